@@ -1,0 +1,1 @@
+"""A small language and a fast compiler for discrete choice models."""

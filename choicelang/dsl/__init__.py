@@ -1,0 +1,1 @@
+"""Text to a syntax tree with source spans, and on to a checked model."""

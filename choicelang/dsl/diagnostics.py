@@ -1,0 +1,99 @@
+"""Errors and warnings that point into a model's text."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Source:
+    """A model's text. `first_line` is where it starts in `name`, for text embedded in a program."""
+
+    text: str = field(repr=False)
+    name: str = "<model>"
+    first_line: int = 1
+
+
+@dataclass(frozen=True)
+class Span:
+    """The characters `start` up to `end` of a source."""
+
+    source: Source
+    start: int
+    end: int
+
+    @property
+    def text(self) -> str:
+        return self.source.text[self.start : self.end]
+
+    @property
+    def line(self) -> int:
+        return self.source.text.count("\n", 0, self.start) + self.source.first_line
+
+    @property
+    def column(self) -> int:
+        return self.start - self.source.text.rfind("\n", 0, self.start)
+
+    def __str__(self) -> str:
+        return f"{self.source.name}:{self.line}:{self.column}"
+
+    def excerpt(self) -> str:
+        """The source line, with carets under the span."""
+        indent = self.column - 1
+        line = self.source.text[self.start - indent :].partition("\n")[0].rstrip()
+        width = max(1, min(self.end - self.start, len(line) - indent))
+        return f"{line.expandtabs(4)}\n{' ' * len(line[:indent].expandtabs(4))}{'^' * width}"
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """One finding. `code` names its entry in the manual."""
+
+    code: str
+    span: Span | None
+    message: str
+    fix: str = ""
+    severity: Literal["error", "warning"] = "error"
+
+    def __str__(self) -> str:
+        lines = [f"{f'{self.span}: ' if self.span else ''}{self.severity}: {self.message} [{self.code}]"]
+        if self.span:
+            lines += [f"    {line}" for line in self.span.excerpt().split("\n")]
+        if self.fix:
+            lines.append(f"  fix: {self.fix}")
+        return "\n".join(lines)
+
+
+class ChoiceError(Exception):
+    """One or more mistakes in a model or its data."""
+
+    def __init__(self, *diagnostics: Diagnostic) -> None:
+        super().__init__(*diagnostics)
+        self.diagnostics = diagnostics
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+
+def error(code: str, span: Span | None, message: str, fix: str = "") -> ChoiceError:
+    return ChoiceError(Diagnostic(code, span, message, fix))
+
+
+def warning(code: str, span: Span | None, message: str, fix: str = "") -> Diagnostic:
+    return Diagnostic(code, span, message, fix, "warning")
+
+
+def did_you_mean(word: str, known: Iterable[str], otherwise: str = "") -> str:
+    """A fix that names the nearest known word."""
+    by_folded = {name.casefold(): name for name in known}
+    nearest = get_close_matches(word.casefold(), by_folded, n=1)
+    return f"did you mean `{by_folded[nearest[0]]}`?" if nearest else otherwise
+
+
+def listed(words: Iterable[str], most: int = 8) -> str:
+    """`a`, `b` and `c`."""
+    quoted = [f"`{word}`" for word in words]
+    if len(quoted) > most:
+        quoted[most - 1 :] = [f"{len(quoted) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]]))

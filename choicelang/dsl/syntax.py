@@ -1,0 +1,299 @@
+"""The syntax tree: plain records, each with its place in the source."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+
+from choicelang.dsl.diagnostics import Span
+
+
+@dataclass(frozen=True, eq=False)
+class Syntax:
+    span: Span
+
+
+@dataclass(frozen=True, eq=False)
+class Word(Syntax):
+    """A name that is being declared, a column, a label or a keyword, without its quotes or backticks."""
+
+    text: str
+
+
+# Expressions
+
+
+@dataclass(frozen=True, eq=False)
+class Number(Syntax):
+    value: float
+
+
+@dataclass(frozen=True, eq=False)
+class Text(Syntax):
+    value: str
+
+
+@dataclass(frozen=True, eq=False)
+class Name(Syntax):
+    """`cost`, `cost_{alt}`, `{alt}` or `asc[bus,2]`. The text keeps its placeholders."""
+
+    text: str
+    labels: tuple[Word, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Items(Syntax):
+    """`[1, 3]`, or `1..5` written out."""
+
+    items: tuple["Expression", ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Operation(Syntax):
+    """An operator and its operands.
+
+    `+`, `*`, `and` and `or` take two or more, so a long sum is flat: `a - b` is `+(a, neg(b))` and `a / b * c` is
+    `*(a, inverse(b), c)`. `neg`, `inverse` and `not` take one; `^ == != < <= > >= in` two; `if` three.
+    """
+
+    operator: str
+    operands: tuple["Expression", ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Argument(Syntax):
+    name: Word | None
+    value: "Expression"
+
+
+@dataclass(frozen=True, eq=False)
+class Call(Syntax):
+    """A function, distribution, family or rule. Without brackets it has no arguments."""
+
+    function: Word
+    arguments: tuple[Argument, ...] = ()
+
+
+Expression = Number | Text | Name | Items | Operation | Call
+
+
+# Statements about data
+
+
+@dataclass(frozen=True, eq=False)
+class Data(Syntax):
+    """`data "FILE" [(OPTION = VALUE, ...)]`"""
+
+    path: Word
+    options: tuple[Argument, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Join(Syntax):
+    """`join "FILE" [(OPTION = VALUE, ...)] by COLUMN, ...`"""
+
+    path: Word
+    options: tuple[Argument, ...]
+    keys: tuple[Word, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Coded(Syntax):
+    """`LABEL [= CODE]`"""
+
+    label: Word
+    code: Word | None
+
+
+@dataclass(frozen=True, eq=False)
+class Stack(Syntax):
+    """`stack COLUMN [= KEY], ... into VALUE by KEY`. `Q1 to Q8` is written out as `Q1 = 1, ..., Q8 = 8`."""
+
+    columns: tuple[Coded, ...]
+    value: Word
+    key: Word
+
+
+@dataclass(frozen=True, eq=False)
+class Missing(Syntax):
+    """`missing CODE, ... in COLUMN, ...`. A column may hold `{alt}`."""
+
+    codes: tuple[Word, ...]
+    columns: tuple[Word, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Role(Syntax):
+    """`person`, `task`, `alternative`, `cluster` or `price`, then a column."""
+
+    keyword: str
+    column: Name
+
+
+@dataclass(frozen=True, eq=False)
+class Formula(Syntax):
+    """`keep`, `weight`, `frequency` or `membership`, then an expression."""
+
+    keyword: str
+    value: Expression
+
+
+@dataclass(frozen=True, eq=False)
+class Levels(Syntax):
+    """`levels COLUMN, ... = LIST [each person]`: the values from which a simulation draws a column."""
+
+    columns: tuple[Word, ...]
+    values: Expression
+    each_person: bool
+
+
+# Declarations
+
+
+@dataclass(frozen=True, eq=False)
+class Definition(Syntax):
+    """`let` or `derive`, then `NAME = EXPRESSION`. In a scenario or a state the keyword is empty."""
+
+    keyword: str
+    name: Word
+    value: Expression
+
+
+@dataclass(frozen=True, eq=False)
+class Per(Syntax):
+    """`per INDEX [base LABEL]`"""
+
+    index: Word
+    base: Word | None
+
+
+@dataclass(frozen=True, eq=False)
+class Param(Syntax):
+    """`param NAME, ... [= START] [between LOW and HIGH] [per ...] [fixed]`"""
+
+    names: tuple[Name, ...]
+    start: Expression | None
+    low: Expression | None
+    high: Expression | None
+    per: tuple[Per, ...]
+    fixed: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Random(Syntax):
+    """`random`, `latent` or `threshold`, then `NAME, ... ~ [-]DISTRIBUTION [per class] [each task|alternative]`."""
+
+    keyword: str
+    names: tuple[Word, ...]
+    negated: bool
+    distribution: Call
+    per_class: bool
+    each: Word | None
+
+
+@dataclass(frozen=True, eq=False)
+class Correlate(Syntax):
+    names: tuple[Word, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Classes(Syntax):
+    """`classes thrifty, hurried`. `classes 3` is written out as the labels 1, 2, 3."""
+
+    labels: tuple[Word, ...]
+
+
+# Choices and other answers
+
+
+@dataclass(frozen=True, eq=False)
+class Alternatives(Syntax):
+    """`alternatives LABEL [= CODE], ...`. `1..4` is written out."""
+
+    items: tuple[Coded, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Line(Syntax):
+    """`utility`, `available`, `consider` or `scale`, then `[LABEL, ...] = EXPRESSION` or `+=`."""
+
+    keyword: str
+    labels: tuple[Word, ...]
+    adds: bool
+    value: Expression
+
+
+@dataclass(frozen=True, eq=False)
+class Member(Syntax):
+    label: Word
+    share: Expression | None
+
+
+@dataclass(frozen=True, eq=False)
+class Nest(Syntax):
+    """`nest NAME[(ARGUMENTS)] = MEMBER [share EXPRESSION], ...`"""
+
+    head: Call
+    members: tuple[Member, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Screen(Syntax):
+    """`screen [LABEL, ... :] EXPRESSION >= THRESHOLD`, or `<=`."""
+
+    labels: tuple[Word, ...]
+    value: Expression
+    at_least: bool
+    threshold: Name
+
+
+@dataclass(frozen=True, eq=False)
+class Choice(Syntax):
+    """`choice COLUMN, ... [~ RULE] [when EXPRESSION] { ... }`"""
+
+    columns: tuple[Name, ...]
+    rule: Call | None
+    when: Expression | None
+    body: tuple[Alternatives | Line | Nest | Screen, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Answer(Syntax):
+    """`outcome` or `measure`, then `NAME [between LOW and HIGH] ~ FAMILY [when EXPRESSION]`."""
+
+    keyword: str
+    name: Name
+    low: Expression | None
+    high: Expression | None
+    family: Call
+    when: Expression | None
+
+
+# Integration and results
+
+
+@dataclass(frozen=True, eq=False)
+class Setting(Syntax):
+    """`draws [N] [SCHEME]`, `seed N` or `starts N`."""
+
+    keyword: str
+    count: int | None
+    scheme: Word | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario(Syntax):
+    """`scenario NAME { COLUMN = EXPRESSION ... }`, or `state NAME [against BASELINE] { ... }`."""
+
+    keyword: str
+    name: Word
+    baseline: Word | None
+    changes: tuple[Definition, ...]
+
+
+def walk(root: Syntax) -> Iterator[Syntax]:
+    """A node and everything under it, in the order of its fields."""
+    yield root
+    for item in fields(root):
+        value = getattr(root, item.name)
+        for child in value if isinstance(value, tuple) else (value,):
+            if isinstance(child, Syntax):
+                yield from walk(child)

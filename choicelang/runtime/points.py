@@ -1,0 +1,26 @@
+"""The points and weights that a kernel integrates over. Every scheme of draws ends in this one record."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Points:
+    """Each person takes a run of blocks from a pool, so memory need not grow with people times draws.
+
+    `pool[block, :-1, lane]` is a point u and `pool[block, -1, lane]` its log weight; padding has -inf there. A person
+    uses `blocks[person]` blocks from `first[person]` on, and `log_scale[person, class]` is added to each log weight.
+
+    Without `centre`, the standard normal variables are z = u. With it, z = centre + factor @ u for each person and
+    class, and the kernel adds -|z|^2 / 2 to the log weight. The rest of prior / proposal belongs in the pool's
+    weights and `log_scale`.
+    """
+
+    pool: NDArray[np.float64]  # block, dimension + 1, lane
+    first: NDArray[np.int64]  # person
+    blocks: NDArray[np.int64]  # person
+    log_scale: NDArray[np.float64]  # person, class
+    centre: NDArray[np.float64] | None = None  # person, class, dimension
+    factor: NDArray[np.float64] | None = None  # person, class, dimension, dimension

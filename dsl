@@ -1,0 +1,1 @@
+choicelang/dsl
