@@ -1,0 +1,53 @@
+"""The vocabulary of generated kernels: numba extension types for vectors of doubles, and maths on them.
+
+A kernel reads as scalar code, but each real number in it is a vector of `LANES` doubles. These names mean something
+only inside a kernel that `choicelang.compiler.native` compiles; they cannot be called from Python.
+"""
+
+from choicelang.compiler.lanes import scalars as scalars
+from choicelang.compiler.lanes.arithmetic import (
+    absolute,
+    across,
+    anywhere,
+    floor,
+    highest,
+    maximum,
+    minimum,
+    outside,
+    splat,
+    sqrt,
+    times,
+    where,
+)
+from choicelang.compiler.lanes.elementary import exp, log, log1p, power
+from choicelang.compiler.lanes.grids import clear, gather, integers, local, output, packed, scatter, shared
+from choicelang.compiler.lanes.normal import bell, tail
+
+__all__ = [
+    "absolute",
+    "across",
+    "anywhere",
+    "bell",
+    "clear",
+    "exp",
+    "floor",
+    "gather",
+    "highest",
+    "integers",
+    "local",
+    "log",
+    "log1p",
+    "maximum",
+    "minimum",
+    "output",
+    "outside",
+    "packed",
+    "power",
+    "scatter",
+    "shared",
+    "splat",
+    "sqrt",
+    "tail",
+    "times",
+    "where",
+]
