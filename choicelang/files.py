@@ -1,5 +1,6 @@
-"""Writing a file so that it is whole or absent, whatever kills the process."""
+"""Where caches live, and writing a file so that it is whole or absent, whatever kills the process."""
 
+import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,3 +16,12 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def cache_folder() -> Path:
+    """`CHOICELANG_CACHE`, or the user's cache folder. It may not exist yet, and may not be writable."""
+    if chosen := os.environ.get("CHOICELANG_CACHE"):
+        return Path(chosen)
+    from platformdirs import user_cache_path
+
+    return user_cache_path("choicelang", appauthor=False)
