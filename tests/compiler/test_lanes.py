@@ -252,7 +252,7 @@ def test_other_processors_get_vector_code_without_calls(processor, fused):
     ("statement", "counts"),
     [
         ("x[0] = where(x[0] < x[1], x[2], x[3])", {"vcmp": 2}),
-        ("x[0] = minimum(x[0], maximum(x[1], x[2]))", {"vminpd": 2, "vmaxpd": 2, "vcmp": 0}),
+        ("x[9] = minimum(x[0], maximum(x[1], x[2]))", {"vminpd": 2, "vmaxpd": 2, "vcmp": 0}),
         ("x[0] += times(x[1], x[2])", {r"vfmadd.*\{%k": 2, "vmulpd": 0}),
         ("x[0] = tail(x[1], x[2]) * bell(x[1], x[2])", {"vscalefpd": 2, "vdivpd": 2}),
         ("y = local(3, 2); clear(y, 3)\n    for k in range(3): y[k, 1] += x[k]\n    x[0] = y[2, 1]", {"%rsp": 0}),

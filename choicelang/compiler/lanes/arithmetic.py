@@ -27,11 +27,10 @@ def where(condition: Vector, a: Vector, b: Vector) -> Vector:
 
 @lanewise
 def times(a: Vector, b: Vector) -> Vector:
-    """`a * b`, but zero where `a` is, even if `b` is infinite or NaN.
-
-    The zero is -0, which changes no number it is added to, so `total + times(a, b)` is one masked instruction.
-    """
-    return a.of(a.builder.fmul(a.value, b.value, flags=CONTRACT)).replaced(a.compare("==", 0), -0.0)
+    """`a * b`, but zero where `a` is, even if `b` is infinite or NaN."""
+    product = a.of(0).replaced(a.compare("!=", 0), a * b)
+    product.value.factors = a, b  # for `_add`
+    return product
 
 
 @lanewise
@@ -91,13 +90,22 @@ def _any(builder: ir.IRBuilder, mask: ir.Value) -> ir.Value:
     return call(builder, f"llvm.vector.reduce.or.v{LANES}i1", ir.IntType(1), mask)
 
 
+def _add(builder: ir.IRBuilder, total: ir.Value, term: ir.Value) -> ir.Value:
+    """Adding `times(a, b)` is one masked multiply-add, a form that LLVM seldom finds by itself."""
+    if not hasattr(term, "factors"):
+        return builder.fadd(total, term, flags=CONTRACT)
+    a, b = term.factors
+    if builder.module.has_avx512:
+        return a.of(total).replaced(a.compare("!=", 0), a.fused(b, a.of(total))).value
+    return a.fused(a.of(0).replaced(a.compare("!=", 0), b), a.of(total)).value  # zeroing is cheaper than blending
+
+
 def _compare(relation: str, builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
     left = Vector(builder, a)
     return left.of(0).replaced(left.compare(relation, b), 1).value
 
 
 for key, instruction in {
-    operator.add: ir.IRBuilder.fadd,
     operator.sub: ir.IRBuilder.fsub,
     operator.mul: ir.IRBuilder.fmul,
     operator.truediv: ir.IRBuilder.fdiv,
@@ -105,6 +113,7 @@ for key, instruction in {
     define(key, [Lanes, Lanes], Lanes, partial(instruction, flags=CONTRACT))
 for key, relation in RELATIONS.items():
     define(key, [Lanes, Lanes], Lanes, partial(_compare, relation))
+define(operator.add, [Lanes, Lanes], Lanes, _add)
 define(operator.neg, [Lanes], Lanes, partial(ir.IRBuilder.fneg, flags=CONTRACT))
 define(anywhere, [Lanes], Truth, anywhere)
 define(outside, [Lanes] * 3, Truth, outside)

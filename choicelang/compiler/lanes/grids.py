@@ -9,11 +9,10 @@ from numba.core.errors import TypingError
 
 from choicelang.compiler.lanes.operations import define
 from choicelang.compiler.lanes.types import INTEGERS, OUTPUT, PACKED, SHARED, Integer, Lanes, Nothing
-from choicelang.compiler.lanes.vector import DOUBLE, DOUBLES, INT32, INT64, broadcast, call, repeated
+from choicelang.compiler.lanes.vector import CACHE_LINE, DOUBLE, DOUBLES, INT32, INT64, broadcast, call, repeated
 from choicelang.compiler.width import LANES
 
 ALIGNMENT = 8  # all that is promised of an address
-CACHE_LINE = 64
 EVERY_LANE = repeated(ir.VectorType(ir.IntType(1), LANES), 1)
 
 

@@ -16,7 +16,7 @@ from numba.core.targetconfig import ConfigStack
 from choicelang.compiler.lanes.inference import TypingContext, infer_types
 from choicelang.compiler.lanes.operations import resolve
 from choicelang.compiler.lanes.types import Integer, Lanes, Truth
-from choicelang.compiler.lanes.vector import DOUBLE, DOUBLES, INT64, Module, broadcast, repeated
+from choicelang.compiler.lanes.vector import CACHE_LINE, DOUBLE, DOUBLES, INT64, Module, broadcast, repeated
 
 
 class CConvention(callconv.MinimalCallConv):
@@ -43,6 +43,7 @@ class TargetContext(base.BaseContext):
     def declare_function(self, module: Module, descriptor: funcdesc.FunctionDescriptor) -> llvm.Function:
         function = llvm.Function(module, CConvention.function_type, descriptor.qualname)
         function.attributes.add("nounwind")
+        function.attributes.alignstack = CACHE_LINE  # or spilled registers may straddle two lines
         return function
 
     def get_abi_sizeof(self, kind: llvm.Type) -> int:

@@ -9,6 +9,7 @@ from llvmlite import ir
 
 from choicelang.compiler.width import LANES
 
+CACHE_LINE = 64
 DOUBLE = ir.DoubleType()
 INT32 = ir.IntType(32)
 INT64 = ir.IntType(64)
