@@ -1,0 +1,105 @@
+"""Cells as people type them, turned into numbers, tidy text and nulls."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import polars as pl
+
+from choicelang.dsl.labels import EXACT_INTEGERS, NUMBER
+
+BLANKS = ["", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "#null!"]
+AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+CURRENCY = r"\p{Sc}"
+_GAPS = " \u00a0\u202f\u2009'’"
+_OTHER = {".": ",", ",": "."}
+
+
+@dataclass(frozen=True)
+class Notation:
+    """What is known of a file's decimal mark.
+
+    `stated` is the user's option, and `seen` the marks that the file's numbers prove. Decimal commas are expected
+    only when `commas` is set: elsewhere `1,2` is as likely a list of two answers.
+    """
+
+    stated: str | None = None
+    commas: bool = False
+    seen: frozenset[str] = frozenset()
+
+
+PLAIN = Notation()
+
+
+def _written_with(mark: str) -> str:
+    """The pattern of a number with this decimal mark, and perhaps with its thousands set apart."""
+    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{_OTHER[mark]}{_GAPS}][0-9]{{3}})+)"
+    return f"^[+-]?(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?$"
+
+
+def _bare(texts: pl.Series) -> pl.Series:
+    return texts.str.replace(rf"\s*{CURRENCY}\s*", "").str.strip_chars().str.replace("^−", "-")
+
+
+def proven_marks(columns: Iterable[pl.Series]) -> frozenset[str]:
+    """The decimal marks of the numbers that can be read in only one way."""
+    marks: set[str] = set()
+    for cells in columns:
+        if cells.dtype == pl.String and len(texts := cells.filter(cells.str.contains("[0-9][.,][0-9]")).unique()):
+            point, comma = (_bare(texts).str.contains(_written_with(mark)) for mark in ".,")
+            marks.update(mark for mark, proof in [(".", point & ~comma), (",", comma & ~point)] if proof.any())
+    return frozenset(marks)
+
+
+def clean(cells: pl.Series, notation: Notation = PLAIN) -> tuple[pl.Series, bool]:
+    """The cells as Int64, Float64 or String, and whether a `1.234` among them is left in doubt."""
+    if cells.dtype == pl.Float64:
+        return cells.fill_nan(None) if cells.is_nan().any() else cells, False
+    if cells.dtype == pl.Int64:
+        return cells, False
+    if cells.dtype == pl.Boolean or (cells.dtype.is_integer() and cells.dtype not in (pl.UInt64, pl.Int128)):
+        return cells.cast(pl.Int64), False
+    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
+        cells = pl.Series([None if cell is None else str(cell) for cell in cells.to_list()], dtype=pl.String)
+    # Through text, a single-precision 0.1 becomes the 0.1 that a model compares it with.
+    cells = cells.cast(pl.String)
+    distinct = cells.unique().drop_nulls()
+    texts = distinct.str.strip_chars()
+    texts = texts.set(texts.str.to_lowercase().is_in(BLANKS), None)  # type: ignore[arg-type]
+    doubtful = False
+    if texts.str.contains(f"[0-9][.,{_GAPS}][0-9]|^[−,]|{CURRENCY}").any():
+        texts, doubtful = _with_points(texts, notation)
+    tidy = texts if doubtful else _typed(texts)
+    if tidy.dtype == pl.String and tidy.equals(distinct):
+        return cells, doubtful
+    return tidy.gather(cells.cast(pl.Enum(distinct)).to_physical()), doubtful
+
+
+def _with_points(texts: pl.Series, notation: Notation) -> tuple[pl.Series, bool]:
+    """Rewrite the numbers among `texts` with a decimal point and nothing else."""
+    own = proven_marks([texts])
+    marks = own | {notation.stated} if notation.stated else own or notation.seen
+    commas = notation.stated == "," or (notation.commas and not notation.stated)
+    settled = next(iter(marks)) if len(marks) == 1 and (commas or "," not in marks) else None
+    bare = _bare(texts)
+    ambiguous = bare.str.contains(AMBIGUOUS)
+    numbers = pl.Series([None] * len(texts), dtype=pl.String)
+    for mark in ".," if commas else ".":
+        readable = bare.str.contains(_written_with(mark))
+        if mark != settled:
+            readable &= ~ambiguous | (bare.str.contains(".", literal=True) & (not commas))
+        plain = bare.str.replace_all(f"[{_OTHER[mark]}{_GAPS}]", "").str.replace(",", ".", literal=True)
+        numbers = plain.zip_with(readable.fill_null(False), numbers)
+    doubtful = bool((ambiguous & numbers.is_null()).any())
+    symbols = texts.str.extract(f"({CURRENCY})")
+    # Amounts are numbers only in a column of nothing else, all in one currency.
+    amounts = symbols.drop_nulls().n_unique() == 1 and numbers.null_count() == texts.null_count()
+    return numbers.zip_with(numbers.is_not_null() & (symbols.is_null() | amounts), texts), doubtful
+
+
+def _typed(texts: pl.Series) -> pl.Series:
+    """Numbers, if all the texts are numbers and no two long ids would merge."""
+    if (whole := texts.cast(pl.Int64, strict=False)).null_count() == texts.null_count():
+        return whole
+    numbers = texts.cast(pl.Float64, strict=False)
+    exact = texts.str.contains(f"^{NUMBER}$") & (numbers.abs() < EXACT_INTEGERS)
+    return numbers if exact.all() else texts

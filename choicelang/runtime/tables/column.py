@@ -1,0 +1,88 @@
+"""A column's cells, with the way back to where each was written."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from choicelang.dsl.diagnostics import ChoiceError, Span, error
+from choicelang.dsl.labels import TRUTHS
+from choicelang.runtime.tables.cells import AMBIGUOUS, CURRENCY
+from choicelang.runtime.tables.labels import Labels, labels_of
+
+Locator = Callable[[int], str]
+
+
+@dataclass(frozen=True, eq=False)
+class Fault:
+    """Rows that are an error if they are still there when their column is used."""
+
+    rows: np.ndarray
+    explain: Callable[[int], ChoiceError]
+
+    def take(self, rows: np.ndarray) -> "Fault":
+        return Fault(self.rows[rows], lambda row: self.explain(int(rows[row])))
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """`cells` are clean. `doubtful` says that `1.234` may be a thousand here. `names` are value labels."""
+
+    header: str
+    cells: pl.Series
+    place: Locator
+    doubtful: bool = False
+    names: Mapping[float, str] = field(default_factory=dict)
+    fault: Fault | None = None
+
+    def take(self, rows: np.ndarray) -> "Column":
+        return replace(
+            self,
+            cells=self.cells.gather(rows),
+            place=lambda row: self.place(int(rows[row])),
+            fault=self.fault and self.fault.take(rows),
+        )
+
+    def blanked(self, mask: np.ndarray) -> "Column":
+        return replace(self, cells=self.cells.clone().scatter(np.flatnonzero(mask), None)) if mask.any() else self
+
+    def checked(self) -> "Column":
+        if self.fault and self.fault.rows.any():
+            raise self.fault.explain(int(self.fault.rows.argmax()))
+        return self
+
+    @cached_property
+    def labels(self) -> Labels:
+        return labels_of(self.cells, self.names)
+
+    def numbers(self, span: Span | None) -> np.ndarray:
+        numbers = self.cells.cast(pl.Float64, strict=False)
+        if self.cells.dtype == pl.String:
+            if numbers.null_count() > self.cells.null_count():
+                truths = self.cells.str.to_lowercase().replace_strict(TRUTHS, default=None, return_dtype=pl.Float64)
+                numbers = numbers.fill_null(truths)
+            unread = numbers.is_null() & self.cells.is_not_null()
+            if self.doubtful:
+                unread |= self.cells.str.contains(AMBIGUOUS).fill_null(False)
+            if unread.any():
+                raise self._not_a_number(int(unread.arg_true()[0]), span)
+        return numbers.to_numpy()
+
+    def _not_a_number(self, row: int, span: Span | None) -> ChoiceError:
+        text = self.cells[row]
+        found = f"{self.place(row)} holds `{text[:60]}`"
+        bare = pl.Series([text]).str.replace(CURRENCY, "")[0].strip()
+        if re.match(AMBIGUOUS, bare):
+            readings = f"{re.sub('[.,]', '', bare)} or {bare.replace(',', '.')}"
+            fix = 'state the decimal mark after the file\'s name: `(decimal = ".")` or `(decimal = ",")`'
+            return error("ambiguous-number", span, f"{found}, which could be {readings}", fix)
+        if re.fullmatch(r"[+-]?[0-9.]*,[0-9]+", bare):
+            fix = 'if the comma is a decimal mark, write `(decimal = ",")` after the file\'s name'
+        elif bare != text or text.endswith("%"):
+            fix = "save the column as plain numbers, in one unit"
+        else:
+            fix = f'correct the cell, or if it means no answer add `missing "{text[:60]}" in {self.header}`'
+        return error("not-a-number", span, f"{found}, which is not a number", fix)

@@ -1,0 +1,100 @@
+"""A column seen as labels: a code for each row, and the distinct labels in order."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from choicelang.dsl.labels import NUMBER, is_number, label_order, label_text, label_value
+
+
+class NumberTexts(Sequence[str]):
+    """The labels of an array of numbers, written out only when asked for."""
+
+    def __init__(self, numbers: np.ndarray) -> None:
+        self.numbers = numbers
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return list(NumberTexts(self.numbers[index]))
+        return label_text(str(self.numbers[index]))
+
+    def __iter__(self) -> Iterator[str]:
+        texts = map(str, self.numbers.tolist())
+        return map(label_text, texts) if self.numbers.dtype.kind == "f" else texts
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """`codes` index `texts`, and are -1 where missing. `aliases` give the number behind a Stata or SPSS label."""
+
+    codes: np.ndarray
+    texts: Sequence[str]
+    aliases: Mapping[str, float] = field(default_factory=dict)
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        if isinstance(self.texts, NumberTexts):
+            return self.texts.numbers.astype(np.float64)
+        return np.array([label_value(text) for text in self.texts], dtype=np.float64)
+
+    def positions_in(self, texts: Sequence[str]) -> np.ndarray:
+        """Where each row's label, or else its alias, is in `texts`: -1 if it is missing or not there."""
+        position = {text: index for index, text in enumerate(texts)}
+        by_alias = {text: position.get(label_text(str(code)), -1) for text, code in self.aliases.items()}
+        return np.array([*(position.get(text, by_alias.get(text, -1)) for text in self.texts), -1])[self.codes]
+
+
+def labels_of(cells: pl.Series, names: Mapping[float, str]) -> Labels:
+    """The labels of clean cells. `names` are the value labels of numeric codes."""
+    if cells.has_nulls():
+        present = labels_of(cells.drop_nulls(), names)
+        codes = np.full(len(cells), -1)
+        codes[cells.is_not_null().to_numpy()] = present.codes
+        return Labels(codes, present.texts, present.aliases)
+    if cells.dtype == pl.String:
+        return _text_labels(cells)
+    codes, distinct = _ranks(cells.to_numpy())
+    if not names:
+        return Labels(codes, NumberTexts(distinct))
+    aliases = {names[code]: float(code) for code in distinct.tolist() if code in names}
+    texts = [names.get(code) or label_text(str(code)) for code in distinct.tolist()]
+    named = _text_labels(pl.Series(texts, dtype=pl.String))
+    return Labels(named.codes[codes], named.texts, aliases)
+
+
+def _ranks(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each number's place among the distinct ones, and those in order."""
+    if numbers.dtype.kind == "i" and len(numbers):
+        low, high = int(numbers.min()), int(numbers.max())
+        if high - low < 4 * len(numbers):  # Ids are mostly dense, and then need no sorting.
+            offsets = numbers - low
+            seen = np.zeros(high - low + 1, dtype=bool)
+            seen[offsets] = True
+            return offsets if seen.all() else (np.cumsum(seen) - 1)[offsets], np.flatnonzero(seen) + low
+    distinct, codes = np.unique(numbers, return_inverse=True)
+    return codes, distinct
+
+
+def _text_labels(cells: pl.Series) -> Labels:
+    distinct = cells.unique().sort()
+    codes = cells.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64)
+    texts = distinct.to_list()
+    if not distinct.str.contains(f"^{NUMBER}$").any():
+        return Labels(codes, texts)
+    tidy = [label_text(text) for text in texts]
+    ordered = sorted(set(tidy), key=label_order)
+    return Labels(Labels(codes, tidy).positions_in(ordered), ordered)
+
+
+def usable_names(value_labels: Mapping[Any, str]) -> dict[float, str]:
+    """The value labels that tell their code from all others: not blank, not shared, and not numbers themselves."""
+    names = {float(code): name.strip() for code, name in value_labels.items() if not isinstance(code, str)}
+    shared = list(names.values())
+    return {code: name for code, name in names.items() if name and not is_number(name) and shared.count(name) == 1}

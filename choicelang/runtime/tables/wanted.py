@@ -1,0 +1,28 @@
+"""The column names that a model mentions."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+PLACEHOLDER = re.compile(r"\{alt\}|\{class\}")
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Names that may be columns. `{alt}` and `{class}` inside a name match any label, and case is ignored."""
+
+    names: frozenset[str]
+
+    def matches(self, header: str) -> bool:
+        folded = header.strip().casefold()
+        return folded in self._folded or bool(folded and self._templates.fullmatch(folded))
+
+    @cached_property
+    def _folded(self) -> frozenset[str]:
+        return frozenset(name.strip().casefold() for name in self.names)
+
+    @cached_property
+    def _templates(self) -> re.Pattern[str]:
+        # A placeholder on its own is a value, not a column.
+        pieces = [PLACEHOLDER.split(name) for name in self._folded]
+        return re.compile("|".join(".+".join(map(re.escape, parts)) for parts in pieces if parts[1:] and any(parts)))
