@@ -1,1 +1,1 @@
-"""The Lark grammar: the one definition of the syntax."""
+"""The Lark grammar of the language, and the parse tables made from it."""

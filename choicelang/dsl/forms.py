@@ -1,0 +1,58 @@
+"""How each statement is written, and what to write in place of signs that the language lacks."""
+
+MODEL_FORMS = {
+    "data": 'data "FILE"',
+    "join": 'join "FILE" by COLUMN, ...',
+    "stack": "stack COLUMN, ... into VALUE by KEY",
+    "missing": "missing CODE, ... in COLUMN, ...",
+    **{word: f"{word} COLUMN" for word in ("person", "task", "alternative", "cluster", "price")},
+    **{word: f"{word} EXPRESSION" for word in ("keep", "weight", "frequency", "membership")},
+    "levels": "levels COLUMN, ... = LIST [each person]",
+    **{word: f"{word} NAME = EXPRESSION" for word in ("let", "derive")},
+    "param": "param NAME, ... [= START] [between LOW and HIGH] [per INDEX [base LABEL]] [fixed]",
+    "random": "random NAME, ... ~ DISTRIBUTION [per class] [each task]",
+    **{word: f"{word} NAME ~ normal(ARGUMENTS)" for word in ("latent", "threshold")},
+    "correlate": "correlate NAME, NAME, ...",
+    "classes": "classes COUNT",
+    "choice": "choice COLUMN [~ RULE] [when CONDITION] { ... }",
+    **{word: f"{word} NAME ~ FAMILY(ARGUMENTS)" for word in ("outcome", "measure")},
+    "draws": "draws [COUNT] [SCHEME]",
+    **{word: f"{word} WHOLE_NUMBER" for word in ("seed", "starts")},
+    "scenario": "scenario NAME { COLUMN = EXPRESSION }",
+    "state": "state NAME [against BASELINE] { COLUMN = EXPRESSION }",
+}
+BLOCK_FORMS = {
+    "alternatives": "alternatives LABEL [= CODE], ...",
+    **{word: f"{word} [LABEL, ...] = EXPRESSION" for word in ("utility", "available", "consider")},
+    "scale": "scale = EXPRESSION",
+    "nest": "nest NAME = MEMBER [share EXPRESSION], ...",
+    "screen": "screen [LABEL, ... :] EXPRESSION >= THRESHOLD",
+}
+FORMS = MODEL_FORMS | BLOCK_FORMS
+
+_REPLACEMENTS = {
+    "and": ("&&", "&"),
+    "or": ("||", "|"),
+    "not": ("!",),
+    "in": ("%in%",),
+    "-": "\u2212\u2010\u2011\u2013\u2014",
+    "*": "\u00d7\u00b7\u2217\u22c5",
+    "/": "\u00f7",
+    "~": "\u223c\u02dc",
+    ",": "\uff0c",
+    "==": ("===",),
+    "!=": ("<>", "~=", "\u2260"),
+    "<=": ("=<", "\u2264"),
+    ">=": ("=>", "\u2265"),
+}
+STRAY_FIXES = {
+    **{sign: f"write `{meant}`" for meant, signs in _REPLACEMENTS.items() for sign in signs},
+    **dict.fromkeys("\u201c\u201d\u201e\u2018\u2019\u00ab\u00bb", 'write text in straight double quotes: `"`'),
+    **{f"{sign}=": f"write it out, as in `x = x {sign} 2`, or add to a utility with `+=`" for sign in "-*/"},
+    ";": "remove it, and give each statement its own line",
+    "//": "start a comment with `#`, or divide with `/`",
+    "\\": "remove it; a statement goes on when a line ends in an operator, or the next starts with one",
+    "%": "write a percentage as a fraction, such as `0.05`",
+    "$": "name a column by itself, with no table in front; a name that holds `$` goes in backticks",
+    "?": "write `if CONDITION then A else B`",
+}

@@ -1,0 +1,9 @@
+"""The largest model text that is accepted. Each limit is far above real use."""
+
+MAX_CHARACTERS = 1_000_000
+MAX_DEPTH = 64  # Of an expression's tree, so that later passes may recurse over it.
+MAX_RANGE = 10_000  # Values in one range,
+MAX_RANGES_TOTAL = 100_000  # and in all the ranges of a model.
+MAX_CLASSES = 100
+MAX_COUNT = 2**63 - 1  # For `draws`, `seed` and `starts`.
+MAX_ERRORS = 20  # Reported at a time.

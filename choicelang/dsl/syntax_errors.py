@@ -1,0 +1,196 @@
+"""Saying in plain words why a line cannot be read, and how to mend it."""
+
+import unicodedata
+from dataclasses import dataclass
+
+from choicelang.dsl.diagnostics import ChoiceError, Source, Span, did_you_mean, error
+from choicelang.dsl.forms import BLOCK_FORMS, FORMS, MODEL_FORMS, STRAY_FIXES
+from choicelang.dsl.lines import BLOCK_KEYWORDS, CLOSER, OPERATORS
+from choicelang.dsl.tokens import RESERVED, Token
+
+_VALUES = ("NAME", "NUMBER", "TEXT", "LABEL", "(", "inf")
+
+
+def stray(source: Source, token: Token) -> ChoiceError:
+    text, span = token.text, Span(source, token.start, token.end)
+    if text.startswith("``"):
+        return error("syntax", span, "there is no name between these backticks", "put a column's name between them")
+    if text[0] in '"`':
+        mark = "double quote" if text[0] == '"' else "backtick"
+        return error("unclosed-quote", span, f"this {mark} is never closed", f"add a straight {mark} on the same line")
+    if text[0] == "'":
+        fix = f'write `"{text[1:-1]}"`' if len(text) > 1 else 'write `"`'
+        return error("stray-character", span, "text goes in double quotes, not single ones", fix)
+    if text[0] == "{":
+        fix = did_you_mean(f"{{{text[1:-1].strip()[:5]}}}", ["{alt}", "{class}"], "write `{alt}` or `{class}`")
+        return error("unknown-placeholder", span, f"`{text}` is not a placeholder", fix)
+    shown = f"`{text}`" if text.isprintable() else f"the character U+{ord(text):04X}"
+    if not text.isascii() and (name := unicodedata.name(text, "")):
+        shown += f" ({name.lower()})"
+    fix = STRAY_FIXES.get(text, "remove it; if it is part of a column's name, put the name in backticks")
+    return error("stray-character", span, f"{shown} is not part of the language", fix)
+
+
+def unclosed(source: Source, opener: Token) -> ChoiceError:
+    span, fix = Span(source, opener.start, opener.end), f"add the matching `{CLOSER[opener.kind]}`"
+    return error("unclosed-bracket", span, f"this `{opener.text}` is never closed", fix)
+
+
+def unexpected(source: Source, line: list[Token], index: int, expected: set[str]) -> ChoiceError:
+    """Explain why `line[index]` is none of the `expected` kinds, by the most specific cause that fits."""
+    at = _Place(source, line, index, expected)
+    causes = (_bad_start, _run_on, _bad_bracket, _borrowed_habit, _bad_conditional, _bad_word, _missing_operator)
+    return next(filter(None, (cause(at) for cause in causes)), None) or _out_of_place(at)
+
+
+@dataclass(frozen=True)
+class _Place:
+    source: Source
+    line: list[Token]
+    index: int
+    expected: set[str]
+
+    @property
+    def token(self) -> Token:
+        return self.line[self.index]
+
+    def near(self, offset: int) -> Token:
+        index = self.index + offset
+        return self.line[index] if 0 <= index < len(self.line) else Token("", "", 0, 0)
+
+    def span(self, offset: int = 0) -> Span:
+        return Span(self.source, self.near(offset).start, self.near(offset).end)
+
+    def starts_a_line(self, offset: int) -> bool:
+        return self.index + offset > 0 and "\n" in self.source.text[self.near(offset - 1).end : self.near(offset).start]
+
+    @property
+    def usage(self) -> str:
+        """How the statement is written."""
+        if len(self.line) > 1 and self.line[1].kind in ("=", "+=") and self.line[0].text not in BLOCK_FORMS:
+            return "the form is `COLUMN = EXPRESSION`"
+        form = FORMS.get(self.line[0].text)
+        return f"the form is `{form}`" if form else "complete the expression, or remove what is left over"
+
+
+def _bad_start(at: _Place) -> ChoiceError | None:
+    word, in_choice, in_model = at.token.text, "utility" in at.expected, "param" in at.expected
+    if at.index or at.token.kind == "}" or not (in_choice or in_model):
+        return None
+    if in_model and word in BLOCK_FORMS:
+        fix = "move it between the braces of `choice COLUMN { ... }`"
+        return error("misplaced-statement", at.span(), f"`{word}` belongs inside a `choice` block", fix)
+    if in_choice and word in MODEL_FORMS and word != "alternative":
+        fix = "move it above the block, or below its `}`"
+        return error("misplaced-statement", at.span(), f"`{word}` cannot be inside a `choice` block", fix)
+    fix = "a line here starts with a word such as " + ("`utility` or `nest`" if in_choice else "`param` or `choice`")
+    if at.near(1).kind == "=" or at.near(1).text + at.near(2).text == "<-":
+        fix = "write `utility LABEL = ...`" if in_choice else f"to name an expression, write `let {word} = ...`"
+        if in_model:
+            return error("unknown-statement", at.span(), f"a statement cannot start with `{word}`", fix)
+    elif at.near(1).kind in OPERATORS or at.token.kind != "NAME":
+        fix = "to continue the line above, start this one with an operator such as `+`"
+    fix = did_you_mean(word, BLOCK_FORMS if in_choice else MODEL_FORMS, fix)
+    return error("unknown-statement", at.span(), f"a statement cannot start with `{word}`", fix)
+
+
+def _run_on(at: _Place) -> ChoiceError | None:
+    """A line ends in an operator or comma, and so has swallowed the next statement."""
+    for offset in (0, -1, -2):
+        before = at.near(offset - 1)
+        if at.near(offset).text in FORMS and at.starts_a_line(offset) and before.kind in OPERATORS | {","}:
+            message = f"this line ends in `{before.text}`, so it runs on into the next statement"
+            return error("unfinished-statement", at.span(offset - 1), message, f"finish it, or remove `{before.text}`")
+    return None
+
+
+def _bad_bracket(at: _Place) -> ChoiceError | None:
+    kind = at.token.kind
+    wanted = next((closer for closer in ")]" if closer in at.expected), None)
+    if kind in (")", "]") and wanted:
+        return error("unmatched-bracket", at.span(), f"`{kind}` does not match the open bracket", f"write `{wanted}`")
+    opened = sum((token.kind in CLOSER) - (token.kind in CLOSER.values()) for token in at.line[: at.index])
+    if kind in CLOSER.values() and opened <= 0:
+        return error("unmatched-bracket", at.span(), f"this `{kind}` closes nothing", "remove it, or add its opener")
+    if "{" in at.expected and (kind == "_END" or at.token.text in BLOCK_FORMS):
+        message = f"`{at.line[0].text}` needs a block in braces"
+        return error("missing-brace", at.span(), message, "add `{` here, and `}` after the block's last line")
+    if kind == "{" and at.line[0].text not in BLOCK_KEYWORDS:
+        fix = "group with `( )`, and write a list in `[ ]`"
+        return error("syntax", at.span(), "braces go only around a `choice`, `scenario` or `state` block", fix)
+    if kind == "," and wanted == ")":
+        return error("syntax", at.span(), "round brackets hold one value", "write a list in square brackets: `[1, 3]`")
+    return None
+
+
+def _borrowed_habit(at: _Place) -> ChoiceError | None:
+    token, statement = at.token, at.line[0].text
+    if token.text + at.near(1).text == "<-" and "=" in at.expected:
+        return error("syntax", at.span(), "`<-` does not assign here", "write `=`")
+    if token.kind == "=" and "COMPARISON" in at.expected:
+        return error("syntax", at.span(), "a single `=` does not compare", "write `==`")
+    if token.text == "==" and "=" in at.expected:
+        return error("syntax", at.span(), "`==` compares, and does not define", "write `=`")
+    if token.kind == "COMPARISON" and {"+", "and"} <= at.expected and statement not in ("param", "outcome"):
+        return error("syntax", at.span(), "comparisons cannot be chained", "join them with `and`: `a < x and x < b`")
+    if token.kind == "," and statement == "param" and "fixed" in at.expected:
+        fix = "start another `param` line; a start value or clause applies to all the names before it"
+        return error("syntax", at.span(), "the names of a `param` come before its start value and clauses", fix)
+    if at.expected == {"TEXT"}:
+        return error("syntax", at.span(), "the name of a file goes in double quotes", at.usage)
+    if token.kind == ":" and ".." in at.expected and at.near(-1).kind == "NUMBER":
+        return error("syntax", at.span(), "`:` does not make a range", "write `..`, as in `1..5`")
+    return None
+
+
+def _bad_conditional(at: _Place) -> ChoiceError | None:
+    kind = at.token.kind
+    if kind in ("if", "not") and "inf" in at.expected:
+        example = "if c then a else b" if kind == "if" else "not c"
+        return error("syntax", at.span(), f"`{kind}` needs brackets here", f"write `({example})`")
+    for word in ("then", "else"):
+        if word in at.expected and (word == "then" or kind not in _VALUES or at.token.text in ("elif", "elseif")):
+            return error("syntax", at.span(), f"this `if` has no `{word}`", "write `if CONDITION then A else B`")
+    return None
+
+
+def _bad_word(at: _Place) -> ChoiceError | None:
+    kind, text = at.token.kind, at.token.text
+    if "NAME" in at.expected:
+        backticks = f"for a column of that name, write it in backticks: `{at.token.bare}`" if text else ""
+        if kind in RESERVED and ("inf" not in at.expected or at.near(1).kind not in _VALUES):
+            return error("reserved-word", at.span(), f"`{text}` is a reserved word", backticks)
+        if kind == "LABEL":
+            fix = f"to multiply, write `*` after the number; {backticks}"
+            return error("syntax", at.span(), f"`{text}` is neither a number nor a name", fix)
+        if kind == "TEXT":
+            return error("syntax", at.span(), "a name is needed here, not text in quotes", backticks)
+    keywords = [keyword for keyword in at.expected if keyword.isalpha() and keyword.islower()]
+    if kind == "NAME" and (len(text) > 2 or text.lower() in keywords) and (fix := did_you_mean(text, keywords)):
+        return error("syntax", at.span(), f"`{text}` is not expected here", fix)
+    return None
+
+
+def _missing_operator(at: _Place) -> ChoiceError | None:
+    if at.token.kind not in _VALUES or at.index == 0:
+        return None
+    between = f"between `{at.near(-1).text}` and `{at.token.text}`"
+    if at.near(1).kind == "=" and "=" not in at.expected and ({",", ")"} <= at.expected):
+        return error("syntax", at.span(), f"a comma is missing {between}", "separate arguments with `,`")
+    if "_END" in at.expected and "=" not in at.expected and at.near(1).kind in ("=", "+="):
+        return error("syntax", at.span(), f"`{at.token.text}` seems to start a new statement", "give it its own line")
+    if "*" in at.expected:
+        fix = "to multiply, write `*`; a column's name with spaces goes in backticks"
+        return error("missing-operator", at.span(), f"an operator is missing {between}", fix)
+    return None
+
+
+def _out_of_place(at: _Place) -> ChoiceError:
+    before = at.near(-1).text
+    if "inf" in at.expected and before:
+        return error("unfinished-statement", at.span(-1), f"a value is missing after `{before}`", at.usage)
+    if at.token.kind == "_END":
+        return error("unfinished-statement", at.span(), f"the statement is unfinished after `{before}`", at.usage)
+    where = f"cannot follow `{before}` here" if before else "cannot come first"
+    fix = "start a new line after `}`" if before == "}" else at.usage
+    return error("syntax", at.span(), f"`{at.token.text}` {where}", fix)
