@@ -1,0 +1,167 @@
+"""One interface over the ways to integrate, so that the driver need not know which it has."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from choicelang.compiler.width import LANES
+from choicelang.dsl.settings import Settings
+from choicelang.runtime.draws.accuracy import raised_counts, simulation_error, target_error
+from choicelang.runtime.draws.prior import DEFAULT_DRAWS, prior_points
+from choicelang.runtime.draws.proposal import SETS, Proposal
+from choicelang.runtime.draws.rules import LATTICE_DIMENSIONS, default_nodes, hermite_rule, require_few_nodes
+from choicelang.runtime.draws.sequences import Floats
+from choicelang.runtime.points import Points
+
+if TYPE_CHECKING:
+    from choicelang.runtime.likelihood import Likelihood
+
+REPLICATES = 3
+SEARCH_DRAWS = 128
+HESSIAN_DRAWS = 512
+MOST_RAISES = 5
+
+
+class Integration:
+    """The interface, and all there is to it for a model without random variables."""
+
+    moves = False  # whether the points depend on the parameters
+
+    def __init__(self, likelihood: Likelihood, settings: Settings) -> None:
+        self.likelihood, self.settings = likelihood, settings
+        self.importance = likelihood.weights * likelihood.frequencies
+
+    def restart(self) -> None:
+        """Forget what was learnt at other parameters."""
+
+    def rough(self, theta: Floats) -> Points | None:
+        """Cheap points, good enough to search with."""
+        return None
+
+    def accurate(self, theta: Floats) -> Points | None:
+        """The points that define the log-likelihood near `theta`."""
+        return None
+
+    def for_hessian(self, theta: Floats) -> Points | None:
+        return self.accurate(theta)
+
+    def error(self, theta: Floats, loglik: Floats) -> float:
+        """The root mean squared error of the total, given each person's log-likelihood at the accurate points."""
+        return 0.0
+
+
+class PriorDraws(Integration):
+    def __init__(self, likelihood: Likelihood, settings: Settings) -> None:
+        super().__init__(likelihood, settings)
+        self.count = settings.draws or DEFAULT_DRAWS
+        self.points = prior_points(likelihood, settings.scheme, self.count, settings.seed)
+
+    def rough(self, theta: Floats) -> Points:
+        if self.count < 2 * SEARCH_DRAWS:
+            return self.points
+        blocks = np.full_like(self.points.blocks, SEARCH_DRAWS // LANES)
+        return replace(
+            self.points, blocks=blocks, log_scale=self.points.log_scale + math.log(self.count / SEARCH_DRAWS)
+        )
+
+    def accurate(self, theta: Floats) -> Points:
+        return self.points
+
+    def error(self, theta: Floats, loglik: Floats) -> float:
+        points = self.points
+        others = (
+            replace(points, first=(points.first + turn * points.blocks) % len(points.pool))
+            for turn in range(1, REPLICATES)
+        )
+        replicates = np.array([loglik, *(self.likelihood.evaluate(theta, other)[0] for other in others)])
+        return simulation_error(replicates, self.importance, points.first // points.blocks)
+
+
+class AdaptiveDraws(Integration):
+    moves = True
+
+    def __init__(self, likelihood: Likelihood, settings: Settings) -> None:
+        super().__init__(likelihood, settings)
+        dimensions = likelihood.dimensions
+        few = 16 if dimensions == 1 else max(64, 2 ** math.ceil(math.log2(10 * dimensions)))
+        self.few = np.full(likelihood.n_persons, few)
+        self.restart()
+
+    def restart(self) -> None:
+        self.proposal = Proposal(self.likelihood, self.settings.seed)
+        self.counts = self.few * (2 if self.likelihood.dimensions > LATTICE_DIMENSIONS else 1)
+        self.variant = 0
+        self.measured = math.nan
+
+    def rough(self, theta: Floats) -> Points:
+        self.proposal.follow(theta, self.few, 0.35)
+        return self.proposal.points(self.few)
+
+    def accurate(self, theta: Floats) -> Points:
+        self.proposal.follow(theta, self.counts, 0.2)
+        if self.settings.draws:
+            return self.proposal.points(np.full_like(self.counts, self.settings.draws))
+        target = target_error(self.likelihood)
+        for raises in range(MOST_RAISES + 1):
+            replicates = self._replicates(theta)
+            self.measured = simulation_error(replicates, self.importance, self.proposal.dealt(SETS, 0))
+            if not self.measured > target or raises == MOST_RAISES:
+                break
+            variances = replicates.var(axis=0, ddof=1) * self.importance**2
+            counts = raised_counts(self.counts, variances, (target / self.measured) ** 2, self.likelihood)
+            if (counts == self.counts).all():
+                break
+            self.counts = counts
+        return self.proposal.points(self.counts)
+
+    def for_hessian(self, theta: Floats) -> Points:
+        self.proposal.follow(theta, self.counts, 0.1)
+        return self.proposal.points(self.counts)
+
+    def error(self, theta: Floats, loglik: Floats) -> float:
+        if not self.settings.draws:
+            return self.measured
+        counts = np.full_like(self.counts, self.settings.draws)
+        others = [self.likelihood.evaluate(theta, self.proposal.points(counts, v))[0] for v in range(1, REPLICATES)]
+        return simulation_error(np.array([loglik, *others]), self.importance, self.proposal.dealt(SETS, 0))
+
+    def _replicates(self, theta: Floats) -> Floats:
+        """Log-likelihoods from fresh randomisations. Each also improves the centring."""
+        first, self.variant = self.variant + 1, self.variant + REPLICATES
+        return np.array([self.proposal.match(theta, self.counts, first + turn)[0] for turn in range(REPLICATES)])
+
+
+class Quadrature(AdaptiveDraws):
+    """Gauss-Hermite nodes, centred as adaptive draws are."""
+
+    def __init__(self, likelihood: Likelihood, settings: Settings) -> None:
+        self.nodes = settings.draws or default_nodes(likelihood.dimensions)
+        require_few_nodes(self.nodes, likelihood.dimensions)
+        super().__init__(likelihood, settings)
+
+    def accurate(self, theta: Floats) -> Points:
+        self.proposal.follow(theta, 4 * self.few, 0.02)
+        return self.proposal.shared(hermite_rule(self.nodes, self.likelihood.dimensions))
+
+    def for_hessian(self, theta: Floats) -> Points:
+        return self.accurate(theta)
+
+    def error(self, theta: Floats, loglik: Floats) -> float:
+        """Nodes have no randomisation, so their error is the distance from an adaptive rule that is accurate."""
+        check = adapted_points(self.likelihood, theta, self.settings.seed)
+        return abs(float(self.importance @ (self.likelihood.evaluate(theta, check)[0] - loglik)))
+
+
+def integration_for(likelihood: Likelihood, settings: Settings) -> Integration:
+    if not likelihood.dimensions:
+        return Integration(likelihood, settings)
+    return {"adaptive": AdaptiveDraws, "quadrature": Quadrature}.get(settings.scheme, PriorDraws)(likelihood, settings)
+
+
+def adapted_points(likelihood: Likelihood, theta: Floats, seed: int) -> Points:
+    """Accurate points for a likelihood that is `centred`."""
+    return AdaptiveDraws(likelihood, Settings(seed=seed)).accurate(theta)

@@ -1,0 +1,74 @@
+"""Draws from the standard normal prior, whatever a person answered."""
+
+import math
+
+import numpy as np
+
+from choicelang.compiler.width import LANES
+from choicelang.dsl.diagnostics import error
+from choicelang.runtime.draws import sequences
+from choicelang.runtime.draws.pool import Population, blocks_for, packed, uncentred
+from choicelang.runtime.draws.rules import default_nodes, gauss_hermite
+from choicelang.runtime.draws.sequences import Floats, mixed, numbered_keys
+from choicelang.runtime.points import Points
+
+DEFAULT_DRAWS = 1000
+POOL_BYTES = 256 * 2**20
+HALTON_BYTES = 2 * 2**30
+CHUNK_BYTES = 2**19  # made at a time, so that the temporaries stay in the processor's cache
+FEWEST_SETS = 3  # the simulation error is measured by handing people each other's sets
+
+GENERATORS = {
+    "adaptive": sequences.sobol,
+    "sobol": sequences.sobol,
+    "mlhs": sequences.latin_hypercube,
+    "random": sequences.pseudo_random,
+}
+
+
+def prior_points(people: Population, scheme: str, count: int | None, seed: int) -> Points:
+    """Points for unconditional integration. `adaptive` has nothing to adapt to here, and gives Sobol draws."""
+    if scheme == "quadrature":
+        nodes, weights = gauss_hermite(count or default_nodes(people.dimensions), people.dimensions)
+        return uncentred(people, packed(nodes.T[None], np.log(weights)), np.zeros(people.n_persons, np.int64))
+    count = count or DEFAULT_DRAWS
+    shape = (blocks_for(count), people.dimensions + 1, LANES)
+    set_bytes = 8 * math.prod(shape)
+    chosen, spare = np.arange(people.n_persons), max(0, FEWEST_SETS - people.n_persons)
+    labels: np.ndarray
+    if scheme == "halton":
+        _require_room_for_halton(people.n_persons, count, set_bytes)
+        labels = np.concatenate([people.appearance, people.n_persons + np.arange(spare)])
+    else:
+        labels = np.concatenate([mixed(people.person_keys, seed), numbered_keys(spare, seed)])
+        if len(labels) > (room := max(FEWEST_SETS, POOL_BYTES // set_bytes)):
+            chosen, labels = labels % np.uint64(room), numbered_keys(room, seed)
+    generate = sequences.halton if scheme == "halton" else GENERATORS[scheme]
+    sets = np.empty((len(labels), *shape))
+    step = max(1, CHUNK_BYTES // set_bytes)
+    for first in range(0, len(labels), step):
+        uniform = generate(labels[first : first + step], people.dimensions, count)
+        sets[first : first + step] = packed(_normal_quantile(uniform), -math.log(count))
+    return uncentred(people, sets, chosen)
+
+
+def standard_normals(count: int, dimensions: int, seed: int) -> Floats:
+    """One set of scrambled Sobol draws, [draw, dimension]."""
+    return np.ascontiguousarray(_normal_quantile(sequences.sobol(numbered_keys(1, seed), dimensions, count))[0].T)
+
+
+def _normal_quantile(uniform: Floats) -> Floats:
+    from scipy.special import ndtri
+
+    return ndtri(uniform)
+
+
+def _require_room_for_halton(n_persons: int, count: int, set_bytes: int) -> None:
+    if n_persons * set_bytes > HALTON_BYTES:
+        raise error(
+            "too-many-draws",
+            None,
+            f"{count:,} Halton draws for each of {n_persons:,} people need {n_persons * set_bytes / 2**30:.1f} GB, "
+            f"and the limit is {HALTON_BYTES // 2**30} GB",
+            "use fewer draws, or `adaptive` or `sobol`, which need little memory",
+        )

@@ -1,0 +1,39 @@
+"""What the answers say about each person's class."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from choicelang.compiler.width import LANES
+from choicelang.runtime.draws.proposal import TRACE_NUMBERS
+from choicelang.runtime.draws.sequences import Floats
+from choicelang.runtime.points import Points
+
+if TYPE_CHECKING:
+    from choicelang.runtime.likelihood import Likelihood
+
+
+def class_probabilities(likelihood: Likelihood, theta: Floats, points: Points | None) -> Floats:
+    """Posterior probabilities, [person, class]."""
+    probabilities = np.ones((likelihood.n_persons, likelihood.n_classes))
+    if likelihood.n_classes == 1:
+        return probabilities
+    step = max(1, TRACE_NUMBERS // (likelihood.n_classes * LANES * (int(points.blocks.max()) if points else 1)))
+    for first in range(0, likelihood.n_persons, step):
+        trace = likelihood.trace(theta, points, first, min(first + step, likelihood.n_persons))
+        probabilities[first : first + step] = np.exp(trace - trace.max(axis=(1, 2), keepdims=True)).sum(axis=2)
+    return probabilities / probabilities.sum(axis=1, keepdims=True)
+
+
+def relative_entropy(probabilities: Floats, importance: Floats) -> float | None:
+    if probabilities.shape[1] == 1:
+        return None
+    doubt = -(probabilities * np.log(probabilities.clip(np.finfo(float).tiny))).sum(axis=1)
+    return float(1 - np.average(doubt, weights=importance) / np.log(probabilities.shape[1]))
+
+
+def empty_classes(probabilities: Floats) -> tuple[int, ...]:
+    """Those that hold less than half a person."""
+    return tuple(np.flatnonzero(probabilities.sum(axis=0) < 0.5).tolist())

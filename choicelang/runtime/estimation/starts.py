@@ -1,0 +1,153 @@
+"""Where to start, found from roles and scores alone, so that it works for any model in any units."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from choicelang.compiler.parameters import Role
+from choicelang.dsl.diagnostics import error, listed
+from choicelang.runtime.draws.pool import packed, uncentred
+from choicelang.runtime.draws.sequences import Floats, mixed, numbered_keys, pseudo_random
+from choicelang.runtime.estimation.curvature import spectrum
+from choicelang.runtime.estimation.objective import Objective, Position
+from choicelang.runtime.estimation.optimiser import climb
+from choicelang.runtime.points import Points
+
+SIMPLE_TOLERANCE = 0.1
+PROBES = 64
+SCATTER = 0.5
+
+
+def first_start(objective: Objective, seed: int) -> Floats:
+    """Fit the simpler model, in which every draw is zero, and then release what it left out."""
+    coordinates, likelihood = objective.coordinates, objective.likelihood
+    x = coordinates.of(coordinates.initial)
+    spreads = coordinates.free & (coordinates.roles == Role.SPREAD)
+    given = _given(objective) & ~(spreads & (x == 0))
+    if (given | ~coordinates.free).all():
+        return x
+    x = np.where(spreads & ~given, coordinates.low.clip(0), x)
+    simple = objective.over(single_points(objective, 0.0, seed))
+    position = simple.at(x)
+    if not np.isfinite(position.value):  # the model may exist only with its draws
+        return coordinates.of(coordinates.initial)
+    moving = coordinates.free & ~np.isin(coordinates.roles, [Role.SPREAD, Role.CORRELATION, Role.MEMBERSHIP])
+    scales = moving & (coordinates.roles == Role.SCALE)
+    position = climb(simple, position, SIMPLE_TOLERANCE, moving & ~scales)
+    if not likelihood.dimensions:
+        return _nudged(simple, position, moving & ~given).x
+    if scales.any():
+        position = climb(simple, position, SIMPLE_TOLERANCE, moving)
+    idle = coordinates.free & ~given & (spreads | moving & ~position.scores.any(axis=0))
+    x = _released(objective, position.x, idle, seed)
+    probe = objective.over(single_points(objective, 1.0, seed))
+    return _nudged(probe, probe.at(x), moving & idle).x if (moving & idle).any() else x
+
+
+def scattered_starts(objective: Objective, x: Floats, count: int, seed: int) -> Iterator[Floats]:
+    """Starts around `x`. They set classes apart, since classes that start alike stay alike."""
+    coordinates, likelihood = objective.coordinates, objective.likelihood
+    classes = np.array([-1 if item.in_class is None else item.in_class for item in coordinates.parameters.items])
+    scattered = coordinates.free & (coordinates.roles != Role.MEMBERSHIP)
+    if (by_class := (scattered & (classes >= 0)).any()) or count == 1:
+        scattered &= classes >= 0
+    given = _given(objective)
+    own = np.where(given & (classes >= 0), coordinates.of(coordinates.initial), x)
+    information = objective.outer_product(objective.over(single_points(objective, 0.5, seed)).at(x))
+    size = SCATTER * np.sqrt(objective.importance @ likelihood.tasks_per_person) / likelihood.n_classes
+    random = np.random.default_rng(seed % 2**64)
+    for number in range(count):
+        step = np.zeros_like(x)
+        for group in np.unique(classes[scattered]):
+            members = np.flatnonzero(scattered & (classes == group) & (information.diagonal() > 0))
+            scale, values, vectors = spectrum(information[np.ix_(members, members)])
+            step[members] = size * vectors @ (random.normal(size=len(members)) / np.sqrt(values.clip(0.01))) / scale
+        step = np.clip(step, (coordinates.low - x) / 2, (coordinates.high - x) / 2) * scattered
+        yield x + step if number else own + step * (by_class & ~given)
+
+
+def require_defined(objective: Objective, position: Position) -> None:
+    if np.isfinite(position.value):
+        return
+    items = objective.coordinates.parameters.items
+    people = np.count_nonzero(~np.isfinite(position.loglik))
+    suspects = [item for item, slope in zip(items, position.gradient, strict=True) if not np.isfinite(slope)]
+    if not len(position.loglik):
+        cause = "thresholds are out of order, shares sum to more than 1, or correlations contradict each other"
+    elif people:
+        cause = f"the answers of {people:,} of {len(position.loglik):,} people are impossible or undefined"
+    else:
+        cause = f"it has no derivative by {listed(item.name for item in suspects)}"
+    raise error(
+        "undefined-at-start",
+        next((item.span for item in suspects or items), None),
+        f"the log-likelihood cannot be computed at the start values: {cause}",
+        "give starts at which the model is defined, as in `param b = 1`",
+    )
+
+
+def single_points(objective: Objective, size: float, seed: int) -> Points | None:
+    """One point for each person, of mean 0 and standard deviation `size`."""
+    likelihood = objective.likelihood
+    if not likelihood.dimensions:
+        return None
+    points = size * np.sqrt(12) * (pseudo_random(numbered_keys(PROBES, seed), likelihood.dimensions, 1) - 0.5)
+    return uncentred(likelihood, packed(points, 0.0), mixed(likelihood.person_keys, seed) % np.uint64(PROBES))
+
+
+def _given(objective: Objective) -> np.ndarray:
+    return np.array([item.start is not None for item in objective.coordinates.parameters.items], bool)
+
+
+def _released(objective: Objective, x: Floats, idle: np.ndarray, seed: int) -> Floats:
+    """Move spreads and loadings off their saddle, by as much as changes a task's utility by about one.
+
+    They are the parameters whose scores change sign with the draws. Releasing some may show others.
+    """
+    coordinates, likelihood = objective.coordinates, objective.likelihood
+    tasks = objective.importance @ np.maximum(likelihood.tasks_per_person, 1)
+    spreads = coordinates.roles == Role.SPREAD
+    x, idle = x.copy(), idle.copy()
+    # Tiny draws keep everyone at the simpler model, even if another spread is already far too large.
+    for size in (1e-7, 1e-7, 1.0):
+        if not idle.any():
+            break
+        ahead, behind = (objective.over(single_points(objective, sign * size, seed)).at(x) for sign in (1, -1))
+        if not np.isfinite(ahead.value + behind.value):
+            continue
+        odd, even = (ahead.scores - behind.scores) / (2 * size), (ahead.scores + behind.scores) / (2 * size)
+        information = odd.T @ (odd * objective.importance[:, None])
+        saddled = idle & (information.diagonal() > 1e4 * (objective.importance @ even**2) * ~spreads)
+        saddled &= spreads | (x == 0) & ~_is_multiplier(objective, x, saddled & ~spreads, ahead, size, seed)
+        signs = np.zeros_like(x)
+        units = np.sqrt(tasks / information.diagonal())
+        for index in np.flatnonzero(saddled):  # loadings whose scores agree get the same sign
+            agrees = information[index] @ np.where(signs != 0, signs * units, 0) >= 0
+            downward = coordinates.high[index] <= 0 or not (agrees or coordinates.low[index] >= 0)
+            signs[index] = -1 if downward else 1
+        steps = signs * units * np.where(spreads, 1.0, 0.5 * np.sqrt(objective.importance.sum() / tasks))
+        x[saddled] += np.clip(steps, (coordinates.low - x) / 2, (coordinates.high - x) / 2)[saddled]
+        idle &= ~saddled
+    return np.where(idle & spreads, np.minimum(x + 1, (x + coordinates.high) / 2), x)
+
+
+def _is_multiplier(
+    objective: Objective, x: Floats, candidates: np.ndarray, ahead: Position, size: float, seed: int
+) -> np.ndarray:
+    """Which `candidates` already have an effect at full-sized draws, as `a` has in `exp(a) * z`."""
+    if not candidates.any():
+        return candidates
+    first, second = (objective.over(single_points(objective, sign, seed)).at(x) for sign in (1.0, -1.0))
+    return candidates & (np.abs(first.scores + second.scores).sum(axis=0) > 1e-6 * np.abs(first.scores).sum(axis=0))
+
+
+def _nudged(objective: Objective, position: Position, candidates: np.ndarray) -> Position:
+    """Give a value to parameters that have no effect while another is zero, as in `a * b * x`."""
+    coordinates = objective.coordinates
+    for index in np.flatnonzero(candidates):
+        if not position.scores[:, index].any():
+            x = position.x.copy()
+            x[index] = np.clip(x[index] + 1, coordinates.low[index], coordinates.high[index])
+            trial = objective.at(x)
+            position = trial if np.isfinite(trial.value) else position
+    return position
