@@ -96,9 +96,10 @@ def _bad_start(at: _Place) -> ChoiceError | None:
 
 def _run_on(at: _Place) -> ChoiceError | None:
     """A line ends in an operator or comma, and so has swallowed the next statement."""
+    keywords = BLOCK_FORMS if at.line[0].text in BLOCK_FORMS else MODEL_FORMS
     for offset in (0, -1, -2):
         before = at.near(offset - 1)
-        if at.near(offset).text in FORMS and at.starts_a_line(offset) and before.kind in OPERATORS | {","}:
+        if at.near(offset).text in keywords and at.starts_a_line(offset) and before.kind in OPERATORS | {","}:
             message = f"this line ends in `{before.text}`, so it runs on into the next statement"
             return error("unfinished-statement", at.span(offset - 1), message, f"finish it, or remove `{before.text}`")
     return None
@@ -165,8 +166,10 @@ def _bad_word(at: _Place) -> ChoiceError | None:
             return error("syntax", at.span(), f"`{text}` is neither a number nor a name", fix)
         if kind == "TEXT":
             return error("syntax", at.span(), "a name is needed here, not text in quotes", backticks)
-    keywords = [keyword for keyword in at.expected if keyword.isalpha() and keyword.islower()]
-    if kind == "NAME" and (len(text) > 2 or text.lower() in keywords) and (fix := did_you_mean(text, keywords)):
+    keywords = sorted(keyword for keyword in at.expected if keyword.isalpha() and keyword.islower())
+    # Too many names resemble a keyword as short as `or` or `in`.
+    keywords = [keyword for keyword in keywords if len(keyword) > 3 or keyword == text.lower()]
+    if kind == "NAME" and (fix := did_you_mean(text, keywords)):
         return error("syntax", at.span(), f"`{text}` is not expected here", fix)
     return None
 
@@ -182,6 +185,9 @@ def _missing_operator(at: _Place) -> ChoiceError | None:
     if "*" in at.expected:
         fix = "to multiply, write `*`; a column's name with spaces goes in backticks"
         return error("missing-operator", at.span(), f"an operator is missing {between}", fix)
+    if "," in at.expected and at.token.kind != "(" and at.near(1).kind in (",", "_END", "]"):
+        fix = f"put a comma between the items of a list; {at.usage}"
+        return error("syntax", at.span(), f"something is missing {between}", fix)
     return None
 
 
