@@ -1,13 +1,14 @@
 """Compiled kernels, kept in memory and on disk. Finding one imports neither numba nor SymPy."""
 
+import gc
 import hashlib
 import json
 import os
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.util import find_spec
@@ -20,7 +21,7 @@ from choicelang import files
 from choicelang.compiler import native
 
 KEPT_IN_MEMORY = 64
-FOLDER_BYTES = 200_000_000
+FOLDER_BYTES = 100_000_000
 CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
@@ -64,14 +65,27 @@ def _toolchain() -> str:
 
 def _compile(path: Path, generate: Callable[[], tuple[str, dict[str, Any]]], processor: native.Processor) -> Compiled:
     started = time.perf_counter()
-    source, manifest = generate()
-    content = json.dumps([source, manifest]).encode() + b"\n" + native.object_code(source, processor)
+    with _collector_paused():
+        source, manifest = generate()
+        content = json.dumps([source, manifest]).encode() + b"\n" + native.object_code(source, processor)
     with suppress(OSError):  # a cache that cannot be written only costs time
         path.parent.mkdir(parents=True, exist_ok=True)
         with files.replacing(path) as draft:
             draft.write_bytes(_checksum(path, content) + content)
         _trim(path.parent)
     return _load(content, time.perf_counter() - started)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes many objects and little garbage, and searching them would take a fifth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _read(path: Path) -> Compiled | None:
@@ -100,8 +114,9 @@ def _checksum(path: Path, content: bytes) -> bytes:
 
 def _trim(folder: Path) -> None:
     """Keep the most recently used files that fit. Drafts left by killed processes age out like the rest."""
+    statuses = {path: path.stat() for path in folder.glob("*.kernel")}
     total = 0
-    for status, path in sorted(((path.stat(), path) for path in folder.glob("*.kernel")), key=lambda f: -f[0].st_mtime):
-        total += status.st_size
+    for path in sorted(statuses, key=lambda path: statuses[path].st_mtime, reverse=True):
+        total += statuses[path].st_size
         if total > FOLDER_BYTES:
             path.unlink(missing_ok=True)

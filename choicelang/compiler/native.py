@@ -37,22 +37,22 @@ def optimised_module(source: str, processor: Processor, machine: llvm.TargetMach
     namespace: dict[str, Any] = {}
     exec(compile(source, "<kernel>", "exec"), namespace)
     text = llvm_text(namespace[ENTRY], has_avx512="+avx512f" in processor.features.split(","))
-    # LLVM's contexts are not shared, so a kernel's types and constants die with it.
-    module = llvm.parse_assembly(text, llvm.create_context())
+    module = llvm.parse_assembly(text)
     module.triple, module.data_layout = processor.triple, str(machine.target_data)
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
     tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_interleaving = False
-    passes = llvm.create_pass_builder(machine, tuning)
-    passes.getModulePassManager().run(module, passes)
+    builder = llvm.create_pass_builder(machine, tuning)
+    passes = builder.getModulePassManager()
+    passes.run(module, builder)
+    llvm.NewPassManager._dispose(passes)  # llvmlite's `close` finds the empty method of another base class, and leaks
+    passes.detach()
     return module
 
 
 def target_machine(processor: Processor) -> llvm.TargetMachine:
     _initialise()
     target = llvm.Target.from_triple(processor.triple)
-    return target.create_target_machine(
-        processor.name, processor.features, opt=2, reloc="pic", codemodel="small", jit=True
-    )
+    return target.create_target_machine(processor.name, processor.features, jit=True)
 
 
 @cache
@@ -65,7 +65,8 @@ class Loaded:
     """Object code in executable memory, which is freed when this is."""
 
     def __init__(self, code: bytes) -> None:
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine(host_processor()))
+        machine = target_machine(host_processor())
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         self._engine.finalize_object()
         self._function = PROTOTYPE(self._engine.get_function_address(ENTRY))

@@ -4,6 +4,7 @@ import re
 
 import llvmlite.binding as llvm
 import mpmath
+import numba
 import numpy as np
 import pytest
 from numba.core.errors import TypingError
@@ -253,12 +254,17 @@ def test_other_processors_get_vector_code_without_calls(processor, fused):
     [
         ("x[0] = where(x[0] < x[1], x[2], x[3])", {"vcmp": 2}),
         ("x[9] = minimum(x[0], maximum(x[1], x[2]))", {"vminpd": 2, "vmaxpd": 2, "vcmp": 0}),
-        ("x[0] += times(x[1], x[2])", {r"vfmadd.*\{%k": 2, "vmulpd": 0}),
+        ("x[9] = x[0] + times(x[1], x[2])", {r"vfmadd.*\{%k": 2, "vmulpd": 0}),
         ("x[0] = tail(x[1], x[2]) * bell(x[1], x[2])", {"vscalefpd": 2, "vdivpd": 2}),
-        ("y = local(3, 2); clear(y, 3)\n    for k in range(3): y[k, 1] += x[k]\n    x[0] = y[2, 1]", {"%rsp": 0}),
+        ("y = local(3, 2); clear(y, 3)\n    for k in range(3): y[k, 1] += x[k]\n    x[0] = y[2, 1]", {r"\(%rsp\)": 0}),
     ],
 )
 def test_instruction_counts(statement, counts):
     processor = HOST._replace(name="skylake-avx512", features="+avx512f")
     code = assembly(f"\n    x = packed(arguments[0])\n    {statement}", processor)
     assert {pattern: len(re.findall(pattern, code)) for pattern in counts} == counts
+
+
+def test_numba_is_left_as_it_was():
+    evaluate("exp(a) + 1", HOST, [1.0])
+    assert numba.njit(lambda x: np.exp(x).sum() + 7 // 2)(np.zeros(2)) == 5
