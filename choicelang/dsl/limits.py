@@ -1,6 +1,6 @@
 """The largest model text that is accepted. Each limit is far above real use."""
 
-MAX_CHARACTERS = 1_000_000
+MAX_CHARACTERS = 500_000
 MAX_DEPTH = 64  # Of an expression's tree, so that later passes may recurse over it.
 MAX_RANGE = 10_000  # Values in one range,
 MAX_RANGES_TOTAL = 100_000  # and in all the ranges of a model.

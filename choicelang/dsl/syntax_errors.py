@@ -67,7 +67,8 @@ class _Place:
     @property
     def usage(self) -> str:
         """How the statement is written."""
-        if len(self.line) > 1 and self.line[1].kind in ("=", "+=") and self.line[0].text not in BLOCK_FORMS:
+        is_change = self.expected == {"="} if self.index == 1 else self.near(1 - self.index).kind == "="
+        if is_change and self.line[0].text not in BLOCK_FORMS:
             return "the form is `COLUMN = EXPRESSION`"
         form = FORMS.get(self.line[0].text)
         return f"the form is `{form}`" if form else "complete the expression, or remove what is left over"
@@ -137,6 +138,8 @@ def _borrowed_habit(at: _Place) -> ChoiceError | None:
     if token.kind == "," and statement == "param" and "fixed" in at.expected:
         fix = "start another `param` line; a start value or clause applies to all the names before it"
         return error("syntax", at.span(), "the names of a `param` come before its start value and clauses", fix)
+    if token.text in ("to", ",", "..") and "and" in at.expected and "or" not in at.expected:
+        return error("syntax", at.span(), "the ends of `between` are joined by `and`", "write `between LOW and HIGH`")
     if at.expected == {"TEXT"}:
         return error("syntax", at.span(), "the name of a file goes in double quotes", at.usage)
     if token.kind == ":" and ".." in at.expected and at.near(-1).kind == "NUMBER":
@@ -158,14 +161,16 @@ def _bad_conditional(at: _Place) -> ChoiceError | None:
 def _bad_word(at: _Place) -> ChoiceError | None:
     kind, text = at.token.kind, at.token.text
     if "NAME" in at.expected:
-        backticks = f"for a column of that name, write it in backticks: `{at.token.bare}`" if text else ""
+        quoting = f"for a column of that name, write it in backticks: `{at.token.bare}`"
+        if "LABEL" in at.expected and "inf" not in at.expected:
+            quoting = f'for a label, write it in double quotes: `"{text}"`'
         if kind in RESERVED and ("inf" not in at.expected or at.near(1).kind not in _VALUES):
-            return error("reserved-word", at.span(), f"`{text}` is a reserved word", backticks)
+            return error("reserved-word", at.span(), f"`{text}` is a reserved word", quoting)
         if kind == "LABEL":
-            fix = f"to multiply, write `*` after the number; {backticks}"
+            fix = f"to multiply, write `*` after the number; {quoting}"
             return error("syntax", at.span(), f"`{text}` is neither a number nor a name", fix)
         if kind == "TEXT":
-            return error("syntax", at.span(), "a name is needed here, not text in quotes", backticks)
+            return error("syntax", at.span(), "a name is needed here, not text in quotes", quoting)
     keywords = sorted(keyword for keyword in at.expected if keyword.isalpha() and keyword.islower())
     # Too many names resemble a keyword as short as `or` or `in`.
     keywords = [keyword for keyword in keywords if len(keyword) > 3 or keyword == text.lower()]
@@ -184,8 +189,10 @@ def _missing_operator(at: _Place) -> ChoiceError | None:
         return error("syntax", at.span(), f"`{at.token.text}` seems to start a new statement", "give it its own line")
     if "*" in at.expected:
         fix = "to multiply, write `*`; a column's name with spaces goes in backticks"
+        if "]" in at.expected:
+            fix = "separate the items of a list with commas"
         return error("missing-operator", at.span(), f"an operator is missing {between}", fix)
-    if "," in at.expected and at.token.kind != "(" and at.near(1).kind in (",", "_END", "]"):
+    if "," in at.expected and at.token.kind != "(" and at.near(1).kind in (",", "_END", "]", "NAME"):
         fix = f"put a comma between the items of a list; {at.usage}"
         return error("syntax", at.span(), f"something is missing {between}", fix)
     return None
