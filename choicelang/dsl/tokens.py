@@ -38,7 +38,7 @@ class Token(NamedTuple):
     @property
     def bare(self) -> str:
         """The text without its quotes or backticks."""
-        return self.text[1:-1] if self.text[0] in '"`' else self.text
+        return self.text[1:-1] if self.text.startswith(('"', "`")) else self.text
 
 
 def tokens(text: str) -> Iterator[Token]:
