@@ -69,6 +69,8 @@ def uniform(*ranges):
         ("(a > b) + 2 * (1 >= b) + 4 * (a == b)", lambda a, b: (a > b) + 2 * (b <= 1) + 4 * (a == b)),
         ("where(a, b, 7)", lambda a, b: np.where(a != 0, b, 7)),
         ("1.0 + times(a, b)", lambda a, b: 1 + np.where(a == 0, 0, a * b)),
+        ("times(a, b) + b", lambda a, b: np.where(a == 0, 0, a * b) + b),
+        ("times(a, b)", lambda a, b: np.where(a == 0, 0, a * b)),
         ("floor(a) + sqrt(absolute(b))", lambda a, b: np.floor(a) + np.sqrt(abs(b))),
         ("log(a)", lambda a, b: np.log(a)),
         ("log1p(a)", lambda a, b: np.log1p(a)),

@@ -93,6 +93,8 @@ def _any(builder: ir.IRBuilder, mask: ir.Value) -> ir.Value:
 def _add(builder: ir.IRBuilder, total: ir.Value, term: ir.Value) -> ir.Value:
     """Adding `times(a, b)` is one masked multiply-add, a form that LLVM seldom finds by itself."""
     if not hasattr(term, "factors"):
+        total, term = term, total
+    if not hasattr(term, "factors"):
         return builder.fadd(total, term, flags=CONTRACT)
     a, b = term.factors
     if builder.module.has_avx512:
