@@ -1,0 +1,38 @@
+"""Mixing distributions. Each is a location plus a spread times a transform of one standard normal variable."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from choicelang.compiler.algebra import absolute, exp, less, normal_cdf, sqrt, where
+from choicelang.compiler.arguments import Slot
+from choicelang.compiler.error_terms import LOGISTIC
+from choicelang.compiler.graph import Node
+from choicelang.compiler.parameters import Role
+
+
+@dataclass(frozen=True)
+class Distribution:
+    location: str
+    spread: str
+    standard: Callable[[Node], Node] = lambda z: z
+    outer: Callable[[Node], Node] = lambda x: x
+
+    @property
+    def slots(self) -> tuple[Slot, Slot]:
+        return Slot(self.location), Slot(self.spread, Role.SPREAD)
+
+    def value(self, location: Node, spread: Node, z: Node) -> Node:
+        return self.outer(location + spread * self.standard(z))
+
+
+def _triangular(z: Node) -> Node:
+    return where(less(z, 0), -1, 1) * (1 - sqrt(2 * normal_cdf(-absolute(z))))
+
+
+DISTRIBUTIONS = {
+    "normal": Distribution("mean", "sd"),
+    "lognormal": Distribution("mu", "sigma", outer=exp),
+    "uniform": Distribution("mean", "spread", lambda z: 2 * normal_cdf(z) - 1),
+    "triangular": Distribution("mean", "spread", _triangular),
+    "logistic": Distribution("mean", "sigma", LOGISTIC.from_normal),
+}

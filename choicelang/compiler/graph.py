@@ -1,0 +1,204 @@
+"""The expression graph. Each node knows the axes along which it varies, and that decides where it is computed."""
+
+import itertools
+import sys
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[np.float64]
+
+# The passes over a graph recurse, and one level of a user's nesting becomes several nodes.
+sys.setrecursionlimit(max(sys.getrecursionlimit(), 10_000))
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """Something to loop over. `name` becomes a variable in generated code, so it is never a user's text.
+
+    An `open` axis is as long as it needs to be: a reduction over it ends where its mask first fails.
+    """
+
+    name: str
+    size: int = 0
+    open: bool = False
+    rank: int = field(default_factory=itertools.count().__next__)
+
+
+# The lengths of these three come from the sample and the points. A task implies its person.
+PERSON = Axis("person", rank=-4)
+TASK = Axis("task", rank=-3)
+DRAW = Axis("draw", rank=-2)
+CLASS_RANK = -1
+
+REDUCTIONS = frozenset({"sum", "dot", "sumexp", "largest"})
+_WITHOUT_SLOPE = frozenset({"less", "at_most", "equal", "frozen", "shift", "largest", "floor"})
+
+
+@dataclass(frozen=True, eq=False)
+class Values:
+    """The numbers behind an `array` leaf, and the column they came from, if any."""
+
+    numbers: Array
+    column: str | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Node:
+    """`known` nodes depend on data alone and are computed before fitting; `active` ones carry a gradient."""
+
+    op: str
+    args: tuple["Node", ...]
+    detail: Any
+    axes: tuple[Axis, ...]
+    known: bool
+    active: bool
+    depth: int
+
+    def __add__(self, other: "Node | float") -> "Node":
+        return add(self, other)
+
+    def __sub__(self, other: "Node | float") -> "Node":
+        return add(self, multiply(-1, other))
+
+    def __rsub__(self, other: float) -> "Node":
+        return add(other, -self)
+
+    def __mul__(self, other: "Node | float") -> "Node":
+        return multiply(self, other)
+
+    def __neg__(self) -> "Node":
+        return multiply(-1, self)
+
+    def __truediv__(self, other: "Node | float") -> "Node":
+        return divide(self, other)
+
+    def __rtruediv__(self, other: float) -> "Node":
+        return divide(other, self)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+
+_existing: WeakValueDictionary[Hashable, Node] = WeakValueDictionary()
+
+
+def in_order(axes: Iterable[Axis]) -> tuple[Axis, ...]:
+    present = set(axes)
+    return tuple(sorted(present - {PERSON} if TASK in present else present, key=lambda axis: axis.rank))
+
+
+def leaf(op: str, detail: Hashable, axes: Iterable[Axis] = (), active: bool = False) -> Node:
+    """A `constant`, an `array`, or an `input` that is supplied for each evaluation."""
+    axes = tuple(axes)
+    return _existing.setdefault((op, detail, axes), Node(op, (), detail, axes, op != "input", active, 0))
+
+
+def make(op: str, args: Iterable[Node], detail: Hashable = None) -> Node:
+    """The one node with this operator and these arguments. Nothing is simplified."""
+    args = tuple(args)
+    if (found := _existing.get((op, detail, args))) is not None:
+        return found
+    axes = {axis for arg in args for axis in arg.axes}
+    if op in REDUCTIONS:
+        axes = axes - {detail} | ({PERSON} if detail in (TASK, DRAW) else set())
+    elif op == "element":
+        axes = set(args[0].axes) - {detail} | set(args[1].axes)
+    elif op == "stack":
+        assert isinstance(detail, Axis)
+        axes.add(detail)
+    known = all(arg.known for arg in args)
+    active = op not in _WITHOUT_SLOPE and any(arg.active for arg in (args[1:] if op == "where" else args))
+    node = Node(op, args, detail, in_order(axes), known, active, 1 + max(arg.depth for arg in args))
+    return _existing.setdefault((op, detail, args), node)
+
+
+def constant(value: "Node | float") -> Node:
+    return value if isinstance(value, Node) else leaf("constant", float(value))
+
+
+def array(numbers: ArrayLike, axes: Iterable[Axis], column: str | None = None) -> Node:
+    """Known numbers, with one dimension for each of `axes`."""
+    axes = tuple(axes)
+    ordered = in_order(axes)
+    arranged = np.asarray(numbers, float).transpose([axes.index(axis) for axis in ordered])
+    return leaf("array", Values(arranged, column), ordered)
+
+
+ZERO, ONE = constant(0), constant(1)
+
+
+def add(*terms: Node | float) -> Node:
+    offset = 0.0
+    counts: dict[Node, int] = {}
+    for term in map(constant, terms):
+        for part in term.args if term.op == "add" else (term,):
+            if part.op == "constant":
+                offset += part.detail
+            else:
+                counts[part] = counts.get(part, 0) + 1
+    parts = [multiply(count, part) for part, count in counts.items()] + [constant(offset)] * (offset != 0)
+    return make("add", parts) if len(parts) > 1 else parts[0] if parts else ZERO
+
+
+def multiply(first: Node | float, second: Node | float) -> Node:
+    left, right = constant(first), constant(second)
+    if right.op == "constant":
+        left, right = right, left
+    if left is ONE:
+        return right
+    if left.op == "constant":
+        if right.op == "constant":
+            return constant(left.detail * right.detail)
+        if left.detail == -1 and right.op == "add":
+            return add(*(-term for term in right.args))
+        if left.detail == -1 and right.op == "multiply" and right.args[0].op == "constant":
+            return multiply(-right.args[0].detail, right.args[1])
+    return make("multiply", (left, right))
+
+
+def divide(first: Node | float, second: Node | float) -> Node:
+    top, bottom = constant(first), constant(second)
+    if bottom is ONE:
+        return top
+    if top.op == bottom.op == "constant" and bottom.detail:
+        return constant(top.detail / bottom.detail)
+    # Data are divided exactly, since users compare the result with thresholds.
+    if top is ONE or (top.known and bottom.known):
+        return make("divide", (top, bottom))
+    return top * divide(ONE, bottom)
+
+
+def nodes(*roots: Node, enter: Callable[[Node], bool] = lambda node: True) -> Iterator[Node]:
+    """Each node once, after its arguments. The arguments of a node that fails `enter` are passed over."""
+    seen: set[Node] = set()
+    waiting = [(root, False) for root in reversed(roots)]
+    while waiting:
+        node, ready = waiting.pop()
+        if ready:
+            yield node
+        elif node not in seen:
+            seen.add(node)
+            waiting.append((node, True))
+            waiting.extend((arg, False) for arg in (reversed(node.args) if enter(node) else ()))
+
+
+def rewrite(root: Node, replacement: Callable[[Node], Node | None]) -> Node:
+    """The graph with each outermost node for which `replacement` gives one replaced."""
+    done: dict[Node, Node] = {}
+
+    def visit(node: Node) -> Node:
+        if node not in done:
+            found = replacement(node)
+            done[node] = found or (make(node.op, [visit(arg) for arg in node.args], node.detail) if node.args else node)
+        return done[node]
+
+    return visit(root)
+
+
+def substitute(root: Node, replacements: Mapping[Node, Node]) -> Node:
+    return rewrite(root, replacements.get)

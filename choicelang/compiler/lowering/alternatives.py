@@ -1,0 +1,93 @@
+"""A choice block's alternatives, and which of them each task chose."""
+
+import numpy as np
+
+from choicelang.compiler.algebra import both, equal, less, missing, negation, position, recode, total, where
+from choicelang.compiler.evaluation import evaluate
+from choicelang.compiler.graph import ONE, TASK, Axis, Node, array
+from choicelang.compiler.lowering.dataset import at_level, first_column, first_where, settled
+from choicelang.compiler.lowering.expressions import Context, Expressions
+from choicelang.compiler.situation import Alternatives
+from choicelang.dsl import syntax
+from choicelang.dsl.checker import repeats
+from choicelang.dsl.diagnostics import ChoiceError, did_you_mean, error, listed
+from choicelang.dsl.labels import label_text, label_value
+
+
+def find_alternatives(expressions: Expressions, block: syntax.Choice, asked: Node) -> Alternatives:
+    data, model = expressions.data, expressions.model
+    items = [item for line in block.body if isinstance(line, syntax.Alternatives) for item in line.items]
+    codes = [item.code or item.label for item in items]
+    for words, what in (([item.label for item in items], "the alternative"), (codes, "the code")):
+        if found := next(repeats((syntax.Word(word.span, label_text(word.text)) for word in words), what), None):
+            raise ChoiceError(found)
+    labels = tuple(label_text(item.label.text) for item in items)
+    if not labels and model.long:
+        role = model.roles["alternative"]
+        labels = tuple(data.remember("alternatives", lambda: list(data.labels(role.text, role.span))))
+    if len(labels) < 2:
+        fix = "list them, as in `alternatives bus, car` or `alternatives bus = 1, car = 2`"
+        raise error("too-few-alternatives", block.span, "a choice needs at least two alternatives", fix)
+    spellings = {label_value(label): at for at, label in enumerate(labels)}
+    spellings |= {label_value(code.text): at for at, code in enumerate(codes)}
+    if not data.slots:
+        axis = Axis("alternative", len(labels))
+        return Alternatives(labels, spellings, axis, position(axis), positional=True)
+    role = model.roles["alternative"]
+    index = _decoded(expressions, role, labels, spellings, both(asked, data.present))
+    places = np.nan_to_num(evaluate(index, data.panel, (TASK, data.slots)))
+    if (places == places[0]).all():
+        in_order = np.array_equal(places[0], np.arange(len(labels)))
+        return Alternatives(labels, spellings, data.slots, array(places[0], (data.slots,)), data.present, in_order)
+    return Alternatives(labels, spellings, data.slots, array(places, (TASK, data.slots)), data.present)
+
+
+def label_position(alternatives: Alternatives, word: syntax.Word, others: tuple[str, ...] = ()) -> int:
+    if label_text(word.text) in alternatives.labels:
+        return alternatives.labels.index(label_text(word.text))
+    fix = did_you_mean(word.text, alternatives.labels + others, f"the alternatives are {listed(alternatives.labels)}")
+    raise error("unknown-label", word.span, f"`{word.text}` is not an alternative", fix)
+
+
+def read_pick(expressions: Expressions, name: syntax.Name, alternatives: Alternatives, needed: Node) -> Node:
+    """The slot that a column picks in each task. It may be missing only where it is not `needed`."""
+    data = expressions.data
+    if not data.slots and "{alt}" not in name.text:
+        return _decoded(expressions, name, alternatives.labels, alternatives.codes, needed)
+    marks = expressions.known(name, "a choice", Context().over(alternatives))
+    column = first_column(marks) if data.slots else None
+    marks = settled(data, where(both(alternatives.present, negation(missing(marks))), marks, 0))
+    if (at := first_where(data, both(negation(equal(marks, 0)), negation(equal(marks, 1))))) is not None:
+        message = f"`{name.text}` marks the chosen alternative with 1 or yes, but {data.place(at, column)} holds another value"
+        fix = f"if it holds the chosen label, write `let chosen = {name.text} == {{alt}}` and `choice chosen`"
+        raise error("bad-choice-mark", name.span, message, fix)
+    count = settled(data, total(alternatives.axis, marks))
+    for wrong, problem in ((less(1, count), "more than one"), (both(needed, equal(count, 0)), "no")):
+        if (at := first_where(data, wrong)) is not None:
+            message = f"the task at {data.place(at)} has {problem} chosen alternative in `{name.text}`"
+            fix = "check that `person` and `task` tell tasks apart, and that no `keep` drops a chosen row"
+            raise error("not-one-choice", name.span, message, fix)
+    return settled(data, where(count, total(alternatives.axis, marks * position(alternatives.axis)), np.nan))
+
+
+def _decoded(
+    expressions: Expressions, name: syntax.Name, labels: tuple[str, ...], codes: dict[float, int], needed: Node
+) -> Node:
+    data = expressions.data
+    written = expressions.require(expressions.known(name, "an alternative", Context(as_label=True)), name.span, needed)
+    index = settled(data, recode(written, codes))
+    if (at := first_where(data, both(needed, missing(index)))) is not None:
+        column = first_column(written) or name.text
+        cell = data.cell(at, column)
+        message = f"`{name.text}` is `{cell}` at {data.place(at)}, which is none of the alternatives {listed(labels)}"
+        fix = did_you_mean(cell, labels, "add it to `alternatives`, give codes as in `car = 1`, or drop it with `keep`")
+        raise error("unknown-choice", name.span, message, fix)
+    return index
+
+
+def task_mask(expressions: Expressions, when: syntax.Expression | None, context: Context) -> Node:
+    """1 in the tasks that a `when` admits."""
+    if not when:
+        return ONE
+    condition = at_level(expressions.data, expressions.known(when, "`when`", context), TASK, when.span, "`when`")
+    return where(expressions.require(condition, when.span), 1, 0)

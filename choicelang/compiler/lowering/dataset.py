@@ -1,0 +1,107 @@
+"""What lowering needs to know about the data, and the checks that it makes on them."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from choicelang.compiler.evaluation import Panel, evaluate
+from choicelang.compiler.graph import CLASS_RANK, DRAW, ONE, PERSON, TASK, Axis, Node, array, in_order, nodes, rewrite
+from choicelang.dsl.diagnostics import Span, error
+
+Position = dict[Axis, int]
+Kept = TypeVar("Kept")
+
+
+class Dataset(Protocol):
+    panel: Panel
+    name: str
+    fitting: bool  # False if the answers may be absent, and the coding comes from a fit
+    slots: Axis | None  # in long layout, along the rows of a task
+    present: Node  # 1 in the slots that have a row
+
+    @property
+    def names(self) -> Sequence[str]: ...
+
+    def has(self, name: str) -> bool: ...
+
+    def column(self, name: str, span: Span, as_label: bool = False) -> Node:
+        """A column, along only those axes on which it varies."""
+
+    def labels(self, name: str, span: Span) -> Sequence[str]: ...
+
+    def remember(self, key: str, find: Callable[[], Kept]) -> Kept:
+        """Something learnt from the data at fitting time and saved with the fit, such as a column's levels."""
+
+    def place(self, position: Position, column: str | None = None) -> str: ...
+
+    def cell(self, position: Position, column: str) -> str: ...
+
+    def person(self, position: Position) -> str: ...
+
+    def task_points(self, dimensions: Axis) -> tuple[Axis, Node, Node]:
+        """For variables drawn in each task: an axis, standard normal points along it, and their log weights."""
+
+
+def first_where(data: Dataset, condition: Node) -> Position | None:
+    """The first place where a known condition is 1."""
+    holds = evaluate(condition, data.panel) == 1
+    if not holds.any():
+        return None
+    return dict(zip(condition.axes, map(int, np.unravel_index(holds.argmax(), holds.shape)), strict=True))
+
+
+def value_at(data: Dataset, node: Node, position: Position) -> float:
+    if TASK in position:
+        position = position | {PERSON: int(data.panel.owners[position[TASK]])}
+    return float(evaluate(node, data.panel)[tuple(position.get(axis, 0) for axis in node.axes)])
+
+
+def first_column(node: Node) -> str | None:
+    return next((part.detail.column for part in nodes(node) if part.op == "array" and part.detail.column), None)
+
+
+def settled(data: Dataset, node: Node, ones: bool = False) -> Node:
+    """A known node as plain numbers, computed once. With `ones`, a mask that always holds becomes the constant."""
+    if node.op == "constant":
+        return node
+    values = evaluate(node, data.panel)
+    return ONE if ones and (values == 1).all() else array(values, node.axes, first_column(node))
+
+
+def at_level(data: Dataset, root: Node, level: Axis, span: Span, what: str, also: Sequence[Axis] = ()) -> Node:
+    """`root` with one value for each person or task, or an error where it has several. Blanks do not count."""
+
+    def deeper(node: Node) -> list[Axis]:
+        return [a for a in node.axes if a not in (level, PERSON, DRAW, *also) and a.rank != CLASS_RANK]
+
+    def collapse(node: Node) -> Node | None:
+        if not deeper(node):
+            return node
+        return _collapsed(data, node, level, deeper(node), span, what) if node.known else None
+
+    result = rewrite(root, collapse)
+    if deeper(result):
+        message = f"{what} must have one value for each {level.name}, but uses a variable drawn `each task`"
+        raise error("varies-within", span, message)
+    return result
+
+
+def _collapsed(data: Dataset, node: Node, level: Axis, deeper: list[Axis], span: Span, what: str) -> Node:
+    values = evaluate(node, data.panel)
+    others = tuple(at for at, axis in enumerate(node.axes) if axis in deeper and axis is not TASK)
+    low, high = np.fmin.reduce(values, others), np.fmax.reduce(values, others)
+    if TASK in deeper:
+        low, high = np.fmin.reduceat(low, data.panel.starts[:-1]), np.fmax.reduceat(high, data.panel.starts[:-1])
+    axes = in_order({*node.axes} - {*deeper} | ({PERSON} if TASK in deeper else set()))
+    lowest, column = array(low, axes, first_column(node)), first_column(node)
+    if not (low < high).any():
+        return lowest
+    differs = values > data.panel.align(low, axes, node.axes)
+    position = first_where(data, array(differs, node.axes))
+    assert position is not None
+    inside = data.person(position) if level is PERSON else "one task"
+    subject = f"`{column}`" if column else "it"
+    message = f"{what} must have one value for each {level.name}, but {subject} varies within {inside}"
+    fix = "use `outcome` for an answer given in each task" if "measure" in what else ""
+    raise error("varies-within", span, f"{message}: see {data.place(position, column)}", fix)

@@ -1,0 +1,188 @@
+"""From the syntax of an expression to its node."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from choicelang.compiler import algebra
+from choicelang.compiler.algebra import lookup, recode, stack, where
+from choicelang.compiler.graph import ONE, ZERO, Node, add, constant
+from choicelang.compiler.lowering.dataset import Dataset
+from choicelang.compiler.lowering.demands import demand
+from choicelang.compiler.lowering.registry import Family, Index, Registry
+from choicelang.compiler.situation import Alternatives
+from choicelang.dsl import syntax
+from choicelang.dsl.diagnostics import ChoiceError, Span, did_you_mean, error
+from choicelang.dsl.labels import label_value
+from choicelang.dsl.model import ALT, CLASS, CheckedModel
+
+Value = Node | tuple[Node, ...]
+Change = Callable[[str, Node, bool], Node]  # a column's name and node, and whether it is read as a label
+
+
+@dataclass(frozen=True)
+class Context:
+    """Where an expression is used."""
+
+    alternatives: Alternatives | None = None
+    among: tuple[int, ...] = ()  # the alternatives for which it is evaluated
+    change: Change | None = None  # alters columns as they are read, for scenarios and elasticities
+    as_label: bool = False  # it is being compared, so it may be text
+    inside: str = ""  # the `let` being defined
+
+    def over(self, alternatives: Alternatives, among: tuple[int, ...] | None = None) -> "Context":
+        return replace(self, alternatives=alternatives, among=alternatives.everyone if among is None else among)
+
+
+PLAIN = Context()
+
+
+class Expressions:
+    """Resolves names. `operations` and `functions` supply the rest, and `variable` the random variables."""
+
+    def __init__(self, model: CheckedModel, data: Dataset, registry: Registry) -> None:
+        self.model, self.data, self.registry = model, data, registry
+        self.spans: dict[Node, Span] = {}
+        self.positive: list[Node] = []  # what must not start at zero
+        self.variable: Callable[[str, Context], Node] | None = None
+        self._named: dict[tuple[str, Context], Value] = {}
+
+    def value(self, expression: syntax.Expression, context: Context = PLAIN) -> Value:
+        from choicelang.compiler.lowering.functions import call
+        from choicelang.compiler.lowering.operations import operate
+
+        found: Value
+        match expression:
+            case syntax.Number(value=number):
+                return constant(number)
+            case syntax.Text(value=text):
+                if not context.as_label:
+                    fix = f"compare it with a column, as in `column == {expression.span.text}`, or drop the quotes"
+                    raise error("text-as-number", expression.span, "text cannot be used as a number", fix)
+                return constant(label_value(text))
+            case syntax.Items(items=items):
+                return tuple(self.node(item, context) for item in items)
+            case syntax.Name():
+                found = self._name(expression, context)
+            case syntax.Operation():
+                found = operate(self, expression, context)
+            case syntax.Call():
+                found = call(self, expression, replace(context, as_label=False))
+        if isinstance(found, Node):
+            self.spans.setdefault(found, expression.span)
+        return found
+
+    def node(self, expression: syntax.Expression, context: Context = PLAIN) -> Node:
+        if not isinstance(found := self.value(expression, context), Node):
+            raise error("list-as-number", expression.span, "this is a list, but a single value is needed here")
+        return found
+
+    def items(self, expression: syntax.Expression, context: Context = PLAIN) -> tuple[Node, ...]:
+        if isinstance(found := self.value(expression, context), Node):
+            raise error("list-needed", expression.span, "a list is needed here", "write it as `[1, 3]` or `1..5`")
+        return found
+
+    def known(self, expression: syntax.Expression, what: str, context: Context = PLAIN) -> Node:
+        if not (node := self.node(expression, context)).known:
+            raise error("not-data", expression.span, f"{what} can depend on data, but not on anything estimated")
+        return node
+
+    def number(self, expression: syntax.Expression) -> float:
+        if (node := self.node(expression)).op != "constant":
+            raise error("not-a-number", expression.span, "a plain number is needed here")
+        return node.detail
+
+    def require(self, node: Node, span: Span, mask: Node = ONE) -> Node:
+        demand(self.data, node, mask, self.spans, span)
+        return node
+
+    def column(self, name: str, span: Span, context: Context = PLAIN) -> Node:
+        if not self.data.has(name):
+            raise self._unknown(name, span)
+        node = self.data.column(name, span, context.as_label)
+        return context.change(name, node, context.as_label) if context.change else node
+
+    def parameter(self, name: str, span: Span, context: Context = PLAIN) -> Node:
+        return self._read(self.registry.families[name], {}, span, context)
+
+    def _name(self, name: syntax.Name, context: Context) -> Value:
+        if ALT in name.text or CLASS in name.text:
+            return self._template(name, context)
+        text, model = name.text, self.model
+        definition = model.lets.get(text) if text != context.inside else None
+        if not self.registry.closed and not definition and (text in model.declared or self.registry.find(name)):
+            raise error("not-data", name.span, f"`{text}` is estimated, but only data and numbers can be used here")
+        if found := self.registry.find(name):
+            return self._read(*found, name.span, context)
+        if name.labels:
+            raise error("unknown-label", name.span, f"`{name.span.text}` is not an entry of any parameter")
+        if text in model.thresholds:
+            raise error("threshold-outside-screen", name.span, f"the threshold `{text}` can only end a `screen` line")
+        definition = definition or model.derived.get(text)
+        if not definition and text not in model.randoms:
+            return self.column(text, name.span, context)
+        context = replace(context, inside=text, as_label=context.as_label and bool(definition))
+        if (text, context) not in self._named:
+            assert definition or self.variable
+            self._named[text, context] = (
+                self.variable(text, context)
+                if self.variable and not definition
+                else self.value(definition.value, context)  # type: ignore[union-attr]
+            )
+        return self._named[text, context]
+
+    def _template(self, name: syntax.Name, context: Context) -> Node:
+        def filled(placeholder: str, label: str, narrowed: Context) -> Node:
+            if name.text == placeholder:
+                return self.node(_label(label, name.span), narrowed)
+            return self.node(replace(name, text=name.text.replace(placeholder, label)), narrowed)
+
+        if CLASS in name.text:
+            if not self.registry.classes:
+                raise error("no-classes", name.span, "`{class}` needs classes", "add a line such as `classes 2`")
+            return stack(self.registry.classes, [filled(CLASS, label, context) for label in self.model.classes])
+        if not (alternatives := context.alternatives):
+            if name.text == ALT and self.model.long:
+                return self.column(self.model.roles["alternative"].text, name.span, context)
+            raise _no_alternative("`{alt}`", name.span)
+        each = {at: filled(ALT, alternatives.labels[at], replace(context, among=(at,))) for at in context.among}
+        return by_alternative(alternatives, each)
+
+    def _read(self, family: Family, pinned: dict[int, int], span: Span, context: Context) -> Node:
+        return self.registry.read(family, pinned, lambda index: self.current(index, family.pattern.name, span, context))
+
+    def current(self, index: Index, owner: str, span: Span, context: Context) -> Node:
+        """The position of the current alternative or row along an index."""
+        if index.name != "alternative":
+            labels = self.node(syntax.Name(span, index.name), replace(context, as_label=True))
+            if not labels.known:
+                raise error("not-data", span, f"`per {index.name}` needs data, not anything estimated")
+            return recode(labels, {label_value(label): at for at, label in enumerate(index.labels)})
+        if not (alternatives := context.alternatives):
+            raise _no_alternative(f"`{owner}` has an entry for each alternative, and so", span)
+        places = {label: at for at, label in enumerate(index.labels)}
+        return lookup(alternatives.index, [places.get(label, 0) for label in alternatives.labels])
+
+    def _unknown(self, name: str, span: Span) -> ChoiceError:
+        known = [*self.data.names, *self.model.declared, *self.registry.families]
+        origin = f" (from `{span.text}`)" if "{" in span.text else ""
+        message = f"`{name}`{origin} is not declared, and is not a column of {self.data.name}"
+        return error("unknown-name", span, message, did_you_mean(name, known, f"to estimate it, add `param {name}`"))
+
+
+def by_alternative(alternatives: Alternatives, each: dict[int, Node]) -> Node:
+    """One node that is `each[at]` for alternative `at`, and zero for any other."""
+    if all(node.op == "constant" for node in each.values()):
+        return lookup(alternatives.index, [each.get(at, ZERO).detail for at in alternatives.everyone])
+    if alternatives.positional and all(node.known and alternatives.axis not in node.axes for node in each.values()):
+        return stack(alternatives.axis, [each.get(at, ZERO) for at in alternatives.everyone])
+    return add(*(where(algebra.equal(alternatives.index, at), node, 0) for at, node in each.items()))
+
+
+def _label(label: str, span: Span) -> syntax.Expression:
+    value = label_value(label)
+    return syntax.Number(span, value) if abs(value) < 1e200 else syntax.Text(span, label)
+
+
+def _no_alternative(subject: str, span: Span) -> ChoiceError:
+    message = f"{subject} has a meaning only where there is a current alternative"
+    return error("no-alternative", span, message, "use it in a `choice` block, or name the alternative")

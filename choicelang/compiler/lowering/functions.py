@@ -1,0 +1,54 @@
+"""The functions that an expression can call."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import reduce
+from itertools import accumulate
+
+from choicelang.compiler import algebra
+from choicelang.compiler.algebra import FAR, absolute, equal, exp, expm1_ratio, less, log, where
+from choicelang.compiler.arguments import Slot, bind, find
+from choicelang.compiler.graph import Node
+from choicelang.compiler.lowering.expressions import Context, Expressions, Value
+from choicelang.dsl import syntax
+from choicelang.dsl.diagnostics import error
+
+
+def _boxcox(x: Node, power: Node) -> Node:
+    logged = where(equal(x, 0), -FAR, log(x))
+    scaled = power * logged
+    return where(less(absolute(scaled), 1), logged * expm1_ratio(scaled), (exp(scaled) - 1) / power)
+
+
+# Each has the names of its arguments, or None if it takes any number of them.
+FUNCTIONS: dict[str, tuple[Callable[..., Value], tuple[str, ...] | None]] = {
+    "exp": (exp, ("x",)),
+    "log": (log, ("x",)),
+    "sqrt": (algebra.sqrt, ("x",)),
+    "abs": (absolute, ("x",)),
+    "logistic": (algebra.logistic, ("x",)),
+    "Phi": (algebra.normal_cdf, ("x",)),
+    "missing": (algebra.missing, ("x",)),
+    "boxcox": (_boxcox, ("x", "power")),
+    "min": (lambda *values: reduce(algebra.minimum, values), None),
+    "max": (lambda *values: reduce(algebra.maximum, values), None),
+    "increasing": (lambda first, *gaps: tuple(accumulate(map(exp, gaps), initial=first)), None),
+}
+
+
+def call(expressions: Expressions, expression: syntax.Call, context: Context) -> Value:
+    name = expression.function.text
+    if name == "spline":
+        raise error("not-supported", expression.span, "`spline` is not supported yet")
+    function, names = find(expression.function, FUNCTIONS, "function")
+    if names:
+        given = bind(expression, [Slot(argument, required=True) for argument in names])
+        arguments = [given[argument] for argument in names]
+    else:
+        arguments = [argument.value for argument in expression.arguments]
+        if not arguments or any(argument.name for argument in expression.arguments):
+            raise error("wrong-arguments", expression.span, f"`{name}` takes one or more values, without names")
+    values = [expressions.node(argument, replace(context, as_label=name == "missing")) for argument in arguments]
+    if name in ("log", "sqrt"):
+        expressions.positive += values
+    return function(*values)

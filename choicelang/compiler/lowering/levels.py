@@ -1,0 +1,136 @@
+"""The levels of an ordered answer, and the thresholds between them."""
+
+import math
+from itertools import count, pairwise, takewhile
+
+import numpy as np
+
+from choicelang.compiler.algebra import both, missing, negation, recode, where
+from choicelang.compiler.evaluation import evaluate
+from choicelang.compiler.graph import Node, nodes
+from choicelang.compiler.lowering.dataset import first_column, first_where, value_at
+from choicelang.compiler.lowering.expressions import Context, Expressions
+from choicelang.compiler.parameters import Parameter, Role
+from choicelang.dsl import syntax
+from choicelang.dsl.diagnostics import error, listed
+from choicelang.dsl.labels import label_text, label_value
+
+MOST_LEVELS = 101
+_AS_LABEL = Context(as_label=True)
+
+
+class Scale:
+    """`levels` are the answers from lowest to highest, as labels."""
+
+    def __init__(
+        self, expressions: Expressions, statement: syntax.Answer, given: dict[str, syntax.Expression], asked: Node
+    ) -> None:
+        self.expressions, self.name, self.given, self.asked = expressions, statement.name, given, asked
+        if "levels" in given:
+            self.levels = self._listed(given["levels"])
+        else:
+            self.levels = expressions.data.remember(f"levels of {self.name.text}", self._found)
+        if not 2 <= len(set(self.levels)) == len(self.levels) <= MOST_LEVELS:
+            message = f"`{self.name.text}` needs from 2 to {MOST_LEVELS} different levels, but has {listed(self.levels) or 'none'}"
+            raise error("level-count", self.name.span, message, "for an amount, use a family such as `normal`")
+        self.names = [f"{self.name.text}.t{at}" for at in range(1, len(self.levels))]
+
+    def _listed(self, levels: syntax.Expression) -> list[str]:
+        while isinstance(levels, syntax.Name) and levels.text in self.expressions.model.lets:
+            if (defined := self.expressions.model.lets[levels.text].value) is levels:
+                break
+            levels = defined
+        if not isinstance(levels, syntax.Items):
+            raise error("list-needed", levels.span, "`levels` is a list", 'write it as `["low", "high"]` or `1..5`')
+        return [
+            label_text(i.value if isinstance(i, syntax.Text) else repr(self.expressions.number(i)))
+            for i in levels.items
+        ]
+
+    def _found(self) -> list[str]:
+        data, name = self.expressions.data, self.name.text
+        if not data.fitting and not data.has(name):  # to be simulated: the thresholds say how many levels there are
+            declared = takewhile(lambda at: f"{name}.t{at}" in self.expressions.model.declared, count(1))
+            return [str(at) for at in range(1, max(declared, default=0) + 2)]
+        values = self._values(self.expressions.known(self.name, "an answer", _AS_LABEL))
+        if (np.abs(values) >= 1e200).any():
+            seen = [*data.labels(name, self.name.span)][:8] if data.has(name) else ["low", "high"]
+            fix = "list them from lowest to highest: `levels = [" + ", ".join(f'"{label}"' for label in seen) + "]`"
+            raise error("levels-needed", self.name.span, f"`{name}` holds text, so its `levels` have no order", fix)
+        return [label_text(repr(value)) for value in np.unique(values)[: MOST_LEVELS + 1].tolist()]
+
+    def _values(self, answer: Node) -> np.ndarray:
+        values = evaluate(where(self.asked, answer, math.nan), self.expressions.data.panel).ravel()
+        return values[~np.isnan(values)]
+
+    def positions(self) -> Node:
+        data, answer = self.expressions.data, self.expressions.known(self.name, "an answer", _AS_LABEL)
+        found = recode(answer, {label_value(level): at for at, level in enumerate(self.levels)})
+        if (at := first_where(data, both(self.asked, both(negation(missing(answer)), missing(found))))) is not None:
+            column, value = first_column(answer), value_at(data, answer, at)
+            shown = data.cell(at, column) if column and value >= 1e200 else f"{value:g}"
+            message = f"`{self.name.text}` is `{shown}` at {data.place(at)}, which is none of {listed(self.levels)}"
+            raise error("bad-answer", self.name.span, message, "add it to `levels`, or declare it with `missing`")
+        return found
+
+    def declare(self, error_sd: float) -> None:
+        """Thresholds start where they reproduce the shares of the answers."""
+        counts = np.ones(len(self.levels))
+        if self.expressions.data.fitting:
+            counts = np.bincount(self._values(self.positions()).astype(int), minlength=len(self.levels))
+        below = np.cumsum(counts + 0.5)[:-1] / (counts + 0.5).sum()
+        self.starts = (np.log(below / (1 - below)) * error_sd * math.sqrt(3) / math.pi).tolist()
+        if "thresholds" in self.given:
+            return
+        if not counts.all():
+            message = f"nobody answers `{self.levels[counts.argmin()]}` to `{self.name.text}`, so a threshold is not identified"
+            raise error("empty-level", self.name.span, message, "leave it out of `levels`")
+        for name, start in zip(self.names, self.starts, strict=True):
+            self.expressions.registry.declare(Parameter(name, self.name.span, default=start, role=Role.THRESHOLD))
+
+    def cuts(self, context: Context) -> tuple[Node, ...]:
+        expressions = self.expressions
+        if given := self.given.get("thresholds"):
+            cuts = expressions.items(given, context)
+            if len(cuts) != len(self.names):
+                message = f"`{self.name.text}` has the levels {listed(self.levels)}, so it needs {len(self.names)} thresholds, not {len(cuts)}"
+                raise error(
+                    "threshold-count",
+                    given.span,
+                    message,
+                    "give `levels`, or declare codes for no answer with `missing`",
+                )
+            if not all(_stays_above(*pair) for pair in pairwise(cuts)):
+                fix = "write them as `increasing(first, log_gap, ...)`"
+                raise error(
+                    "thresholds-may-cross", given.span, "random draws could put these thresholds out of order", fix
+                )
+        else:
+            cuts = tuple(expressions.parameter(name, self.name.span, context) for name in self.names)
+        self._keep_in_order(cuts)
+        return cuts
+
+    def _keep_in_order(self, cuts: tuple[Node, ...]) -> None:
+        registry, panel = self.expressions.registry, self.expressions.data.panel
+        if not all(cut.op == "element" and cut.args[0] is registry.theta and cut.axes == cuts[0].axes for cut in cuts):
+            self.expressions.positive += [high - low for low, high in pairwise(cuts)]
+            return
+        for group in zip(*(evaluate(cut.args[1], panel).astype(int).ravel().tolist() for cut in cuts), strict=True):
+            if len(group) > 1 and not any(set(group) & set(other) for other in registry.parameters.increasing):
+                registry.parameters.increasing.append(group)
+                for number, start in zip(group, self.starts, strict=True):
+                    registry.parameters.items[number].default = start
+                    registry.parameters.items[number].role = Role.THRESHOLD
+
+
+def _stays_above(low: Node, high: Node) -> bool:
+    """Whether the draws in `high` are those in `low`, plus only exponentials."""
+
+    def drawn(cut: Node) -> set[Node]:
+        return {term for term in (cut.args if cut.op == "add" else (cut,)) if any(map(_is_draw, nodes(term)))}
+
+    return drawn(low) <= drawn(high) and all(term.op == "exp" for term in drawn(high) - drawn(low))
+
+
+def _is_draw(node: Node) -> bool:
+    return node.op == "element" and node.detail.name == "dimension"

@@ -1,0 +1,151 @@
+"""A model on its data: all its parts as graphs, and the likelihood that joins them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from choicelang.compiler.algebra import apply, logsumexp, stack, total, where
+from choicelang.compiler.evaluation import evaluate
+from choicelang.compiler.graph import CLASS_RANK, ONE, PERSON, TASK, ZERO, Axis, Node, add
+from choicelang.compiler.lowering.answers import Answer
+from choicelang.compiler.lowering.choices import Block
+from choicelang.compiler.lowering.dataset import Dataset, at_level
+from choicelang.compiler.lowering.expressions import PLAIN, Context, Expressions
+from choicelang.compiler.lowering.params import declare_params
+from choicelang.compiler.lowering.registry import Index, Registry
+from choicelang.compiler.lowering.starts import find_mirrors, lift_off_zero
+from choicelang.compiler.lowering.variables import Standard, Variables, kernel_draws
+from choicelang.compiler.parameters import Parameter, Role
+from choicelang.dsl import syntax
+from choicelang.dsl.diagnostics import error
+from choicelang.dsl.labels import label_text
+from choicelang.dsl.model import CheckedModel
+from choicelang.dsl.settings import CENTRED_SCHEMES
+
+Draws = Callable[[Axis, Axis | None], Standard]  # given the axes of dimensions and classes
+Factor = tuple[Node, Node]  # a log-probability, and the mask under which it counts
+
+
+class Program:
+    """`draws` and `task_draws` replace the model's own integration, for prediction and simulation."""
+
+    def __init__(
+        self, model: CheckedModel, data: Dataset, draws: Draws | None = None, task_draws: Draws | None = None
+    ) -> None:
+        self.model, self.data = model, data
+        self.classes = Axis("latent_class", len(model.classes), rank=CLASS_RANK) if model.classes else None
+        self.registry = Registry(self.classes)
+        self.expressions = Expressions(model, data, self.registry)
+        self.centred = not draws and model.settings.scheme in CENTRED_SCHEMES
+        self._refuse_clashes()
+
+        self.blocks = [Block(self.expressions, statement) for statement in model.choices]
+        self.answers = [Answer(self.expressions, statement) for statement in model.answers]
+        self.variables = Variables(self.expressions, self._index)
+        if model.classes and "membership" not in model.formulas:
+            span = next(statement.span for statement in model.statements if isinstance(statement, syntax.Classes))
+            index = Index("class", model.classes, model.classes[-1])
+            self.registry.declare(Parameter("membership", span, role=Role.MEMBERSHIP), [index])
+        declare_params(self.expressions, self._index)
+        self.registry.close()
+        self.parameters = self.registry.parameters
+
+        self.variables.close()
+        self.expressions.variable = self.variables.value
+        self.variables.person = self._standard(False, draws or (lambda *axes: kernel_draws(*axes, self.centred)))
+        self.variables.task = self._standard(True, task_draws or self._task_points)
+
+    def _standard(self, each_task: bool, draws: Draws) -> Standard:
+        dimensions = Axis("dimension", self.variables.counts[each_task])
+        return draws(dimensions, self.classes) if dimensions.size else Standard(dimensions, ZERO)
+
+    def _task_points(self, dimensions: Axis, classes: Axis | None) -> Standard:
+        axis, z, log_weight = self.data.task_points(dimensions)
+        return Standard(dimensions, z, axis, log_weight)
+
+    def _refuse_clashes(self) -> None:
+        for name in self.data.names if self.data.fitting else ():
+            if name in self.model.declared and name not in self.model.lets:
+                message = f"`{name}` is declared here, but is also a column of {self.data.name}"
+                raise error("name-is-column", self.model.declared[name].span, message, "give it another name")
+
+    def _index(self, word: syntax.Word) -> Index:
+        if word.text == "class":
+            if not self.model.classes:
+                raise error("no-classes", word.span, "`per class` needs classes", "add a line such as `classes 2`")
+            return Index("class", self.model.classes)
+        if word.text == "alternative":
+            if not self.blocks:
+                raise error("no-alternative", word.span, "there are no alternatives without a `choice` block")
+            return Index(word.text, tuple({label: 0 for block in self.blocks for label in block.alternatives.labels}))
+        return Index(word.text, tuple(self.data.remember(f"labels of {word.text}", lambda: self._labels(word))))
+
+    def _labels(self, word: syntax.Word) -> list[str]:
+        if word.text not in self.model.lets:
+            self.expressions.column(word.text, word.span, Context(as_label=True))
+            return list(self.data.labels(word.text, word.span))
+        values = np.unique(
+            evaluate(self.expressions.known(syntax.Name(word.span, word.text), "`per`"), self.data.panel)
+        )
+        return [label_text(repr(value)) for value in values[~np.isnan(values)].tolist()]
+
+    def log_membership(self, context: Context = PLAIN) -> Node:
+        """The log of each class's probability."""
+        if not self.classes:
+            return ZERO
+        if formula := self.model.formulas.get("membership"):
+            index = at_level(self.data, self.expressions.node(formula, context), PERSON, formula.span, "`membership`")
+            self.expressions.require(index, formula.span)
+            for parameter in (self.parameters.items[at] for at in self.registry.used(index, self.data.panel)):
+                if parameter.in_class is not None and parameter.role is Role.COEFFICIENT:
+                    parameter.role = Role.MEMBERSHIP
+        else:
+            index = self.expressions.parameter("membership", self.registry.families["membership"].pattern.span)
+        return index - logsumexp(self.classes, index)
+
+    def log_prior(self, context: Context = PLAIN) -> Node:
+        """The log weight of each draw and class, before anything is observed."""
+        return self.variables.person.log_weight + self.log_membership(context)
+
+    def log_conditional(self, blocks: Sequence[Block], answers: Sequence[Answer]) -> Node:
+        """The log-probability of these parts of a person's record, given their draw and class."""
+        factors = {TASK: [(block.log_probability(), block.asked) for block in blocks], PERSON: list[Factor]()}
+        alike: dict[tuple[Axis, str, int], list[Factor]] = defaultdict(list)
+        for answer in answers:
+            factor = answer.log_probability()
+            alike[answer.level, answer.family.name, len(factor[0].args)].append(factor)
+        for (level, *_), group in alike.items():
+            factors[level].append(_looped(group) if len(group) > 1 else group[0])
+        inner = self.variables.task
+        if inner.axis and (drawn := [factor for factor in factors[TASK] if inner.axis in factor[0].axes]):
+            joint = add(inner.log_weight, *(where(mask, body, 0) for body, mask in drawn))
+            factors[TASK] = [*(f for f in factors[TASK] if f not in drawn), (logsumexp(inner.axis, joint), ONE)]
+        return add(*(total(TASK, *f) for f in factors[TASK]), *(where(mask, body, 0) for body, mask in factors[PERSON]))
+
+    def integrated(self, log_integrand: Node) -> Node:
+        """The log of the sum over draws and classes."""
+        for axis in filter(None, (self.classes, self.variables.person.axis)):
+            log_integrand = logsumexp(axis, log_integrand)
+        return log_integrand
+
+    @cached_property
+    def log_integrand(self) -> Node:
+        integrand = self.log_prior() + self.log_conditional(self.blocks, self.answers)
+        lift_off_zero(self.expressions)
+        self.parameters.mirrors = find_mirrors(self.expressions, self.variables.first)
+        return integrand
+
+    @cached_property
+    def loglik(self) -> Node:
+        """Each person's log-likelihood."""
+        mixture = self.classes or self.variables.person.axis
+        return self.integrated(apply("traced", self.log_integrand)) if mixture else self.log_integrand
+
+
+def _looped(factors: list[Factor]) -> Factor:
+    """Answers of one family share one loop, so the code does not grow with their number."""
+    items = Axis("item", len(factors))
+    bodies, masks = zip(*factors, strict=True)
+    return total(items, stack(items, bodies), stack(items, masks)), ONE

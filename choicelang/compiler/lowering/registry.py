@@ -1,0 +1,163 @@
+"""The model's parameters: declaring them, refining them, and reading them in expressions."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from choicelang.compiler.algebra import element, equal
+from choicelang.compiler.arguments import Slot
+from choicelang.compiler.evaluation import Panel, evaluate
+from choicelang.compiler.graph import Axis, Node, add, array, constant, leaf, nodes
+from choicelang.compiler.parameters import Parameter, Parameters
+from choicelang.dsl import syntax
+from choicelang.dsl.diagnostics import Span, did_you_mean, error, listed
+from choicelang.dsl.labels import label_text
+
+MOST_PARAMETERS = 5_000
+MOST_DUMMIES = 24  # with more levels, a parameter is looked up instead of multiplied by a dummy for each
+
+
+@dataclass(frozen=True)
+class Index:
+    """What follows `per`: `alternative`, `class` or a column."""
+
+    name: str
+    labels: tuple[str, ...]
+    base: str | None = None
+
+    def position(self, word: syntax.Word) -> int:
+        if label_text(word.text) not in self.labels:
+            fix = did_you_mean(word.text, self.labels, f"the labels are {listed(self.labels)}")
+            raise error("unknown-label", word.span, f"`{word.text}` is not a label of `{self.name}`", fix)
+        return self.labels.index(label_text(word.text))
+
+
+@dataclass
+class Family:
+    """One declared name, with a parameter for each combination of its indexes' labels."""
+
+    pattern: Parameter
+    indexes: tuple[Index, ...] = ()
+    entries: dict[tuple[int, ...], Parameter] = field(default_factory=dict)
+
+    def expand(self) -> None:
+        self.entries = {}
+        for key in itertools.product(*(range(len(index.labels)) for index in self.indexes)):
+            pairs = [(index, index.labels[at]) for index, at in zip(self.indexes, key, strict=True)]
+            self.entries[key] = replace(
+                self.pattern,
+                name=entry_name(self.pattern.name, [label for _, label in pairs]),
+                stem=entry_name(self.pattern.name, [label for index, label in pairs if index.name != "class"]),
+                in_class=next((index.labels.index(label) for index, label in pairs if index.name == "class"), None),
+            )
+            if any(label == index.base for index, label in pairs):
+                self.entries[key].fixed, self.entries[key].start = True, self.pattern.value
+
+    def pinned(self, name: syntax.Name) -> dict[int, int]:
+        """The indexes that `name[labels]` settles, from the first on, or else the only one that has the label."""
+        if len(name.labels) > len(self.indexes):
+            has = (
+                f"one entry per {' and '.join(index.name for index in self.indexes)}" if self.indexes else "no entries"
+            )
+            raise error("unknown-label", name.span, f"`{name.text}` has {has}", "remove a label, or add `per`")
+        if len(name.labels) == 1:
+            having = [at for at, index in enumerate(self.indexes) if label_text(name.labels[0].text) in index.labels]
+            if len(having) == 1:
+                return {having[0]: self.indexes[having[0]].position(name.labels[0])}
+        return {at: self.indexes[at].position(word) for at, word in enumerate(name.labels)}
+
+    def matching(self, pinned: dict[int, int]) -> list[Parameter]:
+        return [entry for key, entry in self.entries.items() if all(key[at] == label for at, label in pinned.items())]
+
+
+def entry_name(name: str, labels: Sequence[str]) -> str:
+    return f"{name}[{','.join(labels)}]" if labels else name
+
+
+class Registry:
+    """Everything is declared first. `close` then numbers the parameters, and expressions can use them."""
+
+    def __init__(self, classes: Axis | None) -> None:
+        self.classes = classes
+        self.families: dict[str, Family] = {}
+        self.aliases: dict[str, str] = {}
+        self.parameters = Parameters()
+        self.numbers: dict[str, int] = {}
+        self.closed = False
+
+    def declare(self, pattern: Parameter, indexes: Sequence[Index] = ()) -> Family:
+        if pattern.name in self.families:
+            message = f"two parts of the model both estimate a parameter called `{pattern.name}`"
+            raise error("repeated", pattern.span, message, "declare one yourself, and give it as the argument")
+        count = math.prod(len(index.labels) for index in indexes) + sum(len(f.entries) for f in self.families.values())
+        if count > MOST_PARAMETERS:
+            message = f"with `{pattern.name}` the model has {count:,} parameters, and the limit is {MOST_PARAMETERS:,}"
+            raise error("too-many-parameters", pattern.span, message, "`per` needs a column with few distinct values")
+        family = self.families[pattern.name] = Family(pattern, tuple(indexes))
+        family.expand()
+        return family
+
+    def left_out(self, owner: str, slot: Slot, span: Span, indexes: Sequence[Index] = ()) -> Family:
+        """The parameter that stands for an argument that was left out."""
+        pattern = Parameter(f"{owner}.{slot.name}", span, default=slot.start, low=slot.low, role=slot.role)
+        return self.declare(pattern, indexes)
+
+    def find(self, name: syntax.Name) -> tuple[Family, dict[int, int]] | None:
+        """The family that a name refers to, and the indexes that its labels settle."""
+        whole = entry_name(name.text, [word.text for word in name.labels])
+        if family := self.families.get(self.aliases.get(whole, whole)):
+            return family, {}
+        family = self.families.get(name.text)
+        return (family, family.pinned(name)) if family else None
+
+    def close(self) -> None:
+        families = sorted(self.families.values(), key=lambda family: family.pattern.span.start)
+        self.parameters.items = [entry for family in families for entry in family.entries.values()]
+        self.numbers = {name: at for at, name in enumerate(self.parameters.names)}
+        self.axis = Axis("parameter", max(1, len(self.numbers)))
+        self.theta = leaf("input", "theta", (self.axis,), active=True)
+        self.closed = True
+
+    def at(self, index: Node | int) -> Node:
+        return element(self.theta, self.axis, index)
+
+    def read(self, family: Family, pinned: dict[int, int], current: Callable[[Index], Node]) -> Node:
+        """The entry for the current class, alternative or row. `current` gives the position along an index."""
+        table = np.array([self.numbers[entry.name] for entry in family.entries.values()])
+        table = table.reshape([len(index.labels) for index in family.indexes])
+        table = table[tuple(pinned.get(at, slice(None)) for at in range(table.ndim))]
+        free = [index for at, index in enumerate(family.indexes) if at not in pinned]
+        by_class = [at for at, index in enumerate(free) if index.name == "class"]
+        table = np.moveaxis(table, by_class[0], 0).reshape(table.shape[by_class[0]], -1) if by_class else table.ravel()
+        outer = (self.classes,) if by_class and self.classes else ()
+
+        def entry(level: int) -> Node:
+            return self.at(array(table[:, level], outer) if outer else int(table[level]))
+
+        level = constant(0)
+        for index in (index for index in free if index.name != "class"):
+            level = level * len(index.labels) + current(index)
+        if level.op == "constant":
+            return entry(int(level.detail))
+        if table.shape[-1] > MOST_DUMMIES:
+            levels = Axis("level", table.shape[-1])
+            return self.at(element(array(table, (*outer, levels)), levels, level))
+        return add(*(entry(at) * equal(level, at) for at in range(table.shape[-1])))
+
+    def used(self, root: Node, panel: Panel, enter: Callable[[Node], bool] = lambda node: True) -> list[int]:
+        """The numbers of the parameters that a node reads."""
+
+        def found() -> Iterator[int]:
+            for node in nodes(root, enter=lambda node: not node.known and enter(node)):
+                if node.op == "element" and node.args[0] is self.theta:
+                    numbers = np.unique(evaluate(node.args[1], panel))
+                    yield from numbers[~np.isnan(numbers)].astype(int).tolist()
+
+        return list(dict.fromkeys(found()))
+
+    def with_values(self, values: Sequence[float] | np.ndarray) -> dict[Node, Node]:
+        """For `substitute`: the parameters as known numbers."""
+        return {self.theta: array(np.resize(values, self.axis.size), (self.axis,))}

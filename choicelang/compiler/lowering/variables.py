@@ -1,0 +1,141 @@
+"""Random and latent variables, as transforms of standard normal draws."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from choicelang.compiler.algebra import dot, element, position, sqrt
+from choicelang.compiler.arguments import bind, find
+from choicelang.compiler.distributions import DISTRIBUTIONS
+from choicelang.compiler.graph import DRAW, PERSON, ZERO, Axis, Node, array, in_order, leaf
+from choicelang.compiler.lowering.expressions import Context, Expressions, by_alternative
+from choicelang.compiler.lowering.registry import Index, entry_name
+from choicelang.compiler.parameters import Correlation, Parameter, Role
+from choicelang.dsl import syntax
+from choicelang.dsl.diagnostics import error
+
+MOST_DIMENSIONS = 200
+
+
+@dataclass(frozen=True)
+class Standard:
+    """Independent standard normals along `dimensions`, with log weights along `axis` if they are integrated over."""
+
+    dimensions: Axis
+    z: Node
+    axis: Axis | None = None
+    log_weight: Node = ZERO
+
+
+def kernel_draws(dimensions: Axis, classes: Axis | None, centred: bool) -> Standard:
+    """The draws as a kernel reads them from `Points`."""
+    coordinates, owner = Axis("coordinate", dimensions.size + 1), (PERSON, *([classes] if classes else []))
+    pool = leaf("input", "pool", (DRAW, coordinates))
+    log_weight = element(pool, coordinates, dimensions.size) + leaf("input", "log_scale", owner)
+    if not centred:
+        return Standard(dimensions, element(pool, coordinates, position(dimensions)), DRAW, log_weight)
+    columns = Axis("column", dimensions.size)
+    factor = leaf("input", "factor", in_order((*owner, dimensions, columns)))
+    z = leaf("input", "centre", (*owner, dimensions)) + dot(
+        columns, factor, element(pool, coordinates, position(columns))
+    )
+    return Standard(dimensions, z, DRAW, log_weight - 0.5 * dot(dimensions, z, z))
+
+
+class Variables:
+    """`person` and `task` are the draws at the two levels. `value` reads a variable through them."""
+
+    person: Standard
+    task: Standard
+
+    def __init__(self, expressions: Expressions, index_for: Callable[[syntax.Word], Index]) -> None:
+        self.expressions, self.model, registry = expressions, expressions.model, expressions.registry
+        self.counts = {False: 0, True: 0}  # by whether they are drawn in each task
+        self.first: dict[str, int] = {}
+        self.labels: tuple[str, ...] = ()
+        for name, variable in self.model.randoms.items():
+            span, by_alternative = self.model.declared[name].span, _each(variable) == "alternative"
+            distribution = find(variable.distribution.function, DISTRIBUTIONS, "distribution")
+            indexes = [index_for(syntax.Word(variable.span, "class"))] if variable.per_class else []
+            given = bind(variable.distribution, distribution.slots)
+            for slot in distribution.slots:
+                if slot.name not in given:
+                    registry.left_out(name, slot, span, indexes)
+            if variable.each and by_alternative:
+                self.labels = index_for(variable.each).labels
+            self.first[name] = self.counts[_each(variable) == "task"]
+            self.counts[_each(variable) == "task"] += len(self.labels) if by_alternative else 1
+            if sum(self.counts.values()) > MOST_DIMENSIONS:
+                message = (
+                    f"with `{name}` the model has more than {MOST_DIMENSIONS} random dimensions, which is the limit"
+                )
+                raise error("too-many-dimensions", span, message)
+        for group in self.model.correlations:
+            for earlier, later in combinations([word.text for word in group.names], 2):
+                name = entry_name("corr", [earlier, later])
+                registry.declare(Parameter(name, group.span, low=-1, high=1, role=Role.CORRELATION))
+                registry.aliases[entry_name("corr", [later, earlier])] = name
+
+    def close(self) -> None:
+        """Once the parameters have their numbers."""
+        registry = self.expressions.registry
+        self._groups: dict[str, tuple[list[str], Axis, Axis, Node]] = {}
+        for group in self.model.correlations:
+            names = [word.text for word in group.names]
+            table = np.zeros((len(names), len(names)), int)
+            below = np.tril_indices(len(names), -1)
+            table[below] = [
+                registry.numbers[entry_name("corr", [names[b], names[a]])] for a, b in zip(*below, strict=True)
+            ]
+            dimensions = tuple(self.first[name] for name in names)
+            registry.parameters.correlations.append(Correlation(dimensions, tuple(table[below].tolist())))
+            # In a kernel, the places of the correlations hold their Cholesky factor below its diagonal.
+            rows, columns = Axis("variable", len(names)), Axis("earlier", len(names))
+            factor = registry.at(array(table, (rows, columns))) * array(np.tri(len(names), k=-1), (rows, columns))
+            self._groups |= dict.fromkeys(names, (names, rows, columns, factor))
+        self._correlated: dict[tuple[Axis, int], Node] = {}
+
+    def arguments(self, name: str, context: Context) -> tuple[Node, Node]:
+        """A variable's location and spread."""
+        variable, span = self.model.randoms[name], self.model.declared[name].span
+        slots = DISTRIBUTIONS[variable.distribution.function.text].slots
+        given = bind(variable.distribution, slots)
+        location, spread = (
+            self.expressions.node(given[slot.name], context)
+            if slot.name in given
+            else self.expressions.parameter(f"{name}.{slot.name}", span, context)
+            for slot in slots
+        )
+        return location, spread
+
+    def value(self, name: str, context: Context) -> Node:
+        variable = self.model.randoms[name]
+        if _each(variable) != "alternative":
+            z = self._normal(name, 0)
+        elif alternatives := context.alternatives:
+            each = {at: self._normal(name, self.labels.index(alternatives.labels[at])) for at in context.among}
+            z = by_alternative(alternatives, each)
+        else:
+            message = f"`{name}` is drawn for each alternative, so it can be used only in a `choice` block"
+            raise error("no-alternative", variable.span, message)
+        value = DISTRIBUTIONS[variable.distribution.function.text].value(*self.arguments(name, context), z)
+        return -value if variable.negated else value
+
+    def _normal(self, name: str, offset: int) -> Node:
+        standard = self.task if _each(self.model.randoms[name]) == "task" else self.person
+        if name not in self._groups:
+            return element(standard.z, standard.dimensions, self.first[name] + offset)
+        names, rows, columns, factor = self._groups[name]
+        if (rows, offset) not in self._correlated:
+            dimensions = [self.first[member] + offset for member in names]
+            own, earlier = (element(standard.z, standard.dimensions, array(dimensions, (a,))) for a in (rows, columns))
+            self._correlated[rows, offset] = (
+                dot(columns, factor, earlier) + sqrt(1 - dot(columns, factor, factor)) * own
+            )
+        return element(self._correlated[rows, offset], rows, names.index(name))
+
+
+def _each(variable: syntax.Random) -> str:
+    return variable.each.text if variable.each else "person"

@@ -1,0 +1,55 @@
+"""A checked model: its statements, sorted by kind."""
+
+import re
+from dataclasses import dataclass, field
+
+from choicelang.dsl import syntax
+from choicelang.dsl.diagnostics import Source
+from choicelang.dsl.settings import Settings
+
+ALT, CLASS = "{alt}", "{class}"
+
+
+@dataclass
+class CheckedModel:
+    source: Source
+    statements: tuple[syntax.Syntax, ...]
+    settings: Settings = field(default_factory=Settings)
+    tables: list[syntax.Data | syntax.Join | syntax.Stack | syntax.Missing] = field(default_factory=list)
+    keeps: list[syntax.Formula] = field(default_factory=list)
+    roles: dict[str, syntax.Name] = field(default_factory=dict)  # person, task, alternative, cluster, price
+    formulas: dict[str, syntax.Expression] = field(default_factory=dict)  # weight, frequency, membership
+    lets: dict[str, syntax.Definition] = field(default_factory=dict)
+    derived: dict[str, syntax.Definition] = field(default_factory=dict)
+    params: list[syntax.Param] = field(default_factory=list)
+    randoms: dict[str, syntax.Random] = field(default_factory=dict)  # latent variables too
+    thresholds: dict[str, syntax.Random] = field(default_factory=dict)
+    correlations: list[syntax.Correlate] = field(default_factory=list)
+    classes: tuple[str, ...] = ()
+    choices: list[syntax.Choice] = field(default_factory=list)
+    answers: list[syntax.Answer] = field(default_factory=list)
+    scenarios: dict[str, syntax.Scenario] = field(default_factory=dict)  # states too
+    levels: list[syntax.Levels] = field(default_factory=list)
+    declared: dict[str, syntax.Syntax] = field(default_factory=dict)  # where each name is declared
+
+    @property
+    def long(self) -> bool:
+        return "alternative" in self.roles
+
+    def mentioned(self) -> frozenset[str]:
+        """Every name that could be a column."""
+        names: set[str] = set()
+        for node in (node for statement in self.statements for node in syntax.walk(statement)):
+            match node:
+                case syntax.Name(text=text) if text not in (ALT, CLASS):
+                    names.add(text)
+                case syntax.Per(index=word) | syntax.Definition(name=word, keyword=""):
+                    names.add(word.text)
+                case syntax.Join(keys=words) | syntax.Missing(columns=words) | syntax.Levels(columns=words):
+                    names.update(word.text for word in words)
+        return frozenset(names - (self.declared.keys() - self.lets.keys()))
+
+
+def template_pattern(name: str) -> re.Pattern[str]:
+    """Matches the names that `name` could become once its placeholders are filled."""
+    return re.compile(re.escape(name).replace(re.escape(ALT), ".+").replace(re.escape(CLASS), ".+"))
