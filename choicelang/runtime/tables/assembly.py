@@ -1,7 +1,7 @@
 """From a model's `data`, `join`, `stack` and `missing` statements to one table."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from choicelang.dsl.diagnostics import did_you_mean, error
 from choicelang.dsl.labels import label_text
 from choicelang.dsl.syntax import Data, Join, Missing, Stack, Word
 from choicelang.runtime.tables.column import Column
+from choicelang.runtime.tables.delimited import SEPARATORS
 from choicelang.runtime.tables.formats import read_file
 from choicelang.runtime.tables.frames import read_frame
 from choicelang.runtime.tables.join import joined
@@ -28,28 +29,51 @@ def load_table(
     made = [word for step in steps if isinstance(step, Stack) for word in (step.key, step.value)]
     wanted = Wanted(wanted.names | {word.text for word in [*mentioned, *made]})
     table = _without_codes(_main(statements, wanted, folder, replacement), codes)
-    if replacement is not None:
-        steps = [step for step in steps if not _is_stacked(table, step)]
+    # A replacement may be stacked and joined already, as simulated data are.
     given = {column.header for column in table.columns} if replacement is not None else set()
+    done = [step for step in steps if isinstance(step, Stack) and {step.key.text, step.value.text} <= given]
+    files = {
+        step: _without_codes(_read(folder / step.path.text, wanted, options_of(step.options, step.path.span)), codes)
+        for step in steps
+        if isinstance(step, Join)
+    }
+    table = _reshaped(table, [step for step in steps if step not in done], files, codes, given)
+    gone = {word.text for step in done for word in _needs(step)}
+    for word in (word for statement in codes for word in statement.columns):
+        if not (word.text in gone or _named(table, word)):
+            message = f"{table.name} has no column `{word.text}`"
+            raise error("unknown-column", word.span, message, did_you_mean(word.text, table.names))
+    return table
+
+
+def _reshaped(
+    table: Table, steps: list[Join | Stack], files: Mapping[Join, Table], codes: Sequence[Missing], given: set[str]
+) -> Table:
+    """Take each step once its columns exist. A file that would add only `given` columns is not joined."""
+
+    def adds(step: Join | Stack) -> set[str]:
+        if isinstance(step, Stack):
+            return {step.key.text, step.value.text}
+        keys = {files[step].find(key.text, key.span) for key in step.keys}
+        return {column.header for column in files[step].columns if column.header not in keys}
+
+    def delay(step: Join | Stack) -> int:
+        """0 if the step is ready, 1 if it lacks a column that no other will add (and so must say so), else 2."""
+        lacking = {word.text.casefold() for word in _needs(step) if not table.find(word.text, word.span)}
+        coming = {name.casefold() for other in steps if other is not step for name in adds(other)}
+        return 0 if not lacking else 1 if lacking - coming else 2
+
     stack_keys: set[str] = set()
     while steps:
-        # When no step has its columns, the first one says what it lacks.
-        ready = (step for step in steps if all(table.find(word.text, word.span) for word in _needs(step)))
-        steps.remove(step := next(ready, steps[0]))
+        steps.remove(step := min(steps, key=delay))
         if isinstance(step, Stack):
             table = _without_codes(stacked(table, step, step.key.text in stack_keys), codes)
             stack_keys.add(step.key.text)
-            continue
-        options = options_of(step.options, step.path.span)
-        other = _without_codes(_with_rows(read_file(folder / step.path.text, wanted, options), options), codes)
-        if other.columns and given.issuperset(column.header for column in other.columns):
-            table = replace(table, notes=[*table.notes, f"{other.name}: not joined, as {table.name} has its columns"])
+        elif adds(step) and adds(step) <= given:
+            note = f"{files[step].name}: not joined, as {table.name} has its columns"
+            table = replace(table, notes=[*table.notes, note])
         else:
-            table = joined(table, other, step)
-    for word in (word for statement in codes for word in statement.columns):
-        if not _named(table, word):
-            message = f"{table.name} has no column `{word.text}`"
-            raise error("unknown-column", word.span, message, did_you_mean(word.text, table.names))
+            table = joined(table, files[step], step)
     return table
 
 
@@ -57,16 +81,19 @@ def _main(statements: Sequence[object], wanted: Wanted, folder: Path, replacemen
     data = next((statement for statement in statements if isinstance(statement, Data)), None)
     options = options_of(data.options, data.path.span if replacement is None else None) if data else Options()
     if isinstance(replacement, str | os.PathLike):
-        return _with_rows(read_file(Path(replacement), wanted, options), options)
+        if options.separator in SEPARATORS:  # It will be found again, and the replacement may use another.
+            options = replace(options, separator=None)
+        return _read(Path(replacement), wanted, options)
     if replacement is not None:
-        return _with_rows(read_frame(replacement, wanted, options), options)
+        return _read(replacement, wanted, options)
     if data is None:
         fix = 'add a line such as `data "survey.csv"`, or pass `--data FILE` or a data frame'
         raise error("no-data", None, "the model has no data", fix)
-    return _with_rows(read_file(folder / data.path.text, wanted, options), options)
+    return _read(folder / data.path.text, wanted, options)
 
 
-def _with_rows(table: Table, options: Options) -> Table:
+def _read(source: object, wanted: Wanted, options: Options) -> Table:
+    table = read_file(source, wanted, options) if isinstance(source, Path) else read_frame(source, wanted, options)
     if not table.height:
         raise error("no-rows", options.span, f"{table.name} has no rows of data")
     return table
@@ -74,11 +101,6 @@ def _with_rows(table: Table, options: Options) -> Table:
 
 def _needs(step: Join | Stack) -> Sequence[Word]:
     return step.keys if isinstance(step, Join) else [item.label for item in step.columns]
-
-
-def _is_stacked(table: Table, step: Join | Stack) -> bool:
-    """Whether the table already has what a stack would make, as simulated data do."""
-    return isinstance(step, Stack) and all(table.find(word.text) for word in (step.key, step.value))
 
 
 def _named(table: Table, word: Word) -> list[Column]:
@@ -93,6 +115,6 @@ def _without_codes(table: Table, statements: Sequence[Missing]) -> Table:
     for statement in statements:
         codes = [label_text(code.text) for code in statement.codes]
         named = {column for word in statement.columns for column in _named(table, word)}
-        columns = [c.blanked(c.labels.positions_in(codes) >= 0) if c in named else c for c in table.columns]
+        columns = [column.without(codes) if column in named else column for column in table.columns]
         table = replace(table, columns=columns)
     return table

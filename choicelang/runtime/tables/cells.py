@@ -10,6 +10,7 @@ from choicelang.dsl.labels import EXACT_INTEGERS, NUMBER
 BLANKS = ["", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "#null!"]
 AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 CURRENCY = r"\p{Sc}"
+ESCAPED_FORMULA = r"^'([=+@-])"
 _GAPS = " \u00a0\u202f\u2009'’"
 _OTHER = {".": ",", ",": "."}
 
@@ -41,13 +42,18 @@ def _bare(texts: pl.Series) -> pl.Series:
 
 
 def proven_marks(columns: Iterable[pl.Series]) -> frozenset[str]:
-    """The decimal marks of the numbers that can be read in only one way."""
+    """The decimal marks of the numbers in these text columns that can be read in only one way."""
     marks: set[str] = set()
     for cells in columns:
-        if cells.dtype == pl.String and len(texts := cells.filter(cells.str.contains("[0-9][.,][0-9]")).unique()):
+        if len(texts := cells.filter(cells.str.contains("[0-9][.,][0-9]")).unique()):
             point, comma = (_bare(texts).str.contains(_written_with(mark)) for mark in ".,")
             marks.update(mark for mark, proof in [(".", point & ~comma), (",", comma & ~point)] if proof.any())
     return frozenset(marks)
+
+
+def unmistakable(numbers: pl.Series) -> pl.Series:
+    """Numbers that a program wrote out, such that no decimal mark can make a thousand of them: `1.2340`."""
+    return numbers.str.replace(AMBIGUOUS, "${0}0")
 
 
 def clean(cells: pl.Series, notation: Notation = PLAIN) -> tuple[pl.Series, bool]:
@@ -60,15 +66,16 @@ def clean(cells: pl.Series, notation: Notation = PLAIN) -> tuple[pl.Series, bool
         return cells.cast(pl.Int64), False
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
         cells = pl.Series([None if cell is None else str(cell) for cell in cells.to_list()], dtype=pl.String)
+    notation = notation if cells.dtype in (pl.String, pl.Categorical, pl.Enum) else PLAIN
     # Through text, a single-precision 0.1 becomes the 0.1 that a model compares it with.
     cells = cells.cast(pl.String)
     distinct = cells.unique().drop_nulls()
-    texts = distinct.str.strip_chars()
+    texts = distinct.str.strip_chars().str.replace(ESCAPED_FORMULA, "$1")
     texts = texts.set(texts.str.to_lowercase().is_in(BLANKS), None)  # type: ignore[arg-type]
     doubtful = False
     if texts.str.contains(f"[0-9][.,{_GAPS}][0-9]|^[−,]|{CURRENCY}").any():
         texts, doubtful = _with_points(texts, notation)
-    tidy = texts if doubtful else _typed(texts)
+    tidy = texts if doubtful else typed(texts)
     if tidy.dtype == pl.String and tidy.equals(distinct):
         return cells, doubtful
     return tidy.gather(cells.cast(pl.Enum(distinct)).to_physical()), doubtful
@@ -96,7 +103,7 @@ def _with_points(texts: pl.Series, notation: Notation) -> tuple[pl.Series, bool]
     return numbers.zip_with(numbers.is_not_null() & (symbols.is_null() | amounts), texts), doubtful
 
 
-def _typed(texts: pl.Series) -> pl.Series:
+def typed(texts: pl.Series) -> pl.Series:
     """Numbers, if all the texts are numbers and no two long ids would merge."""
     if (whole := texts.cast(pl.Int64, strict=False)).null_count() == texts.null_count():
         return whole

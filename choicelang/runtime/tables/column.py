@@ -1,7 +1,7 @@
 """A column's cells, with the way back to where each was written."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from choicelang.dsl.diagnostics import ChoiceError, Span, error
-from choicelang.dsl.labels import TRUTHS
-from choicelang.runtime.tables.cells import AMBIGUOUS, CURRENCY
+from choicelang.dsl.labels import TRUTHS, is_number
+from choicelang.runtime.tables.cells import AMBIGUOUS, CURRENCY, typed
 from choicelang.runtime.tables.labels import Labels, labels_of
 
 Locator = Callable[[int], str]
@@ -49,6 +49,18 @@ class Column:
     def blanked(self, mask: np.ndarray) -> "Column":
         return replace(self, cells=self.cells.clone().scatter(np.flatnonzero(mask), None)) if mask.any() else self
 
+    def without(self, codes: Sequence[str]) -> "Column":
+        """The column with these labels made missing."""
+        if self.cells.dtype == pl.String:
+            return self.blanked(self.labels.positions_in(codes) >= 0)
+        numbers = [float(code) for code in codes if is_number(code)]
+        numbers += [number for number, name in self.names.items() if name in codes]
+        return self.blanked(np.isin(self.cells.to_numpy(), numbers))
+
+    def typed_cells(self) -> pl.Series:
+        """The cells as numbers if all are, as they may be once rows and missing codes have gone."""
+        return typed(self.cells) if self.cells.dtype == pl.String and not self.doubtful else self.cells
+
     def checked(self) -> "Column":
         if self.fault and self.fault.rows.any():
             raise self.fault.explain(int(self.fault.rows.argmax()))
@@ -81,6 +93,10 @@ class Column:
             return error("ambiguous-number", span, f"{found}, which could be {readings}", fix)
         if re.fullmatch(r"[+-]?[0-9.]*,[0-9]+", bare):
             fix = 'if the comma is a decimal mark, write `(decimal = ",")` after the file\'s name'
+        elif row == 0 and not re.search("[0-9]", text) and self.cells.cast(pl.Float64, strict=False).count():
+            fix = (
+                "correct the cell, or if its row holds units or descriptions, write `(skip = 1)` after the file's name"
+            )
         elif bare != text or text.endswith("%"):
             fix = "save the column as plain numbers, in one unit"
         else:

@@ -6,18 +6,22 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 import polars as pl
 
 from choicelang.dsl.diagnostics import did_you_mean, error, listed
 from choicelang.runtime.tables import grid
-from choicelang.runtime.tables.cells import Notation
+from choicelang.runtime.tables.cells import Notation, unmistakable
 from choicelang.runtime.tables.delimited import read_delimited
 from choicelang.runtime.tables.labels import usable_names
 from choicelang.runtime.tables.options import Options
+from choicelang.runtime.tables.rectangle import Bytes
 from choicelang.runtime.tables.table import Table, table_of
 from choicelang.runtime.tables.wanted import Wanted
+
+LARGE = 1 << 20
 
 
 def read_file(path: Path, wanted: Wanted, options: Options) -> Table:
@@ -26,18 +30,19 @@ def read_file(path: Path, wanted: Wanted, options: Options) -> Table:
         fix = did_you_mean(path.name, nearby, "a path in a model is relative to the model's file")
         raise error("missing-file", options.span, f"there is no file `{path}`", fix)
     suffix = path.suffix.lower()
-    with _reading(path.name, options, OSError, EOFError, zlib.error):
-        raw = path.read_bytes()
+    with _reading(path.name, options, OSError, EOFError, zlib.error), path.open("rb") as file:
+        # Copying a large file into memory would take half as long as parsing it.
+        raw: Bytes = mmap(file.fileno(), 0, access=ACCESS_READ) if path.stat().st_size > LARGE else file.read()
         if suffix == ".gz":
             raw, suffix = gzip.decompress(raw), Path(path.stem).suffix.lower()
     match suffix:
         case ".xlsx" | ".xlsm" | ".xlsb" | ".xls" | ".ods":
-            return _workbook(raw, path.name, wanted, options)
+            return _workbook(raw[:], path.name, wanted, options)
         case ".parquet" | ".pq":
-            return _parquet(raw, path.name, wanted, options)
+            return _parquet(raw[:], path.name, wanted, options)
         case ".dta" | ".sav" | ".zsav":
-            return _labelled(raw, path.name, suffix == ".dta", wanted, options)
-    return read_delimited(raw, path.name, wanted, options)
+            return _labelled(raw[:], path.name, suffix == ".dta", wanted, options)
+    return read_delimited(raw, path, wanted, options)
 
 
 @contextmanager
@@ -83,15 +88,17 @@ def _workbook(raw: bytes, name: str, wanted: Wanted, options: Options) -> Table:
     import fastexcel
 
     def rows_of(sheet: str, most: int | None = None) -> list[grid.Row]:
-        texts, numbers = (
-            pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=most, dtypes=dtype))
-            for dtype in ("string", "float")
-        )
+        def cells(dtype: "fastexcel.DType") -> pl.DataFrame:
+            return pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=most, dtypes=dtype))
+
         # As text the library rounds a number, and as a float it drops text.
         columns = [
             number.cast(pl.String).zip_with((text.cast(pl.Float64, strict=False) != number).fill_null(False), text)
-            for text, number in zip(texts, numbers, strict=True)
+            for text, number in zip(cells("string"), cells("float"), strict=True)
         ]
+        if options.decimal == ",":  # It applies to text cells alone, which are those with no truth value.
+            truths = zip(columns, cells("boolean"), strict=True)
+            columns = [unmistakable(column).zip_with(truth.is_not_null(), column) for column, truth in truths]
         return list(zip(*(column.fill_null("").to_list() for column in columns), strict=True))
 
     with _reading(name, options, fastexcel.FastExcelError):

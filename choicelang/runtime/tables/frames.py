@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from choicelang.dsl.diagnostics import error
-from choicelang.runtime.tables.cells import Notation
+from choicelang.runtime.tables.cells import Notation, unmistakable
 from choicelang.runtime.tables.grid import headers_of
 from choicelang.runtime.tables.options import Options
 from choicelang.runtime.tables.table import Table, table_of
@@ -74,4 +74,6 @@ def _series(header: str, array: Any) -> pl.Series:
     if values.dtype.kind in "biuf":
         return pl.Series(values)
     # Text keeps what a mixed column holds, such as a word among numbers.
-    return pl.Series([None if value is None else str(value) for value in values.tolist()], dtype=pl.String)
+    items = values.tolist()
+    texts = pl.Series([None if item is None else str(item) for item in items], dtype=pl.String)
+    return texts.zip_with(pl.Series([isinstance(item, str) for item in items], dtype=pl.Boolean), unmistakable(texts))

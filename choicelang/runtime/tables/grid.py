@@ -4,10 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from math import isclose
 
 import polars as pl
 
 from choicelang.dsl.diagnostics import error
+from choicelang.dsl.labels import is_number
 from choicelang.runtime.tables.cells import Notation, proven_marks
 from choicelang.runtime.tables.options import Options
 from choicelang.runtime.tables.table import Table, table_of
@@ -30,7 +32,7 @@ def find_header(rows: Sequence[Row], wanted: Wanted, options: Options) -> tuple[
     """How much the likeliest header looks like one, and its index. The model's own names weigh most."""
 
     def likeness(index: int) -> tuple[int, int]:
-        words = set(headers_of(list(filter(_WORDS.search, rows[index]))))
+        words = set(headers_of(list(filter(_WORDS.search, set(rows[index])))))
         return sum(map(wanted.matches, words)), len(words)
 
     candidates = range(min(len(rows), HEADER_SEARCH_ROWS))
@@ -46,8 +48,10 @@ def is_qualtrics_header(headers: Row, row: Row) -> bool:
     )
 
 
-def may_be_total(row: Row) -> bool:
-    return bool(TOTAL.fullmatch(next(filter(None, map(str.strip, row)), "")))
+def may_be_total(row: Row, first_row: Row) -> bool:
+    """Whether a row starts with a word like `Total`, or further right than the first row of data."""
+    start, usual = (next((at for at, cell in enumerate(cells) if cell.strip()), 0) for cells in (row, first_row))
+    return start > usual or bool(TOTAL.fullmatch(row[start].strip()))
 
 
 def skipped(name: str, kind: str, numbers: Sequence[int]) -> list[str]:
@@ -119,17 +123,25 @@ def _footnotes(body: dict[int, Row], width: int) -> list[int]:
 
 
 def _totals(body: dict[int, Row]) -> list[int]:
-    """The last rows, as far as they start with a word like `Total` that no row of data has in that place."""
+    """The last rows, as far as they have a word like `Total` that no row of data has, or nothing but column sums."""
     numbers = []
     for number in reversed(body):
-        if not may_be_total(row := body[number]):
+        if not may_be_total(row := body[number], next(iter(body.values()))):
             break
-        position = next(index for index, cell in enumerate(row) if cell.strip())
-        above = [other[position] for at, other in body.items() if at < number and other[position:]]
-        if row[position] in above or len(above) < 2:
+        above = [other for at, other in body.items() if at < number and len(other) >= len(row)]
+        filled = {at: [other[at] for other in above] for at, cell in enumerate(row) if cell.strip()}
+        first = min(filled)
+        named = TOTAL.fullmatch(row[first].strip()) and row[first] not in filled[first]
+        if len(above) < 2 or not (named or all(_is_sum(row[at], cells) for at, cells in filled.items())):
             break
         numbers.append(number)
     return numbers[::-1]
+
+
+def _is_sum(cell: str, above: Sequence[str]) -> bool:
+    texts = [text.strip().replace(",", ".") for text in (cell, *above)]
+    numbers = [float(text) for text in texts if is_number(text)]
+    return is_number(texts[0]) and numbers[0] not in numbers[1:] and isclose(numbers[0], sum(numbers[1:]), rel_tol=1e-6)
 
 
 def _check_widths(name: str, body: dict[int, Row], headers: Row, options: Options) -> None:

@@ -22,7 +22,8 @@ def joined(table: Table, other: Table, statement: Join) -> Table:
             fix = f"fill it in, or drop such rows with `keep not missing({blank.header})`"
             return error("unmatched-key", statement.span, message, fix)
         message = f"{table.locate(row)} has {_key(ours, row)}, but no row of {other.name} does"
-        return error("unmatched-key", statement.span, message, f"add it to {other.name}, or drop such rows with `keep`")
+        fix = "; ".join([f"add it to {other.name}, or drop such rows with `keep`", *other.notes])
+        return error("unmatched-key", statement.span, message, fix)
 
     fault = Fault(rows < 0, unmatched) if (rows < 0).any() else None
     added = [replace(column.take(rows.clip(0)), fault=fault) for column in other.columns if column not in theirs]
@@ -70,4 +71,4 @@ def _key(columns: Sequence[Column], row: int) -> str:
 
 def _agree(new: Column, old: Column) -> bool:
     """Whether both files hold the same column, so that it does not matter which is meant."""
-    return new.header == old.header and not new.fault and new.cells.equals(old.cells)
+    return new.header == old.header and not new.fault and new.typed_cells().equals(old.typed_cells())

@@ -80,8 +80,8 @@ class Table:
 
     def frame(self) -> pl.DataFrame:
         """The columns that were read, cleaned, in the order of their headers."""
-        cells = {column.header: column.checked().cells for column in self.columns}
-        return pl.DataFrame({name: cells[name] for name in self.names if name in cells})
+        read = {column.header for column in self.columns}
+        return pl.DataFrame({name: self.column(name).checked().typed_cells() for name in self.names if name in read})
 
     def _made(self, header: str, values: Any) -> Column:
         if isinstance(values, np.ndarray) and values.dtype == object:
