@@ -1,1 +1,46 @@
-"""Thin commands over the Python interface."""
+"""Thin commands over the Python interface. Each imports it only when it runs, so that help is instant."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from choicelang.dsl.diagnostics import ChoiceError
+
+COMMANDS = ("fit",)  # each is the function `command` of the module with that name
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"{__name__}.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> object:
+        from choicelang.report.terminal import printable
+
+        try:
+            return super().invoke(ctx)
+        except ChoiceError as mistake:
+            click.echo(printable(str(mistake)), err=True)
+            ctx.exit(1)
+        except MemoryError:
+            click.echo("error: out of memory; try fewer draws, parameters or rows", err=True)
+            ctx.exit(1)
+        except KeyboardInterrupt:
+            click.echo("\ninterrupted", err=True)
+            ctx.exit(130)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="choicelang")
+def choice() -> None:
+    """Fit and use discrete choice models written as .choice files."""
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin on the cores that kernels need
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    choice()

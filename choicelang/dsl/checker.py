@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
+from numbers import Integral
 from typing import Any
 
 from choicelang.dsl import syntax
@@ -20,6 +21,15 @@ def check(source: Source) -> CheckedModel:
     if found:
         raise ChoiceError(*sorted(found, key=lambda diagnostic: diagnostic.span.start if diagnostic.span else 0))
     return model
+
+
+def with_settings(model: CheckedModel, **counts: int | None) -> CheckedModel:
+    """The model with `draws`, `seed` or `starts` overridden, where they are not None."""
+    given: dict[str, Any] = {keyword: count for keyword, count in counts.items() if count is not None}
+    if found := [fault for keyword, count in given.items() for fault in _check_count(keyword, count, None)]:
+        raise ChoiceError(*found)
+    given = {keyword: int(count) for keyword, count in given.items()}
+    return replace(model, settings=replace(model.settings, **given))
 
 
 def repeats(words: Iterable[syntax.Word | syntax.Name], what: str) -> Iterator[Diagnostic]:
@@ -86,15 +96,20 @@ def _sort_statements(model: CheckedModel) -> Iterator[Diagnostic]:
 
 def _apply_setting(model: CheckedModel, setting: syntax.Setting) -> Iterator[Diagnostic]:
     changes: dict[str, Any] = {setting.keyword: setting.count}
-    low, high = {"draws": (1, MOST_DRAWS), "starts": (1, MOST_STARTS), "seed": (0, 2**63 - 1)}[setting.keyword]
-    if setting.count is not None and not low <= setting.count <= high:
-        yield Diagnostic("setting-range", setting.span, f"`{setting.keyword}` must be from {low} to {high:,}")
+    if setting.count is not None:
+        yield from _check_count(setting.keyword, setting.count, setting.span)
     if scheme := setting.scheme:
         changes["scheme"] = scheme.text
         if scheme.text not in SCHEMES:
             fix = did_you_mean(scheme.text, SCHEMES, f"the schemes are {listed(SCHEMES)}")
             yield Diagnostic("unknown-scheme", scheme.span, f"`{scheme.text}` is not a scheme of draws", fix)
     model.settings = replace(model.settings, **changes)
+
+
+def _check_count(keyword: str, count: int, span: Span | None) -> Iterator[Diagnostic]:
+    low, high = {"draws": (1, MOST_DRAWS), "starts": (1, MOST_STARTS), "seed": (0, 2**63 - 1)}[keyword]
+    if not isinstance(count, Integral) or not low <= count <= high:
+        yield Diagnostic("setting-range", span, f"`{keyword}` must be a whole number from {low} to {high:,}")
 
 
 def _check_whole(model: CheckedModel) -> Iterator[Diagnostic]:

@@ -31,6 +31,6 @@ def _factor(group: Correlation, theta: Array) -> Array:
     matrix = np.eye(len(group.dimensions))
     matrix[np.tril_indices(len(matrix), -1)] = np.asarray(theta)[list(group.entries)]
     try:
-        return np.linalg.cholesky(matrix)
+        return np.asarray(np.linalg.cholesky(matrix))
     except np.linalg.LinAlgError:
         return matrix * np.nan

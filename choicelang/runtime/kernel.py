@@ -46,14 +46,14 @@ class Kernel:
 
         return generate(self.signature)
 
-    def run(self, inputs: Mapping[str, Array], points: Points | None = None) -> list[Array]:
+    def run(self, inputs: Mapping[str, np.ndarray], points: Points | None = None) -> list[Array]:
         """The outputs, then the scores if there is a gradient."""
         ports = [port for name, port in self.signature.ports.items() if name.startswith("result")]
         ports += [port for name, port in self.signature.ports.items() if name == "score"]
         arrays = self._call(inputs, points, 0, self._units.n_persons)
         return [self._read(port, arrays[port.name]) for port in ports]
 
-    def trace(self, inputs: Mapping[str, Array], points: Points | None, first: int, last: int) -> Array:
+    def trace(self, inputs: Mapping[str, np.ndarray], points: Points | None, first: int, last: int) -> Array:
         """The traced node for some people, as [person, class, draw]."""
         port = self.signature.ports["trace"]
         if self._layout:
@@ -64,7 +64,7 @@ class Kernel:
         return by_block.swapaxes(1, 2).reshape(last - first, by_block.shape[2], -1)
 
     def _call(
-        self, inputs: Mapping[str, Array], points: Points | None, first: int, last: int, tracing: bool = False
+        self, inputs: Mapping[str, np.ndarray], points: Points | None, first: int, last: int, tracing: bool = False
     ) -> dict[str, np.ndarray]:
         signature, arrays, lengths = self.signature, dict(self._arrays), self._lengths
         work = self._units.lengths[first:last] + 1

@@ -34,7 +34,7 @@ class Likelihood:
     def kernel(self) -> Kernel:
         return Kernel([Output(self._loglik)], self._sample.panel, gradient=True, threads=self._threads)
 
-    @property
+    @cached_property
     def person_keys(self) -> np.ndarray:
         return self._sample.person_keys
 

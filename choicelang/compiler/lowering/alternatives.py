@@ -58,7 +58,7 @@ def read_pick(expressions: Expressions, name: syntax.Name, alternatives: Alterna
     column = first_column(marks) if data.slots else None
     marks = settled(data, where(both(alternatives.present, negation(missing(marks))), marks, 0))
     if (at := first_where(data, both(negation(equal(marks, 0)), negation(equal(marks, 1))))) is not None:
-        message = f"`{name.text}` marks the chosen alternative with 1 or yes, but {data.place(at, column)} holds another value"
+        message = f"`{name.text}` must mark the chosen alternative with 1 or yes: see {data.place(at, column)}"
         fix = f"if it holds the chosen label, write `let chosen = {name.text} == {{alt}}` and `choice chosen`"
         raise error("bad-choice-mark", name.span, message, fix)
     count = settled(data, total(alternatives.axis, marks))

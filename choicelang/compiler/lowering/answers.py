@@ -135,8 +135,8 @@ def log_density(response: Response, amount: Node) -> Node:
 
 
 def log_between(response: Response, low: Node, high: Node) -> Node:
-    ends = [(end - response.location) / response.spread for end in (low, high)]
-    return response.error.log_between(*ends, (high - low) / response.spread)
+    below, above = ((end - response.location) / response.spread for end in (low, high))
+    return response.error.log_between(below, above, (high - low) / response.spread)
 
 
 def log_category(response: Response, answer: Node) -> Node:

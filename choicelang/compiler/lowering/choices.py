@@ -1,8 +1,10 @@
 """A `choice` block: its utilities and availability, and the probability of what was chosen."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property, reduce
 
-from choicelang.compiler.algebra import both, equal, truth, where
+from choicelang.compiler.algebra import both, equal, exp, log, missing, negation, position, total, truth, where
 from choicelang.compiler.arguments import bind, find
 from choicelang.compiler.graph import ONE, ZERO, Node, add
 from choicelang.compiler.lowering.alternatives import find_alternatives, label_position, read_pick, task_mask
@@ -27,6 +29,7 @@ class Block:
         self.given = bind(call, self.rule.slots)
         self.asked = task_mask(expressions, statement.when, PLAIN)
         self.alternatives = find_alternatives(expressions, statement, self.asked)
+        self._situations: dict[Context, Situation] = {}
         for line in statement.body:
             if (
                 isinstance(line, syntax.Nest | syntax.Screen)
@@ -41,6 +44,11 @@ class Block:
                 expressions.registry.left_out(self.name, slot, call.span, indexes)
 
     def situation(self, context: Context = PLAIN) -> Situation:
+        if context not in self._situations:
+            self._situations[context] = self._situation(context)
+        return self._situations[context]
+
+    def _situation(self, context: Context) -> Situation:
         expressions, alternatives, span = self.expressions, self.alternatives, self.statement.span
         context = context.over(alternatives)
         available = self.lines("available", ONE, context)
@@ -89,8 +97,10 @@ class Block:
                 terms.append(where(alternatives.among(among), value, 0))
         return add(*terms)
 
-    def picks(self, situation: Situation) -> list[Node]:
+    @cached_property
+    def picks(self) -> list[Node]:
         """The slots that were chosen, in order."""
+        situation = self.situation()
         data, name, *others = self.expressions.data, *self.statement.columns
         if others:
             raise error("wrong-columns", others[0].span, f"`{self.rule.name}` explains one column")
@@ -104,6 +114,18 @@ class Block:
             raise error("chosen-unavailable", line.span, message, "mend `available`, or drop such tasks with `keep`")
         return [pick]
 
+    def probabilities(self, situation: Situation, earlier: Sequence[Node] = ()) -> Node:
+        """The probability of picking the `earlier` slots and then each slot in turn, along the `target` axis."""
+        slot = position(self.alternatives.target)
+        possible = reduce(
+            both, [negation(equal(slot, pick)) for pick in earlier], situation.at(situation.available, slot)
+        )
+        return where(both(self.asked, possible), exp(self.rule.log_probability(situation, [*earlier, slot])), 0)
+
+    def log_chance(self) -> Node:
+        """The log-probability of what was chosen in a task, if all available alternatives were equally likely."""
+        offered = total(self.alternatives.axis, self.situation().available)
+        return add(*(where(missing(pick), 0, -log(offered - step)) for step, pick in enumerate(self.picks)))
+
     def log_probability(self) -> Node:
-        situation = self.situation()
-        return self.rule.log_probability(situation, self.picks(situation))
+        return self.rule.log_probability(self.situation(), self.picks)

@@ -31,7 +31,9 @@ class Scale:
         else:
             self.levels = expressions.data.remember(f"levels of {self.name.text}", self._found)
         if not 2 <= len(set(self.levels)) == len(self.levels) <= MOST_LEVELS:
-            message = f"`{self.name.text}` needs from 2 to {MOST_LEVELS} different levels, but has {listed(self.levels) or 'none'}"
+            message = (
+                f"`{self.name.text}` needs 2 to {MOST_LEVELS} distinct levels, not {listed(self.levels) or 'none'}"
+            )
             raise error("level-count", self.name.span, message, "for an amount, use a family such as `normal`")
         self.names = [f"{self.name.text}.t{at}" for at in range(1, len(self.levels))]
 
@@ -75,7 +77,7 @@ class Scale:
 
     def declare(self, error_sd: float) -> None:
         """Thresholds start where they reproduce the shares of the answers."""
-        counts = np.ones(len(self.levels))
+        counts = np.ones(len(self.levels), int)
         if self.expressions.data.fitting:
             counts = np.bincount(self._values(self.positions()).astype(int), minlength=len(self.levels))
         below = np.cumsum(counts + 0.5)[:-1] / (counts + 0.5).sum()
@@ -83,7 +85,7 @@ class Scale:
         if "thresholds" in self.given:
             return
         if not counts.all():
-            message = f"nobody answers `{self.levels[counts.argmin()]}` to `{self.name.text}`, so a threshold is not identified"
+            message = f"nobody answers `{self.levels[counts.argmin()]}` to `{self.name.text}`, so a threshold is free"
             raise error("empty-level", self.name.span, message, "leave it out of `levels`")
         for name, start in zip(self.names, self.starts, strict=True):
             self.expressions.registry.declare(Parameter(name, self.name.span, default=start, role=Role.THRESHOLD))
@@ -93,7 +95,7 @@ class Scale:
         if given := self.given.get("thresholds"):
             cuts = expressions.items(given, context)
             if len(cuts) != len(self.names):
-                message = f"`{self.name.text}` has the levels {listed(self.levels)}, so it needs {len(self.names)} thresholds, not {len(cuts)}"
+                message = f"the levels {listed(self.levels)} need {len(self.names)} thresholds, not {len(cuts)}"
                 raise error(
                     "threshold-count",
                     given.span,

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -54,7 +54,7 @@ class Program:
 
         self.variables.close()
         self.expressions.variable = self.variables.value
-        self.variables.person = self._standard(False, draws or (lambda *axes: kernel_draws(*axes, self.centred)))
+        self.variables.person = self._standard(False, draws or partial(kernel_draws, centred=self.centred))
         self.variables.task = self._standard(True, task_draws or self._task_points)
 
     def _standard(self, each_task: bool, draws: Draws) -> Standard:

@@ -1,0 +1,3 @@
+from choicelang.cli import main
+
+main()

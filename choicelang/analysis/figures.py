@@ -1,0 +1,20 @@
+"""The figures that a fit reports beside its estimates, each from the module that knows them."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+from choicelang.analysis.fitted import Fitted
+from choicelang.dsl.model import CheckedModel
+from choicelang.runtime.saved import plain
+
+# A module's `figures(fitted)` gives keys of the saved result. It is imported only for the models that need it.
+MODULES: dict[str, Callable[[CheckedModel], object]] = {}
+
+
+def all_figures(fitted: Fitted) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, applies in MODULES.items():
+        if applies(fitted.model):
+            found |= import_module(f"choicelang.analysis.{name}").figures(fitted)
+    return plain(found)

@@ -1,0 +1,73 @@
+"""A result together with its model and, when they are needed, its data."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from choicelang.compiler.lowering.program import Program
+from choicelang.dsl.checker import check
+from choicelang.dsl.diagnostics import Source, error
+from choicelang.dsl.model import CheckedModel
+from choicelang.runtime.draws import integration_for
+from choicelang.runtime.likelihood import Likelihood
+from choicelang.runtime.points import Points
+from choicelang.runtime.problem import Problem
+from choicelang.runtime.recording import fingerprint
+from choicelang.runtime.result import Result
+from choicelang.runtime.sample import Sample
+from choicelang.runtime.selection import read_table, select
+
+
+class Fitted:
+    """A fresh fit brings its `problem` and `points`. A saved one finds them again, in `data` if that is given."""
+
+    def __init__(
+        self,
+        result: Result,
+        problem: Problem | None = None,
+        points: Points | None = None,
+        data: object = None,
+        threads: int | None = None,
+    ) -> None:
+        self.result, self.threads = result, threads
+        self._problem, self._points, self._data = problem, points, data
+
+    @cached_property
+    def model(self) -> CheckedModel:
+        if self._problem:
+            return self._problem.program.model
+        origin = self.result.model
+        return replace(check(Source(origin.text, origin.file, origin.first_line)), settings=self.result.settings)
+
+    @cached_property
+    def problem(self) -> Problem:
+        """The model on the data that it was fitted to."""
+        if self._problem:
+            return self._problem
+        if self._data is None and self.result.model.frame:
+            message = "this result was fitted to a data frame, which was not saved with it"
+            raise error("no-data", None, message, "give the data again, with `--data` or `data=`")
+        problem = self.on(self.result.model.data if self._data is None else self._data)
+        if fingerprint(problem) != self.result.sample["fingerprint"]:
+            message = f"{problem.sample.name} is not the sample that this result was fitted to"
+            raise error("changed-data", None, message, "give the original data with `--data`, or fit again")
+        return problem
+
+    @cached_property
+    def points(self) -> Points | None:
+        """Points that integrate the likelihood of `problem` accurately at the estimates."""
+        return self._points or self.points_for(self.problem)
+
+    def sample(self, data: object = None) -> Sample:
+        """Other data, coded as at fitting time; their answers may be absent. By default, the fit's own."""
+        if data is None:
+            return self.problem.sample
+        return select(self.model, read_table(self.model, data), self.result.coding)[0]
+
+    def on(self, data: object) -> Problem:
+        """The likelihood of data that hold answers, coded as at fitting time."""
+        sample, dropped = select(self.model, read_table(self.model, data), self.result.coding)
+        program = Program(self.model, sample)
+        return Problem(sample, dropped, program, Likelihood(program, sample, self.threads))
+
+    def points_for(self, problem: Problem) -> Points | None:
+        return integration_for(problem.likelihood, self.result.settings).accurate(self.result.values)

@@ -1,0 +1,56 @@
+"""A fitted model, fresh or saved."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from choicelang.analysis.fitted import Fitted
+from choicelang.files import writing
+from choicelang.report import terminal
+from choicelang.report.sections import result_tables
+from choicelang.runtime.result import Estimate, Result
+from choicelang.runtime.saved import read_result, to_json
+
+
+class Fit:
+    """Everything in the saved result is an attribute too: `aic`, `n_tasks`, `covariance`, `wtp`, `derived`."""
+
+    def __init__(self, fitted: Fitted) -> None:
+        self.fitted = fitted
+
+    @property
+    def result(self) -> Result:
+        return self.fitted.result
+
+    @property
+    def loglik(self) -> float:
+        return self.result.loglik
+
+    @property
+    def converged(self) -> bool:
+        return self.result.converged
+
+    @property
+    def parameters(self) -> dict[str, Estimate]:
+        return self.result.parameters
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "fitted":
+            raise AttributeError(name)
+        return self.result.figures[name] if name in self.result.figures else getattr(self.result, name)
+
+    def __repr__(self) -> str:
+        return terminal.render(result_tables(self.result))
+
+    def to_json(self) -> str:
+        return to_json(self.result, Path())
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the result as JSON, which `load_fit` and the other commands read."""
+        with writing(Path(path)) as draft:
+            draft.write_text(to_json(self.result, draft.parent), encoding="utf-8")
+
+
+def load_fit(path: str | PathLike[str], data: object = None, *, threads: int | None = None) -> Fit:
+    """Open a saved result. `data` are those it was fitted to, if they were a frame or have moved."""
+    return Fit(Fitted(read_result(Path(path)), data=data, threads=threads))

@@ -1,0 +1,33 @@
+"""`choice fit`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import choicelang
+from choicelang.cli import options
+from choicelang.cli.progress import progress
+
+NOT_CONVERGED = 3
+
+
+@click.command("fit")
+@options.model
+@options.data
+@options.json
+@options.draws
+@options.seed
+@options.starts
+@options.threads
+@click.option("--allow-unidentified", is_flag=True, help="For teaching: fit anyway, without standard errors.")
+def command(model: Path, data: Path | None, json_path: str | None, **settings: Any) -> None:
+    """Estimate a model and print the result."""
+    with progress() as show:
+        fit = choicelang.load(model).fit(data, progress=show, **settings)
+    click.echo(fit.to_json() if json_path == "-" else f"{fit}\n", nl=False)
+    if json_path and json_path != "-":
+        fit.save(json_path)
+    if not fit.converged:
+        click.echo(f"{model}: not converged: {fit.reason}", err=True)
+        raise SystemExit(NOT_CONVERGED)

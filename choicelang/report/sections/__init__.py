@@ -1,0 +1,16 @@
+"""The tables that show a result."""
+
+from importlib import import_module
+
+from choicelang.report.sections.estimates import estimates_table, fit_table
+from choicelang.report.table import Table
+from choicelang.runtime.result import Result
+
+# For a key of a result's figures, the module here whose `tables(result)` shows it. This is also their order.
+SECTIONS: dict[str, str] = {}
+
+
+def result_tables(result: Result) -> list[Table]:
+    modules = dict.fromkeys(module for key, module in SECTIONS.items() if result.figures.get(key))
+    further = [table for module in modules for table in import_module(f"{__name__}.{module}").tables(result)]
+    return [fit_table(result), estimates_table(result), *further]

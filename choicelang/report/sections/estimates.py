@@ -1,0 +1,52 @@
+"""The two tables that every result has: how the fit went, and its estimates."""
+
+from pathlib import Path
+
+from choicelang.report.table import Cell, Table, decimals, p_value
+from choicelang.runtime.result import Estimate, Result
+
+
+def fit_table(result: Result) -> Table:
+    search, simulation = result.search, result.simulation
+    ending = f"converged after {search['iterations']} iterations" if result.converged else "NOT CONVERGED"
+    rows: list[tuple[str, Cell]] = [
+        ("Status", ending),
+        ("Sample", f"{result.n_persons:,.10g} people, {result.n_tasks:,.10g} tasks, from {result.sample['name']}"),
+        *((f"  keep, line {keep['line']}", _dropped(keep)) for keep in result.sample["keeps"]),
+        ("Parameters", f"{result.n_parameters:.4g}"),
+        ("Log-likelihood", decimals(result.loglik, 3)),
+        ("  with equal shares", decimals(result.loglik_null, 3)),
+        ("Rho-squared", decimals(result.rho_squared, 4)),
+        ("  adjusted", decimals(result.rho_squared_adjusted, 4)),
+        ("AIC", decimals(result.aic, 1)),
+        ("BIC", decimals(result.bic, 1)),
+    ]
+    if simulation:
+        draws = f"{simulation['draws']:,} per person, {simulation['scheme']}"
+        rows.append(("Draws", f"{draws}; error of the log-likelihood about {simulation['loglik_error']:.2g}"))
+    if (starts := len(search["start_logliks"])) > 1:
+        rows.append(("Starts", f"{search['starts_at_best']} of {starts} reached the best"))
+    compiling = f", compiling {seconds:.2f} s" if (seconds := result.timing["compile_s"]) else ""
+    rows.append(("Time", f"fitting {result.timing['fit_s']:.2f} s{compiling}"))
+    notes = [f"Not converged: {result.reason}."] if not result.converged else []
+    return Table(f"Fit of {Path(result.model.file).name}", (), [row for row in rows if row[1] is not None], notes)
+
+
+def estimates_table(result: Result) -> Table:
+    headers = ("Parameter", "Estimate", "Std. error", "Robust", "z", "p", "95% low", "95% high", "")
+    rows = [_row(name, parameter) for name, parameter in result.parameters.items()]
+    used = "robust errors, since the sample is weighted" if result.weighted else "errors from the Hessian"
+    note = f"Tests and intervals use the {used}. Robust errors are over {result.sample['clusters']:,} clusters."
+    width = len(headers) - (not any(row[-1] for row in rows))
+    notes = [note] if result.covariance is not None else ["There are no standard errors for this fit."]
+    return Table("Estimates", headers[:width], [row[:width] for row in rows], notes)
+
+
+def _row(name: str, found: Estimate) -> tuple[Cell, ...]:
+    remark = "fixed" if found.fixed else "at its bound" if found.at_bound else ""
+    tests = decimals(found.z, 2), p_value(found.p), found.low, found.high
+    return name, found.estimate, found.se, found.se_robust, *tests, remark
+
+
+def _dropped(keep: dict) -> str:
+    return f"dropped {keep['rows_before'] - keep['rows_after']:,} of {keep['rows_before']:,} rows"

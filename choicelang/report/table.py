@@ -1,0 +1,50 @@
+"""A table before it is rendered. Every format draws the same ones."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Number:
+    """A number with the way it is shown. Spreadsheets get the value itself."""
+
+    value: float
+    shown: str
+
+
+Cell = str | int | float | Number | None
+
+
+@dataclass(frozen=True)
+class Table:
+    """Without `headers`, the rows are pairs of a name and a value."""
+
+    title: str
+    headers: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    notes: Sequence[str] = ()
+
+
+def decimals(value: float | None, places: int) -> Number | None:
+    return None if value is None else Number(value, f"{value:.{places}f}")
+
+
+def p_value(value: float | None) -> Number | None:
+    return None if value is None else Number(value, "<0.001" if value < 0.001 else f"{value:.3f}")
+
+
+def shown(cell: Cell) -> str:
+    """Plain floats get four significant digits."""
+    match cell:
+        case None:
+            return ""
+        case Number():
+            return cell.shown
+        case int():
+            return f"{cell:,}"
+        case float() if 1e-4 <= abs(cell) < 1e9:
+            return f"{cell:.{max(0, 3 - math.floor(math.log10(abs(cell))))}f}"
+        case float():
+            return f"{cell:.3e}" if cell and math.isfinite(cell) else f"{cell:g}"
+    return cell
