@@ -39,7 +39,7 @@ def raised_counts(counts: Integers, variances: Floats, reduction: float, likelih
     rate = 4.0 if _converges_fast(likelihood) else 1.2  # variance falls as this power of the count
     variances = np.nan_to_num(variances)
     if not _converges_fast(likelihood):  # a few replicates often understate a variance by far
-        variances = variances + variances.mean() / 3
+        variances = variances + variances.mean() / 5
     doublings = np.arange(3)
     before = counts[:, None] * 2**doublings
     gains = variances[:, None] * 2.0 ** (-rate * doublings) * (1 - 2.0**-rate) * (before < MOST_PER_PERSON)

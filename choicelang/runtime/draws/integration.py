@@ -11,10 +11,11 @@ import numpy as np
 from choicelang.compiler.width import LANES
 from choicelang.dsl.settings import Settings
 from choicelang.runtime.draws.accuracy import raised_counts, simulation_error, target_error
+from choicelang.runtime.draws.modes import Modes, triangular_inverse
 from choicelang.runtime.draws.prior import DEFAULT_DRAWS, prior_points
 from choicelang.runtime.draws.proposal import SETS, Proposal
 from choicelang.runtime.draws.rules import LATTICE_DIMENSIONS, default_nodes, hermite_rule, require_few_nodes
-from choicelang.runtime.draws.sequences import Floats
+from choicelang.runtime.draws.sequences import Floats, Integers
 from choicelang.runtime.points import Points
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 REPLICATES = 3
 SEARCH_DRAWS = 128
-HESSIAN_DRAWS = 512
+WIDER = 1.1  # than the curvature at the mode says, since posteriors are skewed
 MOST_RAISES = 5
 
 
@@ -46,7 +47,8 @@ class Integration:
         """The points that define the log-likelihood near `theta`."""
         return None
 
-    def for_hessian(self, theta: Floats) -> Points | None:
+    def carried(self, theta: Floats) -> Points | None:
+        """The latest accurate points, moved along with the posteriors."""
         return self.accurate(theta)
 
     def error(self, theta: Floats, loglik: Floats) -> float:
@@ -89,25 +91,26 @@ class AdaptiveDraws(Integration):
         dimensions = likelihood.dimensions
         few = 16 if dimensions == 1 else max(64, 2 ** math.ceil(math.log2(10 * dimensions)))
         self.few = np.full(likelihood.n_persons, few)
+        self.proposal = Proposal(likelihood, settings.seed)
         self.restart()
 
     def restart(self) -> None:
-        self.proposal = Proposal(self.likelihood, self.settings.seed)
-        self.counts = self.few * (2 if self.likelihood.dimensions > LATTICE_DIMENSIONS else 1)
+        self.modes = Modes(self.likelihood)
+        self.counts = self.few * (4 if self.likelihood.dimensions > LATTICE_DIMENSIONS else 1)
         self.variant = 0
         self.measured = math.nan
 
     def rough(self, theta: Floats) -> Points:
-        self.proposal.follow(theta, self.few, 0.35)
+        self.modes.follow(theta, 1.0)
+        self.proposal.centre, self.proposal.factor = self.modes.centre.copy(), self.modes.factor * WIDER
         return self.proposal.points(self.few)
 
     def accurate(self, theta: Floats) -> Points:
-        self.proposal.follow(theta, self.counts, 0.2)
-        if self.settings.draws:
-            return self.proposal.points(np.full_like(self.counts, self.settings.draws))
+        self._centre(theta)
         target = target_error(self.likelihood)
-        for raises in range(MOST_RAISES + 1):
-            replicates = self._replicates(theta)
+        for raises in range(0 if self.settings.draws else MOST_RAISES + 1):
+            replicates = np.array([self._match(theta, self.counts) for _ in range(REPLICATES)])
+            replicates = np.logaddexp.reduce(replicates, axis=2)
             self.measured = simulation_error(replicates, self.importance, self.proposal.dealt(SETS, 0))
             if not self.measured > target or raises == MOST_RAISES:
                 break
@@ -116,11 +119,37 @@ class AdaptiveDraws(Integration):
             if (counts == self.counts).all():
                 break
             self.counts = counts
-        return self.proposal.points(self.counts)
+        return self._points()
 
-    def for_hessian(self, theta: Floats) -> Points:
-        self.proposal.follow(theta, self.counts, 0.1)
-        return self.proposal.points(self.counts)
+    def carried(self, theta: Floats) -> Points:
+        self._carry(theta)
+        return self._points()
+
+    def _points(self) -> Points:
+        return self.proposal.points(
+            np.full_like(self.counts, self.settings.draws) if self.settings.draws else self.counts
+        )
+
+    def _carry(self, theta: Floats) -> None:
+        """Shift and stretch each proposal as its mode has been, unless it spans more than that mode."""
+        centre, factor = self.modes.centre.copy(), self.modes.factor.copy()
+        self.modes.follow(theta, 0.3)
+        stretch, narrow = self.modes.factor @ triangular_inverse(factor), ~self.wide
+        offset = (stretch @ (self.proposal.centre - centre)[..., None])[..., 0]
+        self.proposal.centre[narrow] = (self.modes.centre + offset)[narrow]
+        self.proposal.factor[narrow] = (stretch @ self.proposal.factor)[narrow]
+
+    def _centre(self, theta: Floats) -> None:
+        self.modes.follow(theta, 0.1)
+        self.proposal.centre, self.proposal.factor = self.modes.centre.copy(), self.modes.factor.copy()
+        pilot = np.maximum(self.counts, 64)
+        self.wide = self.proposal.widen(theta, pilot, self._match(theta, pilot))
+        self.counts = np.where(self.wide, np.maximum(self.counts, 16 * self.few), self.counts)
+        self._match(theta, np.maximum(self.counts, pilot))
+
+    def _match(self, theta: Floats, counts: Integers) -> Floats:
+        self.variant += 1
+        return self.proposal.match(theta, counts, self.variant)
 
     def error(self, theta: Floats, loglik: Floats) -> float:
         if not self.settings.draws:
@@ -128,11 +157,6 @@ class AdaptiveDraws(Integration):
         counts = np.full_like(self.counts, self.settings.draws)
         others = [self.likelihood.evaluate(theta, self.proposal.points(counts, v))[0] for v in range(1, REPLICATES)]
         return simulation_error(np.array([loglik, *others]), self.importance, self.proposal.dealt(SETS, 0))
-
-    def _replicates(self, theta: Floats) -> Floats:
-        """Log-likelihoods from fresh randomisations. Each also improves the centring."""
-        first, self.variant = self.variant + 1, self.variant + REPLICATES
-        return np.array([self.proposal.match(theta, self.counts, first + turn)[0] for turn in range(REPLICATES)])
 
 
 class Quadrature(AdaptiveDraws):
@@ -144,11 +168,11 @@ class Quadrature(AdaptiveDraws):
         super().__init__(likelihood, settings)
 
     def accurate(self, theta: Floats) -> Points:
-        self.proposal.follow(theta, 4 * self.few, 0.02)
-        return self.proposal.shared(hermite_rule(self.nodes, self.likelihood.dimensions))
+        self._centre(theta)
+        return self._points()
 
-    def for_hessian(self, theta: Floats) -> Points:
-        return self.accurate(theta)
+    def _points(self) -> Points:
+        return self.proposal.shared(hermite_rule(self.nodes, self.likelihood.dimensions))
 
     def error(self, theta: Floats, loglik: Floats) -> float:
         """Nodes have no randomisation, so their error is the distance from an adaptive rule that is accurate."""

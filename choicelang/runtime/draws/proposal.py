@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from choicelang.runtime.draws.modes import traces, triangular_inverse
 from choicelang.runtime.draws.rules import Rule, randomised_rule
 from choicelang.runtime.draws.sequences import Floats, Integers, mixed, numbered_keys, pseudo_random
 from choicelang.runtime.points import Points
@@ -15,11 +17,10 @@ if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood
 
 SETS = 64
+PILOT = -1  # the variant that finds the centres is not the one that is used with them
 RULE_NUMBERS = 2**20  # large rules get fewer sets, to keep within this
-TRACE_NUMBERS = 2**21
-MOST_PASSES = 40
-NEGLIGIBLE_CLASS = 1e-4
-WIDEST = 2.0  # in prior standard deviations
+REACH = 3.5  # standard deviations past the typical radius
+WORTH_REACHING = 0.01  # of a person's likelihood
 
 
 class Proposal:
@@ -35,9 +36,9 @@ class Proposal:
         self.centre = np.zeros((*shape, dimensions))
         self.factor = np.tile(np.eye(dimensions), (*shape, 1, 1))  # lower triangular
         self.keys = mixed(likelihood.person_keys, seed)
-        self.fewest = dimensions + 3  # effective points from which a covariance can be told
+        self.steadiness = 3 * dimensions
         self._rules: dict[int, Rule] = {}
-        self._mirrors: tuple[int, Floats] | None = None
+        self._mirrors: dict[int, Floats] = {}
 
     def rule(self, count: int) -> Rule:
         if count not in self._rules:
@@ -69,73 +70,72 @@ class Proposal:
 
     def mirrors(self, variant: int) -> Floats:
         """A Householder reflection for each person, [person, 1, dimension, dimension]."""
-        if self._mirrors is None or self._mirrors[0] != variant:
+        if variant not in self._mirrors:
+            self._mirrors = {kept: self._mirrors[kept] for kept in (0, PILOT) if kept in self._mirrors}
             dimensions = self.likelihood.dimensions
             normal = pseudo_random(mixed(self.keys, variant), dimensions, 1) - 0.5
-            self._mirrors = variant, (np.eye(dimensions) - 2 * normal * normal.mT / (normal.mT @ normal))[:, None]
-        return self._mirrors[1]
+            self._mirrors[variant] = (np.eye(dimensions) - 2 * normal * normal.mT / (normal.mT @ normal))[:, None]
+        return self._mirrors[variant]
 
-    def follow(self, theta: Floats, counts: Integers, tolerance: float) -> None:
-        """Match moments until nobody's posterior is further than `tolerance` from their points."""
-        for _ in range(MOST_PASSES):
-            counts = np.where(self.match(theta, counts)[1] > tolerance, counts, 0)
-            if not counts.any():
-                break
+    def match(self, theta: Floats, counts: Integers, variant: int) -> Floats:
+        """Move towards the posteriors' means and covariances. Returns the log-likelihoods before, [person, class]."""
+        loglik = np.zeros(self.centre.shape[:2])
+        for people, trace, points in self._traces(theta, counts, variant):
+            loglik[people], weights = _normalised(trace)
+            # The old proposal counts as some points too, which steadies a person whose weight fell on a few.
+            scatter = self.steadiness * np.einsum("pcr,pcr->pc", weights, weights)
+            share = np.where(np.isfinite(loglik[people]), 1 / (1 + scatter), 0)
+            self._blend(people, self.factor[people] @ self.mirrors(variant)[people], weights, points, share)
+        return loglik
 
-    def match(self, theta: Floats, counts: Integers, variant: int = 0) -> tuple[Floats, Floats]:
-        """Move once towards the posteriors. Returns each person's log-likelihood and distance before the move."""
-        loglik, distance = np.zeros((2, len(counts)))
-        for people, trace, points in self.traces(theta, counts, variant):
-            peak = trace.max(axis=2, keepdims=True)
-            known = np.isfinite(peak)  # a class that cannot give the answers has no posterior
-            trace = np.where(known, trace - peak, 0.0) if not known.all() else trace - peak
-            weights = np.exp(trace)
-            mass = weights.sum(axis=2)
-            by_class = np.where(known[..., 0], peak[..., 0] + np.log(mass), -np.inf)
-            loglik[people] = np.logaddexp.reduce(by_class, axis=1)
-            mean, covariance = self._moments(weights / mass[..., None], trace, points)
-            excess = covariance - np.eye(mean.shape[-1])
-            gap = np.sqrt((mean**2).mean(axis=2) + (excess**2).sum(axis=(2, 3)) / (4 * mean.shape[-1]))
-            distance[people] = (gap * (by_class - loglik[people, None] > np.log(NEGLIGIBLE_CLASS))).max(axis=1)
-            turned = self.factor[people] @ self.mirrors(variant)[people]
-            centre = self.centre[people] + (turned @ mean[..., None])[..., 0]
-            self.place(people, centre * known, np.where(known[..., None], turned @ covariance @ turned.mT, 0), known)
-        return loglik, distance
+    def widen(self, theta: Floats, counts: Integers, loglik: Floats) -> np.ndarray:
+        """Look over the whole prior for what lies out of reach, such as a second mode. Returns who had any."""
+        survey = Proposal(self.likelihood, self.seed)
+        survey._rules = self._rules
+        found = np.zeros(len(counts), bool)
+        for people, trace, points in survey._traces(theta, counts, PILOT):
+            inverse = triangular_inverse(self.factor[people])
+            standard = (
+                inverse @ survey.mirrors(PILOT)[people] @ points[:, None] - inverse @ self.centre[people, ..., None]
+            )
+            beyond = np.einsum("pcdr,pcdr->pcr", standard, standard) > (math.sqrt(points.shape[1]) + REACH) ** 2
+            missed, weights = _normalised(np.where(beyond, trace, -np.inf))
+            share = np.nan_to_num(1 / (1 + np.exp(loglik[people] - missed)))
+            total = np.logaddexp.reduce(loglik[people], axis=1, keepdims=True)
+            found[people] = (missed - total > math.log(WORTH_REACHING)).any(axis=1)
+            for label in range(loglik.shape[1] if found[people].any() else 0):
+                some = found[people]
+                only = share[some] * (np.arange(loglik.shape[1]) == label)
+                self._blend(people[some], self.factor[people[some]], weights[some], standard[some, label], only)
+        return found
 
-    def place(self, people: Integers, centre: Floats, covariance: Floats, known: np.ndarray) -> None:
-        identity = np.eye(centre.shape[-1])
-        spread = np.sqrt(np.einsum("...ii->...i", covariance))
-        shrink = WIDEST / np.maximum(spread, WIDEST)
-        covariance = covariance * shrink[..., None] * shrink[..., None, :]
-        self.centre[people] = centre
-        self.factor[people] = np.linalg.cholesky(covariance + identity * np.where(known[..., None], 1e-12, 1.0))
-
-    def traces(self, theta: Floats, counts: Integers, variant: int) -> Iterator[tuple[Integers, Floats, Floats]]:
-        """Batches of people, with their log terms [person, class, point] and points [person, dimension, point]."""
-        for count in np.unique(counts[counts > 0]).tolist():
-            rule, included = self.rule(count), counts == count
-            points = self.points(included * count, variant)
-            sets = self.dealt(len(rule.points), variant)
-            step = max(1, TRACE_NUMBERS // (count * self.likelihood.n_classes * self.likelihood.dimensions))
-            for first in range(0, len(counts), step):
-                if len(people := first + np.flatnonzero(included[first : first + step])):
-                    trace = self.likelihood.trace(theta, points, int(people[0]), int(people[-1]) + 1)
-                    yield people, trace[people - people[0], :, :count], rule.points[sets[people]]
-
-    def _moments(self, weights: Floats, trace: Floats, points: Floats) -> tuple[Floats, Floats]:
-        effective = 1 / np.einsum("pcr,pcr->pc", weights, weights)
-        lost = effective < min(self.fewest, weights.shape[2] / 8)
-        if lost.any():  # a few points hold all the weight, so level the best ones
-            cap = np.partition(trace[lost], -self.fewest, axis=1)[:, -self.fewest, None].clip(-1e300)
-            levelled = np.exp(np.minimum(trace[lost] - cap, 0))
-            weights[lost] = levelled / levelled.sum(axis=1, keepdims=True)
-            effective[lost] = self.fewest
+    def _blend(self, people: Integers, axes: Floats, weights: Floats, points: Floats, share: Floats) -> None:
+        """Take the moments of a mixture: `share` of the weighted points, along `axes`, and the rest as it was."""
+        identity, weights = np.eye(axes.shape[-1]), weights * share[..., None]
         mean = weights @ points.mT
         second = (weights[:, :, None] * points[:, None]) @ points.mT[:, None]
-        # For the lost, the way travelled stays in the spread, so that a distant posterior is reached in growing strides.
-        covariance = second - mean[..., None] * mean[..., None, :] * ~lost[..., None, None]
-        doubt = (self.fewest / (self.fewest + 3 * effective))[..., None, None]
-        return mean, (1 - doubt) * covariance + doubt * np.eye(mean.shape[-1])
+        covariance = second - mean[..., None] * mean[..., None, :] + identity * (1.000001 - share[..., None, None])
+        self.centre[people] += (axes @ mean[..., None])[..., 0]
+        self.factor[people] = np.linalg.cholesky(axes @ covariance @ axes.mT + 1e-13 * identity)
+
+    def _traces(self, theta: Floats, counts: Integers, variant: int) -> Iterator[tuple[Integers, Floats, Floats]]:
+        """Batches of people, with their log terms [person, class, point] and points [person, dimension, point]."""
+        for count in np.unique(counts[counts > 0]).tolist():
+            sets = self.rule(count).points
+            dealt = self.dealt(len(sets), variant)
+            for people, trace in traces(self.likelihood, theta, self.points((counts == count) * count, variant)):
+                yield people, trace[..., : sets.shape[2]], sets[dealt[people]]
 
     def _log_volume(self) -> Floats:
         return np.log(np.einsum("...ii->...i", self.factor)).sum(axis=2)
+
+
+def _normalised(trace: Floats) -> tuple[Floats, Floats]:
+    """The log of the total over points, and their shares of it. A class that cannot give the answers has none."""
+    peak = trace.max(axis=2)
+    known = np.isfinite(peak)
+    weights = np.exp(trace - peak[..., None])
+    weights[~known] = 0
+    mass = np.where(known, weights.sum(axis=2), 1)
+    weights /= mass[..., None]
+    return peak + np.log(mass), weights

@@ -1,4 +1,8 @@
-"""Integration rules for a standard normal, made to be moved onto a posterior that is only roughly normal."""
+"""Integration rules for a standard normal, made to be moved onto a posterior that is only roughly normal.
+
+Their tails outlast any posterior's, and they give a normal's mean and variance all but exactly. The scores of a person
+with many tasks are large and nearly linear in the draws, and their noise would otherwise drown the derivatives.
+"""
 
 import math
 from dataclasses import dataclass
@@ -9,10 +13,11 @@ import numpy as np
 from choicelang.dsl.diagnostics import error
 from choicelang.dsl.settings import MOST_DRAWS, MOST_NODES
 from choicelang.runtime.draws.pool import packed
-from choicelang.runtime.draws.sequences import Floats, Keys, pseudo_random, sobol
+from choicelang.runtime.draws.sequences import Floats, Keys, mixed, pseudo_random, sobol
 
 LATTICE_DIMENSIONS = 2
-LOGISTIC_SCALE = 0.65
+LOGISTIC_SCALE = 0.68
+RADIAL_SCALE = 0.56
 STRETCH = 4.0  # how far out, in standard deviations, a lattice starts to spread
 
 
@@ -32,6 +37,8 @@ class Rule:
 def randomised_rule(keys: Keys, dimensions: int, count: int) -> Rule:
     if dimensions <= LATTICE_DIMENSIONS and count >= 8**dimensions:
         return _shifted_lattice(keys, dimensions, count)
+    if dimensions > LATTICE_DIMENSIONS and 10 * dimensions <= count < 14 * dimensions**2:
+        return _spherical_radial(keys, dimensions, count // (2 * dimensions))
     return _heavy_tailed_sobol(keys, dimensions, count)
 
 
@@ -76,18 +83,29 @@ def _shifted_lattice(keys: Keys, dimensions: int, count: int) -> Rule:
     return Rule(points, _normalised((np.log(np.cosh(even)) - points**2 / 2).sum(axis=1)))
 
 
-def _heavy_tailed_sobol(keys: Keys, dimensions: int, count: int) -> Rule:
-    """Logistic draws, whose tails outlast any posterior's, in opposite pairs.
+def _spherical_radial(keys: Keys, dimensions: int, shells: int) -> Rule:
+    """On each shell, both ends of a random set of axes. The radii are evenly spaced quantiles of a logistic."""
+    sets, uniform = len(keys), pseudo_random(mixed(keys, -1), 2, shells * dimensions**2)
+    normal = np.sqrt(-2 * np.log(uniform[:, 0])) * np.cos(2 * np.pi * uniform[:, 1])
+    axes = np.linalg.qr(normal.reshape(sets, shells, dimensions, dimensions))[0]
+    quantile = (np.arange(shells) + pseudo_random(keys, 1, 1)[:, 0]) / shells
+    logistic = math.sqrt(dimensions - 0.5) + RADIAL_SCALE * np.log(quantile / (1 - quantile))
+    radius = np.logaddexp(0, 3 * logistic) / 3  # bent to stay positive
+    log_stride = -np.log(quantile * (1 - quantile)) - np.logaddexp(0, -3 * logistic)
+    log_weights = _normalised((dimensions - 1) * np.log(radius) - radius**2 / 2 + log_stride)
+    radius *= np.sqrt(dimensions / (np.exp(log_weights) * radius**2).sum(axis=1, keepdims=True))
+    points = (np.concatenate([axes, -axes], axis=3) * radius[..., None, None]).swapaxes(1, 2)
+    return Rule(points.reshape(sets, dimensions, -1), _normalised(log_weights.repeat(2 * dimensions, axis=1)))
 
-    They are adjusted to give a normal's variance exactly. The scores of a person with many tasks are large and
-    nearly linear in the draws, and their noise would otherwise drown the gradient and the Hessian.
-    """
+
+def _heavy_tailed_sobol(keys: Keys, dimensions: int, count: int) -> Rule:
+    """Logistic draws in opposite pairs. Adjusting their variance biases them, unless they are many."""
     uniform = sobol(keys, dimensions, (count + 1) // 2)
     half = LOGISTIC_SCALE * np.log(uniform / (1 - uniform))
     log_ratio = -(half**2 / 2 + np.log(uniform * (1 - uniform))).sum(axis=1)
     points = np.concatenate([half, -half], axis=2)[..., :count]
     log_weights = _normalised(np.tile(log_ratio, 2)[:, :count])
-    if count >= 4 * dimensions:
+    if count >= 14 * dimensions**2:
         values, vectors = np.linalg.eigh((points * np.exp(log_weights)[:, None]) @ points.mT)
         points = (vectors / np.sqrt(values)[:, None]) @ vectors.mT @ points
     return Rule(points, log_weights)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from choicelang.compiler.width import LANES
-from choicelang.runtime.draws.proposal import TRACE_NUMBERS
+from choicelang.runtime.draws.modes import TRACE_NUMBERS
 from choicelang.runtime.draws.sequences import Floats
 from choicelang.runtime.points import Points
 

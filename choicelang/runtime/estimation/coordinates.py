@@ -38,8 +38,6 @@ class Coordinates:
         self.lowest[spreads | (self.roles == Role.SCALE) & (self.initial > 0)] = 0
         self.lowest = np.maximum(self.lowest, [item.low for item in items])
         self.low, self.high = self.lowest.copy(), self.highest.copy()
-        # Bounds to approach in steps: on them the model is undefined, or at a saddle that it could not leave.
-        self.soft = np.isin(self.roles, [Role.SPREAD, Role.SCALE, Role.CORRELATION])
         self.charts: list[Chart] = []
         for group in parameters.increasing:
             low = np.array([-np.inf] + [0.0] * (len(group) - 1))
@@ -60,7 +58,7 @@ class Coordinates:
         unhindered = self.free[members] & (self.lowest[members] <= low) & (self.highest[members] >= high)
         if members and not taken and unhindered.all():
             self.charts.append(chart)
-            self.low[members], self.high[members], self.soft[members] = chart.low, chart.high, True
+            self.low[members], self.high[members] = chart.low, chart.high
 
     def of(self, theta: Floats) -> Floats:
         x = theta.astype(float)

@@ -32,7 +32,8 @@ if TYPE_CHECKING:
 CLASS_STARTS = 20
 CLASS_STARTS_WITH_DRAWS = 8
 MOST_ROUNDS = 12
-SETTLED = 0.5  # a climb that gains less than this stayed where its points were centred
+RESHAPE = 5.0  # after a gain this large, the posteriors have other shapes
+SETTLED = 0.1  # a climb that gains less than this stayed where its points were centred
 
 
 def _silent(_: object) -> None:
@@ -66,7 +67,7 @@ def estimate(
                 x, memory, _, _ = _explore(objective, integration, x)
         objective, position = _refine(objective, integration, x, memory)
         progress("standard errors")
-        return _estimates(objective, integration, summit(objective, integration, position), logliks, began)
+        return _estimates(objective, integration, summit(objective, position), logliks, began)
 
 
 def _search(
@@ -110,19 +111,32 @@ def _explore(objective: Objective, integration: Integration, x: Floats) -> tuple
 
 
 def _refine(objective: Objective, integration: Integration, x: Floats, memory: Memory) -> tuple[Objective, Position]:
-    """Climb with accurate points held still, and centre them again if that led far."""
-    likelihood = objective.likelihood
+    """Climb with accurate points: first carried along with the parameters, and then held still.
+
+    Points that are held describe the likelihood only near to where they were centred.
+    """
+    likelihood, coordinates, size = objective.likelihood, objective.coordinates, objective.importance.mean()
     tolerance = 1e-2 if not likelihood.smooth else 1e-4 if likelihood.dimensions else 1e-8
+    gain = np.inf
     for _ in range(MOST_ROUNDS):
-        objective = objective.over(integration.accurate(objective.coordinates.values(x)))
-        objective.tally.seconds.clear()
-        first = objective.at(x)
-        require_defined(objective, first)
-        position = climb(objective, first, tolerance, memory=memory)
-        x = position.x
-        if not integration.moves or position.value - first.value < SETTLED * objective.importance.mean():
+        if gain > RESHAPE * size:
+            objective = objective.over(integration.accurate(coordinates.values(x)))
+            first = objective.at(x)
+            require_defined(objective, first)
+        position = first
+        if integration.moves:
+            position = climb(objective.over(integration.carried), first, 0.02, memory=memory, iterations=50)
+            x, gain = position.x, position.value - first.value
+            if gain > RESHAPE * size:
+                continue
+            objective = objective.over(integration.carried(position.theta))
+            position = objective.at(x)
+        objective.tally.seconds[:] = [position.seconds]
+        first = climb(objective, position, tolerance, memory=memory)
+        x, gain = first.x, first.value - position.value
+        if not integration.moves or gain < SETTLED * size:
             break
-    return objective, position
+    return objective, first
 
 
 def _estimates(

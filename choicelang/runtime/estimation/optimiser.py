@@ -13,8 +13,9 @@ MOST_ITERATIONS = 500
 MOST_TRIALS = 30
 MEMORY = 12
 RIDGE = 1e-11
-APPROACH = 0.8  # of the way to a soft bound, in one step
-NEAR = 1e-4  # from a soft bound, in squared standard errors: close enough to step onto it
+# On a bound the model is often undefined, or at a saddle that it could not leave, so a step goes only part of the way.
+APPROACH = 0.8
+NEAR = 1e-4  # from a bound, in squared standard errors: close enough to step onto it
 
 
 @dataclass
@@ -49,7 +50,7 @@ class Memory:
                 matrix *= min(step @ change / bend, 1.0)
         # Scores vanish as a spread nears zero, though the curvature does not.
         room = np.minimum(position.x - coordinates.low, coordinates.high - position.x)
-        floor = np.where(coordinates.soft & (room > 0), np.abs(position.gradient) / room, 0)
+        floor = np.where(room > 0, np.abs(position.gradient) / room, 0)
         np.fill_diagonal(matrix, np.maximum(matrix.diagonal(), floor))
         return matrix + penalty
 
@@ -95,7 +96,7 @@ def newton_step(objective: Objective, position: Position, matrix: Floats, moving
     coordinates, gradient, diagonal = objective.coordinates, position.gradient, matrix.diagonal()
     down, up = coordinates.low - position.x, coordinates.high - position.x
     free = moving & (diagonal > 0) & ~((down >= 0) & (gradient <= 0)) & ~((up <= 0) & (gradient >= 0))
-    down, up = (np.where(coordinates.soft & (gap**2 * diagonal > NEAR), APPROACH * gap, gap) for gap in (down, up))
+    down, up = (np.where(gap**2 * diagonal > NEAR, APPROACH * gap, gap) for gap in (down, up))
     step, longest = np.zeros_like(gradient), np.inf
     while len(index := np.flatnonzero(free)):
         scale = np.sqrt(diagonal[index])

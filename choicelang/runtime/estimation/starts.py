@@ -33,10 +33,10 @@ def first_start(objective: Objective, seed: int) -> Floats:
         return coordinates.of(coordinates.initial)
     moving = coordinates.free & ~np.isin(coordinates.roles, [Role.SPREAD, Role.CORRELATION, Role.MEMBERSHIP])
     scales = moving & (coordinates.roles == Role.SCALE)
-    position = climb(simple, position, SIMPLE_TOLERANCE, moving & ~scales)
+    position = _simple_fit(simple, position, moving & ~scales & ~given)
     if not likelihood.dimensions:
         return _nudged(simple, position, moving & ~given).x
-    if scales.any():
+    if (moving & (scales | given)).any():
         position = climb(simple, position, SIMPLE_TOLERANCE, moving)
     idle = coordinates.free & ~given & (spreads | moving & ~position.scores.any(axis=0))
     x = _released(objective, position.x, idle, seed)
@@ -97,6 +97,22 @@ def single_points(objective: Objective, size: float, seed: int) -> Points | None
 
 def _given(objective: Objective) -> np.ndarray:
     return np.array([item.start is not None for item in objective.coordinates.parameters.items], bool)
+
+
+def _simple_fit(objective: Objective, start: Position, moving: np.ndarray) -> Position:
+    """In `a * (x + b * w)`, `b` has no effect until `a` leaves zero, and then bars its way back. So try both signs."""
+    fitted = climb(objective, start, SIMPLE_TOLERANCE, moving)
+    woken = moving & ~start.scores.any(axis=0) & fitted.scores.any(axis=0)
+    if not woken.any():
+        return fitted
+    turned = woken.copy()
+    for index in np.flatnonzero(moving & ~woken & (start.x == 0)):
+        without = objective.at(np.where(np.arange(len(moving)) == index, 0.0, fitted.x))
+        turned[index] = np.isfinite(without.value) and not without.scores[:, woken].any(axis=0).all()
+    coordinates = objective.coordinates
+    x = np.where(turned, np.clip(2 * start.x - fitted.x, coordinates.low, coordinates.high), fitted.x)
+    other = climb(objective, objective.at(x), SIMPLE_TOLERANCE, moving)
+    return other if other.value > fitted.value + SIMPLE_TOLERANCE else fitted
 
 
 def _released(objective: Objective, x: Floats, idle: np.ndarray, seed: int) -> Floats:

@@ -6,7 +6,6 @@ import numpy as np
 
 from choicelang.compiler.parameters import Role
 from choicelang.dsl.diagnostics import listed
-from choicelang.runtime.draws import Integration
 from choicelang.runtime.draws.sequences import Floats
 from choicelang.runtime.estimation.curvature import curvature, positive, spectrum
 from choicelang.runtime.estimation.objective import Objective, Position
@@ -32,12 +31,12 @@ class Summit:
     diverging: tuple[str, ...] = ()
 
 
-def summit(objective: Objective, integration: Integration, position: Position) -> Summit:
+def summit(objective: Objective, position: Position) -> Summit:
     """Take Newton steps until the Hessian confirms a maximum, leaving any saddle on the way."""
     coordinates, size = objective.coordinates, objective.importance.mean()
     tolerance = CONVERGED if objective.likelihood.smooth else CONVERGED_OVER_KINKS
     for _ in range(MOST_ATTEMPTS):
-        hessian = _hessian(objective, integration, position)
+        hessian = curvature(objective, position, coordinates.free)
         before, upward = position, positive(hessian)
         position = climb(objective, position, tolerance / 100, memory=Memory(hessian=upward), iterations=50)
         if position.value - before.value > max(HESSIAN_REACH, 10 * tolerance) * size:
@@ -46,18 +45,11 @@ def summit(objective: Objective, integration: Integration, position: Position) -
             break
         position = climb(objective, higher, tolerance)
     else:
-        hessian = _hessian(objective, integration, position)
+        hessian = curvature(objective, position, coordinates.free)
         upward = positive(hessian)
     step = newton_step(objective, position, upward, coordinates.free)[0]
     found = Summit(position, hessian, _interior(objective, position), float(position.gradient @ step / size))
     return _judged(objective, found, upward, tolerance)
-
-
-def _hessian(objective: Objective, integration: Integration, position: Position) -> Floats:
-    if integration.moves:
-        objective = replace(objective.over(integration.for_hessian(position.theta)), tally=replace(objective.tally))
-        position = objective.at(position.x)
-    return curvature(objective, position, objective.coordinates.free)
 
 
 def _interior(objective: Objective, position: Position) -> np.ndarray:
