@@ -71,7 +71,7 @@ def clean(cells: pl.Series, notation: Notation = PLAIN) -> tuple[pl.Series, bool
     cells = cells.cast(pl.String)
     distinct = cells.unique().drop_nulls()
     texts = distinct.str.strip_chars().str.replace(ESCAPED_FORMULA, "$1")
-    texts = texts.set(texts.str.to_lowercase().is_in(BLANKS), None)  # type: ignore[arg-type]
+    texts = texts.set(texts.str.to_lowercase().is_in(BLANKS), None)
     doubtful = False
     if texts.str.contains(f"[0-9][.,{_GAPS}][0-9]|^[−,]|{CURRENCY}").any():
         texts, doubtful = _with_points(texts, notation)

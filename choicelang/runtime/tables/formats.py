@@ -75,8 +75,8 @@ def _labelled(raw: bytes, name: str, stata: bool, wanted: Wanted, options: Optio
         headers = about.column_names
         used = [header for header in headers if wanted.matches(header)] or headers[:1]
         frame, _ = read(io.BytesIO(raw), usecols=used, output_format="polars", encoding=options.encoding)
-    single = {header: pl.Float32 for header in used if about.readstat_variable_types[header] == "float"}
-    cells = {headers.index(series.name): series for series in frame.cast(single, strict=False)}
+    single = [header for header in used if about.readstat_variable_types[header] == "float"]
+    cells = {headers.index(series.name): series for series in frame.with_columns(pl.col(single).cast(pl.Float32))}
     table = table_of(name, headers, range(1, len(frame) + 1), cells, Notation(options.decimal))
     names = about.variable_value_labels
     columns = [replace(column, names=usable_names(names.get(column.header, {}))) for column in table.columns]
