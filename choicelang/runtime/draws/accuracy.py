@@ -31,14 +31,14 @@ def simulation_error(replicates: Floats, importance: Floats, groups: Integers) -
 def target_error(likelihood: Likelihood) -> float:
     """It grows as the sampling error of the log-likelihood does, so that large samples need no more draws each."""
     people = likelihood.frequencies.mean() * math.sqrt(max(likelihood.n_persons, 100))
-    return people * (1e-4 if _converges_fast(likelihood) else 1e-3 if likelihood.dimensions == 1 else 0.012)
+    return people * (1e-4 if converges_fast(likelihood) else 1e-3 if likelihood.dimensions == 1 else 0.012)
 
 
 def raised_counts(counts: Integers, variances: Floats, reduction: float, likelihood: Likelihood) -> Integers:
     """Double the counts that buy most per draw, until the variance is expected to fall by the factor `reduction`."""
-    rate = 4.0 if _converges_fast(likelihood) else 1.2  # variance falls as this power of the count
+    rate = 4.0 if converges_fast(likelihood) else 1.2  # variance falls as this power of the count
     variances = np.nan_to_num(variances)
-    if not _converges_fast(likelihood):  # a few replicates often understate a variance by far
+    if not converges_fast(likelihood):  # a few replicates often understate a variance by far
         variances = variances + variances.mean() / 5
     doublings = np.arange(3)
     before = counts[:, None] * 2**doublings
@@ -49,5 +49,5 @@ def raised_counts(counts: Integers, variances: Floats, reduction: float, likelih
     return counts * 2 ** np.bincount(order[: min(enough, affordable)] // len(doublings), minlength=len(counts))
 
 
-def _converges_fast(likelihood: Likelihood) -> bool:
+def converges_fast(likelihood: Likelihood) -> bool:
     return likelihood.smooth and likelihood.dimensions <= LATTICE_DIMENSIONS

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from choicelang.compiler.width import LANES
 from choicelang.dsl.settings import Settings
-from choicelang.runtime.draws.accuracy import raised_counts, simulation_error, target_error
+from choicelang.runtime.draws.accuracy import converges_fast, raised_counts, simulation_error, target_error
 from choicelang.runtime.draws.modes import Modes, triangular_inverse
 from choicelang.runtime.draws.prior import DEFAULT_DRAWS, prior_points
 from choicelang.runtime.draws.proposal import SETS, Proposal
@@ -49,6 +50,10 @@ class Integration:
 
     def carried(self, theta: Floats) -> Points | None:
         """The latest accurate points, moved along with the posteriors."""
+        return self.accurate(theta)
+
+    def nearby(self, theta: Floats) -> Callable[[Floats], Points] | Points | None:
+        """Points for small steps from `theta`, which change smoothly enough to take differences over."""
         return self.accurate(theta)
 
     def error(self, theta: Floats, loglik: Floats) -> float:
@@ -122,22 +127,47 @@ class AdaptiveDraws(Integration):
         return self._points()
 
     def carried(self, theta: Floats) -> Points:
-        self._carry(theta)
+        before = self.modes.copy()
+        self.modes.follow(theta, 0.3)
+        self.proposal.centre, self.proposal.factor = self._carry(before, self.modes, self.proposal)
         return self._points()
+
+    def nearby(self, theta: Floats) -> Callable[[Floats], Points] | Points:
+        points = self.carried(theta)
+        if converges_fast(self.likelihood) or not self.likelihood.smooth:
+            return points
+
+        def stepped(theta: Floats) -> Modes:
+            modes = self.modes.copy()
+            modes.follow(theta, np.inf, passes=1)
+            return modes
+
+        def moved(theta: Floats) -> Points:
+            after = stepped(theta)
+            centre, factor = self._carry(before, after, points)
+            growth = np.log(np.einsum("...ii->...i", after.factor) / np.einsum("...ii->...i", before.factor)).sum(
+                axis=2
+            )
+            return replace(
+                points, centre=centre, factor=factor, log_scale=points.log_scale + growth * ~self.wide[:, None]
+            )
+
+        before = stepped(theta)
+        return moved
 
     def _points(self) -> Points:
         return self.proposal.points(
             np.full_like(self.counts, self.settings.draws) if self.settings.draws else self.counts
         )
 
-    def _carry(self, theta: Floats) -> None:
-        """Shift and stretch each proposal as its mode has been, unless it spans more than that mode."""
-        centre, factor = self.modes.centre.copy(), self.modes.factor.copy()
-        self.modes.follow(theta, 0.3)
-        stretch, narrow = self.modes.factor @ triangular_inverse(factor), ~self.wide
-        offset = (stretch @ (self.proposal.centre - centre)[..., None])[..., 0]
-        self.proposal.centre[narrow] = (self.modes.centre + offset)[narrow]
-        self.proposal.factor[narrow] = (stretch @ self.proposal.factor)[narrow]
+    def _carry(self, before: Modes, after: Modes, placed: Proposal | Points) -> tuple[Floats, Floats]:
+        """Shift and stretch centres and factors as their modes have been, unless they span more than that mode."""
+        assert placed.centre is not None and placed.factor is not None
+        stretch = after.factor @ triangular_inverse(before.factor)
+        centre = after.centre + (stretch @ (placed.centre - before.centre)[..., None])[..., 0]
+        factor = stretch @ placed.factor
+        centre[self.wide], factor[self.wide] = placed.centre[self.wide], placed.factor[self.wide]
+        return centre, factor
 
     def _centre(self, theta: Floats) -> None:
         self.modes.follow(theta, 0.1)

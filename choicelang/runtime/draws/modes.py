@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from copy import copy
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -36,11 +37,16 @@ class Modes:
         self.pool = packed(self.step * stencil.T[None], 0.0)[0]
         self.size = len(stencil)
 
-    def follow(self, theta: Floats, tolerance: float) -> None:
+    def copy(self) -> Modes:
+        other = copy(self)
+        other.centre, other.factor = self.centre.copy(), self.factor.copy()
+        return other
+
+    def follow(self, theta: Floats, tolerance: float, passes: int = MOST_PASSES) -> None:
         """Move until everyone's last step is under `tolerance` posterior standard deviations."""
         shape = self.centre.shape[:2]
         active, height, origin = np.ones(shape[0], bool), np.full(shape, -np.inf), np.zeros_like(self.centre)
-        for _ in range(MOST_PASSES):
+        for _ in range(passes):
             points = Points(
                 self.pool,
                 np.zeros(shape[0], np.int64),

@@ -20,11 +20,10 @@ from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.estimation.covariance import covariances
 from choicelang.runtime.estimation.estimates import Estimates
 from choicelang.runtime.estimation.objective import Objective, Position, Tally
-from choicelang.runtime.estimation.optimiser import Memory, climb
+from choicelang.runtime.estimation.optimiser import Memory, climb, distance
 from choicelang.runtime.estimation.starts import first_start, require_defined, scattered_starts
 from choicelang.runtime.estimation.summit import Summit, summit
 from choicelang.runtime.estimation.symmetry import conventional
-from choicelang.runtime.points import Points
 
 if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood
@@ -32,8 +31,7 @@ if TYPE_CHECKING:
 CLASS_STARTS = 20
 CLASS_STARTS_WITH_DRAWS = 8
 MOST_ROUNDS = 12
-RESHAPE = 5.0  # after a gain this large, the posteriors have other shapes
-SETTLED = 0.1  # a climb that gains less than this stayed where its points were centred
+RESHAPE = 16.0  # after a move of this many squared standard errors, the posteriors have other shapes
 
 
 def _silent(_: object) -> None:
@@ -65,9 +63,8 @@ def estimate(
             x, memory, logliks = objective.coordinates.of(np.asarray(start, float)), Memory(), []
             if integration.moves:
                 x, memory, _, _ = _explore(objective, integration, x)
-        objective, position = _refine(objective, integration, x, memory)
-        progress("standard errors")
-        return _estimates(objective, integration, summit(objective, position), logliks, began)
+        found = _refine(objective, integration, x, memory, progress)
+        return _estimates(objective, integration, found, logliks, began)
 
 
 def _search(
@@ -110,40 +107,33 @@ def _explore(objective: Objective, integration: Integration, x: Floats) -> tuple
     return position.x, memory, position.value, objective.tally
 
 
-def _refine(objective: Objective, integration: Integration, x: Floats, memory: Memory) -> tuple[Objective, Position]:
-    """Climb with accurate points: first carried along with the parameters, and then held still.
-
-    Points that are held describe the likelihood only near to where they were centred.
-    """
-    likelihood, coordinates, size = objective.likelihood, objective.coordinates, objective.importance.mean()
-    tolerance = 1e-2 if not likelihood.smooth else 1e-4 if likelihood.dimensions else 1e-8
-    gain = np.inf
-    for _ in range(MOST_ROUNDS):
-        if gain > RESHAPE * size:
-            objective = objective.over(integration.accurate(coordinates.values(x)))
-            first = objective.at(x)
-            require_defined(objective, first)
-        position = first
-        if integration.moves:
-            position = climb(objective.over(integration.carried), first, 0.02, memory=memory, iterations=50)
-            x, gain = position.x, position.value - first.value
-            if gain > RESHAPE * size:
-                continue
-            objective = objective.over(integration.carried(position.theta))
-            position = objective.at(x)
-        objective.tally.seconds[:] = [position.seconds]
-        first = climb(objective, position, tolerance, memory=memory)
-        x, gain = first.x, first.value - position.value
-        if not integration.moves or gain < SETTLED * size:
+def _refine(objective: Objective, integration: Integration, x: Floats, memory: Memory, progress: Callable) -> Summit:
+    """Climb with accurate points, and choose them afresh whenever that leads far from where they were chosen."""
+    likelihood, size = objective.likelihood, objective.importance.mean()
+    tolerance = 1e-2 if not likelihood.smooth else 3e-3 if likelihood.dimensions else 1e-8
+    for rounds_left in reversed(range(MOST_ROUNDS)):
+        first = objective.over(integration.accurate(objective.coordinates.values(x))).at(x)
+        require_defined(objective, first)
+        objective.tally.seconds.clear()
+        following = objective.over(integration.carried if integration.moves else first.points)
+        position = climb(following, first, tolerance, memory=memory)
+        x = position.x
+        if integration.moves and rounds_left and distance(first, position) > RESHAPE * size:
+            continue
+        progress("standard errors")
+        near = objective.over(integration.nearby(position.theta))
+        position = near.at(x) if integration.moves or not objective.tally.seconds else position
+        found = summit(near, position)
+        x = found.position.x
+        if not integration.moves or found.reason or found.position.value - position.value < size:
             break
-    return objective, first
+    return found
 
 
 def _estimates(
     objective: Objective, integration: Integration, found: Summit, logliks: list[float], began: float
 ) -> Estimates:
-    likelihood, position, points = objective.likelihood, found.position, objective.points
-    assert points is None or isinstance(points, Points)
+    likelihood, position, points = objective.likelihood, found.position, found.position.points
     loglik = float(objective.importance @ position.loglik)
     covariance, bhhh, robust = covariances(objective, found)
     probabilities = class_probabilities(likelihood, position.theta, points)

@@ -28,7 +28,7 @@ class Position:
     loglik: Floats  # person
     scores: Floats  # person, parameter; by theta
     jacobian: Floats | None  # d theta / d x, unless they are the same
-    seconds: float
+    points: Points | None
 
 
 @dataclass
@@ -47,6 +47,7 @@ class Objective:
     tally: Tally
     report: Callable[[Position], None]  # called after each step
     points: Points | Callable[[Floats], Points | None] | None = None
+    tied: tuple[list[int], ...] = ()  # parameters that move as one
 
     def over(self, points: Points | Callable[[Floats], Points | None] | None) -> Objective:
         return replace(self, points=points)
@@ -54,13 +55,14 @@ class Objective:
     def at(self, x: Floats) -> Position:
         theta = self.coordinates.values(x)
         if not self.coordinates.allows(theta):
-            return Position(x, theta, -np.inf, np.zeros_like(x), np.empty(0), np.empty((0, len(x))), None, 0.0)
+            return Position(x, theta, -np.inf, np.zeros_like(x), np.empty(0), np.empty((0, len(x))), None, None)
         points = self.points(theta) if callable(self.points) else self.points
         began = perf_counter()
         loglik, scores = self.likelihood.evaluate(theta, points)
-        seconds = perf_counter() - began
         self.tally.evaluations += 1
-        self.tally.seconds.append(seconds)
+        self.tally.seconds.append(perf_counter() - began)
+        for group in self.tied:
+            scores[:, group] = scores[:, group].mean(axis=1, keepdims=True)
         value, gradient = float(self.importance @ loglik), self.importance @ scores
         if not np.isfinite(gradient).all():  # the derivative by a fixed parameter need not exist
             scores[:, ~self.coordinates.free] = gradient[~self.coordinates.free] = 0
@@ -72,7 +74,7 @@ class Objective:
             gradient = gradient @ jacobian
         if not np.isfinite(value + gradient.sum()):
             value = -np.inf
-        return Position(x, theta, value, gradient, loglik, scores, jacobian, seconds)
+        return Position(x, theta, value, gradient, loglik, scores, jacobian, points)
 
     def outer_product(self, position: Position) -> Floats:
         """The BHHH estimate of the information, by x."""

@@ -13,6 +13,7 @@ MOST_ITERATIONS = 500
 MOST_TRIALS = 30
 MEMORY = 12
 RIDGE = 1e-11
+DOUBT = 0.5  # in the gradient, in standard errors
 # On a bound the model is often undefined, or at a saddle that it could not leave, so a step goes only part of the way.
 APPROACH = 0.8
 NEAR = 1e-4  # from a bound, in squared standard errors: close enough to step onto it
@@ -115,6 +116,11 @@ def newton_step(objective: Objective, position: Position, matrix: Floats, moving
     return step, longest
 
 
+def distance(before: Position, after: Position) -> float:
+    """In squared standard errors, times the mean weight of a person."""
+    return abs(float((after.x - before.x) @ (before.gradient - after.gradient)))
+
+
 def moved(objective: Objective, position: Position, step: Floats) -> Position:
     low, high, x = objective.coordinates.low, objective.coordinates.high, position.x
     within = np.where(step <= low - x, low, np.where(step >= high - x, high, x + step))
@@ -124,13 +130,17 @@ def moved(objective: Objective, position: Position, step: Floats) -> Position:
 def _line_search(objective: Objective, start: Position, step: Floats, longest: float, tolerance: float) -> Position:
     """A point that is enough higher, and where the slope has eased. `start` if there is none."""
     slope = start.gradient @ step
-    rounding = 1e-14 * abs(start.value)
-    best, length = start, 1.0
+    # Where the points move with the parameters, values and slopes disagree by the simulation error. Slopes lead.
+    doubt = DOUBT * np.sqrt(slope * objective.importance.mean()) * callable(objective.points)
+    best, highest, length = start, 0.0, 1.0
     for _ in range(MOST_TRIALS):
         trial = moved(objective, start, length * step)
-        gain = trial.value - start.value
-        if gain >= 1e-4 * length * slope - rounding and trial.value >= best.value - rounding:
-            best, remaining = trial, trial.gradient @ step / slope
+        remaining, gain = trial.gradient @ step / slope, trial.value - start.value
+        if np.isfinite(gain):
+            slack = doubt * length + 1e-13 * abs(start.value)
+            gain = min(max(length * slope * (1 + remaining) / 2, gain - slack), gain + slack)
+        if gain >= max(1e-4 * length * slope, highest):
+            best, highest = trial, gain
             if remaining < 0.7 or length >= longest:
                 break
             length = min(length * (min(1 / (1 - remaining), 10) if remaining < 1 else 4), longest)

@@ -1,10 +1,12 @@
 """Where to start, found from roles and scores alone, so that it works for any model in any units."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from choicelang.compiler.parameters import Role
+from choicelang.compiler.parameters import Parameters, Role
 from choicelang.dsl.diagnostics import error, listed
 from choicelang.runtime.draws.pool import packed, uncentred
 from choicelang.runtime.draws.sequences import Floats, mixed, numbered_keys, pseudo_random
@@ -15,11 +17,11 @@ from choicelang.runtime.points import Points
 
 SIMPLE_TOLERANCE = 0.1
 PROBES = 64
-SCATTER = 0.5
+SCATTERS = (0.5, 1.0, 0.2)  # of a start from the simpler model, in what changes a task's utility by about one
 
 
 def first_start(objective: Objective, seed: int) -> Floats:
-    """Fit the simpler model, in which every draw is zero, and then release what it left out."""
+    """Fit the simpler model, in which every draw is zero and all classes are alike, and then release what it left out."""
     coordinates, likelihood = objective.coordinates, objective.likelihood
     x = coordinates.of(coordinates.initial)
     spreads = coordinates.free & (coordinates.roles == Role.SPREAD)
@@ -27,11 +29,15 @@ def first_start(objective: Objective, seed: int) -> Floats:
     if (given | ~coordinates.free).all():
         return x
     x = np.where(spreads & ~given, coordinates.low.clip(0), x)
-    simple = objective.over(single_points(objective, 0.0, seed))
+    moving = coordinates.free & ~np.isin(coordinates.roles, [Role.SPREAD, Role.CORRELATION, Role.MEMBERSHIP])
+    groups = (
+        [at for at in members.values() if moving[at] and not given[at]]
+        for members in counterparts(likelihood.parameters)
+    )
+    simple = replace(objective.over(single_points(objective, 0.0, seed)), tied=tuple(filter(None, groups)))
     position = simple.at(x)
     if not np.isfinite(position.value):  # the model may exist only with its draws
         return coordinates.of(coordinates.initial)
-    moving = coordinates.free & ~np.isin(coordinates.roles, [Role.SPREAD, Role.CORRELATION, Role.MEMBERSHIP])
     scales = moving & (coordinates.roles == Role.SCALE)
     position = _simple_fit(simple, position, moving & ~scales & ~given)
     if not likelihood.dimensions:
@@ -54,7 +60,7 @@ def scattered_starts(objective: Objective, x: Floats, count: int, seed: int) -> 
     given = _given(objective)
     own = np.where(given & (classes >= 0), coordinates.of(coordinates.initial), x)
     information = objective.outer_product(objective.over(single_points(objective, 0.5, seed)).at(x))
-    size = SCATTER * np.sqrt(objective.importance @ likelihood.tasks_per_person) / likelihood.n_classes
+    size = np.sqrt(objective.importance @ likelihood.tasks_per_person) / likelihood.n_classes
     random = np.random.default_rng(seed % 2**64)
     for number in range(count):
         step = np.zeros_like(x)
@@ -62,6 +68,7 @@ def scattered_starts(objective: Objective, x: Floats, count: int, seed: int) -> 
             members = np.flatnonzero(scattered & (classes == group) & (information.diagonal() > 0))
             scale, values, vectors = spectrum(information[np.ix_(members, members)])
             step[members] = size * vectors @ (random.normal(size=len(members)) / np.sqrt(values.clip(0.01))) / scale
+        step *= SCATTERS[number % len(SCATTERS)]
         step = np.clip(step, (coordinates.low - x) / 2, (coordinates.high - x) / 2) * scattered
         yield x + step if number else own + step * (by_class & ~given)
 
@@ -93,6 +100,15 @@ def single_points(objective: Objective, size: float, seed: int) -> Points | None
         return None
     points = size * np.sqrt(12) * (pseudo_random(numbered_keys(PROBES, seed), likelihood.dimensions, 1) - 0.5)
     return uncentred(likelihood, packed(points, 0.0), mixed(likelihood.person_keys, seed) % np.uint64(PROBES))
+
+
+def counterparts(parameters: Parameters) -> list[dict[int, int]]:
+    """For each parameter that is `per class`, its index in each class."""
+    stems: dict[str, dict[int, int]] = defaultdict(dict)
+    for index, item in enumerate(parameters.items):
+        if item.in_class is not None:
+            stems[item.stem][item.in_class] = index
+    return list(stems.values())
 
 
 def _given(objective: Objective) -> np.ndarray:

@@ -9,11 +9,11 @@ from choicelang.dsl.diagnostics import listed
 from choicelang.runtime.draws.sequences import Floats
 from choicelang.runtime.estimation.curvature import curvature, positive, spectrum
 from choicelang.runtime.estimation.objective import Objective, Position
-from choicelang.runtime.estimation.optimiser import Memory, climb, moved, newton_step
+from choicelang.runtime.estimation.optimiser import Memory, climb, distance, moved, newton_step
 
 CONVERGED = 1e-6  # the scaled gradient: a thousandth of a standard error, squared
 CONVERGED_OVER_KINKS = 1e-2
-HESSIAN_REACH = 1e-3  # a Hessian still holds after a step that gained this much
+HESSIAN_REACH = 0.02  # a Hessian still holds after a step this long, in squared standard errors
 MOST_ATTEMPTS = 5
 SINGULAR = 1e-9
 WEAK = 1e-3
@@ -39,7 +39,7 @@ def summit(objective: Objective, position: Position) -> Summit:
         hessian = curvature(objective, position, coordinates.free)
         before, upward = position, positive(hessian)
         position = climb(objective, position, tolerance / 100, memory=Memory(hessian=upward), iterations=50)
-        if position.value - before.value > max(HESSIAN_REACH, 10 * tolerance) * size:
+        if distance(before, position) > max(HESSIAN_REACH, 10 * tolerance) * size:
             continue
         if (higher := _off_saddle(objective, position, hessian)) is None:
             break
@@ -87,6 +87,8 @@ def _judged(objective: Objective, found: Summit, upward: Floats, tolerance: floa
         if flat:
             groups = "; ".join(map(listed, flat))
             return replace(found, reason=f"the log-likelihood is flat along {groups}", flat=flat)
+    if not objective.likelihood.smooth and (jumping := list(names[_jumping(objective, found)])):
+        return replace(found, reason=f"the log-likelihood jumps as {listed(jumping)} move draws across a condition")
     if not found.scaled_gradient < tolerance:
         return replace(found, reason=f"the search stopped on a slope (scaled gradient {found.scaled_gradient:.2g})")
     return found
@@ -111,6 +113,17 @@ def _flat_groups(objective: Objective, found: Summit) -> list[list[int]]:
             members.union(*(group for group in groups if group & members))
         ]
     return sorted(map(sorted, groups))
+
+
+def _jumping(objective: Objective, found: Summit) -> np.ndarray:
+    """Parameters along which the values rise though the gradient, which cannot see a jump, says that they do not."""
+    position, size = found.position, objective.importance.mean()
+    jumping = np.zeros_like(found.interior)
+    for index in np.flatnonzero(found.interior & (found.hessian.diagonal() > 0)):
+        step = np.eye(len(jumping))[index] * 0.5 * np.sqrt(size / found.hessian[index, index])
+        highest = max(moved(objective, position, sign * step).value for sign in (1, -1))
+        jumping[index] = highest - position.value > abs(position.gradient @ step) + 0.1 * size
+    return jumping
 
 
 def _diverging(objective: Objective, found: Summit, upward: Floats) -> np.ndarray:

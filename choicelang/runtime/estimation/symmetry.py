@@ -1,6 +1,5 @@
 """Of the estimates that fit equally well, the ones to report: loadings positive, and the largest class first."""
 
-from collections import defaultdict
 from dataclasses import replace
 from itertools import combinations
 
@@ -9,7 +8,7 @@ import numpy as np
 from choicelang.compiler.parameters import Parameters
 from choicelang.runtime.draws.sequences import Floats
 from choicelang.runtime.estimation.objective import Objective
-from choicelang.runtime.estimation.starts import single_points
+from choicelang.runtime.estimation.starts import counterparts, single_points
 from choicelang.runtime.points import Points
 
 
@@ -35,12 +34,8 @@ def conventional(objective: Objective, theta: Floats, shares: Floats, seed: int)
 
 def _swapped(parameters: Parameters, theta: Floats, first: int, second: int, n_classes: int) -> Floats:
     """Exchange two classes. Where one class is a base, fixed or left out, the others are measured from it again."""
-    stems: dict[str, dict[int, int]] = defaultdict(dict)
-    for index, item in enumerate(parameters.items):
-        if item.in_class is not None:
-            stems[item.stem][item.in_class] = index
     swapped = theta.copy()
-    for members in stems.values():
+    for members in counterparts(parameters):
         before = np.zeros(n_classes)
         before[list(members)] = theta[list(members.values())]
         after = before.copy()
