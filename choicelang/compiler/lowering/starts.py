@@ -3,7 +3,7 @@
 import numpy as np
 
 from choicelang.compiler.evaluation import evaluate
-from choicelang.compiler.graph import ZERO, Node, rewrite
+from choicelang.compiler.graph import Node, array, rewrite
 from choicelang.compiler.lowering.expressions import Expressions
 from choicelang.compiler.lowering.registry import entry_name
 from choicelang.compiler.parameters import Mirror, Role
@@ -17,7 +17,7 @@ def lift_off_zero(expressions: Expressions) -> None:
 
     def is_positive(node: Node) -> bool:
         known = registry.with_values([item.value for item in items])
-        central = rewrite(node, lambda part: ZERO if part.op == "input" and not part.active else known.get(part))
+        central = rewrite(node, lambda part: known.get(part) or _at_zero(part))
         return not (evaluate(central, panel) <= 0).any()
 
     for node in dict.fromkeys(expressions.positive):
@@ -40,6 +40,12 @@ def lift_off_zero(expressions: Expressions) -> None:
         else:  # zero in some rows whatever the values, perhaps rows that are never used
             for item in free:
                 item.default = item.default or 1.0
+
+
+def _at_zero(node: Node) -> Node | None:
+    """In place of the draws."""
+    axes = [axis for axis in node.axes if axis.size]
+    return array(np.zeros([axis.size for axis in axes]), axes) if node.op == "input" else None
 
 
 def find_mirrors(expressions: Expressions, dimensions: dict[str, int]) -> list[Mirror]:

@@ -1,0 +1,97 @@
+"""Random models: the kernel's value against numpy, and its gradient against finite differences."""
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import expit, ndtr
+from simulated import (
+    central_differences,
+    likelihood_of,
+    long_panel,
+    matrix,
+    naive_logliks,
+    normals_of,
+    points_of,
+    wide_panel,
+)
+
+WIDE = wide_panel(people=19, tasks=4, ragged=True)
+
+# Each term is its text, and the same as a function of a table of values.
+LEAVES = [(name, lambda v, name=name: v[name]) for name in ("p", "q", "r", "taste", "x", "y", "age")] + [
+    ("0.7", lambda v: 0.7),
+    ("asc", lambda v: v["asc"]),
+    ('({alt} == "b")', lambda v: np.array([0, 1, 0])),
+]
+UNARY = [
+    ("-({})", np.negative),
+    ("exp(logistic({}))", lambda a: np.exp(expit(a))),
+    ("log(1 + ({})^2)", lambda a: np.log(1 + a**2)),
+    ("sqrt(2 + abs({} - 0.123))", lambda a: np.sqrt(2 + np.abs(a - 0.123))),
+    ("Phi({})", ndtr),
+]
+BINARY = [
+    ("({} + {})", np.add),
+    ("({} - {})", np.subtract),
+    ("({}) * ({})", np.multiply),
+    ("({}) * ({})", np.multiply),
+    ("({}) / (1 + ({})^2)", lambda a, b: a / (1 + b**2)),
+    ("max({}, {} + 0.0123)", lambda a, b: np.maximum(a, b + 0.0123)),
+    ("(1 + Phi({})) ^ logistic({})", lambda a, b: (1 + ndtr(a)) ** expit(b)),
+    ("boxcox(2 + Phi({}), Phi({}))", lambda a, b: np.expm1(ndtr(b) * np.log(2 + ndtr(a))) / ndtr(b)),
+]
+
+
+def applied(operator, *terms):
+    text, function = operator
+    return text.format(*(term[0] for term in terms)), lambda v: function(*(term[1](v) for term in terms))
+
+
+def branch(then, otherwise):
+    text = f"(if x > 0 then {then[0]} + log(x) * p else {otherwise[0]})"
+    return text, lambda v: np.where(v["x"] > 0, then[1](v) + np.log(np.abs(v["x"])) * v["p"], otherwise[1](v))
+
+
+TERMS = st.recursive(
+    st.sampled_from(LEAVES),
+    lambda inner: (
+        st.builds(applied, st.sampled_from(UNARY), inner)
+        | st.builds(applied, st.sampled_from(BINARY), inner, inner)
+        | st.builds(applied, st.sampled_from(BINARY[:4]), inner, inner)
+        | st.builds(branch, inner, inner)
+    ),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=30)
+@given(TERMS, TERMS, st.booleans(), st.booleans(), st.integers(0, 99))
+def test_random_model(shared, extra, mixed, long, seed):
+    layout = "task task\nalternative alt" if long else "let x = x_{alt}\nlet y = y_{alt}"
+    text = f"""
+        person id
+        {layout}
+        param p, q, r
+        param asc per alternative
+        {"random taste ~ normal(mean = p + q * age)" if mixed else "let taste = p + q * age"}
+        choice picked {{
+          alternatives a, b, c
+          utility = taste * y + ({shared[0]}) * x
+          utility b, c += {extra[0]}
+          {"" if long else "available = av_{alt}"}
+        }}"""
+    likelihood = likelihood_of(text, long_panel(WIDE) if long else WIDE)
+    points = points_of(likelihood)
+    theta = np.random.default_rng(seed).uniform(-1, 1, len(likelihood.parameters.items))
+
+    values = dict(zip(likelihood.parameters.names, theta, strict=True))
+    values |= {"x": matrix(WIDE, "x"), "y": matrix(WIDE, "y"), "age": WIDE["age"].to_numpy()[:, None]}
+    values["asc"] = np.array([values[f"asc[{label}]"] for label in "abc"])
+    noise = values["taste.sd"] * normals_of(points)[WIDE["id"].to_numpy() - 1, 0].T if mixed else np.zeros((1, 1))
+    values["taste"] = values["p"] + values["q"] * values["age"] + noise[..., None]
+    utility = values["taste"] * values["y"] + shared[1](values) * values["x"] + np.array([0, 1, 1]) * extra[1](values)
+
+    loglik, scores = likelihood.evaluate(theta, points)
+    np.testing.assert_allclose(loglik, naive_logliks(WIDE, utility), rtol=1e-10, atol=1e-12)
+    expected = central_differences(lambda at: likelihood.evaluate(at, points)[0], theta)
+    np.testing.assert_allclose(scores, expected, rtol=1e-5, atol=1e-6)
