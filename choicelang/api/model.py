@@ -1,11 +1,13 @@
 """A model, from a file or from text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 
+import polars as pl
+
 from choicelang.analysis import fitting
-from choicelang.api.fit import Fit
+from choicelang.api.fit import Fit, load_fit
 from choicelang.dsl.checker import check, with_settings
 from choicelang.dsl.diagnostics import Source
 from choicelang.dsl.parser import read_source
@@ -34,6 +36,28 @@ class Model:
         """Estimate the model. `data` is a pandas, polars or Arrow frame or a path; by default, the model's own."""
         model = with_settings(self.checked, draws=draws, seed=seed, starts=starts)
         return Fit(fitting.fit(model, data, threads, allow_unidentified, progress))
+
+    def simulate(
+        self,
+        design: object = None,
+        *,
+        people: int | None = None,
+        tasks: int | None = None,
+        values: Mapping[str, float] | None = None,
+        result: Fit | str | PathLike[str] | None = None,
+        true: Sequence[str] = (),
+        seed: int | None = None,
+    ) -> pl.DataFrame:
+        """Draw answers to a `design`, a frame or a path; by default, random from `levels`, or the model's own data.
+
+        `values` override the estimates in `result`, and those the model's `param` lines. `true` names `let`s to keep.
+        """
+        from choicelang.analysis.simulation import read_design, simulate
+
+        model = with_settings(self.checked, seed=seed)
+        fit = load_fit(result) if isinstance(result, str | PathLike) else result
+        rows = read_design(model, design, people, tasks)
+        return simulate(model, rows, values or {}, model.settings.seed, fit.result if fit else None, true).frame
 
 
 def load(path: str | PathLike[str]) -> Model:

@@ -8,7 +8,10 @@ import click
 
 from choicelang.dsl.diagnostics import ChoiceError
 
-COMMANDS = ("fit",)  # each is the function `command` of the module with that name
+COMMANDS = (
+    "fit",
+    "simulate",
+)  # each is the function `command` of the module with that name
 
 
 class Commands(click.Group):

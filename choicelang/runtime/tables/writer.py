@@ -26,6 +26,10 @@ def write_table(frame: pl.DataFrame, path: Path | str) -> None:
 
 
 def _delimited(frame: pl.DataFrame, path: Path) -> None:
+    inert_cells(frame).write_csv(path, separator="\t" if path.suffix.lower() == ".tsv" else ",")
+
+
+def inert_cells(frame: pl.DataFrame) -> pl.DataFrame:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
 
     def inert(texts: pl.Series) -> pl.Series:
@@ -35,7 +39,7 @@ def _delimited(frame: pl.DataFrame, path: Path) -> None:
     texts = [series.cast(pl.String) for series in frame if series.dtype in (pl.String, pl.Categorical, pl.Enum)]
     safe = frame.with_columns(map(inert, texts))
     safe.columns = inert(pl.Series(frame.columns, dtype=pl.String)).to_list()
-    safe.write_csv(path, separator="\t" if path.suffix.lower() == ".tsv" else ",")
+    return safe
 
 
 def _workbook(frame: pl.DataFrame, path: Path) -> None:

@@ -1,0 +1,41 @@
+"""`choice simulate`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import choicelang
+from choicelang.cli import options
+
+
+def _values(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, float]:
+    values = {}
+    for pair in pairs:
+        name, _, value = pair.rpartition("=")
+        if not name.strip():
+            raise click.BadParameter(f"`{pair}` is not NAME=VALUE")
+        values[name.strip()] = click.FLOAT.convert(value, option, context)
+    return values
+
+
+@click.command("simulate")
+@options.model
+@click.option("--design", "--data", type=options.FILE, help="The rows to answer. By default, random from `levels`.")
+@click.option("--people", type=int, metavar="N", help="By default 500, or as many as the design has.")
+@click.option("--tasks", type=int, metavar="N", help="For each person. By default 8, or as many as the design has.")
+@click.option("--set", "values", multiple=True, callback=_values, metavar="NAME=VALUE", help="A true value.")
+@click.option("--result", type=options.FILE, help="Take the true values from this saved fit.")
+@click.option("--true", multiple=True, metavar="NAME", help="Keep this `let` too, as `true.NAME`.")
+@options.seed
+@click.option("-o", "--output", type=options.FILE, help="A .csv, .tsv, .parquet or .xlsx file. By default, print CSV.")
+def command(model: Path, design: Path | None, output: Path | None, **settings: Any) -> None:
+    """Draw a sample of answers from a model."""
+    from choicelang.runtime.tables.writer import inert_cells, write_table
+
+    frame = choicelang.load(model).simulate(design, **settings)
+    if output:
+        write_table(frame, output)
+        click.echo(f"{output}: {frame.height:,} simulated rows", err=True)
+    else:
+        click.echo(inert_cells(frame).write_csv(), nl=False)
