@@ -9,7 +9,9 @@ from choicelang.dsl.model import CheckedModel
 from choicelang.runtime.saved import plain
 
 # A module's `figures(fitted)` gives keys of the saved result. It is imported only for the models that need it.
-MODULES: dict[str, Callable[[CheckedModel], object]] = {}
+MODULES: dict[str, Callable[[CheckedModel], object]] = {
+    "splines": lambda model: model.has_splines,
+}
 
 
 def all_figures(fitted: Fitted) -> dict[str, Any]:

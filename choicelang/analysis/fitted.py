@@ -8,6 +8,7 @@ from choicelang.dsl.checker import check
 from choicelang.dsl.diagnostics import Source, error
 from choicelang.dsl.model import CheckedModel
 from choicelang.runtime.draws import integration_for
+from choicelang.runtime.estimation import Estimates
 from choicelang.runtime.likelihood import Likelihood
 from choicelang.runtime.points import Points
 from choicelang.runtime.problem import Problem
@@ -30,6 +31,7 @@ class Fitted:
     ) -> None:
         self.result, self.threads = result, threads
         self._problem, self._points, self._data = problem, points, data
+        self.estimates: Estimates | None = None  # all that the driver found, which only a fresh fit has
 
     @cached_property
     def model(self) -> CheckedModel:

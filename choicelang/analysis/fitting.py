@@ -26,6 +26,7 @@ def fit(
     progress("compiling")
     estimates = estimate(problem.likelihood, model.settings, progress)
     fitted = Fitted(record(problem, estimates, _origin(model, data)), problem, estimates.points, threads=threads)
+    fitted.estimates = estimates
     fitted.result = replace(fitted.result, figures=all_figures(fitted))
     return fitted
 

@@ -31,9 +31,9 @@ class Slot:
         return 0.0 if self.role in (Role.SCALE, Role.SPREAD) else -math.inf
 
 
-def find(word: syntax.Word, known: Mapping[str, Entry], kind: str) -> Entry:
+def find(word: syntax.Word, known: Mapping[str, Entry], kind: str, also: Sequence[str] = ()) -> Entry:
     if word.text not in known:
-        fix = did_you_mean(word.text, known, f"choose from {listed(known, most=20)}")
+        fix = did_you_mean(word.text, [*known, *also], f"choose from {listed([*known, *also], most=20)}")
         raise error("unknown-function", word.span, f"`{word.text}` is not a {kind}", fix)
     return known[word.text]
 

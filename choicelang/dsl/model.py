@@ -36,6 +36,11 @@ class CheckedModel:
     def long(self) -> bool:
         return "alternative" in self.roles
 
+    @property
+    def has_splines(self) -> bool:
+        parts = (part for statement in self.statements for part in syntax.walk(statement))
+        return any(isinstance(part, syntax.Call) and part.function.text == "spline" for part in parts)
+
     def mentioned(self) -> frozenset[str]:
         """Every name that could be a column."""
         names: set[str] = set()

@@ -44,6 +44,7 @@ class Expressions:
         self.spans: dict[Node, Span] = {}
         self.positive: list[Node] = []  # what must not start at zero
         self.variable: Callable[[str, Context], Node] | None = None
+        self.splines: dict[syntax.Call, Callable[[Context], Node]] = {}
         self._named: dict[tuple[str, Context], Value] = {}
 
     def value(self, expression: syntax.Expression, context: Context = PLAIN) -> Value:

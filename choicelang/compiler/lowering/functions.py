@@ -36,11 +36,20 @@ FUNCTIONS: dict[str, tuple[Callable[..., Value], tuple[str, ...] | None]] = {
 }
 
 
+def _spline(expressions: Expressions, expression: syntax.Call, context: Context) -> Node:
+    if not expressions.registry.closed:
+        raise error("not-data", expression.span, "a spline is estimated, but only data and numbers can be used here")
+    if expression not in expressions.splines:
+        fix = "name it with `let`, and use that name in a utility or an index"
+        raise error("spline-not-fitted", expression.span, "this spline is no part of the likelihood", fix)
+    return expressions.splines[expression](context)
+
+
 def call(expressions: Expressions, expression: syntax.Call, context: Context) -> Value:
     name = expression.function.text
     if name == "spline":
-        raise error("not-supported", expression.span, "`spline` is not supported yet")
-    function, names = find(expression.function, FUNCTIONS, "function")
+        return _spline(expressions, expression, context)
+    function, names = find(expression.function, FUNCTIONS, "function", also=["spline"])
     if names:
         given = bind(expression, [Slot(argument, required=True) for argument in names])
         arguments = [given[argument] for argument in names]

@@ -15,6 +15,7 @@ from choicelang.compiler.lowering.dataset import Dataset, at_level
 from choicelang.compiler.lowering.expressions import PLAIN, Context, Expressions
 from choicelang.compiler.lowering.params import declare_params
 from choicelang.compiler.lowering.registry import Index, Registry
+from choicelang.compiler.lowering.splines import declare_splines
 from choicelang.compiler.lowering.starts import find_mirrors, lift_off_zero
 from choicelang.compiler.lowering.variables import Standard, Variables, kernel_draws
 from choicelang.compiler.parameters import Parameter, Role
@@ -48,10 +49,13 @@ class Program:
             span = next(statement.span for statement in model.statements if isinstance(statement, syntax.Classes))
             index = Index("class", model.classes, model.classes[-1])
             self.registry.declare(Parameter("membership", span, role=Role.MEMBERSHIP), [index])
+        self.splines = declare_splines(self.expressions, self.blocks, self.answers) if model.has_splines else []
         declare_params(self.expressions, self._index)
         self.registry.close()
         self.parameters = self.registry.parameters
 
+        for spline in self.splines:
+            spline.close()
         self.variables.close()
         self.expressions.variable = self.variables.value
         self.variables.person = self._standard(False, draws or partial(kernel_draws, centred=self.centred))

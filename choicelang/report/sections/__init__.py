@@ -7,7 +7,9 @@ from choicelang.report.table import Table
 from choicelang.runtime.result import Result
 
 # For a key of a result's figures, the module here whose `tables(result)` shows it. This is also their order.
-SECTIONS: dict[str, str] = {}
+SECTIONS: dict[str, str] = {
+    "splines": "splines",
+}
 
 
 def result_tables(result: Result) -> list[Table]:

@@ -34,7 +34,8 @@ def fit_table(result: Result) -> Table:
 
 def estimates_table(result: Result) -> Table:
     headers = ("Parameter", "Estimate", "Std. error", "Robust", "z", "p", "95% low", "95% high", "")
-    rows = [_row(name, parameter) for name, parameter in result.parameters.items()]
+    hidden = {name for spline in result.figures.get("splines", {}).values() for name in spline["parameters"]}
+    rows = [_row(name, parameter) for name, parameter in result.parameters.items() if name not in hidden]
     used = "robust errors, since the sample is weighted" if result.weighted else "errors from the Hessian"
     note = f"Tests and intervals use the {used}. Robust errors are over {result.sample['clusters']:,} clusters."
     width = len(headers) - (not any(row[-1] for row in rows))
