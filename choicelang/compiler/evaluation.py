@@ -2,12 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.typing import NDArray
 
-from choicelang.compiler.graph import PERSON, REDUCTIONS, TASK, Array, Axis, Node, in_order, nodes
+from choicelang.compiler.graph import ONE, PERSON, REDUCTIONS, TASK, Array, Axis, Node, in_order, nodes
 from choicelang.compiler.operators import OPERATORS
 
 Integers = NDArray[np.int64]
@@ -38,7 +38,7 @@ class Panel:
     def shape(self, axes: tuple[Axis, ...]) -> tuple[int, ...]:
         return tuple(self.n_persons if axis is PERSON else self.n_tasks if axis is TASK else axis.size for axis in axes)
 
-    def align(self, values: Array, axes: tuple[Axis, ...], wider: tuple[Axis, ...]) -> Array:
+    def align(self, values: np.ndarray, axes: tuple[Axis, ...], wider: tuple[Axis, ...]) -> np.ndarray:
         """`values`, shaped to broadcast over the `wider` axes."""
         if PERSON in axes and TASK in wider:
             values = values if self.n_persons == self.n_tasks else values[self.owners]
@@ -51,73 +51,84 @@ class Panel:
 
 def evaluate(root: Node, panel: Panel, over: tuple[Axis, ...] | None = None) -> Array:
     """The values of a known node, with a dimension for each of its axes, or for each of `over`."""
-    order = list(nodes(root))
-    uses = Counter(arg for node in order for arg in _operands(node))
-    values: dict[Node, Array] = {}
     with np.errstate(all="ignore"):
-        for node in order:
-            values[node] = np.asarray(_compute(node, values, panel))
-            for arg in _operands(node):
-                uses[arg] -= 1
-                if not uses[arg]:
-                    del values[arg]
-    return values[root] if over is None else panel.spread(values[root], root.axes, over)
+        values = _Evaluation(root, panel).take(root)
+    return values if over is None else panel.spread(values, root.axes, over)
+
+
+class _Evaluation:
+    """Keeps each node's values only until their last use, since they are as large as the data."""
+
+    def __init__(self, root: Node, panel: Panel) -> None:
+        self.panel = panel
+        self.uses = Counter(arg for node in nodes(root) for arg in _operands(node))
+        self.kept: dict[Node, Array] = {}
+        self.offsets: dict[tuple[Node, Axis, tuple[Axis, ...]], tuple[Integers, np.ndarray | None]] = {}
+
+    def take(self, node: Node, over: tuple[Axis, ...] | None = None) -> Array:
+        values = self.kept.pop(node) if node in self.kept else np.asarray(self._compute(node))
+        self.uses[node] -= 1
+        if self.uses[node] > 0:
+            self.kept[node] = values
+        return values if over is None else self.panel.align(values, node.axes, over)
+
+    def _compute(self, node: Node) -> Array:
+        match node.op:
+            case "constant":
+                return np.array(node.detail)
+            case "array":
+                return node.detail.numbers
+            case "stack":
+                rest = tuple(axis for axis in node.axes if axis is not node.detail)
+                layers = np.empty(self.panel.shape((node.detail, *rest)))
+                for at, arg in enumerate(node.args):
+                    layers[at] = self.take(arg, rest)
+                return np.moveaxis(layers, 0, node.axes.index(node.detail))
+            case "add":
+                return reduce(np.add, (self.take(arg, node.axes) for arg in node.args))
+            case "element":
+                return self._element(node)
+            case "recode":
+                (keys, positions), values = np.array(node.detail).T, self.take(node.args[0])
+                found = np.searchsorted(keys, values).clip(max=len(keys) - 1)
+                return np.where(keys[found] == values, positions[found], np.nan)
+            case "shift":
+                return self._reduce(node.args[0], shift=True)
+            case op if op in REDUCTIONS:
+                return self._reduce(node)
+        return OPERATORS[node.op].on_arrays(*(self.take(arg, node.axes) for arg in node.args))
+
+    def _element(self, node: Node) -> Array:
+        source, index = node.args
+        values, positions = self.take(source), self.take(index, node.axes)
+        # Many columns are read at the same positions, so their flat offsets are worked out once.
+        if (key := (index, node.detail, source.axes)) not in self.offsets:
+            gaps = np.isnan(positions)
+            offsets, stride = np.zeros((), np.int64), 1
+            for axis, length in zip(source.axes[::-1], values.shape[::-1], strict=True):
+                if axis is node.detail:
+                    along = (np.where(gaps, 0, positions) if gaps.any() else positions).astype(np.int64)
+                else:
+                    along = self.panel.align(np.arange(length), (axis,), node.axes)
+                offsets, stride = offsets + along * stride, stride * length
+            self.offsets[key] = offsets, gaps if gaps.any() else None
+        flat, missing = self.offsets[key]
+        found = values.ravel().take(flat)
+        return found if missing is None else np.where(missing, np.nan, found)
+
+    def _reduce(self, node: Node, shift: bool = False) -> Array:
+        axes = in_order((*node.axes, node.detail))
+        body, mask = (np.broadcast_to(self.take(arg, axes), self.panel.shape(axes)) for arg in node.args[:2])
+        along, adds = axes.index(node.detail), node.op in ("sum", "dot")
+        terms = body if node.args[1] is ONE else np.where(mask != 0, body, 0 if adds else -np.inf)
+        if adds:
+            return np.add.reduceat(terms, self.panel.starts[:-1]) if node.detail is TASK else terms.sum(along)
+        if node.op == "largest":
+            return terms.max(along)
+        floor = np.log(node.args[2].detail)
+        top = np.nan_to_num(terms.max(along, initial=floor), neginf=0)
+        return top if shift else np.exp(terms - np.expand_dims(top, along)).sum(along) + np.exp(floor - top)
 
 
 def _operands(node: Node) -> tuple[Node, ...]:
-    return (*node.args, *node.args[0].args) if node.op == "shift" else node.args
-
-
-def _compute(node: Node, values: dict[Node, Array], panel: Panel) -> Array:
-    def aligned(arg: Node, axes: tuple[Axis, ...] = node.axes) -> Array:
-        return panel.align(values[arg], arg.axes, axes)
-
-    match node.op:
-        case "constant":
-            return np.array(node.detail)
-        case "array":
-            return node.detail.numbers
-        case "stack":
-            rest = tuple(axis for axis in node.axes if axis is not node.detail)
-            layers = np.stack([panel.spread(values[arg], arg.axes, rest) for arg in node.args])
-            return np.moveaxis(layers, 0, node.axes.index(node.detail))
-        case "element":
-            return _element(node, values[node.args[0]], aligned(node.args[1]), panel)
-        case "recode":
-            keys, positions = np.array(node.detail).T
-            found = np.searchsorted(keys, values[node.args[0]]).clip(max=len(keys) - 1)
-            return np.where(keys[found] == values[node.args[0]], positions[found], np.nan)
-        case "shift":
-            return _reduce(node.args[0], values, panel, shift=True)
-        case op if op in REDUCTIONS:
-            return _reduce(node, values, panel)
-    return OPERATORS[node.op].on_arrays(*map(aligned, node.args))
-
-
-def _element(node: Node, source: Array, index: Array, panel: Panel) -> Array:
-    axes = node.args[0].axes
-    rest = tuple(axis for axis in axes if axis is not node.detail)
-    layers = np.moveaxis(source, axes.index(node.detail), -1)
-    layers = panel.align(layers, (*rest, _LAST), (*node.axes, _LAST))
-    gaps = np.isnan(index)
-    whole = (np.where(gaps, 0, index) if gaps.any() else index).astype(np.int64)
-    found = np.take_along_axis(layers, whole[..., None], -1)[..., 0]
-    return np.where(gaps, np.nan, found) if gaps.any() else found
-
-
-_LAST = Axis("last")
-
-
-def _reduce(node: Node, values: dict[Node, Array], panel: Panel, shift: bool = False) -> Array:
-    axes = in_order((*node.axes, node.detail))
-    body, mask = (panel.spread(values[arg], arg.axes, axes) for arg in node.args[:2])
-    along = axes.index(node.detail)
-    if node.op in ("sum", "dot"):
-        terms = np.where(mask != 0, body, 0)
-        return np.add.reduceat(terms, panel.starts[:-1]) if node.detail is TASK else terms.sum(along)
-    terms = np.where(mask != 0, body, -np.inf)
-    if node.op == "largest":
-        return terms.max(along)
-    floor = np.log(node.args[2].detail)
-    top = np.nan_to_num(terms.max(along, initial=floor), neginf=0)
-    return top if shift else np.exp(terms - np.expand_dims(top, along)).sum(along) + np.exp(floor - top)
+    return node.args[0].args[:2] if node.op == "shift" else node.args
