@@ -25,6 +25,14 @@ class Table:
     rows: Sequence[Sequence[Cell]]
     notes: Sequence[str] = ()
 
+    @property
+    def textual(self) -> list[bool]:
+        """For each column, whether it is aligned to the left, as text is."""
+        return [
+            not self.headers or all(cell is None or isinstance(cell, str) for cell in column)
+            for column in zip(*self.rows, strict=True)
+        ] or [True] * len(self.headers)
+
 
 def decimals(value: float | None, places: int) -> Number | None:
     return None if value is None else Number(value, f"{value:.{places}f}")

@@ -22,10 +22,7 @@ def _table(table: Table) -> str:
     rows = [[shown(cell) for cell in row] for row in ([table.headers] if table.headers else []) + list(table.rows)]
     rows = [[printable(" ".join(cell.splitlines())) for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-    left = [
-        not table.headers or all(cell is None or isinstance(cell, str) for cell in column)
-        for column in zip(*table.rows, strict=True)
-    ] or [True] * len(widths)
+    left = table.textual
     lines = ["  ".join(map(_padded, row, widths, left)).rstrip() for row in rows]
     if table.headers:
         lines.insert(1, "  ".join("-" * width for width in widths))
