@@ -8,9 +8,9 @@ from choicelang.compiler.parameters import Correlation, Parameters
 
 def kernel_values(parameters: Parameters, theta: Array) -> Array:
     """`theta` with each group of correlations replaced by its factor below the diagonal; NaN if it has none."""
-    values = np.array(theta, float) if len(theta) else np.zeros(1)
+    values = np.array(theta, float) if np.size(theta) else np.zeros((*np.shape(theta)[:-1], 1))
     for group in parameters.correlations:
-        values[list(group.entries)] = _factor(group, theta)[np.tril_indices(len(group.dimensions), -1)]
+        values[..., list(group.entries)] = _factor(group, theta)[..., *np.tril_indices(len(group.dimensions), -1)]
     return values
 
 
@@ -28,8 +28,9 @@ def reported_scores(parameters: Parameters, theta: Array, scores: Array) -> Arra
 
 
 def _factor(group: Correlation, theta: Array) -> Array:
-    matrix = np.eye(len(group.dimensions))
-    matrix[np.tril_indices(len(matrix), -1)] = np.asarray(theta)[list(group.entries)]
+    size = len(group.dimensions)
+    matrix = np.zeros((*np.shape(theta)[:-1], size, size)) + np.eye(size)
+    matrix[..., *np.tril_indices(size, -1)] = np.asarray(theta)[..., list(group.entries)]
     try:
         return np.asarray(np.linalg.cholesky(matrix))
     except np.linalg.LinAlgError:

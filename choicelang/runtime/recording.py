@@ -8,6 +8,7 @@ from choicelang.compiler.algebra import missing, negation, total, where
 from choicelang.compiler.evaluation import evaluate
 from choicelang.compiler.graph import PERSON, TASK, Array, add
 from choicelang.compiler.lowering.program import Program
+from choicelang.runtime.constraints import constraints
 from choicelang.runtime.estimation import Estimates
 from choicelang.runtime.problem import Problem
 from choicelang.runtime.result import Estimate, Origin, Result
@@ -15,7 +16,7 @@ from choicelang.runtime.result import Estimate, Origin, Result
 
 def record(problem: Problem, estimates: Estimates, origin: Origin) -> Result:
     likelihood, parameters = problem.likelihood, problem.program.parameters
-    importance, null = likelihood.weights * likelihood.frequencies, _null_logliks(problem.program)
+    importance, null = likelihood.weights * likelihood.frequencies, null_logliks(problem.program)
     penalised = sum(len(penalty.parameters) for penalty in parameters.penalties)
     smooth = sum(found.edf for found in estimates.smooths.values())
     simulation = {"scheme": estimates.scheme, "draws": round(estimates.draws), "loglik_error": estimates.loglik_error}
@@ -54,6 +55,7 @@ def record(problem: Problem, estimates: Estimates, origin: Origin) -> Result:
             "flat": [list(group) for group in estimates.flat],
         },
         simulation=simulation if estimates.scheme else None,
+        constraints=constraints(parameters),
         timing={
             "compile_s": likelihood.kernel.compiled.compile_s,
             "fit_s": estimates.fit_s,
@@ -79,7 +81,7 @@ def _estimate(problem: Problem, estimates: Estimates, at: int) -> Estimate:
     return Estimate(float(estimates.values[at]), se, robust, bhhh, error, parameter.fixed, at_bound)
 
 
-def _null_logliks(program: Program) -> Array | None:
+def null_logliks(program: Program) -> Array | None:
     if any(answer.level is PERSON or answer.family.kind not in ("binary", "ordered") for answer in program.answers):
         return None
     terms = [where(block.asked, block.log_chance(), 0) for block in program.blocks]

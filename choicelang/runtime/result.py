@@ -73,6 +73,7 @@ class Result:
     search: dict[str, Any]
     simulation: dict[str, Any] | None
     timing: dict[str, float]
+    constraints: dict[str, Any] = field(default_factory=dict)  # the parameters' bounds and ties
     warnings: list[str] = field(default_factory=list)
     figures: dict[str, Any] = field(default_factory=dict)
 

@@ -30,7 +30,10 @@ def to_json(result: Result, folder: Path) -> str:
         name: asdict(parameter) | {test: getattr(parameter, test) for test in _TESTS}
         for name, parameter in result.parameters.items()
     }
-    figures, bulky = content.pop("figures"), {key: content.pop(key) for key in ("model", "coding", "covariances")}
+    figures, bulky = (
+        content.pop("figures"),
+        {key: content.pop(key) for key in ("model", "coding", "constraints", "covariances")},
+    )
     statistics = {name: getattr(result, name) for name in _STATISTICS}
     document = {"format": FORMAT, "version": VERSION} | content | statistics | figures | bulky
     return json.dumps(plain(document), indent=1, allow_nan=False) + "\n"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from choicelang.compiler import algebra
 from choicelang.compiler.algebra import lookup, recode, stack, where
-from choicelang.compiler.graph import ONE, ZERO, Node, add, constant
+from choicelang.compiler.graph import ONE, ZERO, Node, add, constant, make
 from choicelang.compiler.lowering.dataset import Dataset
 from choicelang.compiler.lowering.demands import demand
 from choicelang.compiler.lowering.registry import Family, Index, Registry
@@ -27,6 +27,7 @@ class Context:
     among: tuple[int, ...] = ()  # the alternatives for which it is evaluated
     change: Change | None = None  # alters columns as they are read, for scenarios and elasticities
     as_label: bool = False  # it is being compared, so it may be text
+    marked: frozenset[str] = frozenset()  # names whose values are wrapped in a `frozen` node, to be found again
     inside: str = ""  # the `let` being defined
 
     def over(self, alternatives: Alternatives, among: tuple[int, ...] | None = None) -> "Context":
@@ -34,6 +35,7 @@ class Context:
 
 
 PLAIN = Context()
+MARK = "marked"
 
 
 class Expressions:
@@ -64,6 +66,8 @@ class Expressions:
                 return tuple(self.node(item, context) for item in items)
             case syntax.Name():
                 found = self._name(expression, context)
+                if expression.text in context.marked - {context.inside} and not context.as_label:
+                    found = make("frozen", (found,), MARK) if isinstance(found, Node) else found
             case syntax.Operation():
                 found = operate(self, expression, context)
             case syntax.Call():

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from choicelang.compiler.parameters import Parameters, Role
+from choicelang.compiler.parameters import Parameters, Penalty, Role
 from choicelang.runtime.draws.sequences import Floats
 
 RIGHT_ANGLE = np.pi / 2 - 0.01  # a partial correlation of 0.99995
@@ -46,12 +47,13 @@ class Coordinates:
             self._add(Chart(list(group), _from_fractions, _to_fractions, MARGIN, 1 - MARGIN), 1e-3, 1 - 1e-3)
         for tie in parameters.correlations:
             self._add(Chart(list(tie.entries), _from_angles, _to_angles, -RIGHT_ANGLE, RIGHT_ANGLE), -0.99, 0.99)
+        self.roughness = np.array([self._roughness(penalty) for penalty in parameters.penalties])  # each by x
         charted = [chart.members for chart in self.charts]
         self._ordered = [list(group) for group in parameters.increasing if list(group) not in charted]
         self._shares = [list(group) for group in parameters.shares if list(group) not in charted]
         self._correlated = [list(tie.entries) for tie in parameters.correlations if list(tie.entries) not in charted]
 
-    def _add(self, chart: Chart, low: float, high: float) -> None:
+    def _add(self, chart: Chart, low: float, high: float) -> bool:
         """Use `chart` if its members are free to range from `low` to `high`."""
         members = chart.members
         taken = any(set(members) & set(other.members) for other in self.charts)
@@ -59,6 +61,18 @@ class Coordinates:
         if members and not taken and unhindered.all():
             self.charts.append(chart)
             self.low[members], self.high[members] = chart.low, chart.high
+            return True
+        return False
+
+    def _roughness(self, penalty: Penalty) -> Floats:
+        """On its own axes a penalty is diagonal, and does no harm to the conditioning however heavy it is."""
+        members, matrix = list(penalty.parameters), np.array(penalty.matrix, float)
+        values, axes = np.linalg.eigh(matrix)
+        values[: len(values) - np.linalg.matrix_rank(matrix, hermitian=True)] = 0
+        chart = Chart(members, partial(_turned, axes.T), partial(_turned, axes), -np.inf, np.inf)
+        roughness = np.zeros((len(self.free),) * 2)
+        roughness[np.ix_(members, members)] = np.diag(values) if self._add(chart, -np.inf, np.inf) else matrix
+        return roughness
 
     def of(self, theta: Floats) -> Floats:
         x = theta.astype(float)
@@ -80,12 +94,21 @@ class Coordinates:
             jacobian[np.ix_(chart.members, chart.members)] = stepped.imag.T * 1e30
         return jacobian
 
+    @property
+    def guarded(self) -> bool:
+        """Whether `allows` can refuse anything."""
+        return bool(self._ordered or self._shares or self._correlated)
+
     def allows(self, theta: Floats) -> bool:
         return (
             all((np.diff(theta[group]) >= 0).all() for group in self._ordered)
             and all(theta[group].min() >= 0 and theta[group].sum() <= 1 for group in self._shares)
             and all(np.linalg.eigvalsh(_matrix(theta[group]))[0] > 0 for group in self._correlated)
         )
+
+
+def _turned(axes: Floats, values: np.ndarray) -> np.ndarray:
+    return values @ axes
 
 
 def _from_gaps(gaps: np.ndarray) -> np.ndarray:

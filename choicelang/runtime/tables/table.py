@@ -24,6 +24,7 @@ class Table:
     columns: list[Column]
     locate: Locator
     notes: list[str] = field(default_factory=list)
+    taken: np.ndarray | None = None  # where each row was in the data as read, if any have moved
     _numbers: dict[Column, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     def find(self, name: str, span: Span | None = None) -> str | None:
@@ -66,7 +67,13 @@ class Table:
     def take(self, rows: np.ndarray) -> "Table":
         """These rows, in this order. A row may be repeated."""
         columns = [column.take(rows) for column in self.columns]
-        return replace(self, height=len(rows), columns=columns, locate=lambda row: self.locate(int(rows[row])))
+        moved = replace(self, height=len(rows), columns=columns, taken=self.sources[rows])
+        return replace(moved, locate=lambda row: self.locate(int(rows[row])))
+
+    @property
+    def sources(self) -> np.ndarray:
+        """Each row's position in the data as they were read."""
+        return np.arange(self.height) if self.taken is None else self.taken
 
     def with_columns(self, columns: Mapping[str, Any]) -> "Table":
         """Replace or add columns, each an array of numbers or a sequence of text."""

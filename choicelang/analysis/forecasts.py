@@ -1,0 +1,114 @@
+"""What a model can predict: for each choice block and each other answer, a graph of probabilities or of a mean."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from choicelang.compiler.algebra import both, equal, exp, less, log, missing, negation, position, where
+from choicelang.compiler.error_terms import LOGISTIC, NORMAL
+from choicelang.compiler.evaluation import Integers, Panel, evaluate
+from choicelang.compiler.families import Response
+from choicelang.compiler.graph import ONE, TASK, Array, Axis, Node, array, constant
+from choicelang.compiler.lowering.answers import Answer, log_category
+from choicelang.compiler.lowering.choices import Block
+from choicelang.compiler.lowering.expressions import PLAIN, Context
+from choicelang.compiler.lowering.program import Program
+from choicelang.dsl.diagnostics import ChoiceError, error
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """`node` runs along `axis`, whose slots hold the `labels` at `index` wherever they are `offered`.
+
+    An amount has one slot and no labels, and its node is its mean. `keys` name the labels in results.
+    """
+
+    part: Block | Answer
+    level: Axis
+    labels: tuple[str, ...]
+    keys: tuple[str, ...]
+    axis: Axis
+    node: Node
+    index: Node
+    offered: Node
+    asked: Node
+
+    def known(self, node: Node, panel: Panel) -> Array:
+        return evaluate(node, panel, (self.level, self.axis))
+
+    def places(self, panel: Panel) -> Integers:
+        return np.nan_to_num(self.known(self.index, panel)).astype(np.int64)
+
+    def observed(self) -> Node | None:
+        """1 in the slot that was chosen and 0 in the others, or the amount. None if the data hold no answers."""
+        part = self.part
+        data, lets = part.expressions.data, part.expressions.model.lets
+        name = part.statement.columns[0].text if isinstance(part, Block) else part.name
+        if isinstance(part, Answer) and part.statement.low or not (data.has(name) or name in lets or "{" in name):
+            return None
+        try:
+            answer = part.picks[0] if isinstance(part, Block) else part.observed()
+        except ChoiceError:  # new data often keep a blank or stale column of answers
+            return None
+        return equal(answer, position(self.axis)) if self.labels else answer
+
+
+def forecasts(program: Program, context: Context = PLAIN) -> list[Forecast]:
+    found = [_of_choice(block, context, len(program.blocks) > 1) for block in program.blocks]
+    found += [_of_answer(answer, context) for answer in program.answers if answer.family.kind != "own"]
+    if not found:
+        message = "`likelihood` gives the probability of the answer that was seen, and so predicts no other"
+        raise error("nothing-to-predict", program.answers[0].statement.family.span, message)
+    return found
+
+
+def _of_choice(block: Block, context: Context, several: bool) -> Forecast:
+    situation, alternatives = block.situation(context), block.alternatives
+    keys = tuple(f"{block.name}.{label}" if several else label for label in alternatives.labels)
+    index, present = (
+        situation.at(x, position(alternatives.target)) for x in (alternatives.index, alternatives.present)
+    )
+    node, offered = block.probabilities(situation), both(block.asked, present)
+    return Forecast(block, TASK, alternatives.labels, keys, alternatives.target, node, index, offered, block.asked)
+
+
+def _of_answer(answer: Answer, context: Context) -> Forecast:
+    asked = answer.asked
+    try:
+        response = answer.response(context)
+    except ChoiceError:
+        if answer.statement.low or not answer.expressions.data.has(answer.name):
+            raise
+        asked = both(asked, negation(missing(answer.observed())))  # as in fitting, a blank answer excuses blank data
+        response = answer.response(context, asked)
+    assert isinstance(response, Response)
+    labels = tuple(answer.scale.levels) if answer.scale else ("0", "1") if response.cuts else ()
+    axis = Axis("level", len(labels) or 1)
+    if labels:
+        node = exp(log_category(response, position(axis)))
+    else:
+        node = _mean(response) * array([1], (axis,))
+    keys = tuple(f"{answer.name}.{label}" for label in labels) or (answer.name,)
+    return Forecast(answer, answer.level, labels, keys, axis, where(asked, node, 0), position(axis), asked, asked)
+
+
+def _mean(response: Response) -> Node:
+    location, spread = response.location, response.spread
+    if not response.logged:
+        return location
+    if response.error is NORMAL:
+        return exp(location + 0.5 * (spread * spread))
+    mean = exp(location) * _factorial(spread)
+    if response.error is LOGISTIC:  # whose tail is too heavy for a mean unless the spread is below 1
+        return where(less(spread, 1), mean * _factorial(-spread), constant(math.inf) * exp(location))
+    return mean
+
+
+def _factorial(x: Node) -> Node:
+    """Gamma(1 + x), by Stirling's series eight steps further on, to about 1e-10."""
+    far = x + 9
+    inverse = 1 / far
+    series = inverse * (1 / 12 - inverse * inverse * (1 / 360 - inverse * inverse * (1 / 1260)))
+    stirling = exp((far - 0.5) * log(far) - far + series + math.log(2 * math.pi) / 2)
+    return stirling / math.prod((x + step for step in range(1, 9)), start=ONE)
