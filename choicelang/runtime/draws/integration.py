@@ -107,7 +107,7 @@ class AdaptiveDraws(Integration):
 
     def rough(self, theta: Floats) -> Points:
         self.modes.follow(theta, 1.0)
-        self.proposal.centre, self.proposal.factor = self.modes.centre.copy(), self.modes.factor * WIDER
+        self.proposal.place(self.modes, WIDER)
         return self.proposal.points(self.few)
 
     def accurate(self, theta: Floats) -> Points:
@@ -171,9 +171,11 @@ class AdaptiveDraws(Integration):
 
     def _centre(self, theta: Floats) -> None:
         self.modes.follow(theta, 0.1)
-        self.proposal.centre, self.proposal.factor = self.modes.centre.copy(), self.modes.factor.copy()
+        self.proposal.place(self.modes)
+        for others in () if self.modes.concave else self.modes.restarted(theta):
+            self.proposal.span(self.modes, others)
         pilot = np.maximum(self.counts, 64)
-        self.wide = self.proposal.widen(theta, pilot, self._match(theta, pilot))
+        self.wide = self.proposal.widen(theta, pilot, self._match(theta, pilot)) | self.proposal.spanning
         self.counts = np.where(self.wide, np.maximum(self.counts, 16 * self.few), self.counts)
         self._match(theta, np.maximum(self.counts, pilot))
 

@@ -36,6 +36,8 @@ class Modes:
         stencil = np.vstack([np.zeros(dimensions), axes, -axes, axes[self.rows] + axes[self.columns]])
         self.pool = packed(self.step * stencil.T[None], 0.0)[0]
         self.size = len(stencil)
+        self.concave = True  # as far as has been seen, so that there is no second mode
+        self.height = np.full(shape, -np.inf)
 
     def copy(self) -> Modes:
         other = copy(self)
@@ -69,6 +71,19 @@ class Modes:
                 active[people] = np.where(good, distance > tolerance, np.abs(back).max(axis=2) > 1e-4).any(axis=1)
             if not active.any():
                 break
+        self.height = height
+
+    def restarted(self, theta: Floats) -> Iterator[Modes]:
+        """The modes that are reached from far out in the prior, on either side."""
+        for side in (-1, 1):
+            other = self.copy()
+            other.centre = side * (self.centre + 1.5 * np.where(self.centre < 0, -1, 1))
+            other.follow(theta, 0.1)
+            yield other
+
+    def log_mass(self) -> Floats:
+        """Laplace's approximation to the likelihood around each mode, [person, class]."""
+        return self.height + np.log(np.einsum("...ii->...i", self.factor)).sum(axis=2)
 
     def _newton(self, values: Floats, factor: Floats) -> tuple[Floats, Floats, Floats]:
         """The step, the new factor, and the step's length in the posterior's own measure."""
@@ -82,22 +97,22 @@ class Modes:
         inverse = triangular_inverse(factor)
         precision = inverse.mT @ bend @ inverse / self.step**2
         slope = (ahead - behind)[..., None, :] @ inverse / (2 * self.step)
-        factor = triangular_inverse(_floored_root(precision))
+        factor = triangular_inverse(self._floored_root(precision))
         whitened = slope @ factor
         step = (whitened @ factor.mT)[..., 0, :]
         step *= LONGEST_STEP / np.maximum(np.abs(step).max(axis=2, keepdims=True), LONGEST_STEP)
         return step, factor, np.sqrt((whitened**2).sum(axis=(2, 3)))
 
-
-def _floored_root(precision: Floats) -> Floats:
-    """The lower triangular R with R'R = `precision`, whose eigenvalues are first kept above `FLATTEST`."""
-    flipped = precision[..., ::-1, ::-1]
-    try:
-        np.linalg.cholesky(flipped - FLATTEST * np.eye(flipped.shape[-1]))
-    except np.linalg.LinAlgError:
-        values, vectors = np.linalg.eigh(np.nan_to_num(flipped, posinf=0, neginf=0))
-        flipped = (vectors * values.clip(FLATTEST, 1e12)[..., None, :]) @ vectors.mT
-    return np.linalg.cholesky(flipped).mT[..., ::-1, ::-1]
+    def _floored_root(self, precision: Floats) -> Floats:
+        """The lower triangular R with R'R = `precision`, whose eigenvalues are first kept above `FLATTEST`."""
+        flipped = precision[..., ::-1, ::-1]
+        try:
+            np.linalg.cholesky(flipped - FLATTEST * np.eye(flipped.shape[-1]))
+        except np.linalg.LinAlgError:
+            values, vectors = np.linalg.eigh(np.nan_to_num(flipped, posinf=0, neginf=0))
+            self.concave &= bool(values.min() > -FLATTEST)
+            flipped = (vectors * values.clip(FLATTEST, 1e12)[..., None, :]) @ vectors.mT
+        return np.linalg.cholesky(flipped).mT[..., ::-1, ::-1]
 
 
 def triangular_inverse(lower: Floats) -> Floats:

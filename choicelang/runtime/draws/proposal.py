@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from choicelang.runtime.draws.modes import traces, triangular_inverse
+from choicelang.runtime.draws.modes import Modes, traces, triangular_inverse
 from choicelang.runtime.draws.rules import Rule, randomised_rule
 from choicelang.runtime.draws.sequences import Floats, Integers, mixed, numbered_keys, pseudo_random
 from choicelang.runtime.points import Points
@@ -35,10 +35,15 @@ class Proposal:
         shape, dimensions = (likelihood.n_persons, likelihood.n_classes), likelihood.dimensions
         self.centre = np.zeros((*shape, dimensions))
         self.factor = np.tile(np.eye(dimensions), (*shape, 1, 1))  # lower triangular
+        self.spanning = np.zeros(likelihood.n_persons, bool)  # over several modes, which moments would lose again
         self.keys = mixed(likelihood.person_keys, seed)
         self.steadiness = 3 * dimensions
         self._rules: dict[int, Rule] = {}
         self._mirrors: dict[int, Floats] = {}
+
+    def place(self, modes: Modes, widening: float = 1.0) -> None:
+        self.centre, self.factor = modes.centre.copy(), modes.factor * widening
+        self.spanning[:] = False
 
     def rule(self, count: int) -> Rule:
         if count not in self._rules:
@@ -84,7 +89,7 @@ class Proposal:
             loglik[people], weights = _normalised(trace)
             # The old proposal counts as some points too, which steadies a person whose weight fell on a few.
             scatter = self.steadiness * np.einsum("pcr,pcr->pc", weights, weights)
-            share = np.where(np.isfinite(loglik[people]), 1 / (1 + scatter), 0)
+            share = np.where(np.isfinite(loglik[people]) & ~self.spanning[people, None], 1 / (1 + scatter), 0)
             self._blend(people, self.factor[people] @ self.mirrors(variant)[people], weights, points, share)
         return loglik
 
@@ -95,36 +100,46 @@ class Proposal:
         found = np.zeros(len(counts), bool)
         for people, trace, points in survey._traces(theta, counts, PILOT):
             inverse = triangular_inverse(self.factor[people])
-            standard = (
-                inverse @ survey.mirrors(PILOT)[people] @ points[:, None] - inverse @ self.centre[people, ..., None]
-            )
-            beyond = np.einsum("pcdr,pcdr->pcr", standard, standard) > (math.sqrt(points.shape[1]) + REACH) ** 2
+            standard = inverse @ survey.mirrors(PILOT)[people] @ points - inverse @ self.centre[people, ..., None]
+            beyond = np.einsum("pcdr,pcdr->pcr", standard, standard) > (math.sqrt(points.shape[2]) + REACH) ** 2
             missed, weights = _normalised(np.where(beyond, trace, -np.inf))
             share = np.nan_to_num(1 / (1 + np.exp(loglik[people] - missed)))
             total = np.logaddexp.reduce(loglik[people], axis=1, keepdims=True)
             found[people] = (missed - total > math.log(WORTH_REACHING)).any(axis=1)
-            for label in range(loglik.shape[1] if found[people].any() else 0):
-                some = found[people]
-                only = share[some] * (np.arange(loglik.shape[1]) == label)
-                self._blend(people[some], self.factor[people[some]], weights[some], standard[some, label], only)
+            some = found[people]
+            self._blend(people[some], self.factor[people[some]], weights[some], standard[some], share[some])
         return found
+
+    def span(self, modes: Modes, others: Modes) -> None:
+        """Take in `others` where they are distinct modes of some weight."""
+        inverse = triangular_inverse(self.factor)
+        offset = inverse @ (others.centre - self.centre)[..., None]
+        share = np.nan_to_num(1 / (1 + np.exp(modes.log_mass() - others.log_mass())))
+        share *= ((offset**2).sum(axis=(2, 3)) > REACH**2) & (share > WORTH_REACHING / 50)
+        people = np.flatnonzero(share.any(axis=1))
+        dimensions = self.likelihood.dimensions
+        axes = math.sqrt(dimensions) * (inverse @ others.factor)[people]
+        points = offset[people] + np.concatenate([axes, -axes], axis=3)  # they have the other mode's moments
+        weights = np.full((*points.shape[:2], 2 * dimensions), 1 / (2 * dimensions))
+        self._blend(people, self.factor[people], weights, points, np.where(share > 0, share.clip(0.1, 0.9), 0)[people])
+        self.spanning[people] = True
 
     def _blend(self, people: Integers, axes: Floats, weights: Floats, points: Floats, share: Floats) -> None:
         """Take the moments of a mixture: `share` of the weighted points, along `axes`, and the rest as it was."""
         identity, weights = np.eye(axes.shape[-1]), weights * share[..., None]
-        mean = weights @ points.mT
-        second = (weights[:, :, None] * points[:, None]) @ points.mT[:, None]
+        mean = (points @ weights[..., None])[..., 0]
+        second = (weights[:, :, None] * points) @ points.mT
         covariance = second - mean[..., None] * mean[..., None, :] + identity * (1.000001 - share[..., None, None])
         self.centre[people] += (axes @ mean[..., None])[..., 0]
         self.factor[people] = np.linalg.cholesky(axes @ covariance @ axes.mT + 1e-13 * identity)
 
     def _traces(self, theta: Floats, counts: Integers, variant: int) -> Iterator[tuple[Integers, Floats, Floats]]:
-        """Batches of people, with their log terms [person, class, point] and points [person, dimension, point]."""
+        """Batches of people, with their log terms [person, class, point] and points [person, 1, dimension, point]."""
         for count in np.unique(counts[counts > 0]).tolist():
             sets = self.rule(count).points
             dealt = self.dealt(len(sets), variant)
             for people, trace in traces(self.likelihood, theta, self.points((counts == count) * count, variant)):
-                yield people, trace[..., : sets.shape[2]], sets[dealt[people]]
+                yield people, trace[..., : sets.shape[2]], sets[dealt[people], None]
 
     def _log_volume(self) -> Floats:
         return np.log(np.einsum("...ii->...i", self.factor)).sum(axis=2)

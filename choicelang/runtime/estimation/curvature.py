@@ -1,5 +1,7 @@
 """The negative Hessian by differences of the gradient, and what its eigenvalues say."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from choicelang.runtime.draws.sequences import Floats
@@ -12,10 +14,11 @@ MOST_TRIES = 8
 
 def curvature(objective: Objective, position: Position, moving: np.ndarray) -> Floats:
     """Zero outside the `moving` rows and columns."""
+    if objective.penalty is not None:
+        plain = replace(objective, penalty=None)
+        return curvature(plain, plain.at(position.x), moving) + objective.penalty * np.outer(moving, moving)
     matrix = np.zeros((len(moving),) * 2)
     guesses = np.diag(objective.outer_product(position))
-    if objective.penalty is not None:
-        guesses = guesses + np.diag(objective.penalty)
     for index in np.flatnonzero(moving):
         matrix[index] = _row(objective, position, index, guesses[index]) * moving
     return (matrix + matrix.T) / 2

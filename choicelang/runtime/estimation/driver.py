@@ -21,15 +21,23 @@ from choicelang.runtime.estimation.covariance import covariances
 from choicelang.runtime.estimation.estimates import Estimates
 from choicelang.runtime.estimation.objective import Objective, Position, Tally
 from choicelang.runtime.estimation.optimiser import Memory, climb, distance
-from choicelang.runtime.estimation.starts import first_start, require_defined, scattered_starts
+from choicelang.runtime.estimation.starts import (
+    first_start,
+    pooled_information,
+    require_defined,
+    scattered_starts,
+    single_points,
+)
+from choicelang.runtime.estimation.smoothing import chosen_smoothings, first_smoothings, penalised, smooths
 from choicelang.runtime.estimation.summit import Summit, summit
 from choicelang.runtime.estimation.symmetry import conventional
 
 if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood
 
-CLASS_STARTS = 20
+CLASS_STARTS = 24
 CLASS_STARTS_WITH_DRAWS = 8
+LENT_PEOPLE = 1
 MOST_ROUNDS = 12
 RESHAPE = 16.0  # after a move of this many squared standard errors, the posteriors have other shapes
 
@@ -57,14 +65,25 @@ def estimate(
         objective = Objective(
             likelihood, Coordinates(likelihood.parameters), integration.importance, None, tally, report
         )
+        smoothings = np.zeros(0)
+        if penalties := likelihood.parameters.penalties:
+            x = objective.coordinates.of(objective.coordinates.initial if start is None else np.asarray(start, float))
+            smoothings = first_smoothings(objective, objective.over(single_points(objective, 0.0, 0)).at(x))
+            objective = penalised(objective, smoothings)
         if start is None:
             x, memory, logliks = _search(objective, integration, settings, progress, map_starts)
         else:
             x, memory, logliks = objective.coordinates.of(np.asarray(start, float)), Memory(), []
             if integration.moves:
-                x, memory, _, _ = _explore(objective, integration, x)
+                x, memory, _, _ = _explore(objective, integration, 0.0, x)
         found = _refine(objective, integration, x, memory, progress)
-        return _estimates(objective, integration, found, logliks, began)
+        if any(isinstance(penalty.smoothing, str) for penalty in penalties):
+            progress("smoothing")
+            near = objective.over(integration.nearby(found.position.theta))
+            smoothings, x = chosen_smoothings(near, found.position.x, smoothings)
+            objective = penalised(objective, smoothings)
+            found = _refine(objective, integration, x, Memory(), progress)
+        return _estimates(objective, integration, found, smoothings, logliks, began)
 
 
 def _search(
@@ -73,11 +92,16 @@ def _search(
     """The best of the starts, in its conventional form."""
     likelihood, coordinates = objective.likelihood, objective.coordinates
     x = first_start(objective, settings.seed)
-    starts = [x]
+    starts, damping = [x], np.zeros_like(x)
     default = 1 if likelihood.n_classes == 1 else CLASS_STARTS_WITH_DRAWS if likelihood.dimensions else CLASS_STARTS
     if coordinates.free.any() and (settings.starts or default) * likelihood.n_classes > 1:
-        starts = list(scattered_starts(objective, x, settings.starts or default, settings.seed))
-    explore = partial(_explore, objective if len(starts) == 1 else replace(objective, report=_silent), integration)
+        information = pooled_information(objective, x, settings.seed)
+        # A class that loses its people loses its scores, and its steps would be wild. This lends it a few people.
+        damping = information.diagonal() * min(LENT_PEOPLE * likelihood.n_classes**2 / likelihood.n_persons, 0.1)
+        starts = list(scattered_starts(objective, x, information, settings.starts or default, settings.seed))
+    explore = partial(
+        _explore, objective if len(starts) == 1 else replace(objective, report=_silent), integration, damping
+    )
     ends = []
     for end in map_starts(explore, starts):
         ends.append(end)
@@ -98,13 +122,15 @@ def _search(
     return x, memory, [end[2] for end in ends]
 
 
-def _explore(objective: Objective, integration: Integration, x: Floats) -> tuple[Floats, Memory, float, Tally]:
+def _explore(
+    objective: Objective, integration: Integration, damping: Floats | float, x: Floats
+) -> tuple[Floats, Memory, float, Tally]:
     """Climb from one start with cheap points, which follow the parameters if they are adaptive."""
     integration.restart()
-    objective, memory = replace(objective.over(integration.rough), tally=Tally()), Memory()
+    objective, memory = replace(objective.over(integration.rough), tally=Tally()), Memory(damping=damping)
     tolerance = 0.3 if integration.moves else 0.03 if objective.likelihood.dimensions else 1e-3
     position = climb(objective, objective.at(x), tolerance, memory=memory, iterations=200)
-    return position.x, memory, position.value, objective.tally
+    return position.x, Memory(memory.secants, memory.hessian), position.value, objective.tally
 
 
 def _refine(objective: Objective, integration: Integration, x: Floats, memory: Memory, progress: Callable) -> Summit:
@@ -131,7 +157,12 @@ def _refine(objective: Objective, integration: Integration, x: Floats, memory: M
 
 
 def _estimates(
-    objective: Objective, integration: Integration, found: Summit, logliks: list[float], began: float
+    objective: Objective,
+    integration: Integration,
+    found: Summit,
+    smoothings: Floats,
+    logliks: list[float],
+    began: float,
 ) -> Estimates:
     likelihood, position, points = objective.likelihood, found.position, found.position.points
     loglik = float(objective.importance @ position.loglik)
@@ -165,7 +196,7 @@ def _estimates(
         class_probabilities=probabilities,
         entropy=relative_entropy(probabilities, objective.importance),
         empty_classes=empty_classes(probabilities),
-        smooths={},
+        smooths=smooths(objective, found.hessian, smoothings),
         evaluation_s=float(np.median(objective.tally.seconds)),
         fit_s=perf_counter() - began,
     )

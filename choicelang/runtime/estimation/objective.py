@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from time import perf_counter
 from typing import TYPE_CHECKING
 
@@ -30,6 +31,11 @@ class Position:
     jacobian: Floats | None  # d theta / d x, unless they are the same
     points: Points | None
 
+    @cached_property
+    def effects(self) -> Floats:
+        """Each parameter's sum of squared scores."""
+        return np.einsum("pk,pk->k", self.scores, self.scores)
+
 
 @dataclass
 class Tally:
@@ -43,7 +49,7 @@ class Objective:
     likelihood: Likelihood
     coordinates: Coordinates
     importance: Floats  # person
-    penalty: Floats | None  # theta' penalty theta / 2 is taken off
+    penalty: Floats | None  # x' penalty x / 2 is taken off
     tally: Tally
     report: Callable[[Position], None]  # called after each step
     points: Points | Callable[[Floats], Points | None] | None = None
@@ -66,12 +72,12 @@ class Objective:
         value, gradient = float(self.importance @ loglik), self.importance @ scores
         if not np.isfinite(gradient).all():  # the derivative by a fixed parameter need not exist
             scores[:, ~self.coordinates.free] = gradient[~self.coordinates.free] = 0
-        if self.penalty is not None:
-            pull = self.penalty @ theta
-            value, gradient = value - float(theta @ pull) / 2, gradient - pull
         jacobian = self.coordinates.jacobian(x) if self.coordinates.charts else None
         if jacobian is not None:
             gradient = gradient @ jacobian
+        if self.penalty is not None:
+            pull = self.penalty @ x
+            value, gradient = value - float(x @ pull) / 2, gradient - pull
         if not np.isfinite(value + gradient.sum()):
             value = -np.inf
         return Position(x, theta, value, gradient, loglik, scores, jacobian, points)

@@ -13,6 +13,7 @@ MOST_ITERATIONS = 500
 MOST_TRIALS = 30
 MEMORY = 12
 RIDGE = 1e-11
+COLLAPSE = 1e-8
 DOUBT = 0.5  # in the gradient, in standard errors
 # On a bound the model is often undefined, or at a saddle that it could not leave, so a step goes only part of the way.
 APPROACH = 0.8
@@ -25,6 +26,7 @@ class Memory:
 
     secants: deque[tuple[Floats, Floats]] = field(default_factory=lambda: deque(maxlen=MEMORY))
     hessian: Floats | None = None  # negative, and made positive definite
+    damping: Floats | float = 0.0  # added to the diagonal of BHHH
 
     def learn(self, before: Position, after: Position) -> None:
         step, change = after.x - before.x, before.gradient - after.gradient
@@ -52,7 +54,7 @@ class Memory:
         # Scores vanish as a spread nears zero, though the curvature does not.
         room = np.minimum(position.x - coordinates.low, coordinates.high - position.x)
         floor = np.where(room > 0, np.abs(position.gradient) / room, 0)
-        np.fill_diagonal(matrix, np.maximum(matrix.diagonal(), floor))
+        np.fill_diagonal(matrix, np.maximum(matrix.diagonal(), floor) + self.damping)
         return matrix + penalty
 
 
@@ -127,6 +129,16 @@ def moved(objective: Objective, position: Position, step: Floats) -> Position:
     return objective.at(np.where(step == 0, x, within))
 
 
+def _overshot(objective: Objective, start: Position, trial: Position) -> bool:
+    """Whether a parameter has leapt to where it has no effect, and so could never come back."""
+    collapsed = (trial.effects < COLLAPSE * start.effects) & (np.abs(trial.x) > np.abs(start.x))
+    coordinates = objective.coordinates
+    return (
+        collapsed.any()
+        and not ((trial.x != start.x) & ((trial.x == coordinates.low) | (trial.x == coordinates.high))).any()
+    )
+
+
 def _line_search(objective: Objective, start: Position, step: Floats, longest: float, tolerance: float) -> Position:
     """A point that is enough higher, and where the slope has eased. `start` if there is none."""
     slope = start.gradient @ step
@@ -136,6 +148,8 @@ def _line_search(objective: Objective, start: Position, step: Floats, longest: f
     for _ in range(MOST_TRIALS):
         trial = moved(objective, start, length * step)
         remaining, gain = trial.gradient @ step / slope, trial.value - start.value
+        if np.isfinite(gain) and _overshot(objective, start, trial):
+            gain = -np.inf
         if np.isfinite(gain):
             slack = doubt * length + 1e-13 * abs(start.value)
             gain = min(max(length * slope * (1 + remaining) / 2, gain - slack), gain + slack)

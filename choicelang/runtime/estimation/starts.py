@@ -17,7 +17,9 @@ from choicelang.runtime.points import Points
 
 SIMPLE_TOLERANCE = 0.1
 PROBES = 64
-SCATTERS = (0.5, 1.0, 0.2)  # of a start from the simpler model, in what changes a task's utility by about one
+EXTREME = 4.0  # the log of how much too large or small a score is
+MOST_LOSS = 3.0  # of log-likelihood per task, at one draw, from releasing spreads
+SCATTERS = (0.5, 1.0, 0.25, 1.5)  # of a start from the simpler model, in what changes a task's utility by about one
 
 
 def first_start(objective: Objective, seed: int) -> Floats:
@@ -39,7 +41,7 @@ def first_start(objective: Objective, seed: int) -> Floats:
     if not np.isfinite(position.value):  # the model may exist only with its draws
         return coordinates.of(coordinates.initial)
     scales = moving & (coordinates.roles == Role.SCALE)
-    position = _simple_fit(simple, position, moving & ~scales & ~given)
+    position = _simple_fit(simple, _rescaled(simple, position, moving & ~given), moving & ~scales & ~given)
     if not likelihood.dimensions:
         return _nudged(simple, position, moving & ~given).x
     if (moving & (scales | given)).any():
@@ -47,10 +49,15 @@ def first_start(objective: Objective, seed: int) -> Floats:
     idle = coordinates.free & ~given & (spreads | moving & ~position.scores.any(axis=0))
     x = _released(objective, position.x, idle, seed)
     probe = objective.over(single_points(objective, 1.0, seed))
-    return _nudged(probe, probe.at(x), moving & idle).x if (moving & idle).any() else x
+    idle &= moving
+    return _nudged(probe, _rescaled(probe, probe.at(x), idle), idle).x if idle.any() else x
 
 
-def scattered_starts(objective: Objective, x: Floats, count: int, seed: int) -> Iterator[Floats]:
+def pooled_information(objective: Objective, x: Floats, seed: int) -> Floats:
+    return objective.outer_product(objective.over(single_points(objective, 0.5, seed)).at(x))
+
+
+def scattered_starts(objective: Objective, x: Floats, information: Floats, count: int, seed: int) -> Iterator[Floats]:
     """Starts around `x`. They set classes apart, since classes that start alike stay alike."""
     coordinates, likelihood = objective.coordinates, objective.likelihood
     classes = np.array([-1 if item.in_class is None else item.in_class for item in coordinates.parameters.items])
@@ -59,7 +66,6 @@ def scattered_starts(objective: Objective, x: Floats, count: int, seed: int) -> 
         scattered &= classes >= 0
     given = _given(objective)
     own = np.where(given & (classes >= 0), coordinates.of(coordinates.initial), x)
-    information = objective.outer_product(objective.over(single_points(objective, 0.5, seed)).at(x))
     size = np.sqrt(objective.importance @ likelihood.tasks_per_person) / likelihood.n_classes
     random = np.random.default_rng(seed % 2**64)
     for number in range(count):
@@ -154,13 +160,26 @@ def _released(objective: Objective, x: Floats, idle: np.ndarray, seed: int) -> F
         signs = np.zeros_like(x)
         units = np.sqrt(tasks / information.diagonal())
         for index in np.flatnonzero(saddled):  # loadings whose scores agree get the same sign
-            agrees = information[index] @ np.where(signs != 0, signs * units, 0) >= 0
+            agrees = information[index] @ np.where((signs != 0) & ~spreads, signs * units, 0) >= 0
             downward = coordinates.high[index] <= 0 or not (agrees or coordinates.low[index] >= 0)
             signs[index] = -1 if downward else 1
         steps = signs * units * np.where(spreads, 1.0, 0.5 * np.sqrt(objective.importance.sum() / tasks))
-        x[saddled] += np.clip(steps, (coordinates.low - x) / 2, (coordinates.high - x) / 2)[saddled]
+        steps = np.where(saddled, np.clip(steps, (coordinates.low - x) / 2, (coordinates.high - x) / 2), 0)
+        x += _tamed(objective.over(single_points(objective, 1.0, seed)), x, steps, MOST_LOSS * tasks)
         idle &= ~saddled
     return np.where(idle & spreads, np.minimum(x + 1, (x + coordinates.high) / 2), x)
+
+
+def _tamed(probe: Objective, x: Floats, steps: Floats, loss: float) -> Floats:
+    """Shorten any step that does far more than its score foretold, as one inside `exp` may."""
+    if not steps.any() or probe.at(x + steps).value >= (floor := probe.at(x).value - loss):
+        return steps
+    for index in np.flatnonzero(steps):
+        for _ in range(40):
+            if probe.at(x + steps * (np.arange(len(x)) == index)).value >= floor:
+                break
+            steps[index] /= 4
+    return steps
 
 
 def _is_multiplier(
@@ -171,6 +190,19 @@ def _is_multiplier(
         return candidates
     first, second = (objective.over(single_points(objective, sign, seed)).at(x) for sign in (1.0, -1.0))
     return candidates & (np.abs(first.scores + second.scores).sum(axis=0) > 1e-6 * np.abs(first.scores).sum(axis=0))
+
+
+def _rescaled(objective: Objective, position: Position, candidates: np.ndarray) -> Position:
+    """Shift a parameter inside `exp` whose column is in extreme units, until its effect is of a natural size."""
+    coordinates, tasks = objective.coordinates, max(objective.likelihood.n_tasks, 1)
+    for index in np.flatnonzero(candidates & np.isinf(coordinates.low) & np.isinf(coordinates.high)):
+        excess = np.log(position.effects[index] / tasks) / 2
+        if EXTREME < abs(excess) < np.inf:
+            trial = objective.at(position.x - (excess + 1) * (np.arange(len(candidates)) == index))
+            natural = np.isfinite(trial.value) and abs(np.log(trial.effects[index] / tasks) / 2 + 1) < 1.5
+            if natural and (excess < 0 or trial.value > position.value):
+                position = trial
+    return position
 
 
 def _nudged(objective: Objective, position: Position, candidates: np.ndarray) -> Position:

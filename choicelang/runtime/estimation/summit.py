@@ -16,7 +16,7 @@ CONVERGED_OVER_KINKS = 1e-2
 HESSIAN_REACH = 0.02  # a Hessian still holds after a step this long, in squared standard errors
 MOST_ATTEMPTS = 5
 SINGULAR = 1e-9
-WEAK = 1e-3
+WEAK = 0.02
 INVOLVED = 0.02
 
 
@@ -39,7 +39,10 @@ def summit(objective: Objective, position: Position) -> Summit:
         hessian = curvature(objective, position, coordinates.free)
         before, upward = position, positive(hessian)
         position = climb(objective, position, tolerance / 100, memory=Memory(hessian=upward), iterations=50)
-        if distance(before, position) > max(HESSIAN_REACH, 10 * tolerance) * size:
+        step = position.x - before.x
+        if max(distance(before, position), step @ upward @ step) > max(HESSIAN_REACH, 10 * tolerance) * size:
+            continue
+        if step @ upward @ step > 2 * distance(before, position) + 10 * tolerance * size:  # the curvature is fading
             continue
         if (higher := _off_saddle(objective, position, hessian)) is None:
             break
@@ -49,7 +52,7 @@ def summit(objective: Objective, position: Position) -> Summit:
         upward = positive(hessian)
     step = newton_step(objective, position, upward, coordinates.free)[0]
     found = Summit(position, hessian, _interior(objective, position), float(position.gradient @ step / size))
-    return _judged(objective, found, upward, tolerance)
+    return _judged(objective, found, tolerance)
 
 
 def _interior(objective: Objective, position: Position) -> np.ndarray:
@@ -67,7 +70,7 @@ def _off_saddle(objective: Objective, position: Position, hessian: Floats) -> Po
     if values[0] > -SINGULAR:
         return None
     step = np.zeros_like(position.x)
-    step[index] = vectors[:, 0] / scale * np.sqrt(objective.importance.mean() / max(-values[0], WEAK))
+    step[index] = vectors[:, 0] / scale * np.sqrt(objective.importance.mean() / max(-values[0], 1e-3))
     for length in (1, -1, 0.2, -0.2, 0.03, -0.03):
         trial = moved(objective, position, length * step)
         if trial.value > position.value + 1e-5 * objective.importance.mean():
@@ -75,37 +78,35 @@ def _off_saddle(objective: Objective, position: Position, hessian: Floats) -> Po
     return None
 
 
-def _judged(objective: Objective, found: Summit, upward: Floats, tolerance: float) -> Summit:
+def _judged(objective: Objective, found: Summit, tolerance: float) -> Summit:
     names = np.array(objective.coordinates.parameters.names, object)
-    if found.scaled_gradient < 1000 * tolerance:
-        flat = tuple(tuple(names[group]) for group in _flat_groups(objective, found))
-        if diverging := tuple(names[_diverging(objective, found, upward)]):
-            reason = f"the log-likelihood keeps rising as {listed(diverging)} move towards infinity"
-            reason = reason.replace(" move ", " moves ") if len(diverging) == 1 else reason
-            others = tuple(group for group in flat if not set(group) & set(diverging))
-            return replace(found, reason=reason, flat=(diverging, *others), diverging=diverging)
-        if flat:
-            groups = "; ".join(map(listed, flat))
-            return replace(found, reason=f"the log-likelihood is flat along {groups}", flat=flat)
     if not objective.likelihood.smooth and (jumping := list(names[_jumping(objective, found)])):
-        return replace(found, reason=f"the log-likelihood jumps as {listed(jumping)} move draws across a condition")
+        reason = f"the log-likelihood changes with {listed(jumping)} in jumps, as draws cross a condition"
+        return replace(found, reason=reason)
+    if found.scaled_gradient < 1000 * tolerance:
+        groups = _flat_groups(objective, found)
+        diverging = tuple(names[_diverging(objective, found, groups)])
+        flat = tuple(tuple(names[group]) for group in groups if not set(names[group]) & set(diverging))
+        if diverging:
+            reason = f"the log-likelihood keeps rising towards an infinite value of {listed(diverging)}"
+            return replace(found, reason=reason, flat=(diverging, *flat), diverging=diverging)
+        if flat:
+            return replace(found, reason=f"the log-likelihood is flat along {'; '.join(map(listed, flat))}", flat=flat)
     if not found.scaled_gradient < tolerance:
         return replace(found, reason=f"the search stopped on a slope (scaled gradient {found.scaled_gradient:.2g})")
     return found
 
 
 def _flat_groups(objective: Objective, found: Summit) -> list[list[int]]:
-    """Parameters along which the Hessian is singular.
-
-    Rounding and simulation leave a flat direction a little curvature, but no person's score has any part in it.
-    """
+    """Parameters along which the Hessian is singular."""
     index = np.flatnonzero(found.interior)
-    scale, values, vectors = spectrum(found.hessian[np.ix_(index, index)])
-    flat = values < SINGULAR
+    hessian = found.hessian[np.ix_(index, index)]
+    scale, values, vectors = spectrum(hessian)
+    flat = vectors[:, values < SINGULAR]
     if objective.has_enough_people and objective.penalty is None:
-        information = objective.outer_product(found.position)[np.ix_(index, index)] / scale / scale[:, None]
-        flat |= (values < WEAK) & (np.einsum("ij,ij->j", vectors, information @ vectors) < 1e-2 * values)
-    linked = np.abs(vectors[:, flat] @ vectors[:, flat].T) > INVOLVED**2
+        unseen = _unseen(objective, found.position, index, hessian, scale)
+        flat = unseen if unseen.shape[1] >= flat.shape[1] else flat
+    linked = np.abs(flat @ flat.T) > INVOLVED**2
     groups: list[set[int]] = []
     for row in linked[linked.diagonal()]:
         members = set(index[row & linked.diagonal()].tolist())
@@ -115,30 +116,58 @@ def _flat_groups(objective: Objective, found: Summit) -> list[list[int]]:
     return sorted(map(sorted, groups))
 
 
+def _unseen(objective: Objective, position: Position, index: np.ndarray, hessian: Floats, scale: Floats) -> Floats:
+    """Rounding and simulation leave a flat direction a little curvature, but no person's score has any part in it."""
+    units = np.outer(scale, scale)
+    values, vectors = np.linalg.eigh(objective.outer_product(position)[np.ix_(index, index)] / units)
+    bends = np.abs(np.einsum("ij,ij->j", vectors, hessian / units @ vectors))
+    unseen = (bends < WEAK) & (values < np.maximum(bends / 100, SINGULAR / 1000))
+    for column in np.flatnonzero(unseen):  # a parameter of one person alone has no score either, but only at the top
+        step = np.zeros_like(position.x)
+        step[index] = vectors[:, column] / scale * np.sqrt(objective.importance.mean() / max(bends[column], 1e-4))
+        if np.isfinite((aside := moved(objective, position, step)).value):
+            least = spectrum(objective.outer_product(aside)[np.ix_(index, index)])[1][0]
+            unseen[column] = least < max(bends[column] / 100, SINGULAR)
+    return vectors[:, unseen]
+
+
 def _jumping(objective: Objective, found: Summit) -> np.ndarray:
     """Parameters along which the values rise though the gradient, which cannot see a jump, says that they do not."""
     position, size = found.position, objective.importance.mean()
     jumping = np.zeros_like(found.interior)
-    for index in np.flatnonzero(found.interior & (found.hessian.diagonal() > 0)):
-        step = np.eye(len(jumping))[index] * 0.5 * np.sqrt(size / found.hessian[index, index])
+    for index in np.flatnonzero(found.interior):
+        bend = found.hessian[index, index]
+        length = 0.5 * np.sqrt(size / bend) if bend > 0 else 0.1 * max(abs(position.x[index]), 1)
+        step = length * np.eye(len(jumping))[index]
         highest = max(moved(objective, position, sign * step).value for sign in (1, -1))
         jumping[index] = highest - position.value > abs(position.gradient @ step) + 0.1 * size
     return jumping
 
 
-def _diverging(objective: Objective, found: Summit, upward: Floats) -> np.ndarray:
-    """Past a maximum the slope turns down. If ten Newton steps on it has not, the top is at infinity."""
-    position, nobody = found.position, np.zeros_like(found.interior)
-    if not objective.likelihood.smooth or not found.interior.any():
-        return nobody
-    step = newton_step(objective, position, upward, found.interior)[0]
-    settled = moved(objective, position, step)  # this leaves only what does not converge
-    step, longest = newton_step(objective, settled, upward, found.interior)
-    slope = settled.gradient @ step
-    if not (np.isfinite(settled.value) and longest > 10 and slope > max(found.scaled_gradient / 100, 1e-16)):
-        return nobody
-    beyond = moved(objective, settled, 10 * step)
-    if not (np.isfinite(beyond.value) and beyond.gradient @ step > -slope):
-        return nobody
-    sizes = np.abs(step) * np.sqrt(upward.diagonal())
-    return sizes > INVOLVED * sizes.max()
+def _diverging(objective: Objective, found: Summit, flat: list[list[int]]) -> np.ndarray:
+    """Parameters on their way to infinity, where the log-likelihood has levelled off and is far from quadratic.
+
+    Their standard errors dwarf them. Yet three of those on, nothing has changed, or back at zero, much has.
+    """
+    position, size, coordinates = found.position, objective.importance.mean(), objective.coordinates
+    diverging, regular = np.zeros_like(found.interior), found.interior.copy()
+
+    def loss(step: Floats) -> float:
+        within = (coordinates.low <= position.x + step) & (position.x + step <= coordinates.high)
+        return (position.value - objective.at(position.x + step).value) / size if within[step != 0].all() else np.nan
+
+    for group in flat:
+        regular[group] = False
+        outward = np.where(np.isin(np.arange(len(regular)), group), position.x, 0)
+        diverging[group] = abs(loss(outward)) < 1e-6 and 0.25 < loss(-outward) < np.inf and loss(-outward / 2) < 0.25
+    index = np.flatnonzero(regular)
+    scale, values, vectors = spectrum(found.hessian[np.ix_(index, index)] / size)
+    for at, row in zip(
+        index, (vectors / np.abs(values).clip(SINGULAR)) @ vectors.T / scale / scale[:, None], strict=True
+    ):
+        profile = np.zeros_like(position.x)  # one standard error, the others following
+        profile[index] = row / np.sqrt(row[index == at])
+        if abs(z := position.x[at] / profile[at]) < 0.1:
+            level = any(abs(loss(3 * sign * profile)) < 0.01 for sign in (1, -1))
+            diverging[at] = level or abs(z) < 0.005 and 0.25 < loss(-z * profile) < np.inf
+    return diverging

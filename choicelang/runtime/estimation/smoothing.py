@@ -1,0 +1,146 @@
+"""How hard to penalise each spline: as the user says, or by REML, GCV or UBRE."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from choicelang.dsl.diagnostics import error
+from choicelang.runtime.draws.sequences import Floats
+from choicelang.runtime.estimation.curvature import curvature, spectrum
+from choicelang.runtime.estimation.estimates import Smooth
+from choicelang.runtime.estimation.objective import Objective, Position
+from choicelang.runtime.estimation.optimiser import climb
+
+GRID = 40
+SWEEPS = 3
+MOST_STEPS = 8
+PROBE = 0.1  # in log smoothing
+NEARLY = 1e-4  # the search ends where a spline is this near to straight, or to unpenalised
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A penalised maximum, with the gradient and negative Hessian of the unpenalised log-likelihood there."""
+
+    x: Floats
+    loglik: float
+    gradient: Floats
+    hessian: Floats
+
+
+def penalised(objective: Objective, smoothings: Floats) -> Objective:
+    penalty = np.tensordot(smoothings, objective.coordinates.roughness, 1) if len(smoothings) else None
+    return replace(objective, penalty=penalty)
+
+
+def first_smoothings(objective: Objective, position: Position) -> Floats:
+    """Where it is to be chosen, one that leaves a few bends."""
+    information = objective.outer_product(position) if np.isfinite(position.value) else np.eye(len(position.x))
+    penalties = objective.coordinates.parameters.penalties
+    return np.array(
+        [
+            _balances(information, roughness)[-3:][0] if isinstance(penalty.smoothing, str) else penalty.smoothing
+            for penalty, roughness in zip(penalties, objective.coordinates.roughness, strict=True)
+        ],
+        float,
+    )
+
+
+def chosen_smoothings(objective: Objective, x: Floats, smoothings: Floats) -> tuple[Floats, Floats]:
+    """The best smoothings, and the coordinates that go with them.
+
+    A grid on the quadratic model of the likelihood finds the right valley, and refits find its bottom.
+    """
+    penalties, roughness = objective.coordinates.parameters.penalties, objective.coordinates.roughness
+    chosen = [index for index, penalty in enumerate(penalties) if isinstance(penalty.smoothing, str)]
+    fit = _refit(objective, x, smoothings)
+    balances = {index: _balances(fit.hessian, roughness[index]) for index in chosen}
+    grids = {index: np.geomspace(ends[0] * NEARLY, ends[-1] / NEARLY, GRID) for index, ends in balances.items()}
+    for _ in range(SWEEPS):
+        for index in chosen:
+            trials = [_with(smoothings, index, value) for value in grids[index]]
+            smoothings = min(trials, key=lambda s: _criterion(objective, _predicted(objective, fit, s), s, index))
+        fit = _refit(objective, fit.x, smoothings)
+    for _ in range(MOST_STEPS):
+        before = smoothings
+        for index in chosen:
+            lower, upper = (_with(smoothings, index, smoothings[index] * np.exp(shift)) for shift in (-PROBE, PROBE))
+            left, right = (_criterion(objective, _refit(objective, fit.x, s), s, index) for s in (lower, upper))
+            bend = left + right - 2 * _criterion(objective, fit, smoothings, index)
+            shift = np.clip(PROBE * (left - right) / (2 * bend), -1, 1) if bend > 0 else np.sign(left - right)
+            smoothings = _with(smoothings, index, np.clip(smoothings[index] * np.exp(shift), *grids[index][[0, -1]]))
+            fit = _refit(objective, fit.x, smoothings)
+        if np.allclose(smoothings, before, rtol=0.01, atol=0):
+            break
+    return smoothings, fit.x
+
+
+def smooths(objective: Objective, hessian: Floats, smoothings: Floats) -> dict[str, Smooth]:
+    """`hessian` is negative, and penalised."""
+    if objective.penalty is None:
+        return {}
+    freedom = _freedom(objective, hessian, objective.penalty)
+    return {
+        penalty.name: Smooth(float(smoothing), float(freedom[list(penalty.parameters)].sum()))
+        for penalty, smoothing in zip(objective.coordinates.parameters.penalties, smoothings, strict=True)
+    }
+
+
+def _with(smoothings: Floats, index: int, value: float) -> Floats:
+    return np.where(np.arange(len(smoothings)) == index, value, smoothings)
+
+
+def _balances(information: Floats, roughness: Floats) -> Floats:
+    """The smoothings at which the penalty weighs as much as the data, for each bend from the finest on."""
+    bent = (roughness.diagonal() > 0) & (information.diagonal() > 0)
+    return np.sort(information.diagonal()[bent] / roughness.diagonal()[bent]) if bent.any() else np.ones(1)
+
+
+def _refit(objective: Objective, x: Floats, smoothings: Floats) -> Fit:
+    plain, objective = replace(objective, penalty=None), penalised(objective, smoothings)
+    position = plain.at(climb(objective, objective.at(x), 1e-11).x)
+    hessian = curvature(plain, position, objective.coordinates.free)
+    return Fit(position.x, position.value, position.gradient, hessian)
+
+
+def _predicted(objective: Objective, fit: Fit, smoothings: Floats) -> Fit:
+    penalty = np.tensordot(smoothings, objective.coordinates.roughness, 1)
+    step = _inverse(objective, fit.hessian + penalty) @ (fit.gradient - penalty @ fit.x)
+    change = fit.hessian @ step
+    return Fit(fit.x + step, fit.loglik + step @ (fit.gradient - change / 2), fit.gradient - change, fit.hessian)
+
+
+def _criterion(objective: Objective, fit: Fit, smoothings: Floats, index: int) -> float:
+    """What the penalty `index` asks to have least, up to terms that do not depend on its smoothing."""
+    coordinates = objective.coordinates
+    penalty, spline = np.tensordot(smoothings, coordinates.roughness, 1), coordinates.parameters.penalties[index]
+    hessian, deviance = fit.hessian + penalty, -2 * fit.loglik
+    if spline.smoothing == "reml":
+        rank = np.linalg.matrix_rank(np.array(spline.matrix), hermitian=True)
+        volume = np.linalg.slogdet(hessian[np.ix_(coordinates.free, coordinates.free)])[1]
+        return deviance + fit.x @ penalty @ fit.x + volume - rank * np.log(smoothings[index])
+    freedom = _freedom(objective, hessian, penalty).sum()
+    if spline.smoothing == "ubre":
+        return deviance + 2 * freedom
+    if deviance < 0:
+        raise error(
+            "gcv-needs-deviance",
+            coordinates.parameters.items[spline.parameters[0]].span,
+            f"GCV cannot choose the smoothing of `{spline.name}`, since this model's log-likelihood is positive",
+            'use smoothing = "reml"',
+        )
+    count = objective.importance @ objective.likelihood.tasks_per_person
+    return deviance / max(1 - freedom / count, 1e-9) ** 2
+
+
+def _freedom(objective: Objective, hessian: Floats, penalty: Floats) -> Floats:
+    """Each coordinate's effective degrees of freedom."""
+    return objective.coordinates.free * (1 - np.einsum("ij,ji->i", _inverse(objective, hessian), penalty))
+
+
+def _inverse(objective: Objective, hessian: Floats) -> Floats:
+    free = np.ix_(objective.coordinates.free, objective.coordinates.free)
+    scale, values, vectors = spectrum(hessian[free])
+    inverse = np.zeros_like(hessian)
+    inverse[free] = (vectors / np.abs(values).clip(1e-12)) @ vectors.T / scale / scale[:, None]
+    return inverse
