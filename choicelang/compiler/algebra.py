@@ -47,6 +47,11 @@ def frozen(x: Node) -> Node:
     return make("frozen", (x,)) if x.active else x
 
 
+def whole(x: Node) -> Node:
+    """`x`, computed once for all its uses. Otherwise a sum is merged into each sum that it is part of."""
+    return x if x.known else make("whole", (x,))
+
+
 def less(left: Operand, right: Operand) -> Node:
     return apply("less", left, right)
 

@@ -68,6 +68,8 @@ OPERATORS = {
     "missing": Operator(lambda x: np.isnan(x).astype(float), "{0} != {0}"),
     # Its argument, held constant when differentiating.
     "frozen": Operator(lambda x: x, "{}"),
+    # Its argument, as one term that regrouping does not open.
+    "whole": Operator(lambda x: x, "{}"),
     # Its argument, which the kernel also writes out when asked to.
     "traced": Operator(lambda x: x, "{}"),
 }
