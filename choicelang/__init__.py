@@ -16,3 +16,8 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return list(__getattr__("__all__"))
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext choicelang` adds the `%%choice` cell magic."""
+    shell.register_magics(import_module("choicelang.api.magic").ChoiceMagics)

@@ -10,7 +10,10 @@ from choicelang.dsl.diagnostics import ChoiceError
 
 COMMANDS = (
     "fit",
+    "classes",
+    "people",
     "simulate",
+    "examples",
 )  # each is the function `command` of the module with that name
 
 

@@ -14,7 +14,9 @@ import polars as pl
 from choicelang.dsl.diagnostics import did_you_mean, error, listed
 from choicelang.runtime.tables import grid
 from choicelang.runtime.tables.cells import Notation, unmistakable
+from choicelang.runtime.tables.datasets import dataset_name, read_dataset
 from choicelang.runtime.tables.delimited import read_delimited
+from choicelang.runtime.tables.frames import read_frame
 from choicelang.runtime.tables.labels import usable_names
 from choicelang.runtime.tables.options import Options
 from choicelang.runtime.tables.rectangle import Bytes
@@ -25,6 +27,8 @@ LARGE = 1 << 20
 
 
 def read_file(path: Path, wanted: Wanted, options: Options) -> Table:
+    if (name := dataset_name(path)) is not None:
+        return read_frame(read_dataset(name, options.span), wanted, options, name)
     if not path.exists():
         nearby = [other.name for other in path.parent.glob("*")]
         fix = did_you_mean(path.name, nearby, "a path in a model is relative to the model's file")

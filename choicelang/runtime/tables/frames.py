@@ -16,7 +16,7 @@ from choicelang.runtime.tables.wanted import Wanted
 NAME = "the data frame"
 
 
-def read_frame(frame: Any, wanted: Wanted, options: Options) -> Table:
+def read_frame(frame: Any, wanted: Wanted, options: Options, name: str = NAME) -> Table:
     """Rows are numbered from 0, as Python numbers them."""
     names, arrays = _columns(frame, wanted)
     headers = headers_of([str(name) for name in names])
@@ -28,7 +28,7 @@ def read_frame(frame: Any, wanted: Wanted, options: Options) -> Table:
     height = max(heights.values(), default=None)
     if height is None:
         height = len(_series(headers[0], _columns(frame, Wanted(frozenset(headers[:1])))[1][0])) if any(headers) else 0
-    return table_of(NAME, headers, range(height), cells, Notation(options.decimal))
+    return table_of(name, headers, range(height), cells, Notation(options.decimal))
 
 
 def _columns(frame: Any, wanted: Wanted) -> tuple[list[Any], dict[int, Any]]:

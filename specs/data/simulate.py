@@ -1,0 +1,146 @@
+"""Simulates the examples' data, with numpy alone: python simulate.py [FOLDER]
+
+The true values are here, and in brackets in the models. commute.csv comes from commute.truth.choice instead.
+"""
+
+import csv
+import sys
+from pathlib import Path
+
+import numpy as np
+
+
+def toll(rng, n=800):
+    """Binary logit."""
+    toll, saving = rng.choice([1, 2, 3, 4, 6], n), rng.choice([5, 10, 15, 20, 30], n)
+    purpose = rng.choice(["work", "shopping", "leisure"], n)
+    index = 0.3 - 0.6 * toll + 0.12 * saving - 0.5 * (purpose == "shopping") - 1.0 * (purpose == "leisure")
+    paid = np.where(index + rng.logistic(size=n) > 0, "yes", "no")
+    return {"toll.csv": {"toll": toll, "saving": saving, "purpose": purpose, "paid": paid}}
+
+
+def trips(rng, n=2000):
+    """Nested logit: first car, bike or transit, then bus or rail."""
+    modes = np.array(["car", "bike", "bus", "rail"])
+    cost = (rng.uniform(1, 7, (n, 4)) * [1.3, 0, 0.6, 0.9]).round(1)
+    time = (rng.uniform(10, 50, (n, 4)) + [0, 10, 10, 0]).astype(int)
+    income, has_car = rng.integers(15, 90, n), rng.random(n) < 0.8
+    utility = [0, -1.0, -0.6, -0.3] - 0.4 * cost - 0.06 * time
+    utility[:, 0] = np.where(has_car, utility[:, 0] + 0.01 * income, -np.inf)
+    within = utility[:, 2:] / 0.5
+    upper = best(rng, np.column_stack([utility[:, :2], 0.5 * np.logaddexp(*within.T)]))
+    mode = modes[np.where(upper == 2, 2 + best(rng, within), upper)]
+    attributes = wide(modes, cost=cost, time=time)
+    return {"trips.csv": {"mode": mode, "income": income, "has_car": has_car * 1, **attributes}}
+
+
+def forest(rng, people=300, tasks=8):
+    """Two latent classes."""
+    who = np.repeat(np.arange(people), tasks)
+    member = rng.random(people) < 0.4
+    keen = (-0.5 + 1.5 * member + rng.logistic(size=people) > 0)[who, None]
+    tax, area = rng.choice([5, 10, 20, 40], (who.size, 2)), rng.choice([2, 4, 8, 12], (who.size, 2))
+    plans = np.where(keen, 0.5 - 0.03 * tax + 0.25 * area, 0.5 - 0.12 * tax + 0.08 * area)
+    picked = np.array(["a", "b", "none"])[best(rng, np.column_stack([plans, np.zeros(who.size)]))]
+    return {"forest.csv": {"id": who + 1, "member": member[who] * 1, "picked": picked} | wide("ab", tax=tax, area=area)}
+
+
+def phones(rng, people=300):
+    """Rankings of four phones, a row for each phone."""
+    price, battery = rng.choice([200, 300, 450, 600], (people, 4)), rng.choice([10, 15, 20, 30], (people, 4))
+    utility = [0, 0.5, -0.3, 0.2] - 0.005 * price + 0.08 * battery + rng.gumbel(size=price.shape)
+    rank = (-utility).argsort().argsort() + 1
+    labels = {"id": np.repeat(np.arange(people) + 1, 4), "brand": np.tile(["ash", "birch", "cedar", "elm"], people)}
+    return {"phones.csv": labels | {"price": price.ravel(), "battery": battery.ravel(), "rank": rank.ravel()}}
+
+
+def flats(rng, n=1000):
+    """Flats that are too far away are screened out. Searches that leave no flat are not recorded."""
+    rent, size, minutes = (rng.integers(*ends, (n, 5)) for ends in [(500, 1000), (30, 90), (5, 70)])
+    passed = minutes <= rng.normal(40, 8, (n, 5))
+    picked = best(rng, np.where(passed, -0.005 * rent + 0.04 * size, -np.inf)) + 1
+    columns = {"picked": picked} | wide(range(1, 6), rent=rent, size=size, minutes=minutes)
+    return {"flats.csv": {name: column[passed.any(axis=1)] for name, column in columns.items()}}
+
+
+def ratings(rng, n=800):
+    """Ordered logit."""
+    delay, seated = rng.integers(0, 30, n), rng.integers(0, 2, n)
+    level = np.digitize(-0.1 * delay + 0.8 * seated + rng.logistic(size=n), [-2.5, -1, 0.5])
+    rating = np.array(["poor", "fair", "good", "great"])[level]
+    return {"ratings.csv": {"delay": delay, "seated": seated, "rating": rating}}
+
+
+def vans(rng, people=500, tasks=4):
+    """Hybrid choice: one attitude drives both three statements and the choices."""
+    who = np.repeat(np.arange(people), tasks)
+    young = rng.integers(0, 2, people)
+    green = 0.6 * young + rng.normal(size=people)
+    statements = {
+        name: 1 + np.digitize(loading * green + rng.logistic(size=people), [-1.5, 0, 1.5])[who]
+        for name, loading in {"climate": 1.5, "air": 1.2, "engines": -1.0}.items()
+    }
+    price, reach = rng.choice([20, 25, 30, 35], (who.size, 2)), rng.choice([2, 3, 4, 5], who.size)
+    utility = -0.15 * price
+    utility[:, 1] += -1.5 + 0.3 * reach + 0.9 * green[who]
+    kinds = np.array(["diesel", "electric"])
+    choices = {"picked": kinds[best(rng, utility)], "range": reach} | wide(kinds, price=price)
+    return {"vans.csv": {"id": who + 1, "young": young[who]} | statements | choices}
+
+
+def park(rng, n=800):
+    """Double-bounded bids on a log-logistic willingness to pay."""
+    visitor, bid = rng.integers(0, 2, n), rng.choice([6, 12, 24, 48], n)
+    wtp = np.exp(2.8 + 0.5 * visitor + 0.5 * rng.logistic(size=n))
+    bid2 = np.where(wtp > bid, bid * 2, bid // 2)
+    return {
+        "park.csv": {"visitor": visitor, "bid": bid, "yes": (wtp > bid) * 1, "bid2": bid2, "yes2": (wtp > bid2) * 1}
+    }
+
+
+def survey(rng, people=400, blocks=4, tasks=6):
+    """Answers as Qualtrics exports them, a design with decimal commas, and a file of respondents."""
+    fee, hours = rng.choice([1.5, 2.5, 4.0, 5.5], (blocks, tasks, 2)), rng.choice([2, 4, 8, 12], (blocks, tasks, 2))
+    block, student = rng.integers(0, blocks, people), rng.integers(0, 2, people)
+    plans = 0.8 - 0.5 * fee[block] + (0.1 + 0.08 * student[:, None, None]) * hours[block]
+    picked = 1 + best(rng, np.concatenate([plans, np.zeros((people, tasks, 1))], axis=2))
+    picked[rng.random(picked.shape) < 0.02] = -99
+    ids = [f"R_{number}" for number in rng.choice(10**6, people, replace=False)]
+    answers = {
+        "ResponseId": ["Response ID", '{"ImportId":"_recordId"}', *ids],
+        "block": ["block", '{"ImportId":"block"}', *block + 1],
+    }
+    for at in range(1, tasks + 1):
+        answers[f"Q{at}"] = [
+            "Which plan for the library do you prefer?",
+            f'{{"ImportId":"QID{at}"}}',
+            *picked[:, at - 1],
+        ]
+    keys = {"block": np.repeat(np.arange(blocks) + 1, tasks), "question": np.tile(np.arange(tasks) + 1, blocks)}
+    fees = np.char.replace(fee.astype(str), ".", ",")
+    order = rng.permutation(people)
+    return {
+        "survey_answers.csv": answers,
+        "survey_design.csv": keys | wide("ab", fee=fees.reshape(-1, 2), hours=hours.reshape(-1, 2)),
+        "survey_people.csv": {"ResponseId": np.array(ids)[order], "student": np.where(student, "Yes", "No")[order]},
+    }
+
+
+def best(rng, utility):
+    return (utility + rng.gumbel(size=utility.shape)).argmax(axis=-1)
+
+
+def wide(labels, **attributes):
+    return {f"{name}_{label}": values[:, at] for name, values in attributes.items() for at, label in enumerate(labels)}
+
+
+def main(folder):
+    for seed, simulate in enumerate([toll, trips, forest, phones, flats, ratings, vans, park, survey]):
+        for name, columns in simulate(np.random.default_rng(seed)).items():
+            with (folder / name).open("w", encoding="utf-8", newline="") as file:
+                writer = csv.writer(file, delimiter=";" if "design" in name else ",", lineterminator="\n")
+                writer.writerows([columns, *zip(*columns.values(), strict=True)])
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent)
