@@ -11,6 +11,10 @@ from choicelang.runtime.saved import plain
 # A module's `figures(fitted)` gives keys of the saved result. It is imported only for the models that need it.
 MODULES: dict[str, Callable[[CheckedModel], object]] = {
     "splines": lambda model: model.has_splines,
+    "classes": lambda model: model.classes,
+    "tastes": lambda model: model.randoms,
+    "choices_alone": lambda model: model.is_hybrid,
+    "valuation": lambda model: "price" in model.roles and model.answers,
 }
 
 

@@ -4,7 +4,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from choicelang.analysis.fitted import Fitted
+from choicelang.api.document import Document
 from choicelang.files import writing
 from choicelang.report import terminal
 from choicelang.report.sections import result_tables
@@ -41,6 +44,18 @@ class Fit:
 
     def __repr__(self) -> str:
         return terminal.render(result_tables(self.result))
+
+    def people(self) -> pl.DataFrame:
+        """Each person's log-likelihood and class probabilities, and the posterior mean and spread of their tastes."""
+        from choicelang.analysis.people import people
+
+        return people(self.fitted)
+
+    def explain(self, *, derivatives: bool = False, code: bool = False, person: object = None) -> Document:
+        """The model in words and equations. `person` is the label of one whose likelihood is worked through."""
+        from choicelang.api.explanation import explain_fit
+
+        return explain_fit(self.fitted, derivatives, code, person)
 
     def to_json(self) -> str:
         return to_json(self.result, Path())

@@ -1,15 +1,18 @@
 """A model, from a file or from text."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 
 import polars as pl
 
 from choicelang.analysis import fitting
+from choicelang.api.class_fits import ClassFits
+from choicelang.api.document import Document
 from choicelang.api.fit import Fit, load_fit
 from choicelang.dsl.checker import check, with_settings
 from choicelang.dsl.diagnostics import Source
+from choicelang.dsl.model import CheckedModel
 from choicelang.dsl.parser import read_source
 
 
@@ -36,6 +39,32 @@ class Model:
         """Estimate the model. `data` is a pandas, polars or Arrow frame or a path; by default, the model's own."""
         model = with_settings(self.checked, draws=draws, seed=seed, starts=starts)
         return Fit(fitting.fit(model, data, threads, allow_unidentified, progress))
+
+    def fit_classes(
+        self,
+        counts: Iterable[int],
+        data: object = None,
+        *,
+        draws: int | None = None,
+        seed: int | None = None,
+        starts: int | None = None,
+        threads: int | None = None,
+        progress: Callable[[str], None] = lambda message: None,
+    ) -> ClassFits:
+        """Fit the model with each of these numbers of classes."""
+        from choicelang.analysis.class_counts import with_class_counts
+
+        def fit(number: int, model: CheckedModel) -> Fit:
+            return Fit(fitting.fit(model, data, threads, progress=lambda text: progress(f"classes {number}: {text}")))
+
+        models = with_class_counts(with_settings(self.checked, draws=draws, seed=seed, starts=starts), counts)
+        return ClassFits({number: fit(number, model) for number, model in models.items()})
+
+    def explain(self, data: object = None, *, derivatives: bool = False, code: bool = False) -> Document:
+        """The model in words and equations. Only `code`, the generated kernel, cannot do without the data."""
+        from choicelang.api.explanation import explain_model
+
+        return explain_model(self.checked, data, derivatives, code)
 
     def simulate(
         self,

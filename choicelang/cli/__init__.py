@@ -10,6 +10,7 @@ from choicelang.dsl.diagnostics import ChoiceError
 
 COMMANDS = (
     "fit",
+    "explain",
     "classes",
     "people",
     "simulate",

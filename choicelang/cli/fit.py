@@ -16,18 +16,23 @@ NOT_CONVERGED = 3
 @options.model
 @options.data
 @options.json
+@click.option("--people", type=options.FILE, help="Write each person's posterior to this table.")
 @options.draws
 @options.seed
 @options.starts
 @options.threads
 @click.option("--allow-unidentified", is_flag=True, help="For teaching: fit anyway, without standard errors.")
-def command(model: Path, data: Path | None, json_path: str | None, **settings: Any) -> None:
+def command(model: Path, data: Path | None, json_path: str | None, people: Path | None, **settings: Any) -> None:
     """Estimate a model and print the result."""
     with progress() as show:
         fit = choicelang.load(model).fit(data, progress=show, **settings)
     click.echo(fit.to_json() if json_path == "-" else f"{fit}\n", nl=False)
     if json_path and json_path != "-":
         fit.save(json_path)
+    if people:
+        from choicelang.runtime.tables.writer import write_table
+
+        write_table(fit.people(), people)
     if not fit.converged:
         click.echo(f"{model}: not converged: {fit.reason}", err=True)
         raise SystemExit(NOT_CONVERGED)

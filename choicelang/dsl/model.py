@@ -37,6 +37,12 @@ class CheckedModel:
         return "alternative" in self.roles
 
     @property
+    def is_hybrid(self) -> bool:
+        """Whether there are measures beside choices or outcomes."""
+        measures = sum(answer.keyword == "measure" for answer in self.answers)
+        return 0 < measures < len(self.answers) + len(self.choices)
+
+    @property
     def has_splines(self) -> bool:
         parts = (part for statement in self.statements for part in syntax.walk(statement))
         return any(isinstance(part, syntax.Call) and part.function.text == "spline" for part in parts)

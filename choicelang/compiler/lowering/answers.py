@@ -5,7 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from choicelang.compiler.algebra import FAR, at_most, both, equal, less, log, maximum, minimum, missing, negation, where
+from choicelang.compiler.algebra import (
+    FAR,
+    at_most,
+    both,
+    equal,
+    less,
+    log,
+    maximum,
+    minimum,
+    missing,
+    negation,
+    where,
+    whole,
+)
 from choicelang.compiler.arguments import bind, find
 from choicelang.compiler.evaluation import evaluate
 from choicelang.compiler.families import Response, all_families
@@ -102,8 +115,8 @@ class Answer:
             self._refuse(negation(equal(answer, 0) + equal(answer, 1)), answer, "is not 0 or 1, no or yes", fix)
         return answer
 
-    def _amounts(self, logged: bool) -> tuple[Node, Node, Node]:
-        """Who answered, and the ends of their interval, on the scale of the error term."""
+    def ends(self) -> tuple[Node, Node]:
+        """The interval that an amount lies in. Its ends are the same if the amount is seen exactly."""
         statement = self.statement
         if statement.low and statement.high:
             low, high = (
@@ -115,6 +128,11 @@ class Answer:
         else:
             low = high = self.observed()
         self._refuse(both(equal(low, high), negation(less(maximum(low, -low), math.inf))), low, "is infinite")
+        return low, high
+
+    def _amounts(self, logged: bool) -> tuple[Node, Node, Node]:
+        """Who answered, and the ends of their interval, on the scale of the error term."""
+        low, high = self.ends()
         answered = settled(self.expressions.data, both(self.asked, negation(missing(low))), ones=True)
         if logged:
             self._refuse(at_most(high, 0), high, f"is not positive, as `{self.family.name}` needs")
@@ -135,7 +153,8 @@ def log_density(response: Response, amount: Node) -> Node:
 
 
 def log_between(response: Response, low: Node, high: Node) -> Node:
-    below, above = ((end - response.location) / response.spread for end in (low, high))
+    low, high, location = whole(low), whole(high), whole(response.location)
+    below, above = (whole((end - location) / response.spread) for end in (low, high))
     return response.error.log_between(below, above, (high - low) / response.spread)
 
 

@@ -124,6 +124,11 @@ class Registry:
     def at(self, index: Node | int) -> Node:
         return element(self.theta, self.axis, index)
 
+    def by_class(self, entries: Sequence[Parameter]) -> Node:
+        """One parameter for each class, in their order."""
+        assert self.classes
+        return self.at(array([self.numbers[entry.name] for entry in entries], (self.classes,)))
+
     def read(self, family: Family, pinned: dict[int, int], current: Callable[[Index], Node]) -> Node:
         """The entry for the current class, alternative or row. `current` gives the position along an index."""
         table = np.array([self.numbers[entry.name] for entry in family.entries.values()])

@@ -123,6 +123,11 @@ class Variables:
         value = DISTRIBUTIONS[variable.distribution.function.text].value(*self.arguments(name, context), z)
         return -value if variable.negated else value
 
+    def is_normal(self, node: Node) -> bool:
+        """Whether a node reads one of the standard normal variables, before or after they are correlated."""
+        sources = (self.person.z, self.task.z, *self._correlated.values())
+        return node.op == "element" and node.args[0] in sources
+
     def _normal(self, name: str, offset: int) -> Node:
         standard = self.task if _each(self.model.randoms[name]) == "task" else self.person
         if name not in self._groups:

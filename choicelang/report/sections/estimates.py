@@ -18,6 +18,8 @@ def fit_table(result: Result) -> Table:
         ("  with equal shares", decimals(result.loglik_null, 3)),
         ("Rho-squared", decimals(result.rho_squared, 4)),
         ("  adjusted", decimals(result.rho_squared_adjusted, 4)),
+        ("  of the choices alone", decimals(result.figures.get("loglik_choices"), 3)),
+        ("  their rho-squared", decimals(result.figures.get("rho_squared_choices"), 4)),
         ("AIC", decimals(result.aic, 1)),
         ("BIC", decimals(result.bic, 1)),
     ]

@@ -1,0 +1,25 @@
+"""The fit of a hybrid model's choices without its measures, which a mixed logit's can be compared with."""
+
+from dataclasses import replace
+from typing import Any
+
+from choicelang.analysis.fitted import Fitted
+from choicelang.compiler.graph import TASK
+from choicelang.compiler.lowering.program import Program
+from choicelang.dsl.settings import Settings
+from choicelang.runtime.draws import integration_for
+from choicelang.runtime.likelihood import Likelihood
+from choicelang.runtime.recording import null_logliks
+
+
+def figures(fitted: Fitted) -> dict[str, Any]:
+    sample, theta, settings = fitted.problem.sample, fitted.result.values, Settings(seed=fitted.result.settings.seed)
+    program = Program(replace(fitted.model, settings=settings), sample)
+    program.answers = [answer for answer in program.answers if answer.level is TASK]
+    likelihood = Likelihood(program, sample, fitted.threads)
+    importance = likelihood.weights * likelihood.frequencies
+    # The fit's own points follow posteriors that know the measures, and are too narrow for the choices alone.
+    points = integration_for(likelihood, settings).accurate(theta)
+    loglik, null = importance @ likelihood.evaluate(theta, points)[0], null_logliks(program)
+    chance = None if null is None else importance @ null
+    return {"loglik_choices": loglik, "rho_squared_choices": 1 - loglik / chance if chance else None}

@@ -1,0 +1,60 @@
+"""The quantities in a model that differ from person to person for reasons that the data do not show."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from choicelang.analysis.population import normals_in
+from choicelang.compiler.graph import DRAW, PERSON, TASK, Array, Node, constant
+from choicelang.compiler.lowering.expressions import PLAIN, Context
+from choicelang.compiler.lowering.program import Program
+from choicelang.compiler.lowering.registry import entry_name
+from choicelang.compiler.parameters import Role
+from choicelang.dsl import syntax
+from choicelang.dsl.diagnostics import ChoiceError
+from choicelang.runtime.problem import Problem
+
+
+def random_coefficients(program: Program) -> dict[str, Node]:
+    """Random and latent variables, and each `let` that is made from them and has one value for a person."""
+    found = {}
+    for name in (*program.model.randoms, *program.model.lets):
+        for label, node in _versions(program, name):
+            own = {PERSON, DRAW, program.classes, program.variables.task.axis}
+            if {*node.axes} <= own | ({TASK} if name in program.model.randoms else set()) and normals_in(program, node):
+                found[label] = node
+    return found
+
+
+def class_coefficients(program: Program) -> dict[str, Node]:
+    """The parameters that differ by class, other than those of membership and of random variables."""
+    registry, found = program.registry, dict[str, Node]()
+    for name, family in registry.families.items():
+        entries = family.entries.values()
+        if all(entry.in_class is None or entry.role is Role.MEMBERSHIP or entry.fixed for entry in entries):
+            continue
+        if name.rpartition(".")[0] not in program.model.randoms:
+            for stem in dict.fromkeys(entry.stem for entry in entries):
+                found[stem] = registry.by_class([entry for entry in entries if entry.stem == stem])
+    return found
+
+
+def task_weights(problem: Problem) -> Array:
+    """Each person's weight and frequency, shared among their tasks."""
+    likelihood, panel = problem.likelihood, problem.sample.panel
+    return np.repeat(likelihood.weights * likelihood.frequencies / panel.lengths, panel.lengths)
+
+
+def _versions(program: Program, name: str) -> Iterator[tuple[str, Node]]:
+    """A name's one value, or its value for each alternative. A list, or a `let` that cannot be read, has none."""
+    reference = syntax.Name(program.model.declared[name].span, name)
+    with suppress(ChoiceError):
+        yield name, program.expressions.node(reference, PLAIN)
+        return
+    for block in program.blocks if name in program.model.randoms else ():
+        for at, label in enumerate(block.alternatives.labels):
+            only = replace(block.alternatives, index=constant(at), positional=False)
+            with suppress(ChoiceError):
+                yield entry_name(name, [label]), program.expressions.node(reference, Context(only, (at,)))

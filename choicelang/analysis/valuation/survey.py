@@ -1,0 +1,122 @@
+"""The question that a valuation survey asked: which outcome it is, what was bid, and the chance of a yes."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from choicelang.compiler.algebra import both, exp, less, log, missing, negation, where
+from choicelang.compiler.evaluation import Panel, evaluate
+from choicelang.compiler.families import Response
+from choicelang.compiler.graph import PERSON, TASK, ZERO, Array, Node, add, array, leaf, make, nodes, substitute
+from choicelang.compiler.lowering.answers import Answer
+from choicelang.compiler.lowering.dataset import at_level
+from choicelang.compiler.lowering.expressions import Context
+from choicelang.compiler.lowering.program import Program
+from choicelang.dsl import syntax
+
+BID = leaf("input", "bid")
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Arrays have an entry for each task. WTP is at least `low` and below `high`; both are NaN without an answer."""
+
+    answer: Answer
+    accepts: Node  # the probability of paying BID, given the class and the draws
+    low: Array
+    high: Array
+
+
+def find_survey(program: Program) -> Survey | None:
+    """The first yes/no outcome that depends on the price, or else the amount that the price is, or bounds."""
+    price, outcomes = program.model.roles["price"], [answer for answer in program.answers if answer.level is TASK]
+    for answer in outcomes:
+        if answer.family.kind == "binary" and (found := _single_bounded(program, answer, price)):
+            return found
+    for answer in outcomes:
+        if answer.family.kind == "continuous" and (answer.name == price.text or _is_bound(program, answer, price)):
+            return _amount(program, answer)
+    return None
+
+
+def _single_bounded(program: Program, answer: Answer, price: syntax.Name) -> Survey | None:
+    expressions, is_let = program.expressions, price.text in program.model.lets
+    if price.text in program.model.declared and not is_let:
+        return None
+    bid = at_level(program.data, expressions.known(price, "`price`"), TASK, price.span, "the bid")
+    answered = both(answer.asked, negation(missing(answer.observed())))
+    context = Context(change=lambda name, node, _: BID if name == price.text and not is_let else node)
+    response = answer.response(context, answered)
+    assert isinstance(response, Response)
+    accepts = substitute(exp(response.error.log_above(-response.location)), {bid: BID})
+    if BID not in nodes(accepts):
+        return None
+    ends = where(answer.observed(), bid, -math.inf), where(answer.observed(), math.inf, bid)
+    low, high = (evaluate(where(answered, end, math.nan), program.data.panel, (TASK,)) for end in ends)
+    return Survey(answer, accepts, low, high)
+
+
+def _is_bound(program: Program, answer: Answer, price: syntax.Name) -> bool:
+    """Whether the price is one of the bids that the interval is made from."""
+    if not answer.statement.low or (price.text in program.model.declared and price.text not in program.model.lets):
+        return False
+    bid = at_level(program.data, program.expressions.known(price, "`price`"), TASK, price.span, "the bid")
+    return bid in nodes(*answer.ends())
+
+
+def _amount(program: Program, answer: Answer) -> Survey:
+    ends = answer.ends()
+    answered = both(answer.asked, negation(missing(ends[0])))
+    response = answer.response(mask=answered)
+    assert isinstance(response, Response)
+    accepts = exp(
+        response.error.log_above(((log(BID) if response.logged else BID) - response.location) / response.spread)
+    )
+    if response.logged:
+        accepts = where(less(0, BID), accepts, 1)
+    low, high = (evaluate(where(answered, end, math.nan), program.data.panel, (TASK,)) for end in ends)
+    return Survey(answer, accepts, low, high)
+
+
+def at_means(root: Node, panel: Panel, weights: Array) -> Node:
+    """The node with each term of its data at its mean over the tasks. A branch counts with the share that takes it."""
+    done: dict[Node, Node] = {}
+
+    def visit(node: Node) -> Node:
+        if node not in done:
+            done[node] = averaged(node) if _reads_rows(node) else node
+        return done[node]
+
+    def averaged(node: Node) -> Node:
+        if node.known:
+            others = tuple(axis for axis in node.axes if axis not in (PERSON, TASK))
+            return array(_mean(evaluate(node, panel, (TASK, *others)), weights), others)
+        if node.op == "where" and _is_column(node.args[0]):
+            taken = evaluate(node.args[0], panel, (TASK,)) != 0
+            return mixed([(node.args[1], taken), (node.args[2], ~taken)])
+        if node.op == "element" and _is_column(node.args[1]):  # a parameter for each of many levels
+            index = evaluate(node.args[1], panel, (TASK,))
+            entries = [
+                (make("element", (node.args[0], ZERO + at), node.detail), index == at) for at in np.unique(index)
+            ]
+            return mixed(entries)
+        return make(node.op, map(visit, node.args), node.detail)
+
+    def mixed(branches: list[tuple[Node, np.ndarray]]) -> Node:
+        parts = [(branch, weights * taken) for branch, taken in branches]
+        return add(*(float(w.sum() / weights.sum()) * at_means(branch, panel, w) for branch, w in parts if w.any()))
+
+    return visit(root)
+
+
+def _reads_rows(node: Node) -> bool:
+    return bool(node.args or node.known) and (PERSON in node.axes or TASK in node.axes)
+
+
+def _is_column(node: Node) -> bool:
+    return node.known and node.axes in ((PERSON,), (TASK,))
+
+
+def _mean(values: Array, weights: Array) -> Array:
+    return np.average(values[weights > 0], axis=0, weights=weights[weights > 0])

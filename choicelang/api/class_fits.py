@@ -1,0 +1,28 @@
+"""One model, fitted with several numbers of classes."""
+
+import json
+
+import polars as pl
+
+from choicelang.api.fit import Fit
+from choicelang.report import terminal
+from choicelang.report.class_counts import counts_table, records
+from choicelang.runtime.result import Result
+from choicelang.runtime.saved import plain
+
+
+class ClassFits(dict[int, Fit]):
+    """Each fit, by its number of classes."""
+
+    @property
+    def results(self) -> dict[int, Result]:
+        return {number: fit.result for number, fit in self.items()}
+
+    def table(self) -> pl.DataFrame:
+        return pl.DataFrame(records(self.results))
+
+    def to_json(self) -> str:
+        return json.dumps(plain({"counts": records(self.results)}), indent=1, allow_nan=False) + "\n"
+
+    def __repr__(self) -> str:
+        return terminal.render([counts_table(self.results)])

@@ -1,0 +1,24 @@
+"""`choice people`"""
+
+from pathlib import Path
+
+import click
+
+import choicelang
+from choicelang.cli import options
+
+
+@click.command("people")
+@click.argument("result", type=options.FILE)
+@click.option("-o", "--output", type=options.FILE, help="A .csv, .tsv, .parquet or .xlsx file; by default, print CSV.")
+@click.option("--data", type=options.FILE, help="The data that were fitted, if they have moved.")
+@options.threads
+def command(result: Path, output: Path | None, data: Path | None, threads: int | None) -> None:
+    """Give each person's posterior coefficients, latent scores and class."""
+    from choicelang.runtime.tables.writer import inert_cells, write_table
+
+    people = choicelang.load_fit(result, data, threads=threads).people()
+    if output:
+        write_table(people, output)
+    else:
+        click.echo(inert_cells(people).write_csv(), nl=False)

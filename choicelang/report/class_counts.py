@@ -1,0 +1,46 @@
+"""Fits with different numbers of classes, side by side."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from choicelang.report.table import Cell, Table, decimals
+from choicelang.runtime.result import Result
+
+HEADERS = ("Classes", "Log-likelihood", "Parameters", "AIC", "BIC", "CAIC", "Entropy", "Smallest", "Starts at best", "")
+
+
+def records(results: Mapping[int, Result]) -> list[dict[str, Any]]:
+    return [
+        {
+            "classes": number,
+            "converged": result.converged,
+            **{key: getattr(result, key) for key in ("loglik", "n_parameters", "aic", "bic", "caic")},
+            "entropy": result.figures["classes"]["entropy"],
+            "smallest_share": min(share["estimate"] for share in result.figures["classes"]["shares"].values()),
+            "starts": len(result.search["start_logliks"]),
+            "starts_at_best": result.search["starts_at_best"],
+        }
+        for number, result in results.items()
+    ]
+
+
+def counts_table(results: Mapping[int, Result]) -> Table:
+    found = records(results)
+    sound = [record for record in found if record["converged"]]
+    best = {key: min(sound, key=lambda record: record[key]) for key in ("aic", "bic", "caic") if sound}
+    rows = [_row(record, [key.upper() for key in best if best[key] is record]) for record in found]
+    notes = ["Smallest is the share of the smallest class. Only fits that converged can be lowest."]
+    notes += [f"With {number}: {result.reason}." for number, result in results.items() if not result.converged]
+    return Table("Numbers of classes", HEADERS, rows, notes)
+
+
+def _row(record: dict[str, Any], lowest: list[str]) -> tuple[Cell, ...]:
+    return (
+        record["classes"],
+        decimals(record["loglik"], 3),
+        f"{record['n_parameters']:.4g}" if record["n_parameters"] % 1 else int(record["n_parameters"]),
+        *(decimals(record[key], 1) for key in ("aic", "bic", "caic")),
+        *(decimals(record[key], 3) for key in ("entropy", "smallest_share")),
+        f"{record['starts_at_best']} of {record['starts']}",
+        f"lowest {', '.join(lowest)}" if lowest else "" if record["converged"] else "NOT CONVERGED",
+    )
