@@ -5,7 +5,7 @@ from functools import cached_property
 
 from choicelang.compiler.lowering.program import Program
 from choicelang.dsl.checker import check
-from choicelang.dsl.diagnostics import Source, error
+from choicelang.dsl.diagnostics import ChoiceError, Source, error
 from choicelang.dsl.model import CheckedModel
 from choicelang.runtime.draws import integration_for
 from choicelang.runtime.estimation import Estimates
@@ -53,6 +53,17 @@ class Fitted:
             message = f"{problem.sample.name} is not the sample that this result was fitted to"
             raise error("changed-data", None, message, "give the original data with `--data`, or fit again")
         return problem
+
+    @cached_property
+    def without_data(self) -> str:
+        """Why `problem` cannot be had, or nothing if it can. Data that were given must be the right ones."""
+        try:
+            _ = self.problem
+        except ChoiceError as absent:
+            if self._data is not None:
+                raise
+            return absent.diagnostics[0].message
+        return ""
 
     @cached_property
     def points(self) -> Points | None:

@@ -25,7 +25,7 @@ class Dropped:
     rows_after: int
 
 
-def read_table(model: CheckedModel, data: object = None) -> Table:
+def read_table(model: CheckedModel, data: object = None, with_answers: bool = True) -> Table:
     """`data` is a path or a data frame that replaces the model's own."""
     return load_table(model.tables, Wanted(model.mentioned()), Path(model.source.name).parent, data)
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from choicelang.dsl.diagnostics import did_you_mean, error
@@ -20,9 +21,17 @@ from choicelang.runtime.tables.wanted import PLACEHOLDER, Wanted
 
 
 def load_table(
-    statements: Sequence[Data | Join | Stack | Missing], wanted: Wanted, folder: Path, replacement: object = None
+    statements: Sequence[Data | Join | Stack | Missing],
+    wanted: Wanted,
+    folder: Path,
+    replacement: object = None,
+    with_answers: bool = True,
 ) -> Table:
-    """Read the wanted columns. A `replacement`, which is a path or a data frame, takes the place of `data`."""
+    """Read the wanted columns. A `replacement`, which is a path or a data frame, takes the place of `data`.
+
+    Without answers, as for prediction, a column that `missing` names need not be there.
+    """
+    _refuse_after_fork()
     steps = [statement for statement in statements if isinstance(statement, Join | Stack)]
     codes = [statement for statement in statements if isinstance(statement, Missing)]
     mentioned = [*(word for step in steps for word in _needs(step)), *(word for s in codes for word in s.columns)]
@@ -40,10 +49,22 @@ def load_table(
     table = _reshaped(table, [step for step in steps if step not in done], files, codes, given)
     gone = {word.text for step in done for word in _needs(step)}
     for word in (word for statement in codes for word in statement.columns):
-        if not (word.text in gone or _named(table, word)):
+        if with_answers and not (word.text in gone or _named(table, word)):
             message = f"{table.name} has no column `{word.text}`"
             raise error("unknown-column", word.span, message, did_you_mean(word.text, table.names))
     return table
+
+
+@cache
+def _first_process() -> int:
+    return os.getpid()
+
+
+def _refuse_after_fork() -> None:
+    """A forked child has polars' thread pool without its threads, and would wait for them for ever."""
+    if _first_process() != os.getpid():
+        message = "data cannot be read in a process that was forked after its parent read data"
+        raise error("forked-process", None, message, 'start workers with `multiprocessing.get_context("spawn")`')
 
 
 def _reshaped(
