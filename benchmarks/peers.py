@@ -1,0 +1,91 @@
+"""choicelang beside other estimators, on the same machine in the same run.
+
+python benchmarks/peers.py FOLDER [WORD]
+
+FOLDER holds `peers/` (a script for each peer, run with uv, and the same workloads as models), `conformance/` and
+`data/`. The data are licensed to others, so none of this is part of the project. WORD picks workloads by name.
+"""
+
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from harness import CHOICE, Run, print_table, run
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    model: str
+    peer: str
+    job: str
+    fits: bool = True  # whether the peer is run to the end, or only timed for one evaluation
+
+
+WORKLOADS = [
+    Workload("Swissmetro logit", "conformance/logit/swissmetro", "xlogit", "swissmetro_mnl"),
+    Workload("Swissmetro nested", "conformance/nested/swissmetro", "itlog", "swissmetro_nested"),
+    Workload("Swissmetro nested", "conformance/nested/swissmetro", "biogeme", "swissmetro_nested"),
+    Workload("Electricity, 1,000 Halton", "peers/electricity_mixed", "xlogit", "electricity_mixed"),
+    Workload("Electricity, default", "conformance/mixed/electricity", "xlogit", "electricity_mixed"),
+    Workload("Electricity, correlated", "conformance/mixed/electricity_correlated", "xlogit", "electricity_mixed"),
+    Workload("Electricity, 3 classes", "conformance/classes/electricity_three", "larch", "electricity_latent_class"),
+    Workload("Optima hybrid, 500 Halton", "peers/optima_hybrid", "biogeme", "optima_hybrid", fits=False),
+    Workload("Large mixed, 500 Sobol", "peers/large_mixed", "xlogit", "large_mixed", fits=False),
+]
+
+
+def rows(folder: Path, scratch: Path, word: str) -> Iterator[tuple]:
+    def script(name: str, *words: object, repeats: int = 1) -> Run:
+        return run("uv", "run", "--quiet", "--compile-bytecode", folder / "peers" / name, *words, repeats=repeats)
+
+    @cache
+    def peer(name: str, job: str, *options: str) -> dict:
+        script(f"{name}_peer.py", *(("swissmetro_mnl",) if name != "larch" else (job,)))  # fills its own caches
+        return script(f"{name}_peer.py", job, *options, repeats=5 if "swissmetro" in job else 1).json
+
+    for workload in (workload for workload in WORKLOADS if word in workload.name):
+        command: list[object] = [CHOICE, "fit", folder / f"{workload.model}.choice", "--json", "-"]
+        options = [] if workload.fits else ["fit=0"]
+        if workload.job == "large_mixed":
+            script("make_large.py", large := scratch / "large.csv")
+            command, options = [*command, "--data", large], [*options, f"data={large}"]
+        theirs = peer(workload.peer, workload.job, *options)
+        cold, warm = run(*command, repeats=3), run(*command, cache=scratch, repeats=5)
+        ours = warm.json["timing"]["evaluation_s"]
+        yield (
+            workload.name,
+            f"{workload.peer} {theirs['version']}",
+            _versus(1000 * ours, 1000 * theirs["eval_s"]),
+            _versus(warm.seconds, theirs.get("total_s")),
+            _versus(cold.seconds, theirs.get("total_s")),
+            f"{warm.megabytes:,.0f} / {theirs['peak_rss_mb']:,}",
+            f"{warm.json['loglik']:.1f}" + (f" / {theirs['loglik']:.1f}" if workload.fits else ""),
+        )
+
+
+def _versus(ours: float, theirs: float | None) -> str:
+    return (
+        f"{ours:.3g}"
+        if theirs is None
+        else f"{ours:.3g} / {theirs:.{3 if theirs < 1000 else 5}g} ({theirs / ours:.1f}×)"
+    )
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    with tempfile.TemporaryDirectory() as scratch:
+        headers = [
+            "Workload",
+            "Peer",
+            "Evaluation, ms",
+            "Warm command, s",
+            "Empty cache, s",
+            "Peak MB",
+            "Log-likelihood",
+        ]
+        print_table(headers, rows(Path(sys.argv[1]), Path(scratch), "".join(sys.argv[2:])))
