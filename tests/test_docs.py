@@ -1,0 +1,127 @@
+"""Runs the manual. Each page gets a folder with a copy of specs/, and its fences run there in order.
+
+- `choice`: a model. It is saved under the name in its first comment, or else the last `NAME.choice` in the paragraph
+  before it. If that file exists already, the two must agree. A model that no command uses is fitted at the end.
+- `sh`: `choice` and `cd` commands run, and others are passed over. `# exit status N` marks one that should fail.
+- `text output`: each line must be in what the commands before it printed. `...` stands for anything.
+- `python`: runs in the page's one namespace.
+- `text`, and any other: not run.
+"""
+
+import os
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from choicelang.cli import choice
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("specs/**/*.md"))]
+FENCE = re.compile(r"^```(.*)\n((?:.*\n)*?)```$", re.MULTILINE)
+MODEL_NAME = r"([\w./-]+\.choice)\b"
+
+pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+
+
+def run(words, status=0):
+    result = CliRunner().invoke(choice, words, catch_exceptions=False)
+    assert result.exit_code == status, f"choice {shlex.join(words)}\n{result.output}"
+    return result
+
+
+def run_commands(script):
+    printed = ""
+    for line in script.replace("\\\n", " ").splitlines():
+        status = re.search(r"#.*exit status (\d+)", line)
+        match shlex.split(line, comments=True):
+            case ["cd", folder] if Path(folder).is_dir():
+                os.chdir(folder)
+            case ["choice" | "choicelang", *words, ">", target]:
+                Path(target).write_text(run(words).stdout, encoding="utf-8")
+            case ["choice" | "choicelang", *words]:
+                printed += run(words, int(status[1]) if status else 0).output
+    return printed
+
+
+def save_model(model, before, spare_name):
+    paragraph = before.rstrip().rpartition("\n\n")[2]
+    names = re.findall(rf"\A# {MODEL_NAME}", model) or re.findall(rf"`{MODEL_NAME}`", paragraph) or [spare_name]
+    path = Path(names[-1])
+    if path.exists():
+        assert model in path.read_text(encoding="utf-8"), f"the page's copy of {path} is out of date"
+    else:
+        path.write_text(model, encoding="utf-8")
+    return path.absolute()
+
+
+def fit_model(path):
+    """A model with no data of its own is fitted to answers that it simulates."""
+    if "mistake" in path.name:
+        assert re.search("error: |warning: ", CliRunner().invoke(choice, ["check", str(path)]).output)
+    elif re.search(r"^data ", path.read_text(encoding="utf-8"), re.MULTILINE):
+        run(["fit", str(path)])
+    else:
+        run(["simulate", str(path), "-o", "simulated.csv"])
+        run(["fit", str(path), "--data", "simulated.csv"])
+
+
+def assert_shown(shown, printed):
+    for line in shown.splitlines():
+        pattern = ".*".join(re.escape(" ".join(part.split())) for part in line.split("..."))
+        assert re.search(pattern, " ".join(printed.split())), f"`{line}` is not in:\n{printed}"
+
+
+@pages
+def test_the_page_runs(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "specs", tmp_path / "specs")
+    monkeypatch.chdir(tmp_path)
+    text = page.read_text(encoding="utf-8")
+    models, code, printed, namespace = [], "", "", {"__name__": "page"}
+    for fence in FENCE.finditer(text):
+        kind, body = fence.groups()
+        if kind == "choice":
+            models.append(save_model(body, text[: fence.start()], f"model_{len(models) + 1}.choice"))
+        elif kind == "sh":
+            printed, code = run_commands(body), code + body
+        elif kind == "text output":
+            assert_shown(body, printed)
+        elif kind == "python":
+            code += body
+            exec(compile("\n" * text.count("\n", 0, fence.start(2)) + body, page, "exec"), namespace)
+    for model in models:
+        if model.name not in code:
+            fit_model(model)
+
+
+@pages
+def test_the_links_lead_somewhere(page):
+    def anchors(path):
+        headings = re.findall(r"^#+ (.*)", FENCE.sub("", path.read_text(encoding="utf-8")), re.MULTILINE)
+        return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+    prose = re.sub(r"`[^`\n]*`", "", FENCE.sub("", page.read_text(encoding="utf-8")))
+    for name, anchor in re.findall(r"\]\(([^):#]*)(?:#([^)]*))?\)", prose):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("```sh\nchoice fit absent.choice\n```", "unreadable-model"),
+        ("```sh\nchoice examples  # exit status 1\n```", "choice examples"),
+        ("```sh\nchoice examples\n```\n```text output\nprobit ... nothing\n```", "is not in"),
+        ('```choice\ndata "specs/data/toll.csv"\noutcome paid ~ logit(typo)\n```', "typo"),
+        ("`specs/logit.choice`:\n\n```choice\nparam stale\n```", "out of date"),
+        ("```python\nassert False, 'ran'\n```", "ran"),
+    ],
+)
+def test_a_wrong_page_fails(text, complaint, tmp_path, monkeypatch):
+    (page := tmp_path / "page.md").write_text(text, encoding="utf-8")
+    with pytest.raises(AssertionError, match=complaint):
+        test_the_page_runs(page, tmp_path, monkeypatch)
