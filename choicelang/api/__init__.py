@@ -1,8 +1,9 @@
 """The Python interface."""
 
 from choicelang.api.datasets import dataset
+from choicelang.api.document import Document
 from choicelang.api.fit import Fit, load_fit
 from choicelang.api.model import Model, load
 from choicelang.dsl.diagnostics import ChoiceError
 
-__all__ = ["ChoiceError", "Fit", "Model", "dataset", "load", "load_fit"]
+__all__ = ["ChoiceError", "Document", "Fit", "Model", "dataset", "load", "load_fit"]

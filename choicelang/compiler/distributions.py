@@ -16,6 +16,7 @@ class Distribution:
     spread: str
     standard: Callable[[Node], Node] = lambda z: z
     outer: Callable[[Node], Node] = lambda x: x
+    draw: str = "standard normal"  # what `standard` gives, in words
 
     @property
     def slots(self) -> tuple[Slot, Slot]:
@@ -32,7 +33,7 @@ def _triangular(z: Node) -> Node:
 DISTRIBUTIONS = {
     "normal": Distribution("mean", "sd"),
     "lognormal": Distribution("mu", "sigma", outer=exp),
-    "uniform": Distribution("mean", "spread", lambda z: 2 * normal_cdf(z) - 1),
-    "triangular": Distribution("mean", "spread", _triangular),
-    "logistic": Distribution("mean", "sigma", LOGISTIC.from_normal),
+    "uniform": Distribution("mean", "spread", lambda z: 2 * normal_cdf(z) - 1, draw="uniform between -1 and 1"),
+    "triangular": Distribution("mean", "spread", _triangular, draw="triangular between -1 and 1"),
+    "logistic": Distribution("mean", "sigma", LOGISTIC.from_normal, draw="standard logistic"),
 }

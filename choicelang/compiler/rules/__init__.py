@@ -22,6 +22,8 @@ class Rule:
     log_probability: Callable[[Situation, Sequence[Node]], Node]
     inclusive_value: Callable[[Situation], Node] | None = None
     slots: tuple[Slot, ...] = ()
+    formulas: tuple[str, ...] = ()  # for `choice explain`, in the language, with `sum(index, term)` and `prod`
+    nested_formulas: tuple[str, ...] = ()
 
 
 @cache

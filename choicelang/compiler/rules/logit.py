@@ -15,4 +15,4 @@ def inclusive_value(situation: Situation) -> Node:
     return situation.logsum(situation.utility, situation.available)
 
 
-RULES = [Rule("logit", "logit", log_probability, inclusive_value)]
+RULES = [Rule("logit", "logit", log_probability, inclusive_value, formulas=("P[i] = exp(V[i]) / sum(j, exp(V[j]))",))]

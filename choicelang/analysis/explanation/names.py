@@ -1,0 +1,84 @@
+"""A model's names, written out for one alternative, and the definitions that this makes necessary."""
+
+from functools import partial
+
+from choicelang.analysis.explanation import trees
+from choicelang.dsl import syntax
+from choicelang.dsl.labels import is_number
+from choicelang.dsl.model import ALT, CLASS, CheckedModel, template_pattern
+from choicelang.dsl.syntax import Expression
+
+ANY = "alt"  # the label of an alternative that stands for several
+
+
+class Names:
+    """`used` gathers the lets and random variables that were met, each with the alternative that it was met for."""
+
+    def __init__(self, model: CheckedModel) -> None:
+        self.model = model
+        self.per: dict[str, list[str]] = {}  # each parameter's indexes
+        for statement in model.params:
+            for name in (name for name in statement.names if not name.labels):
+                self.per[name.text] = [clause.index.text for clause in statement.per]
+        self.bodies: dict[str, syntax.Expression] = {name: d.value for name, d in (model.lets | model.derived).items()}
+        self.bodies |= {name: variable.distribution for name, variable in (model.randoms | model.thresholds).items()}
+        self.used: dict[tuple[str, str], None] = {}
+        self._traits: dict[tuple[str, str], frozenset[str]] = {}
+
+    def __contains__(self, name: object) -> bool:
+        """Whether a name is estimated, or depends on something that is."""
+        return isinstance(name, str) and "estimated" in self.traits(trees.name(name))
+
+    def left_out(self, owner: str, slot: str, *indexes: str) -> syntax.Name:
+        name = f"{owner}.{slot}"
+        self.per[name] = self.per.get(name) or list(indexes)
+        return trees.name(name)
+
+    def traits(self, expression: Expression, inside: str = "") -> frozenset[str]:
+        """Which of `alternative`, `class` and `estimated` it depends on."""
+        return frozenset().union(*(self._traits_of(name, inside) for name in trees.names_in(expression)))
+
+    def _traits_of(self, name: syntax.Name, inside: str) -> frozenset[str]:
+        text = name.text
+        if "{" in text:
+            own = frozenset(index for mark, index in ((ALT, "alternative"), (CLASS, "class")) if mark in text)
+            return own.union(*(self._traits_of(trees.name(match), inside) for match in self._matches(text)))
+        if text not in self.bodies or text == inside:
+            estimated = text in self.per or bool(name.labels) or text.rpartition(".")[0] in self.model.declared
+            return frozenset(self._open_indexes(name)) | ({"estimated"} if estimated else set())
+        if (text, inside) not in self._traits:
+            found = self.traits(self.bodies[text], text)
+            if variable := (self.model.randoms | self.model.thresholds).get(text):
+                indexes = [index for owned, per in self.per.items() if owned.startswith(f"{text}.") for index in per]
+                found |= {"estimated", *indexes, *["class"] * variable.per_class}
+                found |= {variable.each.text} if variable.each else set()
+            self._traits[text, inside] = found
+        return self._traits[text, inside]
+
+    def _matches(self, template: str) -> list[str]:
+        pattern = template_pattern(template)
+        return [] if template in (ALT, CLASS) else [name for name in self.model.declared if pattern.fullmatch(name)]
+
+    def _open_indexes(self, name: syntax.Name) -> list[str]:
+        indexes = self.per.get(name.text, [])
+        if len(name.labels) == 1 and name.labels[0].text in self.model.classes and "class" in indexes:
+            return [index for index in indexes if index != "class"]
+        return indexes[len(name.labels) :]
+
+    def written(self, expression: Expression, alternative: str = ANY, inside: str = "") -> Expression:
+        return trees.renamed(expression, partial(self._written, alternative, inside))
+
+    def _written(self, alternative: str, inside: str, name: syntax.Name) -> Expression:
+        if name.text == ALT and alternative != ANY:
+            label = syntax.Text(name.span, alternative)
+            return trees.number(float(alternative)) if is_number(alternative) else label
+        text = name.text if alternative == ANY else name.text.replace(ALT, alternative)
+        name = syntax.Name(name.span, text, name.labels)
+        indexes = self._open_indexes(name)
+        for defined in self._matches(text) if "{" in text else [text]:
+            if defined in self.bodies and defined != inside:
+                traits = self.traits(trees.name(defined))
+                self.used[defined, alternative if "alternative" in traits else ANY] = None
+                indexes = [index for index in ("alternative", "class") if index in traits and defined == text]
+        labels = [alternative if index == "alternative" else index for index in indexes]
+        return trees.name(*trees.key(name), *labels)

@@ -1,0 +1,255 @@
+"""A model as equations. They come from its text alone, so no data are needed."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from choicelang.analysis.explanation.names import ANY, Names
+from choicelang.analysis.explanation.trees import Equation, call, formulas, name, number, operation
+from choicelang.compiler.algebra import exp
+from choicelang.compiler.arguments import Slot, bind, find
+from choicelang.compiler.distributions import DISTRIBUTIONS
+from choicelang.compiler.families import Family, Response, all_families
+from choicelang.compiler.graph import leaf
+from choicelang.compiler.rules import Rule, all_rules
+from choicelang.dsl import syntax
+from choicelang.dsl.labels import label_text
+from choicelang.dsl.model import ALT, CheckedModel
+from choicelang.dsl.syntax import Expression
+
+MOST_WRITTEN_OUT = 8  # more alternatives with the same lines share one equation
+
+
+@dataclass(frozen=True)
+class ChoiceEquations:
+    statement: syntax.Choice
+    name: str
+    rule: Rule
+    labels: Sequence[str]  # empty if only the data know them
+    utilities: list[Equation]
+    available: list[Equation]
+    considered: list[Equation]
+    arguments: list[Equation]
+    nests: dict[str, list[tuple[str, Expression | None]]]  # each one's members, with their shares
+    nest_terms: list[Equation]
+
+    @property
+    def top(self) -> list[tuple[str, Expression | None]]:
+        """The members of the root."""
+        inside = {label for members in self.nests.values() for label, _ in members}
+        return [(label, None) for label in (*self.nests, *self.labels) if label not in inside]
+
+
+@dataclass(frozen=True)
+class AnswerEquations:
+    statement: syntax.Answer
+    family: Family
+    arguments: list[Equation]
+    probability: list[Equation]
+
+
+class Specification:
+    """`alternatives` are those that the data of a long layout hold."""
+
+    def __init__(self, model: CheckedModel, alternatives: Sequence[str] = ()) -> None:
+        self.model, self.names = model, Names(model)
+        self.choices = [self._choice(statement, alternatives) for statement in model.choices]
+        self.answers = [self._answer(statement) for statement in model.answers]
+        self.membership = self._membership()
+        for defined in model.derived:
+            self.names.written(name(defined))
+        self.definitions = self._definitions()
+
+    @property
+    def equations(self) -> list[Equation]:
+        """All that are the model's own."""
+        parts = [c.utilities + c.nest_terms + c.arguments + c.considered for c in self.choices]
+        parts += [*(answer.arguments for answer in self.answers), self.membership, *self.definitions.values()]
+        return [equation for part in parts for equation in part]
+
+    def defining(self, names: Sequence[str]) -> list[Equation]:
+        return [equation for defined in names for equation in self.definitions.get(defined, [])]
+
+    def _choice(self, statement: syntax.Choice, alternatives: Sequence[str]) -> ChoiceEquations:
+        owner = statement.columns[0].text.replace(ALT, "").strip("._")
+        head = statement.rule or call("logit")
+        rule = find(head.function, all_rules(), "choice rule")
+        listed = [item for line in statement.body if isinstance(line, syntax.Alternatives) for item in line.items]
+        labels = [label_text(item.label.text) for item in listed] or list(alternatives)
+        nests = [line for line in statement.body if isinstance(line, syntax.Nest)]
+        heads = [nest.head.function.text for nest in nests]
+        named = [label_text(word.text) for line in statement.body for word in getattr(line, "labels", ())]
+        shown = labels or [*dict.fromkeys(label for label in named if label not in heads), ANY]
+        utilities, available, considered = {}, {}, {}
+        for label in shown:
+            utilities[label] = (*_lines(statement, "scale", label),), (*_lines(statement, "utility", label),)
+            available[label] = ((*_lines(statement, "available", label),),)
+            considered[label] = tuple(
+                (x,) for x in (*_lines(statement, "consider", label), *_screens(statement, label))
+            )
+        terms = []
+        for nest, head_name in zip(nests, heads, strict=True):
+            own = self._arguments(nest.head, head_name, [Slot("lambda")])["lambda"]
+            terms.append(Equation(name("lambda", head_name), self.names.written(own)))
+            if lines := [line.value for line in statement.body if _names(line, "utility", head_name)]:  # type: ignore[union-attr]
+                terms.append(Equation(name("V", head_name), self.names.written(operation("+", *lines))))
+        arguments = self._arguments(head, owner, rule.slots)
+        return ChoiceEquations(
+            statement,
+            owner,
+            rule,
+            labels,
+            self._by_alternative("V", utilities, otherwise=0),
+            self._by_alternative("available", available),
+            self._by_alternative("q", considered),
+            [self._argument(slot, value) for slot, value in arguments.items()],
+            {
+                head_name: [(label_text(m.label.text), m.share and self.names.written(m.share)) for m in nest.members]
+                for nest, head_name in zip(nests, heads, strict=True)
+            },
+            terms,
+        )
+
+    def _argument(self, slot: str, value: Expression) -> Equation:
+        return Equation(name(slot, *[ANY] * ("alternative" in self.names.traits(value))), self.names.written(value))
+
+    def _by_alternative(self, symbol: str, parts: dict[str, tuple], otherwise: float | None = None) -> list[Equation]:
+        """Each alternative's parts are the factors of a product, and each factor is the terms of a sum."""
+        groups = defaultdict(list)
+        for label, factors in parts.items():
+            groups[factors].append(label)
+        found = {}
+        for factors, labels in groups.items():
+            if factors and factors[-1]:
+                value = operation("*", *(operation("+", *terms) for terms in factors if terms))
+            elif otherwise is None:
+                continue
+            else:
+                value = number(otherwise)
+            if len(labels) <= MOST_WRITTEN_OUT and "alternative" in self.names.traits(value):
+                found |= {label: Equation(name(symbol, label), self.names.written(value, label)) for label in labels}
+            else:
+                shown = labels if len(labels) <= MOST_WRITTEN_OUT else [*labels[:2], "...", labels[-1]]
+                left = name(symbol, *([ANY] if len(groups) == 1 else shown))
+                found[labels[0]] = Equation(left, self.names.written(value))
+        return [found[label] for label in parts if label in found]
+
+    def _arguments(self, head: syntax.Call, owner: str, slots: Sequence[Slot], *per: str) -> dict[str, Expression]:
+        """Those that were given, with the defaults and the parameters that stand for the rest."""
+        given = bind(head, slots)
+        for slot in (slot for slot in slots if slot.name not in given):
+            indexes = [*per, *["alternative"] * slot.per_alternative]
+            given[slot.name] = (
+                self.names.left_out(owner, slot.name, *indexes) if slot.default is None else number(slot.default)
+            )
+        return {slot.name: given[slot.name] for slot in slots}
+
+    def _answer(self, statement: syntax.Answer) -> AnswerEquations:
+        family, owner = find(statement.family.function, all_families(), "family of answers"), statement.name.text
+        slots = [Slot("levels", default=0) if slot.name == "levels" else slot for slot in family.slots]
+        given = self._arguments(statement.family, owner, slots)
+        given.pop("levels", None)
+        if "thresholds" in given and self.names.per.pop(f"{owner}.thresholds", None) is not None:
+            cuts = [self.names.left_out(owner, f"t{at}") for at in (1, 2)]
+            given["thresholds"] = syntax.Items(statement.span, (*cuts, name("...")))
+        arguments = [
+            Equation(name(slot, owner), self.names.written(value))
+            for slot, value in given.items()
+            if not any(
+                slot == own.name and isinstance(value, syntax.Number) and own.default == value.value for own in slots
+            )
+        ]
+        if statement.low and statement.high:
+            ends = ("low", statement.low), ("high", statement.high)
+            arguments += [Equation(name(end, owner), self.names.written(value)) for end, value in ends]
+        self.names.written(statement.name)
+        return AnswerEquations(statement, family, arguments, _probability(family, statement.low is not None))
+
+    def _membership(self) -> list[Equation]:
+        if not self.model.classes:
+            return []
+        if "membership" not in self.model.formulas:
+            self.names.per["membership"] = ["class"]
+        index = self.model.formulas.get("membership", name("membership"))
+        return [Equation(name("M", "class"), self.names.written(index))]
+
+    def _definitions(self) -> dict[str, list[Equation]]:
+        found: dict[tuple[str, str], Equation] = {}
+        while waiting := [use for use in self.names.used if use not in found]:
+            for defined, alternative in waiting:
+                left = self.names.written(name(defined), alternative)
+                if variable := (self.model.randoms | self.model.thresholds).get(defined):
+                    right = self._variable(defined, variable, alternative)
+                else:
+                    right = self.names.written(self.names.bodies[defined], alternative, inside=defined)
+                found[defined, alternative] = Equation(left, right)
+        by_name = defaultdict(list)
+        for (defined, _), equation in found.items():
+            by_name[defined].append(equation)
+        return by_name
+
+    def _variable(self, defined: str, variable: syntax.Random, alternative: str) -> Expression:
+        distribution = find(variable.distribution.function, DISTRIBUTIONS, "distribution")
+        given = self._arguments(variable.distribution, defined, distribution.slots, *["class"] * variable.per_class)
+        location, spread = (self.names.written(value, alternative) for value in given.values())
+        draw = name("z", defined, *[alternative] * bool(variable.each and variable.each.text == "alternative"))
+        terms = [] if _equals(location, 0) else [location]
+        value = operation("+", *terms, draw if _equals(spread, 1) else operation("*", spread, draw))
+        value = call("exp", value) if distribution.outer is exp else value
+        return operation("neg", value) if variable.negated else value
+
+
+def _equals(expression: Expression, value: float) -> bool:
+    return isinstance(expression, syntax.Number) and expression.value == value
+
+
+def _names(line: syntax.Syntax, keyword: str, label: str) -> bool:
+    return isinstance(line, syntax.Line) and line.keyword == keyword and label in _labels(line)
+
+
+def _labels(line: syntax.Line | syntax.Screen) -> list[str]:
+    return [label_text(word.text) for word in line.labels]
+
+
+def _lines(block: syntax.Choice, keyword: str, label: str) -> Iterator[Expression]:
+    lines = [line for line in block.body if isinstance(line, syntax.Line) and line.keyword == keyword]
+    replaced = any(not line.adds and label in _labels(line) for line in lines)
+    for line in lines:
+        if label in _labels(line) if line.labels else line.adds or not replaced:
+            yield line.value
+
+
+def _screens(block: syntax.Choice, label: str) -> Iterator[Expression]:
+    for line in block.body:
+        if isinstance(line, syntax.Screen) and (not line.labels or label in _labels(line)):
+            yield _passing(line)
+
+
+@lru_cache(256)
+def _passing(screen: syntax.Screen) -> Expression:
+    """One tree for all the alternatives that a screen applies to, so that they can share an equation."""
+    return call("Pr", operation(">=" if screen.at_least else "<=", screen.value, screen.threshold))
+
+
+def _probability(family: Family, interval: bool) -> list[Equation]:
+    """Read off the family's response, so that a new family needs nothing here."""
+    slots = {slot.name: leaf("input", slot.name) for slot in family.slots}
+    response = family.response(slots, ())
+    named = {node: slot for slot, node in slots.items()}
+    if not isinstance(response, Response):
+        return formulas([f"Pr(y) = {named[response]}"]) if response in named else []
+    if response.location not in named:
+        return []
+
+    def standard(value: str) -> str:
+        gap = f"{f'log({value})' if response.logged else value} - {named[response.location]}"
+        return f"({gap}) / {named[response.spread]}" if response.spread in named else gap
+
+    if family.kind == "binary":
+        return formulas([f"Pr(y == 1) = F({named[response.location]})"])
+    if family.kind == "ordered":
+        return formulas([f"Pr(y <= k) = F({standard('thresholds[k]')})"])
+    if interval:
+        return formulas([f"Pr(y in [low, high]) = F({standard('high')}) - F({standard('low')})"])
+    return formulas([f"Pr(y <= v) = F({standard('v')})"])

@@ -1,0 +1,38 @@
+"""Something to read, in any format."""
+
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+
+from choicelang.report import formats
+from choicelang.report.document import Item
+
+
+class Document:
+    """It prints as text, and shows as HTML in a notebook."""
+
+    def __init__(self, title: str, items: Iterable[Item]) -> None:
+        self.title, self.items = title, list(items)
+
+    def __repr__(self) -> str:
+        return str(formats.render(self.title, self.items, "txt")).rstrip()
+
+    def _repr_html_(self) -> str:
+        return str(formats.render("", self.items, "html"))
+
+    def to_latex(self, whole: bool = False) -> str:
+        """A part to `\\input`, which needs amsmath, booktabs and longtable; or a `whole` file."""
+        return str(formats.render(self.title * whole, self.items, "tex"))
+
+    def to_markdown(self) -> str:
+        return str(formats.render("", self.items, "md"))
+
+    def to_csv(self) -> str:
+        return str(formats.render("", self.items, "csv"))
+
+    def to_html(self) -> str:
+        return str(formats.render(self.title, self.items, "html"))
+
+    def save(self, path: str | PathLike[str], format: str | None = None) -> None:
+        """`format` is html, tex, md, txt, csv or xlsx; by default, the file's ending."""
+        formats.write(self.title, self.items, Path(path), format)

@@ -1,0 +1,43 @@
+"""What the commands that write a document share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import choicelang
+from choicelang.cli import options
+from choicelang.cli.progress import progress
+from choicelang.report import formats
+
+if TYPE_CHECKING:
+    from choicelang.api import Document, Fit
+
+output = click.option("-o", "--output", type=options.FILE, help="Write to this file, in the format of its ending.")
+format = click.option("--format", type=click.Choice(list(formats.FORMATS)), help="Use this format.")
+
+
+def chosen_format(output: Path | None, asked: str | None) -> str:
+    """Settled first, so that a slip is not found only after a long fit."""
+    if asked == "xlsx" and not output:
+        raise click.UsageError("a workbook needs a file: add --output")
+    return formats.format_of(output, asked) if output or asked else "txt"
+
+
+def is_result(path: Path) -> bool:
+    return path.suffix.lower() == ".json"
+
+
+def fit_from(path: Path, data: Path | None, **settings: Any) -> "Fit":
+    """A saved result, or a model file fitted now."""
+    if is_result(path):
+        return choicelang.load_fit(path, data, threads=settings.get("threads"))
+    with progress() as show:
+        return choicelang.load(path).fit(data, progress=show, **settings)
+
+
+def deliver(document: "Document", output: Path | None, format: str) -> None:
+    if output:
+        document.save(output, format)
+    else:
+        click.echo(formats.render(document.title, document.items, format), nl=False)

@@ -1,0 +1,51 @@
+"""A document before it is rendered: a list of these items and of tables. A plain string is a paragraph."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from choicelang.report.table import Table
+
+
+@dataclass(frozen=True)
+class Math:
+    """One piece of notation in each of its three forms."""
+
+    text: str
+    latex: str
+    mathml: str
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Equations:
+    """Each row is a left side, and what follows it. A long equation goes on in rows whose left side is empty."""
+
+    rows: Sequence[tuple[Math, Math]]
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Lines to be shown as they are."""
+
+    text: str
+    language: str = "text"
+
+
+@dataclass(frozen=True)
+class Figure:
+    title: str
+    caption: str
+    svg: str
+
+
+Item = str | Heading | Equations | Listing | Figure | Table
+
+
+def prose(text: str, plain: Callable[[str], str], name: Callable[[str], str]) -> str:
+    """A paragraph in some format, given how that writes plain text and a name that stood in backticks."""
+    return "".join((name if at % 2 else plain)(part) for at, part in enumerate(re.split(r"`([^`\n]+)`", text)))

@@ -1,0 +1,20 @@
+"""The derivatives of a model's equations."""
+
+from collections.abc import Iterator
+
+from choicelang.analysis.explanation.differentiation import derivatives
+from choicelang.analysis.explanation.specification import Specification
+from choicelang.report.document import Heading, Item
+from choicelang.report.notation import Notation
+
+
+def derivative_items(specification: Specification) -> Iterator[Item]:
+    yield Heading("Derivatives")
+    yield (
+        "SymPy differentiates each equation by the estimated names in it. The chain rule joins these, working back "
+        "from the likelihood, so the whole gradient costs a few evaluations however many parameters there are. "
+        "`Phi` and `phi` are the standard normal distribution function and density."
+    )
+    for equation in specification.equations:
+        if slopes := list(derivatives(equation, specification.names)):
+            yield Notation(specification.names).equations(slopes)

@@ -1,0 +1,87 @@
+"""A model's parameters, and what is normalised so that the rest can be estimated."""
+
+import math
+from collections.abc import Iterator
+
+from choicelang.analysis.explanation.specification import Specification
+from choicelang.analysis.explanation.trees import names_in
+from choicelang.compiler.arguments import bind
+from choicelang.compiler.distributions import DISTRIBUTIONS
+from choicelang.compiler.families import Response
+from choicelang.compiler.parameters import Parameter
+from choicelang.dsl.diagnostics import listed
+from choicelang.report.document import Heading, Item
+from choicelang.report.table import Cell, Table
+from choicelang.runtime.problem import Problem
+from choicelang.runtime.result import Result
+
+
+def parameter_items(specification: Specification, problem: Problem | None, result: Result | None) -> Iterator[Item]:
+    yield Heading("Parameters")
+    yield _table(specification, problem, result)
+    yield Heading("What is normalised")
+    yield from dict.fromkeys(normalisations(specification))
+
+
+def _table(specification: Specification, problem: Problem | None, result: Result | None) -> Table:
+    rows: list[list[Cell]]
+    if problem:
+        items = problem.program.parameters.items
+        headers = ["Parameter", "Role", "Line", "Constraint"]
+        rows = [[item.name, str(item.role), item.span.line, _constraint(item)] for item in items]
+        fixed = sum(item.fixed for item in items)
+    elif result:
+        headers = ["Parameter", "Constraint"]
+        rows = [[name, "fixed" * found.fixed] for name, found in result.parameters.items()]
+        fixed = sum(found.fixed for found in result.parameters.values())
+    else:
+        rows = [[name, " and ".join(indexes)] for name, indexes in specification.names.per.items()]
+        note = "The data decide how many entries, thresholds and spline coefficients there are."
+        return Table("Declared, or standing for an argument left out", ("Parameter", "One for each"), rows, [note])
+    if result:
+        headers = [*headers, "Estimate"]
+        rows = [[*row, found.estimate] for row, found in zip(rows, result.parameters.values(), strict=True)]
+    return Table(f"{len(rows) - fixed:,} estimated and {fixed:,} fixed", headers, rows)
+
+
+def _constraint(parameter: Parameter) -> str:
+    if parameter.fixed:
+        return f"fixed at {parameter.value:g}"
+    ends = (("at least", parameter.low), ("at most", parameter.high))
+    return ", ".join(f"{side} {end:g}" for side, end in ends if math.isfinite(end))
+
+
+def normalisations(specification: Specification) -> Iterator[str]:
+    model = specification.model
+    for choice in specification.choices:
+        yield "Only differences in utility matter. Utility has no unit of its own: the error term's spread sets it."
+        if choice.nests:
+            yield "The root's lambda is 1, and each nest's lambda is relative to that."
+        for slot in choice.rule.slots:
+            if slot.per_alternative and f"{choice.name}.{slot.name}" in specification.names.per:
+                yield f"`{choice.name}.{slot.name}` is {slot.start:g} for the first alternative."
+    for statement in model.params:
+        names = listed(name.span.text.strip("`") for name in statement.names)
+        value = statement.start.span.text if statement.start else ""
+        if statement.fixed:
+            yield f"Fixed{f' at {value}' * bool(value)}: {names}."
+        for clause in (clause for clause in statement.per if clause.base):
+            base = f"{clause.index.text} `{clause.base.text}`"  # type: ignore[union-attr]
+            yield f"For {names}, {base} is the base: its entry is {value or 0}, and the others are relative to it."
+    for name, variable in model.randoms.items():
+        slots = DISTRIBUTIONS[variable.distribution.function.text].slots
+        given = bind(variable.distribution, slots)
+        for slot, what in zip(slots, ("origin", "scale"), strict=True):
+            if slot.name in given and not names_in(given[slot.name]):
+                yield f"The {slot.name} of `{name}` is {given[slot.name].span.text}, which sets its {what}."
+        if slots[1].name not in given:
+            yield "The sign of a spread means nothing, so it is reported as positive."
+    if model.classes and "membership" not in model.formulas:
+        yield f"The last class, `{model.classes[-1]}`, is the base: its membership constant is 0."
+    for answer in specification.answers:
+        family, given = answer.family, bind(answer.statement.family, answer.family.slots)
+        free_spread = any(slot.default is not None and slot.name in given for slot in family.slots)
+        if family.kind in ("binary", "ordered") and isinstance(family.blank, Response) and not free_spread:
+            yield f"In {family.description}, the error term is standard {family.blank.error.name}, which sets the scale."
+        if family.kind == "ordered":
+            yield "Thresholds stay in order, and take the place of a constant in the index."

@@ -1,0 +1,193 @@
+"""A model's parts in words and equations."""
+
+from collections.abc import Iterator, Sequence
+
+from choicelang.analysis.explanation.specification import AnswerEquations, ChoiceEquations, Specification
+from choicelang.analysis.explanation.trees import Equation, formulas, name
+from choicelang.compiler.distributions import DISTRIBUTIONS
+from choicelang.compiler.families import Response
+from choicelang.dsl import syntax
+from choicelang.dsl.diagnostics import listed
+from choicelang.report.document import Heading, Item, Listing
+from choicelang.report.notation import Notation
+
+SCREENED = (
+    "Pr(A) = prod(j in A, q[j]) * prod(not j in A, 1 - q[j])",
+    "Pr(i) = sum(A, Pr(A) * P[i, A]) / (1 - prod(j, 1 - q[j]))",
+)
+
+
+def structure_items(specification: Specification) -> Iterator[Item]:
+    """The parts yield lists of equations, which are set here."""
+    notation = Notation(specification.names)
+    parts = [
+        _overview(specification),
+        *(_choice(choice, notation) for choice in specification.choices),
+        _answers(specification.answers),
+        _variables(specification),
+        _classes(specification),
+        _definitions(specification),
+        _likelihood(specification),
+    ]
+    for item in (item for part in parts for item in part):
+        if item:
+            yield notation.equations(item) if isinstance(item, list) else item
+
+
+Part = Iterator[Item | list[Equation]]
+
+
+def _overview(specification: Specification) -> Part:
+    model = specification.model
+    explained = [f"the choice `{choice.name}`" for choice in specification.choices]
+    for keyword, often in (("outcome", "in each task"), ("measure", "once for each person")):
+        if names := [answer.name.text for answer in model.answers if answer.keyword == keyword]:
+            explained.append(f"{listed(names)}, seen {often}")
+    sentences = [f"The model explains {' and '.join(explained)}."]
+    roles = {role: f"`{column.text}`" for role, column in model.roles.items()}
+    if model.long:
+        sentences.append(f"A row is one alternative ({roles['alternative']}) of a task ({roles['task']}).")
+    else:
+        sentences.append("A row is a task.")
+    sentences.append(
+        f"Tasks with the same {roles['person']} belong to one person."
+        if "person" in roles
+        else "Each task counts as a person."
+    )
+    sentences += [f"Only rows where `{_source(keep.value)}` are kept." for keep in model.keeps]
+    if weight := model.formulas.get("weight"):
+        sentences.append(f"People are weighted by `{_source(weight)}`, rescaled to a mean of 1.")
+    if frequency := model.formulas.get("frequency"):
+        sentences.append(f"Each stands for `{_source(frequency)}` identical people.")
+    yield " ".join(sentences)
+
+
+def _source(expression: syntax.Syntax) -> str:
+    return " ".join(expression.span.text.replace("`", "").split())
+
+
+def _when(statement: syntax.Choice | syntax.Answer) -> str:
+    return f", in the tasks where `{_source(statement.when)}`" if statement.when else ""
+
+
+def _choice(choice: ChoiceEquations, notation: Notation) -> Part:
+    among = listed(choice.labels) or "the alternatives in the data"
+    yield Heading(f"Choice: {choice.name}")
+    yield f"The choice is among {among}{_when(choice.statement)}. V is an alternative's utility, without its error term:"
+    yield choice.utilities
+    if choice.available:
+        yield "An alternative is on offer where this is not 0. One that is not listed is always on offer."
+        yield choice.available
+    if choice.nests:
+        yield "Alternatives in one nest are closer substitutes, the more so the further its lambda is below 1."
+        yield Listing("\n".join(["root", *_branches(choice, choice.top, notation)]))
+        yield choice.nest_terms
+    rule = choice.rule
+    general = rule.nested_formulas if choice.nests else rule.formulas
+    meaning = " P is the probability of picking i, and j runs over the alternatives on offer." * bool(general)
+    if general and choice.nests:
+        meaning = (
+            " A nest m has members k, and W is V for an alternative. The root has a lambda of 1. An alternative's "
+            "probability is the product of P along its path from the root, summed over its paths."
+        )
+    yield f"The rule is {rule.description}{', with nests' * bool(choice.nests)}.{meaning}"
+    yield formulas(general) + choice.arguments
+    if choice.considered:
+        yield (
+            "An alternative is considered with probability q, which is 1 if it is not listed. The rule above gives "
+            "P among each set A that could be considered, and the empty set is ruled out."
+        )
+        yield choice.considered + formulas(SCREENED)
+
+
+def _branches(
+    choice: ChoiceEquations,
+    members: Sequence[tuple[str, syntax.Expression | None]],
+    notation: Notation,
+    above: tuple[str, ...] = (),
+) -> Iterator[str]:
+    for at, (label, share) in enumerate(members, 1):
+        yield f"+-- {label}" + (f" (share {notation.math(share).text})" if share else "")
+        if label not in above:
+            for line in _branches(choice, choice.nests.get(label, []), notation, (*above, label)):
+                yield ("    " if at == len(members) else "|   ") + line
+
+
+def _answers(answers: Sequence[AnswerEquations]) -> Part:
+    """Answers of one form share one account of it."""
+    groups: dict[tuple, list[AnswerEquations]] = {}
+    for answer in answers:
+        statement = answer.statement
+        groups.setdefault((statement.keyword, answer.family.name, not statement.low, _when(statement)), []).append(
+            answer
+        )
+    for (keyword, *_), group in groups.items():
+        first, names = group[0], [answer.statement.name.text for answer in group]
+        yield Heading(f"{keyword.capitalize()}{'s' * (len(group) > 1)}: {listed(names, 4).replace('`', '')}")
+        words = f"The answer y follows {first.family.description}{_when(first.statement)}."
+        if isinstance(blank := first.family.blank, Response):
+            words += f" F is the standard {blank.error.name} distribution function."
+        words += " Its levels k count from the lowest." * (first.family.kind == "ordered")
+        words += " It is not seen, but is known to lie between low and high." * bool(first.statement.low)
+        yield f"{words} A missing answer adds nothing to the likelihood."
+        yield first.probability + [equation for answer in group for equation in answer.arguments]
+
+
+def _variables(specification: Specification) -> Part:
+    model = specification.model
+    variables = {name: v for name, v in (model.randoms | model.thresholds).items() if name in specification.definitions}
+    if not variables:
+        return
+    groups: dict[tuple[str, str], list[str]] = {}
+    for defined, variable in variables.items():
+        each = f"each {variable.each.text}" if variable.each else "each person"
+        often = "each screen and alternative" if variable.keyword == "threshold" else each
+        groups.setdefault((DISTRIBUTIONS[variable.distribution.function.text].draw, often), []).append(defined)
+    sentences = [f"For {listed(names)}, z is {draw}, drawn for {often}." for (draw, often), names in groups.items()]
+    for group in model.correlations:
+        sentences.append(f"The normal draws behind {listed(word.text for word in group.names)} are correlated.")
+    sentences += [f"{'Other' if model.correlations else 'The'} draws are independent."] * (len(variables) > 1)
+    if latent := [defined for defined, variable in variables.items() if variable.keyword == "latent"]:
+        sentences.append(f"The measures tell about {listed(latent)}, which cannot be seen.")
+    yield Heading("Random variables")
+    yield " ".join(sentences)
+    yield specification.defining(list(variables))
+
+
+def _classes(specification: Specification) -> Part:
+    if classes := specification.model.classes:
+        yield Heading("Classes")
+        yield f"Each person belongs, unseen, to one of the classes {listed(classes)}, with probability pi:"
+        yield formulas(["pi[class] = exp(M[class]) / sum(k, exp(M[k]))"]) + specification.membership
+
+
+def _definitions(specification: Specification) -> Part:
+    model = specification.model
+    for title, names in (("Definitions", model.lets), ("Derived from the estimates", model.derived)):
+        if equations := specification.defining(list(names)):
+            yield Heading(title)
+            yield equations
+
+
+def _likelihood(specification: Specification) -> Part:
+    model = specification.model
+    levels = {variable.each.text if variable.each else "person" for variable in model.randoms.values()}
+    seen = [(choice.name, "outcome") for choice in specification.choices]
+    seen += [(answer.name.text, answer.keyword) for answer in model.answers]
+    factors: dict[str, list[str]] = {"outcome": [], "measure": []}
+    for at, (_, keyword) in enumerate(seen):
+        factors[keyword].append(f"Pr(y{at})")
+    in_task = " * ".join(factors["outcome"])
+    in_task = f"integral({in_task} * f(z[t]), z[t])" if in_task and "task" in levels else in_task
+    measures = ["prod(m, Pr(y[m]))"] if len(factors["measure"]) > 2 else factors["measure"]
+    body = " * ".join([*measures, *[f"prod(t, {in_task})"] * bool(in_task)])
+    body = f"sum(class, pi[class] * {body})" if model.classes else body
+    body = f"integral({body} * f(z), z)" if levels - {"task"} else body
+    weight = "w[n] * " * bool({"weight", "frequency"} & model.formulas.keys())
+    meanings = {f"y{at}": name(text, *["t"] * (keyword == "outcome")) for at, (text, keyword) in enumerate(seen)}
+    words = "The fit maximises LL. L is the probability of all that person n answered"
+    words += " in their tasks t" * bool(in_task) + " and to the measures m" * (len(factors["measure"]) > 2) + "."
+    words += " The integral is over the draws, whose density is f." * bool(levels)
+    yield Heading("Likelihood")
+    yield words + " The fit takes a penalty for each spline's roughness off LL." * model.has_splines
+    yield formulas([f"L[n] = {body}", f"LL = sum(n, {weight}log(L[n]))"], meanings)

@@ -1,0 +1,30 @@
+"""A document in the format that was asked for, or that a file's name implies."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from choicelang.dsl.diagnostics import error, listed
+from choicelang.files import writing
+from choicelang.report.document import Item
+
+# Each module's `render(title, items)` gives text, or the bytes of a file that is not text.
+FORMATS = {"html": "html", "tex": "latex", "md": "markdown", "txt": "text", "csv": "delimited", "xlsx": "workbook"}
+
+
+def format_of(path: Path | None, asked: str | None) -> str:
+    found = (asked or (path.suffix[1:] if path else "")).lower()
+    if found not in FORMATS:
+        message = f"`{asked}` is not a format" if asked else f"cannot tell which format to write from the name `{path}`"
+        raise error("unknown-format", None, message, f"the formats and their endings are {listed(FORMATS)}")
+    return found
+
+
+def render(title: str, items: Sequence[Item], format: str) -> str | bytes:
+    return import_module(f"{__name__}.{FORMATS[format]}").render(title, items)
+
+
+def write(title: str, items: Sequence[Item], path: Path, format: str | None = None) -> None:
+    content = render(title, items, format_of(path, format))
+    with writing(path) as draft:
+        draft.write_bytes(content.encode(errors="backslashreplace") if isinstance(content, str) else content)

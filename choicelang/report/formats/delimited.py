@@ -1,0 +1,26 @@
+"""A document's tables as CSV, one below the other, each under its title. Numbers keep all their digits."""
+
+import csv
+import io
+from collections.abc import Sequence
+
+from choicelang.dsl.labels import is_number
+from choicelang.report.document import Item
+from choicelang.report.table import Cell, Number, Table
+
+
+def render(title: str, items: Sequence[Item]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    for table in (item for item in items if isinstance(item, Table)):
+        rows = [[table.title], *[table.headers] * bool(table.headers), *table.rows, *zip(table.notes), []]
+        writer.writerows(map(_cell, row) for row in rows)
+    return text.getvalue()
+
+
+def _cell(cell: Cell) -> object:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    if isinstance(cell, str):
+        cell = " ".join(cell.splitlines())
+        return f"'{cell}" if cell.lstrip().startswith(tuple("=+-@")) and not is_number(cell) else cell
+    return cell.value if isinstance(cell, Number) else cell

@@ -1,0 +1,75 @@
+"""A document as LaTeX. With a title it is a whole file, and without one a part to `\\input`."""
+
+from collections.abc import Sequence
+
+from choicelang.report.document import Equations, Figure, Heading, Item, Listing, prose
+from choicelang.report.escaping import latex
+from choicelang.report.table import Cell, Table, shown
+
+PREAMBLE = r"""\documentclass[10pt]{article}
+\usepackage[margin=2cm]{geometry}
+\usepackage{iftex}
+\ifPDFTeX\usepackage[T1]{fontenc}\fi
+\usepackage{amsmath,booktabs,longtable}
+\allowdisplaybreaks
+\setlength{\parindent}{0pt}
+\setlength{\parskip}{6pt}
+\begin{document}"""
+LONG_CELL = 45  # characters, beyond which a column of text is wrapped
+WIDE_TABLE = 100
+
+
+def render(title: str, items: Sequence[Item]) -> str:
+    parts = [_item(item) for item in items if not isinstance(item, Figure)]
+    if title:
+        parts = [PREAMBLE, rf"\section*{{{latex(title)}}}", *parts, r"\end{document}"]
+    return "\n\n".join(parts) + "\n"
+
+
+def _item(item: str | Heading | Equations | Listing | Table) -> str:
+    match item:
+        case Heading():
+            return rf"\subsection*{{{latex(item.text)}}}"
+        case Equations():
+            rows = " \\\\\n".join(f"  {{{left.latex}}} &{right.latex}" for left, right in item.rows)
+            return f"\\begin{{align*}}\n{rows}\n\\end{{align*}}"
+        case Listing():  # not `verbatim`, which the text itself could end
+            lines = (latex(line).replace(" ", "~") for line in item.text.expandtabs(4).rstrip().split("\n"))
+            body = "\\\\\n".join(rf"\mbox{{{line}}}" for line in lines)
+            return f"\\begin{{flushleft}}\\ttfamily\\small\n{body}\n\\end{{flushleft}}"
+        case Table():
+            return _table(item)
+    return prose(item, latex, lambda name: rf"\texttt{{{latex(name)}}}")
+
+
+def _table(table: Table) -> str:
+    def line(cells: Sequence[Cell]) -> str:
+        return " & ".join(map(_cell, cells)) + r" \\"
+
+    widths = [
+        max(len(shown(cell)) for cell in column)
+        for column in zip(*filter(None, [table.headers, *table.rows]), strict=True)
+    ]
+    columns = "".join(
+        "r" if not textual else r"p{0.5\linewidth}" if width > LONG_CELL else "l"
+        for textual, width in zip(table.textual, widths, strict=True)
+    )
+    size = r"\small" if sum(min(width, LONG_CELL) + 3 for width in widths) <= WIDE_TABLE else r"\scriptsize"
+    head = [line(table.headers), r"\midrule"] if table.headers else []
+    lines = [
+        rf"\subsubsection*{{{latex(table.title)}}}",
+        rf"{{{size}\begin{{longtable}}[l]{{{columns}}}",
+        r"\toprule",
+        *head,
+        r"\endhead",
+        *map(line, table.rows),
+        r"\bottomrule",
+        r"\end{longtable}",
+        *(rf"{_item(note)}\par" for note in table.notes),
+    ]
+    return "\n".join(lines) + "}"
+
+
+def _cell(cell: Cell) -> str:
+    text = latex(shown(cell))
+    return text if isinstance(cell, str) else text.replace("{-}", "$-$")
