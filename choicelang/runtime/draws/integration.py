@@ -16,7 +16,7 @@ from choicelang.runtime.draws.modes import Modes, triangular_inverse
 from choicelang.runtime.draws.prior import DEFAULT_DRAWS, prior_points
 from choicelang.runtime.draws.proposal import SETS, Proposal
 from choicelang.runtime.draws.rules import LATTICE_DIMENSIONS, default_nodes, hermite_rule, require_few_nodes
-from choicelang.runtime.draws.sequences import Floats, Integers
+from choicelang.runtime.draws.sequences import Floats, Integers, pseudo_random
 from choicelang.runtime.points import Points
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ REPLICATES = 3
 SEARCH_DRAWS = 128
 WIDER = 1.1  # than the curvature at the mode says, since posteriors are skewed
 MOST_RAISES = 5
+REACH = 16.0
 
 
 class Integration:
@@ -36,6 +37,11 @@ class Integration:
     def __init__(self, likelihood: Likelihood, settings: Settings) -> None:
         self.likelihood, self.settings = likelihood, settings
         self.importance = likelihood.weights * likelihood.frequencies
+
+    @property
+    def reach(self) -> float:
+        """How far the accurate points can be carried, in squared standard errors."""
+        return math.inf
 
     def restart(self) -> None:
         """Forget what was learnt at other parameters."""
@@ -90,6 +96,10 @@ class PriorDraws(Integration):
 
 class AdaptiveDraws(Integration):
     moves = True
+
+    @property
+    def reach(self) -> float:
+        return 1.0 if self.proposal.spanning.any() else REACH
 
     def __init__(self, likelihood: Likelihood, settings: Settings) -> None:
         super().__init__(likelihood, settings)
@@ -172,12 +182,15 @@ class AdaptiveDraws(Integration):
     def _centre(self, theta: Floats) -> None:
         self.modes.follow(theta, 0.1)
         self.proposal.place(self.modes)
-        for others in () if self.modes.concave else self.modes.restarted(theta):
+        anywhere = 5 * pseudo_random(self.proposal.keys, self.likelihood.dimensions, 1)[..., 0] - 2.5
+        for others in self.modes.rivals(theta, anywhere):
             self.proposal.span(self.modes, others)
         pilot = np.maximum(self.counts, 64)
         self.wide = self.proposal.widen(theta, pilot, self._match(theta, pilot)) | self.proposal.spanning
         self.counts = np.where(self.wide, np.maximum(self.counts, 16 * self.few), self.counts)
         self._match(theta, np.maximum(self.counts, pilot))
+        # A mode that is flatter than the prior may slide far at a touch, and says little of where the mass lies.
+        self.wide |= ((self.modes.factor**2).sum(axis=3) > 1.2).any(axis=(1, 2))
 
     def _match(self, theta: Floats, counts: Integers) -> Floats:
         self.variant += 1

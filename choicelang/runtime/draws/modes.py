@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 TRACE_NUMBERS = 2**21
 MOST_PASSES = 30
 FLATTEST = 0.5  # precision, the prior's being 1: where a posterior is not concave, its points spread widely
-LONGEST_STEP = 3.0  # in prior standard deviations
 
 
 class Modes:
@@ -35,6 +34,7 @@ class Modes:
         axes = np.eye(dimensions)
         stencil = np.vstack([np.zeros(dimensions), axes, -axes, axes[self.rows] + axes[self.columns]])
         self.pool = packed(self.step * stencil.T[None], 0.0)[0]
+        self.stride = 3.0  # the longest step, in prior standard deviations
         self.size = len(stencil)
         self.concave = True  # as far as has been seen, so that there is no second mode
         self.height = np.full(shape, -np.inf)
@@ -73,11 +73,15 @@ class Modes:
                 break
         self.height = height
 
-    def restarted(self, theta: Floats) -> Iterator[Modes]:
-        """The modes that are reached from far out in the prior, on either side."""
-        for side in (-1, 1):
+    def rivals(self, theta: Floats, anywhere: Floats) -> Iterator[Modes]:
+        """The modes that are reached from far out on either side, unless the posteriors are concave `anywhere` too."""
+        probe = self.copy()
+        probe.centre[:] = anywhere[:, None]
+        probe.follow(theta, np.inf, passes=1)
+        for side in () if probe.concave else (-1, 1):
             other = self.copy()
             other.centre = side * (self.centre + 1.5 * np.where(self.centre < 0, -1, 1))
+            other.stride = 0.4  # so as not to leap over the nearest
             other.follow(theta, 0.1)
             yield other
 
@@ -100,7 +104,7 @@ class Modes:
         factor = triangular_inverse(self._floored_root(precision))
         whitened = slope @ factor
         step = (whitened @ factor.mT)[..., 0, :]
-        step *= LONGEST_STEP / np.maximum(np.abs(step).max(axis=2, keepdims=True), LONGEST_STEP)
+        step *= self.stride / np.maximum(np.abs(step).max(axis=2, keepdims=True), self.stride)
         return step, factor, np.sqrt((whitened**2).sum(axis=(2, 3)))
 
     def _floored_root(self, precision: Floats) -> Floats:

@@ -39,7 +39,6 @@ CLASS_STARTS = 24
 CLASS_STARTS_WITH_DRAWS = 8
 LENT_PEOPLE = 1
 MOST_ROUNDS = 12
-RESHAPE = 16.0  # after a move of this many squared standard errors, the posteriors have other shapes
 
 
 def _silent(_: object) -> None:
@@ -144,16 +143,20 @@ def _refine(objective: Objective, integration: Integration, x: Floats, memory: M
         following = objective.over(integration.carried if integration.moves else first.points)
         position = climb(following, first, tolerance, memory=memory)
         x = position.x
-        if integration.moves and rounds_left and distance(first, position) > RESHAPE * size:
+        if rounds_left and distance(first, position) > integration.reach * size:
             continue
         progress("standard errors")
         near = objective.over(integration.nearby(position.theta))
         position = near.at(x) if integration.moves or not objective.tally.seconds else position
         found = summit(near, position)
+        if found.reason and not found.flat and callable(near.points):  # some mode is too restless to follow
+            near = objective.over(integration.accurate(found.position.theta))
+            position = near.at(found.position.x)
+            found = summit(near, position)
         x = found.position.x
-        if not integration.moves or found.reason or found.position.value - position.value < size:
-            break
-    return found
+        if not integration.moves or found.reason or distance(position, found.position) < size:
+            return found
+    return replace(found, reason="the estimates move each time that the draws are centred on them, so more are needed")
 
 
 def _estimates(

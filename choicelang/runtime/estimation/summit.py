@@ -84,12 +84,15 @@ def _judged(objective: Objective, found: Summit, tolerance: float) -> Summit:
         reason = f"the log-likelihood changes with {listed(jumping)} in jumps, as draws cross a condition"
         return replace(found, reason=reason)
     if found.scaled_gradient < 1000 * tolerance:
+        least = spectrum(found.hessian[np.ix_(found.interior, found.interior)])[1].min(initial=1)
         groups = _flat_groups(objective, found)
         diverging = tuple(names[_diverging(objective, found, groups)])
         flat = tuple(tuple(names[group]) for group in groups if not set(names[group]) & set(diverging))
         if diverging:
             reason = f"the log-likelihood keeps rising towards an infinite value of {listed(diverging)}"
             return replace(found, reason=reason, flat=(diverging, *flat), diverging=diverging)
+        if not flat and least < SINGULAR:
+            return replace(found, reason="the search stopped where the Hessian is not that of a maximum")
         if flat:
             return replace(found, reason=f"the log-likelihood is flat along {'; '.join(map(listed, flat))}", flat=flat)
     if not found.scaled_gradient < tolerance:
@@ -102,7 +105,7 @@ def _flat_groups(objective: Objective, found: Summit) -> list[list[int]]:
     index = np.flatnonzero(found.interior)
     hessian = found.hessian[np.ix_(index, index)]
     scale, values, vectors = spectrum(hessian)
-    flat = vectors[:, values < SINGULAR]
+    flat = vectors[:, (values > -WEAK) & (values < SINGULAR)]
     if objective.has_enough_people and objective.penalty is None:
         unseen = _unseen(objective, found.position, index, hessian, scale)
         flat = unseen if unseen.shape[1] >= flat.shape[1] else flat
@@ -168,6 +171,7 @@ def _diverging(objective: Objective, found: Summit, flat: list[list[int]]) -> np
         profile = np.zeros_like(position.x)  # one standard error, the others following
         profile[index] = row / np.sqrt(row[index == at])
         if abs(z := position.x[at] / profile[at]) < 0.1:
-            level = any(abs(loss(3 * sign * profile)) < 0.01 for sign in (1, -1))
+            alone = (np.arange(len(profile)) == at) / scale[index == at]
+            level = any(abs(loss(3 * step)) < 0.01 for step in (profile, -profile, np.sign(z) * alone))
             diverging[at] = level or abs(z) < 0.005 and 0.25 < loss(-z * profile) < np.inf
     return diverging
