@@ -38,7 +38,8 @@ class Fitted:
         if self._problem:
             return self._problem.program.model
         origin = self.result.model
-        return replace(check(Source(origin.text, origin.file, origin.first_line)), settings=self.result.settings)
+        source = Source(origin.text, origin.file, origin.first_line, origin.folder)
+        return replace(check(source), settings=self.result.settings)
 
     @cached_property
     def problem(self) -> Problem:

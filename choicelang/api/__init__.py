@@ -1,9 +1,10 @@
 """The Python interface."""
 
+from choicelang.api.check import Check
 from choicelang.api.datasets import dataset
 from choicelang.api.document import Document
 from choicelang.api.fit import Fit, load_fit
 from choicelang.api.model import Model, load
-from choicelang.dsl.diagnostics import ChoiceError
+from choicelang.dsl.diagnostics import ChoiceError, ChoiceWarning
 
-__all__ = ["ChoiceError", "Document", "Fit", "Model", "dataset", "load", "load_fit"]
+__all__ = ["Check", "ChoiceError", "ChoiceWarning", "Document", "Fit", "Model", "dataset", "load", "load_fit"]

@@ -7,6 +7,9 @@ from pathlib import Path
 import polars as pl
 
 from choicelang.analysis import fitting
+from choicelang.analysis.checks import check_problem
+from choicelang.api.caller import embedded, warn
+from choicelang.api.check import Check
 from choicelang.api.class_fits import ClassFits
 from choicelang.api.document import Document
 from choicelang.api.fit import Fit, load_fit
@@ -14,16 +17,27 @@ from choicelang.dsl.checker import check, with_settings
 from choicelang.dsl.diagnostics import Source
 from choicelang.dsl.model import CheckedModel
 from choicelang.dsl.parser import read_source
+from choicelang.runtime.problem import prepare
 
 
 class Model:
     """A checked model. In text given here, a `data` file is relative to the working directory."""
 
     def __init__(self, text: str | Source) -> None:
-        self.checked = check(Source(text.replace("\r\n", "\n")) if isinstance(text, str) else text)
+        self.checked = check(embedded(text.replace("\r\n", "\n")) if isinstance(text, str) else text)
 
     def __str__(self) -> str:
         return self.checked.source.text
+
+    def check(self, data: object = None, *, threads: int | None = None) -> Check:
+        """Find mistakes without fitting, and describe the sample. `fit` does the same first."""
+        problem = prepare(self.checked, data, threads)
+        verdict = check_problem(problem, data)
+        verdict.enforce()
+        for warning in verdict.warnings:
+            warn(warning)
+        estimated = [item.name for item in problem.program.parameters.items if not item.fixed]
+        return Check(estimated, verdict.warnings, verdict.sample)
 
     def fit(
         self,
@@ -38,7 +52,7 @@ class Model:
     ) -> Fit:
         """Estimate the model. `data` is a pandas, polars or Arrow frame or a path; by default, the model's own."""
         model = with_settings(self.checked, draws=draws, seed=seed, starts=starts)
-        return Fit(fitting.fit(model, data, threads, allow_unidentified, progress))
+        return Fit(fitting.fit(model, data, threads, allow_unidentified, progress, warn))
 
     def fit_classes(
         self,
@@ -55,7 +69,9 @@ class Model:
         from choicelang.analysis.class_counts import with_class_counts
 
         def fit(number: int, model: CheckedModel) -> Fit:
-            return Fit(fitting.fit(model, data, threads, progress=lambda text: progress(f"classes {number}: {text}")))
+            return Fit(
+                fitting.fit(model, data, threads, False, lambda text: progress(f"classes {number}: {text}"), warn)
+            )
 
         models = with_class_counts(with_settings(self.checked, draws=draws, seed=seed, starts=starts), counts)
         return ClassFits({number: fit(number, model) for number, model in models.items()})

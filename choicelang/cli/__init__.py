@@ -2,14 +2,16 @@
 
 import os
 import sys
+import warnings
 from importlib import import_module
 
 import click
 
-from choicelang.dsl.diagnostics import ChoiceError
+from choicelang.dsl.diagnostics import ChoiceError, ChoiceWarning
 
 COMMANDS = (
     "fit",
+    "check",
     "explain",
     "classes",
     "people",
@@ -29,7 +31,9 @@ class Commands(click.Group):
         from choicelang.report.terminal import printable
 
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings(action="always", category=ChoiceWarning):
+                warnings.showwarning = lambda message, *_, **__: click.echo(printable(str(message)), err=True)
+                return super().invoke(ctx)
         except ChoiceError as mistake:
             click.echo(printable(str(mistake)), err=True)
             ctx.exit(1)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Literal
 
 
@@ -13,6 +14,11 @@ class Source:
     text: str = field(repr=False)
     name: str = "<model>"
     first_line: int = 1
+    folder: str | None = None  # where its data files are, if not beside `name`
+
+    @property
+    def data_folder(self) -> Path:
+        return Path(self.name).parent if self.folder is None else Path(self.folder)
 
 
 @dataclass(frozen=True)
@@ -74,6 +80,14 @@ class ChoiceError(Exception):
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.diagnostics))
+
+
+class ChoiceWarning(UserWarning):
+    """Something in a model or its data that is allowed, but may be a mistake."""
+
+    def __init__(self, diagnostic: Diagnostic) -> None:
+        super().__init__(diagnostic)
+        self.diagnostic = diagnostic
 
 
 def error(code: str, span: Span | None, message: str, fix: str = "") -> ChoiceError:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import asdict
 from hashlib import blake2b
+from typing import Any
 
 from choicelang.compiler.algebra import missing, negation, total, where
 from choicelang.compiler.evaluation import evaluate
@@ -28,8 +29,8 @@ def record(problem: Problem, estimates: Estimates, origin: Origin) -> Result:
         reason=estimates.reason,
         loglik=estimates.loglik,
         loglik_null=None if null is None else float(importance @ null),
-        n_persons=_count(likelihood.frequencies.sum()),
-        n_tasks=_count((likelihood.frequencies * likelihood.tasks_per_person).sum()),
+        n_persons=count(likelihood.frequencies.sum()),
+        n_tasks=count((likelihood.frequencies * likelihood.tasks_per_person).sum()),
         n_parameters=sum(not item.fixed for item in parameters.items) - penalised + smooth,
         weighted=likelihood.weighted,
         parameters={name: _estimate(problem, estimates, at) for at, name in enumerate(parameters.names)},
@@ -38,14 +39,7 @@ def record(problem: Problem, estimates: Estimates, origin: Origin) -> Result:
             "robust": estimates.covariance_robust,
             "bhhh": estimates.covariance_bhhh,
         },
-        sample={
-            "name": problem.sample.name,
-            "rows": problem.sample.table.height,
-            "keeps": [asdict(dropped) for dropped in problem.dropped],
-            "notes": problem.sample.table.notes,
-            "clusters": likelihood.n_persons if likelihood.clusters is None else int(likelihood.clusters.max()) + 1,
-            "fingerprint": fingerprint(problem),
-        },
+        sample=sample_facts(problem),
         search={
             "iterations": estimates.iterations,
             "evaluations": estimates.evaluations,
@@ -62,6 +56,18 @@ def record(problem: Problem, estimates: Estimates, origin: Origin) -> Result:
             "evaluation_s": estimates.evaluation_s,
         },
     )
+
+
+def sample_facts(problem: Problem) -> dict[str, Any]:
+    likelihood = problem.likelihood
+    return {
+        "name": problem.sample.name,
+        "rows": problem.sample.table.height,
+        "keeps": [asdict(dropped) for dropped in problem.dropped],
+        "notes": problem.sample.table.notes,
+        "clusters": likelihood.n_persons if likelihood.clusters is None else int(likelihood.clusters.max()) + 1,
+        "fingerprint": fingerprint(problem),
+    }
 
 
 def fingerprint(problem: Problem) -> str:
@@ -91,5 +97,5 @@ def null_logliks(program: Program) -> Array | None:
     return evaluate(total(TASK, add(*terms)), program.data.panel, (PERSON,))
 
 
-def _count(amount: float) -> float:
+def count(amount: float) -> float:
     return int(amount) if float(amount).is_integer() else float(amount)

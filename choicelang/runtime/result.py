@@ -50,6 +50,7 @@ class Origin:
     first_line: int = 1
     data: str | None = None
     frame: bool = False  # the data were a frame, which a saved result cannot find again
+    folder: str | None = None  # where its data files are, if the text was embedded in a program
 
 
 @dataclass(frozen=True)

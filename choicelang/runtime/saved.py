@@ -83,7 +83,8 @@ def plain(value: Any) -> Any:
 
 
 def _moved(origin: Origin, move: Callable[[str], str]) -> Origin:
-    return replace(origin, file=move(origin.file), data=origin.data and move(origin.data))
+    data, folder = (path and move(path) for path in (origin.data, origin.folder))
+    return replace(origin, file=move(origin.file), data=data, folder=folder)
 
 
 def _relative(path: str, folder: Path) -> str:

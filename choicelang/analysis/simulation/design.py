@@ -109,7 +109,7 @@ def read_design(
         else step
         for step in model.tables
     ]
-    folder, wanted = Path(model.source.name).parent, model.mentioned()
+    folder, wanted = model.source.data_folder, model.mentioned()
     headers = load_table(steps, Wanted(wanted), folder, data).names
     table = load_table(steps, Wanted(wanted | {name for name in headers if headers.count(name) == 1}), folder, data)
     return Design(table.frame(), people, tasks)

@@ -22,7 +22,7 @@ from choicelang.compiler.algebra import (
 from choicelang.compiler.arguments import bind, find
 from choicelang.compiler.evaluation import evaluate
 from choicelang.compiler.families import Response, all_families
-from choicelang.compiler.graph import ONE, PERSON, TASK, ZERO, Node, add
+from choicelang.compiler.graph import ONE, PERSON, TASK, ZERO, Axis, Node, add
 from choicelang.compiler.lowering.alternatives import task_mask
 from choicelang.compiler.lowering.dataset import at_level, first_column, first_where, settled
 from choicelang.compiler.lowering.expressions import PLAIN, Context, Expressions
@@ -34,6 +34,8 @@ from choicelang.dsl.diagnostics import error
 
 class Answer:
     """Making one declares what it estimates. Its graph can be built once the registry is closed."""
+
+    task_draws: Axis | None = None  # the points of variables drawn in each task, once there are any
 
     def __init__(self, expressions: Expressions, statement: syntax.Answer) -> None:
         self.expressions, self.statement, self.name = expressions, statement, statement.name.text
@@ -53,14 +55,18 @@ class Answer:
             if slot.name not in self.given and slot.default is None:
                 (entry,) = expressions.registry.left_out(self.name, slot, statement.name.span).entries.values()
                 if self.family.kind == "continuous" and isinstance(blank, Response) and expressions.data.fitting:
-                    middle, spread = self._moments(blank)
+                    middle, spread = self.moments(blank)
                     entry.default = spread / blank.error.sd if slot.role is Role.SCALE else middle
 
     def _leveled(self, node: Node) -> Node:
         what = f"the {self.statement.keyword} `{self.name}`"
-        return at_level(self.expressions.data, node, self.level, self.statement.name.span, what)
+        span, inner = self.statement.name.span, [axis for axis in node.axes if axis is self.task_draws]
+        if inner and self.level is PERSON:
+            message = f"{what} is given once by each person, but uses a variable drawn `each task`"
+            raise error("varies-within", span, message, "use `outcome` for an answer given in each task")
+        return at_level(self.expressions.data, node, self.level, span, what, inner)
 
-    def _moments(self, blank: Response) -> tuple[float, float]:
+    def moments(self, blank: Response) -> tuple[float, float]:
         answered, *ends = self._amounts(blank.logged)
         seen = np.concatenate(
             [evaluate(where(answered, end, FAR), self.expressions.data.panel).ravel() for end in ends]

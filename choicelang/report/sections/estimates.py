@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from choicelang.report.sections.sample import dropped
 from choicelang.report.table import Cell, Table, decimals, p_value
 from choicelang.runtime.result import Estimate, Result
 
@@ -12,7 +13,7 @@ def fit_table(result: Result) -> Table:
     rows: list[tuple[str, Cell]] = [
         ("Status", ending),
         ("Sample", f"{result.n_persons:,.10g} people, {result.n_tasks:,.10g} tasks, from {result.sample['name']}"),
-        *((f"  keep, line {keep['line']}", _dropped(keep)) for keep in result.sample["keeps"]),
+        *((f"  keep, line {keep['line']}", dropped(keep)) for keep in result.sample["keeps"]),
         ("Parameters", f"{result.n_parameters:.4g}"),
         ("Log-likelihood", decimals(result.loglik, 3)),
         ("  with equal shares", decimals(result.loglik_null, 3)),
@@ -49,7 +50,3 @@ def _row(name: str, found: Estimate) -> tuple[Cell, ...]:
     remark = "fixed" if found.fixed else "at its bound" if found.at_bound else ""
     tests = decimals(found.z, 2), p_value(found.p), found.low, found.high
     return name, found.estimate, found.se, found.se_robust, *tests, remark
-
-
-def _dropped(keep: dict) -> str:
-    return f"dropped {keep['rows_before'] - keep['rows_after']:,} of {keep['rows_before']:,} rows"

@@ -1,0 +1,79 @@
+"""Values such as -99 that the model reads as numbers, but that look like codes for a missing value."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from choicelang.analysis.checks.usage import likelihood_parts, meanings, names_in, reached
+from choicelang.compiler.algebra import both, equal, truth, where
+from choicelang.compiler.evaluation import evaluate
+from choicelang.compiler.graph import ONE, ZERO, Array, Node, add, make, nodes
+from choicelang.compiler.lowering.program import Program
+from choicelang.dsl import syntax
+from choicelang.dsl.diagnostics import Diagnostic, warning
+
+_NINES = [10.0**digits - less for digits in range(2, 10) for less in (1, 2, 3)]
+CODES = frozenset([*_NINES, *(-nines for nines in _NINES), -9, -8, -7, -88, -77, 88, 77, 888, 777, -888, -777])
+MOST_CODES = 3  # in one column, as 97, 98 and 99 are
+
+
+def suspect_codes(program: Program) -> list[dict[str, Any]]:
+    """They are far from a column's other values, and the model does not test for them, or guard them by `available`."""
+    written = reached(program.model, likelihood_parts(program.model))
+    compared = (op for op in written if isinstance(op, syntax.Operation) and op.operator in ("==", "!=", "in"))
+    tested = {abs(node.value) for op in compared for node in syntax.walk(op) if isinstance(node, syntax.Number)}
+    found: dict[tuple[str, float], int] = {}
+    for root, mask in _uses(program):
+        for column in (node for node in nodes(root) if node.op == "array" and node.detail.column):
+            for code in _outliers(column.detail.numbers):
+                if abs(code) not in tested and (used := _count(program, root, mask, column, code)):
+                    found[column.detail.column, code] = used
+    return [{"column": column, "value": code, "count": used} for (column, code), used in found.items()]
+
+
+def _uses(program: Program) -> Iterator[tuple[Node, Node]]:
+    for block in program.blocks:
+        yield block.situation().utility, both(block.asked, block.situation().available)
+    for answer in program.answers:
+        yield answer.log_probability()
+    if program.classes:
+        yield program.log_membership(), ONE
+
+
+def _outliers(values: Array) -> list[float]:
+    found = []
+    for signed, sign in ((values, 1), (-values, -1)):
+        codes, top = list[float](), np.fmax.reduce(signed, axis=None)
+        while sign * top in CODES and len(codes) < MOST_CODES and (signed < top).any():
+            codes.append(float(top))
+            top = signed[signed < top].max()
+        # The gap below the codes is wider than the range of the rest, or for negative codes crosses zero.
+        if codes and (codes[-1] > top + 2 * max(top - np.nanmin(signed), 1) or sign < 0 and top <= 0):
+            found += [sign * code for code in codes]
+    return found
+
+
+def _count(program: Program, root: Node, mask: Node, column: Node, code: float) -> int:
+    """The tasks or people whose likelihood would change with the code."""
+    reaches = {column: equal(column, code)}
+    for node in nodes(root):
+        if not (inner := [reaches[arg] for arg in node.args if arg in reaches]):
+            continue
+        if node.op == "stack":
+            reaches[node] = make("stack", [reaches.get(arg, ZERO) for arg in node.args], node.detail)
+        elif node.op == "where" and node.args[0].known:
+            reaches[node] = where(node.args[0], *(reaches.get(arg, ZERO) for arg in node.args[1:]))
+        else:
+            reaches[node] = truth(add(*inner))
+    holds = evaluate(hit := both(mask, reaches[root]), program.data.panel) == 1
+    return int(holds.reshape(len(holds), -1).any(axis=1).sum()) if hit.axes else 0
+
+
+def code_warnings(program: Program, suspects: list[dict[str, Any]]) -> Iterator[Diagnostic]:
+    names = names_in(program.model, likelihood_parts(program.model))
+    for suspect in suspects:
+        column, value = suspect["column"], f"{suspect['value']:.0f}"
+        span = next((name.span for name in names if meanings(name, [column])), None)
+        message = f"`{column}` is {value} in {suspect['count']:,} of the records used, which looks like a missing code"
+        yield warning("missing-code", span, message, f"if it is one, add `missing {value} in {column}`")

@@ -1,0 +1,23 @@
+"""A model that passed its checks."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from choicelang.dsl.diagnostics import Diagnostic
+from choicelang.report import terminal
+from choicelang.report.sections.sample import sample_tables
+
+
+@dataclass(frozen=True, repr=False)
+class Check:
+    """`parameters` are those to estimate. `sample` describes the data, as it does in a result."""
+
+    parameters: list[str]
+    warnings: list[Diagnostic]
+    sample: dict[str, Any]
+
+    def __repr__(self) -> str:
+        count, doubts = len(self.parameters), len(self.warnings)
+        verdict = f"No errors and {doubts or 'no'} warning{'s' * (doubts != 1)}"
+        tables = terminal.render(sample_tables(self.sample))
+        return f"{tables}\n\n{verdict}; {count:,} parameter{'s' * (count != 1)} to estimate."
