@@ -1,6 +1,6 @@
 """The figures that a fit reports beside its estimates, each from the module that knows them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from importlib import import_module
 from typing import Any
 
@@ -14,13 +14,16 @@ MODULES: dict[str, Callable[[CheckedModel], object]] = {
     "classes": lambda model: model.classes,
     "tastes": lambda model: model.randoms,
     "choices_alone": lambda model: model.is_hybrid,
+    "derived": lambda model: model.derived,
+    "wtp": lambda model: "price" in model.roles and model.choices,
+    "scenarios": lambda model: model.scenarios,
     "valuation": lambda model: "price" in model.roles and model.answers,
 }
 
 
-def all_figures(fitted: Fitted) -> dict[str, Any]:
+def all_figures(fitted: Fitted, among: Container[str] = MODULES) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for name, applies in MODULES.items():
-        if applies(fitted.model):
+        if name in among and applies(fitted.model):
             found |= import_module(f"choicelang.analysis.{name}").figures(fitted)
     return plain(found)
