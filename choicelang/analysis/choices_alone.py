@@ -12,11 +12,15 @@ from choicelang.runtime.likelihood import Likelihood
 from choicelang.runtime.recording import null_logliks
 
 
-def figures(fitted: Fitted) -> dict[str, Any]:
-    sample, theta, settings = fitted.problem.sample, fitted.result.values, Settings(seed=fitted.result.settings.seed)
+def choices_alone(fitted: Fitted) -> tuple[Program, Likelihood, Settings]:
+    sample, settings = fitted.problem.sample, Settings(seed=fitted.result.settings.seed)
     program = Program(replace(fitted.model, settings=settings), sample)
     program.answers = [answer for answer in program.answers if answer.level is TASK]
-    likelihood = Likelihood(program, sample, fitted.threads)
+    return program, Likelihood(program, sample, fitted.threads), settings
+
+
+def figures(fitted: Fitted) -> dict[str, Any]:
+    (program, likelihood, settings), theta = choices_alone(fitted), fitted.result.values
     importance = likelihood.weights * likelihood.frequencies
     # The fit's own points follow posteriors that know the measures, and are too narrow for the choices alone.
     points = integration_for(likelihood, settings).accurate(theta)

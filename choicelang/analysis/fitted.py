@@ -9,10 +9,10 @@ from choicelang.dsl.diagnostics import ChoiceError, Source, error
 from choicelang.dsl.model import CheckedModel
 from choicelang.runtime.draws import integration_for
 from choicelang.runtime.estimation import Estimates
+from choicelang.runtime.fingerprints import change
 from choicelang.runtime.likelihood import Likelihood
 from choicelang.runtime.points import Points
 from choicelang.runtime.problem import Problem
-from choicelang.runtime.recording import fingerprint
 from choicelang.runtime.result import Result
 from choicelang.runtime.sample import Sample
 from choicelang.runtime.selection import read_table, select
@@ -50,8 +50,8 @@ class Fitted:
             message = "this result was fitted to a data frame, which was not saved with it"
             raise error("no-data", None, message, "give the data again, with `--data` or `data=`")
         problem = self.on(self.result.model.data if self._data is None else self._data)
-        if fingerprint(problem) != self.result.sample["fingerprint"]:
-            message = f"{problem.sample.name} is not the sample that this result was fitted to"
+        if how := change(self.result.sample["fingerprint"], problem):
+            message = f"{problem.sample.name} is not the sample that this result was fitted to: {how}"
             raise error("changed-data", None, message, "give the original data with `--data`, or fit again")
         return problem
 

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import asdict
-from hashlib import blake2b
 from typing import Any
 
 from choicelang.compiler.algebra import missing, negation, total, where
@@ -11,6 +10,7 @@ from choicelang.compiler.graph import PERSON, TASK, Array, add
 from choicelang.compiler.lowering.program import Program
 from choicelang.runtime.constraints import constraints
 from choicelang.runtime.estimation import Estimates
+from choicelang.runtime.fingerprints import fingerprint
 from choicelang.runtime.problem import Problem
 from choicelang.runtime.result import Estimate, Origin, Result
 
@@ -68,12 +68,6 @@ def sample_facts(problem: Problem) -> dict[str, Any]:
         "clusters": likelihood.n_persons if likelihood.clusters is None else int(likelihood.clusters.max()) + 1,
         "fingerprint": fingerprint(problem),
     }
-
-
-def fingerprint(problem: Problem) -> str:
-    """Tells samples apart by their people and the lengths of their records, whatever the order of the rows."""
-    likelihood = problem.likelihood
-    return blake2b(likelihood.person_keys.tobytes() + likelihood.tasks_per_person.tobytes(), digest_size=8).hexdigest()
 
 
 def _estimate(problem: Problem, estimates: Estimates, at: int) -> Estimate:

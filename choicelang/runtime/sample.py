@@ -67,6 +67,15 @@ class Sample:
             self._columns[name, as_label] = self._node(values, name)
         return self._columns[name, as_label]
 
+    def columns_read(self) -> dict[Node, tuple[str, bool]]:
+        """For the node of each column that has been read, its name and whether it was read as a label."""
+        return {node: key for key, node in self._columns.items()}
+
+    @property
+    def read(self) -> dict[str, Node]:
+        """The columns that have been read as numbers."""
+        return {name: node for (name, as_label), node in self._columns.items() if not as_label}
+
     def _node(self, values: Array, name: str) -> Node:
         rows, starts = self.arrangement.rows, self.panel.starts
         values = values.reshape(rows.shape) if self.arrangement.in_order else values[rows]
