@@ -6,9 +6,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from choicelang.compiler.algebra import apply, logsumexp, stack, total, where
+from choicelang.compiler.algebra import apply, element, logsumexp, position, stack, total, where
 from choicelang.compiler.evaluation import evaluate
-from choicelang.compiler.graph import CLASS_RANK, ONE, PERSON, TASK, ZERO, Axis, Node, add
+from choicelang.compiler.graph import CLASS_RANK, ONE, PERSON, TASK, ZERO, Axis, Node, add, nodes, rewrite
 from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.dataset import Dataset, at_level
@@ -60,6 +60,8 @@ class Program:
         self.expressions.variable = self.variables.value
         self.variables.person = self._standard(False, draws or partial(kernel_draws, centred=self.centred))
         self.variables.task = self._standard(True, task_draws or self._task_points)
+        for answer in self.answers:
+            answer.task_draws = self.variables.task.axis
 
     def _standard(self, each_task: bool, draws: Draws) -> Standard:
         dimensions = Axis("dimension", self.variables.counts[each_task])
@@ -107,7 +109,12 @@ class Program:
                     parameter.role = Role.MEMBERSHIP
         else:
             index = self.expressions.parameter("membership", self.registry.families["membership"].pattern.span)
-        return index - logsumexp(self.classes, index)
+        z = self.variables.person.z
+        if self.classes not in z.axes or z not in nodes(index):
+            return index - logsumexp(self.classes, index)
+        # Each class has points of its own, and the indexes of all its rivals must be taken at those same points.
+        rivals = Axis("rival_class", self.classes.size)
+        return index - logsumexp(rivals, _along(index, self.classes, rivals, z))
 
     def log_prior(self, context: Context = PLAIN) -> Node:
         """The log weight of each draw and class, before anything is observed."""
@@ -146,6 +153,19 @@ class Program:
         """Each person's log-likelihood."""
         mixture = self.classes or self.variables.person.axis
         return self.integrated(apply("traced", self.log_integrand)) if mixture else self.log_integrand
+
+
+def _along(root: Node, old: Axis, new: Axis, kept: Node) -> Node:
+    """`root` with one axis in place of another, except within `kept`."""
+
+    def moved(node: Node) -> Node | None:
+        if node is kept or old not in node.axes:
+            return node
+        if node.op == "stack" and node.detail is old:
+            return stack(new, [rewrite(layer, moved) for layer in node.args])
+        return element(node, old, position(new)) if node.known else None
+
+    return rewrite(root, moved)
 
 
 def _looped(factors: list[Factor]) -> Factor:
