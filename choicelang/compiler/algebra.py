@@ -52,6 +52,16 @@ def whole(x: Node) -> Node:
     return x if x.known else make("whole", (x,))
 
 
+def late(x: Node) -> Node:
+    """Data that the kernel itself combines with other data, where the combination would be too large to store."""
+    return make("late", (x,)) if x.known and x.op != "constant" else x
+
+
+def whole(x: Node) -> Node:
+    """`x` as one term, whose parts are never regrouped with those of a larger sum."""
+    return x if x.op == "constant" else make("whole", (x,))
+
+
 def less(left: Operand, right: Operand) -> Node:
     return apply("less", left, right)
 

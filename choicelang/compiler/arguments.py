@@ -21,6 +21,7 @@ class Slot:
     default: float | None = None
     required: bool = False
     per_alternative: bool = False  # if estimated, there is one for each alternative, the first fixed
+    counts: bool = False  # a plain whole number, from 1 to one less than the number of alternatives
 
     @property
     def start(self) -> float:

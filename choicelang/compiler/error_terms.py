@@ -44,7 +44,7 @@ def _normal_between(low: Node, high: Node, width: Node) -> Node:
     return apply("log_factor", maximum(apply("tail", near, lift) - apply("tail", far, lift), 0)) - lift
 
 
-def _log_one_minus_exp(x: Node) -> Node:
+def log_one_minus_exp(x: Node) -> Node:
     """log(1 - exp(-x)), for x > 0."""
     return log(where(less(x, 1), x * expm1_ratio(-x), 1 - exp(-x)))
 
@@ -52,15 +52,15 @@ def _log_one_minus_exp(x: Node) -> Node:
 def _logistic_between(low: Node, high: Node, width: Node) -> Node:
     # F(high) F(-low) (1 - exp(-width)). The last factor is usually the same for all draws.
     both_tails = (1 + exp(-absolute(high))) * (1 + exp(-absolute(low)))
-    return minimum(high, 0) - maximum(low, 0) - apply("log_factor", both_tails) + _log_one_minus_exp(width)
+    return minimum(high, 0) - maximum(low, 0) - apply("log_factor", both_tails) + log_one_minus_exp(width)
 
 
 def _gumbel_below(x: Node) -> Node:
-    return where(less(x, -40), x, _log_one_minus_exp(exp(minimum(x, 40))))
+    return where(less(x, -40), x, log_one_minus_exp(exp(minimum(x, 40))))
 
 
 def _gumbel_between(low: Node, high: Node, width: Node) -> Node:
-    return _gumbel_below(high + _log_one_minus_exp(width)) - exp(low)
+    return _gumbel_below(high + log_one_minus_exp(width)) - exp(low)
 
 
 NORMAL = ErrorTerm(

@@ -70,6 +70,10 @@ OPERATORS = {
     "frozen": Operator(lambda x: x, "{}"),
     # Its argument, as one term that regrouping does not open.
     "whole": Operator(lambda x: x, "{}"),
+    # Its argument, which is known, but is left for the kernel to combine with other values.
+    "late": Operator(lambda x: x, "{}"),
+    # Its argument, which is kept together when sums are regrouped.
+    "whole": Operator(lambda x: x, "{}"),
     # Its argument, which the kernel also writes out when asked to.
     "traced": Operator(lambda x: x, "{}"),
 }

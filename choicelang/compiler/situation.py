@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from choicelang.compiler.algebra import at_most, logsumexp, lookup, position, take
-from choicelang.compiler.graph import ONE, Axis, Node
+from choicelang.compiler.graph import ONE, ZERO, Axis, Node
+
+FEW = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +39,39 @@ class Alternatives:
     def rivals(self) -> Axis:
         return Axis("rival", self.axis.size - 1)
 
+    def worth_sharing(self, slot: Node) -> bool:
+        """Whether so many slots are tried in turn that their integrals should share one stored grid."""
+        return self.target in slot.axes and self.axis.size > FEW
+
+
+@dataclass(frozen=True, eq=False)
+class Nest:
+    """A member is a nest, or the index of an alternative. All that is here has one value in each task."""
+
+    name: str
+    members: tuple["Nest | int", ...]
+    shares: tuple[Node, ...]
+    dissimilarity: Node = ONE  # lambda, relative to the root
+    utility: Node = ZERO
+
+
+@dataclass(frozen=True, eq=False)
+class Consideration:
+    """The probability that each slot is considered. It is 1 for all but the `screened` alternatives."""
+
+    screened: tuple[int, ...] = ()
+    probability: Node = ONE
+    log_probability: Node = ZERO
+
 
 @dataclass(frozen=True, eq=False)
 class Situation:
     alternatives: Alternatives
     utility: Node
-    available: Node  # known, 1 or 0
+    available: Node  # 1 or 0
     arguments: Mapping[str, Node] = field(default_factory=dict)  # the rule's
+    root: Nest | None = None  # if there are nests
+    consideration: Consideration = field(default_factory=Consideration)
 
     def at(self, x: Node, slot: Node) -> Node:
         return take(x, self.alternatives.axis, slot)

@@ -30,6 +30,11 @@ class Store:
     def at(self, counters: dict[Axis, str]) -> str:
         return f"{self.name}[{', '.join(counters[axis] for axis in self.axes)}]" if self.axes else self.name
 
+    def line(self, counters: dict[Axis, str]) -> str:
+        """All the entries along the last axis, for an index that differs between lanes."""
+        outer = [counters[axis] for axis in self.axes[:-1]]
+        return f"line({self.name}, {', '.join(outer)})" if outer else self.name
+
 
 @dataclass(eq=False)
 class Scope:

@@ -78,7 +78,7 @@ class Sweeps(Writer, ABC):
         counters = scope.counters | {node.detail: index}
         if source.op != "input":
             store = self._stored(scope.locate(source, node.detail))
-            return f"gather({store.name}, {index})" if by_lane else store.at(counters)
+            return f"gather({store.line(counters)}, {index})" if by_lane else store.at(counters)
         port = self.signature.ports[source.detail]
         return f"gather({port.name}, {index})" if by_lane else self.port(port, counters)
 
@@ -145,7 +145,7 @@ class Sweeps(Writer, ABC):
         elif node.op == "element":
             place, (index, by_lane) = scope.locate(node.args[0], node.detail), self._index(scope, node)
             if by_lane:
-                scope.write(f"scatter({self._collector(scope, place).name}, {index}, {adjoint})")
+                scope.write(f"scatter({self._collector(scope, place).line(scope.counters)}, {index}, {adjoint})")
             else:
                 self._deposit(scope, place, adjoint, scope.counters | {node.detail: index})
         else:

@@ -20,7 +20,7 @@ from choicelang.compiler.lanes.arithmetic import (
     where,
 )
 from choicelang.compiler.lanes.elementary import exp, log, log1p, power
-from choicelang.compiler.lanes.grids import clear, gather, integers, local, output, packed, scatter, shared
+from choicelang.compiler.lanes.grids import clear, gather, integers, line, local, output, packed, scatter, shared
 from choicelang.compiler.lanes.normal import bell, tail
 
 __all__ = [
@@ -34,6 +34,7 @@ __all__ = [
     "gather",
     "highest",
     "integers",
+    "line",
     "local",
     "log",
     "log1p",

@@ -54,6 +54,12 @@ def clear(builder: ir.IRBuilder, grid: ir.Value, count: ir.Value) -> None:
     cgutils.memset(builder, start, size, 0)
 
 
+def line(builder: ir.IRBuilder, grid: ir.Value, *indexes: ir.Value) -> ir.Value:
+    """The entries along the last extent, given all the other indexes."""
+    start = _entry(builder, grid, cgutils.pack_array(builder, [*indexes, INT64(0)]))
+    return cgutils.pack_struct(builder, [start])
+
+
 def gather(builder: ir.IRBuilder, grid: ir.Value, index: ir.Value) -> ir.Value:
     """For each lane, that lane of the entry it names."""
     return _gathered(builder, _lane_addresses(builder, grid, index))
@@ -115,5 +121,7 @@ for constructor, grids in {integers: INTEGERS, shared: SHARED, output: OUTPUT, p
             define(clear, [grid, Integer], Nothing, clear)
 for grid in PACKED:
     define(local, [Integer] * grid.rank, grid, local)
+for grid in PACKED[1:]:
+    define(line, [grid] + [Integer] * (grid.rank - 1), PACKED[0], line)
 define(gather, [PACKED[0], Lanes], Lanes, gather)
 define(scatter, [PACKED[0], Lanes, Lanes], Nothing, scatter)

@@ -1,8 +1,10 @@
 """A choice block's alternatives, and which of them each task chose."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from choicelang.compiler.algebra import both, equal, less, missing, negation, position, recode, total, where
+from choicelang.compiler.algebra import both, missing, negation, position, recode, where
 from choicelang.compiler.evaluation import evaluate
 from choicelang.compiler.graph import ONE, TASK, Axis, Node, array
 from choicelang.compiler.lowering.dataset import at_level, first_column, first_where, settled
@@ -18,9 +20,8 @@ def find_alternatives(expressions: Expressions, block: syntax.Choice, asked: Nod
     data, model = expressions.data, expressions.model
     items = [item for line in block.body if isinstance(line, syntax.Alternatives) for item in line.items]
     codes = [item.code or item.label for item in items]
-    for words, what in (([item.label for item in items], "the alternative"), (codes, "the code")):
-        if found := next(repeats((syntax.Word(word.span, label_text(word.text)) for word in words), what), None):
-            raise ChoiceError(found)
+    refuse_repeats([item.label for item in items], "the alternative")
+    refuse_repeats(codes, "the code")
     labels = tuple(label_text(item.label.text) for item in items)
     if not labels and model.long:
         role = model.roles["alternative"]
@@ -34,7 +35,8 @@ def find_alternatives(expressions: Expressions, block: syntax.Choice, asked: Nod
         axis = Axis("alternative", len(labels))
         return Alternatives(labels, spellings, axis, position(axis), positional=True)
     role = model.roles["alternative"]
-    index = _decoded(expressions, role, labels, spellings, both(asked, data.present))
+    offered = both(asked, data.present)
+    index = decoded(expressions, role, labels, spellings, offered, offered)
     places = np.nan_to_num(evaluate(index, data.panel, (TASK, data.slots)))
     if (places == places[0]).all():
         in_order = np.array_equal(places[0], np.arange(len(labels)))
@@ -42,41 +44,31 @@ def find_alternatives(expressions: Expressions, block: syntax.Choice, asked: Nod
     return Alternatives(labels, spellings, data.slots, array(places, (TASK, data.slots)), data.present)
 
 
+def refuse_repeats(words: Sequence[syntax.Word], what: str) -> None:
+    if found := next(repeats((syntax.Word(word.span, label_text(word.text)) for word in words), what), None):
+        raise ChoiceError(found)
+
+
 def label_position(alternatives: Alternatives, word: syntax.Word, others: tuple[str, ...] = ()) -> int:
     if label_text(word.text) in alternatives.labels:
         return alternatives.labels.index(label_text(word.text))
     fix = did_you_mean(word.text, alternatives.labels + others, f"the alternatives are {listed(alternatives.labels)}")
-    raise error("unknown-label", word.span, f"`{word.text}` is not an alternative", fix)
+    raise error("unknown-label", word.span, f"`{word.text}` is not an alternative{' or a nest' * bool(others)}", fix)
 
 
-def read_pick(expressions: Expressions, name: syntax.Name, alternatives: Alternatives, needed: Node) -> Node:
-    """The slot that a column picks in each task. It may be missing only where it is not `needed`."""
-    data = expressions.data
-    if not data.slots and "{alt}" not in name.text:
-        return _decoded(expressions, name, alternatives.labels, alternatives.codes, needed)
-    marks = expressions.known(name, "a choice", Context().over(alternatives))
-    column = first_column(marks) if data.slots else None
-    marks = settled(data, where(both(alternatives.present, negation(missing(marks))), marks, 0))
-    if (at := first_where(data, both(negation(equal(marks, 0)), negation(equal(marks, 1))))) is not None:
-        message = f"`{name.text}` must mark the chosen alternative with 1 or yes: see {data.place(at, column)}"
-        fix = f"if it holds the chosen label, write `let chosen = {name.text} == {{alt}}` and `choice chosen`"
-        raise error("bad-choice-mark", name.span, message, fix)
-    count = settled(data, total(alternatives.axis, marks))
-    for wrong, problem in ((less(1, count), "more than one"), (both(needed, equal(count, 0)), "no")):
-        if (at := first_where(data, wrong)) is not None:
-            message = f"the task at {data.place(at)} has {problem} chosen alternative in `{name.text}`"
-            fix = "check that `person` and `task` tell tasks apart, and that no `keep` drops a chosen row"
-            raise error("not-one-choice", name.span, message, fix)
-    return settled(data, where(count, total(alternatives.axis, marks * position(alternatives.axis)), np.nan))
-
-
-def _decoded(
-    expressions: Expressions, name: syntax.Name, labels: tuple[str, ...], codes: dict[float, int], needed: Node
+def decoded(
+    expressions: Expressions,
+    name: syntax.Name,
+    labels: tuple[str, ...],
+    codes: dict[float, int],
+    read: Node,
+    needed: Node,
 ) -> Node:
+    """The alternatives that a column names wherever it is `read`. It may be blank where it is not `needed`."""
     data = expressions.data
     written = expressions.require(expressions.known(name, "an alternative", Context(as_label=True)), name.span, needed)
     index = settled(data, recode(written, codes))
-    if (at := first_where(data, both(needed, missing(index)))) is not None:
+    if (at := first_where(data, both(read, both(negation(missing(written)), missing(index))))) is not None:
         column = first_column(written) or name.text
         cell = data.cell(at, column)
         message = f"`{name.text}` is `{cell}` at {data.place(at)}, which is none of the alternatives {listed(labels)}"

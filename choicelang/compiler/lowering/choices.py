@@ -1,19 +1,28 @@
-"""A `choice` block: its utilities and availability, and the probability of what was chosen."""
+"""A `choice` block: the situation that its lines describe, and the probability of what was chosen in it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 
-from choicelang.compiler.algebra import both, equal, exp, log, missing, negation, position, total, truth, where
-from choicelang.compiler.arguments import bind, find
-from choicelang.compiler.graph import ONE, ZERO, Node, add
-from choicelang.compiler.lowering.alternatives import find_alternatives, label_position, read_pick, task_mask
-from choicelang.compiler.lowering.dataset import first_where, settled, value_at
+import numpy as np
+
+from choicelang.compiler.algebra import at_most, both, equal, exp, log, missing, negation, position, total, truth, where
+from choicelang.compiler.arguments import Slot, bind, find
+from choicelang.compiler.evaluation import Integers
+from choicelang.compiler.graph import ONE, TASK, ZERO, Node, add, constant, nodes, rewrite
+from choicelang.compiler.lowering.alternatives import find_alternatives, task_mask
+from choicelang.compiler.lowering.dataset import at_level, first_where, settled, value_at
 from choicelang.compiler.lowering.expressions import PLAIN, Context, Expressions
+from choicelang.compiler.lowering.lines import Lines
+from choicelang.compiler.lowering.nests import Branch, Nests
+from choicelang.compiler.lowering.picks import Picks
+from choicelang.compiler.lowering.ranges import keep_fraction, require_positive
 from choicelang.compiler.lowering.registry import Index
+from choicelang.compiler.lowering.screens import Screen
 from choicelang.compiler.parameters import Role
 from choicelang.compiler.rules import all_rules
-from choicelang.compiler.situation import Situation
+from choicelang.compiler.screening import MOST_ENUMERATED, screened
+from choicelang.compiler.situation import Consideration, Nest, Situation
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error
 
@@ -24,95 +33,152 @@ class Block:
     def __init__(self, expressions: Expressions, statement: syntax.Choice) -> None:
         self.expressions, self.statement = expressions, statement
         self.name = statement.columns[0].text.replace("{alt}", "").strip("._")
-        call = statement.rule or syntax.Call(statement.span, syntax.Word(statement.span, "logit"))
+        self._call = call = statement.rule or syntax.Call(statement.span, syntax.Word(statement.span, "logit"))
         self.rule = find(call.function, all_rules(), "choice rule")
         self.given = bind(call, self.rule.slots)
         self.asked = task_mask(expressions, statement.when, PLAIN)
-        self.alternatives = find_alternatives(expressions, statement, self.asked)
+        self.alternatives = alternatives = find_alternatives(expressions, statement, self.asked)
+        self._picks = Picks(expressions, statement, alternatives, self.rule)
+        self.steps = self._picks.steps
         self._situations: dict[Context, Situation] = {}
-        for line in statement.body:
-            if (
-                isinstance(line, syntax.Nest | syntax.Screen)
-                or isinstance(line, syntax.Line)
-                and line.keyword == "consider"
-            ):
-                raise error("not-supported", line.span, "this is not supported yet")
-        labels = self.alternatives.labels
         for slot in self.rule.slots:
             if slot.name not in self.given and slot.default is None:
-                indexes = [Index("alternative", labels, labels[0])] * slot.per_alternative
+                indexes = [Index("alternative", alternatives.labels, alternatives.labels[0])] * slot.per_alternative
                 expressions.registry.left_out(self.name, slot, call.span, indexes)
+        nests = [line for line in statement.body if isinstance(line, syntax.Nest)]
+        if nests and (not self.rule.nesting or self.rule.own_nests):
+            message = f"`{self.rule.name}` takes no `nest` lines"
+            raise error("rule-without-nests", nests[0].span, message, "use an error component: a random variable")
+        self._nests = Nests(expressions, nests, alternatives)
+        self._lines = {
+            keyword: Lines(statement, keyword, alternatives, tuple(self._nests.lines))
+            for keyword in ("utility", "available", "consider", "scale")
+        }
+        self.screens = [Screen(expressions, s, alternatives) for s in statement.body if isinstance(s, syntax.Screen)]
+        groups = [*(screen.members for screen in self.screens), *self._lines["consider"].members.values()]
+        self.screened = tuple(sorted({member for group in groups for member in group}))
+        if self.screened:
+            self._add_screening(plain_logit=self.rule.nesting is not None and not nests and not self.rule.own_nests)
+
+    def _add_screening(self, plain_logit: bool) -> None:
+        span = self.screens[0].line.span if self.screens else self._lines["consider"].all[0].span
+        if self.rule.answer != "choice":
+            message = f"screening explains a single choice, so it cannot be combined with `{self.rule.name}`"
+            raise error("screened-ranking", span, message, "model the first pick alone, or remove the screening")
+        if not plain_logit and len(self.screened) > MOST_ENUMERATED:
+            message = (
+                f"{len(self.screened)} alternatives are screened; under this rule the limit is {MOST_ENUMERATED}"
+            )
+            raise error("too-many-sets", span, message, "screen fewer, or use logit without nests, which has no limit")
+        self.rule = screened(self.rule, plain_logit)
+
+    @cached_property
+    def nests(self) -> Branch:
+        """The root of the tree that the `nest` lines describe. Without any, its members are the alternatives."""
+        return self._nests.outline(self.name)
+
+    def lines(self, keyword: str, default: Node, context: Context) -> Node:
+        """What the lines with one keyword give for each alternative."""
+        return self._lines[keyword].by_slot(self.expressions, default, context)
 
     def situation(self, context: Context = PLAIN) -> Situation:
         if context not in self._situations:
-            self._situations[context] = self._situation(context)
+            self._situations[context] = self._situation(context.over(self.alternatives))
         return self._situations[context]
 
     def _situation(self, context: Context) -> Situation:
-        expressions, alternatives, span = self.expressions, self.alternatives, self.statement.span
-        context = context.over(alternatives)
-        available = self.lines("available", ONE, context)
+        expressions, available = self.expressions, self._available(context)
+        offered, scale = both(self.asked, available), ONE
+        for line in self._lines["scale"].all:
+            scale = self._per_task(context, line.value, "`scale`")
+            require_positive(expressions, scale, line.value.span, self.asked, "`scale`")
+        utility = expressions.require(scale * self.lines("utility", ZERO, context), self.statement.span, offered)
+        arguments = {slot.name: self._argument(slot, offered, context) for slot in self.rule.slots}
+        considered = self._consideration(offered, context) if self.screened else Consideration()
+        situation = Situation(self.alternatives, utility, available, arguments, self._root(scale, context), considered)
+        return replace(situation, root=self.rule.own_nests(situation)) if self.rule.own_nests else situation
+
+    def _available(self, context: Context) -> Node:
+        present, available = self.alternatives.present, self.lines("available", ONE, context)
         if not available.known:
-            line = next(line for line in self._lines("available"))
-            fix = "use `consider` for a probability of being considered"
-            raise error("not-data", line.span, "`available` can depend on data, but not on anything estimated", fix)
-        offered = both(self.asked, alternatives.present)
-        available = both(alternatives.present, truth(expressions.require(available, span, offered)))
-        available = settled(expressions.data, where(self.asked, available, 1), ones=True)
-        scale = self.lines("scale", ONE, context)
-        arguments = {}
-        for slot in self.rule.slots:
-            if slot.name in self.given:
-                arguments[slot.name] = expressions.node(self.given[slot.name], context)
-            elif slot.default is None:
-                arguments[slot.name] = expressions.parameter(f"{self.name}.{slot.name}", span, context)
-            else:
-                arguments[slot.name] = ZERO + slot.default
-        expressions.positive += [scale, *(arguments[s.name] for s in self.rule.slots if s.role is Role.SCALE)]
-        utility = scale * self.lines("utility", ZERO, context)
-        for node in (utility, *arguments.values()):
-            expressions.require(node, span, both(self.asked, available))
-        return Situation(alternatives, utility, available, arguments)
+            span, fix = self._lines["available"].all[0].span, "use `consider` for a probability of being considered"
+            raise error("not-data", span, "`available` can depend on data, but not on anything estimated", fix)
+        self.expressions.require(available, self.statement.span, both(self.asked, present))
+        return settled(self.expressions.data, where(self.asked, both(present, truth(available)), 1), ones=True)
 
-    def _lines(self, keyword: str) -> list[syntax.Line]:
-        return [line for line in self.statement.body if isinstance(line, syntax.Line) and line.keyword == keyword]
+    def _per_task(self, context: Context, written: syntax.Expression, what: str) -> Node:
+        """A value that all the alternatives of a task share."""
+        slots, data = self.alternatives.axis, self.expressions.data
+        node = self.expressions.node(written, context)
+        if slots in node.axes:
+            if not data.slots:
+                message = f"{what} must have one value for each task, but this differs between alternatives"
+                raise error("varies-within", written.span, message)
+            offered = both(self.asked, self.alternatives.present)
+            node = rewrite(node, lambda x: x if slots not in x.axes else where(offered, x, np.nan) if x.known else None)
+            others = {axis for part in nodes(node) for axis in part.axes} - {slots}
+            node = at_level(data, node, TASK, written.span, what, tuple(others))
+        return self.expressions.require(node, written.span, self.asked)
 
-    def lines(self, keyword: str, default: Node, context: Context) -> Node:
-        """What the lines with one keyword give for each alternative. A line with labels replaces the one without."""
-        alternatives, lines = self.alternatives, self._lines(keyword)
-        members = {line: tuple(label_position(alternatives, word) for word in line.labels) for line in lines}
-        setters: dict[int | None, syntax.Line] = {}
-        for line in (line for line in lines if not line.adds):
-            for member in members[line] or (None,):
-                if setters.setdefault(member, line) is not line:
-                    whose = "" if member is None else f" for `{alternatives.labels[member]}`"
-                    message = f"`{keyword}` is set twice{whose}; the first is on line {setters[member].span.line}"
-                    raise error("set-twice", line.span, message, "use `+=` to add a term to a utility")
-        rest = tuple(at for at in alternatives.everyone if at not in setters)
-        terms = [] if None in setters or not rest or default is ZERO else [default * alternatives.among(rest)]
-        for line in lines:
-            among = members[line] or (alternatives.everyone if line.adds else rest)
-            if among:
-                value = self.expressions.node(line.value, replace(context, among=among))
-                terms.append(where(alternatives.among(among), value, 0))
-        return add(*terms)
+    def _argument(self, slot: Slot, offered: Node, context: Context) -> Node:
+        if slot.name not in self.given and slot.default is not None:
+            return constant(slot.default)
+        written = self.given.get(slot.name) or syntax.Name(self._call.span, f"{self.name}.{slot.name}")
+        if slot.counts:
+            if (count := self.expressions.number(written)) not in range(1, len(self.alternatives.labels)):
+                message = f"`{slot.name}` must be a whole number from 1 to {len(self.alternatives.labels) - 1}"
+                raise error("out-of-range", written.span, message)
+            return constant(count)
+        if slot.per_alternative:
+            node = self.expressions.require(self.expressions.node(written, context), written.span, offered)
+        else:
+            node = self._per_task(context, written, f"`{slot.name}`")
+        if slot.role is Role.SCALE:
+            require_positive(self.expressions, node, written.span, offered, f"`{slot.name}`")
+        return node
+
+    def _root(self, scale: Node, context: Context) -> Nest | None:
+        per_task, lines, names = partial(self._per_task, context), self._lines["utility"], self._nests.lines
+        sums = {name: lines.of_nest(name, partial(per_task, what=f"the utility of `{name}`")) for name in names}
+        utilities = {name: ZERO if utility is ZERO else scale * utility for name, utility in sums.items()}
+        return self._nests.root(per_task, utilities, self.asked, context) if names else None
+
+    def _consideration(self, offered: Node, context: Context) -> Consideration:
+        expressions, stated = self.expressions, self.lines("consider", ONE, context)
+        for line, members in self._lines["consider"].members.items():
+            needed = both(offered, self.alternatives.among(members))
+            node = expressions.require(expressions.node(line.value, replace(context, among=members)), line.span, needed)
+            keep_fraction(expressions, line.value, node, needed, "a probability", 0.5)
+        if not self._lines["consider"].all:
+            stated = ONE
+        elif not stated.known:
+            stated = where(at_most(stated, 1), stated, np.nan)
+        passing = add(*(screen.log_passing(offered, context) for screen in self.screens))
+        return Consideration(self.screened, stated * exp(passing), log(stated) + passing)
 
     @cached_property
     def picks(self) -> list[Node]:
-        """The slots that were chosen, in order."""
+        """The slots that were chosen, in order. A ranking that ends early leaves the rest missing."""
         situation = self.situation()
-        data, name, *others = self.expressions.data, *self.statement.columns
-        if others:
-            raise error("wrong-columns", others[0].span, f"`{self.rule.name}` explains one column")
-        pick = settled(data, where(self.asked, read_pick(self.expressions, name, self.alternatives, self.asked), 0))
-        if (at := first_where(data, both(self.asked, equal(situation.at(situation.available, pick), 0)))) is not None:
-            at[self.alternatives.axis] = int(value_at(data, pick, at))
-            label = self.alternatives.labels[int(value_at(data, self.alternatives.index, at))]
-            lines = self._lines("available")
-            line = next((line for line in lines if label in [word.text for word in line.labels]), lines[0])
-            message = f"`{label}` is chosen at {data.place(at)}, but is not available there"
-            raise error("chosen-unavailable", line.span, message, "mend `available`, or drop such tasks with `keep`")
-        return [pick]
+        picks = self._picks.read(self.asked, situation.available)
+        for pick in picks:
+            self._refuse_impossible(pick, situation.available, "available", "is not available")
+        if self._lines["consider"].all and (stated := self.lines("consider", ONE, PLAIN.over(self.alternatives))).known:
+            self._refuse_impossible(picks[0], stated, "consider", "is never considered")
+        return picks
+
+    def _refuse_impossible(self, pick: Node, chance: Node, keyword: str, problem: str) -> None:
+        data, alternatives = self.expressions.data, self.alternatives
+        if (at := first_where(data, both(self.asked, equal(self.situation().at(chance, pick), 0)))) is not None:
+            at[alternatives.axis] = int(value_at(data, pick, at))
+            index = int(value_at(data, alternatives.index, at))
+            message = f"`{alternatives.labels[index]}` is chosen at {data.place(at)}, but {problem} there"
+            fix = f"mend `{keyword}`, or drop such tasks with `keep`"
+            raise error("chosen-unavailable", self._lines[keyword].about(index).span, message, fix)
+
+    def written(self, picks: Sequence[Integers]) -> dict[str, np.ndarray]:
+        """The block's columns as they would hold these picks."""
+        return self._picks.written(picks)
 
     def probabilities(self, situation: Situation, earlier: Sequence[Node] = ()) -> Node:
         """The probability of picking the `earlier` slots and then each slot in turn, along the `target` axis."""
@@ -121,6 +187,13 @@ class Block:
             both, [negation(equal(slot, pick)) for pick in earlier], situation.at(situation.available, slot)
         )
         return where(both(self.asked, possible), exp(self.rule.log_probability(situation, [*earlier, slot])), 0)
+
+    def inclusive_value(self, situation: Situation) -> Node:
+        """The expected maximum utility in each task, up to a constant."""
+        if not self.rule.inclusive_value:
+            message = f"{self.rule.description} does not maximise a utility, so surplus has no meaning under it"
+            raise error("no-surplus", self._call.span, message, "compare the predicted shares instead")
+        return self.rule.inclusive_value(situation)
 
     def log_chance(self) -> Node:
         """The log-probability of what was chosen in a task, if all available alternatives were equally likely."""

@@ -3,18 +3,21 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Literal
 
 from choicelang.compiler.arguments import Slot
 from choicelang.compiler.graph import Node
 from choicelang.compiler.plugins import discover
-from choicelang.compiler.situation import Situation
+from choicelang.compiler.situation import Nest, Situation
 
 
 @dataclass(frozen=True)
 class Rule:
     """`log_probability` takes the slots that were picked, in order, and must also work for only the first few.
 
-    `inclusive_value` is the expected maximum utility up to a constant, if the rule has one.
+    `inclusive_value` is the expected maximum utility up to a constant, if the rule has one, and `caveat` is what a
+    reader of a surplus should know about it. `nesting` is the convention for lambda, if the rule has any. Its nests
+    come from `nest` lines, unless it makes its `own_nests`.
     """
 
     name: str
@@ -22,8 +25,10 @@ class Rule:
     log_probability: Callable[[Situation, Sequence[Node]], Node]
     inclusive_value: Callable[[Situation], Node] | None = None
     slots: tuple[Slot, ...] = ()
-    formulas: tuple[str, ...] = ()  # for `choice explain`, in the language, with `sum(index, term)` and `prod`
-    nested_formulas: tuple[str, ...] = ()
+    caveat: str = ""
+    answer: Literal["choice", "pair", "ranking"] = "choice"
+    nesting: Literal["normalised", "non-normalised"] | None = None
+    own_nests: Callable[[Situation], Nest] | None = None
 
 
 @cache

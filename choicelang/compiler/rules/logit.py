@@ -1,18 +1,34 @@
-"""Multinomial logit."""
+"""Multinomial logit, and with nests its two nested forms."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from choicelang.compiler.graph import Node
+from choicelang.compiler.nesting import Nesting
 from choicelang.compiler.rules import Rule
 from choicelang.compiler.situation import Situation
 
 
-def log_probability(situation: Situation, picks: Sequence[Node]) -> Node:
+def log_probability(situation: Situation, picks: Sequence[Node], normalised: bool = True) -> Node:
+    if situation.root:
+        return Nesting(situation, situation.root, normalised).log_probability(picks[0])
     return situation.log_share(situation.utility, situation.available, picks[0])
 
 
-def inclusive_value(situation: Situation) -> Node:
+def inclusive_value(situation: Situation, normalised: bool = True) -> Node:
+    if situation.root:
+        return Nesting(situation, situation.root, normalised).logsums[0]
     return situation.logsum(situation.utility, situation.available)
 
 
-RULES = [Rule("logit", "logit", log_probability, inclusive_value, formulas=("P[i] = exp(V[i]) / sum(j, exp(V[j]))",))]
+RULES = [
+    Rule("logit", "logit", log_probability, inclusive_value, nesting="normalised"),
+    Rule(
+        "nonnormalized",
+        "non-normalised nested logit",
+        partial(log_probability, normalised=False),
+        partial(inclusive_value, normalised=False),
+        caveat="The non-normalised form's log-sum is consistent with utility maximisation only with equal lambdas.",
+        nesting="non-normalised",
+    ),
+]

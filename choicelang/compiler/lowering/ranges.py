@@ -1,0 +1,42 @@
+"""Values that must be positive, or lie between 0 and 1: checked if they are data, and started there if not."""
+
+from collections.abc import Sequence
+
+from choicelang.compiler.algebra import at_most, both, less
+from choicelang.compiler.graph import ZERO, Node, rewrite
+from choicelang.compiler.lowering.dataset import first_column, first_where, value_at
+from choicelang.compiler.lowering.expressions import Expressions
+from choicelang.dsl import syntax
+from choicelang.dsl.diagnostics import Span, error
+
+
+def at_values(expressions: Expressions, node: Node, values: Sequence[float]) -> Node:
+    """`node` as known numbers: at these values of the parameters, and at the centre of the draws."""
+    known = expressions.registry.with_values(values)
+    return rewrite(node, lambda part: ZERO if part.op == "input" and not part.active else known.get(part))
+
+
+def require_positive(expressions: Expressions, node: Node, span: Span, mask: Node, what: str) -> None:
+    expressions.positive.append(node)
+    _refuse(expressions, node, both(mask, at_most(node, 0)), span, f"{what} must be positive")
+
+
+def keep_fraction(
+    expressions: Expressions, written: syntax.Expression, node: Node, mask: Node, what: str, start: float
+) -> None:
+    """A parameter that is itself the fraction gets bounds and a start."""
+    outside = less(0, less(node, 0) + less(1, node))
+    _refuse(expressions, node, both(mask, outside), written.span, f"{what} must lie between 0 and 1")
+    if isinstance(written, syntax.Name) and (found := expressions.registry.find(written)):
+        for entry in found[0].matching(found[1]):
+            entry.default, entry.low, entry.high = start, max(entry.low, 0), min(entry.high, 1)
+            if not 0 <= entry.value <= 1:
+                message = f"`{entry.name}` is {what}, so it must lie between 0 and 1, not at {entry.value:g}"
+                raise error("start-out-of-bounds", written.span, message)
+
+
+def _refuse(expressions: Expressions, node: Node, wrong: Node, span: Span, rule: str) -> None:
+    data = expressions.data
+    if node.known and (at := first_where(data, wrong)) is not None:
+        place = f" at {data.place(at, first_column(node))}" if node.axes else ""
+        raise error("out-of-range", span, f"{rule}, but this is {value_at(data, node, at):g}{place}")

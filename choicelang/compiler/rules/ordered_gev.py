@@ -1,0 +1,29 @@
+"""Ordered GEV: a cross-nested logit with a nest for each window of neighbours."""
+
+from choicelang.compiler.arguments import Slot
+from choicelang.compiler.graph import ONE, constant
+from choicelang.compiler.parameters import Role
+from choicelang.compiler.rules import Rule, logit
+from choicelang.compiler.situation import Nest, Situation
+
+
+def windows(situation: Situation) -> Nest:
+    """They overhang both ends, so that every alternative is in equally many."""
+    everyone, width = situation.alternatives.everyone, int(situation.arguments["width"].detail)
+    share, dissimilarity = constant(1 / (width + 1)), situation.arguments["lambda"]
+    groups = [everyone[max(0, last - width) : last + 1] for last in range(len(everyone) + width)]
+    nests = tuple(Nest("", members, (share,) * len(members), dissimilarity) for members in groups)
+    return Nest("", nests, (ONE,) * len(nests))
+
+
+RULES = [
+    Rule(
+        "ogev",
+        "ordered GEV",
+        logit.log_probability,
+        logit.inclusive_value,
+        (Slot("lambda", Role.SCALE), Slot("width", default=1, counts=True)),
+        nesting="normalised",
+        own_nests=windows,
+    )
+]
