@@ -2,10 +2,15 @@
 
 from collections.abc import Callable, Container
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 from choicelang.analysis.fitted import Fitted
+from choicelang.dsl.diagnostics import ChoiceError
 from choicelang.dsl.model import CheckedModel
+from choicelang.runtime.problem import Problem
 from choicelang.runtime.saved import plain
 
 # A module's `figures(fitted)` gives keys of the saved result. It is imported only for the models that need it.
@@ -25,5 +30,21 @@ def all_figures(fitted: Fitted, among: Container[str] = MODULES) -> dict[str, An
     found: dict[str, Any] = {}
     for name, applies in MODULES.items():
         if name in among and applies(fitted.model):
-            found |= import_module(f"choicelang.analysis.{name}").figures(fitted)
+            try:
+                with np.errstate(all="ignore"):  # what has no finite value is reported as null
+                    found |= _module(name).figures(fitted)
+            except Exception as failure:  # whatever went wrong, the estimates are worth keeping
+                reason = failure.diagnostics[0].message if isinstance(failure, ChoiceError) else repr(failure)
+                found.setdefault("not_computed", {})[name] = reason
     return plain(found)
+
+
+def check_figures(problem: Problem) -> None:
+    """A module's `check(problem)` refuses a mistake in its statements, before any time is spent on fitting."""
+    for name, applies in MODULES.items():
+        if applies(problem.program.model) and (check := getattr(_module(name), "check", None)):
+            check(problem)
+
+
+def _module(name: str) -> ModuleType:
+    return import_module(f"choicelang.analysis.{name}")

@@ -85,10 +85,7 @@ def _of_answer(answer: Answer, context: Context) -> Forecast:
     assert isinstance(response, Response)
     labels = tuple(answer.scale.levels) if answer.scale else ("0", "1") if response.cuts else ()
     axis = Axis("level", len(labels) or 1)
-    if labels:
-        node = exp(log_category(response, position(axis)))
-    else:
-        node = _mean(response) * array([1], (axis,))
+    node = exp(log_category(response, position(axis))) if labels else _mean(response) * array([1], (axis,))
     keys = tuple(f"{answer.name}.{label}" for label in labels) or (answer.name,)
     return Forecast(answer, answer.level, labels, keys, axis, where(asked, node, 0), position(axis), asked, asked)
 

@@ -12,8 +12,8 @@ from choicelang.analysis.forecasts import Forecast, forecasts
 from choicelang.compiler.evaluation import evaluate
 from choicelang.compiler.graph import PERSON, TASK, Array, Axis, Node
 from choicelang.compiler.lowering.choices import Block
-from choicelang.compiler.lowering.program import Program
-from choicelang.runtime.weights import weights_and_frequencies
+from choicelang.compiler.lowering.expressions import PLAIN, Context
+from choicelang.runtime.weights import importance
 
 Shares = dict[str, dict[str, float]]
 
@@ -32,9 +32,9 @@ class Prediction:
             self.over = expectation.before_answers(fitted.model, self.sample, threads=fitted.threads)
         self.panel, self.forecasts = self.sample.panel, forecasts(self.over.program)
 
-    def mean(self, node: Node, axes: tuple[Axis, ...]) -> Array:
+    def mean(self, node: Node, axes: tuple[Axis, ...], context: Context = PLAIN) -> Array:
         """A node's mean over draws and classes at the estimates, along `axes`."""
-        (values,) = self.over.of([node])(self.fitted.result.values)
+        (values,) = self.over.of([node], context=context)(self.fitted.result.values)
         first = TASK if TASK in node.axes else PERSON
         return self.panel.spread(values, (first, *(axis for axis in axes[1:] if axis in node.axes)), axes)
 
@@ -107,12 +107,6 @@ def shares(fitted: Fitted, data: object = None, given_answers: bool = False) -> 
     The levels of other answers are keyed `NAME.LEVEL`, and the mean of an amount `NAME`.
     """
     return Prediction(fitted, data, given_answers).shares()
-
-
-def importance(program: Program, level: Axis) -> Array:
-    """Weight times frequency, for each person or task."""
-    weights, frequencies = weights_and_frequencies(program.expressions)
-    return program.data.panel.spread(weights * frequencies, (PERSON,), (level,))
 
 
 def _texts(labels: Sequence[str], codes: np.ndarray) -> pl.Series:

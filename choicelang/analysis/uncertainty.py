@@ -13,6 +13,7 @@ from choicelang.runtime.result import Result
 Batched = Callable[[Array], Array]  # from rows of parameter values to a row of figures for each
 
 MOST_DRAWS = 1_000_000
+MOST_NUMBERS = 5_000_000  # in the draws that a fit makes unasked
 STEP = 1e-4  # in standard errors
 ATTEMPTS = 100
 
@@ -59,6 +60,12 @@ def krinsky_robb(result: Result, count: int, seed: int) -> Array:
         if sum(map(len, kept)) >= count:
             return np.concatenate(kept)[:count]
     raise error("no-intervals", None, "almost no Krinsky-Robb draw keeps the parameters valid", "use the bootstrap")
+
+
+def draws_in_fit(result: Result, count: int = 2000) -> Array | None:
+    """The draws behind the intervals that a fit reports, if it has any."""
+    count = min(count, MOST_NUMBERS // max(1, len(result.parameters)))
+    return krinsky_robb(result, count, result.settings.seed) if is_uncertain(result) else None
 
 
 def interval(draws: Array | None) -> dict[str, float | None]:

@@ -1,8 +1,9 @@
 """A fitted model, fresh or saved."""
 
+from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -13,6 +14,9 @@ from choicelang.report import terminal
 from choicelang.report.sections import result_tables
 from choicelang.runtime.result import Estimate, Result
 from choicelang.runtime.saved import read_result, to_json
+
+if TYPE_CHECKING:
+    from choicelang.api.bootstrap import Bootstrap
 
 
 class Fit:
@@ -56,6 +60,50 @@ class Fit:
         from choicelang.api.explanation import explain_fit
 
         return explain_fit(self.fitted, derivatives, code, person)
+
+    def predict(self, data: object = None, *, given_answers: bool = False) -> pl.DataFrame:
+        """The probability of each alternative in each task, and of each level of any other answer."""
+        from choicelang.analysis.prediction import predict
+
+        return predict(self.fitted, data, given_answers)
+
+    def shares(self, data: object = None, *, given_answers: bool = False) -> dict[str, dict[str, float]]:
+        """Each alternative's `predicted` share, and its `observed` one if the data hold answers."""
+        from choicelang.analysis.prediction import shares
+
+        return shares(self.fitted, data, given_answers)
+
+    def elasticities(self, data: object = None, columns: str | Sequence[str] = ()) -> pl.DataFrame:
+        """Direct and cross elasticities and marginal effects of the shares; by default, for every column."""
+        from choicelang.analysis.elasticities import elasticities
+
+        return elasticities(self.fitted, data, [columns] if isinstance(columns, str) else columns)
+
+    def krinsky_robb(self, count: int = 10_000, *, seed: int | None = None) -> dict[str, pl.DataFrame]:
+        """Draws of the `parameters`, and of the `derived`, `wtp` and `surplus` that follow from each."""
+        from choicelang.analysis.sampled import sampled
+
+        return sampled(self.fitted, count, self.result.settings.seed if seed is None else seed)
+
+    def person_wtp(self) -> pl.DataFrame:
+        """Each person's mean willingness to pay, given their answers."""
+        from choicelang.analysis.wtp import person_wtp
+
+        return pl.DataFrame({"person": list(self.fitted.problem.sample.person_labels)} | person_wtp(self.fitted))
+
+    def bootstrap(
+        self,
+        replicates: int = 200,
+        *,
+        seed: int | None = None,
+        map: Callable[[Callable, Iterable], Iterable] | None = None,
+        progress: Callable[[str], None] = lambda message: None,
+    ) -> "Bootstrap":
+        """Refit on resampled people or clusters. `map`, such as a process pool's, shares out the work."""
+        from choicelang.analysis.bootstrap import bootstrap
+        from choicelang.api.bootstrap import Bootstrap
+
+        return Bootstrap(bootstrap(self.fitted, replicates, seed, map, progress), list(self.parameters))
 
     def to_json(self) -> str:
         return to_json(self.result, Path())

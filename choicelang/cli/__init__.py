@@ -15,7 +15,10 @@ COMMANDS = (
     "explain",
     "classes",
     "people",
+    "predict",
+    "bootstrap",
     "simulate",
+    "study",
     "examples",
 )  # each is the function `command` of the module with that name
 

@@ -4,9 +4,10 @@ import numpy as np
 
 from choicelang.compiler.algebra import less
 from choicelang.compiler.evaluation import Integers, evaluate
-from choicelang.compiler.graph import PERSON, Array
+from choicelang.compiler.graph import PERSON, Array, Axis
 from choicelang.compiler.lowering.dataset import at_level, first_column, first_where
 from choicelang.compiler.lowering.expressions import Context, Expressions
+from choicelang.compiler.lowering.program import Program
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error
 
@@ -15,6 +16,12 @@ def weights_and_frequencies(expressions: Expressions) -> tuple[Array, Array]:
     """The weights have mean 1 over the people that the sample stands for."""
     weights, frequencies = (_positive(expressions, keyword) for keyword in ("weight", "frequency"))
     return weights / np.average(weights, weights=frequencies), frequencies
+
+
+def importance(program: Program, level: Axis) -> Array:
+    """Weight times frequency, for each person or task."""
+    weights, frequencies = weights_and_frequencies(program.expressions)
+    return program.data.panel.spread(weights * frequencies, (PERSON,), (level,))
 
 
 def clusters(expressions: Expressions) -> Integers | None:

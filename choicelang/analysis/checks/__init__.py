@@ -14,6 +14,7 @@ from choicelang.analysis.checks.reasons import explain_all
 from choicelang.analysis.checks.signs import contradicted_signs
 from choicelang.analysis.checks.slips import absent_texts, crossed_columns, repeated_ids, unbounded_price
 from choicelang.analysis.checks.usage import unused
+from choicelang.analysis.figures import check_figures
 from choicelang.dsl.diagnostics import ChoiceError, Diagnostic
 from choicelang.runtime.problem import Problem
 from choicelang.runtime.saved import plain
@@ -36,6 +37,7 @@ class Verdict:
 def check_problem(problem: Problem, data: object = None) -> Verdict:
     """`data` is what replaced the model's own, if anything did."""
     with np.errstate(all="ignore"):  # overflow is an ordinary answer to a probe that goes too far
+        check_figures(problem)
         found, idle = unused(problem.program)
         findings = examine(problem, idle)
         found += [*explain_all(findings.flats), *map(explain_separation, findings.separations)]

@@ -11,7 +11,12 @@ SECTIONS: dict[str, str] = {
     "splines": "splines",
     "classes": "classes",
     "tastes": "tastes",
+    "derived": "welfare",
+    "wtp": "welfare",
+    "scenarios": "welfare",
+    "states": "welfare",
     "valuation": "valuation",
+    "not_computed": "not_computed",
 }
 
 

@@ -1,0 +1,207 @@
+"""A population as a list of cases, each a task with one set of tastes, and graphs run over them for many parameters.
+
+In a kernel, the lanes hold different sets of parameters.
+"""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from choicelang.compiler.evaluation import Integers, Panel, evaluate
+from choicelang.compiler.graph import CLASS_RANK, DRAW, PERSON, TASK, Array, Axis, Node, array, leaf, nodes, rewrite
+from choicelang.compiler.graph import in_order as ordered
+from choicelang.compiler.kernel.signature import Output
+from choicelang.compiler.lowering.program import Program
+from choicelang.compiler.lowering.variables import Standard
+from choicelang.compiler.width import LANES
+from choicelang.dsl.model import CheckedModel
+from choicelang.runtime.cholesky import kernel_values
+from choicelang.runtime.draws import standard_normals
+from choicelang.runtime.draws.sequences import mixed
+from choicelang.runtime.kernel import Kernel
+from choicelang.runtime.sample import Sample
+from choicelang.runtime.weights import importance
+
+FINE = 2**16  # cases behind an estimate, if tastes vary
+WITHOUT_KERNEL = 2**21  # with no more numbers than this in any node, numpy is done before a kernel would be loaded
+AT_ONCE = 2**17  # cases times sets of parameters, so that the results stay in the processor's cache
+
+# Graphs may read these: the number of a case's part, its weight, and a sum of money given with each run.
+PART, WEIGHT, PAYMENT = (leaf("input", name) for name in ("part", "weight", "payment"))
+
+
+def open_program(model: CheckedModel, sample: Sample) -> Program:
+    """A program whose random variables wait for the tastes of cases."""
+
+    def waiting(dimensions: Axis, classes: Axis | None) -> Standard:
+        return Standard(dimensions, leaf("input", "z", (dimensions,)))
+
+    return Program(model, sample, waiting, waiting)
+
+
+@dataclass(frozen=True)
+class Cases:
+    """With `slot_axes`, a case is one alternative of its task. `z` holds standard normals for `dimensions`."""
+
+    program: Program
+    slot_axes: Collection[Axis]
+    dimensions: list[int]
+    tasks: Integers
+    slots: Integers
+    parts: Integers
+    weights: Array
+    z: Array
+
+    def __len__(self) -> int:
+        return len(self.tasks)
+
+    def taking(self, rows: Integers, weights: Array, z: Array) -> "Cases":
+        picked = {name: getattr(self, name)[rows] for name in ("tasks", "slots", "parts")}
+        return replace(self, **picked, weights=weights / weights.sum(), z=z)
+
+    def fine(self) -> "Cases":
+        """Every task, with enough tastes for an estimate."""
+        return self.about(max(FINE, len(self)))
+
+    def about(self, count: int) -> "Cases":
+        """At most `count` cases that stand for these, with tastes drawn."""
+        if len(self) <= count:
+            rows = np.repeat(np.arange(len(self)), count // len(self) if self.dimensions else 1)
+            weights = self.weights[rows]
+        else:  # shuffled, since even steps could keep time with the design
+            order = np.random.default_rng(0).permutation(len(self))
+            rows = order[np.searchsorted(np.cumsum(self.weights[order]), (np.arange(count) + 0.5) / count)]
+            weights = np.ones(count)
+        if not self.dimensions:
+            return self.taking(rows, weights, self.z[rows])
+        z = standard_normals(len(rows), len(self.dimensions), self.program.model.settings.seed)
+        if len(rows) >= 4096 * len(self):  # there are enough to spare some for the tails, where lognormal means lie
+            wider = 1 + 0.8 / len(self.dimensions)
+            z, weights = z * wider, weights * np.exp((1 - wider**2) / 2 * (z * z).sum(axis=1))
+        return self.taking(rows, weights, z)
+
+    def placed(self, root: Node, case: Axis, given: dict[Node, Node]) -> Node:
+        """The graph with the data and tastes of these cases, along `case`."""
+        variables, panel = self.program.variables, self.program.data.panel
+        z = np.zeros((len(self), variables.person.dimensions.size + variables.task.dimensions.size))
+        z[:, self.dimensions] = self.z
+        levels = zip(
+            (variables.person, variables.task), np.split(z, [variables.person.dimensions.size], 1), strict=True
+        )
+        given = given | {level.z: array(values, (case, level.dimensions)) for level, values in levels if values.size}
+        given |= {PART: array(self.parts, (case,)), WEIGHT: array(self.weights, (case,))}
+        places = {TASK: self.tasks, PERSON: panel.owners[self.tasks]}
+        places |= {axis: np.minimum(self.slots, axis.size - 1) for axis in self.slot_axes}
+
+        def picked(node: Node) -> Node | None:
+            if not node.known:
+                return given.get(node)
+            if not (by_case := [axis for axis in node.axes if axis in places]):
+                return node
+            values = np.moveaxis(evaluate(node, panel), [*map(node.axes.index, by_case)], range(len(by_case)))
+            others = [axis for axis in node.axes if axis not in places]
+            return array(values[tuple(places[axis] for axis in by_case)], (case, *others))
+
+        return rewrite(root, picked)
+
+
+def cases_for(program: Program, roots: Sequence[Node], masks: Sequence[Node], axes: Sequence[Axis] = ()) -> Cases:
+    """The tasks under each part's mask. Given each part's axis, their alternatives; those that are alike count once."""
+    panel, found = program.data.panel, []
+    for part, mask in enumerate(masks):
+        over = (TASK, axes[part]) if axes else (TASK,)
+        weights = importance(program, TASK)[:, None] * evaluate(mask, panel, over).reshape(panel.n_tasks, -1)
+        tasks, slots, weights = _merged(_keys(roots, panel, axes[part]), weights) if axes else _counted(weights)
+        found.append((tasks, slots, np.full(len(tasks), part), weights))
+    tasks, slots, parts, weights = map(np.concatenate, zip(*found, strict=True))
+    dimensions = _dimensions(program, roots)
+    z = np.zeros((len(tasks), len(dimensions)))
+    return Cases(program, set(axes), dimensions, tasks, slots, parts, weights / (weights.sum() or 1), z)
+
+
+def _counted(weights: Array) -> tuple[Integers, Integers, Array]:
+    tasks, slots = np.nonzero(weights > 0)
+    return tasks, slots, weights[tasks, slots]
+
+
+def _keys(roots: Sequence[Node], panel: Panel, slots: Axis) -> np.ndarray:
+    """A hash of the data that the graphs read, to broadcast over [task, slot]."""
+    keys = np.zeros((1, 1), np.uint64)
+    for node in nodes(*roots, enter=lambda node: not node.known):
+        if node.known and {PERSON, TASK, slots} & {*node.axes}:
+            axes = ordered({TASK, slots, *node.axes})
+            bits = np.moveaxis(panel.align(evaluate(node, panel), node.axes, axes), axes.index(slots), 1).view(
+                np.uint64
+            )
+            bits = bits.reshape(*bits.shape[:2], -1)
+            keys = mixed(keys, 1) + mixed(bits, np.arange(bits.shape[2])).sum(axis=2)
+    return keys
+
+
+def _merged(keys: np.ndarray, weights: Array) -> tuple[Integers, Integers, Array]:
+    if len(keys) == 1:
+        _, slots, sums = _counted(weights.sum(axis=0, keepdims=True))
+        tasks = weights.argmax(axis=0)[slots]
+    else:
+        tasks, slots, sums = _counted(weights)
+    _, firsts, groups = np.unique(np.broadcast_to(keys, weights.shape)[tasks, slots], True, True)
+    return tasks[firsts], slots[firsts], np.bincount(groups, sums)
+
+
+def _dimensions(program: Program, roots: Sequence[Node]) -> list[int]:
+    """The standard normals that the graphs read, those drawn in each task after those of the person."""
+    person, task = program.variables.person.dimensions, program.variables.task.dimensions
+    offsets, panel = {person: 0, task: person.size}, program.data.panel
+    reads = [node for node in nodes(*roots) if node.op == "element" and node.detail in offsets]
+    return sorted({offsets[node.detail] + int(at) for node in reads for at in evaluate(node.args[1], panel).flat})
+
+
+class Batch:
+    """Graphs over some cases, for `count` sets of parameters that come up to `width` at a time.
+
+    Each result is [parameters, case, class, the node's other axes], without the cases if they are `summed`.
+    """
+
+    def __init__(
+        self, cases: Cases, roots: Sequence[Node], count: int, summed: bool = False, threads: int | None = None
+    ) -> None:
+        self.program = program = cases.program
+        case = Axis("case", len(cases), rank=DRAW.rank)
+        classes = program.classes or Axis("everyone", 1, rank=CLASS_RANK)
+        self.theta = leaf("input", "theta", (PERSON, program.registry.axis))
+        self.payment = leaf("input", "payment", (PERSON, case, classes))
+        given = {program.registry.theta: self.theta, PAYMENT: self.payment}
+        self.outputs = [Output(cases.placed(root, case, given), (case,) * summed) for root in roots]
+        self.axes = [ordered({PERSON, case, classes, *out.node.axes} - {*out.summed}) for out in self.outputs]
+        parts = list(nodes(*(output.node for output in self.outputs)))
+        work = max(math.prod(axis.size or count for axis in node.axes) for node in parts)
+        self.kernel, self.width = None, count
+        if work > WITHOUT_KERNEL or any(axis.open for node in parts for axis in node.axes):
+            blocks = 64 if summed else max(1, AT_ONCE // (len(cases) * LANES))
+            self.width = min(count, blocks * LANES)
+            self.kernel = Kernel(self.outputs, Panel(np.arange(self.width + 1)), threads=threads)
+        self.panel = Panel(np.arange(self.width + 1))
+
+    def runs(self, thetas: Array) -> list[Array]:
+        return [thetas[first : first + self.width] for first in range(0, len(thetas), self.width)]
+
+    def __call__(self, thetas: Array, payment: Array | None = None) -> list[Array]:
+        inputs = {self.theta: kernel_values(self.program.parameters, thetas)}
+        inputs |= {} if payment is None else {self.payment: payment}
+        if len(thetas) < self.width:
+            inputs = {node: np.resize(values, (self.width, *values.shape[1:])) for node, values in inputs.items()}
+        if self.kernel:
+            results = self.kernel.run({node.detail: values for node, values in inputs.items()})
+        else:
+            known = {node: array(values, node.axes) for node, values in inputs.items()}
+            results = [self._evaluated(output, known) for output in self.outputs]
+        found = zip(results, self.outputs, self.axes, strict=True)
+        return [self.panel.spread(values, output.axes, axes)[: len(thetas)] for values, output, axes in found]
+
+    def _evaluated(self, output: Output, known: dict[Node, Node]) -> Array:
+        axes = ordered({PERSON, *output.node.axes})
+        values = evaluate(rewrite(output.node, known.get), self.panel, axes)
+        with np.errstate(invalid="ignore"):
+            return values.sum(axis=1) if output.summed else values

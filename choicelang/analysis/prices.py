@@ -1,0 +1,140 @@
+"""How the `price` enters a block's utilities: the marginal utility of money."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from choicelang.analysis.cases import PAYMENT
+from choicelang.compiler.algebra import both, less, take, total, where
+from choicelang.compiler.evaluation import evaluate
+from choicelang.compiler.graph import ONE, TASK, ZERO, Array, Node, array, nodes, substitute
+from choicelang.compiler.lowering.choices import Block
+from choicelang.compiler.lowering.expressions import MARK, Change, Context
+from choicelang.compiler.lowering.program import Program
+from choicelang.compiler.tangent import tangent
+from choicelang.dsl import syntax
+from choicelang.dsl.diagnostics import did_you_mean, error
+from choicelang.dsl.model import ALT
+
+
+def priced_context(program: Program, change: Change | None = None) -> Context:
+    """A context in which the price can be found again in any graph."""
+    if not (price := program.model.roles.get("price")):
+        return Context(change=change)
+    labels = {label for block in program.blocks for label in block.alternatives.labels}
+    return Context(change=change, marked=frozenset(price.text.replace(ALT, label) for label in labels))
+
+
+def unscaled_utility(block: Block, context: Context) -> Node:
+    """The scale cancels in any ratio of slopes."""
+    return block.lines("utility", ZERO, context.over(block.alternatives))
+
+
+def priced_blocks(program: Program) -> list["Money"]:
+    """The blocks whose utilities change with the price. It is a mistake if there are none."""
+    context, price = priced_context(program), program.model.roles["price"]
+    found = [Money(program, block, unscaled_utility(block, context)) for block in program.blocks]
+    if any(not mark.known for money in found for mark in money.marks):
+        raise error("not-data", price.span, "`price` names a column or a `let` of data, not anything estimated")
+    if priced := [money for money in found if money.slope is not ZERO]:
+        return priced
+    if not any(name in program.model.declared or program.data.has(name) for name in context.marked):
+        names = [node.text for s in program.model.choices for node in syntax.walk(s) if isinstance(node, syntax.Name)]
+        message = f"`{price.text}` is not declared, and is not a column of {program.data.name}"
+        raise error("unknown-name", price.span, message, did_you_mean(price.text, [*names, *program.data.names]))
+    message = f"no utility changes smoothly with `{price.text}`, so money has no marginal utility"
+    raise error("price-unused", price.span, message, "name the amount that a utility multiplies by a coefficient")
+
+
+@dataclass(frozen=True)
+class Money:
+    """`utility` was built in a `priced_context`."""
+
+    program: Program
+    block: Block
+    utility: Node
+
+    @cached_property
+    def marks(self) -> list[Node]:
+        return [node for node in nodes(self.utility, enter=lambda node: node.detail != MARK) if node.detail == MARK]
+
+    @cached_property
+    def slope(self) -> Node:
+        """dV / dprice, for each alternative."""
+        return tangent(self.utility, dict.fromkeys(self.marks, ONE))
+
+    @cached_property
+    def priced(self) -> Node:
+        return enters(self.program, self.slope)
+
+    @cached_property
+    def anywhere(self) -> Node:
+        """1 in the tasks where some alternative has a price."""
+        return less(0, total(self.block.alternatives.axis, self.priced, self.block.alternatives.present))
+
+    @cached_property
+    def task_slope(self) -> Node:
+        """That of a task's first alternative with a price, preferring those that are available."""
+        axis = self.block.alternatives.axis
+        if axis not in self.slope.axes:
+            return self.slope
+        rank = self.priced * self.block.alternatives.present * (1 + self.block.situation().available)
+        first = evaluate(rank, self.program.data.panel, (TASK, axis)).argmax(axis=1)
+        return take(self.slope, axis, array(first, (TASK,)) if np.ptp(first) else array(first[0], ()))
+
+    @cached_property
+    def own_slope(self) -> Node:
+        """Each alternative's, and for one without a price, its task's."""
+        return self.slope if self.priced is ONE else where(self.priced, self.slope, self.task_slope)
+
+    @cached_property
+    def linear(self) -> bool:
+        return not any(node.detail == MARK for node in nodes(self.slope))
+
+    @cached_property
+    def common(self) -> bool:
+        """Whether a payment moves all utilities of a task alike."""
+        counted = both(self.block.asked, self.block.situation().available)
+        gap = where(counted, (self.own_slope - self.task_slope) / self.task_slope, 0)
+        return not any((np.abs(values) > 1e-9).any() for values in _trials(self.program, gap, keep_zeros=True))
+
+    def after_payment(self) -> Node:
+        """The utilities when the PAYMENT is added to every price."""
+        paid = substitute(self.utility, {mark: mark + PAYMENT for mark in self.marks})
+        return where(self.priced, paid, self.utility + self.task_slope * PAYMENT)
+
+
+def enters(program: Program, node: Node) -> Node:
+    """A known mask of the tasks and alternatives in which a node is not zero whatever the estimates."""
+    axes = _axes(program, node)
+    for keep_zeros in (True, False):  # a term whose only coefficient is fixed at zero still has a value: zero
+        found = np.logical_or.reduce([np.abs(values) > 0 for values in _trials(program, node, keep_zeros)])
+        if program.classes in axes:
+            found = found.any(axis=axes.index(program.classes))
+        if found.any():
+            break
+    return ONE if found.all() else array(found, [axis for axis in axes if axis is not program.classes])
+
+
+def _axes(program: Program, node: Node) -> tuple:
+    return _at_trial(program, node, 1, False).axes
+
+
+def _trials(program: Program, node: Node, keep_zeros: bool) -> list[Array]:
+    return [evaluate(_at_trial(program, node, sign, keep_zeros), program.data.panel) for sign in (1, -1)]
+
+
+def _at_trial(program: Program, node: Node, sign: int, keep_zeros: bool) -> Node:
+    """The node at parameters and tastes that are small, unrelated and of one sign."""
+
+    def unrelated(count: int) -> Array:
+        return 0.03 + 0.03 * (np.sqrt(np.arange(count) + np.pi) % 1)
+
+    items = program.parameters.items
+    zero = [keep_zeros and item.fixed and item.value == 0 for item in items]
+    known = program.registry.with_values(np.where(zero, 0, sign * unrelated(len(items))))
+    for level in (program.variables.person, program.variables.task):
+        if level.dimensions.size:
+            known[level.z] = array(unrelated(level.dimensions.size), (level.dimensions,))
+    return substitute(node, known)

@@ -1,0 +1,38 @@
+"""A fit's figures at other values of its parameters, whether drawn or bootstrapped."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from choicelang.analysis.derived import Derived
+from choicelang.analysis.fitted import Fitted
+from choicelang.analysis.scenarios import surpluses
+from choicelang.analysis.uncertainty import krinsky_robb
+from choicelang.analysis.wtp import worths
+from choicelang.compiler.graph import Array
+
+
+@dataclass(frozen=True)
+class Figure:
+    centre: float
+    draws: Array
+    is_median: bool = False
+
+
+def figures_at(fitted: Fitted, thetas: Array) -> dict[str, dict[str, Figure]]:
+    """Those of `parameters`, `derived`, `wtp` and `surplus` that the model has."""
+    model, values = fitted.model, fitted.result.values
+    found = {"parameters": dict(zip(fitted.result.parameters, map(Figure, values, thetas.T), strict=True))}
+    if model.derived:
+        derived = Derived(fitted.problem)
+        columns = map(Figure, derived(values[None])[0], derived(thetas).T)
+        found["derived"] = dict(zip(derived.names, columns, strict=True))
+    if "price" in model.roles and model.choices:
+        for kind, each in (("wtp", worths(fitted)), ("surplus", surpluses(fitted))):
+            found[kind] = {name: Figure(w.centre[0], w.at(thetas)[:, 0], bool(w.reason)) for name, w in each.items()}
+    return {kind: group for kind, group in found.items() if group}
+
+
+def sampled(fitted: Fitted, count: int, seed: int) -> dict[str, pl.DataFrame]:
+    found = figures_at(fitted, krinsky_robb(fitted.result, count, seed)).items()
+    return {kind: pl.DataFrame({name: figure.draws for name, figure in group.items()}) for kind, group in found}

@@ -1,0 +1,206 @@
+"""A change in utility, valued in money: its mean or median over people, its spread, and its sampling interval."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from choicelang.analysis.cases import PART, WEIGHT, Batch, Cases, cases_for
+from choicelang.analysis.fitted import Fitted
+from choicelang.analysis.uncertainty import delta_method, interval
+from choicelang.compiler.algebra import equal, exp, where
+from choicelang.compiler.graph import Array, Axis, Node, add
+from choicelang.compiler.lowering.expressions import PLAIN, Context
+from choicelang.compiler.lowering.program import Program
+
+QUANTILES = (5, 25, 50, 75, 95)
+ROUGH = 512  # cases behind each Krinsky-Robb draw
+MIDDLE = 0.05  # a median is smoothed over this share of the cases on either side of it
+MOST_STEPS = 60
+
+NO_MEAN = "the marginal utility of money is zero, or as near as you like, for some people, so the mean does not exist"
+NO_VALUE = "no finite sum of money matches the change in utility in some tasks, so the mean does not exist"
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A `gain` in utility where `mask` holds, and the `slope` of utility in price.
+
+    Unless utility is linear in price, `left` is what remains of the gain after the PAYMENT.
+    With an `axis`, these are values of each alternative, and without, of a whole task.
+    """
+
+    gain: Node
+    slope: Node
+    mask: Node
+    axis: Axis | None = None
+    left: Node | None = None
+
+
+class Worth:
+    """There is one piece for each choice block that counts. `context` is that of the classes' membership."""
+
+    def __init__(self, fitted: Fitted, program: Program, pieces: Sequence[Piece], context: Context = PLAIN) -> None:
+        def joined(parts: list[Node]) -> Node:
+            return add(*(where(equal(PART, at), x, 0) for at, x in enumerate(parts))) if parts[1:] else parts[0]
+
+        self.fitted, self.program, self.theta = fitted, program, fitted.result.values[None]
+        self.gain, self.slope = joined([p.gain for p in pieces]), joined([p.slope for p in pieces])
+        self.value, self.mass = -self.gain / self.slope, WEIGHT * exp(program.log_membership(context))
+        self.left = None
+        if any(piece.left for piece in pieces):
+            self.left = joined([piece.left or piece.gain for piece in pieces])
+        roots = [self.value, self.mass, *filter(None, [self.left])]
+        self.cases = cases_for(program, roots, [p.mask for p in pieces], [p.axis for p in pieces if p.axis])
+
+    @cached_property
+    def _fine(self) -> tuple[Cases, Array, Array]:
+        cases = self.cases.fine()
+        values, masses = self._clouds(cases, self.theta, lambda *cloud: np.stack(cloud, axis=1))[0]
+        return cases, values, masses
+
+    @property
+    def distribution(self) -> tuple[Array, Array]:
+        """Values and their probabilities at the estimates, as [case, class]."""
+        return self._fine[1:]
+
+    @cached_property
+    def reason(self) -> str:
+        """Why there is no mean, if there is none."""
+        cases, values, masses = self._fine
+        if not np.isfinite(values[masses > 0]).all():
+            return NO_VALUE if self.left or not cases.dimensions else NO_MEAN
+        return NO_MEAN if cases.dimensions and self._has_pole() else ""
+
+    def _has_pole(self) -> bool:
+        """Follow the tastes of the largest values far out both ways, and see whether the value passes infinity."""
+        cases, values, _ = self._fine
+        largest = np.argsort(-np.abs(values).max(axis=1))[:32]
+        steps = np.sinh(np.linspace(-4.5, 4.5, 128))
+        directions = cases.z[largest] / np.linalg.norm(cases.z[largest], axis=1, keepdims=True)
+        z = (directions[:, None] * steps[:, None]).reshape(-1, directions.shape[1])
+        lines = cases.taking(largest.repeat(len(steps)), np.ones(len(z)), z)
+        found = Batch(lines, [self.value, self.slope], 1)(self.theta)
+        value, slope = (x.reshape(len(largest), len(steps), -1) for x in found)
+        if (slope[:, np.abs(steps) < 6] == 0).any():
+            return True
+        with np.errstate(all="ignore"):
+            jumps = np.diff(value, axis=1)
+            before, across, after = jumps[:, :-2], jumps[:, 1:-1], jumps[:, 2:]
+            reverses = (before * across < 0) & (across * after < 0) & (np.abs(across) > 1e-6 * np.abs(value[:, 1:-2]))
+            return bool((reverses & (np.sign(slope[:, 1:-2]) * np.sign(slope[:, 2:-1]) < 0)).any())
+
+    @cached_property
+    def centre(self) -> Array:
+        """Overall and then for each class: the mean, or without one the median."""
+        values, masses = self.distribution
+        if not self.reason:
+            return _means(values[None], masses[None])[0]
+        groups = [(values, masses), *zip(values.T, masses.T, strict=True)]
+        return np.array([quantiles(*group, [0.5])[0] for group in groups[: 1 + len(self.program.model.classes)]])
+
+    def at(self, thetas: Array) -> Array:
+        """The `centre` for each row of parameters. Few cases measure how far it moves from its precise value."""
+        cases, thetas = self.cases.about(ROUGH), np.concatenate([self.theta, thetas])
+        if self.reason or self.left:
+            found = self._clouds(cases, thetas, _medians if self.reason else _means)
+        else:
+            batch = Batch(cases, [self.mass * self.value, self.mass], len(thetas), True, self.fitted.threads)
+            found = np.concatenate([_ratios(*batch(run)) for run in batch.runs(thetas)])
+        with np.errstate(invalid="ignore"):
+            return found[1:] - found[0] + self.centre
+
+    def summary(self, draws: Array | None) -> dict[str, Any]:
+        """`draws` are of the parameters. `low` and `high` belong to the mean, or without one to the median."""
+        values, masses = self.distribution
+        sampled = [None] * len(self.centre) if draws is None else self.at(draws).T
+        name = "median" if self.reason else "estimate"
+        found = [{"estimate": None, name: x, **interval(d)} for x, d in zip(self.centre, sampled, strict=True)]
+        whole: dict[str, Any] = found[0]
+        if draws is not None and not self.reason:
+            whole["se"] = delta_method(self.at, self.fitted.result)[0]
+        if self.reason:
+            whole["reason"] = self.reason
+        if self.reason or np.ptp(values) > 1e-9 * np.abs(values).max():
+            spread = quantiles(values, masses, np.array(QUANTILES) / 100)
+            whole["quantiles"] = dict(zip(map(str, QUANTILES), spread, strict=True))
+            whole["share_positive"] = masses[values > 0].sum() / masses.sum()
+        if labels := self.program.model.classes:
+            shares = masses.sum(axis=0) / masses.sum()
+            whole["classes"] = {c: x | {"share": s} for c, x, s in zip(labels, found[1:], shares, strict=True)}
+        return whole
+
+    def _clouds(self, cases: Cases, thetas: Array, reduced: Callable[[Array, Array], Array]) -> Array:
+        """`reduced` takes values and masses as [parameters, case, class]."""
+        threads, found = self.fitted.threads, []
+        roots = [self.value, self.mass] if self.program.classes else [self.value]
+        batch = Batch(cases, roots, len(thetas), threads=threads)
+        solver = self.left and Batch(cases, [self.left], batch.width, threads=threads)
+        for run in batch.runs(thetas):
+            values, *masses = batch(run)
+            if solver:
+                pieces = zip(solver.runs(run), solver.runs(values), strict=True)
+                values = np.concatenate([_payment(solver, *piece) for piece in pieces])
+            found.append(
+                reduced(values, masses[0] if masses else np.broadcast_to(cases.weights[:, None], values.shape))
+            )
+        return np.concatenate(found)
+
+
+def _payment(left: Batch, thetas: Array, guess: Array) -> Array:
+    """The payment that leaves nothing of the gain, by secant steps that are halved until they help.
+
+    It is infinite where no payment is enough.
+    """
+    payment, step = np.zeros(guess.shape), np.nan_to_num(guess, posinf=0, neginf=0)
+    gap = first = left(thetas, payment)[0]
+    with np.errstate(all="ignore"):
+        for _ in range(MOST_STEPS):
+            if not (open := np.abs(gap) > 1e-12 + 1e-10 * np.abs(first)).any():
+                break
+            tried = left(thetas, payment + step)[0]
+            better = open & (np.abs(tried) < np.abs(gap))
+            payment = np.where(better, payment + step, payment)
+            step, gap = np.where(better, step * tried / (gap - tried), step / 2), np.where(better, tried, gap)
+        return np.where(np.abs(gap) <= 1e-9 + 1e-7 * np.abs(first), payment, np.sign(guess) * np.inf)
+
+
+def quantiles(values: Array, masses: Array, shares: Sequence[float] | Array) -> Array:
+    defined = ~np.isnan(values)
+    order = np.argsort(values[defined])
+    below = np.cumsum(masses[defined][order])
+    if not len(below):
+        return np.full(len(shares), np.nan)
+    return values[defined][order[np.searchsorted(below, np.asarray(shares) * below[-1])]]
+
+
+def _ratios(sums: Array, masses: Array) -> Array:
+    """From [parameters, class], the overall ratio, and then each class's if there are several."""
+    with np.errstate(all="ignore"):
+        whole = sums.sum(axis=1, keepdims=True) / masses.sum(axis=1, keepdims=True)
+        return np.hstack([whole, sums / masses]) if sums.shape[1] > 1 else whole
+
+
+def _means(values: Array, masses: Array) -> Array:
+    with np.errstate(all="ignore"):
+        return _ratios((values * masses).sum(axis=1), masses.sum(axis=1))
+
+
+def _medians(values: Array, masses: Array) -> Array:
+    groups = [(values.reshape(len(values), -1), masses.reshape(len(values), -1))]
+    groups += [(values[..., at], masses[..., at]) for at in range(values.shape[2]) if values.shape[2] > 1]
+    with np.errstate(all="ignore"):
+        return np.stack([_middle(*group) for group in groups], axis=1)
+
+
+def _middle(values: Array, masses: Array) -> Array:
+    """The mean of the middle values of each row, which moves with the median but more smoothly."""
+    if masses.strides[0] == 0 and not np.ptp(masses[0]):
+        count = values.shape[1]
+        return np.sort(values, axis=1)[:, int(count * (0.5 - MIDDLE)) : int(count * (0.5 + MIDDLE)) + 1].mean(axis=1)
+    order = np.argsort(values, axis=1)
+    below = np.cumsum(np.take_along_axis(masses, order, 1), axis=1)
+    inside = np.diff((below / below[:, -1:]).clip(0.5 - MIDDLE, 0.5 + MIDDLE), axis=1, prepend=0.5 - MIDDLE)
+    return np.where(inside > 0, inside * np.take_along_axis(values, order, 1), 0).sum(axis=1) / (2 * MIDDLE)

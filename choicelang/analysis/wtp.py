@@ -1,0 +1,115 @@
+"""Willingness to pay for each attribute: minus its slope in utility over that of the price."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from choicelang.analysis import expectation
+from choicelang.analysis.attributes import Attribute, attributes_in
+from choicelang.analysis.cases import open_program
+from choicelang.analysis.fitted import Fitted
+from choicelang.analysis.prices import Money, enters, priced_blocks
+from choicelang.analysis.uncertainty import draws_in_fit, krinsky_robb
+from choicelang.analysis.worth import Piece, Worth, quantiles
+from choicelang.compiler.algebra import both, total, where
+from choicelang.compiler.evaluation import evaluate
+from choicelang.compiler.graph import PERSON, TASK, ZERO, Array, Node, array
+from choicelang.compiler.lowering.program import Program
+from choicelang.compiler.tangent import difference
+from choicelang.dsl.diagnostics import error
+from choicelang.runtime.problem import Problem
+from choicelang.runtime.sample import Sample
+
+
+def check(problem: Problem) -> None:
+    priced_blocks(open_program(problem.program.model, problem.sample))
+
+
+def figures(fitted: Fitted) -> dict[str, Any]:
+    draws, bases = draws_in_fit(fitted.result), dict[str, str]()
+    found = {name: worth.summary(draws) for name, worth in worths(fitted, bases).items()}
+    return {"wtp": {name: entry | ({"base": bases[name]} if name in bases else {}) for name, entry in found.items()}}
+
+
+def wtp_draws(fitted: Fitted, count: int, seed: int) -> dict[str, Array]:
+    """Krinsky-Robb draws of each attribute's mean WTP, or of its median where the mean does not exist."""
+    draws = krinsky_robb(fitted.result, count, seed)
+    return {name: worth.at(draws)[:, 0] for name, worth in worths(fitted).items()}
+
+
+def wtp_distribution(fitted: Fitted, count: int = 2000) -> dict[str, Array]:
+    """An equally weighted sample of each attribute's WTP over people, at the estimates: evenly spaced quantiles."""
+    shares = (np.arange(count) + 0.5) / count
+    return {name: quantiles(*worth.distribution, shares) for name, worth in worths(fitted).items()}
+
+
+def person_wtp(fitted: Fitted) -> dict[str, Array]:
+    """Each person's mean WTP given their answers, in the order of the sample's `person_labels`.
+
+    Where the mean does not exist, it is the ratio of the means of the two slopes. It is NaN for a person who never
+    met the attribute.
+    """
+    problem, found = fitted.problem, {}
+    over = expectation.given_answers(problem, fitted.points, fitted.threads)
+    lacking = {name for name, worth in worths(fitted).items() if worth.reason}
+    for name, pieces in _pieces(problem.program, problem.sample, {}).items():
+        sums = np.zeros((2, problem.sample.panel.n_persons))
+        for piece in pieces:
+            assert piece.axis
+            ones = array(np.ones(problem.sample.panel.n_tasks), (TASK,))
+            pair = (piece.gain, -piece.slope) if name in lacking else (-piece.gain / piece.slope, ones)
+            by_task = over.of([total(piece.axis, where(piece.mask, x, 0) * ones) for x in pair])(fitted.result.values)
+            sums += np.add.reduceat(by_task, problem.sample.panel.starts[:-1], axis=1)
+        with np.errstate(invalid="ignore"):
+            found[name] = sums[0] / sums[1]
+    return found
+
+
+def worths(fitted: Fitted, bases: dict[str, str] | None = None) -> dict[str, Worth]:
+    """By column, or `COLUMN[LEVEL]` for a category, whose base goes into `bases`."""
+    if "price" not in fitted.model.roles or not fitted.model.choices:
+        fix = "add `price COLUMN`, naming the money column in the utilities"
+        raise error("no-price", None, "willingness to pay needs a `choice` block and a `price`", fix)
+    sample = fitted.problem.sample
+    program = open_program(fitted.model, sample)
+    pieces = _pieces(program, sample, {} if bases is None else bases)
+    found = {name: Worth(fitted, program, parts) for name, parts in pieces.items()}
+    return {name: worth for name, worth in found.items() if len(worth.cases)}
+
+
+def alternative_piece(money: Money, gain: Node, left: Node | None = None) -> Piece:
+    """A gain in single alternatives. It counts in those that it enters and that are on offer."""
+    block = money.block
+    offered = both(both(block.asked, money.anywhere), block.situation().available)
+    return Piece(gain, money.own_slope, both(offered, enters(money.program, gain)), block.alternatives.axis, left)
+
+
+def _pieces(program: Program, sample: Sample, bases: dict[str, str]) -> dict[str, list[Piece]]:
+    found = defaultdict(list)
+    for money in priced_blocks(program):
+        for attribute in attributes_in(program, sample, money.utility):
+            gains = {attribute.name: attribute.slope(money.utility)}
+            if gains[attribute.name] is ZERO:
+                gains = _steps(attribute, money.utility)
+                bases |= dict.fromkeys(gains, attribute.levels[0]) if gains else {}
+            pieces = {name: alternative_piece(money, gain) for name, gain in gains.items()}
+            if not any(_is_circumstance(attribute, piece) for piece in pieces.values()):
+                for name, piece in pieces.items():
+                    found[name].append(piece)
+    return found
+
+
+def _steps(attribute: Attribute, utility: Node) -> dict[str, Node]:
+    at = {level: attribute.at(utility, level) for level in attribute.levels}
+    return {f"{attribute.name}[{level}]": difference(at[level], at[attribute.levels[0]]) for level in list(at)[1:]}
+
+
+def _is_circumstance(attribute: Attribute, piece: Piece) -> bool:
+    """Whether a column describes the person or the task, as income does, and not an alternative."""
+    assert piece.axis
+    axes = {axis for node in attribute.leaves for axis in node.axes}
+    if attribute.sample.slots:
+        return attribute.sample.slots not in axes
+    entered = evaluate(piece.mask, attribute.sample.panel, (TASK, piece.axis)).any(axis=0).sum()
+    return bool(entered == piece.axis.size or entered > 1 and PERSON in axes)

@@ -1,0 +1,38 @@
+"""`choice bootstrap`"""
+
+from pathlib import Path
+
+import click
+
+import choicelang
+from choicelang.cli import options
+from choicelang.cli.progress import progress
+
+
+@click.command("bootstrap")
+@click.argument("result", type=options.FILE)
+@click.option("-n", "--replicates", default=200, show_default=True, metavar="N", help="Resamples to fit.")
+@click.option("--data", type=options.FILE, help="The data that were fitted, if they have moved.")
+@click.option("-o", "--output", type=options.FILE, help="Write each replicate: .csv, .tsv, .parquet or .xlsx.")
+@options.json
+@options.seed
+@options.threads
+def command(
+    result: Path,
+    replicates: int,
+    data: Path | None,
+    output: Path | None,
+    json_path: str | None,
+    seed: int | None,
+    threads: int | None,
+) -> None:
+    """Resample people for the intervals of a saved result."""
+    from choicelang.cli.printing import show
+    from choicelang.report.sections.predictions import bootstrap_tables
+    from choicelang.runtime.tables.writer import write_table
+
+    with progress() as tell:
+        found = choicelang.load_fit(result, data, threads=threads).bootstrap(replicates, seed=seed, progress=tell)
+    show(bootstrap_tables(found.summary), found.summary, json_path)
+    if output:
+        write_table(found.estimates, output)

@@ -1,0 +1,49 @@
+"""`choice predict`"""
+
+from pathlib import Path
+
+import click
+
+import choicelang
+from choicelang.cli import options
+
+
+@click.command("predict")
+@click.argument("result", type=options.FILE)
+@click.option("--data", type=options.FILE, help="Predict for these data; by default, those that were fitted.")
+@click.option("-o", "--output", type=options.FILE, help="Write each probability: .csv, .tsv, .parquet or .xlsx.")
+@click.option("--given-answers", is_flag=True, help="Use each person's tastes as their answers reveal them.")
+@click.option("--elasticities", is_flag=True, help="Add elasticities and marginal effects.")
+@click.option("--column", "columns", multiple=True, metavar="NAME", help="Elasticities for this column; repeatable.")
+@options.json
+@options.threads
+def command(
+    result: Path,
+    data: Path | None,
+    output: Path | None,
+    given_answers: bool,
+    elasticities: bool,
+    columns: tuple[str, ...],
+    json_path: str | None,
+    threads: int | None,
+) -> None:
+    """Predict shares and probabilities from a saved result."""
+    from choicelang.analysis.prediction import Prediction
+    from choicelang.cli.printing import show
+    from choicelang.report.sections.predictions import elasticity_tables, shares_table
+    from choicelang.runtime.tables.writer import write_table
+
+    if given_answers and (elasticities or columns):
+        raise click.UsageError("elasticities are over the population's tastes: leave out --given-answers")
+    fit = choicelang.load_fit(result, threads=threads)
+    prediction = Prediction(fit.fitted, data, given_answers)
+    shares = prediction.shares()
+    figures: dict[str, object] = {"shares": shares}
+    tables = [shares_table(shares)]
+    if elasticities or columns:
+        frame = fit.elasticities(data, columns)
+        figures["elasticities"] = frame.to_dicts()
+        tables += elasticity_tables(frame)
+    if output:
+        write_table(prediction.frame(), output)
+    show(tables, figures, json_path)
