@@ -139,6 +139,8 @@ class Expressions:
         def filled(placeholder: str, label: str, narrowed: Context) -> Node:
             if name.text == placeholder:
                 return self.node(_label(label, name.span), narrowed)
+            if ALT in label or CLASS in label:
+                raise error("placeholder-in-label", name.span, f"the label `{label}` holds a placeholder", "rename it")
             return self.node(replace(name, text=name.text.replace(placeholder, label)), narrowed)
 
         if CLASS in name.text:

@@ -54,13 +54,16 @@ class Screen:
         for slot in self.shape.slots:
             if slot.name not in self.given and f"{self.name}.{slot.name}" not in expressions.registry.families:
                 expressions.registry.left_out(self.name, slot, self.span, indexes)
+        self.written = [
+            self.given.get(slot.name) or syntax.Name(self.span, f"{self.name}.{slot.name}") for slot in self.shape.slots
+        ]
         self._started = not expressions.data.fitting
 
     def log_passing(self, offered: Node, context: Context) -> Node:
         """The log of the probability that each slot passes. `offered` is 1 where that matters."""
         expressions, among = self.expressions, self.alternatives.among(self.members)
         context, needed = replace(context, among=self.members), both(offered, among)
-        written = [self.given.get(s.name) or syntax.Name(self.span, f"{self.name}.{s.name}") for s in self.shape.slots]
+        written = self.written
         value, mean, spread = (
             expressions.require(expressions.node(part, context), part.span, needed)
             for part in (self.line.value, *written)
