@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from choicelang.compiler.parameters import Role
 from choicelang.compiler.width import LANES
 from choicelang.dsl.settings import Settings
 from choicelang.runtime.draws.accuracy import converges_fast, raised_counts, simulation_error, target_error
-from choicelang.runtime.draws.modes import Modes, triangular_inverse
+from choicelang.runtime.draws.modes import Modes, carry
 from choicelang.runtime.draws.prior import DEFAULT_DRAWS, prior_points
 from choicelang.runtime.draws.proposal import SETS, Proposal
 from choicelang.runtime.draws.rules import LATTICE_DIMENSIONS, default_nodes, hermite_rule, require_few_nodes
@@ -27,6 +29,9 @@ SEARCH_DRAWS = 128
 WIDER = 1.1  # than the curvature at the mode says, since posteriors are skewed
 MOST_RAISES = 5
 REACH = 16.0
+MANY_PARAMETERS = 40  # the Hessian costs an evaluation for each
+
+Source = Points | Callable[[Floats], Points | None] | None
 
 
 class Integration:
@@ -58,9 +63,10 @@ class Integration:
         """The latest accurate points, moved along with the posteriors."""
         return self.accurate(theta)
 
-    def nearby(self, theta: Floats) -> Callable[[Floats], Points] | Points | None:
-        """Points for small steps from `theta`, which change smoothly enough to take differences over."""
-        return self.accurate(theta)
+    def nearby(self, theta: Floats) -> tuple[Source, Source]:
+        """Points for small steps from `theta`, which change smoothly with it; and fewer, to try for the Hessian."""
+        points = self.accurate(theta)
+        return points, points
 
     def error(self, theta: Floats, loglik: Floats) -> float:
         """The root mean squared error of the total, given each person's log-likelihood at the accurate points."""
@@ -139,45 +145,34 @@ class AdaptiveDraws(Integration):
     def carried(self, theta: Floats) -> Points:
         before = self.modes.copy()
         self.modes.follow(theta, 0.3)
-        self.proposal.centre, self.proposal.factor = self._carry(before, self.modes, self.proposal)
+        carry(self.proposal.centre, self.proposal.factor, before, self.modes, ~self.wide)
         return self._points()
 
-    def nearby(self, theta: Floats) -> Callable[[Floats], Points] | Points:
+    def nearby(self, theta: Floats) -> tuple[Source, Source]:
         points = self.carried(theta)
         if converges_fast(self.likelihood) or not self.likelihood.smooth:
-            return points
+            return points, points
+        modes, narrow = self.modes.copy(), ~self.wide
+        before = modes.stepped(theta)
 
-        def stepped(theta: Floats) -> Modes:
-            modes = self.modes.copy()
-            modes.follow(theta, np.inf, passes=1)
-            return modes
+        def moved(points: Points, to: Floats) -> Points:
+            assert points.centre is not None and points.factor is not None
+            centre, factor = points.centre.copy(), points.factor.copy()
+            growth = carry(centre, factor, before, modes.stepped(to), narrow)
+            return replace(points, centre=centre, factor=factor, log_scale=points.log_scale + growth)
 
-        def moved(theta: Floats) -> Points:
-            after = stepped(theta)
-            centre, factor = self._carry(before, after, points)
-            growth = np.log(np.einsum("...ii->...i", after.factor) / np.einsum("...ii->...i", before.factor)).sum(
-                axis=2
-            )
-            return replace(
-                points, centre=centre, factor=factor, log_scale=points.log_scale + growth * ~self.wide[:, None]
-            )
-
-        before = stepped(theta)
-        return moved
+        source, fewest = partial(moved, points), 10 * self.likelihood.dimensions
+        if len(theta) <= MANY_PARAMETERS or points.blocks.mean() * LANES < 2 * fewest:
+            return source, source
+        few = self.proposal.points(np.maximum(self.counts // 8, fewest))
+        # A threshold hardly moves a posterior, so its steps need not pay for carrying.
+        shifting = np.array([item.role != Role.THRESHOLD for item in self.likelihood.parameters.items])
+        return source, lambda to: moved(few, to) if (to != theta)[shifting].any() else few
 
     def _points(self) -> Points:
         return self.proposal.points(
             np.full_like(self.counts, self.settings.draws) if self.settings.draws else self.counts
         )
-
-    def _carry(self, before: Modes, after: Modes, placed: Proposal | Points) -> tuple[Floats, Floats]:
-        """Shift and stretch centres and factors as their modes have been, unless they span more than that mode."""
-        assert placed.centre is not None and placed.factor is not None
-        stretch = after.factor @ triangular_inverse(before.factor)
-        centre = after.centre + (stretch @ (placed.centre - before.centre)[..., None])[..., 0]
-        factor = stretch @ placed.factor
-        centre[self.wide], factor[self.wide] = placed.centre[self.wide], placed.factor[self.wide]
-        return centre, factor
 
     def _centre(self, theta: Floats) -> None:
         self.modes.follow(theta, 0.1)

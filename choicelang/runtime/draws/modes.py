@@ -73,12 +73,17 @@ class Modes:
                 break
         self.height = height
 
+    def stepped(self, theta: Floats) -> Modes:
+        """A copy after one pass, which is a smooth function of `theta`."""
+        other = self.copy()
+        other.follow(theta, np.inf, passes=1)
+        return other
+
     def rivals(self, theta: Floats, anywhere: Floats) -> Iterator[Modes]:
         """The modes that are reached from far out on either side, unless the posteriors are concave `anywhere` too."""
         probe = self.copy()
         probe.centre[:] = anywhere[:, None]
-        probe.follow(theta, np.inf, passes=1)
-        for side in () if probe.concave else (-1, 1):
+        for side in () if probe.stepped(theta).concave else (-1, 1):
             other = self.copy()
             other.centre = side * (self.centre + 1.5 * np.where(self.centre < 0, -1, 1))
             other.stride = 0.4  # so as not to leap over the nearest
@@ -87,7 +92,7 @@ class Modes:
 
     def log_mass(self) -> Floats:
         """Laplace's approximation to the likelihood around each mode, [person, class]."""
-        return self.height + np.log(np.einsum("...ii->...i", self.factor)).sum(axis=2)
+        return self.height + log_volume(self.factor)
 
     def _newton(self, values: Floats, factor: Floats) -> tuple[Floats, Floats, Floats]:
         """The step, the new factor, and the step's length in the posterior's own measure."""
@@ -117,6 +122,19 @@ class Modes:
             self.concave &= bool(values.min() > -FLATTEST)
             flipped = (vectors * values.clip(FLATTEST, 1e12)[..., None, :]) @ vectors.mT
         return np.linalg.cholesky(flipped).mT[..., ::-1, ::-1]
+
+
+def carry(centre: Floats, factor: Floats, before: Modes, after: Modes, people: np.ndarray) -> Floats:
+    """Shift and stretch some people's points, in place, as their modes have been. Returns the log of the growth."""
+    stretch = after.factor @ triangular_inverse(before.factor)
+    shifted = after.centre + np.einsum("pcij,pcj->pci", stretch, centre - before.centre)
+    np.copyto(centre, shifted, where=people[:, None, None])
+    np.copyto(factor, stretch @ factor, where=people[:, None, None, None])
+    return log_volume(stretch) * people[:, None]
+
+
+def log_volume(lower: Floats) -> Floats:
+    return np.log(np.einsum("...ii->...i", lower)).sum(axis=-1)
 
 
 def triangular_inverse(lower: Floats) -> Floats:

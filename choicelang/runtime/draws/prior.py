@@ -1,6 +1,7 @@
 """Draws from the standard normal prior, whatever a person answered."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from choicelang.runtime.points import Points
 DEFAULT_DRAWS = 1000
 POOL_BYTES = 256 * 2**20
 HALTON_BYTES = 2 * 2**30
+KEPT_BYTES = 32 * 2**20
 CHUNK_BYTES = 2**19  # made at a time, so that the temporaries stay in the processor's cache
 FEWEST_SETS = 3  # the simulation error is measured by handing people each other's sets
 
@@ -32,8 +34,7 @@ def prior_points(people: Population, scheme: str, count: int | None, seed: int) 
         nodes, weights = gauss_hermite(count or default_nodes(people.dimensions), people.dimensions)
         return uncentred(people, packed(nodes.T[None], np.log(weights)), np.zeros(people.n_persons, np.int64))
     count = count or DEFAULT_DRAWS
-    shape = (blocks_for(count), people.dimensions + 1, LANES)
-    set_bytes = 8 * math.prod(shape)
+    set_bytes = 8 * blocks_for(count) * (people.dimensions + 1) * LANES
     chosen, spare = np.arange(people.n_persons), max(0, FEWEST_SETS - people.n_persons)
     labels: np.ndarray
     if scheme == "halton":
@@ -43,13 +44,22 @@ def prior_points(people: Population, scheme: str, count: int | None, seed: int) 
         labels = np.concatenate([mixed(people.person_keys, seed), numbered_keys(spare, seed)])
         if len(labels) > (room := max(FEWEST_SETS, POOL_BYTES // set_bytes)):
             chosen, labels = labels % np.uint64(room), numbered_keys(room, seed)
-    generate = sequences.halton if scheme == "halton" else GENERATORS[scheme]
-    sets = np.empty((len(labels), *shape))
-    step = max(1, CHUNK_BYTES // set_bytes)
+    make = _recent_sets if len(labels) * set_bytes <= KEPT_BYTES else _sets
+    return uncentred(people, make(scheme, labels.tobytes(), labels.dtype, people.dimensions, count), chosen)
+
+
+def _sets(scheme: str, raw_labels: bytes, dtype: np.dtype, dimensions: int, count: int) -> Floats:
+    generate, labels = sequences.halton if scheme == "halton" else GENERATORS[scheme], np.frombuffer(raw_labels, dtype)
+    sets = np.empty((len(labels), blocks_for(count), dimensions + 1, LANES))
+    step = max(1, CHUNK_BYTES // sets[0].nbytes)
     for first in range(0, len(labels), step):
-        uniform = generate(labels[first : first + step], people.dimensions, count)
+        uniform = generate(labels[first : first + step], dimensions, count)
         sets[first : first + step] = packed(_normal_quantile(uniform), -math.log(count))
-    return uncentred(people, sets, chosen)
+    sets.flags.writeable = False
+    return sets
+
+
+_recent_sets = lru_cache(4)(_sets)  # the fits of a study ask for the same ones again and again
 
 
 def standard_normals(count: int, dimensions: int, seed: int) -> Floats:

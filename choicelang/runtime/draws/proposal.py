@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from choicelang.runtime.draws.modes import Modes, traces, triangular_inverse
+from choicelang.runtime.draws.modes import Modes, log_volume, traces, triangular_inverse
 from choicelang.runtime.draws.rules import Rule, randomised_rule
 from choicelang.runtime.draws.sequences import Floats, Integers, mixed, numbered_keys, pseudo_random
 from choicelang.runtime.points import Points
@@ -62,13 +62,15 @@ class Proposal:
             pools.append(sets.reshape(-1, *sets.shape[2:]))
             used += len(pools[-1])
         pool = pools[0] if len(pools) == 1 else np.concatenate(pools)
-        return Points(pool, first, blocks, self._log_volume(), self.centre.copy(), self.factor @ self.mirrors(variant))
+        return Points(
+            pool, first, blocks, log_volume(self.factor), self.centre.copy(), self.factor @ self.mirrors(variant)
+        )
 
     def shared(self, rule: Rule) -> Points:
         """Everyone on the first set of `rule`, as it stands."""
         first = np.zeros(len(self.keys), np.int64)
         pool = rule.blocks[0]
-        return Points(pool, first, first + len(pool), self._log_volume(), self.centre.copy(), self.factor.copy())
+        return Points(pool, first, first + len(pool), log_volume(self.factor), self.centre.copy(), self.factor.copy())
 
     def dealt(self, sets: int, variant: int) -> Integers:
         return ((self.keys >> np.uint64(1)).astype(np.int64) % sets + variant) % sets
@@ -140,9 +142,6 @@ class Proposal:
             dealt = self.dealt(len(sets), variant)
             for people, trace in traces(self.likelihood, theta, self.points((counts == count) * count, variant)):
                 yield people, trace[..., : sets.shape[2]], sets[dealt[people], None]
-
-    def _log_volume(self) -> Floats:
-        return np.log(np.einsum("...ii->...i", self.factor)).sum(axis=2)
 
 
 def _normalised(trace: Floats) -> tuple[Floats, Floats]:

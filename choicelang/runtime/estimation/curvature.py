@@ -4,24 +4,45 @@ from dataclasses import replace
 
 import numpy as np
 
+from choicelang.runtime.draws.integration import Source
 from choicelang.runtime.draws.sequences import Floats
 from choicelang.runtime.estimation.objective import Objective, Position
 
 STEP = 1e-5  # in standard errors, the other parameters being known
 STEP_OVER_KINKS = 0.3
 MOST_TRIES = 8
+MOST_ASYMMETRY = 0.04
 
 
-def curvature(objective: Objective, position: Position, moving: np.ndarray) -> Floats:
-    """Zero outside the `moving` rows and columns."""
+def curvature(objective: Objective, position: Position, moving: np.ndarray, cheaper: Source = None) -> Floats:
+    """Zero outside the `moving` rows and columns.
+
+    `cheaper` points are tried first. Their noise shows as asymmetry, and they are given up if there is much of it.
+    """
     if objective.penalty is not None:
         plain = replace(objective, penalty=None)
         return curvature(plain, plain.at(position.x), moving) + objective.penalty * np.outer(moving, moving)
-    matrix = np.zeros((len(moving),) * 2)
+    if cheaper is not None and cheaper is not objective.points:
+        rows = _rows(cheap := objective.over(cheaper), cheap.at(position.x), moving)
+        if _asymmetry(rows[np.ix_(moving, moving)]) < MOST_ASYMMETRY:
+            return (rows + rows.T) / 2
+    rows = _rows(objective, position, moving)
+    return (rows + rows.T) / 2
+
+
+def _rows(objective: Objective, position: Position, moving: np.ndarray) -> Floats:
+    rows = np.zeros((len(moving),) * 2)
     guesses = np.diag(objective.outer_product(position))
     for index in np.flatnonzero(moving):
-        matrix[index] = _row(objective, position, index, guesses[index]) * moving
-    return (matrix + matrix.T) / 2
+        rows[index] = _row(objective, position, index, guesses[index]) * moving
+    return rows
+
+
+def _asymmetry(rows: Floats) -> float:
+    """Relative to the curvature, in the direction where that is worst."""
+    scale, values, vectors = spectrum((rows + rows.T) / 2)
+    whitening = vectors / np.sqrt(np.abs(values).clip(1e-12)) / scale[:, None]
+    return float(np.linalg.norm(whitening.T @ (rows - rows.T) @ whitening, axis=0).max(initial=0) / 2)
 
 
 def _row(objective: Objective, position: Position, index: int, guess: float) -> Floats:

@@ -73,12 +73,12 @@ def estimate(
             x, memory, logliks = _search(objective, integration, settings, progress, map_starts)
         else:
             x, memory, logliks = objective.coordinates.of(np.asarray(start, float)), Memory(), []
-            if integration.moves:
+            if likelihood.dimensions:
                 x, memory, _, _ = _explore(objective, integration, 0.0, x)
         found = _refine(objective, integration, x, memory, progress)
         if any(isinstance(penalty.smoothing, str) for penalty in penalties):
             progress("smoothing")
-            near = objective.over(integration.nearby(found.position.theta))
+            near = objective.over(integration.nearby(found.position.theta)[0])
             smoothings, x = chosen_smoothings(near, found.position.x, smoothings)
             objective = penalised(objective, smoothings)
             found = _refine(objective, integration, x, Memory(), progress)
@@ -146,9 +146,12 @@ def _refine(objective: Objective, integration: Integration, x: Floats, memory: M
         if rounds_left and distance(first, position) > integration.reach * size:
             continue
         progress("standard errors")
-        near = objective.over(integration.nearby(position.theta))
+        points, cheaper = integration.nearby(position.theta)
+        near = objective.over(points)
         position = near.at(x) if integration.moves or not objective.tally.seconds else position
-        found = summit(near, position)
+        seconds = list(objective.tally.seconds)
+        found = summit(near, position, cheaper)
+        objective.tally.seconds[:] = objective.tally.seconds if cheaper is points else seconds
         if found.reason and not found.flat and callable(near.points):  # some mode is too restless to follow
             near = objective.over(integration.accurate(found.position.theta))
             position = near.at(found.position.x)

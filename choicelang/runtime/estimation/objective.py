@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from choicelang.runtime.draws.integration import Source
 from choicelang.runtime.draws.sequences import Floats
 from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.points import Points
@@ -52,10 +53,10 @@ class Objective:
     penalty: Floats | None  # x' penalty x / 2 is taken off
     tally: Tally
     report: Callable[[Position], None]  # called after each step
-    points: Points | Callable[[Floats], Points | None] | None = None
+    points: Source = None
     tied: tuple[list[int], ...] = ()  # parameters that move as one
 
-    def over(self, points: Points | Callable[[Floats], Points | None] | None) -> Objective:
+    def over(self, points: Source) -> Objective:
         return replace(self, points=points)
 
     def at(self, x: Floats) -> Position:

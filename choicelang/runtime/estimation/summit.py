@@ -6,6 +6,7 @@ import numpy as np
 
 from choicelang.compiler.parameters import Role
 from choicelang.dsl.diagnostics import listed
+from choicelang.runtime.draws.integration import Source
 from choicelang.runtime.draws.sequences import Floats
 from choicelang.runtime.estimation.curvature import curvature, positive, spectrum
 from choicelang.runtime.estimation.objective import Objective, Position
@@ -31,12 +32,12 @@ class Summit:
     diverging: tuple[str, ...] = ()
 
 
-def summit(objective: Objective, position: Position) -> Summit:
+def summit(objective: Objective, position: Position, cheaper: Source = None) -> Summit:
     """Take Newton steps until the Hessian confirms a maximum, leaving any saddle on the way."""
     coordinates, size = objective.coordinates, objective.importance.mean()
     tolerance = CONVERGED if objective.likelihood.smooth else CONVERGED_OVER_KINKS
     for _ in range(MOST_ATTEMPTS):
-        hessian = curvature(objective, position, coordinates.free)
+        hessian = curvature(objective, position, coordinates.free, cheaper)
         before, upward = position, positive(hessian)
         position = climb(objective, position, tolerance / 100, memory=Memory(hessian=upward), iterations=50)
         step = position.x - before.x
@@ -48,7 +49,7 @@ def summit(objective: Objective, position: Position) -> Summit:
             break
         position = climb(objective, higher, tolerance)
     else:
-        hessian = curvature(objective, position, coordinates.free)
+        hessian = curvature(objective, position, coordinates.free, cheaper)
         upward = positive(hessian)
     step = newton_step(objective, position, upward, coordinates.free)[0]
     found = Summit(position, hessian, _interior(objective, position), float(position.gradient @ step / size))
