@@ -75,7 +75,7 @@ class Fitted:
         """Other data, coded as at fitting time; their answers may be absent. By default, the fit's own."""
         if data is None:
             return self.problem.sample
-        return select(self.model, read_table(self.model, data), self.result.coding)[0]
+        return select(self.model, read_table(self.model, data, with_answers=False), self.result.coding)[0]
 
     def on(self, data: object) -> Problem:
         """The likelihood of data that hold answers, coded as at fitting time."""

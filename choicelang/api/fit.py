@@ -46,6 +46,10 @@ class Fit:
             raise AttributeError(name)
         return self.result.figures[name] if name in self.result.figures else getattr(self.result, name)
 
+    def __reduce__(self) -> tuple:
+        """Between processes a fit travels as its result, without its data and kernel."""
+        return Fit, (Fitted(self.result),)
+
     def __repr__(self) -> str:
         return terminal.render(result_tables(self.result))
 

@@ -26,7 +26,7 @@ class Dropped:
 
 def read_table(model: CheckedModel, data: object = None, with_answers: bool = True) -> Table:
     """`data` is a path or a data frame that replaces the model's own."""
-    return load_table(model.tables, Wanted(model.mentioned()), model.source.data_folder, data)
+    return load_table(model.tables, Wanted(model.mentioned()), model.source.data_folder, data, with_answers)
 
 
 def select(model: CheckedModel, table: Table, coding: dict[str, Any] | None = None) -> tuple[Sample, list[Dropped]]:
