@@ -17,8 +17,9 @@ def figures(fitted: Fitted) -> dict[str, Any]:
     assert estimates
     shares, errors = _shares(fitted)
     own: dict[str, dict[str, str]] = {}
+    estimated = {item.stem for item in program.parameters.items if not item.fixed}
     for item in program.parameters.items:
-        if item.in_class is not None:
+        if item.in_class is not None and item.stem in estimated:
             own.setdefault(item.stem, {})[labels[item.in_class]] = item.name
     classes = {
         "shares": {label: _share(shares[at], errors[at]) for at, label in enumerate(labels)},

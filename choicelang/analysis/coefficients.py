@@ -36,7 +36,7 @@ def class_coefficients(program: Program) -> dict[str, Node]:
         if all(entry.in_class is None or entry.role is Role.MEMBERSHIP or entry.fixed for entry in entries):
             continue
         if name.rpartition(".")[0] not in program.model.randoms:
-            for stem in dict.fromkeys(entry.stem for entry in entries):
+            for stem in dict.fromkeys(entry.stem for entry in entries if not entry.fixed):
                 found[stem] = registry.by_class([entry for entry in entries if entry.stem == stem])
     return found
 

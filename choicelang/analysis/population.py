@@ -60,9 +60,18 @@ def drawn(program: Program, roots: Sequence[Node], effort: Effort = FINE) -> Dra
     line, weights = gauss_hermite(effort.line)
     if found := on_line(program, roots, line[:, 0], weights):
         return found
+    return _over(program, roots, lambda dimensions: _points(dimensions, effort, program.model.settings.seed))
+
+
+def sampled(program: Program, roots: Sequence[Node], draws: int) -> Drawn:
+    """Equally likely points, which trace a distribution's shape better than a quadrature's few heavy ones."""
+    return _over(program, roots, lambda dimensions: _draws(dimensions, draws, program.model.settings.seed))
+
+
+def _over(program: Program, roots: Sequence[Node], rule: Callable[[int], tuple[Array, Array]]) -> Drawn:
     levels = [level for level in (program.variables.person, program.variables.task) if level.dimensions.size]
     used = [_dimensions_read(program, roots, level.dimensions) for level in levels]
-    points, weights = _points(sum(map(len, used)), effort, program.model.settings.seed)
+    points, weights = rule(sum(map(len, used)))
     axis, known = Axis("point", len(points)), {}
     for level, read in zip(levels, used, strict=True):
         z = np.zeros((axis.size, level.dimensions.size))
@@ -79,7 +88,11 @@ def _dimensions_read(program: Program, roots: Sequence[Node], dimensions: Axis) 
 def _points(dimensions: int, effort: Effort, seed: int) -> tuple[Array, Array]:
     if dimensions <= 2:
         return gauss_hermite(effort.line if dimensions == 1 else effort.plane, dimensions)
-    half = standard_normals(max(effort.draws // 2, 2 * dimensions), dimensions, seed)
+    return _draws(dimensions, effort.draws, seed)
+
+
+def _draws(dimensions: int, count: int, seed: int) -> tuple[Array, Array]:
+    half = standard_normals(max(count // 2, 2 * dimensions), dimensions, seed)
     # With exact first and second moments, whatever is linear in the draws has its exact mean and spread.
     half = half @ np.linalg.inv(np.linalg.cholesky(half.T @ half / len(half))).T
     return np.concatenate([half, -half]), np.full(2 * len(half), 0.5 / len(half))

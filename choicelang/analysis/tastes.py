@@ -46,18 +46,18 @@ class _Taste:
 
     def __post_init__(self) -> None:
         tasks, shares = population.distinct_tasks(self.program, self.roots, self.weights)
-        points, parts = self._drawn(MOMENTS), []
+        points, parts = self._on(MOMENTS) or population.drawn(self.program, self.roots), []
         for part in chunks(len(tasks), points.axis.size):
             values, weights = self._cloud(points, tasks[part], np.ones(len(tasks[part])))
             parts.append([(weights * values**power).sum(axis=2) for power in range(3)])
         by_row = np.concatenate(parts, axis=2)  # power, class, row
         self.moments = by_row @ shares
         rows, shares = population.thinned(by_row[1].sum(axis=0), shares, MOST_ROWS)
-        self.values, self.masses = self._cloud(self._drawn(SHAPE), tasks[rows], shares)
+        points = self._on(SHAPE) or population.sampled(self.program, self.roots, 1024 if len(rows) > 16 else 16_384)
+        self.values, self.masses = self._cloud(points, tasks[rows], shares)
 
-    def _drawn(self, line: Array) -> Drawn:
-        found = population.on_line(self.program, self.roots, line, np.exp(-line * line / 2))
-        return found or population.drawn(self.program, self.roots)
+    def _on(self, line: Array) -> Drawn | None:
+        return population.on_line(self.program, self.roots, line, np.exp(-line * line / 2))
 
     def _cloud(self, points: Drawn, tasks: Integers, shares: Array) -> tuple[Array, Array]:
         """Values and their probabilities, as [class, row, point]."""

@@ -18,7 +18,7 @@ from choicelang.runtime.result import Z_95
 
 AMOUNTS = ("median", "mean", "mean_truncated", "mean_signed")
 MOST_SAMPLES, FEWEST_SAMPLES = 2_000, 500
-BUDGET = 20_000_000  # numbers over all Krinsky-Robb samples, beyond which there are fewer samples
+BUDGET = 10_000_000  # numbers over all Krinsky-Robb samples, beyond which there are fewer samples
 MOST_ROWS = 100  # for the error of the mean of people's own means; the mean itself uses every row
 GRID = 101
 

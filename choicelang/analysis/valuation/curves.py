@@ -35,14 +35,14 @@ class Curves:
             parts.append(self.line.means(shares) | further)
         return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
-    def own_means(self, theta: Array, tasks: Integers) -> Array:
+    def own_means(self, theta: Array, tasks: Integers, kind: str = "mean") -> Array:
         """The mean WTP that goes with the covariates of each task."""
         program, parts = self.program, []
         known = [substitute(node, at_parameters(program, theta)) for node in self.points.nodes]
         for part in chunks(len(tasks), self.size):
             rows = Axis("row", len(tasks[part]))
             some = [population.at_tasks(program, node, tasks[part], rows) for node in known]
-            parts.append(self.line.means(self._shares(some, rows, self.line.amounts))["mean"])
+            parts.append(self.line.means(self._shares(some, rows, self.line.amounts))[kind])
         return np.concatenate(parts)
 
     @property

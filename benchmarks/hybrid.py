@@ -1,0 +1,56 @@
+"""A large hybrid choice model on simulated data: recovery, time to compile, and the cost of standard errors.
+
+It has 3 latent variables, 15 five-point indicators, 6 random coefficients and 1,000 people with 8 tasks each.
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from harness import CHOICE, print_table, run
+
+import choicelang
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from forms import block, hybrid  # noqa: E402
+
+GROUPS = {"g": "Latent means", "l": "Loadings", "q": "Thresholds", "m": "Mean tastes", "h": "Latent effects"}
+GROUPS["b"] = "Spreads of tastes"
+# Six normal coefficients and nothing else, as in the usual model of the Electricity data.
+MIXED = "person id\nrandom bx, by, bu, bv, bw, bs ~ normal" + block(" + ".join(f"b{x} * {x}_{{alt}}" for x in "xyuvws"))
+
+
+def main() -> None:
+    case, rows = hybrid(latents=3, items_each=5, coefficients=6, people=1000), []
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        case.frame.write_parquet(folder / "data.parquet")
+        for label, text in (("Mixed logit", MIXED), ("Hybrid", case.text)):
+            (folder / "model.choice").write_text(f'data "data.parquet"\n{text}')
+            cold, warm = (
+                run(CHOICE, "fit", folder / "model.choice", "--json", "-", cache=folder / label) for _ in "12"
+            )
+            found = cold.json
+            rows.append((label, found["n_parameters"], found["timing"]["compile_s"], cold.seconds, warm.seconds))
+    print_table(("Model", "Parameters", "Compiling the likelihood, s", "First command, s", "Warm command, s"), rows)
+
+    moments: list[tuple[str, float]] = []
+    fit = choicelang.Model(case.text).fit(case.frame, progress=lambda text: moments.append((text, time.time())))
+    began = next(moment for text, moment in moments if text.startswith("iteration"))
+    optimising = next(moment for text, moment in moments if text == "standard errors") - began
+    print(f"Converged: {fit.converged}. Error of the log-likelihood: {fit.simulation['loglik_error']:.2g}.\n")
+    print_table(("Optimisation, s", "Standard errors, s"), [(optimising, fit.timing["fit_s"] - optimising)])
+
+    rows = []
+    for letter, group in GROUPS.items():
+        names = [name for name in fit.parameters if name.startswith(letter)]
+        misses = np.array([fit.parameters[name].estimate - case.truth[name] for name in names])
+        z = np.abs(misses) / [fit.parameters[name].se for name in names]
+        rows.append((group, len(names), float(np.sqrt(np.mean(misses**2))), float(z.max()), int((z < 1.96).sum())))
+    print_table(("Group", "Parameters", "Root mean squared miss", "Largest miss, in errors", "Truth in interval"), rows)
+
+
+if __name__ == "__main__":
+    main()
