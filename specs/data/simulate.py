@@ -1,6 +1,6 @@
 """Simulates the examples' data, with numpy alone: python simulate.py [FOLDER]
 
-The true values are here, and in brackets in the models. commute.csv comes from commute.truth.choice instead.
+The true values are here, and in brackets in the models.
 """
 
 import csv
@@ -126,6 +126,17 @@ def survey(rng, people=400, blocks=4, tasks=6):
     }
 
 
+def commute(rng, people=400, tasks=8):
+    """Panel mixed logit."""
+    who, modes = np.repeat(np.arange(people), tasks), np.array(["car", "bus", "rail"])
+    cost, time = rng.choice([2, 3, 4, 5, 6, 8], (who.size, 3)), rng.choice([20, 25, 30, 40, 50, 60], (who.size, 3))
+    seat = rng.integers(0, 2, (who.size, 3)) * [0, 1, 1]
+    b_time, b_seat = rng.normal(-0.06, 0.03, people)[who, None], rng.normal(0.6, 0.8, people)[who, None]
+    mode = modes[best(rng, [0, -0.5, 0.3] - 0.4 * cost + b_time * time + b_seat * seat)]
+    attributes = wide(modes, cost=cost, time=time) | wide(modes[1:], seat=seat[:, 1:])
+    return {"commute.csv": {"id": who + 1, "mode": mode} | attributes}
+
+
 def best(rng, utility):
     return (utility + rng.gumbel(size=utility.shape)).argmax(axis=-1)
 
@@ -135,7 +146,7 @@ def wide(labels, **attributes):
 
 
 def main(folder):
-    for seed, simulate in enumerate([toll, trips, forest, phones, flats, ratings, vans, park, survey]):
+    for seed, simulate in enumerate([toll, trips, forest, phones, flats, ratings, vans, park, survey, commute]):
         for name, columns in simulate(np.random.default_rng(seed)).items():
             with (folder / name).open("w", encoding="utf-8", newline="") as file:
                 writer = csv.writer(file, delimiter=";" if "design" in name else ",", lineterminator="\n")
