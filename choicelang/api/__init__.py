@@ -1,10 +1,26 @@
 """The Python interface."""
 
 from choicelang.api.check import Check
+from choicelang.api.comparison import Comparison, compare
 from choicelang.api.datasets import dataset
 from choicelang.api.document import Document
 from choicelang.api.fit import Fit, load_fit
 from choicelang.api.model import Model, load
+from choicelang.api.studies import Study, study
 from choicelang.dsl.diagnostics import ChoiceError, ChoiceWarning
 
-__all__ = ["Check", "ChoiceError", "ChoiceWarning", "Document", "Fit", "Model", "dataset", "load", "load_fit"]
+__all__ = [
+    "Check",
+    "ChoiceError",
+    "ChoiceWarning",
+    "Comparison",
+    "Document",
+    "Fit",
+    "Model",
+    "Study",
+    "compare",
+    "dataset",
+    "load",
+    "load_fit",
+    "study",
+]

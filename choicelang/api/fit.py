@@ -11,12 +11,16 @@ from choicelang.analysis.fitted import Fitted
 from choicelang.api.document import Document
 from choicelang.files import writing
 from choicelang.report import terminal
+from choicelang.report.formats import format_of
 from choicelang.report.sections import result_tables
 from choicelang.runtime.result import Estimate, Result
 from choicelang.runtime.saved import read_result, to_json
 
 if TYPE_CHECKING:
     from choicelang.api.bootstrap import Bootstrap
+
+if TYPE_CHECKING:
+    from choicelang.api.comparison import Comparison
 
 
 class Fit:
@@ -108,6 +112,40 @@ class Fit:
         from choicelang.api.bootstrap import Bootstrap
 
         return Bootstrap(bootstrap(self.fitted, replicates, seed, map, progress), list(self.parameters))
+
+    def report(
+        self, path: str | PathLike[str] | None = None, format: str | None = None, plots: bool = True
+    ) -> Document:
+        """Equations, tables and plots. Given a `path`, they are also written there: see `Document.save`."""
+        from choicelang.report.contents import report_items
+
+        plots = plots and (not path or format_of(Path(path), format) == "html")
+        document = Document(Path(self.result.model.file).stem.strip("<>"), report_items(self.fitted, plots))
+        if path:
+            document.save(path, format)
+        return document
+
+    def validate(self, folds: int = 2, *, seed: int | None = None) -> "Comparison":
+        """Hold out each fold of people in turn, fit to the others, and predict it."""
+        from choicelang.api.comparison import compare
+
+        return compare(self, folds=folds, seed=seed)
+
+    def tables(self) -> Document:
+        """The tables that the fit prints, for any format."""
+        return Document(Path(self.result.model.file).stem.strip("<>"), result_tables(self.result))
+
+    def to_latex(self) -> str:
+        return self.tables().to_latex()
+
+    def to_markdown(self) -> str:
+        return self.tables().to_markdown()
+
+    def to_csv(self) -> str:
+        return self.tables().to_csv()
+
+    def _repr_html_(self) -> str:
+        return self.tables()._repr_html_()
 
     def to_json(self) -> str:
         return to_json(self.result, Path())

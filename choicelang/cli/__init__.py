@@ -13,6 +13,8 @@ COMMANDS = (
     "fit",
     "check",
     "explain",
+    "compare",
+    "report",
     "classes",
     "people",
     "predict",

@@ -26,7 +26,7 @@ def fingerprint(problem: Problem) -> Fingerprint:
     measures = [answer for answer in program.answers if answer.level is PERSON]
     by_person = _total([_answer_keys(answer) for answer in measures], sample.panel.n_persons)
     explained = {name.text for block in program.blocks for name in block.statement.columns}
-    explained |= {answer.name for answer in program.answers}
+    explained |= {answer.name for answer in program.answers} | {role.text for role in sample.roles.values()}
     importance = _coarse(likelihood.weights) + (_coarse(likelihood.frequencies) << np.uint64(32))
     return {
         "answers": _digest(tasks),

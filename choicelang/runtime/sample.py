@@ -73,8 +73,8 @@ class Sample:
 
     @property
     def read(self) -> dict[str, Node]:
-        """The columns that have been read as numbers."""
-        return {name: node for (name, as_label), node in self._columns.items() if not as_label}
+        """The columns that have been read."""
+        return {name: node for (name, _), node in self._columns.items()}
 
     def _node(self, values: Array, name: str) -> Node:
         rows, starts = self.arrangement.rows, self.panel.starts

@@ -29,6 +29,7 @@ class Rule:
     answer: Literal["choice", "pair", "ranking"] = "choice"
     nesting: Literal["normalised", "non-normalised"] | None = None
     own_nests: Callable[[Situation], Nest] | None = None
+    formulas: tuple[str, ...] = ()  # for `choice explain`, in the language with `sum`, `prod` and `integral`
 
 
 @cache

@@ -84,5 +84,9 @@ RULES = [
         log_probability,
         inclusive_value,
         (Slot("sigma", Role.SCALE, per_alternative=True),),
+        formulas=(
+            "h[j] = exp((V[j] - u) / sigma[j])",
+            "P[i] = integral(h[i] / sigma[i] * exp(-sum(j, h[j])), u)",
+        ),
     )
 ]

@@ -21,8 +21,10 @@ def inclusive_value(situation: Situation, normalised: bool = True) -> Node:
     return situation.logsum(situation.utility, situation.available)
 
 
+FORMULAS = ("P[i] = exp(V[i]) / sum(j, exp(V[j]))",)
+
 RULES = [
-    Rule("logit", "logit", log_probability, inclusive_value, nesting="normalised"),
+    Rule("logit", "logit", log_probability, inclusive_value, nesting="normalised", formulas=FORMULAS),
     Rule(
         "nonnormalized",
         "non-normalised nested logit",
@@ -30,5 +32,6 @@ RULES = [
         partial(inclusive_value, normalised=False),
         caveat="The non-normalised form's log-sum is consistent with utility maximisation only with equal lambdas.",
         nesting="non-normalised",
+        formulas=FORMULAS,
     ),
 ]

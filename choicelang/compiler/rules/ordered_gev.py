@@ -25,5 +25,10 @@ RULES = [
         (Slot("lambda", Role.SCALE), Slot("width", default=1, counts=True)),
         nesting="normalised",
         own_nests=windows,
+        formulas=(
+            "S[m] = sum(m - width <= j and j <= m, exp(V[j] / lambda) / (width + 1))",
+            "P[i] = sum(i <= m and m <= i + width, exp(V[i] / lambda) / (width + 1) / S[m] * S[m]^lambda)"
+            " / sum(m, S[m]^lambda)",
+        ),
     )
 ]

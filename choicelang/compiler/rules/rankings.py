@@ -42,7 +42,13 @@ def _left(situation: Situation, picks: Sequence[Node]) -> Node:
     return both(situation.available, equal(_rank(situation, picks), len(picks)))
 
 
+RANKED = ("P[ranking] = prod(step, exp(V[picked]) / sum(j in unpicked, exp(V[j])))",)
+BEST_WORST = (
+    "P[best] = exp(V[best]) / sum(j, exp(V[j]))",
+    "P[best, worst] = P[best] * (exp(-V[worst]) / sum(j != best, exp(-V[j])))",
+)
+
 RULES = [
-    Rule("ranked", "exploded logit", exploded, logit.inclusive_value, answer="ranking"),
-    Rule("best_worst", "best-worst logit", best_then_worst, logit.inclusive_value, answer="pair"),
+    Rule("ranked", "exploded logit", exploded, logit.inclusive_value, answer="ranking", formulas=RANKED),
+    Rule("best_worst", "best-worst logit", best_then_worst, logit.inclusive_value, answer="pair", formulas=BEST_WORST),
 ]

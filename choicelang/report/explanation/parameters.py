@@ -82,6 +82,6 @@ def normalisations(specification: Specification) -> Iterator[str]:
         family, given = answer.family, bind(answer.statement.family, answer.family.slots)
         free_spread = any(slot.default is not None and slot.name in given for slot in family.slots)
         if family.kind in ("binary", "ordered") and isinstance(family.blank, Response) and not free_spread:
-            yield f"In {family.description}, the error term is standard {family.blank.error.name}, which sets the scale."
+            yield f"In {family.description}, the error is standard {family.blank.error.name}, which sets the scale."
         if family.kind == "ordered":
             yield "Thresholds stay in order, and take the place of a constant in the index."

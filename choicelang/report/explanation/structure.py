@@ -1,6 +1,7 @@
 """A model's parts in words and equations."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from choicelang.analysis.explanation.specification import AnswerEquations, ChoiceEquations, Specification
 from choicelang.analysis.explanation.trees import Equation, formulas, name
@@ -11,6 +12,19 @@ from choicelang.dsl.diagnostics import listed
 from choicelang.report.document import Heading, Item, Listing
 from choicelang.report.notation import Notation
 
+NESTED = {
+    "normalised": (
+        "S[m] = sum(k, (share[k, m] * exp(W[k]))^(1 / lambda[m]))",
+        "W[m] = V[m] + lambda[m] * log(S[m])",
+        "P[k, m] = (share[k, m] * exp(W[k]))^(1 / lambda[m]) / S[m]",
+    ),
+    "non-normalised": (
+        "S[m] = sum(k, share[k, m] * exp(W[k]))",
+        "W[m] = V[m] + lambda[m] * log(S[m])",
+        "P[k, m] = share[k, m] * exp(W[k]) / S[m]",
+    ),
+}
+MOST_BRANCHES = 500
 SCREENED = (
     "Pr(A) = prod(j in A, q[j]) * prod(not j in A, 1 - q[j])",
     "Pr(i) = sum(A, Pr(A) * P[i, A]) / (1 - prod(j, 1 - q[j]))",
@@ -73,22 +87,24 @@ def _when(statement: syntax.Choice | syntax.Answer) -> str:
 def _choice(choice: ChoiceEquations, notation: Notation) -> Part:
     among = listed(choice.labels) or "the alternatives in the data"
     yield Heading(f"Choice: {choice.name}")
-    yield f"The choice is among {among}{_when(choice.statement)}. V is an alternative's utility, without its error term:"
+    yield f"The choice is among {among}{_when(choice.statement)}. V is the utility without its error term:"
     yield choice.utilities
     if choice.available:
         yield "An alternative is on offer where this is not 0. One that is not listed is always on offer."
         yield choice.available
     if choice.nests:
         yield "Alternatives in one nest are closer substitutes, the more so the further its lambda is below 1."
-        yield Listing("\n".join(["root", *_branches(choice, choice.top, notation)]))
+        branches = list(islice(_branches(choice, choice.top, notation), MOST_BRANCHES + 1))
+        yield Listing("\n".join(["root", *branches[:MOST_BRANCHES], *["..."] * (len(branches) > MOST_BRANCHES)]))
         yield choice.nest_terms
     rule = choice.rule
-    general = rule.nested_formulas if choice.nests else rule.formulas
-    meaning = " P is the probability of picking i, and j runs over the alternatives on offer." * bool(general)
+    general = NESTED[rule.nesting] if choice.nests and rule.nesting else rule.formulas
+    meaning = " P is the probability of an answer, and j runs over the alternatives on offer." * bool(general)
     if general and choice.nests:
         meaning = (
-            " A nest m has members k, and W is V for an alternative. The root has a lambda of 1. An alternative's "
-            "probability is the product of P along its path from the root, summed over its paths."
+            " A nest m has members k, whose share is 1 unless they are in several nests. An alternative's W is its V, "
+            "and a nest's V is 0 unless it is given. An alternative's probability is the product of P along its "
+            "path from the root, summed over its paths."
         )
     yield f"The rule is {rule.description}{', with nests' * bool(choice.nests)}.{meaning}"
     yield formulas(general) + choice.arguments

@@ -1,0 +1,106 @@
+"""A comparison from beginning to end."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import combinations
+
+from choicelang.analysis.comparison import poe
+from choicelang.analysis.comparison.fit_tests import Pair, Verdict
+from choicelang.analysis.comparison.pairs import Entry, coarsest, refusal, units
+from choicelang.analysis.comparison.validation import Fold, deal, squared_deviance, validate
+from choicelang.dsl.diagnostics import ChoiceError, did_you_mean, error, listed
+from choicelang.runtime.fingerprints import difference
+
+FIT_TESTS: dict[str, tuple[str, Callable[[Pair], Verdict]]] = {
+    "lr": ("likelihood ratio", Pair.likelihood_ratio),
+    "bas": ("Ben-Akiva-Swait", Pair.ben_akiva_swait),
+    "vuong": ("Vuong", Pair.vuong),
+}
+TESTS = (*FIT_TESTS, "poe")
+
+
+@dataclass(frozen=True)
+class Refusal:
+    test: str
+    models: tuple[str, str]
+    reason: str
+
+
+@dataclass
+class Findings:
+    same_sample: bool = True
+    tests: list[Verdict] = field(default_factory=list)
+    poe_tests: list[poe.PoeTest] = field(default_factory=list)
+    refused: list[Refusal] = field(default_factory=list)
+    squared_deviance: dict[str, float | None] = field(default_factory=dict)
+    validation: dict[str, list[Fold]] = field(default_factory=dict)
+
+
+def compare(
+    entries: list[Entry], tests: Sequence[str] | None, folds: int | None, seed: int, progress: Callable[[str], None]
+) -> Findings:
+    """Without `tests`, all that are valid are made. One that was asked for and is not valid is an error."""
+    found = Findings(same_sample=_admit(entries, tests, folds))
+    dealt = deal(leader := coarsest(entries), folds, seed) if folds is not None else None
+
+    @contextmanager
+    def attempt(test: str, models: tuple[str, str]) -> Iterator[None]:
+        try:
+            yield
+        except ChoiceError as refused:
+            first = refused.diagnostics[0]
+            if tests:
+                raise refusal(f"no {test} test of {listed(models)}: {first.message}", first.fix) from None
+            found.refused.append(Refusal(test, models, first.message))
+
+    for first, second in combinations(entries, 2):
+        progress(f"{first.name} against {second.name}")
+        pair = Pair(first, second)
+        for title, test in (FIT_TESTS[name] for name in FIT_TESTS if tests is None or name in tests):
+            with attempt(title, pair.names):
+                found.tests.append(test(pair))
+    priced = [
+        entry for entry in entries if tests or entry.fitted.result.figures.keys() & {"wtp", "scenarios", "states"}
+    ]
+    amounts: dict[str, dict[str, poe.Amount]] = {}
+    for first, second in combinations(priced, 2) if tests is None or "poe" in tests else ():
+        with attempt("Poe", (first.name, second.name)):
+            for entry in (first, second):  # each has draws of its own
+                amounts[entry.name] = amounts.get(entry.name) or poe.amounts(entry, seed + entries.index(entry))
+            _add_poe_tests(found, (first.name, second.name), amounts[first.name], amounts[second.name])
+    for entry in entries if found.same_sample else ():
+        found.squared_deviance[entry.name] = None if entry.fitted.without_data else squared_deviance(entry.fitted)
+        if dealt is not None:
+            found.validation[entry.name] = validate(entry, dealt[units(entry, leader)], progress)
+    return found
+
+
+def _admit(entries: list[Entry], tests: Sequence[str] | None, folds: int | None) -> bool:
+    """Whether all have one sample. Only Poe's test can do without."""
+    for name in (name for name in tests or () if name not in TESTS):
+        raise error("unknown-test", None, f"`{name}` is not a test", did_you_mean(name, TESTS, f"use {listed(TESTS)}"))
+    if len(entries) < (1 if folds is not None and not tests else 2):
+        raise refusal("a comparison needs two or more models", "one model can only be validated, with `--folds`")
+    for entry in (entry for entry in entries if not entry.fitted.result.converged):
+        raise refusal(f"{entry} did not converge, so its fit means nothing: {entry.fitted.result.reason}")
+    for first, second in combinations(entries, 2):
+        if reason := difference(first.fingerprint, second.fingerprint):
+            if set(tests or ()) == {"poe"} and folds is None:
+                return False
+            sizes = " and ".join(f"{entry.fitted.result.n_tasks:,.10g}" for entry in (first, second))
+            fix = "give them the same data, `keep` and `weight`; only `--test poe` compares different samples"
+            raise refusal(f"{first} and {second} have different samples, of {sizes} tasks: {reason}", fix)
+    return True
+
+
+def _add_poe_tests(
+    found: Findings, models: tuple[str, str], first: dict[str, poe.Amount], second: dict[str, poe.Amount]
+) -> None:
+    if not (shared := [name for name in first if name in second]):
+        raise refusal("they have no WTP or surplus in common", "give both a `price`, and the same names for scenarios")
+    for name in shared:
+        if first[name].measure == second[name].measure:
+            found.poe_tests.append(poe.poe_test(name, models, first[name], second[name]))
+        else:
+            found.refused.append(Refusal("Poe", models, f"the {name} has a mean in only one of them"))

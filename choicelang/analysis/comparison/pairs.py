@@ -1,0 +1,67 @@
+"""Two fits to one sample, and the people that they have in common."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from choicelang.analysis.fitted import Fitted
+from choicelang.compiler.evaluation import Integers
+from choicelang.compiler.graph import Array
+from choicelang.dsl.diagnostics import ChoiceError, error
+from choicelang.runtime.fingerprints import task_keys
+from choicelang.runtime.problem import Problem
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    fitted: Fitted
+
+    def __str__(self) -> str:
+        return f"`{self.name}`"
+
+    @property
+    def fingerprint(self) -> dict:
+        return self.fitted.result.sample["fingerprint"]
+
+    @property
+    def problem(self) -> Problem:
+        if self.fitted.without_data:
+            raise refusal(f"this needs the data of {self}, but {self.fitted.without_data}", "give them with `--data`")
+        return self.fitted.problem
+
+    @cached_property
+    def logliks(self) -> Array:
+        """Each person's, unweighted."""
+        return self.problem.likelihood.evaluate(self.fitted.result.values, self.fitted.points)[0]
+
+
+def refusal(reason: str, fix: str = "") -> ChoiceError:
+    return error("invalid-comparison", None, reason, fix)
+
+
+def coarsest(entries: list[Entry]) -> Entry:
+    """The one that groups the tasks into the fewest people. Its people are the units that all are compared by."""
+    return min(entries, key=lambda entry: entry.problem.likelihood.n_persons)
+
+
+def units(entry: Entry, leader: Entry) -> Integers:
+    """For each of a model's people, the `leader`'s person that they are, or are one task of."""
+    own, leading = entry.problem, leader.problem
+    if entry is leader or entry.fingerprint["people"] and entry.fingerprint["people"] == leader.fingerprint["people"]:
+        return np.arange(own.likelihood.n_persons)
+    mine, theirs = (np.argsort(problem.sample.arrangement.rows.min(axis=1)) for problem in (own, leading))
+    if not np.array_equal(task_keys(own.program)[mine], task_keys(leading.program)[theirs]):
+        reason = f"the rows of {entry} and {leader} are in different orders, so their tasks cannot be matched"
+        raise refusal(reason, "give both models a `person` line")
+    found = np.empty(own.likelihood.n_persons, np.int64)
+    found[own.sample.panel.owners[mine]] = leading.sample.panel.owners[theirs]
+    return found
+
+
+def gathered(values: Array, owners: Integers) -> Array:
+    """The sum of the rows of each owner."""
+    totals = np.zeros((owners.max() + 1, *values.shape[1:]))
+    np.add.at(totals, owners, values)
+    return totals

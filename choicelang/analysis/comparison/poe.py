@@ -1,0 +1,66 @@
+"""Poe's test of whether two fits give the same willingness to pay, or the same surplus."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from choicelang.analysis.comparison.pairs import Entry
+from choicelang.analysis.scenarios import surplus_draws
+from choicelang.analysis.wtp import wtp_draws
+from choicelang.compiler.graph import Array
+
+DRAWS = 5_000
+
+
+@dataclass(frozen=True)
+class Amount:
+    """`measure` is `mean`, or `median` where there is no mean."""
+
+    measure: str
+    estimate: float
+    draws: Array
+
+
+@dataclass(frozen=True)
+class PoeTest:
+    """`below` is the share of all pairs of draws in which the first model's is lower. `p` is two-sided."""
+
+    amount: str
+    models: tuple[str, str]
+    measure: str
+    estimates: tuple[float, float]
+    below: float
+    p: float
+
+
+def amounts(entry: Entry, seed: int) -> dict[str, Amount]:
+    figures, found = entry.fitted.result.figures, {}
+    policies = figures.get("scenarios", {}) | figures.get("states", {})
+    surpluses = {name: policy["surplus"] for name, policy in policies.items() if "surplus" in policy}
+    for kind, summaries, draw in (("WTP for", figures.get("wtp"), wtp_draws), ("surplus of", surpluses, surplus_draws)):
+        if summaries and entry.problem:
+            for name, draws in draw(entry.fitted, DRAWS, seed).items():
+                if (amount := _amount(summaries[name], draws)) is not None:
+                    found[f"{kind} {name}"] = amount
+    return found
+
+
+def _amount(summary: dict[str, Any], draws: Array) -> Amount | None:
+    """One that has no interval has no test either."""
+    if summary.get("low") is None:
+        return None
+    measure, key = ("median", "median") if summary["estimate"] is None else ("mean", "estimate")
+    return Amount(measure, summary[key], draws[~np.isnan(draws)])
+
+
+def poe_test(name: str, models: tuple[str, str], first: Amount, second: Amount) -> PoeTest:
+    below = share_below(first.draws, second.draws)
+    return PoeTest(name, models, first.measure, (first.estimate, second.estimate), below, 2 * min(below, 1 - below))
+
+
+def share_below(first: Array, second: Array) -> float:
+    """The share of all pairs in which `first` is the lower, a tie counting half."""
+    ordered = np.sort(first)
+    below = np.searchsorted(ordered, second, "left") + np.searchsorted(ordered, second, "right")
+    return float(below.sum() / (2 * len(first) * len(second)))

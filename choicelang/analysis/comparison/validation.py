@@ -1,0 +1,108 @@
+"""Fitting to some people and predicting the others. A frequency of zero leaves a person out, so one kernel serves."""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass, replace
+from numbers import Integral
+
+import numpy as np
+
+from choicelang.analysis.choices_alone import choices_alone
+from choicelang.analysis.comparison.pairs import Entry
+from choicelang.analysis.fitted import Fitted
+from choicelang.analysis.forecasts import Forecast
+from choicelang.analysis.prediction import Prediction
+from choicelang.compiler.evaluation import Integers
+from choicelang.compiler.graph import PERSON, TASK, Array
+from choicelang.dsl.diagnostics import error
+from choicelang.runtime.draws import integration_for
+from choicelang.runtime.draws.sequences import mixed
+from choicelang.runtime.estimation import estimate
+from choicelang.runtime.likelihood import Likelihood
+from choicelang.runtime.recording import count
+
+MOST_FOLDS = 1_000
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Everything is about the people held out. A hybrid model's log-likelihood is that of its choices alone."""
+
+    n_persons: float
+    n_tasks: float
+    loglik: float
+    squared_deviance: float | None
+    converged: bool
+    reason: str
+
+
+def deal(entry: Entry, folds: int, seed: int) -> Integers:
+    """Each person's fold. It follows their label, and keeps a cluster together."""
+    likelihood = entry.problem.likelihood
+    groups = np.arange(likelihood.n_persons) if likelihood.clusters is None else likelihood.clusters
+    keys = likelihood.person_keys[np.unique(groups, return_index=True)[1]]
+    if not isinstance(folds, Integral) or not 2 <= folds <= min(len(keys), MOST_FOLDS):
+        message = f"the number of folds must be from 2 to {min(len(keys), MOST_FOLDS):,}"
+        raise error("setting-range", None, message, "each needs a person, or a cluster, of its own")
+    return (np.argsort(np.argsort(mixed(keys, seed))) % folds)[groups]
+
+
+def validate(entry: Entry, dealt: Integers, progress: Callable[[str], None]) -> list[Fold]:
+    fitted, likelihood, found = entry.fitted, entry.problem.likelihood, []
+    result, folds = fitted.result, int(dealt.max()) + 1
+    scored, settings = choices_alone(fitted)[1:] if fitted.model.is_hybrid else (likelihood, result.settings)
+    for fold in range(folds):
+        progress(f"{entry.name}, fold {fold + 1} of {folds}")
+        held = dealt == fold
+        estimates = estimate(_among(likelihood, ~held), result.settings, start=result.values)
+        tested, theta = _among(scored, held), estimates.values
+        logliks = tested.evaluate(theta, integration_for(tested, settings).accurate(theta))[0]
+        parameters = {
+            name: replace(old, estimate=new) for (name, old), new in zip(result.parameters.items(), theta, strict=True)
+        }
+        refitted = Fitted(replace(result, parameters=parameters), entry.problem, threads=fitted.threads)
+        found.append(
+            Fold(
+                count(tested.frequencies.sum()),
+                count(tested.frequencies @ tested.tasks_per_person),
+                float((tested.weights * tested.frequencies)[held] @ logliks[held]),
+                squared_deviance(refitted, held),
+                estimates.converged,
+                estimates.reason,
+            )
+        )
+    return found
+
+
+def _among(likelihood: Likelihood, people: np.ndarray) -> Likelihood:
+    _ = likelihood.kernel  # made first, so that the copy shares it
+    part = copy(likelihood)
+    part.frequencies = likelihood.frequencies * people
+    return part
+
+
+class _Among(Prediction):
+    people: np.ndarray | None = None
+
+    def weights(self, forecast: Forecast) -> Array:
+        counted = 1 if self.people is None else self.panel.spread(self.people, (PERSON,), (forecast.level,))
+        return super().weights(forecast) * counted
+
+
+def task_shares(fitted: Fitted, people: np.ndarray | None = None) -> dict[str, dict[str, float]]:
+    """Predicted and observed shares of the alternatives and levels that tasks are answered with."""
+    program = fitted.problem.program
+    if not program.blocks and not any(
+        a.level is TASK and a.family.kind in ("binary", "ordered") for a in program.answers
+    ):
+        return {}
+    prediction = _Among(fitted)
+    prediction.people = people
+    prediction.forecasts = [forecast for forecast in prediction.forecasts if forecast.level is TASK and forecast.labels]
+    return {key: share for key, share in prediction.shares().items() if "observed" in share}
+
+
+def squared_deviance(fitted: Fitted, people: np.ndarray | None = None) -> float | None:
+    """The sum of squared gaps between observed and predicted shares, in percentage points."""
+    shares = task_shares(fitted, people).values()
+    return sum((100 * (share["observed"] - share["predicted"])) ** 2 for share in shares) if shares else None

@@ -1,0 +1,31 @@
+"""`choice report`"""
+
+from pathlib import Path
+
+import click
+
+from choicelang.cli import documents, options
+from choicelang.cli.fit import NOT_CONVERGED
+
+
+@click.command("report")
+@options.model
+@options.data
+@documents.output
+@documents.format
+@options.threads
+def command(model: Path, data: Path | None, output: Path | None, format: str | None, threads: int | None) -> None:
+    """Write a fit as a page with its equations, tables and plots, or as LaTeX, Markdown, CSV or Excel.
+
+    MODEL is a saved result, or a model file to fit. With neither option, the page goes beside it, ending in .html.
+    """
+    if beside := not output and not format:
+        output = model.parent / f"{model.stem}.html"
+    format = documents.chosen_format(output, format)
+    fit = documents.fit_from(model, data, threads=threads)
+    documents.deliver(fit.report(plots=format == "html"), output, format)
+    if beside:
+        click.echo(f"wrote {output}", err=True)
+    if not fit.converged:
+        click.echo(f"{model}: not converged: {fit.reason}", err=True)
+        raise SystemExit(NOT_CONVERGED)

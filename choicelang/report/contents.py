@@ -1,0 +1,78 @@
+"""What the report of a fit holds, in order."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from choicelang.analysis.comparison.validation import task_shares
+from choicelang.analysis.fitted import Fitted
+from choicelang.report.document import Heading, Item, Listing
+from choicelang.report.explanation import Subject
+from choicelang.report.explanation.parameters import normalisations
+from choicelang.report.explanation.structure import structure_items
+from choicelang.report.sections import result_tables
+from choicelang.report.sections.sample import sample_tables
+from choicelang.report.table import Cell, Table, decimals
+from choicelang.runtime.result import Result
+
+HIGH_CORRELATION = 0.9
+MOST_PAIRS = 10
+
+
+def report_items(fitted: Fitted, plots: bool) -> Iterator[Item]:
+    result, specification = fitted.result, Subject(fitted.model, result=fitted.result).specification
+    shares = {} if fitted.without_data else task_shares(fitted)
+    if not result.converged:
+        yield f"THIS FIT DID NOT CONVERGE, and its numbers are not estimates: {result.reason}."
+    if fitted.without_data:
+        yield f"Predicted shares and the spread of WTP are left out, since {fitted.without_data}."
+    yield Heading("Results")
+    yield from result_tables(result)
+    if plots:
+        from choicelang.report.plots import all_plots
+
+        if figures := list(all_plots(fitted, specification, shares)):
+            yield from [Heading("Plots"), *figures]
+    yield Heading("Diagnostics")
+    yield from map(Listing, result.warnings)
+    yield _search(result)
+    yield from _correlations(result)
+    if shares:
+        rows = [
+            [name, decimals(found["observed"], 4), decimals(found["predicted"], 4)] for name, found in shares.items()
+        ]
+        yield Table("Shares", ["Answer", "Observed", "Predicted"], rows)
+    yield Heading("Sample")
+    yield from sample_tables(result.sample)
+    yield Heading("Model")
+    yield from structure_items(specification)
+    yield from [Heading("What is normalised"), *dict.fromkeys(normalisations(specification))]
+    yield from [Heading("Model file"), Listing(result.model.text, "choice")]
+
+
+def _search(result: Result) -> Table:
+    search = result.search
+    rows: list[tuple[str, Cell]] = [
+        ("Iterations", search["iterations"]),
+        ("Evaluations", search["evaluations"]),
+        ("Scaled gradient", search["scaled_gradient"]),
+        ("Seed", str(result.settings.seed)),
+        ("Warnings", len(result.warnings)),
+    ]
+    if len(ends := sorted(filter(None, search["start_logliks"]), reverse=True)) > 1:
+        rows.append(("Starts ended between", f"{ends[-1]:.2f} and {ends[0]:.2f}"))
+    note = "The scaled gradient is about twice the log-likelihood that one more step would gain."
+    return Table("Search", (), rows, [note])
+
+
+def _correlations(result: Result) -> Iterator[Table]:
+    if result.covariance is None:
+        return
+    names, errors = list(result.parameters), np.sqrt(np.diag(result.covariance))
+    with np.errstate(all="ignore"):
+        matrix = np.triu(np.nan_to_num(result.covariance / np.outer(errors, errors)), 1)
+    pairs = sorted(np.argwhere(np.abs(matrix) > HIGH_CORRELATION).tolist(), key=lambda at: -abs(matrix[*at]))
+    if pairs:
+        rows: list[list[Cell]] = [[names[a], names[b], decimals(matrix[a, b], 3)] for a, b in pairs[:MOST_PAIRS]]
+        note = f"The data can hardly tell these apart. Pairs beyond {HIGH_CORRELATION} in all: {len(pairs):,}."
+        yield Table("Highly correlated estimates", ["Parameter", "With", "Correlation"], rows, [note])

@@ -1,0 +1,45 @@
+"""The nest tree, from the root on the left to the alternatives on the right."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from choicelang.analysis.explanation.specification import ChoiceEquations
+from choicelang.report.document import Figure
+from choicelang.report.plots.canvas import BLUE, GREY, drawn, label
+from choicelang.runtime.result import Result
+
+MOST_LEAVES = 60
+
+
+def nest_tree(choice: ChoiceEquations, result: Result) -> Iterator[Figure]:
+    """A member of several nests is drawn once, with a line from each."""
+    places: dict[str | None, tuple[int, float]] = {}
+    edges, leaves = [], []
+
+    def place(name: str | None) -> tuple[int, float]:
+        if name not in places:
+            if members := [member for member, _ in (choice.top if name is None else choice.nests.get(name, []))]:
+                heights, rows = zip(*map(place, members), strict=True)
+                places[name] = max(heights) + 1, sum(rows) / len(rows)
+                edges.extend((name, member) for member in members)
+            else:
+                places[name] = 0, len(leaves)
+                leaves.append(name)
+        return places[name]
+
+    def draw(canvas: Any) -> None:
+        axes = canvas.subplots()
+        for ends in edges:
+            axes.plot(*zip(*(places[end] for end in ends), strict=True), color=GREY, linewidth=1)
+        for name, (height, row) in places.items():
+            found = result.parameters.get(f"{name}.lambda")
+            text = label(name or "root") + (f"\nλ = {found.estimate:.3f}" if found else "")
+            box = {"boxstyle": "round,pad=0.4", "facecolor": "#e6eef7" if height else "white", "edgecolor": BLUE}
+            axes.text(height, row, text, ha="center" if height else "left", va="center", bbox=box)
+        depth = places[None][0]
+        axes.set(xlim=(depth * 1.08, -depth * 0.35), ylim=(len(leaves) - 0.4, -0.6))
+        axes.set_axis_off()
+
+    if choice.nests and place(None) and len(leaves) <= MOST_LEAVES:
+        caption = "The further a nest's λ is below its parent's, the closer substitutes its members are."
+        yield drawn(f"Nests of {choice.name}", caption, 0.3 + 0.45 * len(leaves), draw)
