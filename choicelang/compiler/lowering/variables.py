@@ -84,7 +84,8 @@ class Variables:
         self._groups: dict[str, tuple[list[str], Axis, Axis, Node]] = {}
         for group in self.model.correlations:
             names = [word.text for word in group.names]
-            table = np.zeros((len(names), len(names)), int)
+            # The entries that are masked out read one of the group too, so that no other parameter seems to be used.
+            table = np.full((len(names), len(names)), registry.numbers[entry_name("corr", names[:2])])
             below = np.tril_indices(len(names), -1)
             table[below] = [
                 registry.numbers[entry_name("corr", [names[b], names[a]])] for a, b in zip(*below, strict=True)
