@@ -114,7 +114,7 @@ class Modes:
 
     def _floored_root(self, precision: Floats) -> Floats:
         """The lower triangular R with R'R = `precision`, whose eigenvalues are first kept above `FLATTEST`."""
-        flipped = precision[..., ::-1, ::-1]
+        flipped: np.ndarray = precision[..., ::-1, ::-1]
         try:
             np.linalg.cholesky(flipped - FLATTEST * np.eye(flipped.shape[-1]))
         except np.linalg.LinAlgError:

@@ -17,8 +17,12 @@ class Population(Protocol):
     n_classes: int
     dimensions: int
     centred: bool
-    person_keys: Keys
-    appearance: Integers
+
+    @property
+    def person_keys(self) -> Keys: ...
+
+    @property
+    def appearance(self) -> Integers: ...
 
 
 def blocks_for(count: int) -> int:
@@ -35,7 +39,7 @@ def packed(points: Floats, log_weights: Floats | float) -> Floats:
     return np.ascontiguousarray(padded.reshape(sets, dimensions + 1, -1, LANES).swapaxes(1, 2))
 
 
-def uncentred(people: Population, sets: Floats, chosen: Integers) -> Points:
+def uncentred(people: Population, sets: Floats, chosen: np.ndarray) -> Points:
     """Points with z = u, in the form that the kernel takes. Each person has the `chosen` one of the packed `sets`."""
     shape, dimensions, blocks = (people.n_persons, people.n_classes), people.dimensions, sets.shape[1]
     pool = sets.reshape(-1, dimensions + 1, LANES)

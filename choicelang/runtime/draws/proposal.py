@@ -30,7 +30,7 @@ class Proposal:
     person out.
     """
 
-    def __init__(self, likelihood: Likelihood, seed: int) -> None:
+    def __init__(self, likelihood: Likelihood, seed: int, rules: dict[int, Rule]) -> None:
         self.likelihood, self.seed = likelihood, seed
         shape, dimensions = (likelihood.n_persons, likelihood.n_classes), likelihood.dimensions
         self.centre = np.zeros((*shape, dimensions))
@@ -38,7 +38,7 @@ class Proposal:
         self.spanning = np.zeros(likelihood.n_persons, bool)  # over several modes, which moments would lose again
         self.keys = mixed(likelihood.person_keys, seed)
         self.steadiness = 3 * dimensions
-        self._rules: dict[int, Rule] = {}
+        self._rules = rules  # those made so far, by count
         self._mirrors: dict[int, Floats] = {}
 
     def place(self, modes: Modes, widening: float = 1.0) -> None:
@@ -97,8 +97,7 @@ class Proposal:
 
     def widen(self, theta: Floats, counts: Integers, loglik: Floats) -> np.ndarray:
         """Look over the whole prior for what lies out of reach, such as a second mode. Returns who had any."""
-        survey = Proposal(self.likelihood, self.seed)
-        survey._rules = self._rules
+        survey = Proposal(self.likelihood, self.seed, self._rules)
         found = np.zeros(len(counts), bool)
         for people, trace, points in survey._traces(theta, counts, PILOT):
             inverse = triangular_inverse(self.factor[people])

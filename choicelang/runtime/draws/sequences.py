@@ -48,7 +48,7 @@ def sobol(keys: Keys, dimensions: int, count: int) -> Floats:
     Digits are held in reverse, where a product with an even number changes each by a function of those before it.
     """
     streams = mixed(keys[:, None], np.arange(dimensions))[..., None]
-    digits = _reversed_sobol(dimensions, count) + streams.astype(np.uint32)
+    digits: np.ndarray = _reversed_sobol(dimensions, count) + streams.astype(np.uint32)
     digits *= (streams >> np.uint64(BITS)).astype(np.uint32) | np.uint32(1)
     for even in (0x6C50B47C, 0xB82F1E52, 0xC7AFE638, 0x8D22F6E6):
         digits ^= digits * np.uint32(even)

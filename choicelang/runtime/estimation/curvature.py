@@ -33,7 +33,7 @@ def curvature(objective: Objective, position: Position, moving: np.ndarray, chea
 def _rows(objective: Objective, position: Position, moving: np.ndarray) -> Floats:
     rows = np.zeros((len(moving),) * 2)
     guesses = np.diag(objective.outer_product(position))
-    for index in np.flatnonzero(moving):
+    for index in np.flatnonzero(moving).tolist():
         rows[index] = _row(objective, position, index, guesses[index]) * moving
     return rows
 

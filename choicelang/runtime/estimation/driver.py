@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
+from itertools import count
 from time import perf_counter
 from typing import TYPE_CHECKING
 
@@ -19,44 +19,32 @@ from choicelang.runtime.estimation.classes import class_probabilities, empty_cla
 from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.estimation.covariance import covariances
 from choicelang.runtime.estimation.estimates import Estimates
-from choicelang.runtime.estimation.objective import Objective, Position, Tally
+from choicelang.runtime.estimation.objective import Objective, Position, Tally, silent
 from choicelang.runtime.estimation.optimiser import Memory, climb, distance
-from choicelang.runtime.estimation.starts import (
-    first_start,
-    pooled_information,
-    require_defined,
-    scattered_starts,
-    single_points,
-)
+from choicelang.runtime.estimation.search import explore, search
 from choicelang.runtime.estimation.smoothing import chosen_smoothings, first_smoothings, penalised, smooths
-from choicelang.runtime.estimation.summit import Summit, summit
-from choicelang.runtime.estimation.symmetry import conventional
+from choicelang.runtime.estimation.starts import require_defined, single_points
+from choicelang.runtime.estimation.summit import summit
+from choicelang.runtime.estimation.verdict import Summit
 
 if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood
 
-CLASS_STARTS = 24
-CLASS_STARTS_WITH_DRAWS = 8
-LENT_PEOPLE = 1
 MOST_ROUNDS = 12
-
-
-def _silent(_: object) -> None:
-    pass
 
 
 def estimate(
     likelihood: Likelihood,
     settings: Settings,
-    progress: Callable[[str], None] = _silent,
+    progress: Callable[[str], None] = silent,
     start: Floats | None = None,
     map_starts: Callable[[Callable, Iterable], Iterable] = map,
 ) -> Estimates:
     """Maximise the likelihood. `start` skips the search, and keeps its own signs and order of classes."""
-    began, tally = perf_counter(), Tally()
+    began, tally, steps = perf_counter(), Tally(), count(1)
 
     def report(position: Position) -> None:
-        progress(f"iteration {tally.iterations}, log-likelihood {position.value:.3f}")
+        progress(f"iteration {next(steps)}, log-likelihood {position.value:.3f}")
 
     # Overflow is an ordinary answer to a step too far. BLAS threads would spin on the kernel's cores.
     with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
@@ -65,17 +53,16 @@ def estimate(
             likelihood, Coordinates(likelihood.parameters), integration.importance, None, tally, report
         )
         smoothings = np.zeros(0)
+        x = objective.coordinates.of(objective.coordinates.initial if start is None else np.asarray(start, float))
         if penalties := likelihood.parameters.penalties:
-            x = objective.coordinates.of(objective.coordinates.initial if start is None else np.asarray(start, float))
             smoothings = first_smoothings(objective, objective.over(single_points(objective, 0.0, 0)).at(x))
             objective = penalised(objective, smoothings)
         if start is None:
-            x, memory, logliks = _search(objective, integration, settings, progress, map_starts)
+            best, logliks = search(objective, integration, settings, progress, map_starts)
         else:
-            x, memory, logliks = objective.coordinates.of(np.asarray(start, float)), Memory(), []
-            if likelihood.dimensions:
-                x, memory, _, _ = _explore(objective, integration, 0.0, x)
-        found = _refine(objective, integration, x, memory, progress)
+            best, logliks = explore(objective, integration, 0.0, x), []
+            tally.add(best.tally)
+        found = _refine(objective, integration, best.x, best.memory, progress)
         if any(isinstance(penalty.smoothing, str) for penalty in penalties):
             progress("smoothing")
             near = objective.over(integration.nearby(found.position.theta)[0])
@@ -83,53 +70,6 @@ def estimate(
             objective = penalised(objective, smoothings)
             found = _refine(objective, integration, x, Memory(), progress)
         return _estimates(objective, integration, found, smoothings, logliks, began)
-
-
-def _search(
-    objective: Objective, integration: Integration, settings: Settings, progress: Callable, map_starts: Callable
-) -> tuple[Floats, Memory, list[float]]:
-    """The best of the starts, in its conventional form."""
-    likelihood, coordinates = objective.likelihood, objective.coordinates
-    x = first_start(objective, settings.seed)
-    starts, damping = [x], np.zeros_like(x)
-    default = 1 if likelihood.n_classes == 1 else CLASS_STARTS_WITH_DRAWS if likelihood.dimensions else CLASS_STARTS
-    if coordinates.free.any() and (settings.starts or default) * likelihood.n_classes > 1:
-        information = pooled_information(objective, x, settings.seed)
-        # A class that loses its people loses its scores, and its steps would be wild. This lends it a few people.
-        damping = information.diagonal() * min(LENT_PEOPLE * likelihood.n_classes**2 / likelihood.n_persons, 0.1)
-        starts = list(scattered_starts(objective, x, information, settings.starts or default, settings.seed))
-    explore = partial(
-        _explore, objective if len(starts) == 1 else replace(objective, report=_silent), integration, damping
-    )
-    ends = []
-    for end in map_starts(explore, starts):
-        ends.append(end)
-        objective.tally.iterations += end[3].iterations
-        objective.tally.evaluations += end[3].evaluations
-        if len(starts) > 1:
-            progress(f"start {len(ends)} of {len(starts)}, log-likelihood {end[2]:.3f}")
-    x, memory, best, _ = max(ends, key=lambda end: end[2])
-    if len(starts) > 1:
-        integration.restart()
-    if np.isfinite(best):
-        theta = coordinates.values(x)
-        points = integration.rough(theta) if likelihood.n_classes > 1 else None
-        shares = objective.importance @ class_probabilities(likelihood, theta, points)
-        if (reported := conventional(objective, theta, shares, settings.seed)) is not theta:
-            x, memory = coordinates.of(reported), Memory()
-            integration.restart()
-    return x, memory, [end[2] for end in ends]
-
-
-def _explore(
-    objective: Objective, integration: Integration, damping: Floats | float, x: Floats
-) -> tuple[Floats, Memory, float, Tally]:
-    """Climb from one start with cheap points, which follow the parameters if they are adaptive."""
-    integration.restart()
-    objective, memory = replace(objective.over(integration.rough), tally=Tally()), Memory(damping=damping)
-    tolerance = 0.3 if integration.moves else 0.03 if objective.likelihood.dimensions else 1e-3
-    position = climb(objective, objective.at(x), tolerance, memory=memory, iterations=200)
-    return position.x, Memory(memory.secants, memory.hessian), position.value, objective.tally
 
 
 def _refine(objective: Objective, integration: Integration, x: Floats, memory: Memory, progress: Callable) -> Summit:

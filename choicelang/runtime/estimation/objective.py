@@ -44,6 +44,14 @@ class Tally:
     evaluations: int = 0
     seconds: list[float] = field(default_factory=list)  # of the evaluations since it was last cleared
 
+    def add(self, other: Tally) -> None:
+        self.iterations += other.iterations
+        self.evaluations += other.evaluations
+
+
+def silent(_: object) -> None:
+    pass
+
 
 @dataclass(frozen=True)
 class Objective:

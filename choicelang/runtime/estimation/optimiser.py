@@ -50,7 +50,7 @@ class Memory:
         if self.secants:  # scores overstate the curvature where the model leaves out what a person's tasks share
             step, change = self.secants[-1]
             if (bend := step @ matrix @ step) > 0 and objective.penalty is None:
-                matrix *= min(step @ change / bend, 1.0)
+                matrix *= min(float(step @ change / bend), 1.0)
         # Scores vanish as a spread nears zero, though the curvature does not.
         room = np.minimum(position.x - coordinates.low, coordinates.high - position.x)
         floor = np.where(room > 0, np.abs(position.gradient) / room, 0)
@@ -95,7 +95,7 @@ def climb(
 
 
 def newton_step(objective: Objective, position: Position, matrix: Floats, moving: np.ndarray) -> tuple[Floats, float]:
-    """The step to the top of the quadratic model within the bounds, and the largest multiple of it that stays within."""
+    """The step to the top of the quadratic model within the bounds, and how many times it would fit in them."""
     coordinates, gradient, diagonal = objective.coordinates, position.gradient, matrix.diagonal()
     down, up = coordinates.low - position.x, coordinates.high - position.x
     free = moving & (diagonal > 0) & ~((down >= 0) & (gradient <= 0)) & ~((up <= 0) & (gradient >= 0))
@@ -132,22 +132,19 @@ def moved(objective: Objective, position: Position, step: Floats) -> Position:
 def _overshot(objective: Objective, start: Position, trial: Position) -> bool:
     """Whether a parameter has leapt to where it has no effect, and so could never come back."""
     collapsed = (trial.effects < COLLAPSE * start.effects) & (np.abs(trial.x) > np.abs(start.x))
-    coordinates = objective.coordinates
-    return (
-        collapsed.any()
-        and not ((trial.x != start.x) & ((trial.x == coordinates.low) | (trial.x == coordinates.high))).any()
-    )
+    on_bound = (trial.x == objective.coordinates.low) | (trial.x == objective.coordinates.high)
+    return bool(collapsed.any() and not (on_bound & (trial.x != start.x)).any())
 
 
 def _line_search(objective: Objective, start: Position, step: Floats, longest: float, tolerance: float) -> Position:
     """A point that is enough higher, and where the slope has eased. `start` if there is none."""
-    slope = start.gradient @ step
+    slope = float(start.gradient @ step)
     # Where the points move with the parameters, values and slopes disagree by the simulation error. Slopes lead.
     doubt = DOUBT * np.sqrt(slope * objective.importance.mean()) * callable(objective.points)
     best, highest, length = start, 0.0, 1.0
     for _ in range(MOST_TRIALS):
         trial = moved(objective, start, length * step)
-        remaining, gain = trial.gradient @ step / slope, trial.value - start.value
+        remaining, gain = float(trial.gradient @ step) / slope, trial.value - start.value
         if np.isfinite(gain) and _overshot(objective, start, trial):
             gain = -np.inf
         if np.isfinite(gain):

@@ -107,7 +107,7 @@ def _predicted(objective: Objective, fit: Fit, smoothings: Floats) -> Fit:
     penalty = np.tensordot(smoothings, objective.coordinates.roughness, 1)
     step = _inverse(objective, fit.hessian + penalty) @ (fit.gradient - penalty @ fit.x)
     change = fit.hessian @ step
-    return Fit(fit.x + step, fit.loglik + step @ (fit.gradient - change / 2), fit.gradient - change, fit.hessian)
+    return Fit(fit.x + step, fit.loglik + float(step @ (fit.gradient - change / 2)), fit.gradient - change, fit.hessian)
 
 
 def _criterion(objective: Objective, fit: Fit, smoothings: Floats, index: int) -> float:

@@ -1,7 +1,6 @@
 """Where to start, found from roles and scores alone, so that it works for any model in any units."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,6 @@ from choicelang.compiler.parameters import Parameters, Role
 from choicelang.dsl.diagnostics import error, listed
 from choicelang.runtime.draws.pool import packed, uncentred
 from choicelang.runtime.draws.sequences import Floats, mixed, numbered_keys, pseudo_random
-from choicelang.runtime.estimation.curvature import spectrum
 from choicelang.runtime.estimation.objective import Objective, Position
 from choicelang.runtime.estimation.optimiser import climb
 from choicelang.runtime.points import Points
@@ -19,7 +17,6 @@ SIMPLE_TOLERANCE = 0.1
 PROBES = 64
 EXTREME = 4.0  # the log of how much too large or small a score is
 MOST_LOSS = 3.0  # of log-likelihood per task, at one draw, from releasing spreads
-SCATTERS = (0.5, 1.0, 0.25, 1.5)  # of a start from the simpler model, in what changes a task's utility by about one
 
 
 def first_start(objective: Objective, seed: int) -> Floats:
@@ -27,7 +24,7 @@ def first_start(objective: Objective, seed: int) -> Floats:
     coordinates, likelihood = objective.coordinates, objective.likelihood
     x = coordinates.of(coordinates.initial)
     spreads = coordinates.free & (coordinates.roles == Role.SPREAD)
-    given = _given(objective) & ~(spreads & (x == 0))
+    given = given_starts(objective) & ~(spreads & (x == 0))
     if (given | ~coordinates.free).all():
         return x
     x = np.where(spreads & ~given, coordinates.low.clip(0), x)
@@ -51,32 +48,6 @@ def first_start(objective: Objective, seed: int) -> Floats:
     probe = objective.over(single_points(objective, 1.0, seed))
     idle &= moving
     return _nudged(probe, _rescaled(probe, probe.at(x), idle), idle).x if idle.any() else x
-
-
-def pooled_information(objective: Objective, x: Floats, seed: int) -> Floats:
-    return objective.outer_product(objective.over(single_points(objective, 0.5, seed)).at(x))
-
-
-def scattered_starts(objective: Objective, x: Floats, information: Floats, count: int, seed: int) -> Iterator[Floats]:
-    """Starts around `x`. They set classes apart, since classes that start alike stay alike."""
-    coordinates, likelihood = objective.coordinates, objective.likelihood
-    classes = np.array([-1 if item.in_class is None else item.in_class for item in coordinates.parameters.items])
-    scattered = coordinates.free & (coordinates.roles != Role.MEMBERSHIP)
-    if (by_class := (scattered & (classes >= 0)).any()) or count == 1:
-        scattered &= classes >= 0
-    given = _given(objective)
-    own = np.where(given & (classes >= 0), coordinates.of(coordinates.initial), x)
-    size = np.sqrt(objective.importance @ likelihood.tasks_per_person) / likelihood.n_classes
-    random = np.random.default_rng(seed % 2**64)
-    for number in range(count):
-        step = np.zeros_like(x)
-        for group in np.unique(classes[scattered]):
-            members = np.flatnonzero(scattered & (classes == group) & (information.diagonal() > 0))
-            scale, values, vectors = spectrum(information[np.ix_(members, members)])
-            step[members] = size * vectors @ (random.normal(size=len(members)) / np.sqrt(values.clip(0.01))) / scale
-        step *= SCATTERS[number % len(SCATTERS)]
-        step = np.clip(step, (coordinates.low - x) / 2, (coordinates.high - x) / 2) * scattered
-        yield x + step if number else own + step * (by_class & ~given)
 
 
 def require_defined(objective: Objective, position: Position) -> None:
@@ -117,7 +88,7 @@ def counterparts(parameters: Parameters) -> list[dict[int, int]]:
     return list(stems.values())
 
 
-def _given(objective: Objective) -> np.ndarray:
+def given_starts(objective: Objective) -> np.ndarray:
     return np.array([item.start is not None for item in objective.coordinates.parameters.items], bool)
 
 
@@ -143,7 +114,7 @@ def _released(objective: Objective, x: Floats, idle: np.ndarray, seed: int) -> F
     They are the parameters whose scores change sign with the draws. Releasing some may show others.
     """
     coordinates, likelihood = objective.coordinates, objective.likelihood
-    tasks = objective.importance @ np.maximum(likelihood.tasks_per_person, 1)
+    tasks = float(objective.importance @ np.maximum(likelihood.tasks_per_person, 1))
     spreads = coordinates.roles == Role.SPREAD
     x, idle = x.copy(), idle.copy()
     # Tiny draws keep everyone at the simpler model, even if another spread is already far too large.
@@ -156,7 +127,7 @@ def _released(objective: Objective, x: Floats, idle: np.ndarray, seed: int) -> F
         odd, even = (ahead.scores - behind.scores) / (2 * size), (ahead.scores + behind.scores) / (2 * size)
         information = odd.T @ (odd * objective.importance[:, None])
         saddled = idle & (information.diagonal() > 1e4 * (objective.importance @ even**2) * ~spreads)
-        saddled &= spreads | (x == 0) & ~_is_multiplier(objective, x, saddled & ~spreads, ahead, size, seed)
+        saddled &= spreads | (x == 0) & ~_is_multiplier(objective, x, saddled & ~spreads, seed)
         signs = np.zeros_like(x)
         units = np.sqrt(tasks / information.diagonal())
         for index in np.flatnonzero(saddled):  # loadings whose scores agree get the same sign
@@ -182,9 +153,7 @@ def _tamed(probe: Objective, x: Floats, steps: Floats, loss: float) -> Floats:
     return steps
 
 
-def _is_multiplier(
-    objective: Objective, x: Floats, candidates: np.ndarray, ahead: Position, size: float, seed: int
-) -> np.ndarray:
+def _is_multiplier(objective: Objective, x: Floats, candidates: np.ndarray, seed: int) -> np.ndarray:
     """Which `candidates` already have an effect at full-sized draws, as `a` has in `exp(a) * z`."""
     if not candidates.any():
         return candidates
