@@ -8,7 +8,7 @@ import numpy as np
 from choicelang.analysis.checks.usage import likelihood_parts, meanings, names_in, reached
 from choicelang.compiler.algebra import both, equal, truth, where
 from choicelang.compiler.evaluation import evaluate
-from choicelang.compiler.graph import ONE, ZERO, Array, Node, add, make, nodes
+from choicelang.compiler.graph import ONE, TASK, ZERO, Array, Node, add, in_order, make, nodes
 from choicelang.compiler.lowering.program import Program
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Diagnostic, warning
@@ -55,7 +55,7 @@ def _outliers(values: Array) -> list[float]:
 
 
 def _count(program: Program, root: Node, mask: Node, column: Node, code: float) -> int:
-    """The tasks or people whose likelihood would change with the code."""
+    """The tasks whose likelihood would change with the code."""
     reaches = {column: equal(column, code)}
     for node in nodes(root):
         if not (inner := [reaches[arg] for arg in node.args if arg in reaches]):
@@ -66,8 +66,9 @@ def _count(program: Program, root: Node, mask: Node, column: Node, code: float) 
             reaches[node] = where(node.args[0], *(reaches.get(arg, ZERO) for arg in node.args[1:]))
         else:
             reaches[node] = truth(add(*inner))
-    holds = evaluate(hit := both(mask, reaches[root]), program.data.panel) == 1
-    return int(holds.reshape(len(holds), -1).any(axis=1).sum()) if hit.axes else 0
+    hit = both(mask, reaches[root])
+    holds = evaluate(hit, program.data.panel, in_order((TASK, *hit.axes))) == 1
+    return int(holds.reshape(len(holds), -1).any(axis=1).sum())
 
 
 def code_warnings(program: Program, suspects: list[dict[str, Any]]) -> Iterator[Diagnostic]:
@@ -75,5 +76,5 @@ def code_warnings(program: Program, suspects: list[dict[str, Any]]) -> Iterator[
     for suspect in suspects:
         column, value = suspect["column"], f"{suspect['value']:.0f}"
         span = next((name.span for name in names if meanings(name, [column])), None)
-        message = f"`{column}` is {value} in {suspect['count']:,} of the records used, which looks like a missing code"
+        message = f"`{column}` is {value} in {suspect['count']:,} of the tasks, which looks like a missing code"
         yield warning("missing-code", span, message, f"if it is one, add `missing {value} in {column}`")

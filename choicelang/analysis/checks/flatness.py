@@ -10,7 +10,9 @@ from choicelang.analysis.checks.probe import Probe
 from choicelang.compiler.graph import Array
 
 ROUNDING = 1e-13  # what rounding leaves of a score that is zero, in natural units
+QUADRATURE = 1e-10  # and what a rule that integrates numerically leaves
 WEAK = 3e-5  # a singular value under which a Hessian is singular in practice
+GAP = 1e4
 PART = 1e-5  # of a flat direction, for a parameter to be named
 WEAK_PART = 0.01
 
@@ -90,17 +92,21 @@ def flats_in(probes: list[Probe]) -> list[Flat]:
 
 
 def _exact(probe: Probe, probes: list[Probe]) -> list[Flat]:
-    found = []
-    for direction in circuits(null_space(probe.scores, _tolerance(probe)), PART):
+    found, basis = [], null_space(probe.scores, _tolerance(probe))
+    # The singular values of a mixture of many classes fade away by degrees. An invariance leaves a gap.
+    gap = len(basis) > 0 and len(basis) == len(null_space(probe.scores, GAP * _tolerance(probe)))
+    for direction in circuits(basis, PART):
         one = flat(probe, direction)
         straight = len(probes) > 1 and all(_is_null(other, one.step) for other in probes)
-        certain = straight or has_enough_records(probe.scores, direction)
-        found.append(replace(one, straight=straight, certainty="exact" if certain else "few records"))
+        enough = has_enough_records(probe.scores, direction)
+        certainty: Certainty = "exact" if straight or enough and gap else "weak" if enough else "few records"
+        found.append(replace(one, straight=straight, certainty=certainty))
     return found
 
 
 def _tolerance(probe: Probe) -> float:
-    return ROUNDING * float(np.sqrt(probe.excerpt.panel.n_tasks))
+    inexact = any(axis.open for axis in probe.excerpt.problem.likelihood.kernel.signature.axes)
+    return (QUADRATURE if inexact else ROUNDING) * float(np.sqrt(probe.excerpt.panel.n_tasks))
 
 
 def _is_null(probe: Probe, step: Array) -> bool:

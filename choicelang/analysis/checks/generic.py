@@ -10,9 +10,12 @@ from functools import cache
 import numpy as np
 
 from choicelang.analysis.checks.excerpt import Excerpt, uniform
-from choicelang.compiler.algebra import FAR
+from choicelang.compiler.algebra import FAR, both, where
 from choicelang.compiler.families import Response
 from choicelang.compiler.graph import Node, add
+from choicelang.compiler.lowering.choices import Block
+from choicelang.compiler.lowering.expressions import PLAIN
+from choicelang.compiler.lowering.screens import Screen
 from choicelang.compiler.parameters import Role
 from choicelang.runtime.estimation.coordinates import Coordinates
 
@@ -67,6 +70,8 @@ class Generic:
         program, near, size = self.excerpt.program, self.manner.near, self.manner.amplitude
         for block in program.blocks:
             self._visit(block.situation().utility, size, 0.0, near)
+            for screen in block.screening.screens.values():
+                self._size_screen(block, screen)
         for answer in program.answers:
             response = answer.response(mask=answer.log_probability()[1])
             if isinstance(response, Response):
@@ -83,6 +88,16 @@ class Generic:
             if node not in self._sizes and not self._settled.all():
                 self._visit(node, 1.0, 0.0, near=True)
                 self._settled |= np.isfinite(self.units)
+
+    def _size_screen(self, block: Block, screen: Screen) -> None:
+        """A threshold has an effect only among the values of its attribute."""
+        context = PLAIN.over(block.alternatives, screen.members)
+        value, mean, spread = (block.expressions.node(part, context) for part in (screen.line.value, *screen.written))
+        needed = both(both(block.asked, block.situation().available), block.alternatives.among(screen.members))
+        values = self.excerpt.values(where(needed, value, math.nan), self.theta)
+        if (values := values[np.isfinite(values)]).size:
+            self._visit(spread, float(values.std()) or 1.0, 0.0, self.manner.near)
+            self._visit(mean, self._magnitude(spread), float(values.mean()), near=False)
 
     def _visit(self, node: Node, size: float, shift: float, near: bool) -> None:
         """Make `node` about `shift`, give or take `size`."""

@@ -8,7 +8,7 @@ import numpy as np
 from choicelang.analysis.checks.excerpt import Excerpt
 from choicelang.analysis.checks.flatness import Flat, flats_in, is_clear, members_of
 from choicelang.analysis.checks.generic import Manner
-from choicelang.analysis.checks.probe import MANNERS, Probe, probe
+from choicelang.analysis.checks.probe import MANNERS, Probe, penalised, probe
 from choicelang.analysis.checks.rotations import integrated_flats
 from choicelang.analysis.checks.separation import Separation, separations
 from choicelang.compiler.graph import Node, nodes
@@ -29,8 +29,11 @@ class Findings:
 def examine(problem: Problem, left_out: set[int]) -> Findings:
     """A part of the sample can clear a model. Only the whole can condemn it."""
     coordinates = Coordinates(problem.program.parameters)
+    # A penalty identifies a spline's shape, but not its size against a multiplier. One coefficient stands for that.
+    for _, *others in penalised(problem.program.parameters):
+        coordinates.free[others] = False
     examined = coordinates.free.copy()
-    examined[list(left_out | _penalised(problem.program))] = False
+    examined[list(left_out)] = False
     if not examined.any():
         return Findings()
     part = _part(problem, int(examined.sum()))
@@ -96,14 +99,11 @@ def _integrated(first: Probe, coordinates: Coordinates) -> list[Flat]:
     return []
 
 
-def _penalised(program: Program) -> set[int]:
-    """A penalty identifies these, whatever the data."""
-    penalties = [penalty for penalty in program.parameters.penalties if penalty.smoothing != 0]
-    return {at for p in penalties for row, at in enumerate(p.parameters) if p.matrix[row][row] > 0}
-
-
 def _beyond_doubt(program: Program, flats: list[Flat]) -> list[Flat]:
-    """A term with a corner, such as `max(0, x - knot)`, may be flat in one region and not in another."""
+    """A term with a corner, such as `max(0, x - knot)`, may be flat in one region and not in another.
+
+    How well classes are told apart depends on how far apart they are, which only the fit can say.
+    """
     if not flats:
         return []
     cornered: set[Node] = set()
@@ -115,4 +115,11 @@ def _beyond_doubt(program: Program, flats: list[Flat]) -> list[Flat]:
             if node.op not in ("add", "stack") and not (node.op == "where" and node.args[0].known):
                 doubtful.update(program.registry.used(node, program.data.panel))
     doubtful.intersection_update(program.registry.used(program.loglik, program.data.panel, lambda node: node.active))
-    return [one for one in flats if doubtful.isdisjoint(one.members)]
+    mixing = {at for at, item in enumerate(program.parameters.items) if item.in_class is not None}
+    smoothed = {at for group in penalised(program.parameters) for at in group}
+
+    def excuses(one: Flat) -> set[int]:
+        rescales = one.certainty == "exact" and not one.straight
+        return doubtful | (mixing if one.certainty == "weak" else set()) | (set() if rescales else smoothed)
+
+    return [one for one in flats if excuses(one).isdisjoint(one.members)]

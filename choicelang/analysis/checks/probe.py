@@ -7,6 +7,7 @@ import numpy as np
 from choicelang.analysis.checks.excerpt import Excerpt
 from choicelang.analysis.checks.generic import Generic, Manner
 from choicelang.compiler.graph import Array
+from choicelang.compiler.parameters import Parameters
 from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.points import Points
 
@@ -44,6 +45,13 @@ def probe(excerpt: Excerpt, coordinates: Coordinates, examined: np.ndarray, mann
             if len(loglik) and np.isfinite(loglik.sum() + scores.sum()):
                 return Probe(excerpt, examined, theta, generic.units[examined], points, loglik, damped(scores))
     return None
+
+
+def penalised(parameters: Parameters) -> list[list[int]]:
+    """For each spline, the coefficients that its penalty holds back."""
+    penalties = [penalty for penalty in parameters.penalties if penalty.smoothing != 0]
+    groups = [[at for row, at in enumerate(p.parameters) if p.matrix[row][row] > 0] for p in penalties]
+    return list(filter(None, groups))
 
 
 def damped(scores: Array) -> Array:

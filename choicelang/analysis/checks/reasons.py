@@ -19,7 +19,7 @@ def _no_slope(case: Case) -> Diagnostic | None:
         return None
     if at not in program.registry.used(program.loglik, program.data.panel):
         return None
-    message = f"{case.verdict}: it appears only in a comparison, so the likelihood has steps in it and no slope"
+    message = f"{case.verdict}: a parameter that appears only in a comparison gives the likelihood steps and no slope"
     fix = "smooth the step, as in `logistic((x - limit) / width)`, or mark it `fixed` and try several values"
     return Diagnostic("no-slope", first_use(program, at), message, fix)
 
@@ -64,7 +64,7 @@ def _alone(case: Case) -> Diagnostic | None:
         if case.last.role is Role.COEFFICIENT and case.last.name in case.model.declared:
             fix += f", or declare `{case.last.name}` with `per alternative base LABEL`"
         return Diagnostic("cancels", span, message, fix)
-    if case.last.role is Role.MEMBERSHIP:
+    if case.last.name.startswith("membership["):
         message = f"{case.verdict}: the classes are alike, so nothing tells who is in which"
         return Diagnostic("alike-classes", span, message, "declare some parameters with `per class`")
     message = f"{case.verdict}: nothing in the sample depends on {'it' if len(case.items) == 1 else 'them'}"
@@ -128,7 +128,7 @@ def _base(family: Family, index: str, label: str) -> str:
 
 
 def _components(case: Case) -> Diagnostic | None:
-    if not case.flat.integrated:
+    if not case.flat.integrated and any(i.role not in (Role.SPREAD, Role.CORRELATION) for i in case.items.values()):
         return None
     spread = next((item for item in reversed(case.items.values()) if item.role is Role.SPREAD), case.last)
     message = f"{case.verdict}: the answers show only a combined variance, not how it divides among the random terms"
@@ -142,8 +142,9 @@ def _scale(case: Case) -> Diagnostic | None:
     positive = case.program.expressions.positive
     used = {at for node in positive for at in case.program.registry.used(node, case.program.data.panel)}
     if not (scales := [at for at in case.items if at in used]):
+        first = case.items[case.flat.members[0]]
         message = f"{case.verdict}: the likelihood depends only on a combination of them, such as their product"
-        return Diagnostic("not-identified", case.last.span, message, f"fix one of them, such as `{case.last.name}`")
+        return Diagnostic("not-identified", first.span, message, f"remove or fix one of them, such as `{first.name}`")
     scale = case.items[scales[0]]
     message = f"{case.verdict}: `{scale.name}` sets the scale, and any change in it is undone by rescaling the others"
     fix = f"hold it, as in `param {scale.name} = {scale.value:g} fixed`, or fix one coefficient"

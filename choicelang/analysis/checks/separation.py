@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from choicelang.analysis.checks.probe import Probe
+from choicelang.analysis.checks.probe import Probe, penalised
 from choicelang.compiler.graph import Array
 from choicelang.compiler.parameters import Role
 from choicelang.runtime.estimation.coordinates import Coordinates
@@ -32,7 +32,9 @@ class Search:
     def __init__(self, probe: Probe, coordinates: Coordinates) -> None:
         self.probe, examined = probe, probe.examined
         floor, ceiling = np.isfinite(coordinates.lowest[examined]), np.isfinite(coordinates.highest[examined])
-        self.open = np.isin(coordinates.roles[examined], [Role.COEFFICIENT, Role.THRESHOLD]) & ~(floor & ceiling)
+        linear = np.isin(coordinates.roles, [Role.COEFFICIENT, Role.THRESHOLD])
+        linear[[at for group in penalised(coordinates.parameters) for at in group]] = False
+        self.open = linear[examined] & ~(floor & ceiling)
         bounds = np.diag(floor * 1.0 - ceiling)[floor | ceiling]
         self.rows = np.vstack([probe.scores, bounds])
 

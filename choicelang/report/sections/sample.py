@@ -20,7 +20,7 @@ def _overview(sample: dict[str, Any]) -> Table:
         ("Tasks per person", lengths["most"] if lengths["fewest"] == lengths["most"] else spread),
     ]
     for code in sample["suspect_codes"]:
-        rows.append(("Missing code?", f"{code['value']:.0f} in {code['column']}, {code['count']:,} times"))
+        rows.append(("Missing code?", f"{code['value']:.0f} in {code['column']}, in {code['count']:,} of the tasks"))
     return Table(f"Sample from {sample['name']}", (), rows, sample["notes"])
 
 
