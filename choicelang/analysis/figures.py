@@ -16,6 +16,8 @@ from choicelang.runtime.saved import plain
 # A module's `figures(fitted)` gives keys of the saved result. It is imported only for the models that need it.
 MODULES: dict[str, Callable[[CheckedModel], object]] = {
     "splines": lambda model: model.has_splines,
+    "lambdas": lambda model: any(block.rule or block.has_nests for block in model.choices),
+    "screens": lambda model: any(block.has_screening for block in model.choices),
     "classes": lambda model: model.classes,
     "tastes": lambda model: model.randoms,
     "choices_alone": lambda model: model.is_hybrid,

@@ -254,6 +254,14 @@ class Choice(Syntax):
     when: Expression | None
     body: tuple[Alternatives | Line | Nest | Screen, ...]
 
+    @property
+    def has_nests(self) -> bool:
+        return any(isinstance(line, Nest) for line in self.body)
+
+    @property
+    def has_screening(self) -> bool:
+        return any(isinstance(x, Screen) or isinstance(x, Line) and x.keyword == "consider" for x in self.body)
+
 
 @dataclass(frozen=True, eq=False)
 class Answer(Syntax):

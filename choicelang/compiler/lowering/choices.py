@@ -6,23 +6,22 @@ from functools import cached_property, partial, reduce
 
 import numpy as np
 
-from choicelang.compiler.algebra import at_most, both, equal, exp, log, missing, negation, position, total, truth, where
+from choicelang.compiler.algebra import both, equal, exp, log, missing, negation, position, total, truth, where
 from choicelang.compiler.arguments import Slot, bind, find
 from choicelang.compiler.evaluation import Integers
 from choicelang.compiler.graph import ONE, TASK, ZERO, Node, add, constant, nodes, rewrite
 from choicelang.compiler.lowering.alternatives import find_alternatives, task_mask
+from choicelang.compiler.lowering.consideration import Screening
 from choicelang.compiler.lowering.dataset import at_level, first_where, settled, value_at
 from choicelang.compiler.lowering.expressions import PLAIN, Context, Expressions
 from choicelang.compiler.lowering.lines import Lines
 from choicelang.compiler.lowering.nests import Branch, Nests
 from choicelang.compiler.lowering.picks import Picks
-from choicelang.compiler.lowering.ranges import keep_fraction, require_positive
+from choicelang.compiler.lowering.ranges import require_positive
 from choicelang.compiler.lowering.registry import Index
-from choicelang.compiler.lowering.screens import Screen
 from choicelang.compiler.parameters import Role
 from choicelang.compiler.rules import all_rules
-from choicelang.compiler.screening import MOST_ENUMERATED, screened
-from choicelang.compiler.situation import Consideration, Nest, Situation
+from choicelang.compiler.situation import Nest, Situation
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error
 
@@ -54,23 +53,8 @@ class Block:
             keyword: Lines(statement, keyword, alternatives, tuple(self._nests.lines))
             for keyword in ("utility", "available", "consider", "scale")
         }
-        self.screens = [Screen(expressions, s, alternatives) for s in statement.body if isinstance(s, syntax.Screen)]
-        groups = [*(screen.members for screen in self.screens), *self._lines["consider"].members.values()]
-        self.screened = tuple(sorted({member for group in groups for member in group}))
-        if self.screened:
-            self._add_screening(plain_logit=self.rule.nesting is not None and not nests and not self.rule.own_nests)
-
-    def _add_screening(self, plain_logit: bool) -> None:
-        span = self.screens[0].line.span if self.screens else self._lines["consider"].all[0].span
-        if self.rule.answer != "choice":
-            message = f"screening explains a single choice, so it cannot be combined with `{self.rule.name}`"
-            raise error("screened-ranking", span, message, "model the first pick alone, or remove the screening")
-        if not plain_logit and len(self.screened) > MOST_ENUMERATED:
-            message = (
-                f"{len(self.screened)} alternatives are screened; under this rule the limit is {MOST_ENUMERATED}"
-            )
-            raise error("too-many-sets", span, message, "screen fewer, or use logit without nests, which has no limit")
-        self.rule = screened(self.rule, plain_logit)
+        self.screening = Screening(expressions, statement, self._lines["consider"])
+        self.rule = self.screening.applied_to(self.rule, has_nests=bool(nests or self.rule.own_nests))
 
     @cached_property
     def nests(self) -> Branch:
@@ -94,7 +78,7 @@ class Block:
             require_positive(expressions, scale, line.value.span, self.asked, "`scale`")
         utility = expressions.require(scale * self.lines("utility", ZERO, context), self.statement.span, offered)
         arguments = {slot.name: self._argument(slot, offered, context) for slot in self.rule.slots}
-        considered = self._consideration(offered, context) if self.screened else Consideration()
+        considered = self.screening.consideration(offered, context)
         situation = Situation(self.alternatives, utility, available, arguments, self._root(scale, context), considered)
         return replace(situation, root=self.rule.own_nests(situation)) if self.rule.own_nests else situation
 
@@ -142,19 +126,6 @@ class Block:
         sums = {name: lines.of_nest(name, partial(per_task, what=f"the utility of `{name}`")) for name in names}
         utilities = {name: ZERO if utility is ZERO else scale * utility for name, utility in sums.items()}
         return self._nests.root(per_task, utilities, self.asked, context) if names else None
-
-    def _consideration(self, offered: Node, context: Context) -> Consideration:
-        expressions, stated = self.expressions, self.lines("consider", ONE, context)
-        for line, members in self._lines["consider"].members.items():
-            needed = both(offered, self.alternatives.among(members))
-            node = expressions.require(expressions.node(line.value, replace(context, among=members)), line.span, needed)
-            keep_fraction(expressions, line.value, node, needed, "a probability", 0.5)
-        if not self._lines["consider"].all:
-            stated = ONE
-        elif not stated.known:
-            stated = where(at_most(stated, 1), stated, np.nan)
-        passing = add(*(screen.log_passing(offered, context) for screen in self.screens))
-        return Consideration(self.screened, stated * exp(passing), log(stated) + passing)
 
     @cached_property
     def picks(self) -> list[Node]:

@@ -11,6 +11,7 @@ from choicelang.compiler.evaluation import evaluate
 from choicelang.compiler.graph import CLASS_RANK, ONE, PERSON, TASK, ZERO, Axis, Node, add, nodes, rewrite
 from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.choices import Block
+from choicelang.compiler.lowering.coverage import check_coverage
 from choicelang.compiler.lowering.dataset import Dataset, at_level
 from choicelang.compiler.lowering.expressions import PLAIN, Context, Expressions
 from choicelang.compiler.lowering.params import declare_params
@@ -44,6 +45,8 @@ class Program:
 
         self.blocks = [Block(self.expressions, statement) for statement in model.choices]
         self.answers = [Answer(self.expressions, statement) for statement in model.answers]
+        if data.fitting:
+            check_coverage(data, self.blocks, self.answers)
         self.variables = Variables(self.expressions, self._index)
         if model.classes and "membership" not in model.formulas:
             span = next(statement.span for statement in model.statements if isinstance(statement, syntax.Classes))

@@ -9,6 +9,8 @@ from choicelang.runtime.result import Result
 # For a key of a result's figures, the module here whose `tables(result)` shows it. This is also their order.
 SECTIONS: dict[str, str] = {
     "splines": "splines",
+    "lambdas": "rules",
+    "screens": "rules",
     "classes": "classes",
     "tastes": "tastes",
     "derived": "welfare",

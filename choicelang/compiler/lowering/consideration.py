@@ -1,0 +1,60 @@
+"""A block's first stage: its `screen` and `consider` lines, and the probability of passing them all."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from choicelang.compiler.algebra import at_most, both, exp, log, where
+from choicelang.compiler.graph import ONE, Node, add
+from choicelang.compiler.lowering.expressions import Context, Expressions
+from choicelang.compiler.lowering.lines import Lines
+from choicelang.compiler.lowering.ranges import keep_fraction
+from choicelang.compiler.lowering.screens import Screen
+from choicelang.compiler.rules import Rule
+from choicelang.compiler.screening import MOST_ENUMERATED, screened
+from choicelang.compiler.situation import Consideration
+from choicelang.dsl import syntax
+from choicelang.dsl.diagnostics import error
+
+
+class Screening:
+    """`members` has the alternatives that each line applies to."""
+
+    def __init__(self, expressions: Expressions, block: syntax.Choice, considers: Lines) -> None:
+        self.expressions, self.considers, self.alternatives = expressions, considers, considers.alternatives
+        lines = [line for line in block.body if isinstance(line, syntax.Screen)]
+        self.screens = {line: Screen(expressions, line, self.alternatives) for line in lines}
+        self.members: dict[syntax.Screen | syntax.Line, tuple[int, ...]] = {}
+        self.members.update((line, screen.members) for line, screen in self.screens.items())
+        self.members.update(considers.members.items())
+        self.screened = tuple(sorted({member for group in self.members.values() for member in group}))
+
+    def applied_to(self, rule: Rule, has_nests: bool) -> Rule:
+        if not self.screened:
+            return rule
+        span, plain_logit = next(iter(self.members)).span, bool(rule.nesting) and not has_nests
+        if rule.answer != "choice":
+            message = f"screening explains a single choice, so it cannot be combined with `{rule.name}`"
+            raise error("screened-ranking", span, message, "model the first pick alone, or remove the screening")
+        if not plain_logit and (count := len(self.screened)) > MOST_ENUMERATED:
+            message = f"{count} alternatives are screened, and under this rule the limit is {MOST_ENUMERATED}"
+            raise error("too-many-sets", span, message, "screen fewer, or use logit without nests, which has no limit")
+        return screened(rule, plain_logit)
+
+    def passing(self, line: syntax.Screen | syntax.Line, offered: Node, context: Context) -> Node:
+        """The probability that each of its members passes one line. `offered` is 1 where that matters."""
+        if isinstance(line, syntax.Screen):
+            return exp(self.screens[line].log_passing(offered, context))
+        expressions, needed = self.expressions, both(offered, self.alternatives.among(self.members[line]))
+        node = expressions.node(line.value, replace(context, among=self.members[line]))
+        keep_fraction(
+            expressions, line.value, expressions.require(node, line.span, needed), needed, "a probability", 0.5
+        )
+        return node if node.known else where(at_most(node, 1), node, np.nan)
+
+    def consideration(self, offered: Node, context: Context) -> Consideration:
+        stated = ONE
+        for line, members in self.considers.members.items():
+            stated = where(self.alternatives.among(members), self.passing(line, offered, context), stated)
+        passing = add(*(screen.log_passing(offered, context) for screen in self.screens.values()))
+        return Consideration(self.screened, stated * exp(passing), log(stated) + passing)
