@@ -25,6 +25,7 @@ from choicelang.runtime.sample import Sample
 from choicelang.runtime.weights import importance
 
 FINE = 2**16  # cases behind an estimate, if tastes vary
+MOST_TASKS = 24  # that stand for all of one person's, in a spread over people
 WITHOUT_KERNEL = 2**21  # with no more numbers than this in any node, numpy is done before a kernel would be loaded
 AT_ONCE = 2**17  # cases times sets of parameters, so that the results stay in the processor's cache
 
@@ -53,6 +54,7 @@ class Cases:
     parts: Integers
     weights: Array
     z: Array
+    size: int = 1  # so many cases in a row are the tasks of one person
 
     def __len__(self) -> int:
         return len(self.tasks)
@@ -81,6 +83,20 @@ class Cases:
             wider = 1 + 0.8 / len(self.dimensions)
             z, weights = z * wider, weights * np.exp((1 - wider**2) / 2 * (z * z).sum(axis=1))
         return self.taking(rows, weights, z)
+
+    def people(self, count: int) -> "Cases":
+        """At most `count` people, each with one set of tastes for all their tasks. Short records repeat a task."""
+        owners = self.program.data.panel.owners[self.tasks]
+        order = np.argsort(owners, kind="stable")
+        _, starts, lengths = np.unique(owners[order], return_index=True, return_counts=True)
+        each = self.taking(order[starts], np.add.reduceat(self.weights[order], starts), self.z[starts])
+        heads = replace(each, tasks=np.arange(len(each))).about(count)
+        starts, lengths = starts[heads.tasks, None], lengths[heads.tasks, None]
+        size = min(int(lengths.max()), MOST_TASKS)
+        rows = order[starts + np.arange(size) * np.maximum(lengths, size) // size % lengths]
+        shares = (np.arange(size) < lengths) / np.minimum(lengths, size)
+        found = self.taking(rows.ravel(), (heads.weights[:, None] * shares).ravel(), heads.z.repeat(size, axis=0))
+        return replace(found, size=size)
 
     def placed(self, root: Node, case: Axis, given: dict[Node, Node]) -> Node:
         """The graph with the data and tastes of these cases, along `case`."""

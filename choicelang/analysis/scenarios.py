@@ -1,12 +1,14 @@
 """Shares and compensating surplus when the data change, and the surplus of one state of the world over another."""
 
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Any
 
 from choicelang.analysis.cases import open_program
 from choicelang.analysis.changes import Changes
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.forecasts import forecasts
+from choicelang.analysis.prediction import Prediction
 from choicelang.analysis.prices import Money, priced_blocks, priced_context, unscaled_utility
 from choicelang.analysis.share_changes import share_changes
 from choicelang.analysis.uncertainty import draws_in_fit, krinsky_robb
@@ -46,10 +48,11 @@ def check(problem: Problem) -> None:
 def figures(fitted: Fitted) -> dict[str, Any]:
     program, draws = open_program(fitted.model, fitted.problem.sample), draws_in_fit(fitted.result)
     found: dict[str, Any] = {}
+    prediction = cache(partial(Prediction, fitted))
     for name, policy in _policies(program, fitted.problem.sample).items():
         statement = fitted.model.scenarios[name]
         if statement.keyword == "scenario":
-            entry = found.setdefault("scenarios", {})[name] = share_changes(fitted, program, policy.context, draws)
+            entry = found.setdefault("scenarios", {})[name] = share_changes(prediction(), statement, draws)
         else:
             entry = found.setdefault("states", {})[name] = {"against": statement.baseline and statement.baseline.text}
         if policy.pieces and not policy.reason:

@@ -4,44 +4,56 @@ from typing import Any
 
 import numpy as np
 
-from choicelang.analysis.cases import WEIGHT, Batch, Cases, cases_for
+from choicelang.analysis.cases import WEIGHT, Batch, cases_for, open_program
+from choicelang.analysis.changes import Changes
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.forecasts import Forecast, forecasts
+from choicelang.analysis.prediction import Prediction
 from choicelang.analysis.uncertainty import interval
 from choicelang.compiler.algebra import exp, less, take, where
 from choicelang.compiler.graph import TASK, Array, Axis, Node, array
 from choicelang.compiler.lowering.expressions import PLAIN, Context
 from choicelang.compiler.lowering.program import Program
+from choicelang.dsl import syntax
 
 SHARE_CASES = 1024  # behind each Krinsky-Robb draw
 
 
-def share_changes(fitted: Fitted, program: Program, context: Context, draws: Array | None) -> dict[str, Any]:
+def share_changes(prediction: Prediction, scenario: syntax.Scenario, draws: Array | None) -> dict[str, Any]:
+    """The shares are those of a prediction. Few cases measure how they move with the `draws` of the parameters."""
     found: dict[str, dict[str, Any]] = {"shares": {}, "base_shares": {}, "share_intervals": {}, "change_intervals": {}}
-    for pair in zip(forecasts(program, context), forecasts(program), strict=True):
-        if pair[0].level is not TASK:
+    program, sample = prediction.over.program, prediction.sample
+    context = Context(change=Changes(program, sample, scenario))
+    for number, changed in enumerate(forecasts(program, context)):
+        if changed.level is not TASK or not (weights := prediction.weights(changed)).any():
             continue
-        labels = Axis("label", len(pair[0].keys))
-        masses = [WEIGHT * exp(program.log_membership(used)) for used in (context, PLAIN)]
-        roots = [mass * _by_label(program, forecast, labels) for mass, forecast in zip(masses, pair, strict=True)]
-        if not len(cases := cases_for(program, roots, [pair[0].asked])):
-            continue
-        theta = fitted.result.values[None]
-        new, old = precise = _summed(fitted, cases.fine(), roots, theta)[:, 0]
-        found["shares"] |= zip(pair[0].keys, new, strict=True)
-        found["base_shares"] |= zip(pair[0].keys, old, strict=True)
+        values = prediction.mean(changed.node, (TASK, changed.axis), context), prediction.values[number]
+        new, old = precise = np.array([prediction.averaged(changed, one, weights) for one in values])
+        found["shares"] |= zip(changed.keys, new, strict=True)
+        found["base_shares"] |= zip(changed.keys, old, strict=True)
         if draws is not None:
-            rough = _summed(fitted, cases.about(SHARE_CASES), roots, np.concatenate([theta, draws]))
+            rough = _rough(prediction.fitted, scenario, number, np.vstack([prediction.fitted.result.values, draws]))
             new, old = rough[:, 1:] - rough[:, :1] + precise[:, None]
-            new = new.clip(0, 1) if pair[0].labels else new
-            found["share_intervals"] |= zip(pair[0].keys, map(interval, new.T), strict=True)
-            found["change_intervals"] |= zip(pair[0].keys, map(interval, (new - old).T), strict=True)
+            new = new.clip(0, 1) if changed.labels else new
+            found["share_intervals"] |= zip(changed.keys, map(interval, new.T), strict=True)
+            found["change_intervals"] |= zip(changed.keys, map(interval, (new - old).T), strict=True)
     return found
 
 
-def _by_label(program: Program, forecast: Forecast, labels: Axis) -> Node:
+def _rough(fitted: Fitted, scenario: syntax.Scenario, number: int, thetas: Array) -> Array:
+    """One forecast's shares with the change and without, as [either, parameters, label]."""
+    program, roots = open_program(fitted.model, fitted.problem.sample), []
+    for context in (Context(change=Changes(program, fitted.problem.sample, scenario)), PLAIN):
+        forecast = forecasts(program, context)[number]
+        roots.append(WEIGHT * exp(program.log_membership(context)) * _by_label(program, forecast))
+    cases = cases_for(program, roots, [forecast.asked]).about(SHARE_CASES)
+    batches = [Batch(cases, [root], len(thetas), True, fitted.threads) for root in roots]
+    return np.array([np.concatenate([batch(run)[0].sum(axis=1) for run in batch.runs(thetas)]) for batch in batches])
+
+
+def _by_label(program: Program, forecast: Forecast) -> Node:
     """The forecast along an axis of labels, whichever slots hold them."""
-    panel = program.data.panel
+    panel, labels = program.data.panel, Axis("label", len(forecast.keys))
     tasks, slots = np.nonzero(forecast.known(forecast.offered, panel))
     places = np.full((panel.n_tasks, labels.size), -1)
     places[tasks, forecast.places(panel)[tasks, slots]] = slots
@@ -49,9 +61,3 @@ def _by_label(program: Program, forecast: Forecast, labels: Axis) -> Node:
         return forecast.node
     slot = array(places[0], (labels,)) if (places == places[0]).all() else array(places, (TASK, labels))
     return where(less(slot, 0), 0, take(forecast.node, forecast.axis, where(less(slot, 0), 0, slot)))
-
-
-def _summed(fitted: Fitted, cases: Cases, roots: list[Node], thetas: Array) -> Array:
-    """Each root over cases and classes, as [root, parameters, label]."""
-    batch = Batch(cases, roots, len(thetas), summed=True, threads=fitted.threads)
-    return np.concatenate([np.sum(batch(run), axis=2) for run in batch.runs(thetas)], axis=1)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from choicelang.analysis.cases import PART, WEIGHT, Batch, Cases, cases_for
+from choicelang.analysis.clouds import grouped, means, medians, quantiles, ratios
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.uncertainty import delta_method, interval
 from choicelang.compiler.algebra import equal, exp, where
@@ -17,7 +18,7 @@ from choicelang.compiler.lowering.program import Program
 
 QUANTILES = (5, 25, 50, 75, 95)
 ROUGH = 512  # cases behind each Krinsky-Robb draw
-MIDDLE = 0.05  # a median is smoothed over this share of the cases on either side of it
+PEOPLE = 2**13  # behind a spread over people
 MOST_STEPS = 60
 
 NO_MEAN = "the marginal utility of money is zero, or as near as you like, for some people, so the mean does not exist"
@@ -58,13 +59,12 @@ class Worth:
     @cached_property
     def _fine(self) -> tuple[Cases, Array, Array]:
         cases = self.cases.fine()
-        values, masses = self._clouds(cases, self.theta, lambda *cloud: np.stack(cloud, axis=1))[0]
-        return cases, values, masses
+        return cases, *self._cloud(cases)
 
-    @property
+    @cached_property
     def distribution(self) -> tuple[Array, Array]:
-        """Values and their probabilities at the estimates, as [case, class]."""
-        return self._fine[1:]
+        """Values and their probabilities at the estimates, as [case, class]. Whole tasks are averaged by person."""
+        return self._fine[1:] if self.cases.slot_axes else self._cloud(self.cases.people(PEOPLE))
 
     @cached_property
     def reason(self) -> str:
@@ -95,20 +95,22 @@ class Worth:
     @cached_property
     def centre(self) -> Array:
         """Overall and then for each class: the mean, or without one the median."""
-        values, masses = self.distribution
         if not self.reason:
-            return _means(values[None], masses[None])[0]
+            return means(self._fine[1][None], self._fine[2][None])[0]
+        values, masses = self.distribution
         groups = [(values, masses), *zip(values.T, masses.T, strict=True)]
         return np.array([quantiles(*group, [0.5])[0] for group in groups[: 1 + len(self.program.model.classes)]])
 
     def at(self, thetas: Array) -> Array:
         """The `centre` for each row of parameters. Few cases measure how far it moves from its precise value."""
-        cases, thetas = self.cases.about(ROUGH), np.concatenate([self.theta, thetas])
+        by_person = self.reason and not self.cases.slot_axes
+        cases = self.cases.people(ROUGH // 2) if by_person else self.cases.about(ROUGH)
+        thetas = np.concatenate([self.theta, thetas])
         if self.reason or self.left:
-            found = self._clouds(cases, thetas, _medians if self.reason else _means)
+            found = self._clouds(cases, thetas, medians if self.reason else means)
         else:
             batch = Batch(cases, [self.mass * self.value, self.mass], len(thetas), True, self.fitted.threads)
-            found = np.concatenate([_ratios(*batch(run)) for run in batch.runs(thetas)])
+            found = np.concatenate([ratios(*batch(run)) for run in batch.runs(thetas)])
         with np.errstate(invalid="ignore"):
             return found[1:] - found[0] + self.centre
 
@@ -132,20 +134,23 @@ class Worth:
             whole["classes"] = {c: x | {"share": s} for c, x, s in zip(labels, found[1:], shares, strict=True)}
         return whole
 
+    def _cloud(self, cases: Cases) -> tuple[Array, Array]:
+        values, masses = self._clouds(cases, self.theta, lambda *cloud: np.stack(cloud, axis=1))[0]
+        return values, masses
+
     def _clouds(self, cases: Cases, thetas: Array, reduced: Callable[[Array, Array], Array]) -> Array:
-        """`reduced` takes values and masses as [parameters, case, class]."""
+        """`reduced` takes values and masses as [parameters, case, class]. Without classes, masses have one row."""
         threads, found = self.fitted.threads, []
-        roots = [self.value, self.mass] if self.program.classes else [self.value]
-        batch = Batch(cases, roots, len(thetas), threads=threads)
+        batch = Batch(
+            cases, [self.value, self.mass] if self.program.classes else [self.value], len(thetas), False, threads
+        )
         solver = self.left and Batch(cases, [self.left], batch.width, threads=threads)
         for run in batch.runs(thetas):
-            values, *masses = batch(run)
+            values, masses, *_ = *batch(run), cases.weights[None, :, None]
             if solver:
                 pieces = zip(solver.runs(run), solver.runs(values), strict=True)
                 values = np.concatenate([_payment(solver, *piece) for piece in pieces])
-            found.append(
-                reduced(values, masses[0] if masses else np.broadcast_to(cases.weights[:, None], values.shape))
-            )
+            found.append(reduced(*grouped(values, masses, cases.size)))
         return np.concatenate(found)
 
 
@@ -165,42 +170,3 @@ def _payment(left: Batch, thetas: Array, guess: Array) -> Array:
             payment = np.where(better, payment + step, payment)
             step, gap = np.where(better, step * tried / (gap - tried), step / 2), np.where(better, tried, gap)
         return np.where(np.abs(gap) <= 1e-9 + 1e-7 * np.abs(first), payment, np.sign(guess) * np.inf)
-
-
-def quantiles(values: Array, masses: Array, shares: Sequence[float] | Array) -> Array:
-    defined = ~np.isnan(values)
-    order = np.argsort(values[defined])
-    below = np.cumsum(masses[defined][order])
-    if not len(below):
-        return np.full(len(shares), np.nan)
-    return values[defined][order[np.searchsorted(below, np.asarray(shares) * below[-1])]]
-
-
-def _ratios(sums: Array, masses: Array) -> Array:
-    """From [parameters, class], the overall ratio, and then each class's if there are several."""
-    with np.errstate(all="ignore"):
-        whole = sums.sum(axis=1, keepdims=True) / masses.sum(axis=1, keepdims=True)
-        return np.hstack([whole, sums / masses]) if sums.shape[1] > 1 else whole
-
-
-def _means(values: Array, masses: Array) -> Array:
-    with np.errstate(all="ignore"):
-        return _ratios((values * masses).sum(axis=1), masses.sum(axis=1))
-
-
-def _medians(values: Array, masses: Array) -> Array:
-    groups = [(values.reshape(len(values), -1), masses.reshape(len(values), -1))]
-    groups += [(values[..., at], masses[..., at]) for at in range(values.shape[2]) if values.shape[2] > 1]
-    with np.errstate(all="ignore"):
-        return np.stack([_middle(*group) for group in groups], axis=1)
-
-
-def _middle(values: Array, masses: Array) -> Array:
-    """The mean of the middle values of each row, which moves with the median but more smoothly."""
-    if masses.strides[0] == 0 and not np.ptp(masses[0]):
-        count = values.shape[1]
-        return np.sort(values, axis=1)[:, int(count * (0.5 - MIDDLE)) : int(count * (0.5 + MIDDLE)) + 1].mean(axis=1)
-    order = np.argsort(values, axis=1)
-    below = np.cumsum(np.take_along_axis(masses, order, 1), axis=1)
-    inside = np.diff((below / below[:, -1:]).clip(0.5 - MIDDLE, 0.5 + MIDDLE), axis=1, prepend=0.5 - MIDDLE)
-    return np.where(inside > 0, inside * np.take_along_axis(values, order, 1), 0).sum(axis=1) / (2 * MIDDLE)

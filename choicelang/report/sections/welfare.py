@@ -60,7 +60,7 @@ def _money(title: str, subject: str, entries: Entries) -> list[Table]:
     if spread := {name: entry for name, entry in entries.items() if "quantiles" in entry}:
         headers = (subject, *(f"{share}%" for share in next(iter(spread.values()))["quantiles"]), "Share above 0")
         rows = [(name, *e["quantiles"].values(), decimals(e["share_positive"], 3)) for name, e in spread.items()]
-        found.append(Table(f"{title}: spread over people and tasks", headers, rows))
+        found.append(Table(f"{title}: spread over people", headers, rows))
     return found
 
 
