@@ -12,6 +12,7 @@ import numpy as np
 from harness import CHOICE, print_table, run
 
 import choicelang
+from choicelang.runtime.estimation import estimate
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from forms import block, hybrid  # noqa: E402
@@ -36,12 +37,13 @@ def main() -> None:
             rows.append((label, found["n_parameters"], found["timing"]["compile_s"], cold.seconds, warm.seconds))
     print_table(("Model", "Parameters", "Compiling the likelihood, s", "First command, s", "Warm command, s"), rows)
 
-    moments: list[tuple[str, float]] = []
-    fit = choicelang.Model(case.text).fit(case.frame, progress=lambda text: moments.append((text, time.time())))
-    began = next(moment for text, moment in moments if text.startswith("iteration"))
-    optimising = next(moment for text, moment in moments if text == "standard errors") - began
+    fit = choicelang.Model(case.text).fit(case.frame, threads=1)
     print(f"Converged: {fit.converged}. Error of the log-likelihood: {fit.simulation['loglik_error']:.2g}.\n")
-    print_table(("Optimisation, s", "Standard errors, s"), [(optimising, fit.timing["fit_s"] - optimising)])
+    moments: dict[str, float] = {}
+    began = time.process_time()
+    estimate(fit.fitted.problem.likelihood, fit.settings, lambda text: moments.setdefault(text, time.process_time()))
+    spent = moments["standard errors"] - began, time.process_time() - moments["standard errors"]
+    print_table(("Optimisation, CPU s", "Standard errors and final steps, CPU s"), [spent])
 
     rows = []
     for letter, group in GROUPS.items():

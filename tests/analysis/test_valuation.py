@@ -198,7 +198,15 @@ def test_turnbull_for_intervals_is_the_most_likely_distribution():
     assert (nudged.bound - found.bound) / 0.001 == pytest.approx(found.influence[0], rel=0.01)
 
 
-def test_a_price_that_no_outcome_uses_is_refused():
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        (LINEAR.replace("price bid", "price income"), "price-unused"),
+        (LINEAR.replace("price bid", "price bdi"), "unknown-name"),
+        ("param a per bid\noutcome yes ~ logit(a)\nprice bid", "price-as-label"),
+    ],
+)
+def test_a_price_that_gives_no_curve_is_refused(text, code):
     with pytest.raises(ChoiceError) as refusal:
-        choicelang.Model(LINEAR.replace("price bid", "price income")).fit(survey())
-    assert refusal.value.diagnostics[0].code == "price-unused"
+        choicelang.Model(text).fit(survey())
+    assert refusal.value.diagnostics[0].code == code

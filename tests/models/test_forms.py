@@ -6,6 +6,11 @@ from forms import CASES
 from scipy import stats
 from simulated import central_differences, normals_of, points_of
 
+import choicelang
+from choicelang.dsl.settings import Settings
+from choicelang.runtime.draws import integration_for
+from choicelang.runtime.problem import prepare
+
 DRAWS = 8
 
 
@@ -34,6 +39,16 @@ def test_adaptive_points_reach_the_integral(name):
     case = CASES[name]
     joint, _ = case.on_grid(case.estimates)
     assert case.fit.loglik == pytest.approx(np.log(joint.sum(axis=(0, 1))).sum(), abs=0.02)
+
+
+def test_a_class_may_name_its_own_random_variable():
+    case = CASES["random_within_classes"]
+    text = case.text.replace("bx * x", "b{class} * x").replace("by * y", "c{class} * y")
+    text += "let b1 = bx\nlet b2 = -bx\nlet c1 = by\nlet c2 = by[2]"
+    problem = prepare(choicelang.Model(text).checked, case.frame)
+    theta = np.array([value * (-1 if name == "bx.mean[2]" else 1) for name, value in case.estimates.items()])
+    points = integration_for(problem.likelihood, Settings()).accurate(theta)
+    assert problem.likelihood.evaluate(theta, points)[0].sum() == pytest.approx(case.fit.loglik, abs=0.02)
 
 
 @pytest.mark.parametrize("name", CASES)

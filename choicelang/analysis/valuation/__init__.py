@@ -14,30 +14,34 @@ from choicelang.analysis.valuation.turnbull import turnbull
 from choicelang.compiler.algebra import exp
 from choicelang.compiler.graph import Array, Node
 from choicelang.dsl.diagnostics import error
+from choicelang.runtime.problem import Problem
 from choicelang.runtime.result import Z_95
 
 AMOUNTS = ("median", "mean", "mean_truncated", "mean_signed")
 MOST_SAMPLES, FEWEST_SAMPLES = 2_000, 500
 BUDGET = 10_000_000  # numbers over all Krinsky-Robb samples, beyond which there are fewer samples
-MOST_ROWS = 100  # for the error of the mean of people's own means; the mean itself uses every row
+ERROR_ROWS = 40  # whose own means give the error of the mean over people
 GRID = 101
+
+
+def check(problem: Problem) -> None:
+    program, price = problem.program, problem.program.model.roles["price"]
+    if not find_survey(program) and not program.blocks:
+        fix = "name the bid in the index of a yes/no outcome, or an outcome that is an amount of money"
+        raise error("price-unused", price.span, f"no outcome is a valuation in terms of `{price.text}`", fix)
 
 
 def figures(fitted: Fitted) -> dict[str, Any]:
     program, likelihood, panel = fitted.problem.program, fitted.problem.likelihood, fitted.problem.sample.panel
     if not (survey := find_survey(program)):
-        if program.blocks:
-            return {}
-        price = program.model.roles["price"]
-        fix = "name the bid in the index of a yes/no outcome, or an outcome that is an amount of money"
-        raise error("price-unused", price.span, f"no outcome is a valuation in terms of `{price.text}`", fix)
+        return {}
     answered = ~np.isnan(survey.low)
     counts = np.bincount(panel.owners, answered).clip(1)
     weights = answered * (likelihood.weights * likelihood.frequencies / counts)[panel.owners]
     ends = np.r_[survey.low[weights > 0], survey.high[weights > 0]]
     line = Line.around(bids := ends[np.isfinite(ends)])
     roots = [survey.accepts, exp(program.log_membership())]
-    typical = [at_means(root, panel, weights) for root in roots]
+    typical = [at_means(program, root, weights) for root in roots]
     shown = np.linspace(min(0, bids.min()), line.top, GRID)
     found = {"outcome": survey.answer.name, "top_bid": line.top} | _summary(fitted, typical, line, slice(None), shown)
     found["mean_of_people"] = _mean_of_people(fitted, roots, line, weights) if typical != roots else found["mean"]
@@ -68,24 +72,26 @@ def _summary(fitted: Fitted, roots: list[Node], line: Line, within: slice, shown
 
 
 def _why_not_finite(key: str, best: dict[str, Array], line: Line) -> str:
-    last = best["last"][0]
     if key == "median":
         return "the share who would pay never falls through one half as the bid rises"
     if np.isfinite(best["mean"][0]):
         return "the share who would refuse does not vanish fast enough as the bid falls below zero"
-    if (power := decay(line.amounts[-2:], last)) > 1e-6:
+    if (power := decay(line.amounts[-2:], best["last"][0])) > 1e-6:
         return f"the share who would pay falls only as the bid to the power -{power:.3g}, and the power must pass -1"
-    return f"a share of {last[1]:.3g} would pay any amount, since their chance of a yes does not fall with the bid"
+    return "some would pay any amount, since their chance of a yes does not fall to zero as the bid rises"
 
 
 def _mean_of_people(fitted: Fitted, roots: list[Node], line: Line, weights: Array) -> dict[str, Any]:
     program, result = fitted.problem.program, fitted.result
     curves = Curves(program, population.drawn(program, roots, population.ROUGH), line, slice(None))
     tasks, shares = population.distinct_tasks(program, curves.points.nodes, weights)
+    if len(tasks) > (most := max(500, 4 * BUDGET // curves.size)):
+        rows, shares = population.thinned(curves.own_shares(result.values, tasks), shares, most)
+        tasks = tasks[rows]
     own = curves.own_means(result.values, tasks)
     if not np.isfinite(mean := own @ shares):
         return {"estimate": mean, "reason": f"it is infinite for {shares[~np.isfinite(own)].sum():.0%} of people"}
-    rows, shares = population.thinned(own, shares, MOST_ROWS)
+    rows, shares = population.thinned(own, shares, ERROR_ROWS)
     used = {at for root in roots for at in program.registry.used(root, program.data.panel)}
     errors = population.delta_errors(lambda theta: curves.own_means(theta, tasks[rows])[None] @ shares, result, [*used])
     with np.errstate(all="ignore"):  # symmetric in the log, since the mean is positive and its distribution skewed

@@ -1,5 +1,6 @@
 """Acceptance curves: the share who would pay each amount, over classes and random coefficients."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -37,13 +38,18 @@ class Curves:
 
     def own_means(self, theta: Array, tasks: Integers, kind: str = "mean") -> Array:
         """The mean WTP that goes with the covariates of each task."""
-        program, parts = self.program, []
-        known = [substitute(node, at_parameters(program, theta)) for node in self.points.nodes]
-        for part in chunks(len(tasks), self.size):
+        return np.concatenate([self.line.means(part)["mean"] for part in self._own(theta, tasks, self.line.amounts)])
+
+    def own_shares(self, theta: Array, tasks: Integers) -> Array:
+        """The chance of paying half the top bid: a cheap way to put the tasks in order of WTP."""
+        return np.concatenate([*self._own(theta, tasks, np.array([self.line.top / 2]))])[:, 0]
+
+    def _own(self, theta: Array, tasks: Integers, amounts: Array) -> Iterator[Array]:
+        known = [substitute(node, at_parameters(self.program, theta)) for node in self.points.nodes]
+        for part in chunks(len(tasks), self.size // len(self.line.amounts) * len(amounts)):
             rows = Axis("row", len(tasks[part]))
-            some = [population.at_tasks(program, node, tasks[part], rows) for node in known]
-            parts.append(self.line.means(self._shares(some, rows, self.line.amounts))[kind])
-        return np.concatenate(parts)
+            some = [population.at_tasks(self.program, node, tasks[part], rows) for node in known]
+            yield self._shares(some, rows, amounts)
 
     @property
     def size(self) -> int:

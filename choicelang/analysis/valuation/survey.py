@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from choicelang.compiler.algebra import both, exp, less, log, missing, negation, where
-from choicelang.compiler.evaluation import Panel, evaluate
+from choicelang.compiler.evaluation import evaluate
 from choicelang.compiler.families import Response
 from choicelang.compiler.graph import PERSON, TASK, ZERO, Array, Node, add, array, leaf, make, nodes, substitute
 from choicelang.compiler.lowering.answers import Answer
@@ -14,6 +14,7 @@ from choicelang.compiler.lowering.dataset import at_level
 from choicelang.compiler.lowering.expressions import Context
 from choicelang.compiler.lowering.program import Program
 from choicelang.dsl import syntax
+from choicelang.dsl.diagnostics import ChoiceError, error
 
 BID = leaf("input", "bid")
 
@@ -47,7 +48,12 @@ def _single_bounded(program: Program, answer: Answer, price: syntax.Name) -> Sur
     bid = at_level(program.data, expressions.known(price, "`price`"), TASK, price.span, "the bid")
     answered = both(answer.asked, negation(missing(answer.observed())))
     context = Context(change=lambda name, node, _: BID if name == price.text and not is_let else node)
-    response = answer.response(context, answered)
+    try:
+        response = answer.response(context, answered)
+    except ChoiceError as refusal:  # the same lines were accepted with the bid as data
+        message = f"`{price.text}` is used as a label, so the model says nothing of the amounts between the bids"
+        fix = f"use `spline({price.text})` for a curve of any shape"
+        raise error("price-as-label", refusal.diagnostics[0].span, message, fix) from None
     assert isinstance(response, Response)
     accepts = substitute(exp(response.error.log_above(-response.location)), {bid: BID})
     if BID not in nodes(accepts):
@@ -79,9 +85,10 @@ def _amount(program: Program, answer: Answer) -> Survey:
     return Survey(answer, accepts, low, high)
 
 
-def at_means(root: Node, panel: Panel, weights: Array) -> Node:
+def at_means(program: Program, root: Node, weights: Array) -> Node:
     """The node with each term of its data at its mean over the tasks. A branch counts with the share that takes it."""
     done: dict[Node, Node] = {}
+    panel = program.data.panel
 
     def visit(node: Node) -> Node:
         if node not in done:
@@ -89,7 +96,7 @@ def at_means(root: Node, panel: Panel, weights: Array) -> Node:
         return done[node]
 
     def averaged(node: Node) -> Node:
-        if node.known:
+        if node.known and program.variables.task.axis not in node.axes:
             others = tuple(axis for axis in node.axes if axis not in (PERSON, TASK))
             return array(_mean(evaluate(node, panel, (TASK, *others)), weights), others)
         if node.op == "where" and _is_column(node.args[0]):
@@ -105,7 +112,7 @@ def at_means(root: Node, panel: Panel, weights: Array) -> Node:
 
     def mixed(branches: list[tuple[Node, np.ndarray]]) -> Node:
         parts = [(branch, weights * taken) for branch, taken in branches]
-        return add(*(float(w.sum() / weights.sum()) * at_means(branch, panel, w) for branch, w in parts if w.any()))
+        return add(*(float(w.sum() / weights.sum()) * at_means(program, branch, w) for branch, w in parts if w.any()))
 
     return visit(root)
 

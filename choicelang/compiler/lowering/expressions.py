@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from choicelang.compiler import algebra
 from choicelang.compiler.algebra import lookup, recode, stack, where
-from choicelang.compiler.graph import ONE, ZERO, Node, add, constant, make
+from choicelang.compiler.graph import ONE, ZERO, Axis, Node, add, constant, make
 from choicelang.compiler.lowering.dataset import Dataset
 from choicelang.compiler.lowering.demands import demand
 from choicelang.compiler.lowering.registry import Family, Index, Registry
@@ -146,7 +146,7 @@ class Expressions:
         if CLASS in name.text:
             if not self.registry.classes:
                 raise error("no-classes", name.span, "`{class}` needs classes", "add a line such as `classes 2`")
-            return stack(self.registry.classes, [filled(CLASS, label, context) for label in self.model.classes])
+            return by_class(self.registry.classes, [filled(CLASS, label, context) for label in self.model.classes])
         if not (alternatives := context.alternatives):
             if name.text == ALT and self.model.long:
                 return self.column(self.model.roles["alternative"].text, name.span, context)
@@ -183,6 +183,13 @@ def by_alternative(alternatives: Alternatives, each: dict[int, Node]) -> Node:
     if alternatives.positional and all(node.known and alternatives.axis not in node.axes for node in each.values()):
         return stack(alternatives.axis, [each.get(at, ZERO) for at in alternatives.everyone])
     return add(*(where(algebra.equal(alternatives.index, at), node, 0) for at, node in each.items()))
+
+
+def by_class(classes: Axis, each: list[Node]) -> Node:
+    """One node that is `each[at]` in class `at`. They may vary by class already, as adaptive draws do."""
+    if all(classes not in node.axes for node in each):
+        return stack(classes, each)
+    return add(*(where(algebra.equal(algebra.position(classes), at), node, 0) for at, node in enumerate(each)))
 
 
 def _label(label: str, span: Span) -> syntax.Expression:
