@@ -54,4 +54,4 @@ def test_a_mistake_is_refused_or_warned_about(path):
 def test_the_script_makes_the_data_again(tmp_path):
     runpy.run_path(str(SPECS / "data" / "simulate.py"))["main"](tmp_path)
     made = {path.name: path.read_text() for path in tmp_path.iterdir()}
-    assert made == {path.name: path.read_text() for path in SPECS.glob("data/*.csv") if path.name != "commute.csv"}
+    assert made == {path.name: path.read_text() for path in SPECS.glob("data/*.csv")}
