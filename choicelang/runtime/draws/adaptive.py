@@ -154,6 +154,7 @@ class Quadrature(AdaptiveDraws):
         return abs(float(self.importance @ (self.likelihood.evaluate(theta, check)[0] - loglik)))
 
 
+@np.errstate(all="ignore")
 def adapted_points(likelihood: Likelihood, theta: Floats, seed: int) -> Points:
     """Accurate points for a likelihood that is `centred`."""
     return AdaptiveDraws(likelihood, Settings(seed=seed)).accurate(theta)

@@ -46,8 +46,11 @@ def uncentred(people: Population, sets: Floats, chosen: np.ndarray) -> Points:
     points = Points(pool, chosen.astype(np.int64) * blocks, np.full(people.n_persons, blocks), np.zeros(shape))
     if not people.centred:
         return points
+    pool = pool.copy()
     pool[:, -1] += np.einsum("bdl,bdl->bl", pool[:, :-1], pool[:, :-1]) / 2  # the kernel takes this off again
-    return replace(points, centre=np.zeros((*shape, dimensions)), factor=np.tile(np.eye(dimensions), (*shape, 1, 1)))
+    return replace(
+        points, pool=pool, centre=np.zeros((*shape, dimensions)), factor=np.tile(np.eye(dimensions), (*shape, 1, 1))
+    )
 
 
 def mean_count(points: Points) -> float:

@@ -24,7 +24,7 @@ from choicelang.runtime.estimation.optimiser import Memory, climb, distance
 from choicelang.runtime.estimation.search import explore, search
 from choicelang.runtime.estimation.smoothing import chosen_smoothings, first_smoothings, penalised, smooths
 from choicelang.runtime.estimation.starts import require_defined, single_points
-from choicelang.runtime.estimation.summit import summit
+from choicelang.runtime.estimation.summit import hessian_reach, summit
 from choicelang.runtime.estimation.verdict import Summit
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def estimate(
 def _refine(objective: Objective, integration: Integration, x: Floats, memory: Memory, progress: Callable) -> Summit:
     """Climb with accurate points, and choose them afresh whenever that leads far from where they were chosen."""
     likelihood, size = objective.likelihood, objective.importance.mean()
-    tolerance = 1e-2 if not likelihood.smooth else 3e-3 if likelihood.dimensions else 1e-8
+    tolerance = 1e-2 if not likelihood.smooth else hessian_reach(objective) / 8 if likelihood.dimensions else 1e-8
     for rounds_left in reversed(range(MOST_ROUNDS)):
         first = objective.over(integration.accurate(objective.coordinates.values(x))).at(x)
         require_defined(objective, first)

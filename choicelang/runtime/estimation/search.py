@@ -73,6 +73,7 @@ def explore(objective: Objective, integration: Integration, damping: Floats | fl
     return End(position.x, position.value, replace(memory, damping=0.0), objective.tally)
 
 
+@np.errstate(all="ignore")  # another thread does not inherit the caller's
 def _afresh(objective: Objective, integration: Integration, damping: Floats, x: Floats) -> End:
     """With centres of its own, so that starts may run in any order, or at once."""
     integration = copy(integration)

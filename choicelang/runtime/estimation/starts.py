@@ -20,7 +20,7 @@ MOST_LOSS = 3.0  # of log-likelihood per task, at one draw, from releasing sprea
 
 
 def first_start(objective: Objective, seed: int) -> Floats:
-    """Fit the simpler model, in which every draw is zero and all classes are alike, and then release what it left out."""
+    """Fit the simpler model, in which draws are zero and classes alike, and then release what it left out."""
     coordinates, likelihood = objective.coordinates, objective.likelihood
     x = coordinates.of(coordinates.initial)
     spreads = coordinates.free & (coordinates.roles == Role.SPREAD)

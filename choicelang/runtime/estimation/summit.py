@@ -12,8 +12,12 @@ from choicelang.runtime.estimation.verdict import SINGULAR, Summit, judged
 
 CONVERGED = 1e-6  # the scaled gradient: a thousandth of a standard error, squared
 CONVERGED_OVER_KINKS = 1e-2
-HESSIAN_REACH = 0.02  # a Hessian still holds after a step this long, in squared standard errors
 MOST_ATTEMPTS = 5
+
+
+def hessian_reach(objective: Objective) -> float:
+    """The step, in squared standard errors, over which a Hessian changes by a few tenths of a percent."""
+    return min(max(1e-5 * objective.likelihood.n_persons, 3e-4), 0.02)
 
 
 def summit(objective: Objective, position: Position, cheaper: Source = None) -> Summit:
@@ -25,7 +29,7 @@ def summit(objective: Objective, position: Position, cheaper: Source = None) -> 
         before, upward = position, positive(hessian)
         position = climb(objective, position, tolerance / 100, memory=Memory(hessian=upward), iterations=50)
         step = position.x - before.x
-        if max(distance(before, position), step @ upward @ step) > max(HESSIAN_REACH, 10 * tolerance) * size:
+        if max(distance(before, position), step @ upward @ step) > max(hessian_reach(objective), 10 * tolerance) * size:
             continue
         if step @ upward @ step > 2 * distance(before, position) + 10 * tolerance * size:  # the curvature is fading
             continue

@@ -120,6 +120,6 @@ def _diverging(objective: Objective, found: Summit, flat: list[list[int]]) -> np
         profile[index] = row / np.sqrt(row[index == at])
         if abs(z := position.x[at] / profile[at]) < 0.1:
             alone = (np.arange(len(profile)) == at) / scale[index == at]
-            level = any(abs(loss(3 * step)) < 0.01 for step in (profile, -profile, np.sign(z) * alone))
+            level = any(abs(loss(3 * step)) < 0.01 for step in (profile, -profile, np.copysign(alone, z)))
             diverging[at] = level or abs(z) < 0.005 and 0.25 < loss(-z * profile) < np.inf
     return diverging
