@@ -116,7 +116,7 @@ def _criterion(objective: Objective, fit: Fit, smoothings: Floats, index: int) -
     penalty, spline = np.tensordot(smoothings, coordinates.roughness, 1), coordinates.parameters.penalties[index]
     hessian, deviance = fit.hessian + penalty, -2 * fit.loglik
     if spline.smoothing == "reml":
-        rank = np.linalg.matrix_rank(np.array(spline.matrix), hermitian=True)
+        rank = (spectrum(np.array(spline.matrix))[1] > 1e-10).sum()  # scaled, since bends differ by any factor
         volume = np.linalg.slogdet(hessian[np.ix_(coordinates.free, coordinates.free)])[1]
         return deviance + fit.x @ penalty @ fit.x + volume - rank * np.log(smoothings[index])
     freedom = _freedom(objective, hessian, penalty).sum()
