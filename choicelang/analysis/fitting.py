@@ -37,7 +37,7 @@ def fit(
         warn(warning)
     estimates = estimate(problem.likelihood, model.settings, progress)
     if verdict.errors:
-        estimates = _unidentified(estimates, verdict.errors[0])
+        estimates = unidentified(estimates, verdict.errors[0])
     after = [] if verdict.errors else list(aftermath(problem.program, estimates))
     for warning in after:
         warn(warning)
@@ -49,7 +49,7 @@ def fit(
     return fitted
 
 
-def _unidentified(estimates: Estimates, mistake: Diagnostic) -> Estimates:
+def unidentified(estimates: Estimates, mistake: Diagnostic) -> Estimates:
     """Rounding or simulation can lend a flat likelihood some curvature, but no standard error follows from that."""
     return replace(
         estimates,

@@ -15,7 +15,7 @@ def _values(context: click.Context, option: click.Parameter, pairs: tuple[str, .
         name, _, value = pair.rpartition("=")
         if not name.strip():
             raise click.BadParameter(f"`{pair}` is not NAME=VALUE")
-        values[name.strip()] = click.FLOAT.convert(value, option, context)
+        values[name.strip()] = click.FLOAT(value, option, context)
     return values
 
 

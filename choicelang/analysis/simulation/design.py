@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from choicelang.analysis.simulation.parts import written
+from choicelang.analysis.simulation.parts import in_causal_order, written
 from choicelang.compiler.lowering.expressions import Context, Expressions
 from choicelang.compiler.lowering.registry import Registry
 from choicelang.dsl import syntax
@@ -102,7 +102,7 @@ def read_design(
     if data is None and (model.levels or not any(isinstance(step, syntax.Data) for step in model.tables)):
         return Design(None, people, tasks)
     # The answers may be absent, so the codes for missing ones are left to the fit.
-    answers = {name for part in (*model.choices, *model.answers) for name in written(model, part)}
+    answers = {name for part in in_causal_order(model) for name in written(model, part)}
     steps = [
         replace(step, columns=tuple(word for word in step.columns if word.text not in answers))
         if isinstance(step, syntax.Missing)

@@ -31,17 +31,25 @@ def draw_choices(population: Population, block: Block, random: np.random.Generat
     situation, span = block.situation(), block.statement.columns[0].span
     if defined := [column for column in block.statement.columns if column.text in population.program.model.lets]:
         raise _not_a_column(defined[0])
-    chances = population.compiled(block.probabilities(situation), TASK, block.alternatives.target)
-    asked = population.values(block.asked, TASK) == 1
-    population.refuse(asked & ~(chances.sum(axis=1) > 0), TASK, span, "no alternative can be chosen", _BAD_VALUES)
-    slots = array(np.where(asked, pick(chances, random), np.nan), (TASK,))
-    name = block.statement.columns[0].text
-    if population.sample.slots:
-        from choicelang.compiler.algebra import equal, position
-
-        return {name: numbers(population.by_row(equal(position(block.alternatives.axis), slots)))}
-    items = [item for line in block.statement.body if isinstance(line, syntax.Alternatives) for item in line.items]
-    return {name: population.labelled(slots, labels([label_text((i.code or i.label).text) for i in items]))}
+    asked, axis = population.values(block.asked, TASK) == 1, block.alternatives.axis
+    offered = population.values(situation.available, TASK, axis).sum(axis=1)
+    picks: list[np.ndarray] = []
+    for step in range(block.steps):
+        earlier = [array(slots.clip(0), (TASK,)) for slots in picks]
+        chances = population.compiled(block.probabilities(situation, earlier), TASK, block.alternatives.target)
+        choosing = asked & (offered > step)
+        stuck = (choosing if step else asked) & ~(chances.sum(axis=1) > 0)
+        population.refuse(stuck, TASK, span, "no alternative can be chosen", _BAD_VALUES)
+        picks.append(np.where(choosing, pick(chances, random), -1))
+    columns = {}
+    for name, cells in block.written(picks).items():
+        if cells.dtype == object:
+            tasks = array(np.arange(len(cells)), (TASK,))
+            columns[name] = population.labelled(tasks, labels([cell or None for cell in cells]))
+        else:
+            marks = array(cells, (TASK, axis)[: cells.ndim])
+            columns[name] = numbers(population.by_row(where(block.asked, marks, math.nan)))
+    return columns
 
 
 def draw_answers(population: Population, answer: Answer, random: np.random.Generator, absent: set[str]) -> Columns:
@@ -136,7 +144,7 @@ def _not_a_column(name: syntax.Name) -> ChoiceError:
     return error("cannot-simulate", name.span, message, "simulate from a model that explains a column itself")
 
 
-def labels(texts: Sequence[str]) -> pl.Series:
+def labels(texts: Sequence[str | None]) -> pl.Series:
     return typed(pl.Series(list(texts), dtype=pl.String))
 
 

@@ -35,13 +35,18 @@ def simulate(
     seed: int | Sequence[int],
     result: Result | None = None,
     true: Sequence[str] = (),
+    people_seed: int | None = None,
 ) -> Simulated:
-    """`values` override those of the `result`, and those the model's own. `true` names `let`s to keep as well."""
+    """`values` override those of the `result`, and those the model's own. `true` names `let`s to keep as well.
+
+    With `people_seed`, the design, tastes and classes follow it, and only the answers follow `seed`.
+    """
     if formula := model.formulas.get("frequency"):
         message = "with `frequency` one row is many people, who would not all give the same answer"
         raise error("cannot-simulate", formula.span, message, "remove it, and give each person their own rows")
     parts = in_causal_order(model)
-    for_design, for_people, for_answers = np.random.SeedSequence(seed).spawn(3)
+    for_design, for_people, _ = np.random.SeedSequence(seed if people_seed is None else people_seed).spawn(3)
+    for_answers = np.random.SeedSequence(seed).spawn(3)[2]
     frame = design.rows(model, np.random.default_rng(for_design))
     frame = frame.select(name for name in frame.columns if not name.startswith("true."))
     table, outputs = as_table(frame), [name for part in parts for name in written(model, part)]

@@ -1,0 +1,56 @@
+"""A Monte Carlo study and its findings."""
+
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+if TYPE_CHECKING:
+    from choicelang.analysis.study import Findings
+
+
+class Study:
+    """Printing it gives the summary tables. The same frames are in `folder` as CSV files, beside the plots."""
+
+    def __init__(self, findings: "Findings", folder: Path) -> None:
+        from choicelang.report.study.tables import labelled
+
+        self.findings, self.folder = findings, folder
+        self.summary: pl.DataFrame = labelled(findings, findings.summary)
+        self.fits: pl.DataFrame = labelled(findings, findings.fits)
+        self.estimates: pl.DataFrame = labelled(findings, findings.estimates)
+        self.wtp: pl.DataFrame = labelled(findings, findings.wtp)
+
+    def __repr__(self) -> str:
+        from choicelang.report.study.tables import study_tables
+        from choicelang.report.terminal import render
+
+        return render(study_tables(self.findings))
+
+
+def study(
+    path: str | PathLike[str],
+    output: str | PathLike[str] | None = None,
+    *,
+    replications: int | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    scheduler: object = None,
+    restart: bool = False,
+    progress: Callable[[str], None] = lambda message: None,
+) -> Study:
+    """Run a study file, or go on with it. `output` is a folder; by default `NAME-results` in the working directory.
+
+    `scheduler` is the address of a Dask scheduler, or a client. Without it, `workers` local processes do the work.
+    """
+    from choicelang.analysis.study import run_study
+    from choicelang.report.study import write_findings
+
+    folder = Path(output or f"{Path(path).stem}-results")
+    overrides = {"replications": replications, "seed": seed}
+    findings = run_study(Path(path), folder, overrides, scheduler, workers, restart, progress)
+    progress("writing the results")
+    write_findings(findings, folder)
+    return Study(findings, folder)
