@@ -89,6 +89,7 @@ PERFECT = [
     (choice("utility a += g * lucky", head="param g\nrandom bx ~ normal"), "perfect-prediction", "g", "`g` predicts"),
     (choice("utility a += g * lucky", head="param g between 0 and inf"), "perfect-prediction", "g", "`g` predicts"),
     (choice("utility a += g * lucky", head="param g\nclasses 2\nparam bx per class"), "perfect-prediction", "g", "`g` predicts"),
+    (choice("utility a += g", head="param g per id"), "perfect-prediction", "g", "more each predict"),
     (choice("utility += g * (picked == {alt})", head="param g"), "perfect-prediction", "g", "`g` predicts"),
     (choice("utility a += g * (lucky + age) + h * age", head="param g, h"), "perfect-prediction", "h", "`g` and `h` together"),
     (lines("param g", "outcome rating ~ ordered_logit(g * (rating == 4) * female)"), "perfect-prediction", "g", "`g` predicts"),

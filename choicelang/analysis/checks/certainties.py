@@ -28,7 +28,8 @@ def explain_separation(found: Separation) -> Diagnostic:
             return Diagnostic(
                 "never-chosen", _listing(block, labels[0]), f"nobody chooses {listed(labels)}, so {effect}", fix
             )
-    message = f"{names} {'predicts' if one else 'together predict'} some answers perfectly: {effect}"
+    verb = "predicts" if one else "together predict" if found.jointly else "each predict"
+    message = f"{names} {verb} some answers perfectly: {effect}"
     message = message.replace(f"as {names}", "as it" if one else "as they")
     fix = "remove the term if it gives the answer away; or merge rare levels, drop those tasks, or bound the parameter"
     return Diagnostic("perfect-prediction", first_use(program, found.members[-1]), message, fix)

@@ -15,6 +15,7 @@ from choicelang.dsl.diagnostics import Diagnostic, warning
 
 _NINES = [10.0**digits - less for digits in range(2, 10) for less in (1, 2, 3)]
 CODES = frozenset([*_NINES, *(-nines for nines in _NINES), -9, -8, -7, -88, -77, 88, 77, 888, 777, -888, -777])
+FEWEST_LEVELS = 4
 MOST_CODES = 3  # in one column, as 97, 98 and 99 are
 
 
@@ -22,12 +23,14 @@ def suspect_codes(program: Program) -> list[dict[str, Any]]:
     """They are far from a column's other values, and the model does not test for them, or guard them by `available`."""
     written = reached(program.model, likelihood_parts(program.model))
     compared = (op for op in written if isinstance(op, syntax.Operation) and op.operator in ("==", "!=", "in"))
-    tested = {abs(node.value) for op in compared for node in syntax.walk(op) if isinstance(node, syntax.Number)}
+    parts = [node for op in compared for node in syntax.walk(op)]
+    tested = {node.value for node in parts if isinstance(node, syntax.Number)}
+    tested |= {-value for value in tested if value > 1 or any(node.span.text == "-1" for node in parts)}
     found: dict[tuple[str, float], int] = {}
     for root, mask in _uses(program):
         for column in (node for node in nodes(root) if node.op == "array" and node.detail.column):
             for code in _outliers(column.detail.numbers):
-                if abs(code) not in tested and (used := _count(program, root, mask, column, code)):
+                if code not in tested and (used := _count(program, root, mask, column, code)):
                     found[column.detail.column, code] = used
     return [{"column": column, "value": code, "count": used} for (column, code), used in found.items()]
 
@@ -51,6 +54,9 @@ def _outliers(values: Array) -> list[float]:
         # The gap below the codes is wider than the range of the rest, or for negative codes crosses zero.
         if codes and (codes[-1] > top + 2 * max(top - np.nanmin(signed), 1) or sign < 0 and top <= 0):
             found += [sign * code for code in codes]
+    # -1 is an ordinary level too, but hardly beside a scale that starts at 1.
+    if np.fmin.reduce(values, axis=None) == -1 and not (np.abs(values) < 1).any():
+        found += [-1.0] * (len(np.unique(values[values > 0])) >= FEWEST_LEVELS)
     return found
 
 

@@ -111,8 +111,9 @@ def _tolerance(probe: Probe) -> float:
 
 def _is_null(probe: Probe, step: Array) -> bool:
     direction = step[probe.examined] / probe.units
-    terms = np.linalg.norm(probe.scores * direction, axis=0).max()
-    return bool(np.linalg.norm(probe.scores @ direction) <= 1e-7 * terms + _tolerance(probe) * np.abs(direction).max())
+    terms = probe.scores[:, direction != 0] * direction[direction != 0]
+    allowed = 1e-7 * np.linalg.norm(terms, axis=0).max() + _tolerance(probe) * np.abs(direction).max()
+    return bool(np.linalg.norm(terms.sum(axis=1)) <= allowed)
 
 
 def _common(findings: list[list[Flat]]) -> list[Flat]:

@@ -59,7 +59,7 @@ def _alone(case: Case) -> Diagnostic | None:
         return None
     span = first_use(case.program, case.flat.members[0])
     if case.shifts_utilities:
-        message = f"{case.verdict}: its term is the same for every alternative in a task, and cancels in differences"
+        message = f"{case.verdict}: the term is the same for every alternative in a task, and cancels in differences"
         fix = "put the term in only some of the utilities, or multiply it by something that differs between them"
         if case.last.role is Role.COEFFICIENT and case.last.name in case.model.declared:
             fix += f", or declare `{case.last.name}` with `per alternative base LABEL`"

@@ -11,6 +11,7 @@ import numpy as np
 from choicelang.analysis.checks.probe import Probe, penalised
 from choicelang.compiler.graph import Array
 from choicelang.compiler.parameters import Role
+from choicelang.dsl.diagnostics import Span
 from choicelang.runtime.estimation.coordinates import Coordinates
 
 NOTHING = 1e-9
@@ -19,13 +20,18 @@ MOST_ROUNDS = 40
 MOST_STEPS = 60
 MOST_DROPPED = 40
 MOST_FOUND = 4
+MOST_ALONE = 200
 
 
 @dataclass(frozen=True)
 class Separation:
-    members: tuple[int, ...]
     step: Array
     probe: Probe
+    jointly: bool = True
+
+    @property
+    def members(self) -> list[int]:
+        return np.flatnonzero(self.step).tolist()
 
 
 class Search:
@@ -71,16 +77,29 @@ class Search:
 def separations(probe: Probe, coordinates: Coordinates) -> list[Separation]:
     """Each with as few parameters as will do."""
     search, found = Search(probe, coordinates), list[Separation]()
+    if alone := _one_at_a_time(search):
+        return alone
     allowed = search.open
     while len(found) < MOST_FOUND and (direction := search.direction(allowed)) is not None:
         members = np.flatnonzero(direction)
         for at in members[np.argsort(np.abs(direction[members]))][:MOST_DROPPED]:
             fewer = search.direction((direction != 0) & (np.arange(len(direction)) != at)) if direction[at] else None
             direction = direction if fewer is None else fewer
-        step = probe.step(direction)
-        found.append(Separation(tuple(np.flatnonzero(step).tolist()), step, probe))
+        found.append(Separation(probe.step(direction), probe))
         allowed = allowed & (direction == 0)
     return found
+
+
+def _one_at_a_time(search: Search) -> list[Separation]:
+    """The parameters that need no other. The entries of one declaration are reported together."""
+    probe, rows = search.probe, search.rows
+    one_sided = search.open & ((rows.min(axis=0) > -NOTHING) != (rows.max(axis=0) < NOTHING))
+    items, steps = probe.excerpt.program.parameters.items, dict[Span, Array]()
+    for at in np.flatnonzero(one_sided)[:MOST_ALONE]:
+        if (direction := search.direction(np.arange(len(one_sided)) == at)) is not None:
+            span = items[np.flatnonzero(probe.examined)[at]].span
+            steps[span] = steps.get(span, 0) + probe.step(direction)
+    return [Separation(step, probe, jointly=False) for step in steps.values()]
 
 
 def leaning(rows: Array) -> Array | None:
