@@ -39,6 +39,9 @@ class Alternatives:
     def rivals(self) -> Axis:
         return Axis("rival", self.axis.size - 1)
 
+    def held_in(self, slot: Node) -> Node:
+        return take(self.index, self.axis, slot)
+
     def worth_sharing(self, slot: Node) -> bool:
         """Whether so many slots are tried in turn that their integrals should share one stored grid."""
         return self.target in slot.axes and self.axis.size > FEW
