@@ -1,18 +1,18 @@
 """Every rule against naive code, with unavailable alternatives throughout."""
 
+import naive_rules as naive
 import numpy as np
 import polars as pl
 import pytest
+from rule_cases import CASES, LAMBDAS, NESTS, Task, Tasks, plain, predictions, theta_of, whole
 from scipy.special import expit
+from simulated import central_differences, normals_of, points_of
 
 import choicelang
 from choicelang.analysis.expectation import before_answers
 from choicelang.compiler.evaluation import evaluate
 from choicelang.compiler.graph import TASK
 from choicelang.runtime.problem import prepare
-from tests.compiler import naive_rules as naive
-from tests.compiler.rule_cases import CASES, LAMBDAS, NESTS, Task, Tasks, plain, predictions, theta_of, whole
-from tests.simulated import central_differences, normals_of, points_of
 
 TASKS = Tasks()
 TASTES = {"bx": 0.8, "by": -0.6}

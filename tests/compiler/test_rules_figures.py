@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from rule_cases import Tasks
 from scipy.special import expit, ndtr
 
 import choicelang
 from choicelang.report.sections import result_tables
-from tests.compiler.rule_cases import Tasks
 
 TASKS = Tasks(people=150)
 ORDER = np.where(TASKS.on, TASKS.x + np.random.default_rng(1).gumbel(size=TASKS.x.shape), -np.inf).argmax(axis=1)

@@ -2,16 +2,16 @@
 
 from functools import cache
 
+import naive_rules as naive
 import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rule_cases import Tasks, predictions, theta_of
 from scipy.special import expit, logsumexp, ndtr
 
 import choicelang
-from tests.compiler import naive_rules as naive
-from tests.compiler.rule_cases import Tasks, predictions, theta_of
 
 
 @cache

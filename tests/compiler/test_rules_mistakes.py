@@ -2,10 +2,10 @@
 
 import polars as pl
 import pytest
+from rule_cases import Tasks
 
 from choicelang.dsl.diagnostics import ChoiceError
 from choicelang.runtime.problem import prepare
-from tests.compiler.rule_cases import Tasks
 
 TASKS = Tasks()
 

@@ -96,7 +96,7 @@ class Picks:
             return self._spread(self.block.columns[0], ranks)
         items = [item for line in self.block.body if isinstance(line, syntax.Alternatives) for item in line.items]
         codes = np.array([*(label_text((item.code or item.label).text) for item in items), ""], object)
-        columns = {}
+        columns: dict[str, np.ndarray] = {}
         for name, pick in zip(self.block.columns, picks, strict=True):
             if _by_slot(self.expressions, name):
                 columns |= self._spread(name, (pick[:, None] == slots).astype(float))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import naive_rules as naive
 import numpy as np
 import polars as pl
 from scipy.special import expit, ndtr
@@ -10,7 +11,6 @@ from scipy.special import expit, ndtr
 import choicelang
 from choicelang.analysis.expectation import before_answers
 from choicelang.runtime.problem import prepare
-from tests.compiler import naive_rules as naive
 
 LABELS = "abcde"
 
