@@ -38,21 +38,28 @@ def search(
     likelihood, coordinates = objective.likelihood, objective.coordinates
     x = first_start(objective, settings.seed)
     starts, damping = [x], np.zeros_like(x)
-    default = 1 if likelihood.n_classes == 1 else CLASS_STARTS_WITH_DRAWS if likelihood.dimensions else CLASS_STARTS
-    if coordinates.free.any() and (settings.starts or default) * likelihood.n_classes > 1:
+    count = settings.starts or (
+        1 if likelihood.n_classes == 1 else CLASS_STARTS_WITH_DRAWS if likelihood.dimensions else CLASS_STARTS
+    )
+    if coordinates.free.any() and count * likelihood.n_classes > 1:
         pooled = objective.over(single_points(objective, 0.5, settings.seed)).at(x)
         if np.isfinite(pooled.value):
             information = objective.outer_product(pooled)
             # A class that loses its people loses its scores, and its steps would be wild. This lends it one person.
             damping = information.diagonal() * min(likelihood.n_classes**2 / likelihood.n_persons, 0.1)
-            starts = list(scattered_starts(objective, x, information, settings.starts or default, settings.seed))
-    several, ends = len(starts) > 1, []
+            starts = list(scattered_starts(objective, x, information, settings.starts or 2 * count, settings.seed))
+    several = len(starts) > 1
     each = replace(objective, report=silent) if several else objective
-    for end in map_starts(partial(_afresh if several else explore, each, integration, damping), starts):
-        ends.append(end)
-        objective.tally.add(end.tally)
-        if several:
-            progress(f"start {len(ends)} of {len(starts)}, log-likelihood {end.value:.3f}")
+    run = partial(_afresh if several else explore, each, integration, damping)
+    ends: list[End] = []
+    for batch in starts[:count], starts[count:]:  # a best that was seen only once may well have a better
+        if times_at_best(objective, [end.value for end in ends]) > 1:
+            break
+        for end in map_starts(run, batch):
+            ends.append(end)
+            objective.tally.add(end.tally)
+            if several:
+                progress(f"start {len(ends)}, log-likelihood {end.value:.3f}")
     best = max(ends, key=lambda end: end.value)
     if np.isfinite(best.value):
         theta = coordinates.values(best.x)
@@ -64,6 +71,11 @@ def search(
     return best, [end.value for end in ends]
 
 
+def times_at_best(objective: Objective, values: list[float]) -> int:
+    same = (1.0 if objective.likelihood.dimensions else 0.05) * float(objective.importance.mean())
+    return sum(value > max(values) - same for value in values)
+
+
 def explore(objective: Objective, integration: Integration, damping: Floats | float, x: Floats) -> End:
     """Climb from one start with cheap points, which follow the parameters if they are adaptive."""
     points = integration.rough if integration.moves else integration.rough(objective.coordinates.values(x))
@@ -73,9 +85,16 @@ def explore(objective: Objective, integration: Integration, damping: Floats | fl
     return End(position.x, position.value, replace(memory, damping=0.0), objective.tally)
 
 
-@np.errstate(all="ignore")  # another thread does not inherit the caller's
-def _afresh(objective: Objective, integration: Integration, damping: Floats, x: Floats) -> End:
-    """With centres of its own, so that starts may run in any order, or at once."""
-    integration = copy(integration)
-    integration.restart()
-    return explore(objective, integration, damping, x)
+@dataclass(frozen=True)
+class Afresh:
+    """`explore` with centres of its own for each start, so that starts may run in any order, or at once."""
+
+    objective: Objective
+    integration: Integration
+    damping: Floats
+
+    @np.errstate(all="ignore")  # another thread does not inherit the caller's
+    def __call__(self, x: Floats) -> End:
+        integration = copy(self.integration)
+        integration.restart()
+        return explore(self.objective, integration, self.damping, x)

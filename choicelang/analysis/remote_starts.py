@@ -1,0 +1,59 @@
+"""A fit's starts, explored on a cluster. A kernel cannot travel, so each worker makes the problem again."""
+
+import secrets
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
+
+import polars as pl
+from threadpoolctl import threadpool_limits
+
+from choicelang.compiler.graph import Array
+from choicelang.dsl.checker import check
+from choicelang.dsl.diagnostics import Source
+from choicelang.dsl.settings import Settings
+from choicelang.runtime.draws import integration_for
+from choicelang.runtime.estimation.coordinates import Coordinates
+from choicelang.runtime.estimation.objective import Objective, Tally, silent
+from choicelang.runtime.estimation.search import Afresh, End
+from choicelang.runtime.execution import pool
+from choicelang.runtime.problem import Problem, prepare
+
+
+@dataclass(frozen=True)
+class Brief:
+    """`rows` are the sample after every `join` and `keep`. `token` tells briefs apart."""
+
+    token: str
+    source: Source = field(compare=False)
+    settings: Settings = field(compare=False)
+    rows: pl.DataFrame = field(compare=False)
+    penalty: Array | None = field(compare=False)
+    damping: Array = field(compare=False)
+
+
+def map_starts(problem: Problem, scheduler: object, explore: Callable, starts: Iterable[Array]) -> Iterator[End]:
+    """For `estimate`. A single start is explored here."""
+    with pool(scheduler) as cluster:
+        if not isinstance(explore, Afresh):
+            yield from map(explore, starts)
+            return
+        model, rows = problem.program.model, problem.sample.table.frame()
+        brief = Brief(
+            secrets.token_hex(), model.source, model.settings, rows, explore.objective.penalty, explore.damping
+        )
+        yield from cluster.map(partial(_explored, brief), starts)
+
+
+def _explored(brief: Brief, start: Array) -> End:
+    with threadpool_limits(1, "blas"):
+        return _rebuilt(brief)(start)
+
+
+@lru_cache(maxsize=1)
+def _rebuilt(brief: Brief) -> Afresh:
+    model = replace(check(brief.source), settings=brief.settings, tables=[], keeps=[])
+    likelihood = prepare(model, brief.rows, threads=1).likelihood
+    integration, coordinates = integration_for(likelihood, brief.settings), Coordinates(likelihood.parameters)
+    objective = Objective(likelihood, coordinates, integration.importance, brief.penalty, Tally(), silent)
+    return Afresh(objective, integration, brief.damping)
