@@ -24,6 +24,7 @@ def fit(
     allow_unidentified: bool = False,
     progress: Callable[[str], None] = lambda message: None,
     warn: Callable[[Diagnostic], None] = lambda warning: None,
+    scheduler: object = None,
 ) -> Fitted:
     """`warn` hears each warning as soon as it is known. The result keeps them all."""
     progress("reading the data")
@@ -35,7 +36,12 @@ def fit(
     before = [*(replace(mistake, severity="warning") for mistake in verdict.errors), *verdict.warnings]
     for warning in before:
         warn(warning)
-    estimates = estimate(problem.likelihood, model.settings, progress)
+    if scheduler is None:
+        estimates = estimate(problem.likelihood, model.settings, progress)
+    else:
+        from choicelang.analysis.remote_starts import estimate_on_cluster
+
+        estimates = estimate_on_cluster(problem, scheduler, progress)
     if verdict.errors:
         estimates = unidentified(estimates, verdict.errors[0])
     after = [] if verdict.errors else list(aftermath(problem.program, estimates))

@@ -13,6 +13,7 @@ from choicelang.dsl.checker import check
 from choicelang.dsl.diagnostics import Source
 from choicelang.dsl.settings import Settings
 from choicelang.runtime.draws import integration_for
+from choicelang.runtime.estimation import Estimates, estimate
 from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.estimation.objective import Objective, Tally, silent
 from choicelang.runtime.estimation.search import Afresh, End
@@ -32,17 +33,19 @@ class Brief:
     damping: Array = field(compare=False)
 
 
-def map_starts(problem: Problem, scheduler: object, explore: Callable, starts: Iterable[Array]) -> Iterator[End]:
-    """For `estimate`. A single start is explored here."""
-    with pool(scheduler) as cluster:
+def estimate_on_cluster(problem: Problem, scheduler: object, progress: Callable[[str], None]) -> Estimates:
+    """A single start is explored here, and so are the last steps from the best one."""
+    model, token = problem.program.model, secrets.token_hex()
+
+    def map_starts(explore: Callable, starts: Iterable[Array]) -> Iterator[End]:
         if not isinstance(explore, Afresh):
-            yield from map(explore, starts)
-            return
-        model, rows = problem.program.model, problem.sample.table.frame()
-        brief = Brief(
-            secrets.token_hex(), model.source, model.settings, rows, explore.objective.penalty, explore.damping
-        )
-        yield from cluster.map(partial(_explored, brief), starts)
+            return map(explore, starts)
+        rows = problem.sample.table.frame()
+        brief = Brief(token, model.source, model.settings, rows, explore.objective.penalty, explore.damping)
+        return cluster.map(partial(_explored, brief), starts)
+
+    with pool(scheduler) as cluster:
+        return estimate(problem.likelihood, model.settings, progress, map_starts=map_starts)
 
 
 def _explored(brief: Brief, start: Array) -> End:

@@ -105,12 +105,17 @@ class Fit:
         *,
         seed: int | None = None,
         map: Callable[[Callable, Iterable], Iterable] | None = None,
+        scheduler: object = None,
         progress: Callable[[str], None] = lambda message: None,
     ) -> "Bootstrap":
-        """Refit on resampled people or clusters. `map`, such as a process pool's, shares out the work."""
+        """Refit on resampled people or clusters. A Dask `scheduler`, or a pool's `map`, shares out the work."""
         from choicelang.analysis.bootstrap import bootstrap
         from choicelang.api.bootstrap import Bootstrap
+        from choicelang.runtime.execution import pool
 
+        if scheduler is not None:
+            with pool(scheduler) as cluster:
+                return self.bootstrap(replicates, seed=seed, map=cluster.map, progress=progress)
         return Bootstrap(bootstrap(self.fitted, replicates, seed, map, progress), list(self.parameters))
 
     def report(

@@ -47,12 +47,16 @@ class Model:
         seed: int | None = None,
         starts: int | None = None,
         threads: int | None = None,
+        scheduler: object = None,
         allow_unidentified: bool = False,
         progress: Callable[[str], None] = lambda message: None,
     ) -> Fit:
-        """Estimate the model. `data` is a pandas, polars or Arrow frame or a path; by default, the model's own."""
+        """Estimate the model. `data` is a pandas, polars or Arrow frame or a path; by default, the model's own.
+
+        With `scheduler`, a Dask scheduler's address or a client, the starts are explored on its cluster.
+        """
         model = with_settings(self.checked, draws=draws, seed=seed, starts=starts)
-        return Fit(fitting.fit(model, data, threads, allow_unidentified, progress, warn))
+        return Fit(fitting.fit(model, data, threads, allow_unidentified, progress, warn, scheduler))
 
     def fit_classes(
         self,

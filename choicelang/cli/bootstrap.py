@@ -17,6 +17,7 @@ from choicelang.cli.progress import progress
 @options.json
 @options.seed
 @options.threads
+@options.scheduler
 def command(
     result: Path,
     replicates: int,
@@ -25,6 +26,7 @@ def command(
     json_path: str | None,
     seed: int | None,
     threads: int | None,
+    scheduler: str | None,
 ) -> None:
     """Resample people for the intervals of a saved result."""
     from choicelang.cli.printing import show
@@ -32,7 +34,8 @@ def command(
     from choicelang.runtime.tables.writer import write_table
 
     with progress() as tell:
-        found = choicelang.load_fit(result, data, threads=threads).bootstrap(replicates, seed=seed, progress=tell)
+        fit = choicelang.load_fit(result, data, threads=threads)
+        found = fit.bootstrap(replicates, seed=seed, scheduler=scheduler, progress=tell)
     show(bootstrap_tables(found.summary), found.summary, json_path)
     if output:
         write_table(found.estimates, output)

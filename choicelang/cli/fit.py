@@ -21,6 +21,7 @@ NOT_CONVERGED = 3
 @options.seed
 @options.starts
 @options.threads
+@options.scheduler
 @click.option("--allow-unidentified", is_flag=True, help="For teaching: fit anyway, without standard errors.")
 def command(model: Path, data: Path | None, json_path: str | None, people: Path | None, **settings: Any) -> None:
     """Estimate a model and print the result."""

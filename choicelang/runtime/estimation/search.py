@@ -50,7 +50,7 @@ def search(
             starts = list(scattered_starts(objective, x, information, settings.starts or 2 * count, settings.seed))
     several = len(starts) > 1
     each = replace(objective, report=silent) if several else objective
-    run = partial(_afresh if several else explore, each, integration, damping)
+    run = Afresh(each, integration, damping) if several else partial(explore, each, integration, damping)
     ends: list[End] = []
     for batch in starts[:count], starts[count:]:  # a best that was seen only once may well have a better
         if times_at_best(objective, [end.value for end in ends]) > 1:
