@@ -21,7 +21,7 @@ from choicelang.runtime.estimation.covariance import covariances
 from choicelang.runtime.estimation.estimates import Estimates
 from choicelang.runtime.estimation.objective import Objective, Position, Tally, silent
 from choicelang.runtime.estimation.optimiser import Memory, climb, distance
-from choicelang.runtime.estimation.search import explore, search
+from choicelang.runtime.estimation.search import explore, search, times_at_best
 from choicelang.runtime.estimation.smoothing import chosen_smoothings, first_smoothings, penalised, smooths
 from choicelang.runtime.estimation.starts import require_defined, single_points
 from choicelang.runtime.estimation.summit import hessian_reach, summit
@@ -116,7 +116,6 @@ def _estimates(
     probabilities = class_probabilities(likelihood, position.theta, points)
     at_bound = objective.coordinates.free & ~found.interior
     logliks = logliks if len(logliks) > 1 else [loglik]
-    same = (1.0 if likelihood.dimensions else 0.05) * objective.importance.mean()
     return Estimates(
         values=position.theta,
         loglik=loglik,
@@ -137,7 +136,7 @@ def _estimates(
         draws=mean_count(points) if points else 0.0,
         loglik_error=integration.error(position.theta, position.loglik),
         start_logliks=tuple(logliks),
-        starts_at_best=sum(value > max(logliks) - same for value in logliks),
+        starts_at_best=times_at_best(objective, logliks),
         class_shares=np.average(probabilities, axis=0, weights=objective.importance),
         class_probabilities=probabilities,
         entropy=relative_entropy(probabilities, objective.importance),
