@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from choicelang.cli import documents, options
+from choicelang.report.document import Listing
 
 
 @click.command("explain")
@@ -34,7 +35,7 @@ def command(
         document = documents.fit_from(model, data).explain(derivatives=derivatives, code=code, person=person)
     else:
         document = choicelang.load(model).explain(data, derivatives=derivatives, code=code)
-    if code and not (derivatives or person or output or format != "txt"):
-        click.echo(document.items[-1].text, nl=False)
+    if code and format == "txt" and not (derivatives or output) and isinstance(last := document.items[-1], Listing):
+        click.echo(last.text, nl=False)
     else:
         documents.deliver(document, output, format)

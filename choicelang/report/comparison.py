@@ -19,7 +19,7 @@ def comparison_items(results: Results, found: Findings) -> Iterator[Item]:
             yield _fit(results, found)
         yield _side_by_side("Estimates", "Parameter", results, _parameters)
         if any(result.figures.get("wtp") for result in results.values()):
-            yield _side_by_side("Mean willingness to pay", "Attribute", results, _wtp)
+            yield _side_by_side("Willingness to pay", "Attribute", results, _wtp)
     if found.tests:
         yield _tests(found)
     if found.poe_tests:
@@ -75,7 +75,11 @@ def _parameters(result: Result) -> dict[str, tuple[Any, Any]]:
 
 
 def _wtp(result: Result) -> dict[str, tuple[Any, Any]]:
-    return {name: (found["estimate"], found.get("se")) for name, found in result.figures.get("wtp", {}).items()}
+    """Where there is no mean, the median has a row of its own."""
+    return {
+        name + ", median" * ("median" in found): (found.get("median", found["estimate"]), found.get("se"))
+        for name, found in result.figures.get("wtp", {}).items()
+    }
 
 
 def _side_by_side(

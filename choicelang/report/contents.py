@@ -32,7 +32,8 @@ def report_items(fitted: Fitted, plots: bool) -> Iterator[Item]:
         from choicelang.report.plots import all_plots
 
         if figures := list(all_plots(fitted, specification, shares)):
-            yield from [Heading("Plots"), *figures]
+            yield Heading("Plots")
+            yield from figures
     yield Heading("Diagnostics")
     yield from map(Listing, result.warnings)
     yield _search(result)
@@ -46,8 +47,10 @@ def report_items(fitted: Fitted, plots: bool) -> Iterator[Item]:
     yield from sample_tables(result.sample)
     yield Heading("Model")
     yield from structure_items(specification)
-    yield from [Heading("What is normalised"), *dict.fromkeys(normalisations(specification))]
-    yield from [Heading("Model file"), Listing(result.model.text, "choice")]
+    yield Heading("What is normalised")
+    yield from dict.fromkeys(normalisations(specification))
+    yield Heading("Model file")
+    yield Listing(result.model.text, "choice")
 
 
 def _search(result: Result) -> Table:
@@ -74,5 +77,5 @@ def _correlations(result: Result) -> Iterator[Table]:
     pairs = sorted(np.argwhere(np.abs(matrix) > HIGH_CORRELATION).tolist(), key=lambda at: -abs(matrix[*at]))
     if pairs:
         rows: list[list[Cell]] = [[names[a], names[b], decimals(matrix[a, b], 3)] for a, b in pairs[:MOST_PAIRS]]
-        note = f"The data can hardly tell these apart. Pairs beyond {HIGH_CORRELATION} in all: {len(pairs):,}."
+        note = f"The data pin down a combination of each pair best. Pairs beyond {HIGH_CORRELATION} in all: {len(pairs):,}."
         yield Table("Highly correlated estimates", ["Parameter", "With", "Correlation"], rows, [note])

@@ -99,8 +99,9 @@ def _add_poe_tests(
 ) -> None:
     if not (shared := [name for name in first if name in second]):
         raise refusal("they have no WTP or surplus in common", "give both a `price`, and the same names for scenarios")
-    for name in shared:
-        if first[name].measure == second[name].measure:
-            found.poe_tests.append(poe.poe_test(name, models, first[name], second[name]))
-        else:
-            found.refused.append(Refusal("Poe", models, f"the {name} has a mean in only one of them"))
+    alike = [name for name in shared if first[name].measure == second[name].measure]
+    reason = f"only one of them has a mean of the {', '.join(name for name in shared if name not in alike)}"
+    if not alike:
+        raise refusal(reason, "a price coefficient with density at zero gives no mean: make it lognormal, or fixed")
+    found.poe_tests += [poe.poe_test(name, models, first[name], second[name]) for name in alike]
+    found.refused += [Refusal("Poe", models, reason)] * (alike != shared)

@@ -52,7 +52,7 @@ class _Search:
         self.integration = integration_for(self.likelihood, self.large.settings)
         self.items = self.likelihood.parameters.items
         errors = [result.simulation["loglik_error"] for result in (self.small, self.large) if result.simulation]
-        self.tolerance = EXACT + NOISE * sum(np.square(errors))
+        self.tolerance: float = EXACT + NOISE * sum(error**2 for error in errors)
 
     def by_name(self) -> Array:
         """The smaller model's estimates where the names suggest them, and otherwise values without effect."""
@@ -85,15 +85,13 @@ class _Search:
             theta[free] += steps * errors
             return theta
 
-        found = least_squares(
-            lambda steps: self._differences(placed(steps), points)[0],
-            np.zeros(len(free)),
-            lambda steps: self._differences(placed(steps), points)[1][:, free] * errors,
-            bounds=(low, high),
-            method="dogbox",
-            ftol=1e-4,
-            max_nfev=STEPS,
-        )
+        def differences(steps: Array) -> Array:
+            return self._differences(placed(steps), points)[0]
+
+        def slopes(steps: Array) -> Array:
+            return self._differences(placed(steps), points)[1][:, free] * errors
+
+        found = least_squares(differences, np.zeros(len(free)), slopes, (low, high), "dogbox", 1e-4, max_nfev=STEPS)
         return placed(found.x)
 
     def at_bound(self, theta: Array, points: Points | None) -> list[str]:

@@ -43,7 +43,7 @@ def refusal(reason: str, fix: str = "") -> ChoiceError:
 
 def coarsest(entries: list[Entry]) -> Entry:
     """The one that groups the tasks into the fewest people. Its people are the units that all are compared by."""
-    return min(entries, key=lambda entry: entry.problem.likelihood.n_persons)
+    return min(entries, key=lambda entry: (entry.problem.likelihood.n_persons, entry.fitted.result.sample["clusters"]))
 
 
 def units(entry: Entry, leader: Entry) -> Integers:

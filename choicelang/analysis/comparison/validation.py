@@ -64,7 +64,7 @@ def validate(entry: Entry, dealt: Integers, progress: Callable[[str], None]) -> 
         found.append(
             Fold(
                 count(tested.frequencies.sum()),
-                count(tested.frequencies @ tested.tasks_per_person),
+                count((tested.frequencies * tested.tasks_per_person).sum()),
                 float((tested.weights * tested.frequencies)[held] @ logliks[held]),
                 squared_deviance(refitted, held),
                 estimates.converged,

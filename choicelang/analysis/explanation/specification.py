@@ -119,7 +119,7 @@ class Specification:
         groups = defaultdict(list)
         for label, factors in parts.items():
             groups[factors].append(label)
-        found = {}
+        found: dict[str, Equation] = {}
         for factors, labels in groups.items():
             if factors and factors[-1]:
                 value = operation("*", *(operation("+", *terms) for terms in factors if terms))

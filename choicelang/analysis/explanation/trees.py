@@ -27,7 +27,7 @@ def key(found: syntax.Name) -> tuple[str, ...]:
 
 
 def number(value: float) -> syntax.Number:
-    return syntax.Number(NOWHERE, value)
+    return syntax.Number(NOWHERE, float(value))
 
 
 def operation(operator: str, *operands: Expression) -> Expression:

@@ -42,4 +42,9 @@ def _terms(node: Node, slots: Axis) -> list[Node]:
     return [node]
 
 
-RULES = [Rule("regret", "random regret minimisation", log_probability)]
+FORMULAS = (
+    "R[i] = sum(j != i, sum(term in V, log(1 + exp(term[j] - term[i]))))",
+    "P[i] = exp(-R[i]) / sum(j, exp(-R[j]))",
+)
+
+RULES = [Rule("regret", "random regret minimisation", log_probability, formulas=FORMULAS)]

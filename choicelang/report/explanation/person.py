@@ -1,13 +1,14 @@
 """One person's likelihood, worked through with their numbers."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from choicelang.analysis.explanation.worked import Worked
 from choicelang.compiler.graph import Array
 from choicelang.report.document import Heading, Item
-from choicelang.report.table import Cell, Table, decimals
+from choicelang.report.table import Table, decimals
 
 DRAWS_SHOWN = 5
 
@@ -47,7 +48,7 @@ def person_items(worked: Worked, classes: Sequence[str]) -> Iterator[Item]:
     yield f"So log L is {total:.6f}. The compiled kernel gives {worked.loglik:.6f}.{counted}"
 
 
-def _paired(first: Array, second: Array) -> list[Cell]:
+def _paired(first: Array, second: Array) -> list[float]:
     return np.column_stack([first, second]).ravel().tolist()
 
 
@@ -56,7 +57,7 @@ def _mark(pick: int | None, several: bool) -> str:
 
 
 def _mixture(worked: Worked, classes: Sequence[str], drawn: bool) -> Table:
-    rows: list[list[Cell]] = []
+    rows: list[list[Any]] = []  # each ends in the log of its product
     for label, terms, weights in zip(classes or [""], worked.log_terms, worked.log_weights, strict=True):
         order, named = np.argsort(-terms, kind="stable"), f"class {label}" * bool(label)
         for at in order[:DRAWS_SHOWN].tolist():

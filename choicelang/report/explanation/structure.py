@@ -144,7 +144,7 @@ def _answers(answers: Sequence[AnswerEquations]) -> Part:
         if isinstance(blank := first.family.blank, Response):
             words += f" F is the standard {blank.error.name} distribution function."
         words += " Its levels k count from the lowest." * (first.family.kind == "ordered")
-        words += " It is not seen, but is known to lie between low and high." * bool(first.statement.low)
+        words += " The answer itself is not seen, but is known to lie between low and high." * bool(first.statement.low)
         yield f"{words} A missing answer adds nothing to the likelihood."
         yield first.probability + [equation for answer in group for equation in answer.arguments]
 

@@ -1,5 +1,6 @@
 """A document as LaTeX. With a title it is a whole file, and without one a part to `\\input`."""
 
+import textwrap
 from collections.abc import Sequence
 
 from choicelang.report.document import Equations, Figure, Heading, Item, Listing, prose
@@ -16,7 +17,8 @@ PREAMBLE = r"""\documentclass[10pt]{article}
 \setlength{\parskip}{6pt}
 \begin{document}"""
 LONG_CELL = 45  # characters, beyond which a column of text is wrapped
-WIDE_TABLE = 100
+WIDE_TABLE = 100  # characters, beyond which a table is set smaller and a listing is wrapped
+LONG_TABLE = 40  # rows, beyond which a table may break across pages
 
 
 def render(title: str, items: Sequence[Item]) -> str:
@@ -34,7 +36,8 @@ def _item(item: str | Heading | Equations | Listing | Table) -> str:
             rows = " \\\\\n".join(f"  {{{left.latex}}} &{right.latex}" for left, right in item.rows)
             return f"\\begin{{align*}}\n{rows}\n\\end{{align*}}"
         case Listing():  # not `verbatim`, which the text itself could end
-            lines = (latex(line).replace(" ", "~") for line in item.text.expandtabs(4).rstrip().split("\n"))
+            parts = (textwrap.wrap(line, WIDE_TABLE) or [""] for line in item.text.rstrip().split("\n"))
+            lines = (latex(line).replace(" ", "~") for part in parts for line in part)
             body = "\\\\\n".join(rf"\mbox{{{line}}}" for line in lines)
             return f"\\begin{{flushleft}}\\ttfamily\\small\n{body}\n\\end{{flushleft}}"
         case Table():
@@ -55,16 +58,18 @@ def _table(table: Table) -> str:
         for textual, width in zip(table.textual, widths, strict=True)
     )
     size = r"\small" if sum(min(width, LONG_CELL) + 3 for width in widths) <= WIDE_TABLE else r"\scriptsize"
+    long = len(table.rows) > LONG_TABLE
+    kind = "longtable" if long else "tabular"
     head = [line(table.headers), r"\midrule"] if table.headers else []
     lines = [
         rf"\subsubsection*{{{latex(table.title)}}}",
-        rf"{{{size}\begin{{longtable}}[l]{{{columns}}}",
+        rf"{{{size}\begin{{{kind}}}{'[l]' * long}{{{columns}}}",
         r"\toprule",
         *head,
-        r"\endhead",
+        *[r"\endhead"] * long,
         *map(line, table.rows),
         r"\bottomrule",
-        r"\end{longtable}",
+        rf"\end{{{kind}}}\par",
         *(rf"{_item(note)}\par" for note in table.notes),
     ]
     return "\n".join(lines) + "}"

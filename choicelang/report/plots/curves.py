@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.interpolate import PchipInterpolator
 
 from choicelang.report.document import Figure
 from choicelang.report.plots.canvas import BLUE, GREY, ORANGE, drawn, label, panels
@@ -26,8 +27,9 @@ def densities(title: str, caption: str, quantiles: Mapping[str, ArrayLike], shar
             first, third = np.interp([0.25, 0.75], shares, values)
             reach = 4 * (third - first) or np.inf
             edges = np.linspace(max(values[0], first - reach), min(values[-1], third + reach), POINTS + 1)
-            below = np.interp(edges, values, shares)
-            below[0] = shares[0] if edges[0] == values[0] else below[0]  # a mass at the lowest value belongs inside
+            steps, firsts = np.unique(values, return_index=True)
+            below = PchipInterpolator(steps, shares[firsts])(edges)
+            below[-1] = shares[-1] if edges[-1] == values[-1] else below[-1]  # a mass at the top belongs inside
             middles, heights = (edges[:-1] + edges[1:]) / 2, np.diff(below) / np.diff(edges)
             axes.fill_between(middles, heights, color=BLUE, alpha=0.18, linewidth=0)
             axes.plot(middles, heights, color=BLUE, linewidth=1.3)
@@ -60,14 +62,18 @@ def _curve(axes: Any, x: list[float], curve: Mapping[str, list[float]], name: st
 
 
 def splines(result: Result) -> Iterator[Figure]:
+    found = result.figures.get("splines", {})
+
     def draw(axes: Any, name: str) -> None:
         _curve(axes, found[name]["curve"]["x"], found[name]["curve"])
 
-    if found := result.figures.get("splines"):
+    if found:
         yield panels("Splines", "Each curve's part in the index or utility, with a 95% band.", list(found), draw, 2.6)
 
 
 def acceptance(result: Result) -> Iterator[Figure]:
+    valuation = result.figures.get("valuation", {})
+
     def draw(canvas: Any) -> None:
         axes, curve, turnbull = canvas.subplots(), valuation["curve"], valuation["turnbull"]
         _curve(axes, curve["bid"], curve, "model")
@@ -80,6 +86,6 @@ def acceptance(result: Result) -> Iterator[Figure]:
         axes.set(xlabel="bid", ylabel="share who would pay", ylim=(0, 1))
         axes.legend()
 
-    if valuation := result.figures.get("valuation"):
+    if valuation:
         caption = "The model's curve has covariates at their means, and a 95% band. Turnbull's shares need no model."
         yield drawn("Acceptance curve", caption, 3.2, draw)

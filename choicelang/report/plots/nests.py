@@ -14,7 +14,8 @@ MOST_LEAVES = 60
 def nest_tree(choice: ChoiceEquations, result: Result) -> Iterator[Figure]:
     """A member of several nests is drawn once, with a line from each."""
     places: dict[str | None, tuple[int, float]] = {}
-    edges, leaves = [], []
+    edges: list[tuple[str | None, str]] = []
+    leaves: list[str | None] = []
 
     def place(name: str | None) -> tuple[int, float]:
         if name not in places:
