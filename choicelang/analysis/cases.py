@@ -6,6 +6,7 @@ In a kernel, the lanes hold different sets of parameters.
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -26,8 +27,11 @@ from choicelang.runtime.weights import importance
 
 FINE = 2**16  # cases behind an estimate, if tastes vary
 MOST_TASKS = 24  # that stand for all of one person's, in a spread over people
+FEWEST_PEOPLE = 256
 WITHOUT_KERNEL = 2**21  # with no more numbers than this in any node, numpy is done before a kernel would be loaded
 AT_ONCE = 2**17  # cases times sets of parameters, so that the results stay in the processor's cache
+
+_normals = lru_cache(maxsize=4)(standard_normals)  # one attribute after another asks for the same
 
 # Graphs may read these: the number of a case's part, its weight, and a sum of money given with each run.
 PART, WEIGHT, PAYMENT = (leaf("input", name) for name in ("part", "weight", "payment"))
@@ -78,21 +82,21 @@ class Cases:
             weights = np.ones(count)
         if not self.dimensions:
             return self.taking(rows, weights, self.z[rows])
-        z = standard_normals(len(rows), len(self.dimensions), self.program.model.settings.seed)
+        z = _normals(len(rows), len(self.dimensions), self.program.model.settings.seed)
         if len(rows) >= 4096 * len(self):  # there are enough to spare some for the tails, where lognormal means lie
             wider = 1 + 0.8 / len(self.dimensions)
             z, weights = z * wider, weights * np.exp((1 - wider**2) / 2 * (z * z).sum(axis=1))
         return self.taking(rows, weights, z)
 
     def people(self, count: int) -> "Cases":
-        """At most `count` people, each with one set of tastes for all their tasks. Short records repeat a task."""
+        """About `count` cases, in which all of a person's tasks share one set of tastes. Short records are padded."""
         owners = self.program.data.panel.owners[self.tasks]
         order = np.argsort(owners, kind="stable")
         _, starts, lengths = np.unique(owners[order], return_index=True, return_counts=True)
         each = self.taking(order[starts], np.add.reduceat(self.weights[order], starts), self.z[starts])
-        heads = replace(each, tasks=np.arange(len(each))).about(count)
-        starts, lengths = starts[heads.tasks, None], lengths[heads.tasks, None]
         size = min(int(lengths.max()), MOST_TASKS)
+        heads = replace(each, tasks=np.arange(len(each))).about(max(count // size, FEWEST_PEOPLE))
+        starts, lengths = starts[heads.tasks, None], lengths[heads.tasks, None]
         rows = order[starts + np.arange(size) * np.maximum(lengths, size) // size % lengths]
         shares = (np.arange(size) < lengths) / np.minimum(lengths, size)
         found = self.taking(rows.ravel(), (heads.weights[:, None] * shares).ravel(), heads.z.repeat(size, axis=0))
@@ -163,7 +167,7 @@ def _merged(keys: np.ndarray, weights: Array) -> tuple[Integers, Integers, Array
     else:
         tasks, slots, sums = _counted(weights)
     _, firsts, groups = np.unique(np.broadcast_to(keys, weights.shape)[tasks, slots], True, True)
-    return tasks[firsts], slots[firsts], np.bincount(groups, sums)
+    return tasks[firsts], slots[firsts], np.bincount(groups, sums).astype(float)
 
 
 def _dimensions(program: Program, roots: Sequence[Node]) -> list[int]:

@@ -53,7 +53,9 @@ def _middle(values: Array, masses: Array) -> Array:
     """The mean of the middle values of each row, which moves with the median but more smoothly."""
     if len(masses) == 1 and np.ptp(masses) < 1e-12:
         count = values.shape[1]
-        return np.sort(values, axis=1)[:, int(count * (0.5 - MIDDLE)) : int(count * (0.5 + MIDDLE)) + 1].mean(axis=1)
+        ordered = values.astype(np.float32)  # which sorts twice as fast
+        ordered.sort(axis=1)
+        return ordered[:, int(count * (0.5 - MIDDLE)) : int(count * (0.5 + MIDDLE)) + 1].mean(axis=1, dtype=float)
     order = np.argsort(values, axis=1)
     below = np.cumsum(np.take_along_axis(masses, order, 1), axis=1)
     inside = np.diff((below / below[:, -1:]).clip(0.5 - MIDDLE, 0.5 + MIDDLE), axis=1, prepend=0.5 - MIDDLE)

@@ -1,7 +1,7 @@
 """Means over draws and classes, on the compiled path."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -31,6 +31,8 @@ class Expectation:
     points: Points | None
     posterior: bool
     threads: int | None = None
+    weight: Node | None = None  # of each draw and class, if it is not found from the program's own data
+    inputs: Mapping[str, Array] = field(default_factory=dict)  # that `weight` reads
 
     def of(self, nodes: Sequence[Node], by_class: bool = False, context: Context = PLAIN) -> Means:
         """Each mean has a dimension for people or tasks, then the node's other axes.
@@ -38,14 +40,16 @@ class Expectation:
         `by_class` keeps a dimension for the classes after the first. Each class's part is weighted by its probability.
         """
         program = self.program
-        if self.posterior:
+        if self.weight:
+            weight = self.weight
+        elif self.posterior:
             weight = exp(program.log_integrand - program.integrated(program.log_integrand))
         else:
             weight = exp(program.log_prior(context))
         summed = (DRAW, program.classes) if program.classes and not by_class else (DRAW,)
         outputs = [Output(weight * self._over_task_draws(node), summed) for node in nodes]
         kernel = Kernel(outputs, program.data.panel, threads=self.threads)
-        return lambda theta: kernel.run({"theta": kernel_values(program.parameters, theta)}, self.points)
+        return lambda theta: kernel.run({"theta": kernel_values(program.parameters, theta), **self.inputs}, self.points)
 
     def _over_task_draws(self, node: Node) -> Node:
         inner = self.program.variables.task

@@ -1,7 +1,7 @@
 """What a model can predict: for each choice block and each other answer, a graph of probabilities or of a mean."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from choicelang.compiler.lowering.answers import Answer, log_category
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.expressions import PLAIN, Context
 from choicelang.compiler.lowering.program import Program
+from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, error
 
 
@@ -40,16 +41,26 @@ class Forecast:
     def places(self, panel: Panel) -> Integers:
         return np.nan_to_num(self.known(self.index, panel)).astype(np.int64)
 
+    @property
+    def is_answered(self) -> bool:
+        """Whether the data hold answers. A column that is blank throughout holds none."""
+        statement, expressions = self.part.statement, self.part.expressions
+        written = statement.columns[0] if isinstance(statement, syntax.Choice) else statement.low or statement.name
+        context = PLAIN.over(self.part.alternatives) if isinstance(self.part, Block) else PLAIN
+        try:
+            answers = expressions.known(written, "an answer", replace(context, as_label=True))
+        except ChoiceError:  # their column is absent
+            return False
+        return not np.isnan(evaluate(answers, expressions.data.panel)).all()
+
     def observed(self) -> Node | None:
-        """1 in the slot that was chosen and 0 in the others, or the amount. None if the data hold no answers."""
+        """1 in the slot that was chosen and 0 in the others, or the amount. None if there is no such answer."""
         part = self.part
-        data, lets = part.expressions.data, part.expressions.model.lets
-        name = part.statement.columns[0].text if isinstance(part, Block) else part.name
-        if isinstance(part, Answer) and part.statement.low or not (data.has(name) or name in lets or "{" in name):
+        if not self.is_answered or isinstance(part, Answer) and part.statement.low:
             return None
         try:
             answer = part.picks[0] if isinstance(part, Block) else part.observed()
-        except ChoiceError:  # new data often keep a blank or stale column of answers
+        except ChoiceError:  # edited data may keep answers that no longer fit them, and are still fit to predict for
             return None
         return equal(answer, position(self.axis)) if self.labels else answer
 

@@ -9,27 +9,34 @@ import polars as pl
 from choicelang.analysis import expectation
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.forecasts import Forecast, forecasts
+from choicelang.analysis.recall import recalled
 from choicelang.compiler.evaluation import evaluate
 from choicelang.compiler.graph import PERSON, TASK, Array, Axis, Node
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.expressions import PLAIN, Context
+from choicelang.compiler.lowering.program import Program
+from choicelang.runtime.sample import Sample
 from choicelang.runtime.weights import importance
 
 Shares = dict[str, dict[str, float]]
 
 
 class Prediction:
-    """A fit applied to a sample: over the population's tastes, or over each person's given their answers there."""
+    """A fit applied to a sample: over the population's tastes, or over each person's given their answers.
+
+    Those are the answers in the sample, or if it has none, the ones that were fitted.
+    """
 
     def __init__(self, fitted: Fitted, data: object = None, given_answers: bool = False) -> None:
-        self.fitted = fitted
-        if given_answers:
+        self.fitted, self.sample = fitted, fitted.sample(data)
+        if not given_answers:
+            self.over = expectation.before_answers(fitted.model, self.sample, threads=fitted.threads)
+        elif data is not None and "person" in fitted.model.roles and _lacks_answers(fitted, self.sample):
+            self.over = recalled(fitted, self.sample)
+        else:
             problem = fitted.problem if data is None else fitted.on(data)
             points = fitted.points if data is None else fitted.points_for(problem)
             self.sample, self.over = problem.sample, expectation.given_answers(problem, points, fitted.threads)
-        else:
-            self.sample = fitted.sample(data)
-            self.over = expectation.before_answers(fitted.model, self.sample, threads=fitted.threads)
         self.panel, self.forecasts = self.sample.panel, forecasts(self.over.program)
 
     def mean(self, node: Node, axes: tuple[Axis, ...], context: Context = PLAIN) -> Array:
@@ -107,6 +114,11 @@ def shares(fitted: Fitted, data: object = None, given_answers: bool = False) -> 
     The levels of other answers are keyed `NAME.LEVEL`, and the mean of an amount `NAME`.
     """
     return Prediction(fitted, data, given_answers).shares()
+
+
+def _lacks_answers(fitted: Fitted, sample: Sample) -> bool:
+    found = forecasts(Program(fitted.model, sample))
+    return not any(forecast.is_answered for forecast in found if forecast.level is TASK)
 
 
 def _texts(labels: Sequence[str], codes: np.ndarray) -> pl.Series:

@@ -32,7 +32,7 @@ def unscaled_utility(block: Block, context: Context) -> Node:
 
 
 def priced_blocks(program: Program) -> list["Money"]:
-    """The blocks whose utilities change with the price. It is a mistake if there are none."""
+    """The blocks whose utilities change with the price. It is a mistake if nothing can."""
     context, price = priced_context(program), program.model.roles["price"]
     found = [Money(program, block, unscaled_utility(block, context)) for block in program.blocks]
     if any(not mark.known for money in found for mark in money.marks):
@@ -43,6 +43,8 @@ def priced_blocks(program: Program) -> list["Money"]:
         names = [node.text for s in program.model.choices for node in syntax.walk(s) if isinstance(node, syntax.Name)]
         message = f"`{price.text}` is not declared, and is not a column of {program.data.name}"
         raise error("unknown-name", price.span, message, did_you_mean(price.text, [*names, *program.data.names]))
+    if any(answer.level is TASK for answer in program.answers):  # it may be the bid of an outcome
+        return []
     message = f"no utility changes smoothly with `{price.text}`, so money has no marginal utility"
     raise error("price-unused", price.span, message, "name the amount that a utility multiplies by a coefficient")
 
@@ -54,6 +56,12 @@ class Money:
     program: Program
     block: Block
     utility: Node
+
+    @property
+    def refusal(self) -> str:
+        """Why nothing in this block has a value in money, if that is so."""
+        rule = self.block.rule
+        return "" if rule.inclusive_value else f"{rule.description} maximises no utility, so this has no meaning"
 
     @cached_property
     def marks(self) -> list[Node]:

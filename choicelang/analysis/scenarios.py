@@ -22,7 +22,7 @@ from choicelang.compiler.lowering.expressions import PLAIN, Context
 from choicelang.compiler.lowering.program import Program
 from choicelang.compiler.tangent import difference
 from choicelang.dsl import syntax
-from choicelang.dsl.diagnostics import ChoiceError, did_you_mean, error
+from choicelang.dsl.diagnostics import did_you_mean, error
 from choicelang.runtime.problem import Problem
 from choicelang.runtime.sample import Sample
 
@@ -46,7 +46,7 @@ def check(problem: Problem) -> None:
 
 
 def figures(fitted: Fitted) -> dict[str, Any]:
-    program, draws = open_program(fitted.model, fitted.problem.sample), draws_in_fit(fitted.result)
+    program, draws = open_program(fitted.model, fitted.problem.sample), draws_in_fit(fitted.result, 1000)
     found: dict[str, Any] = {}
     prediction = cache(partial(Prediction, fitted))
     for name, policy in _policies(program, fitted.problem.sample).items():
@@ -101,18 +101,20 @@ def _scenario(program: Program, statement: syntax.Scenario, changes: Changes) ->
             message = f"this scenario leaves no alternative available at {program.data.place(at)}"
             raise error("nothing-available", statement.name.span, message, "spare such tasks with `if`")
     if "price" in program.model.roles and program.blocks:
-        for block in (money.block for money in priced_blocks(program)):
+        for block in _valued_blocks(program, policy):
             _add_log_sums(program, block, policy)
     return policy
 
 
+def _valued_blocks(program: Program, policy: Policy) -> list[Block]:
+    priced = priced_blocks(program)
+    policy.reason = next((money.refusal for money in priced if money.refusal), "")
+    return [] if policy.reason else [money.block for money in priced]
+
+
 def _add_log_sums(program: Program, block: Block, policy: Policy) -> None:
     before, after = block.situation(priced_context(program)), block.situation(policy.context)
-    try:
-        old, new = block.inclusive_value(before), block.inclusive_value(after)
-    except ChoiceError as refusal:  # the shares still have a meaning
-        policy.reason = refusal.diagnostics[0].message
-        return
+    old, new = block.inclusive_value(before), block.inclusive_value(after)
     money, left = Money(program, block, after.utility), None
     if not (money.linear and money.common):
         left = block.inclusive_value(replace(after, utility=money.after_payment())) - old
@@ -133,7 +135,7 @@ def _state(program: Program, statement: syntax.Scenario, changes: dict[str, Chan
     if baseline and (baseline.text not in states or baseline.text == name):
         fix = did_you_mean(baseline.text, {*states} - {name}, f"declare it: `state {baseline.text} {{ ... }}`")
         raise error("unknown-name", baseline.span, f"`{baseline.text}` is not another `state`", fix)
-    if "price" not in program.model.roles or not program.blocks:
+    if "price" not in program.model.roles or not program.blocks or not priced_blocks(program):
         message = "a `state` is valued in money, so it needs a `choice` block and a `price`"
         raise error("no-price", statement.name.span, message, "add `price COLUMN`, naming the money column")
     old = changes[baseline.text] if baseline else None
@@ -142,7 +144,7 @@ def _state(program: Program, statement: syntax.Scenario, changes: dict[str, Chan
         return changes[name](column, old(column, node, as_label) if old else node, as_label)
 
     policy = Policy(PLAIN)
-    for block in (money.block for money in priced_blocks(program)):
+    for block in _valued_blocks(program, policy):
         before, after = (unscaled_utility(block, priced_context(program, change)) for change in (old, new))
         money = Money(program, block, after)
         piece = alternative_piece(money, difference(after, before))
@@ -153,6 +155,6 @@ def _state(program: Program, statement: syntax.Scenario, changes: dict[str, Chan
         for node in (before, after):
             program.expressions.require(node, statement.span, piece.mask)
         policy.pieces.append(piece)
-    for used in filter(None, (changes[name], old)):
+    for used in filter(None, (changes[name], old)) if policy.pieces else ():
         used.require_used("any utility with a price")
     return policy

@@ -16,7 +16,7 @@ from choicelang.compiler.lowering.expressions import PLAIN, Context
 from choicelang.compiler.lowering.program import Program
 from choicelang.dsl import syntax
 
-SHARE_CASES = 1024  # behind each Krinsky-Robb draw
+SHARE_CASES = 512  # behind each Krinsky-Robb draw
 
 
 def share_changes(prediction: Prediction, scenario: syntax.Scenario, draws: Array | None) -> dict[str, Any]:

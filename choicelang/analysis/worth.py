@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from choicelang.analysis.cases import PART, WEIGHT, Batch, Cases, cases_for
+from choicelang.analysis.cases import FINE, PART, WEIGHT, Batch, Cases, cases_for
 from choicelang.analysis.clouds import grouped, means, medians, quantiles, ratios
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.uncertainty import delta_method, interval
@@ -18,7 +18,7 @@ from choicelang.compiler.lowering.program import Program
 
 QUANTILES = (5, 25, 50, 75, 95)
 ROUGH = 512  # cases behind each Krinsky-Robb draw
-PEOPLE = 2**13  # behind a spread over people
+LINES = 32  # along which a value is followed to see whether it has a mean
 MOST_STEPS = 60
 
 NO_MEAN = "the marginal utility of money is zero, or as near as you like, for some people, so the mean does not exist"
@@ -64,7 +64,7 @@ class Worth:
     @cached_property
     def distribution(self) -> tuple[Array, Array]:
         """Values and their probabilities at the estimates, as [case, class]. Whole tasks are averaged by person."""
-        return self._fine[1:] if self.cases.slot_axes else self._cloud(self.cases.people(PEOPLE))
+        return self._fine[1:] if self.cases.slot_axes else self._cloud(self.cases.people(FINE))
 
     @cached_property
     def reason(self) -> str:
@@ -77,7 +77,7 @@ class Worth:
     def _has_pole(self) -> bool:
         """Follow the tastes of the largest values far out both ways, and see whether the value passes infinity."""
         cases, values, _ = self._fine
-        largest = np.argsort(-np.abs(values).max(axis=1))[:32]
+        largest = np.argpartition(-np.abs(values).max(axis=1), LINES)[:LINES]
         steps = np.sinh(np.linspace(-4.5, 4.5, 128))
         directions = cases.z[largest] / np.linalg.norm(cases.z[largest], axis=1, keepdims=True)
         z = (directions[:, None] * steps[:, None]).reshape(-1, directions.shape[1])
@@ -104,7 +104,7 @@ class Worth:
     def at(self, thetas: Array) -> Array:
         """The `centre` for each row of parameters. Few cases measure how far it moves from its precise value."""
         by_person = self.reason and not self.cases.slot_axes
-        cases = self.cases.people(ROUGH // 2) if by_person else self.cases.about(ROUGH)
+        cases = self.cases.people(ROUGH) if by_person else self.cases.about(ROUGH)
         thetas = np.concatenate([self.theta, thetas])
         if self.reason or self.left:
             found = self._clouds(cases, thetas, medians if self.reason else means)
@@ -163,10 +163,10 @@ def _payment(left: Batch, thetas: Array, guess: Array) -> Array:
     gap = first = left(thetas, payment)[0]
     with np.errstate(all="ignore"):
         for _ in range(MOST_STEPS):
-            if not (open := np.abs(gap) > 1e-12 + 1e-10 * np.abs(first)).any():
+            if not (unsolved := np.abs(gap) > 1e-12 + 1e-10 * np.abs(first)).any():
                 break
             tried = left(thetas, payment + step)[0]
-            better = open & (np.abs(tried) < np.abs(gap))
+            better = unsolved & (np.abs(tried) < np.abs(gap))
             payment = np.where(better, payment + step, payment)
             step, gap = np.where(better, step * tried / (gap - tried), step / 2), np.where(better, tried, gap)
         return np.where(np.abs(gap) <= 1e-9 + 1e-7 * np.abs(first), payment, np.sign(guess) * np.inf)

@@ -1,6 +1,7 @@
 """Willingness to pay for each attribute: minus its slope in utility over that of the price."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -22,15 +23,24 @@ from choicelang.dsl.diagnostics import error
 from choicelang.runtime.problem import Problem
 from choicelang.runtime.sample import Sample
 
+NO_STEPS = "it has no slope, and too few or too many levels for a category; value a given change with a `state`"
+
+Remarks = dict[str, dict[str, str]]
+
 
 def check(problem: Problem) -> None:
     priced_blocks(open_program(problem.program.model, problem.sample))
 
 
 def figures(fitted: Fitted) -> dict[str, Any]:
-    draws, bases = draws_in_fit(fitted.result), dict[str, str]()
-    found = {name: worth.summary(draws) for name, worth in worths(fitted, bases).items()}
-    return {"wtp": {name: entry | ({"base": bases[name]} if name in bases else {}) for name, entry in found.items()}}
+    draws, remarks = draws_in_fit(fitted.result), Remarks()
+    found = {name: worth.summary(draws) for name, worth in worths(fitted, remarks).items()}
+    for name, remark in remarks.items():
+        if "base" in remark and name in found:
+            found[name] |= remark
+        elif "reason" in remark:
+            found.setdefault(name, {"estimate": None} | remark)
+    return {"wtp": found}
 
 
 def wtp_draws(fitted: Fitted, count: int, seed: int) -> dict[str, Array]:
@@ -67,14 +77,14 @@ def person_wtp(fitted: Fitted) -> dict[str, Array]:
     return found
 
 
-def worths(fitted: Fitted, bases: dict[str, str] | None = None) -> dict[str, Worth]:
-    """By column, or `COLUMN[LEVEL]` for a category, whose base goes into `bases`."""
+def worths(fitted: Fitted, remarks: Remarks | None = None) -> dict[str, Worth]:
+    """By column, or `COLUMN[LEVEL]` for a category, whose base goes into `remarks`, as does a reason for none."""
     if "price" not in fitted.model.roles or not fitted.model.choices:
         fix = "add `price COLUMN`, naming the money column in the utilities"
         raise error("no-price", None, "willingness to pay needs a `choice` block and a `price`", fix)
     sample = fitted.problem.sample
     program = open_program(fitted.model, sample)
-    pieces = _pieces(program, sample, {} if bases is None else bases)
+    pieces = _pieces(program, sample, {} if remarks is None else remarks)
     found = {name: Worth(fitted, program, parts) for name, parts in pieces.items()}
     return {name: worth for name, worth in found.items() if len(worth.cases)}
 
@@ -86,18 +96,21 @@ def alternative_piece(money: Money, gain: Node, left: Node | None = None) -> Pie
     return Piece(gain, money.own_slope, both(offered, enters(money.program, gain)), block.alternatives.axis, left)
 
 
-def _pieces(program: Program, sample: Sample, bases: dict[str, str]) -> dict[str, list[Piece]]:
+def _pieces(program: Program, sample: Sample, remarks: Remarks) -> dict[str, list[Piece]]:
     found = defaultdict(list)
     for money in priced_blocks(program):
         for attribute in attributes_in(program, sample, money.utility):
-            gains = {attribute.name: attribute.slope(money.utility)}
-            if gains[attribute.name] is ZERO:
-                gains = _steps(attribute, money.utility)
-                bases |= dict.fromkeys(gains, attribute.levels[0]) if gains else {}
+            slope = attribute.slope(money.utility)
+            gains = _steps(attribute, money.utility) if slope is ZERO else {attribute.name: slope}
             pieces = {name: alternative_piece(money, gain) for name, gain in gains.items()}
-            if not any(_is_circumstance(attribute, piece) for piece in pieces.values()):
-                for name, piece in pieces.items():
-                    found[name].append(piece)
+            if _is_circumstance(attribute, pieces.values()):
+                continue
+            if money.refusal or not pieces:
+                remarks[attribute.name] = {"reason": money.refusal or NO_STEPS}
+                continue
+            for name, piece in pieces.items():
+                found[name].append(piece)
+                remarks[name] = {"base": attribute.levels[0]} if slope is ZERO else {}
     return found
 
 
@@ -106,11 +119,10 @@ def _steps(attribute: Attribute, utility: Node) -> dict[str, Node]:
     return {f"{attribute.name}[{level}]": difference(at[level], at[attribute.levels[0]]) for level in list(at)[1:]}
 
 
-def _is_circumstance(attribute: Attribute, piece: Piece) -> bool:
+def _is_circumstance(attribute: Attribute, pieces: Collection[Piece]) -> bool:
     """Whether a column describes the person or the task, as income does, and not an alternative."""
-    assert piece.axis
-    axes = {axis for node in attribute.leaves for axis in node.axes}
-    if attribute.sample.slots:
-        return attribute.sample.slots not in axes
-    entered = evaluate(piece.mask, attribute.sample.panel, (TASK, piece.axis)).any(axis=0).sum()
-    return bool(entered == piece.axis.size or entered > 1 and PERSON in axes)
+    sample, axes = attribute.sample, {axis for node in attribute.leaves for axis in node.axes}
+    if sample.slots:
+        return sample.slots not in axes
+    masks = [evaluate(piece.mask, sample.panel, (TASK, piece.axis)).any(axis=0) for piece in pieces if piece.axis]
+    return any(mask.all() or mask.sum() > 1 and PERSON in axes for mask in masks) if masks else PERSON in axes

@@ -37,15 +37,14 @@ def tangent(root: Node, seeds: Mapping[Node, Node]) -> Node:
                 return total(node.detail, exp(first - make("shift", (node,))) * slope(first), node.args[1])
             case "divide" if slope(node.args[1]) is ZERO:  # a change of units need not wait for SymPy
                 return slope(first) / node.args[1]
-        return add(
-            *(_chained(partial(node, at), slope(arg)) for at, arg in enumerate(moving) if slope(arg) is not ZERO)
-        )
+        return add(*(_chained(node, at, slope(arg)) for at, arg in enumerate(moving) if slope(arg) is not ZERO))
 
     return slope(root)
 
 
-def _chained(local: Node, inner: Node) -> Node:
+def _chained(node: Node, at: int, inner: Node) -> Node:
     """What does not move stays still beside an infinite slope, such as a square root's at zero."""
+    local = node if (node.op, at) == ("tail", 1) else partial(node, at)  # a lift made of data is not frozen
     return where(inner, local * inner, 0) if inner.known and local.known and local.args else local * inner
 
 

@@ -1,0 +1,49 @@
+"""The tastes that people revealed in a fit, carried over to new tasks of theirs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from choicelang.analysis.expectation import Expectation
+from choicelang.analysis.fitted import Fitted
+from choicelang.compiler.graph import DRAW, PERSON, array, leaf
+from choicelang.compiler.lowering.program import Program
+from choicelang.compiler.width import LANES
+from choicelang.dsl.diagnostics import error
+from choicelang.runtime.sample import Sample
+
+
+def recalled(fitted: Fitted, sample: Sample) -> Expectation:
+    """Over each person's posterior given the answers that were fitted. The sample needs none."""
+    program, points, likelihood = Program(fitted.model, sample), fitted.points, fitted.problem.likelihood
+    people = _matched(sample, fitted.problem.sample.person_labels)
+    logs = likelihood.trace(fitted.result.values, points, 0, likelihood.n_persons)[people]
+    weights = np.exp(logs - logs.max(axis=(1, 2), keepdims=True))
+    weights /= weights.sum(axis=(1, 2), keepdims=True)
+    classes = (program.classes,) if program.classes else ()
+    if not points:
+        known = array(weights[:, :, 0] if classes else weights[:, 0, 0], (PERSON, *classes))
+        return Expectation(program, None, True, fitted.threads, known)
+    # People who shared blocks of points now need their own, since the weights go with the blocks.
+    blocks = points.blocks[people]
+    owners, steps = np.nonzero(np.arange(blocks.max()) < blocks[:, None])
+    by_person = {name: getattr(points, name) for name in ("blocks", "log_scale", "centre", "factor")}
+    own = replace(
+        points,
+        pool=points.pool[points.first[people][owners] + steps],
+        first=np.cumsum(blocks) - blocks,
+        **{name: values[people] for name, values in by_person.items() if values is not None},
+    )
+    inputs = {"posterior": weights.reshape(*weights.shape[:2], -1, LANES)[owners, :, steps]}
+    return Expectation(program, own, True, fitted.threads, leaf("input", "posterior", (DRAW, *classes)), inputs)
+
+
+def _matched(sample: Sample, fitted: Sequence[str]) -> np.ndarray:
+    places = {label: at for at, label in enumerate(fitted)}
+    found = np.array([places.get(label, -1) for label in sample.person_labels])
+    if found.min() < 0:
+        person = sample.person({PERSON: int(found.argmin())})
+        message = f"{person} of {sample.name} has no answers there, and is not among the people who were fitted"
+        raise error("no-answers", None, message, "give the answers, or predict without them")
+    return found

@@ -1,0 +1,91 @@
+import json
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from click.testing import CliRunner
+from simulated import wide_panel
+
+import choicelang
+from choicelang.analysis.bootstrap import resampled_frequencies
+from choicelang.analysis.uncertainty import krinsky_robb
+from choicelang.cli import choice
+
+DATA = wide_panel(150, 4).with_columns(town=pl.col("id") % 30, many=pl.col("id") % 3 + 1)
+BLOCK = """
+person id
+choice picked {
+  alternatives a, b, c
+  available = av_{alt}
+  utility = b * x_{alt} + c * y_{alt}
+}
+"""
+
+
+def fitted(head, data=DATA):
+    return choicelang.Model(head + BLOCK).fit(data)
+
+
+def test_draws_have_the_covariance_of_the_estimates():
+    result = fitted("param b, c").result
+    draws = krinsky_robb(result, 200_000, 1)
+    assert draws.mean(axis=0) == pytest.approx(result.values, abs=1e-3)
+    assert np.cov(draws.T) == pytest.approx(result.covariance, abs=5e-5)
+    assert (draws[:10] == krinsky_robb(result, 10, 1)).all()
+
+
+def test_draws_stay_valid_however_wide_the_errors():
+    head = "param k = 0.1 fixed\nparam m between 0 and 2\nrandom b ~ normal(m)\nrandom c ~ normal\ncorrelate b, c"
+    result = fitted(head + "\nderive d = k", wide_panel(200, 6, spreads=(0.8, 0.8))).result
+    wide = replace(result, covariances={"hessian": 400 * result.covariance})
+    draws = dict(zip(result.parameters, krinsky_robb(wide, 2000, 0).T, strict=True))
+    assert (draws["k"] == 0.1).all()
+    for name, low, high in (("m", 0, 2), ("b.sd", 0, np.inf), ("corr[b,c]", -1, 1)):
+        assert low <= draws[name].min() < draws[name].max() - 1 < high - 1 + 1e-12
+
+
+def test_without_errors_there_are_no_draws():
+    fit = fitted("param b, c = 1 fixed\nderive d = b + c")
+    assert fit.derived == {"d": {"estimate": 2, "se": None}}
+    for attempt in (fit.krinsky_robb, fit.bootstrap):
+        with pytest.raises(choicelang.ChoiceError, match="estimated nothing"):
+            attempt()
+
+
+def test_a_replicate_is_a_fit_to_the_resampled_people():
+    fit = fitted("param b, c")
+    counts = resampled_frequencies(fit.fitted.problem.likelihood, np.random.default_rng([5, 1])).astype(int)
+    rows = np.repeat(np.arange(DATA.height), counts[DATA["id"] - 1])
+    assert fit.bootstrap(2, seed=5).estimates.row(1) == pytest.approx(
+        fitted("param b, c", DATA[rows]).result.values, 1e-4
+    )
+
+
+@pytest.mark.parametrize("line", ["", "cluster town", "frequency many", "weight many"])
+def test_the_bootstrap_agrees_with_the_sandwich(line):
+    fit = fitted(f"param b, c\n{line}")
+    summary = fit.bootstrap(300).summary
+    assert (summary["failed"], summary["resampled"]) == (0, "clusters" if "cluster" in line else "people")
+    for name, entry in summary["parameters"].items():
+        assert entry["se"] == pytest.approx(fit.parameters[name].se_robust, rel=0.15)
+
+
+def test_tasks_are_plain_data_with_the_same_results():
+    def elsewhere(function, tasks):
+        return [function(task) for task in pickle.loads(pickle.dumps(tasks))]
+
+    fit = fitted("keep id > 20\nrandom b ~ normal\nparam c", wide_panel(120, 6, spreads=(1, 0)))
+    assert fit.bootstrap(3, map=elsewhere).estimates.equals(fit.bootstrap(3).estimates)
+
+
+def test_the_command_bootstraps_a_saved_result(tmp_path):
+    DATA.write_csv(tmp_path / "data.csv")
+    fit = fitted("param b, c\nprice y_{alt}\nderive d = -b / c\nscenario s { x_a = 0 }", tmp_path / "data.csv")
+    fit.save(saved := tmp_path / "fit.json")
+    ran = CliRunner().invoke(choice, ["bootstrap", str(saved), "-n", "20", "--json", "-"])
+    summary = json.loads(ran.stdout)
+    assert summary == fit.bootstrap(20).summary
+    assert summary["wtp"]["x_a"] == pytest.approx(summary["derived"]["d"])
+    assert summary["surplus"]["s"]["estimate"] == fit.scenarios["s"]["surplus"]["estimate"]
