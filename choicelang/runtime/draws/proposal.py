@@ -147,7 +147,7 @@ def _normalised(trace: Floats) -> tuple[Floats, Floats]:
     """The log of the total over points, and their shares of it. A class that cannot give the answers has none."""
     peak = trace.max(axis=2)
     known = np.isfinite(peak)
-    weights = np.exp(trace - peak[..., None])
+    weights = np.exp(trace - np.where(known, peak, 0)[..., None])
     weights[~known] = 0
     mass = np.where(known, weights.sum(axis=2), 1)
     weights /= mass[..., None]
