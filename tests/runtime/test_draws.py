@@ -137,3 +137,10 @@ def test_the_error_of_plain_draws_is_the_one_seen_over_seeds():
         seen.append(loglik.sum() - exact)
         reported.append(integration.error(NO_PARAMETERS, loglik))
     assert np.linalg.norm(reported) == pytest.approx(np.linalg.norm(seen), rel=0.25)
+
+
+@pytest.mark.parametrize(("dimensions", "count"), [(1, 16), (2, 64)])
+def test_a_lattice_has_no_bias_that_its_shifts_would_hide(dimensions, count):
+    rule = randomised_rule(sequences.numbered_keys(2000, 1), dimensions, count)
+    fourth_moments = (np.exp(rule.log_weights) * rule.points[:, 0] ** 4).sum(axis=1)
+    assert fourth_moments.mean() == pytest.approx(3, abs=1e-3)

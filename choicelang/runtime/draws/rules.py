@@ -73,7 +73,8 @@ def _shifted_lattice(keys: Keys, dimensions: int, count: int) -> Rule:
     """The trapezoid rule on a ball. It converges as fast as Gauss-Hermite, and a random shift shows its error."""
     unit_ball = math.pi ** (dimensions / 2) / math.gamma(dimensions / 2 + 1)
     steps = (count / unit_ball) ** (1 / dimensions)
-    spacing = min(2.0 * math.sqrt(steps), 9.0) / steps
+    # A shift does not show what the ball cuts off, so its radius errs on the large side.
+    spacing = min(max(2.0 * math.sqrt(steps), 5.0), 9.0) / steps
     reach = math.ceil(steps) + 1
     grid = np.indices((2 * reach + 1,) * dimensions).reshape(dimensions, -1) - reach
     shifted = spacing * (grid + pseudo_random(keys, dimensions, 1) - 0.5)
