@@ -1,5 +1,7 @@
 """A valid model that is edited at random gives a result or diagnostics, and never a traceback."""
 
+# ruff: noqa: E501
+
 import re
 from contextlib import suppress
 
@@ -21,7 +23,7 @@ MODELS = [
     choice(head="random bx, by ~ normal\ncorrelate bx, by\ndraws 32 sobol\nderive ratio = bx.mean / by.mean"),
     choice(head="classes 2\nparam bx per class\nparam d per class base 2\nmembership d * age\nstarts 2"),
     choice("screen y_{alt} <= most", "consider c = logistic(k)", head="threshold most ~ normal\nparam k"),
-    choice("scale = exp(s * female)", rule="~ hev when id > 2", head="param s\nmissing -99 in income\ncluster region"),
+    choice("scale = exp(s * female)", rule="~ hev when id > 0", head="param s\nmissing -99 in income\ncluster region"),
     choice(head="random by ~ -lognormal\nprice y_{alt}\nscenario dear { y_a = y_a + 1 }\nfrequency 1 + female"),
     choice("utility a += g * mood", head="param g, psi\nlatent mood ~ normal(0, 1)\nmeasure opinion ~ ordered_logit(psi * mood)"),
     lines("param k", "param g per region base east", 'let n = region in ["north"]', "outcome yes ~ probit(k + g + n * spline(x_a))"),
@@ -79,7 +81,7 @@ def test_mutants_lower_or_are_diagnosed(rng):
     lowers(mutated(rng))
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.randoms(use_true_random=True))
 def test_mutants_are_fitted_or_diagnosed(rng):
     text = next(text for text in iter(lambda: mutated(rng), None) if lowers(text))

@@ -1,5 +1,7 @@
 """Models that look odd, but are identified. None may be refused, or even warned of."""
 
+# ruff: noqa: E501
+
 import numpy as np
 import polars as pl
 import pytest

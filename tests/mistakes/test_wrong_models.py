@@ -1,5 +1,7 @@
 """Wrong models, each with its code, the text that the carets mark, and words that its message or fix must hold."""
 
+# ruff: noqa: E501
+
 import pytest
 from survey import choice, lines, survey
 
@@ -24,6 +26,9 @@ UNIDENTIFIED = [
     (choice("utility += asc", head="param asc per alternative\nkeep id == 1"), "every-alternative", "asc", "`asc[a]`"),
     (choice("utility += g * age", head="param g"), "cancels", "g", "`g` is not identified", "cancels in differences"),
     (choice("utility += g * age * 1e9", "nest n = a, b", head="param g"), "cancels", "g", "cancels in differences"),
+    (choice("screen y_{alt} <= most", "utility += g * age", head="param g\nthreshold most ~ normal"), "cancels", "g", "`g`"),
+    (choice("screen y_{alt} <= most", "utility += k", head="param k per alternative\nthreshold most ~ normal"),
+     "every-alternative", "k", "`k[a]`, `k[b]` and `k[c]` are"),
     (choice("utility += k", head="param k"), "cancels", "k", "same for every alternative"),
     (choice("utility += e", head="random e ~ normal(mean = 0)"), "cancels", "e", "`e.sd`"),
     (choice("utility += g", head="param g per region base east"), "cancels", "g", "`g[north]` and `g[south]`"),
@@ -106,6 +111,7 @@ MISWRITTEN = [
     (choice("utility a += bx * log(zero)"), "outside-domain", "log(zero)", "`log` of 0"),
     (choice("utility a += bx * sqrt(x_a)"), "outside-domain", "sqrt(x_a)", "`sqrt` of -"),
     (choice("utility a += bx * (age / zero)"), "outside-domain", "age / zero", "`/`"),
+    (choice("utility a += bx * x_b ^ p", head="param p = 1"), "outside-domain", "x_b ^ p", "estimated power"),
     (choice("utility a += bx * gappy"), "missing-value", "gappy", "column `gappy`"),
     (choice("available a = age > 0.5"), "chosen-unavailable", "available a = age > 0.5", "`a` is chosen"),
     (choice(labels="a, b"), "unknown-choice", "picked", "is `c`"),

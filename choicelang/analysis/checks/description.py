@@ -21,7 +21,7 @@ def describe(problem: Problem) -> dict[str, Any]:
     mean = float(np.average(lengths, weights=frequencies))
     return sample_facts(problem) | {
         "people": count(frequencies.sum()),
-        "tasks": count(frequencies @ lengths),
+        "tasks": count(float(frequencies @ lengths)),
         "tasks_per_person": {"fewest": int(lengths.min()), "mean": mean, "most": int(lengths.max())},
         "choices": [_choices(block, frequencies) for block in problem.program.blocks],
         "answers": [_answers(answer, frequencies) for answer in problem.program.answers],
@@ -37,10 +37,10 @@ def tallies(block: Block, frequencies: Array | None = None) -> tuple[Array, Arra
 
     def totals(by_task: Array) -> Array:
         by_slot = by_task @ offered if index.ndim == 1 else by_task[:, None] * offered
-        return np.bincount(index.ravel(), by_slot.ravel(), size)
+        return np.bincount(index.ravel(), by_slot.ravel(), size).astype(float)
 
     picked = _picked(block)
-    chosen = np.bincount(picked + 1, weights, size + 1)[1:]
+    chosen = np.bincount(picked + 1, weights, size + 1)[1:].astype(float)
     return chosen, totals(weights), totals(weights / np.maximum(offered.sum(axis=1), 1))
 
 

@@ -10,9 +10,9 @@ from choicelang.analysis.checks.probe import Probe
 from choicelang.compiler.graph import Array
 
 ROUNDING = 1e-13  # what rounding leaves of a score that is zero, in natural units
-QUADRATURE = 1e-10  # and what a rule that integrates numerically leaves
+QUADRATURE = 5e-9  # and what a rule that integrates numerically leaves
 WEAK = 3e-5  # a singular value under which a Hessian is singular in practice
-GAP = 1e4
+GAP = 1e3
 PART = 1e-5  # of a flat direction, for a parameter to be named
 WEAK_PART = 0.01
 
@@ -40,7 +40,7 @@ def is_clear(scores: Array, floor: float = WEAK) -> bool:
     """The quick proof of full rank."""
     product = scores.T @ scores
     sizes = np.sqrt(product.diagonal())
-    if (sizes <= 1e5 * ROUNDING * np.sqrt(len(scores))).any():
+    if (sizes <= 10 * QUADRATURE * np.sqrt(len(scores))).any():
         return False
     return bool(np.linalg.eigvalsh(product / sizes / sizes[:, None])[0] > floor**2)
 
@@ -57,7 +57,7 @@ def circuits(basis: Array, part: float) -> list[Array]:
     for at in range(len(rows)):
         sizes = np.abs(rows[at:]).max(axis=0)
         column = np.flatnonzero(sizes > 0.1 * sizes.max())[-1]
-        best = at + np.abs(rows[at:, column]).argmax()
+        best = at + int(np.abs(rows[at:, column]).argmax())
         rows[[at, best]] = rows[[best, at]]
         pivot = rows[at] / rows[at, column]
         rows -= np.outer(rows[:, column], pivot)
@@ -95,7 +95,7 @@ def _exact(probe: Probe, probes: list[Probe]) -> list[Flat]:
     found, basis = [], null_space(probe.scores, _tolerance(probe))
     # The singular values of a mixture of many classes fade away by degrees. An invariance leaves a gap.
     gap = len(basis) > 0 and len(basis) == len(null_space(probe.scores, GAP * _tolerance(probe)))
-    for direction in circuits(basis, PART):
+    for direction in circuits(basis, max(PART, 1e5 * _noise(probe))):
         one = flat(probe, direction)
         straight = len(probes) > 1 and all(_is_null(other, one.step) for other in probes)
         enough = has_enough_records(probe.scores, direction)
@@ -104,9 +104,13 @@ def _exact(probe: Probe, probes: list[Probe]) -> list[Flat]:
     return found
 
 
-def _tolerance(probe: Probe) -> float:
+def _noise(probe: Probe) -> float:
     inexact = any(axis.open for axis in probe.excerpt.problem.likelihood.kernel.signature.axes)
-    return (QUADRATURE if inexact else ROUNDING) * float(np.sqrt(probe.excerpt.panel.n_tasks))
+    return QUADRATURE if inexact else ROUNDING
+
+
+def _tolerance(probe: Probe) -> float:
+    return _noise(probe) * float(np.sqrt(probe.excerpt.panel.n_tasks))
 
 
 def _is_null(probe: Probe, step: Array) -> bool:

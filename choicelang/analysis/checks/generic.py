@@ -47,7 +47,7 @@ class Generic:
         self._entries, self._scalable = cache(self._find_entries), cache(self._is_scalable)
         self._place_tied()
         self._size_indexes()
-        for at in np.flatnonzero(coordinates.free & np.isinf(self.units)):
+        for at in np.flatnonzero(coordinates.free & np.isinf(self.units)).tolist():
             self._assign(at, 1.0, 0.0, near=True)
 
     def _place_tied(self) -> None:
@@ -62,7 +62,7 @@ class Generic:
             for at in tie.entries:
                 self._place(at, initial[at], 0.7 / len(tie.dimensions))
         self._settled = ~self.coordinates.free | np.isfinite(self.units)
-        for at in np.flatnonzero(~self._settled & np.isin(self.coordinates.roles, _SIZED_ALREADY)):
+        for at in np.flatnonzero(~self._settled & np.isin(self.coordinates.roles, _SIZED_ALREADY)).tolist():
             self._assign(at, 1.0, 0.0, near=True)
             self._settled[at] = True
 

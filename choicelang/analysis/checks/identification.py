@@ -11,8 +11,11 @@ from choicelang.analysis.checks.generic import Manner
 from choicelang.analysis.checks.probe import MANNERS, Probe, penalised, probe
 from choicelang.analysis.checks.rotations import integrated_flats
 from choicelang.analysis.checks.separation import Separation, separations
+from choicelang.compiler.algebra import less
 from choicelang.compiler.graph import Node, nodes
+from choicelang.compiler.lowering.dataset import first_column, first_where
 from choicelang.compiler.lowering.program import Program
+from choicelang.dsl.diagnostics import error
 from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.problem import Problem
 
@@ -43,6 +46,7 @@ def examine(problem: Problem, left_out: set[int]) -> Findings:
     flats: list[Flat] = []
     for excerpt in _wholes(problem, int(examined.sum())):
         if not (probes := _probes(excerpt, coordinates, examined)):
+            _refuse_negative_bases(problem.program)
             return Findings()  # the driver explains why the model is not defined
         flats = [] if is_clear(probes[-1].scores) else _beyond_doubt(problem.program, flats_in(probes))
         if all(one.certainty != "few records" for one in flats):
@@ -97,6 +101,16 @@ def _integrated(first: Probe, coordinates: Coordinates) -> list[Flat]:
         again = members_of(integrated_flats(whole, second))
         return [one for one in flats if again.issuperset(one.members)]
     return []
+
+
+def _refuse_negative_bases(program: Program) -> None:
+    for node, span in program.expressions.spans.items():
+        if node.op != "power" or not node.args[0].known or not node.args[1].active:
+            continue
+        if (at := first_where(program.data, less(node.args[0], 0))) is not None:
+            place = program.data.place(at, first_column(node.args[0]))
+            message = f"a negative number cannot be raised to an estimated power, at {place}"
+            raise error("outside-domain", span, message, "use `abs`, or guard it with `if`")
 
 
 def _beyond_doubt(program: Program, flats: list[Flat]) -> list[Flat]:

@@ -50,7 +50,7 @@ class Search:
                 return None
             direction = np.zeros(len(allowed))
             direction[allowed] = found / np.abs(found).max()
-            direction[np.abs(direction) < NOTHING**1.5] = 0
+            direction[np.abs(direction) < NOTHING] = 0
             if (against := self._against(direction)) is None:
                 return direction
             if not len(against):
@@ -66,7 +66,7 @@ class Search:
             for distance in DISTANCES:
                 loglik, scores = excerpt.evaluate(probe.theta + distance * probe.step(direction), points)
                 scores = scores[:, probe.examined] * probe.units
-                if not (loglik >= before - 1e-7 * (1 + np.abs(before))).all():
+                if not (loglik >= before - 10 * NOTHING * (distance + np.abs(before))).all():
                     return scores[np.isfinite(scores).all(axis=1) & (scores @ direction < -NOTHING)]
                 before = loglik
             if not (before > first + 1e-6).any():
