@@ -10,7 +10,7 @@ from choicelang.compiler.algebra import both, element, less, log, position, stac
 from choicelang.compiler.graph import ONE, ZERO, Axis, Node, array, constant
 from choicelang.compiler.situation import Alternatives, Nest
 
-LEAST_SHARE = 1e-300  # added to each share, so that an estimate of zero has a finite log and the right slope
+LEAST_SHARE = 1e-40  # added to each share, so that an estimate of zero has a finite log and slope
 NONE = -1
 
 

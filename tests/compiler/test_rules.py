@@ -84,7 +84,7 @@ def test_the_second_pick_shares_out_the_probability_of_the_first(head):
     [
         ("first", NESTS),
         ("first ~ nonnormalized", NESTS),
-        ("first", "nest m = a, b, c\nnest n = c, d, e"),
+        ("first", "nest m(1) = a, b, c\nnest n(1) = c, d, e"),
         ("first ~ ogev", ""),
         ("first ~ hev", ""),
         ("first ~ hev(1)", ""),

@@ -1,8 +1,8 @@
-"""What a fit says about its lambdas and screens."""
+"""Whole fits, and what they say about lambdas and screens."""
 
 import numpy as np
 import pytest
-from rule_cases import Tasks
+from rule_cases import CASES, Tasks
 from scipy.special import expit, ndtr
 
 import choicelang
@@ -61,4 +61,15 @@ def test_the_tree_shows_members_and_shares():
         ("a", "b", "c"),
         ("", "m.share[b]", "0.3"),
         ("1 - m.share[b]", "1 - 0.3"),
+    )
+
+
+def test_estimated_shares_are_recovered_from_the_default_start():
+    tasks, case = Tasks(people=1500), CASES["crossed"]
+    model = choicelang.Model(tasks.model(case.head, case.body, f"param bx, by\n{case.before}").source)
+    truth = {"bx": 0.8, "by": -0.6} | case.values
+    fit = model.fit(model.simulate(tasks.wide(), values=truth, seed=8))
+    assert fit.converged
+    assert all(
+        abs(fit.parameters[name].estimate - value) < 3 * fit.parameters[name].se for name, value in truth.items()
     )

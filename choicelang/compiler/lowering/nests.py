@@ -21,6 +21,7 @@ from choicelang.dsl.diagnostics import error
 from choicelang.dsl.labels import label_text
 
 LAMBDA = Slot("lambda", Role.SCALE)
+CROSSED_START = 0.6  # with lambdas of 1 the shares have no effect, and a search would fling them to their bounds
 MOST_DEPTH = 20
 MOST_PATHS = 100_000  # from the root to an alternative
 
@@ -54,8 +55,12 @@ class Nests:
                 if label not in self.parents:
                     label_position(alternatives, member.label, tuple(self.lines))
                 self.parents[label][name] = member
+        for name, line in self.lines.items():
             if not bind(line.head, [LAMBDA]):
-                expressions.registry.left_out(name, LAMBDA, line.head.function.span)
+                family = expressions.registry.left_out(name, LAMBDA, line.head.function.span)
+                if any(len(self.parents[label]) > 1 for label in self.members[name]):
+                    family.pattern.default = CROSSED_START
+                    family.expand()
         self.top = [label for label, parents in self.parents.items() if not parents]
         self._check_shape()
         self.estimated = {label: self._declare_shares(label) for label in self.parents}
