@@ -77,5 +77,5 @@ def _correlations(result: Result) -> Iterator[Table]:
     pairs = sorted(np.argwhere(np.abs(matrix) > HIGH_CORRELATION).tolist(), key=lambda at: -abs(matrix[*at]))
     if pairs:
         rows: list[list[Cell]] = [[names[a], names[b], decimals(matrix[a, b], 3)] for a, b in pairs[:MOST_PAIRS]]
-        note = f"The data pin down a combination of each pair best. Pairs beyond {HIGH_CORRELATION} in all: {len(pairs):,}."
+        note = f"An error in one comes with an error in the other. Pairs beyond {HIGH_CORRELATION}: {len(pairs):,}."
         yield Table("Highly correlated estimates", ["Parameter", "With", "Correlation"], rows, [note])

@@ -57,7 +57,7 @@ def _overview(specification: Specification) -> Part:
     for keyword, often in (("outcome", "in each task"), ("measure", "once for each person")):
         if names := [answer.name.text for answer in model.answers if answer.keyword == keyword]:
             explained.append(f"{listed(names)}, seen {often}")
-    sentences = [f"The model explains {' and '.join(explained)}."]
+    sentences = [f"The model explains {', and also '.join(explained)}."]
     roles = {role: f"`{column.text}`" for role, column in model.roles.items()}
     if model.long:
         sentences.append(f"A row is one alternative ({roles['alternative']}) of a task ({roles['task']}).")
@@ -144,6 +144,8 @@ def _answers(answers: Sequence[AnswerEquations]) -> Part:
         if isinstance(blank := first.family.blank, Response):
             words += f" F is the standard {blank.error.name} distribution function."
         words += " Its levels k count from the lowest." * (first.family.kind == "ordered")
+        defaults = [slot for slot in first.family.slots if slot.default is not None]
+        words += "".join(f" Unless it is given, {slot.name} is {slot.default:g}." for slot in defaults)
         words += " The answer itself is not seen, but is known to lie between low and high." * bool(first.statement.low)
         yield f"{words} A missing answer adds nothing to the likelihood."
         yield first.probability + [equation for answer in group for equation in answer.arguments]

@@ -43,4 +43,4 @@ def nest_tree(choice: ChoiceEquations, result: Result) -> Iterator[Figure]:
 
     if choice.nests and place(None) and len(leaves) <= MOST_LEAVES:
         caption = "The further a nest's λ is below its parent's, the closer substitutes its members are."
-        yield drawn(f"Nests of {choice.name}", caption, 0.3 + 0.45 * len(leaves), draw)
+        yield drawn(f"Nests of {choice.name}", caption, 0.3 + 0.6 * len(leaves), draw)
