@@ -1,6 +1,6 @@
 """A Monte Carlo study and its findings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -36,6 +36,7 @@ def study(
     *,
     replications: int | None = None,
     seed: int | None = None,
+    only: Mapping[str, object] | None = None,
     workers: int | None = None,
     scheduler: object = None,
     restart: bool = False,
@@ -50,7 +51,7 @@ def study(
 
     folder = Path(output or f"{Path(path).stem}-results")
     overrides = {"replications": replications, "seed": seed}
-    findings = run_study(Path(path), folder, overrides, scheduler, workers, restart, progress)
+    findings = run_study(Path(path), folder, overrides, only or {}, scheduler, workers, restart, progress)
     progress("writing the results")
     write_findings(findings, folder)
     return Study(findings, folder)

@@ -16,3 +16,14 @@ seed = click.option("--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", he
 starts = click.option("--starts", type=click.IntRange(1, MOST_STARTS), metavar="N", help="Starting points to try.")
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
 threads = click.option("--threads", type=click.IntRange(1, 1024), metavar="N", help="By default, one for each core.")
+
+
+def pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    """The callback of an option that is repeated as NAME=VALUE."""
+    found = {}
+    for pair in given:
+        name, _, value = pair.rpartition("=")
+        if not name.strip():
+            raise click.BadParameter(f"`{pair}` is not NAME=VALUE")
+        found[name.strip()] = value
+    return found

@@ -9,14 +9,8 @@ import choicelang
 from choicelang.cli import options
 
 
-def _values(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, float]:
-    values = {}
-    for pair in pairs:
-        name, _, value = pair.rpartition("=")
-        if not name.strip():
-            raise click.BadParameter(f"`{pair}` is not NAME=VALUE")
-        values[name.strip()] = click.FLOAT(value, option, context)
-    return values
+def _values(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, float | None]:
+    return {name: click.FLOAT(text, option, context) for name, text in options.pairs(context, option, given).items()}
 
 
 @click.command("simulate")

@@ -17,6 +17,7 @@ from choicelang.cli.progress import progress
     "-o", "--output", type=click.Path(file_okay=False), help="The folder of results. By default NAME-results."
 )
 @click.option("--replications", type=click.IntRange(1), metavar="N", help="In place of the file's own number.")
+@click.option("--only", multiple=True, callback=options.pairs, metavar="NAME=CASE", help="Run part of the grid.")
 @options.seed
 @click.option("--workers", type=click.IntRange(1, 1024), metavar="N", help="Processes. By default, one for each core.")
 @options.scheduler

@@ -5,7 +5,7 @@ from pathlib import Path
 from choicelang.analysis.study import Findings
 from choicelang.files import writing
 from choicelang.report import terminal
-from choicelang.report.study.plots import study_plots
+from choicelang.report.study.plots import PLOTS, study_plots
 from choicelang.report.study.tables import labelled, study_tables
 from choicelang.runtime.tables import write_table
 
@@ -17,6 +17,8 @@ def write_findings(findings: Findings, folder: Path) -> None:
             write_table(labelled(findings, frame), folder / f"{name}.csv")
     with writing(folder / "summary.txt") as draft:
         draft.write_text(terminal.render(study_tables(findings)) + "\n", encoding="utf-8")
+    for name in PLOTS:
+        (folder / f"{name}.png").unlink(missing_ok=True)
     for name, figure in study_plots(findings).items():
         with writing(folder / f"{name}.png") as draft:
             figure.savefig(draft, dpi=90)

@@ -16,7 +16,7 @@ MOST_PANELS = 12
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = "osD^vPX*"
 # Each statistic's title, and the value that a sound estimator has.
-_PLOTS = {
+PLOTS = {
     "loglik_gain": ("Gain in log-likelihood over the first candidate", 0),
     "bias": ("Bias", 0),
     "median_bias": ("Median bias", 0),
@@ -33,8 +33,8 @@ def study_plots(findings: Findings) -> dict[str, Figure]:
     rows = reported(findings).filter(pl.col("setting").is_not_null(), pl.col("group").is_null())
     with rc_context({"text.parse_math": False, "font.size": 9}):
         return {
-            name: _figure(findings, found, *_PLOTS[name])
-            for name in _PLOTS
+            name: _figure(findings, found, *PLOTS[name])
+            for name in PLOTS
             if (found := rows.filter(statistic=name)).height
         }
 
@@ -57,7 +57,9 @@ def _figure(findings: Findings, rows: pl.DataFrame, title: str, ideal: float | N
                 axes.axhline(ideal, color="0.6", linewidth=0.8, zorder=0)
     averaged = ", averaged over the other settings" if len(lines) > 1 else ""
     figure.suptitle(f"{title}\nSimulated data, with 95% Monte Carlo intervals{averaged}", fontsize=10)
-    figure.legend(handles.values(), list(handles), loc="outside lower center", ncols=min(len(handles), 3), frameon=False)
+    figure.legend(
+        handles.values(), list(handles), loc="outside lower center", ncols=min(len(handles), 3), frameon=False
+    )
     return figure
 
 

@@ -58,7 +58,7 @@ def study_tables(findings: Findings) -> list[Table]:
     plan, fits = findings.plan, findings.fits
     first = plan.protocol.candidates[0].name
     overview: list[list[Cell]] = [
-        ["Settings", f"{len(plan.settings):,}"],
+        ["Settings", f"{fits['setting'].n_unique():,} of {len(plan.settings):,}"],
         ["Replications", f"{plan.replications:,}"],
         ["Fits", f"{fits.height:,}, of which {fits['converged'].sum():,} converged"],
     ]
