@@ -52,6 +52,7 @@ def flat(document):
             "param l\nlatent e ~ normal(0, 1)\nmeasure m ~ ordered_probit(l * e)",
             ["e = z[e]", "index[m] = l * e", "The sd of `e` is 1", "standard normal distribution function"],
         ),
+        (model("param bx, by, x_{alt}"), ["V[a] = bx * x_a"]),
         ("task t\nalternative j\nparam b\nchoice y {\nutility = b * x\n}", ["V[alt] = b * x"]),
         (
             "param b\nchoice y {\nalternatives 1..500\nutility = b * x{alt}\nutility 500 = 0\n}",

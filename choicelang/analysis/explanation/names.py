@@ -56,8 +56,8 @@ class Names:
         return self._traits[text, inside]
 
     def _matches(self, template: str) -> list[str]:
-        pattern = template_pattern(template)
-        return [] if template in (ALT, CLASS) else [name for name in self.model.declared if pattern.fullmatch(name)]
+        matches = filter(template_pattern(template).fullmatch, self.model.declared)
+        return [] if template in (ALT, CLASS) else [name for name in matches if "{" not in name]
 
     def _open_indexes(self, name: syntax.Name) -> list[str]:
         indexes = self.per.get(name.text, [])
