@@ -83,7 +83,7 @@ def test_a_regression_is_scipys_smoothing_spline(tmp_path):
 @pytest.mark.parametrize("criterion", ["reml", "gcv", "ubre"])
 def test_each_criterion_finds_a_wave(criterion):
     rng = np.random.default_rng(1)
-    x = rng.uniform(0, 7, 3000)
+    x = rng.choice(np.linspace(0, 7, 16), 3000)
     frame = pl.DataFrame({"x": x, "y": 1.5 * np.sin(x) + rng.logistic(size=3000) > 0})
     fit = choicelang.Model(f'param a\noutcome y ~ logit(a + spline(x, "{criterion}"))').fit(frame)
     curve = {key: np.array(values) for key, values in fit.splines["x"]["curve"].items()}

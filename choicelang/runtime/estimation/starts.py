@@ -38,7 +38,11 @@ def first_start(objective: Objective, seed: int) -> Floats:
     if not np.isfinite(position.value):  # the model may exist only with its draws
         return coordinates.of(coordinates.initial)
     scales = moving & (coordinates.roles == Role.SCALE)
-    position = _simple_fit(simple, _rescaled(simple, position, moving & ~given), moving & ~scales & ~given)
+    start = _rescaled(simple, position, moving & ~given)
+    position = _simple_fit(simple, start, moving & ~scales & ~given)
+    if likelihood.dimensions and (adrift := _adrift(start, position, moving & ~given)).any():
+        moving &= ~adrift
+        position = _simple_fit(simple, start, moving & ~scales & ~given)
     if not likelihood.dimensions:
         return _nudged(simple, position, moving & ~given).x
     if (moving & (scales | given)).any():
@@ -106,6 +110,17 @@ def _simple_fit(objective: Objective, start: Position, moving: np.ndarray) -> Po
     x = np.where(turned, np.clip(2 * start.x - fitted.x, coordinates.low, coordinates.high), fitted.x)
     other = climb(objective, objective.at(x), SIMPLE_TOLERANCE, moving)
     return other if other.value > fitted.value + SIMPLE_TOLERANCE else fitted
+
+
+def _adrift(start: Position, fitted: Position, moving: np.ndarray) -> np.ndarray:
+    """Without draws, a loading on a variable with a mean is just another constant, and wanders with the thresholds."""
+    awake = start.scores.any(axis=0)
+    woken = moving & ~awake & fitted.scores.any(axis=0)
+    if woken.any():
+        others, own = fitted.scores[:, moving & awake], fitted.scores[:, woken]
+        rest = own - others @ np.linalg.lstsq(others, own)[0]
+        woken[woken] = np.linalg.norm(rest, axis=0) < 1e-6 * np.linalg.norm(own, axis=0)
+    return woken
 
 
 def _released(objective: Objective, x: Floats, idle: np.ndarray, seed: int) -> Floats:
