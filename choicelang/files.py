@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from choicelang.dsl.diagnostics import error
-
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -27,14 +25,3 @@ def cache_folder() -> Path:
     from platformdirs import user_cache_path
 
     return user_cache_path("choicelang", appauthor=False)
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[Path]:
-    """`replacing`, for a file that the user asked for: failure is an error that names it."""
-    try:
-        with replacing(path) as draft:
-            yield draft
-    except OSError as failure:
-        reason = failure.strerror or failure if path.parent.is_dir() else "there is no such folder"
-        raise error("unwritable-file", None, f"cannot write `{path}`: {reason}") from None

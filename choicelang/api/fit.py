@@ -9,12 +9,12 @@ import polars as pl
 
 from choicelang.analysis.fitted import Fitted
 from choicelang.api.document import Document
-from choicelang.files import writing
 from choicelang.report import terminal
 from choicelang.report.formats import format_of
 from choicelang.report.sections import result_tables
 from choicelang.runtime.result import Estimate, Result
 from choicelang.runtime.saved import read_result, to_json
+from choicelang.runtime.writing import writing
 
 if TYPE_CHECKING:
     from choicelang.api.bootstrap import Bootstrap

@@ -10,7 +10,7 @@ import choicelang
 from choicelang.cli import options
 from choicelang.cli.fit import NOT_CONVERGED
 from choicelang.cli.progress import progress
-from choicelang.files import writing
+from choicelang.runtime.writing import writing
 
 
 def _range(context: click.Context, parameter: click.Parameter, text: str) -> range:

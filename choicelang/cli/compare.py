@@ -7,7 +7,7 @@ import click
 from choicelang.cli import documents, options
 from choicelang.cli.fit import NOT_CONVERGED
 from choicelang.cli.progress import progress
-from choicelang.files import writing
+from choicelang.runtime.writing import writing
 
 
 @click.command("compare")

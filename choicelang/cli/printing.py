@@ -6,10 +6,10 @@ from pathlib import Path
 
 import click
 
-from choicelang.files import writing
 from choicelang.report import terminal
 from choicelang.report.table import Table
 from choicelang.runtime.saved import plain
+from choicelang.runtime.writing import writing
 
 
 def show(tables: Iterable[Table], figures: object, json_path: str | None) -> None:

@@ -5,8 +5,8 @@ from importlib import import_module
 from pathlib import Path
 
 from choicelang.dsl.diagnostics import error, listed
-from choicelang.files import writing
 from choicelang.report.document import Item
+from choicelang.runtime.writing import writing
 
 # Each module's `render(title, items)` gives text, or the bytes of a file that is not text.
 FORMATS = {"html": "html", "tex": "latex", "md": "markdown", "txt": "text", "csv": "delimited", "xlsx": "workbook"}

@@ -6,7 +6,7 @@ import polars as pl
 
 from choicelang.dsl.diagnostics import error, listed
 from choicelang.dsl.labels import EXACT_INTEGERS, NUMBER
-from choicelang.files import replacing
+from choicelang.runtime.writing import writing
 
 SHEET_ROWS, SHEET_COLUMNS = 1_048_576, 16_384
 
@@ -17,12 +17,8 @@ def write_table(frame: pl.DataFrame, path: Path | str) -> None:
     if path.suffix.lower() not in writers:
         message = f"cannot tell which format to write from the name `{path.name}`"
         raise error("unknown-format", None, message, f"end it in one of {listed(writers)}")
-    try:
-        with replacing(path) as draft:
-            writers[path.suffix.lower()](frame, draft)  # type: ignore[operator]
-    except OSError as problem:
-        reason = problem.strerror or "its folder is missing or cannot be written to"
-        raise error("unwritable-file", None, f"cannot write `{path}`: {reason}") from None
+    with writing(path) as draft:
+        writers[path.suffix.lower()](frame, draft)  # type: ignore[operator]
 
 
 def _delimited(frame: pl.DataFrame, path: Path) -> None:
