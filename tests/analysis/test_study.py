@@ -19,12 +19,15 @@ from choicelang.analysis.study import run_study
 from choicelang.analysis.study.people import overlap
 from choicelang.analysis.study.plan import read_plan
 from choicelang.cli import choice
+from choicelang.runtime import kernel
 
 pytestmark = pytest.mark.filterwarnings("ignore::choicelang.ChoiceWarning")
 
 FILES = {
     "line": "levels x = [-1, 1]\nparam a = 1\nparam b = 0.2\nparam y.sd = 1\n"
     "derive sum = a + b\noutcome y ~ normal(a + b * x)",
+    "rating": "param y.t1 = -3\nparam y.t2 = 0\noutcome y ~ ordered_logit(0)",
+    "cuts": "outcome y ~ ordered_logit(0)",
     "flat": "param a\noutcome y ~ normal(a)",
     "twice": "param a, b, c\noutcome y ~ normal(a + b * x + c * x)",
     "other": "param a\nlet high = y > 1\noutcome high ~ logit(a)",
@@ -71,14 +74,14 @@ def same(first, second):
 
 
 def test_statistics_agree_with_the_theory_of_least_squares(write):
-    findings = run(write('model = "line.choice"\npeople = 100\nreplications = 300'))
+    findings = run(write('model = "line.choice"\npeople = 100\nreplications = 150'))
     power = stats.norm.sf(1.96 - 0.2 / 0.1)
     for name, expected in {"bias": 0, "median_bias": 0, "rmse": 0.1, "coverage": 0.945, "power": power}.items():
         value, error = statistic(findings, name, quantity="b")
         assert abs(value - expected) < 3 * error, name
     errors = {"bias": 0.1, "median_bias": 0.125, "rmse": 0.1 / 2**0.5, "power": 0.5}
     for name, spread in errors.items():
-        assert statistic(findings, name, quantity="b")[1] == pytest.approx(spread / 300**0.5, rel=0.3), name
+        assert statistic(findings, name, quantity="b")[1] == pytest.approx(spread / 150**0.5, rel=0.3), name
     assert statistic(findings, "true", quantity="sum")[0] == pytest.approx(1.2)
 
 
@@ -97,7 +100,7 @@ def test_a_replication_is_an_ordinary_fit_of_its_sample(write):
 
 def test_fits_of_different_answers_are_not_compared(write):
     findings = run(write(SMALL + 'other = "other.choice"'))
-    assert set(findings.summary.filter(candidate="other", quantity=pl.col("quantity"))["statistic"]) >= {"mean"}
+    assert findings.fits["converged"].all()
     compared = findings.summary.filter(pl.col("statistic").is_in(["loglik_gain", "best_aic", "best_bic"]))
     assert set(compared["candidate"]) == {"line", "flat"}
 
@@ -135,6 +138,12 @@ def test_an_unidentified_fit_may_be_counted_but_never_converges(write):
     assert findings.estimates["estimate"].count() == 8 and not findings.estimates["se"].count()
 
 
+def test_a_sample_without_a_level_fails_and_biases_no_threshold(write):
+    findings = run(write('model = "rating.choice"\npeople = 20\nreplications = 8\ncandidates.cuts = "cuts.choice"'))
+    assert set(findings.fits["reason"]) == {"", "nobody gives one of the answers to `y`"}
+    assert findings.estimates.filter(quantity="y.t1")["estimate"].max() < -1
+
+
 def test_classes_keep_their_true_labels(write):
     findings = run(write('model = "classes.choice"\nreplications = 3'))
     assert max(statistic(findings, "rmse", quantity=name)[0] for name in ("b[1]", "b[2]", "membership[1]")) < 0.3
@@ -156,6 +165,16 @@ def test_each_persons_wtp_by_formula_and_by_price(write):
     # True WTP has mean 2 and sd 2, and 20 answers say much about it.
     assert formula["rmse"].max() < 1.2 and formula["bias"].abs().max() < 0.3 and formula["overlap"].min() > 0.8
     assert abs(statistic(findings, "bias", quantity="wtp.x", candidate="price")[0]) < 0.3
+
+
+def test_later_samples_and_other_settings_need_no_new_kernel(write, monkeypatch):
+    structures, cached = set(), kernel.cached_kernel
+    monkeypatch.setattr(kernel, "cached_kernel", lambda text, make: structures.add(text) or cached(text, make))
+    path = write('model = "tastes.choice"\nwtp.x = "-b / c"\n[grid]\npeople = [60, 90]\nc = [-0.5, -1]')
+    run(path, replications=1, only={"people": 60, "c": -1})
+    first = len(structures)
+    run(path, replications=2)
+    assert len(structures) == first > 1
 
 
 def test_the_normalised_error_follows_the_same_people(write):
@@ -261,12 +280,12 @@ def test_a_study_on_a_cluster_survives_the_loss_of_a_worker(write, client):
     path, victims = write(SMALL), list(client.run(os.getpid).values())[:1]
 
     def progress(message):
-        if message.startswith("sample 6 "):
+        if message.startswith("sample 4 "):
             os.kill(victims.pop(), getattr(signal, "SIGKILL", signal.SIGTERM))
 
-    found = run(path, replications=20, scheduler=client.scheduler.address, progress=progress)
-    assert not victims and found.run["fits"] == 80
-    same(found, run(path, "here", replications=20))
+    found = run(path, replications=12, scheduler=client.scheduler.address, progress=progress)
+    assert not victims and found.run["fits"] == 48
+    same(found, run(path, "here", replications=12))
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """One sample, and what each candidate makes of it."""
 
+import math
 from dataclasses import replace
 from time import process_time
 from typing import Any
@@ -12,6 +13,7 @@ from choicelang.analysis.checks import check_problem
 from choicelang.analysis.figures import all_figures
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.fitting import unidentified
+from choicelang.analysis.simulation import Simulated
 from choicelang.analysis.study.people import OWNER, TrueWtp, compared, true_wtp
 from choicelang.analysis.study.plan import Candidate, Protocol, Setting, checked
 from choicelang.compiler.graph import PERSON, TASK, Array
@@ -40,16 +42,24 @@ def replicate(protocol: Protocol, job: tuple[Setting, int]) -> list[Record]:
     simulated = protocol.sample(setting, replication)
     truth, records = true_wtp(protocol, simulated), []
     frame = simulated.frame.with_columns(pl.Series(OWNER, truth.owners))
+    unanswered = _unanswered(simulated)
     for candidate in protocol.candidates:
         began = process_time()
         try:
-            found = _fit(candidate, setting, frame, truth)
+            found = _fit(candidate, setting, frame, truth, unanswered)
         except ChoiceError as mistake:
             if (first := mistake.diagnostics[0]).code not in UNLUCKY:
                 raise
             found = _failure(first)
         records.append(plain({"candidate": candidate.name, **found, "seconds": process_time() - began}))
     return records
+
+
+def _unanswered(simulated: Simulated) -> set[str]:
+    """The ordered answers of which the sample lacks a level."""
+    frame, answers = simulated.frame, simulated.population.program.answers
+    given = {name: frame[name].drop_nulls().n_unique() for name in {a.name for a in answers} & {*frame.columns}}
+    return {a.name for a in answers if a.scale and given.get(a.name, math.inf) < len(a.scale.levels)}
 
 
 def prepared(candidate: Candidate, setting: Setting, frame: pl.DataFrame) -> Problem:
@@ -68,9 +78,12 @@ def prepared(candidate: Candidate, setting: Setting, frame: pl.DataFrame) -> Pro
     return problem
 
 
-def _fit(candidate: Candidate, setting: Setting, frame: pl.DataFrame, truth: TrueWtp) -> Record:
+def _fit(candidate: Candidate, setting: Setting, frame: pl.DataFrame, truth: TrueWtp, unanswered: set[str]) -> Record:
     problem, truths = prepared(candidate, setting, frame), setting.truths[candidate.name]
     model = problem.program.model
+    for answer in problem.program.answers:
+        if answer.scale and answer.name in unanswered:  # its thresholds would be matched with the wrong true ones
+            raise error("empty-level", None, f"nobody gives one of the answers to `{answer.name}`")
     start = _start(problem.program.parameters, truths) if candidate.from_truth else None
     mistakes = [] if candidate.name in setting.identified else check_problem(problem, frame).errors
     if mistakes and not candidate.allow_unidentified:
