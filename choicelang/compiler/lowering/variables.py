@@ -38,10 +38,10 @@ def kernel_draws(dimensions: Axis, classes: Axis | None, centred: bool) -> Stand
         return Standard(dimensions, element(pool, coordinates, position(dimensions)), DRAW, log_weight)
     columns = Axis("column", dimensions.size)
     factor = leaf("input", "factor", in_order((*owner, dimensions, columns)))
-    z = leaf("input", "centre", (*owner, dimensions)) + dot(
-        columns, factor, element(pool, coordinates, position(columns))
-    )
-    return Standard(dimensions, z, DRAW, log_weight - 0.5 * dot(dimensions, z, z))
+    offset = dot(columns, factor, element(pool, coordinates, position(columns)))
+    z = leaf("input", "centre", (*owner, dimensions)) + offset
+    stored = element(z, dimensions, position(columns))  # read from where the variables read it, not computed again
+    return Standard(dimensions, z, DRAW, log_weight - 0.5 * dot(columns, stored, stored))
 
 
 class Variables:
