@@ -27,6 +27,7 @@ def survey(people=90, tasks=4):
         rating=np.digitize(x + rng.logistic(size=rows), [-1, 0, 1]) + 1,
         amount=3 + x + rng.normal(size=rows),
         income=np.where(owner % 15 == 0, -99, 20 + owner % 40),
+        coded=np.where(owner % 9 == 0, -1, 1 + owner % 5),
         zero=np.zeros(rows),
         gappy=pl.Series(np.where(np.arange(rows) == 5, np.nan, x)).fill_nan(None),
         lucky=((picked == "a") & (np.arange(rows) % 10 == 0)).astype(int),

@@ -130,10 +130,12 @@ def _base(family: Family, index: str, label: str) -> str:
 def _components(case: Case) -> Diagnostic | None:
     if not case.flat.integrated and any(i.role not in (Role.SPREAD, Role.CORRELATION) for i in case.items.values()):
         return None
-    spread = next((item for item in reversed(case.items.values()) if item.role is Role.SPREAD), case.last)
     message = f"{case.verdict}: the answers show only a combined variance, not how it divides among the random terms"
-    fix = f"remove a random term, or fix its size, as in `param {spread.name} = 0 fixed`"
-    return Diagnostic("too-many-components", spread.span, message, fix)
+    culprit = case.items[case.flat.members[0]]
+    fix = f"add a measure of the latent variable, or fix one parameter, such as `{culprit.name}`"
+    if spreads := [item for item in case.items.values() if item.role is Role.SPREAD]:
+        culprit, fix = spreads[-1], f"remove a random term, or hold it with `param {spreads[-1].name} = 0 fixed`"
+    return Diagnostic("too-many-components", culprit.span, message, fix)
 
 
 def _scale(case: Case) -> Diagnostic | None:
