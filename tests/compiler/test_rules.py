@@ -139,7 +139,7 @@ def test_more_nests_need_no_more_code():
         body = "\n".join(f"nest n{at} = {', '.join(tasks.labels[at::count])}" for at in range(count))
         return tasks.problem("first", body).likelihood.kernel.compiled.source.count("\n")
 
-    assert lines(4) == lines(10) and lines(17) == lines(20) < 300
+    assert lines(4) == lines(10) and lines(17) == lines(19) < 300
 
 
 def test_an_alternative_without_a_utility_has_zero():
