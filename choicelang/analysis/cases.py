@@ -28,7 +28,7 @@ from choicelang.runtime.weights import importance
 FINE = 2**16  # cases behind an estimate, if tastes vary
 MOST_TASKS = 24  # that stand for all of one person's, in a spread over people
 FEWEST_PEOPLE = 256
-WITHOUT_KERNEL = 2**21  # with no more numbers than this in any node, numpy is done before a kernel would be loaded
+WITHOUT_KERNEL = 2**21  # numbers in all of a graph's nodes: numpy is done with so few before a kernel has loaded
 AT_ONCE = 2**17  # cases times sets of parameters, so that the results stay in the processor's cache
 
 _normals = lru_cache(maxsize=4)(standard_normals)  # one attribute after another asks for the same
@@ -71,15 +71,21 @@ class Cases:
         """Every task, with enough tastes for an estimate."""
         return self.about(max(FINE, len(self)))
 
-    def about(self, count: int) -> "Cases":
-        """At most `count` cases that stand for these, with tastes drawn."""
+    def about(self, count: int, sizes: Array | None = None) -> "Cases":
+        """At most `count` cases that stand for these, with tastes drawn.
+
+        If some must go, half are picked by the `sizes` of their effects, so that a change to few tasks is not missed.
+        """
         if len(self) <= count:
             rows = np.repeat(np.arange(len(self)), count // len(self) if self.dimensions else 1)
             weights = self.weights[rows]
-        else:  # shuffled, since even steps could keep time with the design
-            order = np.random.default_rng(0).permutation(len(self))
-            rows = order[np.searchsorted(np.cumsum(self.weights[order]), (np.arange(count) + 0.5) / count)]
-            weights = np.ones(count)
+        else:
+            if sizes is not None and 0 < (mean := sizes @ self.weights) < np.inf:
+                order, emphasis = np.argsort(sizes), (1 + sizes / mean) / 2
+            else:  # shuffled, since even steps could keep time with the design
+                order, emphasis = np.random.default_rng(0).permutation(len(self)), np.ones(len(self))
+            rows = order[np.searchsorted(np.cumsum((self.weights * emphasis)[order]), (np.arange(count) + 0.5) / count)]
+            weights = 1 / emphasis[rows]
         if not self.dimensions:
             return self.taking(rows, weights, self.z[rows])
         z = _normals(len(rows), len(self.dimensions), self.program.model.settings.seed)
@@ -120,6 +126,8 @@ class Cases:
                 return given.get(node)
             if not (by_case := [axis for axis in node.axes if axis in places]):
                 return node
+            if node.args and not self.slot_axes:  # whole tasks can be picked before anything is computed from them
+                return None
             values = np.moveaxis(evaluate(node, panel), [*map(node.axes.index, by_case)], range(len(by_case)))
             others = [axis for axis in node.axes if axis not in places]
             return array(values[tuple(places[axis] for axis in by_case)], (case, *others))
@@ -196,7 +204,8 @@ class Batch:
         self.outputs = [Output(cases.placed(root, case, given), (case,) * summed) for root in roots]
         self.axes = [ordered({PERSON, case, classes, *out.node.axes} - {*out.summed}) for out in self.outputs]
         parts = list(nodes(*(output.node for output in self.outputs)))
-        work = max(math.prod(axis.size or count for axis in node.axes) for node in parts)
+        work = sum(math.prod(axis.size or count for axis in node.axes) for node in parts if not node.known)
+        work *= (min(count, LANES) / LANES) ** 2  # a kernel costs as much with most of its lanes idle
         self.kernel, self.width = None, count
         if work > WITHOUT_KERNEL or any(axis.open for node in parts for axis in node.axes):
             blocks = 64 if summed else max(1, AT_ONCE // (len(cases) * LANES))

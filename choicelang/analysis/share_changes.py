@@ -32,7 +32,11 @@ def share_changes(prediction: Prediction, scenario: syntax.Scenario, draws: Arra
         found["shares"] |= zip(changed.keys, new, strict=True)
         found["base_shares"] |= zip(changed.keys, old, strict=True)
         if draws is not None:
-            rough = _rough(prediction.fitted, scenario, number, np.vstack([prediction.fitted.result.values, draws]))
+            thetas, moved = (
+                np.vstack([prediction.fitted.result.values, draws]),
+                np.abs(np.subtract(*values)).sum(axis=1),
+            )
+            rough = _rough(prediction.fitted, scenario, number, thetas, moved)
             new, old = rough[:, 1:] - rough[:, :1] + precise[:, None]
             new = new.clip(0, 1) if changed.labels else new
             found["share_intervals"] |= zip(changed.keys, map(interval, new.T), strict=True)
@@ -40,13 +44,14 @@ def share_changes(prediction: Prediction, scenario: syntax.Scenario, draws: Arra
     return found
 
 
-def _rough(fitted: Fitted, scenario: syntax.Scenario, number: int, thetas: Array) -> Array:
+def _rough(fitted: Fitted, scenario: syntax.Scenario, number: int, thetas: Array, moved: Array) -> Array:
     """One forecast's shares with the change and without, as [either, parameters, label]."""
     program, roots = open_program(fitted.model, fitted.problem.sample), []
     for context in (Context(change=Changes(program, fitted.problem.sample, scenario)), PLAIN):
         forecast = forecasts(program, context)[number]
         roots.append(WEIGHT * exp(program.log_membership(context)) * _by_label(program, forecast))
-    cases = cases_for(program, roots, [forecast.asked]).about(SHARE_CASES)
+    cases = cases_for(program, roots, [forecast.asked])
+    cases = cases.about(SHARE_CASES, moved[cases.tasks])
     batches = [Batch(cases, [root], len(thetas), True, fitted.threads) for root in roots]
     return np.array([np.concatenate([batch(run)[0].sum(axis=1) for run in batch.runs(thetas)]) for batch in batches])
 

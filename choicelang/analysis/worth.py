@@ -49,7 +49,8 @@ class Worth:
 
         self.fitted, self.program, self.theta = fitted, program, fitted.result.values[None]
         self.gain, self.slope = joined([p.gain for p in pieces]), joined([p.slope for p in pieces])
-        self.value, self.mass = -self.gain / self.slope, WEIGHT * exp(program.log_membership(context))
+        self.value = self.gain / where(equal(self.slope, 0), 0, -self.slope)  # an infinity has the gain's sign
+        self.mass = WEIGHT * exp(program.log_membership(context))
         self.left = None
         if any(piece.left for piece in pieces):
             self.left = joined([piece.left or piece.gain for piece in pieces])
@@ -71,7 +72,7 @@ class Worth:
         """Why there is no mean, if there is none."""
         cases, values, masses = self._fine
         if not np.isfinite(values[masses > 0]).all():
-            return NO_VALUE if self.left or not cases.dimensions else NO_MEAN
+            return NO_VALUE if self.left or not (cases.dimensions or self.program.classes) else NO_MEAN
         return NO_MEAN if cases.dimensions and self._has_pole() else ""
 
     def _has_pole(self) -> bool:
@@ -101,11 +102,17 @@ class Worth:
         groups = [(values, masses), *zip(values.T, masses.T, strict=True)]
         return np.array([quantiles(*group, [0.5])[0] for group in groups[: 1 + len(self.program.model.classes)]])
 
+    @cached_property
+    def _rough(self) -> Cases:
+        if self.reason:
+            return self.cases.about(ROUGH) if self.cases.slot_axes else self.cases.people(ROUGH)
+        _, values, masses = self._fine
+        sums = np.abs(values * masses).reshape(len(self.cases), -1).sum(axis=1)
+        return self.cases.about(ROUGH, sums / self.cases.weights)
+
     def at(self, thetas: Array) -> Array:
         """The `centre` for each row of parameters. Few cases measure how far it moves from its precise value."""
-        by_person = self.reason and not self.cases.slot_axes
-        cases = self.cases.people(ROUGH) if by_person else self.cases.about(ROUGH)
-        thetas = np.concatenate([self.theta, thetas])
+        cases, thetas = self._rough, np.concatenate([self.theta, thetas])
         if self.reason or self.left:
             found = self._clouds(cases, thetas, medians if self.reason else means)
         else:

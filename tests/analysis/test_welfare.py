@@ -97,6 +97,7 @@ def test_no_mean_where_the_price_coefficient_reaches_zero(slope, sd):
     found = fit.wtp["x_a"]
     assert found["estimate"] is None is fit.scenarios["better"]["surplus"]["estimate"]
     assert "does not exist" in found["reason"] and "does not exist" in repr(fit)
+    assert "x_{a,b,c} " in repr(fit)
     assert found["median"] == pytest.approx(0.8, rel=2e-3)
     assert found["quantiles"]["75"] == pytest.approx(0.8 / stats.norm(1, sd).ppf(0.25), rel=2e-3)
 
@@ -119,7 +120,8 @@ def test_categories_are_valued_against_their_base():
     long = long_panel(WIDE)
     long = long.with_columns(hue=np.resize(["red", "tan", "blue", "tan"], long.height), size=np.arange(long.height) % 5)
     utility = 'g + b * (size == 2) + h * age * ({alt} == "a") + c * y'
-    head = 'person id\ntask task\nalternative alt\nprice y\nparam g per hue base tan\nparam b, c, h\nstate s { hue = "red" }'
+    head = "person id\ntask task\nalternative alt\nprice y\nparam g per hue base tan\nparam b, c, h"
+    head += '\nstate s { hue = "red" }'
     fit = fitted(f"{head}\nchoice picked {{ utility = {utility} }}", long)
     value = {name: -found.estimate / fit.parameters["c"].estimate for name, found in fit.parameters.items()}
     assert list(fit.wtp) == ["hue[blue]", "hue[red]", "size[2]"]
@@ -233,8 +235,10 @@ def test_draws_of_a_median():
 
 
 def test_intervals_cover_the_true_wtp():
-    compiled = choicelang.Model(model("param b, c"))
-    found = [compiled.fit(wide_panel(150, 4, seed)).wtp["x_a"] for seed in range(200)]
+    long = choicelang.Model(
+        "task task\nalternative alt\nprice y\nparam b, c\nchoice picked { utility = b * x + c * y }"
+    )
+    found = [long.fit(long_panel(wide_panel(150, 4, seed))).wtp["x"] for seed in range(200)]
     assert 0.92 <= np.mean([entry["low"] < 2 < entry["high"] for entry in found]) <= 0.98
 
 
@@ -283,3 +287,26 @@ def test_a_scenario_for_an_outcome_and_a_caveat():
     assert found.scenarios["better"]["shares"]["yes.1"] == pytest.approx(expected)
     fit = fitted(model(FIXED + BETTER, lines="nest n(lambda = 0.6) = a, b", rule="~ nonnormalized"))
     assert "equal lambdas" in fit.scenarios["better"]["surplus"]["notes"][0]
+
+
+def test_a_class_that_ignores_the_price_has_no_finite_wtp():
+    head = FIXED + "classes 2\nmembership {class} == 1"
+    found = fitted(model(head, "-b * x_{alt} + ({class} == 1) * c * y_{alt}")).wtp["x_a"]
+    assert (found["estimate"], found["classes"]["2"]["median"], found["quantiles"]["5"]) == (None, None, None)
+    assert found["median"] == found["quantiles"]["95"] == pytest.approx(-1.6)
+
+
+@pytest.mark.parametrize("reach", [2.6, -10])
+def test_intervals_from_a_subsample_hold_for_a_change_to_few_tasks_or_all(reach):
+    data = wide_panel(800, 5)
+    fit = fitted(model(f"param b, c\nscenario s {{ x_a = x_a + (x_b > {reach}) }}"), data)
+    draws = fit.krinsky_robb(1000)
+    b, c = draws["parameters"].to_numpy().T[..., None, None]
+    x, offered = matrix(data, "x"), matrix(data, "av") == 1
+    old = np.where(offered, b * x + c * matrix(data, "y"), -np.inf)
+    new = old + b * (x[:, 1:2] > reach) * [1, 0, 0]
+    exact = (logsum(new, True) - logsum(old, True)).mean(axis=1) / -c.ravel()
+    assert np.std(draws["surplus"]["s"].to_numpy() - exact) < 0.08 * np.std(exact)
+    change = (special.softmax(new, axis=2) - special.softmax(old, axis=2))[..., 0].mean(axis=1)
+    found = fit.scenarios["s"]["change_intervals"]["a"]
+    assert [found["low"], found["high"]] == pytest.approx(np.quantile(change, [0.025, 0.975]), abs=0.2 * change.std())

@@ -1,6 +1,8 @@
 """Derived quantities, willingness to pay, scenarios and states."""
 
+import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 from choicelang.report.table import Cell, Table, decimals
@@ -18,13 +20,32 @@ def tables(result: Result) -> list[Table]:
         found.append(_derived(derived))
     if wtp := figures.get("wtp"):
         named = {name + (f" against {entry['base']}" if "base" in entry else ""): entry for name, entry in wtp.items()}
-        found += _money("Willingness to pay", "Attribute", named)
+        found += _money("Willingness to pay", "Attribute", _merged(named))
     scenarios = figures.get("scenarios", {})
     found += [_shares(name, entry) for name, entry in scenarios.items() if entry["shares"]]
     surpluses = {name: entry["surplus"] for name, entry in scenarios.items() if "surplus" in entry}
     for name, entry in figures.get("states", {}).items():
         surpluses[f"{name} against {entry['against'] or 'the data'}"] = entry["surplus"]
     return found + (_money("Compensating surplus", "Change", surpluses) if surpluses else [])
+
+
+def _merged(entries: Entries) -> Entries:
+    """An attribute that is worth the same in several alternatives gets one row, such as `time_{bus,car}`."""
+    groups: dict[tuple[str, str], list[list[str]]] = {}
+    for name, entry in entries.items():
+        words = re.findall(r"[^\W\d_]+|\d+|.", name, re.DOTALL)
+        groups.setdefault((words[0], repr(entry)), []).append(words)
+    return {_braced(names): entries["".join(names[0])] for names in groups.values()}
+
+
+def _braced(names: list[list[str]]) -> str:
+    def shared(lists: list[list[str]]) -> int:
+        return len(list(takewhile(lambda words: len(set(words)) == 1, zip(*lists, strict=False))))
+
+    head = shared(names)
+    tail = shared([words[head:][::-1] for words in names])
+    middles = ",".join("".join(words[head : len(words) - tail]) for words in names)
+    return "".join([*names[0][:head], f"{{{middles}}}" * bool(middles), *names[0][len(names[0]) - tail :]])
 
 
 def _derived(entries: Entries) -> Table:
