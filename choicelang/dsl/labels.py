@@ -8,6 +8,7 @@ from hashlib import blake2b
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?"
 TRUTHS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 EXACT_INTEGERS = 2**53
+TEXT = 1e200  # the values of labels that are text start here
 
 _number = re.compile(NUMBER)
 
@@ -36,7 +37,7 @@ def label_value(text: str) -> float:
     if text.lower() in TRUTHS:
         return TRUTHS[text.lower()]
     digest = blake2b(text.encode(errors="replace"), digest_size=8).digest()
-    return 1e200 * (1 + (int.from_bytes(digest) >> 12) / 2**52)
+    return TEXT * (1 + (int.from_bytes(digest) >> 12) / 2**52)
 
 
 def label_order(text: str) -> tuple[bool, Decimal | str]:

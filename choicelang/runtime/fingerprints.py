@@ -33,7 +33,11 @@ def fingerprint(problem: Problem) -> Fingerprint:
         "measures": _digest(by_person) if measures else None,
         "weights": _digest(mixed(tasks, importance[owners])),
         "people": _digest(mixed(tasks, sample.person_keys[owners])) if "person" in sample.roles else None,
-        "columns": {name: _column(problem, node, tasks) for name, node in sample.read.items() if name not in explained},
+        "columns": {
+            name: _column(problem, node, tasks)
+            for node, (name, _) in sample.columns_read().items()
+            if name not in explained
+        },
     }
 
 

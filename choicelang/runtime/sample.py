@@ -1,7 +1,7 @@
 """The data that a model is fitted to or predicts for: a table, arranged, with its columns as graph nodes."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from hashlib import blake2b
 from typing import Any
@@ -52,6 +52,9 @@ class Sample:
     def labels(self, name: str, span: Span) -> Sequence[str]:
         return self.table.labels(name, span).texts
 
+    def codes(self, name: str) -> Mapping[str, float]:
+        return self.table.labels(name).aliases if self.has(name) else {}
+
     def remember(self, key: str, find: Callable[[], Kept]) -> Kept:
         if key not in self.coding:
             self.coding[key] = find()
@@ -70,11 +73,6 @@ class Sample:
     def columns_read(self) -> dict[Node, tuple[str, bool]]:
         """For the node of each column that has been read, its name and whether it was read as a label."""
         return {node: key for key, node in self._columns.items()}
-
-    @property
-    def read(self) -> dict[str, Node]:
-        """The columns that have been read."""
-        return {name: node for (name, _), node in self._columns.items()}
 
     def _node(self, values: Array, name: str) -> Node:
         rows, starts = self.arrangement.rows, self.panel.starts

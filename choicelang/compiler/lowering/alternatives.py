@@ -67,7 +67,8 @@ def decoded(
     """The alternatives that a column names wherever it is `read`. It may be blank where it is not `needed`."""
     data = expressions.data
     written = expressions.require(expressions.known(name, "an alternative", Context(as_label=True)), name.span, needed)
-    index = settled(data, recode(written, codes))
+    labelled = {label_value(text): codes[code] for text, code in data.codes(name.text).items() if code in codes}
+    index = settled(data, recode(written, labelled | codes))
     if (at := first_where(data, both(read, both(negation(missing(written)), missing(index))))) is not None:
         column = first_column(written) or name.text
         cell = data.cell(at, column)

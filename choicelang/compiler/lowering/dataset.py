@@ -1,6 +1,6 @@
 """What lowering needs to know about the data, and the checks that it makes on them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -29,6 +29,9 @@ class Dataset(Protocol):
         """A column, along only those axes on which it varies."""
 
     def labels(self, name: str, span: Span) -> Sequence[str]: ...
+
+    def codes(self, name: str) -> Mapping[str, float]:
+        """The numbers behind a column's labels, where a Stata or SPSS file gives both."""
 
     def remember(self, key: str, find: Callable[[], Kept]) -> Kept:
         """Something learnt from the data at fitting time and saved with the fit, such as a column's levels."""

@@ -12,7 +12,7 @@ from choicelang.compiler.lowering.registry import Family, Index, Registry
 from choicelang.compiler.situation import Alternatives
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, Span, did_you_mean, error
-from choicelang.dsl.labels import label_value
+from choicelang.dsl.labels import TEXT, label_value
 from choicelang.dsl.model import ALT, CLASS, CheckedModel
 
 Value = Node | tuple[Node, ...]
@@ -194,7 +194,7 @@ def by_class(classes: Axis, each: list[Node]) -> Node:
 
 def _label(label: str, span: Span) -> syntax.Expression:
     value = label_value(label)
-    return syntax.Number(span, value) if abs(value) < 1e200 else syntax.Text(span, label)
+    return syntax.Number(span, value) if abs(value) < TEXT else syntax.Text(span, label)
 
 
 def _no_alternative(subject: str, span: Span) -> ChoiceError:

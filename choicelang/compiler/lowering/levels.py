@@ -13,10 +13,9 @@ from choicelang.compiler.lowering.expressions import Context, Expressions
 from choicelang.compiler.parameters import Parameter, Role
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error, listed
-from choicelang.dsl.labels import label_text, label_value
+from choicelang.dsl.labels import TEXT, is_number, label_text, label_value
 
 MOST_LEVELS = 101
-_AS_LABEL = Context(as_label=True)
 
 
 class Scale:
@@ -26,9 +25,11 @@ class Scale:
         self, expressions: Expressions, statement: syntax.Answer, given: dict[str, syntax.Expression], asked: Node
     ) -> None:
         self.expressions, self.name, self.given, self.asked = expressions, statement.name, given, asked
-        if "levels" in given:
-            self.levels = self._listed(given["levels"])
-        else:
+        self.levels = self._listed(given["levels"]) if "levels" in given else []
+        # An answer with both codes and labels is in the order of its codes, unless `levels` lists the labels.
+        by_code = expressions.data.codes(self.name.text) and all(map(is_number, self.levels))
+        self.context = Context(as_label=not by_code)
+        if "levels" not in given:
             self.levels = expressions.data.remember(f"levels of {self.name.text}", self._found)
         if not 2 <= len(set(self.levels)) == len(self.levels) <= MOST_LEVELS:
             message = (
@@ -54,8 +55,8 @@ class Scale:
         if not data.fitting and not data.has(name):  # to be simulated: the thresholds say how many levels there are
             declared = takewhile(lambda at: f"{name}.t{at}" in self.expressions.model.declared, count(1))
             return [str(at) for at in range(1, max(declared, default=0) + 2)]
-        values = self._values(self.expressions.known(self.name, "an answer", _AS_LABEL))
-        if (np.abs(values) >= 1e200).any():
+        values = self._values(self.expressions.known(self.name, "an answer", self.context))
+        if (np.abs(values) >= TEXT).any():
             seen = [*data.labels(name, self.name.span)][:8] if data.has(name) else ["low", "high"]
             fix = "list them from lowest to highest: `levels = [" + ", ".join(f'"{label}"' for label in seen) + "]`"
             raise error("levels-needed", self.name.span, f"`{name}` holds text, so its `levels` have no order", fix)
@@ -66,11 +67,11 @@ class Scale:
         return values[~np.isnan(values)]
 
     def positions(self) -> Node:
-        data, answer = self.expressions.data, self.expressions.known(self.name, "an answer", _AS_LABEL)
+        data, answer = self.expressions.data, self.expressions.known(self.name, "an answer", self.context)
         found = recode(answer, {label_value(level): at for at, level in enumerate(self.levels)})
         if (at := first_where(data, both(self.asked, both(negation(missing(answer)), missing(found))))) is not None:
             column, value = first_column(answer), value_at(data, answer, at)
-            shown = data.cell(at, column) if column and value >= 1e200 else f"{value:g}"
+            shown = data.cell(at, column) if column and value >= TEXT else f"{value:g}"
             message = f"`{self.name.text}` is `{shown}` at {data.place(at)}, which is none of {listed(self.levels)}"
             raise error("bad-answer", self.name.span, message, "add it to `levels`, or declare it with `missing`")
         return found

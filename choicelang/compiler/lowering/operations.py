@@ -23,7 +23,7 @@ from choicelang.compiler.graph import ONE, Axis, Node, add, substitute
 from choicelang.compiler.lowering.expressions import Context, Expressions, Value
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import did_you_mean, error, listed
-from choicelang.dsl.labels import label_value
+from choicelang.dsl.labels import TEXT, label_value
 from choicelang.dsl.model import ALT, CLASS
 
 _PLAIN = {
@@ -104,7 +104,7 @@ def _matches(expressions: Expressions, operation: syntax.Operation, context: Con
         left, right = right, left
     _check_labels(expressions, left, right, context)
     as_label = any(_textual(expressions, side) for side in (left, right))
-    context = replace(context, as_label=as_label or all(isinstance(side, syntax.Name) for side in (left, right)))
+    context = replace(context, as_label=as_label or all(_holds_text(expressions, s, context) for s in (right, left)))
     subject = expressions.node(left, context)
     options = expressions.items(right, context) if operation.operator == "in" else (expressions.node(right, context),)
     if _is(left, ALT) and (alternatives := context.alternatives) and all(option.known for option in options):
@@ -127,6 +127,13 @@ def _textual(expressions: Expressions, expression: syntax.Expression, inside: st
         case syntax.Items(items=parts) | syntax.Operation(operator="if", operands=[_, *parts]):
             return any(_textual(expressions, part, inside) for part in parts)
     return isinstance(expression, syntax.Text) or _is(expression, ALT) or _is(expression, CLASS)
+
+
+def _holds_text(expressions: Expressions, expression: syntax.Expression, context: Context) -> bool:
+    if not isinstance(expression, syntax.Name):
+        return False
+    found = expressions.value(expression, replace(context, as_label=True))
+    return isinstance(found, Node) and found.known and bool((evaluate(found, expressions.data.panel) >= TEXT).any())
 
 
 def _check_labels(

@@ -89,7 +89,9 @@ class Program:
             if not self.blocks:
                 raise error("no-alternative", word.span, "there are no alternatives without a `choice` block")
             return Index(word.text, tuple({label: 0 for block in self.blocks for label in block.alternatives.labels}))
-        return Index(word.text, tuple(self.data.remember(f"labels of {word.text}", lambda: self._labels(word))))
+        labels = self.data.remember(f"labels of {word.text}", lambda: self._labels(word))
+        by_code = {label_text(repr(code)): text for text, code in self.data.codes(word.text).items()}
+        return Index(word.text, tuple(labels), by_code=by_code)
 
     def _labels(self, word: syntax.Word) -> list[str]:
         if word.text not in self.model.lets:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -27,8 +27,10 @@ class Index:
     name: str
     labels: tuple[str, ...]
     base: str | None = None
+    by_code: Mapping[str, str] = field(default_factory=dict, compare=False)  # for a column with value labels
 
     def position(self, word: syntax.Word) -> int:
+        word = replace(word, text=self.by_code.get(label_text(word.text), word.text))
         if label_text(word.text) not in self.labels:
             fix = did_you_mean(word.text, self.labels, f"the labels are {listed(self.labels)}")
             raise error("unknown-label", word.span, f"`{word.text}` is not a label of `{self.name}`", fix)
