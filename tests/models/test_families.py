@@ -1,4 +1,4 @@
-"""Every family of answers, from the centre to far in both tails, against 400-digit arithmetic."""
+"""Every family of answers, from the centre to far in both tails, against 60-digit arithmetic."""
 
 import mpmath as mp
 import numpy as np
