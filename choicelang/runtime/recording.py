@@ -65,7 +65,7 @@ def sample_facts(problem: Problem) -> dict[str, Any]:
         "rows": problem.sample.table.height,
         "keeps": [asdict(dropped) for dropped in problem.dropped],
         "notes": problem.sample.table.notes,
-        "clusters": likelihood.n_persons if likelihood.clusters is None else int(likelihood.clusters.max()) + 1,
+        "clusters": people if likelihood.clusters is None else int(likelihood.clusters.max()) + 1,
         "fingerprint": fingerprint(problem),
     }
 

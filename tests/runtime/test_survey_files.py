@@ -9,6 +9,7 @@ from simulated import wide_panel
 import choicelang
 
 MODEL = """
+    person id
     param b, c
     param d per region base 2
     let south = 3
