@@ -1,9 +1,5 @@
-"""A population as a list of cases, each a task with one set of tastes, and graphs run over them for many parameters.
+"""A population as a list of cases, each a task with one set of tastes."""
 
-In a kernel, the lanes hold different sets of parameters.
-"""
-
-import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -11,25 +7,19 @@ from functools import lru_cache
 import numpy as np
 
 from choicelang.compiler.evaluation import Integers, Panel, evaluate
-from choicelang.compiler.graph import CLASS_RANK, DRAW, PERSON, TASK, Array, Axis, Node, array, leaf, nodes, rewrite
+from choicelang.compiler.graph import PERSON, TASK, Array, Axis, Node, array, leaf, nodes, rewrite
 from choicelang.compiler.graph import in_order as ordered
-from choicelang.compiler.kernel.signature import Output
 from choicelang.compiler.lowering.program import Program
 from choicelang.compiler.lowering.variables import Standard
-from choicelang.compiler.width import LANES
 from choicelang.dsl.model import CheckedModel
-from choicelang.runtime.cholesky import kernel_values
 from choicelang.runtime.draws import standard_normals
 from choicelang.runtime.draws.sequences import mixed
-from choicelang.runtime.kernel import Kernel
 from choicelang.runtime.sample import Sample
 from choicelang.runtime.weights import importance
 
 FINE = 2**16  # cases behind an estimate, if tastes vary
 MOST_TASKS = 24  # that stand for all of one person's, in a spread over people
 FEWEST_PEOPLE = 256
-WITHOUT_KERNEL = 2**21  # numbers in all of a graph's nodes: numpy is done with so few before a kernel has loaded
-AT_ONCE = 2**17  # cases times sets of parameters, so that the results stay in the processor's cache
 
 _normals = lru_cache(maxsize=4)(standard_normals)  # one attribute after another asks for the same
 
@@ -184,53 +174,3 @@ def _dimensions(program: Program, roots: Sequence[Node]) -> list[int]:
     offsets, panel = {person: 0, task: person.size}, program.data.panel
     reads = [node for node in nodes(*roots) if node.op == "element" and node.detail in offsets]
     return sorted({offsets[node.detail] + int(at) for node in reads for at in evaluate(node.args[1], panel).flat})
-
-
-class Batch:
-    """Graphs over some cases, for `count` sets of parameters that come up to `width` at a time.
-
-    Each result is [parameters, case, class, the node's other axes], without the cases if they are `summed`.
-    """
-
-    def __init__(
-        self, cases: Cases, roots: Sequence[Node], count: int, summed: bool = False, threads: int | None = None
-    ) -> None:
-        self.program = program = cases.program
-        case = Axis("case", len(cases), rank=DRAW.rank)
-        classes = program.classes or Axis("everyone", 1, rank=CLASS_RANK)
-        self.theta = leaf("input", "theta", (PERSON, program.registry.axis))
-        self.payment = leaf("input", "payment", (PERSON, case, classes))
-        given = {program.registry.theta: self.theta, PAYMENT: self.payment}
-        self.outputs = [Output(cases.placed(root, case, given), (case,) * summed) for root in roots]
-        self.axes = [ordered({PERSON, case, classes, *out.node.axes} - {*out.summed}) for out in self.outputs]
-        parts = list(nodes(*(output.node for output in self.outputs)))
-        work = sum(math.prod(axis.size or count for axis in node.axes) for node in parts if not node.known)
-        work *= (min(count, LANES) / LANES) ** 2  # a kernel costs as much with most of its lanes idle
-        self.kernel, self.width = None, count
-        if work > WITHOUT_KERNEL or any(axis.open for node in parts for axis in node.axes):
-            blocks = 64 if summed else max(1, AT_ONCE // (len(cases) * LANES))
-            self.width = min(count, blocks * LANES)
-            self.kernel = Kernel(self.outputs, Panel(np.arange(self.width + 1)), threads=threads)
-        self.panel = Panel(np.arange(self.width + 1))
-
-    def runs(self, thetas: Array) -> list[Array]:
-        return [thetas[first : first + self.width] for first in range(0, len(thetas), self.width)]
-
-    def __call__(self, thetas: Array, payment: Array | None = None) -> list[Array]:
-        inputs = {self.theta: kernel_values(self.program.parameters, thetas)}
-        inputs |= {} if payment is None else {self.payment: payment}
-        if len(thetas) < self.width:
-            inputs = {node: np.resize(values, (self.width, *values.shape[1:])) for node, values in inputs.items()}
-        if self.kernel:
-            results = self.kernel.run({node.detail: values for node, values in inputs.items()})
-        else:
-            known = {node: array(values, node.axes) for node, values in inputs.items()}
-            results = [self._evaluated(output, known) for output in self.outputs]
-        found = zip(results, self.outputs, self.axes, strict=True)
-        return [self.panel.spread(values, output.axes, axes)[: len(thetas)] for values, output, axes in found]
-
-    def _evaluated(self, output: Output, known: dict[Node, Node]) -> Array:
-        axes = ordered({PERSON, *output.node.axes})
-        values = evaluate(rewrite(output.node, known.get), self.panel, axes)
-        with np.errstate(invalid="ignore"):
-            return values.sum(axis=1) if output.summed else values

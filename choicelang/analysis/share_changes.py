@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from choicelang.analysis.cases import WEIGHT, Batch, cases_for, open_program
+from choicelang.analysis.batch import Batch
+from choicelang.analysis.cases import WEIGHT, cases_for, open_program
 from choicelang.analysis.changes import Changes
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.forecasts import Forecast, forecasts

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from choicelang.analysis.cases import FINE, PART, WEIGHT, Batch, Cases, cases_for
+from choicelang.analysis.batch import Batch
+from choicelang.analysis.cases import FINE, PART, WEIGHT, Cases, cases_for
 from choicelang.analysis.clouds import grouped, means, medians, quantiles, ratios
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.uncertainty import delta_method, interval
