@@ -65,7 +65,9 @@ def sample_facts(problem: Problem) -> dict[str, Any]:
         "rows": problem.sample.table.height,
         "keeps": [asdict(dropped) for dropped in problem.dropped],
         "notes": problem.sample.table.notes,
-        "clusters": people if likelihood.clusters is None else int(likelihood.clusters.max()) + 1,
+        "clusters": count(likelihood.frequencies.sum())
+        if likelihood.clusters is None
+        else int(likelihood.clusters.max()) + 1,
         "fingerprint": fingerprint(problem),
     }
 
