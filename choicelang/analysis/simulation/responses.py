@@ -105,7 +105,8 @@ def _encoded(population: Population, answer: Answer, drawn: Array, absent: set[s
     differs = (low != np.take_along_axis(low, first, 1)) | (high != np.take_along_axis(high, first, 1))
     unclear = asked & (~fits.any(axis=1) | (fits & differs).any(axis=1))
     problem = f"no one pattern of {listed(options)} gives the `{answer.name}` that was drawn"
-    population.refuse(unclear, level, statement.name.span, problem, "the patterns must cover each value once")
+    fix = "the patterns must cover each value once, so write a follow-up bid as `if yes then high_bid else low_bid`"
+    population.refuse(unclear, level, statement.name.span, problem, fix)
     chosen = array(np.where(asked, first[:, 0], np.nan), (level,))
     return {name: population.labelled(chosen, labels([pattern[name] for pattern in patterns])) for name in options}
 
