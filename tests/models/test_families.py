@@ -109,6 +109,7 @@ def test_a_likelihood_of_ones_own_and_a_plain_regression_have_their_closed_forms
         ("outcome y ~ ordered_logit(b * x, levels = 1..4)", "empty-level"),
         ("outcome y ~ ordered_logit(b * x, [0, 1, 2])", "threshold-count"),
         ("random t ~ normal\noutcome y ~ ordered_logit(b * x, [0, t])", "thresholds-may-cross"),
+        ("random t ~ normal\noutcome y ~ ordered_logit(b * x, [2 * exp(t), exp(t)])", "thresholds-may-cross"),
         ("outcome w between y and x ~ normal(b)", "bad-answer"),
         ("outcome x ~ lognormal(b)", "bad-answer"),
         ("person id\nmeasure y ~ normal(b)", "varies-within"),
@@ -120,3 +121,12 @@ def test_answers_that_a_family_cannot_explain_are_refused(text, code):
     with pytest.raises(ChoiceError) as refusal:
         choicelang.Model(f"param b\n{text}").fit(frame)
     assert refusal.value.diagnostics[0].code == code
+
+
+@pytest.mark.parametrize("cuts", ["increasing(b, t, t)", "increasing(-exp(t), t, t)", "[-exp(t), 0, exp(t)]"])
+def test_random_thresholds_may_repeat_a_gap(cuts):
+    model = choicelang.Model(f"param b = 0\nrandom t ~ normal(0, 0)\noutcome y ~ ordered_logit(0, {cuts})")
+    first = 0 if "b" in cuts else -1
+    answers = model.simulate(people=20_000)["y"].to_numpy()
+    below = [(answers <= level).mean() for level in (1, 2, 3)]
+    assert below == pytest.approx(1 / (1 + np.exp(-first - np.arange(3))), abs=0.015)

@@ -1,6 +1,7 @@
 """The levels of an ordered answer, and the thresholds between them."""
 
 import math
+from collections import defaultdict
 from itertools import count, pairwise, takewhile
 
 import numpy as np
@@ -128,11 +129,20 @@ class Scale:
 
 def _stays_above(low: Node, high: Node) -> bool:
     """Whether the draws in `high` are those in `low`, plus only exponentials."""
+    gap: dict[Node, float] = defaultdict(float)
 
-    def drawn(cut: Node) -> set[Node]:
-        return {term for term in (cut.args if cut.op == "add" else (cut,)) if any(map(_is_draw, nodes(term)))}
+    def collect(term: Node, factor: float) -> None:
+        if term.op == "add":
+            for part in term.args:
+                collect(part, factor)
+        elif term.op == "multiply" and term.args[0].op == "constant":
+            collect(term.args[1], factor * term.args[0].detail)
+        elif any(map(_is_draw, nodes(term))):
+            gap[term] += factor
 
-    return drawn(low) <= drawn(high) and all(term.op == "exp" for term in drawn(high) - drawn(low))
+    collect(high, 1)
+    collect(low, -1)
+    return all(abs(factor) < 1e-12 or factor > 0 and term.op == "exp" for term, factor in gap.items())
 
 
 def _is_draw(node: Node) -> bool:
