@@ -193,6 +193,19 @@ def test_the_normalised_error_follows_the_same_people(write):
     assert statistic(findings, "wtp_normalised_error")[0] == pytest.approx(each.mean(), rel=1e-4)
 
 
+def test_each_kind_of_mean_is_its_own_area_under_the_curve(write):
+    kinds = ("mean", "mean_signed", "mean_truncated")
+    lines = "\n".join(f'wtp.{kind} = "0"\ncandidates.logit.wtp.{kind} = "valuation.{kind}"' for kind in kinds)
+    findings = run(
+        path := write(f'model = "vote.choice"\ncandidates.logit.model = "vote.choice"\n{lines}'), replications=1
+    )
+    plan = read_plan(path, {})
+    a, b = findings.estimates["estimate"]
+    index = a * plan.protocol.sample(plan.settings[0], findings.fits["replication"][0]).frame["income"].to_numpy()
+    mean, beyond = (np.log1p(np.exp(index + b * bid)).mean() / -b for bid in (0, 9))
+    assert findings.wtp["bias"].to_list() == pytest.approx([mean, index.mean() / -b, mean - beyond], rel=1e-4)
+
+
 @pytest.mark.parametrize(("shift", "spread"), [(0, 1), (1, 1), (0.5, 0.2), (30, 1)])
 def test_overlap_agrees_with_scipy(shift, spread):
     first, second = np.random.default_rng(1).normal([[0], [shift]], [[1], [spread]], (2, 400))

@@ -98,10 +98,11 @@ def _fit(candidate: Candidate, setting: Setting, frame: pl.DataFrame, truth: Tru
         return found
     fitted = Fitted(result, problem, estimates.points, threads=1)
     fitted.estimates = estimates
+    in_splines = {at for penalty in problem.program.parameters.penalties for at in penalty.parameters}
     quantities = {
         name: {"estimate": entry.estimate, "se": entry.error, "low": entry.low, "high": entry.high}
-        for name, entry in result.parameters.items()
-        if not entry.fixed
+        for at, (name, entry) in enumerate(result.parameters.items())
+        if not entry.fixed and at not in in_splines
     }
     quantities |= _figures(fitted, [name for name in candidate.truth if name not in result.parameters])
     found["estimates"] = [{"quantity": name, "true": truths.get(name), **entry} for name, entry in quantities.items()]

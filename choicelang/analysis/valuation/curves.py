@@ -38,7 +38,7 @@ class Curves:
 
     def own_means(self, theta: Array, tasks: Integers, kind: str = "mean") -> Array:
         """The mean WTP that goes with the covariates of each task."""
-        return np.concatenate([self.line.means(part)["mean"] for part in self._own(theta, tasks, self.line.amounts)])
+        return np.concatenate([self.line.means(part)[kind] for part in self._own(theta, tasks, self.line.amounts)])
 
     def own_shares(self, theta: Array, tasks: Integers) -> Array:
         """The chance of paying half the top bid: a cheap way to put the tasks in order of WTP."""
