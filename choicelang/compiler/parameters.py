@@ -15,6 +15,7 @@ class Role(StrEnum):
     SCALE = "scale"  # must be positive, and its default gives the simpler model: a lambda, an error's sigma
     CORRELATION = "correlation"
     THRESHOLD = "threshold"
+    SCREEN = "screen"  # where a screen cuts: it can stand in for the utilities, so they are fitted first
     MEMBERSHIP = "membership"
 
 

@@ -38,7 +38,7 @@ class Search:
     def __init__(self, probe: Probe, coordinates: Coordinates) -> None:
         self.probe, examined = probe, probe.examined
         floor, ceiling = np.isfinite(coordinates.lowest[examined]), np.isfinite(coordinates.highest[examined])
-        linear = np.isin(coordinates.roles, [Role.COEFFICIENT, Role.THRESHOLD])
+        linear = np.isin(coordinates.roles, [Role.COEFFICIENT, Role.THRESHOLD, Role.SCREEN])
         linear[[at for group in penalised(coordinates.parameters) for at in group]] = False
         self.open = linear[examined] & ~(floor & ceiling)
         bounds = np.diag(floor * 1.0 - ceiling)[floor | ceiling]

@@ -85,6 +85,8 @@ class Screen:
         for written, start in zip((mean, spread), starts, strict=True):
             for entry in self._intercept(written):
                 entry.default = start
+                if written is mean and entry.role is Role.COEFFICIENT:
+                    entry.role = Role.SCREEN
 
     def _intercept(self, written: syntax.Expression) -> list[Parameter]:
         """The parameter that stands alone in a sum, if one does, looking into `let`s and normal means."""

@@ -37,7 +37,7 @@ def first_start(objective: Objective, seed: int) -> Floats:
     position = simple.at(x)
     if not np.isfinite(position.value):  # the model may exist only with its draws
         return coordinates.of(coordinates.initial)
-    scales = moving & (coordinates.roles == Role.SCALE)
+    scales = moving & np.isin(coordinates.roles, [Role.SCALE, Role.SCREEN])
     start = _rescaled(simple, position, moving & ~given)
     position = _simple_fit(simple, start, moving & ~scales & ~given)
     if likelihood.dimensions and (adrift := _adrift(start, position, moving & ~given)).any():
