@@ -48,6 +48,8 @@ class Reductions(Sweeps):
 
     def _finished(self, inner: Scope, body: Node, adjoint: str) -> list[str]:
         if inner.swept:
+            if inner.axis is DRAW:
+                self.unless_tracing(inner)
             self.push(inner, body, adjoint)
             self.sweep(inner)
         return [*map(self.cleared, (inner.slopes or {}).values()), *self.loop(inner)]

@@ -22,6 +22,7 @@ def generate(signature: Signature) -> tuple[str, dict[str, Any]]:
     for at, output in enumerate(signature.outputs):
         _write_output(writer, person, output, f"result{at}")
     if signature.gradient:
+        writer.unless_tracing(person)
         writer.push(person, signature.outputs[0].node, "1.0")
         writer.sweep(person)
     body = [*writer.preamble(), "for person in range(first, last):", *indented(person.lines)]

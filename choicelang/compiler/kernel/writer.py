@@ -43,6 +43,11 @@ class Writer:
     def cleared(self, store: Store) -> str:
         return f"clear({store.name}, {self.length(store.axes[0])})" if store.axes else f"{store.name} = zero"
 
+    def unless_tracing(self, scope: Scope) -> None:
+        """A trace needs no gradient. Inner loops find theirs regardless, since a branch there would cost more."""
+        if "trace" in self.signature.ports:
+            scope.guard("not tracing")
+
     def extent(self, axis: Axis) -> str:
         """The room that an axis takes in a buffer."""
         return str(axis.size) if axis in self.signature.fixed else f"n_{self._axis_names[axis]}"
