@@ -121,4 +121,4 @@ def _steps(prediction: Prediction, number: int, lever: Lever) -> Iterator[tuple]
 
 def _rows(forecast: Forecast, lever: Lever, level: str | None, elasticity: Array, effect: Array) -> Iterator[tuple]:
     for label, *figures in zip(forecast.labels or [None], elasticity.tolist(), effect.tolist(), strict=True):
-        yield lever.attribute.name, lever.of, level, forecast.part.name, label, *figures
+        yield lever.attribute.name, lever.of, level, forecast.name, label, *figures

@@ -1,5 +1,7 @@
 """The figures that a fit reports beside its estimates, each from the module that knows them."""
 
+import traceback
+import warnings
 from collections.abc import Callable, Container
 from importlib import import_module
 from types import ModuleType
@@ -26,6 +28,7 @@ MODULES: dict[str, Callable[[CheckedModel], object]] = {
     "scenarios": lambda model: model.scenarios,
     "valuation": lambda model: "price" in model.roles and model.answers,
 }
+FAULT = "a fault in choicelang, not in the model"
 
 
 def all_figures(fitted: Fitted, among: Container[str] = MODULES) -> dict[str, Any]:
@@ -35,9 +38,11 @@ def all_figures(fitted: Fitted, among: Container[str] = MODULES) -> dict[str, An
             try:
                 with np.errstate(all="ignore"):  # what has no finite value is reported as null
                     found |= _module(name).figures(fitted)
-            except Exception as failure:  # whatever went wrong, the estimates are worth keeping
-                reason = failure.diagnostics[0].message if isinstance(failure, ChoiceError) else repr(failure)
-                found.setdefault("not_computed", {})[name] = reason
+            except ChoiceError as refusal:
+                found.setdefault("not_computed", {})[name] = refusal.diagnostics[0].message
+            except Exception as fault:  # the estimates are worth keeping, but a bug must not pass for a refusal
+                found.setdefault("not_computed", {})[name] = f"{FAULT}: {fault!r}"
+                warnings.warn(f"`{name}` met {FAULT}\n{traceback.format_exc()}", RuntimeWarning, stacklevel=2)
     return plain(found)
 
 

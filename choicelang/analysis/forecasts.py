@@ -22,10 +22,11 @@ from choicelang.dsl.diagnostics import ChoiceError, error
 class Forecast:
     """`node` runs along `axis`, whose slots hold the `labels` at `index` wherever they are `offered`.
 
-    An amount has one slot and no labels, and its node is its mean. `keys` name the labels in results.
+    An amount has one slot and no labels, and its node is its mean. `name` and `keys` are those of results.
     """
 
     part: Block | Answer
+    name: str
     level: Axis
     labels: tuple[str, ...]
     keys: tuple[str, ...]
@@ -66,25 +67,36 @@ class Forecast:
 
 
 def forecasts(program: Program, context: Context = PLAIN) -> list[Forecast]:
-    found = [_of_choice(block, context, len(program.blocks) > 1) for block in program.blocks]
-    found += [_of_answer(answer, context) for answer in program.answers if answer.family.kind != "own"]
+    parts: list[Block | Answer] = [*program.blocks, *(one for one in program.answers if one.family.kind != "own")]
+    found = [
+        _of_choice(part, name, context, len(program.blocks) > 1)
+        if isinstance(part, Block)
+        else _of_answer(part, name, context)
+        for part, name in zip(parts, _numbered([part.name for part in parts]), strict=True)
+    ]
     if not found:
         message = "`likelihood` gives the probability of the answer that was seen, and so predicts no other"
         raise error("nothing-to-predict", program.answers[0].statement.family.span, message)
     return found
 
 
-def _of_choice(block: Block, context: Context, several: bool) -> Forecast:
+def _numbered(names: list[str]) -> list[str]:
+    """Blocks that share a column, as pooled revealed and stated choices do, are told apart by their order."""
+    return [f"{name}[{names[:at].count(name) + 1}]" if names.count(name) > 1 else name for at, name in enumerate(names)]
+
+
+def _of_choice(block: Block, name: str, context: Context, several: bool) -> Forecast:
     situation, alternatives = block.situation(context), block.alternatives
-    keys = tuple(f"{block.name}.{label}" if several else label for label in alternatives.labels)
+    labels = alternatives.labels
+    keys = tuple(f"{name}.{label}" if several else label for label in labels)
     index, present = (
         situation.at(x, position(alternatives.target)) for x in (alternatives.index, alternatives.present)
     )
     node, offered = block.probabilities(situation), both(block.asked, present)
-    return Forecast(block, TASK, alternatives.labels, keys, alternatives.target, node, index, offered, block.asked)
+    return Forecast(block, name, TASK, labels, keys, alternatives.target, node, index, offered, block.asked)
 
 
-def _of_answer(answer: Answer, context: Context) -> Forecast:
+def _of_answer(answer: Answer, name: str, context: Context) -> Forecast:
     asked = answer.asked
     try:
         response = answer.response(context)
@@ -97,8 +109,8 @@ def _of_answer(answer: Answer, context: Context) -> Forecast:
     labels = tuple(answer.scale.levels) if answer.scale else ("0", "1") if response.cuts else ()
     axis = Axis("level", len(labels) or 1)
     node = exp(log_category(response, position(axis))) if labels else _mean(response) * array([1], (axis,))
-    keys = tuple(f"{answer.name}.{label}" for label in labels) or (answer.name,)
-    return Forecast(answer, answer.level, labels, keys, axis, where(asked, node, 0), position(axis), asked, asked)
+    keys = tuple(f"{name}.{label}" for label in labels) or (name,)
+    return Forecast(answer, name, answer.level, labels, keys, axis, where(asked, node, 0), position(axis), asked, asked)
 
 
 def _mean(response: Response) -> Node:

@@ -94,7 +94,7 @@ class Prediction:
             columns["task"] = _texts(labels.texts, labels.codes[rows])
         elif forecast.level is TASK:
             columns["task"] = pl.Series(units - panel.starts[people] + 1).cast(pl.String)
-        columns["answer"] = _texts([forecast.part.name], np.zeros_like(units))
+        columns["answer"] = _texts([forecast.name], np.zeros_like(units))
         if forecast.labels:
             columns["alternative"] = _texts(forecast.labels, forecast.places(panel)[cells])
         columns["probability" if forecast.labels else "mean"] = pl.Series(values[cells])

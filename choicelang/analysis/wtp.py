@@ -103,7 +103,7 @@ def _pieces(program: Program, sample: Sample, remarks: Remarks) -> dict[str, lis
             slope = attribute.slope(money.utility)
             gains = _steps(attribute, money.utility) if slope is ZERO else {attribute.name: slope}
             pieces = {name: alternative_piece(money, gain) for name, gain in gains.items()}
-            if _is_circumstance(attribute, pieces.values()):
+            if _is_circumstance(attribute, money, pieces.values()):
                 continue
             if money.refusal or not pieces:
                 remarks[attribute.name] = {"reason": money.refusal or NO_STEPS}
@@ -119,10 +119,16 @@ def _steps(attribute: Attribute, utility: Node) -> dict[str, Node]:
     return {f"{attribute.name}[{level}]": difference(at[level], at[attribute.levels[0]]) for level in list(at)[1:]}
 
 
-def _is_circumstance(attribute: Attribute, pieces: Collection[Piece]) -> bool:
+def _is_circumstance(attribute: Attribute, money: Money, pieces: Collection[Piece]) -> bool:
     """Whether a column describes the person or the task, as income does, and not an alternative."""
     sample, axes = attribute.sample, {axis for node in attribute.leaves for axis in node.axes}
     if sample.slots:
         return sample.slots not in axes
     masks = [evaluate(piece.mask, sample.panel, (TASK, piece.axis)).any(axis=0) for piece in pieces if piece.axis]
-    return any(mask.all() or mask.sum() > 1 and PERSON in axes for mask in masks) if masks else PERSON in axes
+    if PERSON not in axes or not masks:
+        return PERSON in axes or any(mask.all() for mask in masks)
+    entered = [label for at, label in enumerate(money.block.alternatives.labels) if any(mask[at] for mask in masks)]
+    if len(entered) != 1:
+        return len(entered) > 1
+    # Only repeated tasks show that a column stays with the person, and a status quo's `rent_now` does so too.
+    return sample.panel.n_tasks > sample.panel.n_persons and entered[0].casefold() not in attribute.name.casefold()

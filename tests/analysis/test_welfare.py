@@ -310,3 +310,27 @@ def test_intervals_from_a_subsample_hold_for_a_change_to_few_tasks_or_all(reach)
     change = (special.softmax(new, axis=2) - special.softmax(old, axis=2))[..., 0].mean(axis=1)
     found = fit.scenarios["s"]["change_intervals"]["a"]
     assert [found["low"], found["high"]] == pytest.approx(np.quantile(change, [0.025, 0.975]), abs=0.2 * change.std())
+
+
+@pytest.mark.parametrize(("column", "valued"), [("age", False), ("age_c", True)])
+def test_a_trait_in_one_utility_has_no_wtp_but_a_status_quo_does(column, valued):
+    data = WIDE.rename({"age": column})
+    fit = fitted(model(FIXED, lines=f"utility c += 0.01 * {column}"), data)
+    assert (column in fit.wtp) == valued
+
+
+def test_blocks_on_one_column_keep_their_own_shares():
+    block = "choice picked when x_b {} {{\nalternatives a, b, c\navailable = av_{{alt}}\nutility = {} * x_{{alt}}\n}}\n"
+    fit = fitted("person id\n" + FIXED + block.format("> 0", "b") + block.format("<= 0", "-3.2 * c") + BETTER)
+    for number, asked in enumerate((X[:, 1] > 0, X[:, 1] <= 0), 1):
+        before, after = (np.exp(0.8 * number * x[:, 0] - logsum(0.8 * number * x)) * OFFERED[:, 0] for x in (X, MOVED))
+        assert fit.shares()[f"picked[{number}].a"]["predicted"] == pytest.approx(before[asked].mean())
+        assert fit.scenarios["better"]["shares"][f"picked[{number}].a"] == pytest.approx(after[asked].mean())
+    assert set(fit.predict()["answer"]) == set(fit.elasticities()["answer"]) == {"picked[1]", "picked[2]"}
+
+
+def test_a_bug_in_a_figure_is_loud_and_keeps_the_fit(monkeypatch):
+    monkeypatch.setattr(wtp, "figures", lambda fitted: 1 / 0)
+    with pytest.warns(RuntimeWarning, match="Traceback"):
+        fit = choicelang.Model(model(FIXED)).fit(WIDE)
+    assert fit.converged and "a fault in choicelang" in fit.not_computed["wtp"]
