@@ -6,13 +6,15 @@ It has 3 latent variables, 15 five-point indicators, 6 random coefficients and 1
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from harness import CHOICE, print_table, run
 
 import choicelang
-from choicelang.runtime.estimation import estimate
+from choicelang.runtime.estimation import estimate, summit
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from forms import block, hybrid  # noqa: E402
@@ -21,6 +23,17 @@ GROUPS = {"g": "Latent means", "l": "Loadings", "q": "Thresholds", "m": "Mean ta
 GROUPS["b"] = "Spreads of tastes"
 # Six normal coefficients and nothing else, as in the usual model of the Electricity data.
 MIXED = "person id\nrandom bx, by, bu, bv, bw, bs ~ normal" + block(" + ".join(f"b{x} * {x}_{{alt}}" for x in "xyuvws"))
+
+
+class Timed:
+    def __init__(self, function: Callable) -> None:
+        self.function, self.seconds = function, 0.0
+
+    def __call__(self, *arguments: object) -> object:
+        began = time.process_time()
+        result = self.function(*arguments)
+        self.seconds += time.process_time() - began
+        return result
 
 
 def main() -> None:
@@ -39,11 +52,11 @@ def main() -> None:
 
     fit = choicelang.Model(case.text).fit(case.frame, threads=1)
     print(f"Converged: {fit.converged}. Error of the log-likelihood: {fit.simulation['loglik_error']:.2g}.\n")
-    moments: dict[str, float] = {}
     began = time.process_time()
-    estimate(fit.fitted.problem.likelihood, fit.settings, lambda text: moments.setdefault(text, time.process_time()))
-    spent = moments["standard errors"] - began, time.process_time() - moments["standard errors"]
-    print_table(("Optimisation, CPU s", "Standard errors and final steps, CPU s"), [spent])
+    with patch.object(summit, "curvature", hessians := Timed(summit.curvature)):
+        estimate(fit.fitted.problem.likelihood, fit.settings)
+    spent = time.process_time() - began - hessians.seconds, hessians.seconds
+    print_table(("Optimisation, CPU s", "Hessian, CPU s"), [spent])
 
     rows = []
     for letter, group in GROUPS.items():

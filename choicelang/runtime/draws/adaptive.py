@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 MOST_RAISES = 5
 REACH = 16.0
+MANY_WIDE = 0.2  # of the people
 MANY_PARAMETERS = 40  # the Hessian costs an evaluation for each
 WIDER = 1.1  # than the curvature at the mode says, since posteriors are skewed
 
@@ -76,14 +77,15 @@ class AdaptiveDraws(Integration):
         return self._points()
 
     def carried(self, theta: Floats) -> Points:
-        before = self.modes.copy()
-        self.modes.follow(theta, 0.3)
-        carry(self.proposal.centre, self.proposal.factor, before, self.modes, ~self.wide)
+        if not self.wide.all():
+            before = self.modes.copy()
+            self.modes.follow(theta, 0.3)
+            carry(self.proposal.centre, self.proposal.factor, before, self.modes, ~self.wide)
         return self._points()
 
     def nearby(self, theta: Floats) -> tuple[Source, Source]:
         points = self.carried(theta)
-        if converges_fast(self.likelihood) or not self.likelihood.smooth:
+        if converges_fast(self.likelihood) or not self.likelihood.smooth or self.wide.all():
             return points, points
         modes, narrow = self.modes.copy(), ~self.wide
         before = modes.stepped(theta)
@@ -94,11 +96,11 @@ class AdaptiveDraws(Integration):
             growth = carry(centre, factor, before, modes.stepped(to), narrow)
             return replace(points, centre=centre, factor=factor, log_scale=points.log_scale + growth)
 
-        source, fewest = partial(moved, points), 10 * self.likelihood.dimensions
+        source, fewest = partial(moved, points), 4 * self.likelihood.dimensions
         parameters = self.likelihood.parameters
         if len(theta) <= MANY_PARAMETERS or parameters.correlations or points.blocks.mean() * LANES < 2 * fewest:
             return source, source
-        few = self.proposal.points(np.maximum(self.counts // 8, fewest))
+        few = self.proposal.points(np.maximum(self.counts // 16, fewest))
         # A threshold hardly moves a posterior, so its steps need not pay for carrying.
         shifting = np.array([item.role != Role.THRESHOLD for item in parameters.items])
         return source, lambda to: moved(few, to) if (to != theta)[shifting].any() else few
@@ -120,6 +122,8 @@ class AdaptiveDraws(Integration):
         self._match(theta, np.maximum(self.counts, pilot))
         # A mode that is flatter than the prior may slide far at a touch, and says little of where the mass lies.
         self.wide |= ((self.modes.factor**2).sum(axis=3) > 1.2).any(axis=(1, 2))
+        # Where many posteriors are so irregular, the others' modes are restless too, and following them adds noise.
+        self.wide |= not self.modes.concave and self.wide.mean() > MANY_WIDE
 
     def _match(self, theta: Floats, counts: Integers) -> Floats:
         self.variant += 1

@@ -37,7 +37,7 @@ class Rule:
 def randomised_rule(keys: Keys, dimensions: int, count: int) -> Rule:
     if dimensions <= LATTICE_DIMENSIONS and count >= 8**dimensions:
         return _shifted_lattice(keys, dimensions, count)
-    if dimensions > LATTICE_DIMENSIONS and 10 * dimensions <= count < 14 * dimensions**2:
+    if dimensions > LATTICE_DIMENSIONS and 4 * dimensions <= count < 14 * dimensions**2:
         return _spherical_radial(keys, dimensions, count // (2 * dimensions))
     return _heavy_tailed_sobol(keys, dimensions, count)
 
