@@ -6,5 +6,5 @@ from choicelang.runtime.tables.datasets import PREFIX, read_dataset
 
 
 def dataset(name: str) -> Any:
-    """One of R's data sets, such as `"Ecdat/Heating"`, as a pandas frame. It needs `choicelang[teaching]`."""
+    """One of R's data sets, such as `"Ecdat/Heating"`, as a pandas frame. It needs the `teaching` extra."""
     return read_dataset(name.removeprefix(PREFIX))

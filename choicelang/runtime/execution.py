@@ -96,7 +96,7 @@ def _cluster(scheduler: object) -> Iterator[Pool]:
         import distributed
     except ImportError:
         raise error(
-            "no-dask", None, "a cluster needs Dask", 'install it with `pip install "choicelang[dask]"`'
+            "no-dask", None, "a cluster needs Dask", 'install it with `pip install "dask[distributed]"`'
         ) from None
     try:
         own = not isinstance(scheduler, distributed.Client)
