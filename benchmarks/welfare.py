@@ -11,8 +11,7 @@ from time import perf_counter, process_time
 
 import choicelang
 from choicelang.analysis.figures import all_figures
-from choicelang.analysis.scenarios import surplus_draws
-from choicelang.analysis.wtp import wtp_draws
+from choicelang.analysis.sampled import figure_draws
 
 DRAWS, REPEATS = 10_000, 5
 MODEL = """
@@ -45,8 +44,8 @@ def main(data: str) -> None:
     fitted = choicelang.Model(MODEL + WELFARE).fit(data).fitted
     jobs = {
         "The fit, without `price` or `scenario`": lambda: choicelang.Model(MODEL).fit(data),
-        f"{DRAWS:,} draws of WTP, five attributes": lambda: wtp_draws(fitted, DRAWS, 1),
-        f"{DRAWS:,} draws of one scenario's surplus": lambda: surplus_draws(fitted, DRAWS, 1),
+        f"{DRAWS:,} draws of WTP, five attributes": lambda: figure_draws(fitted, DRAWS, 1, ["wtp"]),
+        f"{DRAWS:,} draws of one scenario's surplus": lambda: figure_draws(fitted, DRAWS, 1, ["surplus"]),
         "What `price` adds to a fit": lambda: all_figures(fitted, ["wtp"]),
         "What the `scenario` adds": lambda: all_figures(fitted, ["scenarios"]),
     }

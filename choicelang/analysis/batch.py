@@ -18,6 +18,11 @@ WITHOUT_KERNEL = 2**21  # numbers in all of a graph's nodes: numpy is done with 
 AT_ONCE = 2**17  # cases times sets of parameters, so that the results stay in the processor's cache
 
 
+def is_costly(*roots: Node) -> bool:
+    """Whether each case holds an integral of its own, as under screening and `hev`."""
+    return any(axis.open for node in nodes(*roots) for axis in node.axes)
+
+
 class Batch:
     """Graphs over some cases, for `count` sets of parameters that come up to `width` at a time.
 
@@ -39,7 +44,7 @@ class Batch:
         work: float = sum(math.prod(axis.size or count for axis in node.axes) for node in parts if not node.known)
         work *= (min(count, LANES) / LANES) ** 2  # a kernel costs as much with most of its lanes idle
         self.kernel, self.width = None, count
-        if work > WITHOUT_KERNEL or any(axis.open for node in parts for axis in node.axes):
+        if work > WITHOUT_KERNEL or is_costly(*parts):
             blocks = 64 if summed else max(1, AT_ONCE // (len(cases) * LANES))
             self.width = min(count, blocks * LANES)
             self.kernel = Kernel(self.outputs, Panel(np.arange(self.width + 1)), threads=threads)

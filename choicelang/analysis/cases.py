@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from choicelang.analysis.normals import at_normals, dimensions_read
 from choicelang.compiler.evaluation import Integers, Panel, evaluate
 from choicelang.compiler.graph import PERSON, TASK, Array, Axis, Node, array, leaf, nodes, rewrite
 from choicelang.compiler.graph import in_order as ordered
@@ -100,13 +101,8 @@ class Cases:
 
     def placed(self, root: Node, case: Axis, given: dict[Node, Node]) -> Node:
         """The graph with the data and tastes of these cases, along `case`."""
-        variables, panel = self.program.variables, self.program.data.panel
-        z = np.zeros((len(self), variables.person.dimensions.size + variables.task.dimensions.size))
-        z[:, self.dimensions] = self.z
-        levels = zip(
-            (variables.person, variables.task), np.split(z, [variables.person.dimensions.size], 1), strict=True
-        )
-        given = given | {level.z: array(values, (case, level.dimensions)) for level, values in levels if values.size}
+        panel = self.program.data.panel
+        given = given | at_normals(self.program, self.dimensions, self.z, case)
         given |= {PART: array(self.parts, (case,)), WEIGHT: array(self.weights, (case,))}
         places = {TASK: self.tasks, PERSON: panel.owners[self.tasks]}
         places |= {axis: np.minimum(self.slots, axis.size - 1) for axis in self.slot_axes}
@@ -134,7 +130,7 @@ def cases_for(program: Program, roots: Sequence[Node], masks: Sequence[Node], ax
         tasks, slots, weights = _merged(_keys(roots, panel, axes[part]), weights) if axes else _counted(weights)
         found.append((tasks, slots, np.full(len(tasks), part), weights))
     tasks, slots, parts, weights = map(np.concatenate, zip(*found, strict=True))
-    dimensions = _dimensions(program, roots)
+    dimensions = dimensions_read(program, roots)
     z = np.zeros((len(tasks), len(dimensions)))
     return Cases(program, set(axes), dimensions, tasks, slots, parts, weights / (weights.sum() or 1), z)
 
@@ -166,11 +162,3 @@ def _merged(keys: np.ndarray, weights: Array) -> tuple[Integers, Integers, Array
         tasks, slots, sums = _counted(weights)
     _, firsts, groups = np.unique(np.broadcast_to(keys, weights.shape)[tasks, slots], True, True)
     return tasks[firsts], slots[firsts], np.bincount(groups, sums).astype(float)
-
-
-def _dimensions(program: Program, roots: Sequence[Node]) -> list[int]:
-    """The standard normals that the graphs read, those drawn in each task after those of the person."""
-    person, task = program.variables.person.dimensions, program.variables.task.dimensions
-    offsets, panel = {person: 0, task: person.size}, program.data.panel
-    reads = [node for node in nodes(*roots) if node.op == "element" and node.detail in offsets]
-    return sorted({offsets[node.detail] + int(at) for node in reads for at in evaluate(node.args[1], panel).flat})

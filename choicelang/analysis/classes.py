@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from choicelang.analysis import population
 from choicelang.analysis.coefficients import task_weights
 from choicelang.analysis.fitted import Fitted
+from choicelang.analysis.population import ROUGH, drawn
+from choicelang.analysis.rows import at_parameters, at_tasks, chunks, distinct_tasks, tabulated
+from choicelang.analysis.uncertainty import delta_errors
 from choicelang.compiler.algebra import exp
 from choicelang.compiler.graph import Array, Axis, substitute
 from choicelang.runtime.result import Z_95
@@ -42,22 +44,20 @@ def _shares(fitted: Fitted) -> tuple[Array, Array]:
     """The mean probabilities of membership before any answer is seen, with errors by the delta method."""
     program, result = fitted.problem.program, fitted.result
     membership = exp(program.log_membership())
-    points = population.drawn(program, [membership], population.ROUGH)
-    tasks, weights = population.distinct_tasks(program, points.nodes, task_weights(fitted.problem))
+    points = drawn(program, [membership], ROUGH)
+    tasks, weights = distinct_tasks(program, points.nodes, task_weights(fitted.problem))
 
     def shares(theta: Array) -> Array:
         assert program.classes
         known, found = (
-            substitute(points.nodes[0], population.at_parameters(program, theta)),
+            substitute(points.nodes[0], at_parameters(program, theta)),
             np.zeros(program.classes.size),
         )
-        for part in population.chunks(len(tasks), points.axis.size * program.classes.size):
+        for part in chunks(len(tasks), points.axis.size * program.classes.size):
             rows = Axis("row", len(tasks[part]))
-            some = population.at_tasks(program, known, tasks[part], rows)
-            found += (
-                population.tabulated(program, some, program.classes, rows, points.axis) @ points.weights @ weights[part]
-            )
+            some = at_tasks(program, known, tasks[part], rows)
+            found += tabulated(program, some, program.classes, rows, points.axis) @ points.weights @ weights[part]
         return found
 
     used = program.registry.used(membership, program.data.panel)
-    return shares(result.values), population.delta_errors(shares, result, used)
+    return shares(result.values), delta_errors(shares, result, used)

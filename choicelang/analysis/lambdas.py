@@ -4,16 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.population import (
-    at_parameters,
-    at_tasks,
-    delta_errors,
-    distinct_tasks,
-    normals_in,
-    sampled,
-    tabulated,
-    thinned,
-)
+from choicelang.analysis.normals import normals_in
+from choicelang.analysis.population import equally_likely
+from choicelang.analysis.rows import at_parameters, at_tasks, distinct_tasks, tabulated, thinned
+from choicelang.analysis.uncertainty import delta_errors
 from choicelang.compiler.evaluation import evaluate
 from choicelang.compiler.graph import TASK, Array, Axis, Node, substitute
 from choicelang.compiler.lowering.choices import Block
@@ -60,7 +54,7 @@ def _summaries(fitted: Fitted, block: Block, node: Node, parents: dict[str, Node
     random, draws = bool(normals_in(program, node)), Axis("point", 1)
     if normals_in(program, *roots):
         kept, shares = thinned(tasks.astype(float), shares, MOST_ROWS)
-        drawn = sampled(program, roots, DRAWS)
+        drawn = equally_likely(program, roots, DRAWS)
         tasks, roots, draws = tasks[kept], drawn.nodes, drawn.axis
     rows, classes = Axis("row", len(tasks)), by_class or Axis("everyone", 1)
     roots = [at_tasks(program, root, tasks, rows) for root in roots]

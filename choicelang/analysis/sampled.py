@@ -1,5 +1,6 @@
 """A fit's figures at other values of its parameters, whether drawn or bootstrapped."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 import polars as pl
@@ -11,6 +12,8 @@ from choicelang.analysis.uncertainty import krinsky_robb
 from choicelang.analysis.wtp import worths
 from choicelang.compiler.graph import Array
 
+KINDS = ("derived", "wtp", "surplus")
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -19,20 +22,22 @@ class Figure:
     is_median: bool = False
 
 
-def figures_at(fitted: Fitted, thetas: Array) -> dict[str, dict[str, Figure]]:
-    """Those of `parameters`, `derived`, `wtp` and `surplus` that the model has."""
+def figures_at(fitted: Fitted, thetas: Array, kinds: Container[str] = KINDS) -> dict[str, dict[str, Figure]]:
+    """The `parameters`, and those of the `kinds` that the model has."""
     model, values = fitted.model, fitted.result.values
     found = {"parameters": dict(zip(fitted.result.parameters, map(Figure, values, thetas.T), strict=True))}
-    if model.derived:
+    if model.derived and "derived" in kinds:
         derived = Derived(fitted.problem)
         columns = map(Figure, derived(values[None])[0], derived(thetas).T)
         found["derived"] = dict(zip(derived.names, columns, strict=True))
     if "price" in model.roles and model.choices:
-        for kind, each in (("wtp", worths(fitted)), ("surplus", surpluses(fitted))):
+        for kind, find in (("wtp", worths), ("surplus", surpluses)):
+            each = find(fitted) if kind in kinds else {}
             found[kind] = {name: Figure(w.centre[0], w.at(thetas)[:, 0], bool(w.reason)) for name, w in each.items()}
     return {kind: group for kind, group in found.items() if group}
 
 
-def sampled(fitted: Fitted, count: int, seed: int) -> dict[str, pl.DataFrame]:
-    found = figures_at(fitted, krinsky_robb(fitted.result, count, seed)).items()
+def figure_draws(fitted: Fitted, count: int, seed: int, kinds: Container[str] = KINDS) -> dict[str, pl.DataFrame]:
+    """Krinsky-Robb draws. Those of WTP and surplus are of the mean, or of the median where there is no mean."""
+    found = figures_at(fitted, krinsky_robb(fitted.result, count, seed), kinds).items()
     return {kind: pl.DataFrame({name: figure.draws for name, figure in group.items()}) for kind, group in found}

@@ -11,11 +11,11 @@ from choicelang.analysis.forecasts import forecasts
 from choicelang.analysis.prediction import Prediction
 from choicelang.analysis.prices import Money, priced_blocks, priced_context, unscaled_utility
 from choicelang.analysis.share_changes import share_changes
-from choicelang.analysis.uncertainty import draws_in_fit, krinsky_robb
+from choicelang.analysis.uncertainty import draws_in_fit
 from choicelang.analysis.worth import Piece, Worth
 from choicelang.analysis.wtp import alternative_piece
 from choicelang.compiler.algebra import absolute, both, equal, less, total, where
-from choicelang.compiler.graph import ZERO, Array, Node
+from choicelang.compiler.graph import ZERO, Node
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.dataset import first_where
 from choicelang.compiler.lowering.expressions import PLAIN, Context
@@ -61,12 +61,6 @@ def figures(fitted: Fitted) -> dict[str, Any]:
         elif policy.reason:
             entry["surplus"] = {"estimate": None, "reason": policy.reason}
     return found
-
-
-def surplus_draws(fitted: Fitted, count: int, seed: int) -> dict[str, Array]:
-    """Krinsky-Robb draws of the mean surplus of each scenario and state, or of its median where there is no mean."""
-    draws = krinsky_robb(fitted.result, count, seed)
-    return {name: worth.at(draws)[:, 0] for name, worth in surpluses(fitted).items()}
 
 
 def surpluses(fitted: Fitted) -> dict[str, Worth]:

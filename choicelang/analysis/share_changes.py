@@ -4,20 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from choicelang.analysis.batch import Batch
+from choicelang.analysis.batch import Batch, is_costly
 from choicelang.analysis.cases import WEIGHT, cases_for, open_program
 from choicelang.analysis.changes import Changes
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.forecasts import Forecast, forecasts
 from choicelang.analysis.prediction import Prediction
-from choicelang.analysis.uncertainty import interval
+from choicelang.analysis.uncertainty import interval, movement
 from choicelang.compiler.algebra import exp, less, take, where
 from choicelang.compiler.graph import TASK, Array, Axis, Node, array
 from choicelang.compiler.lowering.expressions import PLAIN, Context
 from choicelang.compiler.lowering.program import Program
 from choicelang.dsl import syntax
-
-SHARE_CASES = 512  # behind each Krinsky-Robb draw
 
 
 def share_changes(prediction: Prediction, scenario: syntax.Scenario, draws: Array | None) -> dict[str, Any]:
@@ -33,28 +31,28 @@ def share_changes(prediction: Prediction, scenario: syntax.Scenario, draws: Arra
         found["shares"] |= zip(changed.keys, new, strict=True)
         found["base_shares"] |= zip(changed.keys, old, strict=True)
         if draws is not None:
-            thetas, moved = (
-                np.vstack([prediction.fitted.result.values, draws]),
-                np.abs(np.subtract(*values)).sum(axis=1),
-            )
-            rough = _rough(prediction.fitted, scenario, number, thetas, moved)
-            new, old = rough[:, 1:] - rough[:, :1] + precise[:, None]
+            sizes = np.abs(np.subtract(*values)).sum(axis=1)
+            new, old = (precise + _movement(prediction.fitted, scenario, number, draws, sizes)).swapaxes(0, 1)
             new = new.clip(0, 1) if changed.labels else new
             found["share_intervals"] |= zip(changed.keys, map(interval, new.T), strict=True)
             found["change_intervals"] |= zip(changed.keys, map(interval, (new - old).T), strict=True)
     return found
 
 
-def _rough(fitted: Fitted, scenario: syntax.Scenario, number: int, thetas: Array, moved: Array) -> Array:
-    """One forecast's shares with the change and without, as [either, parameters, label]."""
+def _movement(fitted: Fitted, scenario: syntax.Scenario, number: int, thetas: Array, sizes: Array) -> Array:
+    """Of one forecast's shares with the change and without, as [parameters, either, label]."""
     program, roots = open_program(fitted.model, fitted.problem.sample), []
     for context in (Context(change=Changes(program, fitted.problem.sample, scenario)), PLAIN):
         forecast = forecasts(program, context)[number]
         roots.append(WEIGHT * exp(program.log_membership(context)) * _by_label(program, forecast))
     cases = cases_for(program, roots, [forecast.asked])
-    cases = cases.about(SHARE_CASES, moved[cases.tasks])
-    batches = [Batch(cases, [root], len(thetas), True, fitted.threads) for root in roots]
-    return np.array([np.concatenate([batch(run)[0].sum(axis=1) for run in batch.runs(thetas)]) for batch in batches])
+
+    def shares(count: int, rows: Array) -> Array:
+        some = cases.about(count, sizes[cases.tasks])
+        batches = [Batch(some, [root], len(rows), True, fitted.threads) for root in roots]
+        return np.stack([np.concatenate([one(run)[0].sum(axis=1) for run in one.runs(rows)]) for one in batches], 1)
+
+    return movement(shares, fitted.result, thetas, is_costly(*roots))
 
 
 def _by_label(program: Program, forecast: Forecast) -> Node:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from choicelang.analysis import population
 from choicelang.analysis.coefficients import random_coefficients, task_weights
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.population import Drawn, at_tasks, chunks, tabulated
+from choicelang.analysis.population import Drawn, drawn, equally_likely, on_line
+from choicelang.analysis.rows import at_parameters, at_tasks, chunks, distinct_tasks, tabulated, thinned
 from choicelang.compiler.algebra import exp
 from choicelang.compiler.evaluation import Integers
 from choicelang.compiler.graph import ONE, Array, Axis, Node, substitute
@@ -21,7 +21,7 @@ MOMENTS, SHAPE = np.linspace(-12, 12, 97), np.linspace(-5, 5, 500)  # values of 
 
 def figures(fitted: Fitted) -> dict[str, Any]:
     program, weights = fitted.problem.program, task_weights(fitted.problem)
-    known = population.at_parameters(program, fitted.result.values)
+    known = at_parameters(program, fitted.result.values)
     membership, tastes = exp(program.log_membership()), {}
     for name, node in random_coefficients(program).items():
         by_class = program.classes in node.axes
@@ -45,19 +45,19 @@ class _Taste:
     weights: Array
 
     def __post_init__(self) -> None:
-        tasks, shares = population.distinct_tasks(self.program, self.roots, self.weights)
-        points, parts = self._on(MOMENTS) or population.drawn(self.program, self.roots), []
+        tasks, shares = distinct_tasks(self.program, self.roots, self.weights)
+        points, parts = self._on(MOMENTS) or drawn(self.program, self.roots), []
         for part in chunks(len(tasks), points.axis.size):
             values, weights = self._cloud(points, tasks[part], np.ones(len(tasks[part])))
             parts.append([(weights * values**power).sum(axis=2) for power in range(3)])
         by_row = np.concatenate(parts, axis=2)  # power, class, row
         self.moments = by_row @ shares
-        rows, shares = population.thinned(by_row[1].sum(axis=0), shares, MOST_ROWS)
-        points = self._on(SHAPE) or population.sampled(self.program, self.roots, 1024 if len(rows) > 16 else 16_384)
+        rows, shares = thinned(by_row[1].sum(axis=0), shares, MOST_ROWS)
+        points = self._on(SHAPE) or equally_likely(self.program, self.roots, 1024 if len(rows) > 16 else 16_384)
         self.values, self.masses = self._cloud(points, tasks[rows], shares)
 
     def _on(self, line: Array) -> Drawn | None:
-        return population.on_line(self.program, self.roots, line, np.exp(-line * line / 2))
+        return on_line(self.program, self.roots, line, np.exp(-line * line / 2))
 
     def _cloud(self, points: Drawn, tasks: Integers, shares: Array) -> tuple[Array, Array]:
         """Values and their probabilities, as [class, row, point]."""

@@ -1,9 +1,10 @@
 """Sampling uncertainty in a function of the parameters: the delta method and Krinsky-Robb draws."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from choicelang.compiler.evaluation import Integers
 from choicelang.compiler.graph import Array
 from choicelang.dsl.diagnostics import error
 from choicelang.runtime.constraints import constrained
@@ -16,6 +17,7 @@ MOST_DRAWS = 1_000_000
 MOST_NUMBERS = 5_000_000  # in the draws that a fit makes unasked
 STEP = 1e-4  # in standard errors
 ATTEMPTS = 100
+ROUGH, FEW = 512, 64  # cases behind each Krinsky-Robb draw
 
 
 def is_uncertain(result: Result) -> bool:
@@ -26,13 +28,33 @@ def is_uncertain(result: Result) -> bool:
 def delta_method(function: Batched, result: Result, covariance: Array | None = None) -> Array:
     """The standard error of each figure, by default from the covariance behind the result's own intervals."""
     covariance = _covariance(result) if covariance is None else covariance
-    spreads = np.sqrt(np.diag(covariance))
-    free = np.flatnonzero(spreads)
-    steps = np.zeros((len(free), len(spreads)))
-    steps[np.arange(len(free)), free] = STEP * spreads[free]
-    up, down = np.split(function(result.values + np.concatenate([steps, -steps])), 2)
-    slopes = np.moveaxis(up - down, 0, -1) / (2 * STEP * spreads[free])
+    free, slopes = _slopes(function, result.values, covariance)
     return np.sqrt(np.maximum((slopes @ covariance[np.ix_(free, free)] * slopes).sum(axis=-1), 0))
+
+
+def delta_errors(function: Callable[[Array], Array], result: Result, used: Sequence[int]) -> Array:
+    """The same for a function of one vector, which reads only the `used` parameters; NaN if none has an error."""
+    read = np.isin(np.arange(len(result.values)), used)
+    if result.covariance is None or not (covariance := result.covariance * np.outer(read, read)).any():
+        return function(result.values) * np.nan
+    return delta_method(lambda thetas: np.array([function(theta) for theta in thetas]), result, covariance)
+
+
+def movement(figure: Callable[[int, Array], Array], result: Result, thetas: Array, costly: bool) -> Array:
+    """How far a figure moves from the estimates to each row of parameters. It takes a number of cases to use.
+
+    A `costly` one takes its slopes from the usual number, and only its curvature from a few.
+    """
+
+    def moved(count: int, rows: Array) -> Array:
+        found = figure(count, np.vstack([result.values, rows]))
+        with np.errstate(invalid="ignore"):
+            return found[1:] - found[0]
+
+    if not (costly and is_uncertain(result)) or len(thetas) < 8 * len(result.values):
+        return moved(ROUGH, thetas)
+    free, missed = _slopes(lambda rows: figure(ROUGH, rows) - figure(FEW, rows), result.values, _covariance(result))
+    return moved(FEW, thetas) + np.inner((thetas - result.values)[:, free], missed)
 
 
 def krinsky_robb(result: Result, count: int, seed: int) -> Array:
@@ -74,6 +96,16 @@ def interval(draws: Array | None) -> dict[str, float | None]:
         return {"low": None, "high": None}
     low, high = np.quantile(draws[~np.isnan(draws)], [0.025, 0.975], method="closest_observation").tolist()
     return {"low": low, "high": high}
+
+
+def _slopes(function: Batched, values: Array, covariance: Array) -> tuple[Integers, Array]:
+    """The parameters that have an error, and along a last axis the slope of each figure in them."""
+    spreads = np.sqrt(np.diag(covariance))
+    free = np.flatnonzero(spreads)
+    steps = np.zeros((len(free), len(spreads)))
+    steps[np.arange(len(free)), free] = STEP * spreads[free]
+    up, down = np.split(function(values + np.concatenate([steps, -steps])), 2)
+    return free, np.moveaxis(up - down, 0, -1) / (2 * STEP * spreads[free])
 
 
 def _covariance(result: Result) -> Array:

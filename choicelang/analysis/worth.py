@@ -7,18 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from choicelang.analysis.batch import Batch
+from choicelang.analysis.batch import Batch, is_costly
 from choicelang.analysis.cases import FINE, PART, WEIGHT, Cases, cases_for
 from choicelang.analysis.clouds import grouped, means, medians, quantiles, ratios
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.uncertainty import delta_method, interval
+from choicelang.analysis.uncertainty import delta_method, interval, movement
 from choicelang.compiler.algebra import equal, exp, where
 from choicelang.compiler.graph import Array, Axis, Node, add
 from choicelang.compiler.lowering.expressions import PLAIN, Context
 from choicelang.compiler.lowering.program import Program
 
 QUANTILES = (5, 25, 50, 75, 95)
-ROUGH = 512  # cases behind each Krinsky-Robb draw
 LINES = 32  # along which a value is followed to see whether it has a mean
 MOST_STEPS = 60
 
@@ -103,24 +102,23 @@ class Worth:
         groups = [(values, masses), *zip(values.T, masses.T, strict=True)]
         return np.array([quantiles(*group, [0.5])[0] for group in groups[: 1 + len(self.program.model.classes)]])
 
-    @cached_property
-    def _rough(self) -> Cases:
-        if self.reason:
-            return self.cases.about(ROUGH) if self.cases.slot_axes else self.cases.people(ROUGH)
-        _, values, masses = self._fine
-        sums = np.abs(values * masses).reshape(len(self.cases), -1).sum(axis=1)
-        return self.cases.about(ROUGH, sums / self.cases.weights)
-
     def at(self, thetas: Array) -> Array:
         """The `centre` for each row of parameters. Few cases measure how far it moves from its precise value."""
-        cases, thetas = self._rough, np.concatenate([self.theta, thetas])
-        if self.reason or self.left:
-            found = self._clouds(cases, thetas, medians if self.reason else means)
-        else:
-            batch = Batch(cases, [self.mass * self.value, self.mass], len(thetas), True, self.fitted.threads)
-            found = np.concatenate([ratios(*batch(run)) for run in batch.runs(thetas)])
+        costly = is_costly(self.value) and not self.reason  # a median is too rough for slopes
         with np.errstate(invalid="ignore"):
-            return found[1:] - found[0] + self.centre
+            return self.centre + movement(self._rough, self.fitted.result, thetas, costly)
+
+    def _rough(self, count: int, thetas: Array) -> Array:
+        if self.reason:
+            cases = self.cases.about(count) if self.cases.slot_axes else self.cases.people(count)
+            return self._clouds(cases, thetas, medians)
+        _, values, masses = self._fine
+        sums = np.abs(values * masses).reshape(len(self.cases), -1).sum(axis=1)
+        cases = self.cases.about(count, sums / self.cases.weights)
+        if self.left:
+            return self._clouds(cases, thetas, means)
+        batch = Batch(cases, [self.mass * self.value, self.mass], len(thetas), True, self.fitted.threads)
+        return np.concatenate([ratios(*batch(run)) for run in batch.runs(thetas)])
 
     def summary(self, draws: Array | None) -> dict[str, Any]:
         """`draws` are of the parameters. `low` and `high` belong to the mean, or without one to the median."""

@@ -12,7 +12,7 @@ from choicelang.analysis.cases import open_program
 from choicelang.analysis.clouds import quantiles
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.prices import Money, enters, priced_blocks
-from choicelang.analysis.uncertainty import draws_in_fit, krinsky_robb
+from choicelang.analysis.uncertainty import draws_in_fit
 from choicelang.analysis.worth import Piece, Worth
 from choicelang.compiler.algebra import both, total, where
 from choicelang.compiler.evaluation import evaluate
@@ -41,12 +41,6 @@ def figures(fitted: Fitted) -> dict[str, Any]:
         elif "reason" in remark:
             found.setdefault(name, {"estimate": None} | remark)
     return {"wtp": found}
-
-
-def wtp_draws(fitted: Fitted, count: int, seed: int) -> dict[str, Array]:
-    """Krinsky-Robb draws of each attribute's mean WTP, or of its median where the mean does not exist."""
-    draws = krinsky_robb(fitted.result, count, seed)
-    return {name: worth.at(draws)[:, 0] for name, worth in worths(fitted).items()}
 
 
 def wtp_distribution(fitted: Fitted, count: int = 2000) -> dict[str, Array]:
@@ -127,7 +121,7 @@ def _is_circumstance(attribute: Attribute, money: Money, pieces: Collection[Piec
     masks = [evaluate(piece.mask, sample.panel, (TASK, piece.axis)).any(axis=0) for piece in pieces if piece.axis]
     if PERSON not in axes or not masks:
         return PERSON in axes or any(mask.all() for mask in masks)
-    entered = [label for at, label in enumerate(money.block.alternatives.labels) if any(mask[at] for mask in masks)]
+    entered = [money.block.alternatives.labels[at] for at in np.flatnonzero(np.any(masks, axis=0))]
     if len(entered) != 1:
         return len(entered) > 1
     # Only repeated tasks show that a column stays with the person, and a status quo's `rent_now` does so too.

@@ -1,14 +1,12 @@
 """One model, fitted with several numbers of classes."""
 
-import json
-
 import polars as pl
 
 from choicelang.api.fit import Fit
 from choicelang.report import terminal
 from choicelang.report.class_counts import counts_table, records
 from choicelang.runtime.result import Result
-from choicelang.runtime.saved import plain
+from choicelang.runtime.saved import json_text
 
 
 class ClassFits(dict[int, Fit]):
@@ -22,7 +20,7 @@ class ClassFits(dict[int, Fit]):
         return pl.DataFrame(records(self.results))
 
     def to_json(self) -> str:
-        return json.dumps(plain({"counts": records(self.results)}), indent=1, allow_nan=False) + "\n"
+        return json_text({"counts": records(self.results)})
 
     def __repr__(self) -> str:
         return terminal.render([counts_table(self.results)])

@@ -1,6 +1,5 @@
 """Comparing fits."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -11,7 +10,7 @@ from choicelang.api.fit import Fit
 from choicelang.dsl.checker import with_settings
 from choicelang.dsl.diagnostics import error
 from choicelang.runtime.result import Result
-from choicelang.runtime.saved import plain
+from choicelang.runtime.saved import json_text
 
 if TYPE_CHECKING:
     from choicelang.analysis.comparison.findings import Findings
@@ -40,7 +39,7 @@ class Comparison(Document):
             | {"loglik_choices": result.figures.get("loglik_choices")}
             for name, result in self._results.items()
         }
-        return json.dumps(plain({"models": models} | asdict(self._found)), indent=1, allow_nan=False) + "\n"
+        return json_text({"models": models} | asdict(self._found))
 
 
 def compare(

@@ -18,8 +18,6 @@ from choicelang.runtime.writing import writing
 
 if TYPE_CHECKING:
     from choicelang.api.bootstrap import Bootstrap
-
-if TYPE_CHECKING:
     from choicelang.api.comparison import Comparison
 
 
@@ -89,9 +87,9 @@ class Fit:
 
     def krinsky_robb(self, count: int = 10_000, *, seed: int | None = None) -> dict[str, pl.DataFrame]:
         """Draws of the `parameters`, and of the `derived`, `wtp` and `surplus` that follow from each."""
-        from choicelang.analysis.sampled import sampled
+        from choicelang.analysis.sampled import figure_draws
 
-        return sampled(self.fitted, count, self.result.settings.seed if seed is None else seed)
+        return figure_draws(self.fitted, count, self.result.settings.seed if seed is None else seed)
 
     def person_wtp(self) -> pl.DataFrame:
         """Each person's mean willingness to pay, given their answers."""

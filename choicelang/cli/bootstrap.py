@@ -6,6 +6,7 @@ import click
 
 import choicelang
 from choicelang.cli import options
+from choicelang.cli.printing import show
 from choicelang.cli.progress import progress
 
 
@@ -29,13 +30,14 @@ def command(
     scheduler: str | None,
 ) -> None:
     """Resample people for the intervals of a saved result."""
-    from choicelang.cli.printing import show
     from choicelang.report.sections.predictions import bootstrap_tables
+    from choicelang.report.terminal import render
+    from choicelang.runtime.saved import json_text
     from choicelang.runtime.tables.writer import write_table
 
     with progress() as tell:
         fit = choicelang.load_fit(result, data, threads=threads)
         found = fit.bootstrap(replicates, seed=seed, scheduler=scheduler, progress=tell)
-    show(bootstrap_tables(found.summary), found.summary, json_path)
+    show(render(bootstrap_tables(found.summary)), json_text(found.summary), json_path)
     if output:
         write_table(found.estimates, output)

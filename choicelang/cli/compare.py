@@ -6,8 +6,8 @@ import click
 
 from choicelang.cli import documents, options
 from choicelang.cli.fit import NOT_CONVERGED
+from choicelang.cli.printing import send_json
 from choicelang.cli.progress import progress
-from choicelang.runtime.writing import writing
 
 
 @click.command("compare")
@@ -53,11 +53,7 @@ def command(
         )
     if output or json_path != "-":
         documents.deliver(found, output, format)
-    if json_path == "-":
-        click.echo(found.to_json(), nl=False)
-    elif json_path:
-        with writing(Path(json_path)) as draft:
-            draft.write_text(found.to_json(), encoding="utf-8")
+    send_json(found.to_json(), json_path)
     if not found.converged:
         click.echo("not converged: the fit to at least one fold", err=True)
         raise SystemExit(NOT_CONVERGED)

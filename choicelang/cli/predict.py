@@ -6,11 +6,13 @@ import click
 
 import choicelang
 from choicelang.cli import options
+from choicelang.cli.printing import show
 
 
 @click.command("predict")
 @click.argument("result", type=options.FILE)
 @click.option("--data", type=options.FILE, help="Predict for these data; by default, those that were fitted.")
+@click.option("--fitted-data", type=options.FILE, help="The data that were fitted, if they have moved.")
 @click.option("-o", "--output", type=options.FILE, help="Write each probability: .csv, .tsv, .parquet or .xlsx.")
 @click.option("--given-answers", is_flag=True, help="Use each person's tastes as their answers reveal them.")
 @click.option("--elasticities", is_flag=True, help="Add elasticities and marginal effects.")
@@ -20,6 +22,7 @@ from choicelang.cli import options
 def command(
     result: Path,
     data: Path | None,
+    fitted_data: Path | None,
     output: Path | None,
     given_answers: bool,
     elasticities: bool,
@@ -29,13 +32,14 @@ def command(
 ) -> None:
     """Predict shares and probabilities from a saved result."""
     from choicelang.analysis.prediction import Prediction
-    from choicelang.cli.printing import show
     from choicelang.report.sections.predictions import elasticity_tables, shares_table
+    from choicelang.report.terminal import render
+    from choicelang.runtime.saved import json_text
     from choicelang.runtime.tables.writer import write_table
 
     if given_answers and (elasticities or columns):
         raise click.UsageError("elasticities are over the population's tastes: leave out --given-answers")
-    fit = choicelang.load_fit(result, threads=threads)
+    fit = choicelang.load_fit(result, fitted_data, threads=threads)
     prediction = Prediction(fit.fitted, data, given_answers)
     shares = prediction.shares()
     figures: dict[str, object] = {"shares": shares}
@@ -46,4 +50,4 @@ def command(
         tables += elasticity_tables(frame)
     if output:
         write_table(prediction.frame(), output)
-    show(tables, figures, json_path)
+    show(render(tables), json_text(figures), json_path)

@@ -1,20 +1,22 @@
-"""Showing a command's figures as tables, as JSON, or as both."""
+"""Showing a command's figures as text, as JSON, or as both."""
 
-import json
-from collections.abc import Iterable
 from pathlib import Path
 
 import click
 
-from choicelang.report import terminal
-from choicelang.report.table import Table
-from choicelang.runtime.saved import plain
 from choicelang.runtime.writing import writing
 
 
-def show(tables: Iterable[Table], figures: object, json_path: str | None) -> None:
-    text = json.dumps(plain(figures), indent=1, allow_nan=False)
-    click.echo(text if json_path == "-" else terminal.render(tables))
-    if json_path and json_path != "-":
+def show(text: str, json: str, json_path: str | None) -> None:
+    """On standard output, the JSON takes the place of the text."""
+    if json_path != "-":
+        click.echo(text)
+    send_json(json, json_path)
+
+
+def send_json(json: str, json_path: str | None) -> None:
+    if json_path == "-":
+        click.echo(json, nl=False)
+    elif json_path:
         with writing(Path(json_path)) as draft:
-            draft.write_text(text + "\n", encoding="utf-8")
+            draft.write_text(json, encoding="utf-8")

@@ -35,7 +35,10 @@ def to_json(result: Result, folder: Path) -> str:
         {key: content.pop(key) for key in ("model", "coding", "constraints", "covariances")},
     )
     statistics = {name: getattr(result, name) for name in _STATISTICS}
-    document = {"format": FORMAT, "version": VERSION} | content | statistics | figures | bulky
+    return json_text({"format": FORMAT, "version": VERSION} | content | statistics | figures | bulky)
+
+
+def json_text(document: object) -> str:
     return json.dumps(plain(document), indent=1, allow_nan=False) + "\n"
 
 

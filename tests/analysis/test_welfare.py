@@ -5,8 +5,7 @@ from scipy import optimize, special, stats
 from simulated import long_panel, matrix, wide_panel
 
 import choicelang
-from choicelang.analysis import derived, wtp
-from choicelang.analysis.scenarios import surplus_draws
+from choicelang.analysis import derived, uncertainty, wtp
 
 WIDE = wide_panel(80, 4, ragged=True)
 X, Y, OFFERED, AGE = matrix(WIDE, "x"), matrix(WIDE, "y"), matrix(WIDE, "av") == 1, WIDE["age"].to_numpy()[:, None]
@@ -216,9 +215,9 @@ def test_draws_match_the_figure_at_each_set_of_parameters():
     draws = fit.krinsky_robb(3000, seed=4)
     b, c = draws["parameters"].to_numpy().T
     assert draws["derived"]["ratio"].to_numpy() == pytest.approx(-b / c)
-    assert wtp.wtp_draws(fit.fitted, 3000, 4)["x_b"] == pytest.approx(-b / c)
+    assert draws["wtp"]["x_b"].to_numpy() == pytest.approx(-b / c)
     gains = [logsum(b[:, None, None] * x + c[:, None, None] * Y).mean(axis=1) for x in (MOVED, X)]
-    assert surplus_draws(fit.fitted, 3000, 4)["better"] == pytest.approx(np.subtract(*gains) / -c)
+    assert draws["surplus"]["better"].to_numpy() == pytest.approx(np.subtract(*gains) / -c)
     slopes = np.array([-1, fit.parameters["b"].estimate / fit.parameters["c"].estimate]) / fit.parameters["c"].estimate
     error = np.sqrt(slopes @ fit.covariance @ slopes)
     assert [fit.derived["ratio"]["se"], fit.wtp["x_a"]["se"]] == pytest.approx([error] * 2)
@@ -334,3 +333,13 @@ def test_a_bug_in_a_figure_is_loud_and_keeps_the_fit(monkeypatch):
     with pytest.warns(RuntimeWarning, match="Traceback"):
         fit = choicelang.Model(model(FIXED)).fit(WIDE)
     assert fit.converged and "a fault in choicelang" in fit.not_computed["wtp"]
+
+
+def test_intervals_of_a_costly_rule_agree_with_those_from_all_the_cases(monkeypatch):
+    fit = fitted(
+        model("param b, c\nparam picked.sigma[b] = 1.5 fixed\nparam picked.sigma[c] = 1 fixed\n" + BETTER, rule="~ hev")
+    )
+    quick = fit.krinsky_robb(200)["surplus"]["better"].to_numpy()
+    monkeypatch.setattr(uncertainty, "FEW", uncertainty.ROUGH)
+    full = fit.krinsky_robb(200)["surplus"]["better"].to_numpy()
+    assert 0 < np.median(np.abs(quick - full)) < 0.01 * np.subtract(*np.quantile(full, [0.75, 0.25]))

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from choicelang.analysis.comparison.pairs import Entry
-from choicelang.analysis.scenarios import surplus_draws
-from choicelang.analysis.wtp import wtp_draws
+from choicelang.analysis.sampled import figure_draws
 from choicelang.compiler.graph import Array
 
 DRAWS = 5_000
@@ -38,11 +37,11 @@ def amounts(entry: Entry, seed: int) -> dict[str, Amount]:
     figures, found = entry.fitted.result.figures, {}
     policies = figures.get("scenarios", {}) | figures.get("states", {})
     surpluses = {name: policy["surplus"] for name, policy in policies.items() if "surplus" in policy}
-    for kind, summaries, draw in (("WTP for", figures.get("wtp"), wtp_draws), ("surplus of", surpluses, surplus_draws)):
+    for kind, words, summaries in (("wtp", "WTP for", figures.get("wtp")), ("surplus", "surplus of", surpluses)):
         if summaries and entry.problem:
-            for name, draws in draw(entry.fitted, DRAWS, seed).items():
-                if (amount := _amount(summaries[name], draws)) is not None:
-                    found[f"{kind} {name}"] = amount
+            for draws in figure_draws(entry.fitted, DRAWS, seed, [kind]).get(kind, ()):
+                if (amount := _amount(summaries[draws.name], draws.to_numpy())) is not None:
+                    found[f"{words} {draws.name}"] = amount
     return found
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from choicelang.analysis import population
 from choicelang.analysis.expectation import given_answers
 from choicelang.analysis.fitted import Fitted
+from choicelang.analysis.population import ROUGH, drawn
 from choicelang.analysis.simulation import Simulated
 from choicelang.analysis.simulation.design import as_table
 from choicelang.analysis.study.entries import expression
@@ -115,7 +115,7 @@ def _of_curves(fitted: Fitted, figure: syntax.Name) -> Array:
             "bad-study", figure.span, f"{program.model.source.name} is no valuation", "name its bid with `price`"
         )
     ends = np.r_[survey.low, survey.high]
-    points = population.drawn(program, [survey.accepts, exp(program.log_membership())], population.ROUGH)
+    points = drawn(program, [survey.accepts, exp(program.log_membership())], ROUGH)
     curves = Curves(program, points, Line.around(ends[np.isfinite(ends)]), slice(None))
     means = curves.own_means(fitted.result.values, np.arange(panel.n_tasks), figure.text.removeprefix("valuation."))
     return np.bincount(panel.owners, means) / panel.lengths

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from choicelang.analysis import population
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.uncertainty import interval, is_uncertain, krinsky_robb
+from choicelang.analysis.population import ROUGH, drawn
+from choicelang.analysis.rows import distinct_tasks, thinned
+from choicelang.analysis.uncertainty import delta_errors, interval, is_uncertain, krinsky_robb
 from choicelang.analysis.valuation.amounts import Line, decay
 from choicelang.analysis.valuation.curves import Curves
 from choicelang.analysis.valuation.survey import Survey, at_means, find_survey
@@ -54,11 +55,11 @@ def figures(fitted: Fitted) -> dict[str, Any]:
 
 def _summary(fitted: Fitted, roots: list[Node], line: Line, within: slice, shown: Array) -> dict[str, Any]:
     program, result = fitted.problem.program, fitted.result
-    best = Curves(program, population.drawn(program, roots), line, within).figures(result.values[None], shown)
+    best = Curves(program, drawn(program, roots), line, within).figures(result.values[None], shown)
     found: dict[str, Any] = {key: {"estimate": best[key][0]} for key in AMOUNTS}
     found["curve"] = {"bid": shown, "estimate": best["curve"][0]}
     if is_uncertain(result):
-        curves = Curves(program, population.drawn(program, roots, population.ROUGH), line, within)
+        curves = Curves(program, drawn(program, roots, ROUGH), line, within)
         count = int(np.clip(BUDGET // curves.size, FEWEST_SAMPLES, MOST_SAMPLES))
         samples = curves.figures(krinsky_robb(result, count, result.settings.seed), shown)
         for key in AMOUNTS:
@@ -83,17 +84,17 @@ def _why_not_finite(key: str, best: dict[str, Array], line: Line) -> str:
 
 def _mean_of_people(fitted: Fitted, roots: list[Node], line: Line, weights: Array) -> dict[str, Any]:
     program, result = fitted.problem.program, fitted.result
-    curves = Curves(program, population.drawn(program, roots, population.ROUGH), line, slice(None))
-    tasks, shares = population.distinct_tasks(program, curves.points.nodes, weights)
+    curves = Curves(program, drawn(program, roots, ROUGH), line, slice(None))
+    tasks, shares = distinct_tasks(program, curves.points.nodes, weights)
     if len(tasks) > (most := max(500, 4 * BUDGET // curves.size)):
-        rows, shares = population.thinned(curves.own_shares(result.values, tasks), shares, most)
+        rows, shares = thinned(curves.own_shares(result.values, tasks), shares, most)
         tasks = tasks[rows]
     own = curves.own_means(result.values, tasks)
     if not np.isfinite(mean := own @ shares):
         return {"estimate": mean, "reason": f"it is infinite for {shares[~np.isfinite(own)].sum():.0%} of people"}
-    rows, shares = population.thinned(own, shares, ERROR_ROWS)
+    rows, shares = thinned(own, shares, ERROR_ROWS)
     used = {at for root in roots for at in program.registry.used(root, program.data.panel)}
-    errors = population.delta_errors(lambda theta: curves.own_means(theta, tasks[rows])[None] @ shares, result, [*used])
+    errors = delta_errors(lambda theta: curves.own_means(theta, tasks[rows])[None] @ shares, result, [*used])
     with np.errstate(all="ignore"):  # symmetric in the log, since the mean is positive and its distribution skewed
         low, high = mean * np.exp(np.array([-Z_95, Z_95]) * errors[0] / mean)
     return {"estimate": mean, "se": errors[0], "low": low, "high": high}

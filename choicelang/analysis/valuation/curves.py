@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from choicelang.analysis import population
-from choicelang.analysis.population import Drawn, at_parameters, chunks, tabulated
+from choicelang.analysis.population import Drawn
+from choicelang.analysis.rows import at_parameters, at_tasks, chunks, tabulated
 from choicelang.analysis.valuation.amounts import Line
 from choicelang.analysis.valuation.survey import BID
 from choicelang.compiler.evaluation import Integers
@@ -48,7 +48,7 @@ class Curves:
         known = [substitute(node, at_parameters(self.program, theta)) for node in self.points.nodes]
         for part in chunks(len(tasks), self.size // len(self.line.amounts) * len(amounts)):
             rows = Axis("row", len(tasks[part]))
-            some = [population.at_tasks(self.program, node, tasks[part], rows) for node in known]
+            some = [at_tasks(self.program, node, tasks[part], rows) for node in known]
             yield self._shares(some, rows, amounts)
 
     @property
