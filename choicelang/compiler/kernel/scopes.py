@@ -59,6 +59,7 @@ class Scope:
         """The rest of the body runs only if the condition holds."""
         self.write(f"if {condition}:")
         self.indent += "    "
+        self.write("pass")  # there is no rest when nothing is estimated
 
     def outward(self) -> Iterator["Scope"]:
         scope: Scope | None = self
