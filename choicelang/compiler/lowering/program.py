@@ -4,16 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 
-import numpy as np
-
 from choicelang.compiler.algebra import apply, element, logsumexp, position, stack, total, where
-from choicelang.compiler.evaluation import evaluate
 from choicelang.compiler.graph import CLASS_RANK, ONE, PERSON, TASK, ZERO, Axis, Node, add, nodes, rewrite
 from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.coverage import check_coverage
 from choicelang.compiler.lowering.dataset import Dataset, at_level
 from choicelang.compiler.lowering.expressions import PLAIN, Context, Expressions
+from choicelang.compiler.lowering.indexes import index_labels
 from choicelang.compiler.lowering.params import declare_params
 from choicelang.compiler.lowering.registry import Index, Registry
 from choicelang.compiler.lowering.splines import declare_splines
@@ -89,18 +87,10 @@ class Program:
             if not self.blocks:
                 raise error("no-alternative", word.span, "there are no alternatives without a `choice` block")
             return Index(word.text, tuple({label: 0 for block in self.blocks for label in block.alternatives.labels}))
-        labels = self.data.remember(f"labels of {word.text}", lambda: self._labels(word))
+        choice_sets = [block.alternatives for block in self.blocks]
+        labels = self.data.remember(f"labels of {word.text}", lambda: index_labels(self.expressions, word, choice_sets))
         by_code = {label_text(repr(code)): text for text, code in self.data.codes(word.text).items()}
         return Index(word.text, tuple(labels), by_code=by_code)
-
-    def _labels(self, word: syntax.Word) -> list[str]:
-        if word.text not in self.model.lets:
-            self.expressions.column(word.text, word.span, Context(as_label=True))
-            return list(self.data.labels(word.text, word.span))
-        values = np.unique(
-            evaluate(self.expressions.known(syntax.Name(word.span, word.text), "`per`"), self.data.panel)
-        )
-        return [label_text(repr(value)) for value in values[~np.isnan(values)].tolist()]
 
     def log_membership(self, context: Context = PLAIN) -> Node:
         """The log of each class's probability."""
