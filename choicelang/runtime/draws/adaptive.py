@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 MOST_RAISES = 5
 REACH = 16.0
+RUGGED_REACH = 4.0  # new points alone move the estimates by about half of this
 MANY_WIDE = 0.2  # of the people
 MANY_PARAMETERS = 40  # the Hessian costs an evaluation for each
 WIDER = 1.1  # than the curvature at the mode says, since posteriors are skewed
@@ -37,7 +38,7 @@ class AdaptiveDraws(Integration):
 
     @property
     def reach(self) -> float:
-        return 1.0 if self.proposal.spanning.any() else REACH
+        return RUGGED_REACH if self.rugged else 1.0 if self.proposal.spanning.any() else REACH
 
     def __init__(self, likelihood: Likelihood, settings: Settings) -> None:
         super().__init__(likelihood, settings)
@@ -52,6 +53,7 @@ class AdaptiveDraws(Integration):
         self.proposal = Proposal(self.likelihood, self.settings.seed, self.rules)
         self.counts = self.few * (4 if self.likelihood.dimensions > LATTICE_DIMENSIONS else 1)
         self.wide = np.zeros(self.likelihood.n_persons, bool)  # not tied to one mode, so not carried along with it
+        self.rugged = False
         self.variant = 0
         self.measured = math.nan
 
@@ -77,7 +79,7 @@ class AdaptiveDraws(Integration):
         return self._points()
 
     def carried(self, theta: Floats) -> Points:
-        if not self.wide.all():
+        if not self.rugged:
             before = self.modes.copy()
             self.modes.follow(theta, 0.3)
             carry(self.proposal.centre, self.proposal.factor, before, self.modes, ~self.wide)
@@ -85,7 +87,7 @@ class AdaptiveDraws(Integration):
 
     def nearby(self, theta: Floats) -> tuple[Source, Source]:
         points = self.carried(theta)
-        if converges_fast(self.likelihood) or not self.likelihood.smooth or self.wide.all():
+        if converges_fast(self.likelihood) or not self.likelihood.smooth or self.rugged:
             return points, points
         modes, narrow = self.modes.copy(), ~self.wide
         before = modes.stepped(theta)
@@ -123,7 +125,9 @@ class AdaptiveDraws(Integration):
         # A mode that is flatter than the prior may slide far at a touch, and says little of where the mass lies.
         self.wide |= ((self.modes.factor**2).sum(axis=3) > 1.2).any(axis=(1, 2))
         # Where many posteriors are so irregular, the others' modes are restless too, and following them adds noise.
-        self.wide |= not self.modes.concave and self.wide.mean() > MANY_WIDE
+        irregular = not self.modes.concave and self.wide.mean() > MANY_WIDE
+        self.rugged |= bool(irregular) and not converges_fast(self.likelihood)
+        self.wide |= self.rugged
 
     def _match(self, theta: Floats, counts: Integers) -> Floats:
         self.variant += 1

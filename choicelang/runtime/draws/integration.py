@@ -30,6 +30,7 @@ class Integration:
     """The interface, and all there is to it for a model without random variables."""
 
     moves = False  # whether the points depend on the parameters
+    rugged = False  # whether the posteriors are so irregular that simulation leaves ripples in the log-likelihood
 
     def __init__(self, likelihood: Likelihood, settings: Settings) -> None:
         self.likelihood, self.settings = likelihood, settings

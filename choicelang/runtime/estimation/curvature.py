@@ -12,6 +12,9 @@ STEP = 1e-5  # in standard errors, the other parameters being known
 STEP_OVER_KINKS = 0.3
 MOST_TRIES = 8
 MOST_ASYMMETRY = 0.04
+RIPPLED = 3.0  # times the curvature that the scores imply
+LEAST_OVER_RIPPLES = 0.2  # of the same: any less is noise, since the hill was seen to fall along every axis
+STEP_OVER_RIPPLES = 1.5  # in standard errors, the other parameters following
 
 
 def curvature(objective: Objective, position: Position, moving: np.ndarray, cheaper: Source = None) -> Floats:
@@ -28,6 +31,31 @@ def curvature(objective: Objective, position: Position, moving: np.ndarray, chea
             return (rows + rows.T) / 2
     rows = _rows(objective, position, moving)
     return (rows + rows.T) / 2
+
+
+def over_ripples(objective: Objective, position: Position, hessian: Floats, interior: np.ndarray) -> Floats:
+    """A few draws on a steep slope can make a crest far sharper than the hill. Long steps measure the hill."""
+    block = np.ix_(interior, interior)
+    scale, values, vectors = spectrum(objective.outer_product(position)[block])
+    if not objective.has_enough_people or objective.penalty is not None or values.min(initial=1) < 1e-6:
+        return hessian
+    axes = vectors / np.sqrt(values) / scale[:, None]
+    if np.linalg.eigvalsh(axes.T @ hessian[block] @ axes).max(initial=0) < RIPPLED:
+        return hessian
+    low, high, step = objective.coordinates.low, objective.coordinates.high, np.zeros_like(position.x)
+    room = np.minimum(position.x - low, high - position.x)[interior]
+    rows = []
+    for axis in axes.T:
+        length = min(STEP_OVER_RIPPLES * np.sqrt(objective.importance.mean()), 0.9 * (room / np.abs(axis)).min())
+        step[interior] = length * axis
+        behind, ahead = objective.at(position.x - step), objective.at(position.x + step)
+        if not -np.inf < (behind.value + ahead.value) / 2 < position.value:
+            return hessian
+        rows.append((behind.gradient - ahead.gradient)[interior] @ axes / (2 * length))
+    values, vectors = np.linalg.eigh((np.array(rows) + np.array(rows).T) / 2)
+    back, broad = vectors.T @ np.linalg.inv(axes), hessian.copy()
+    broad[block] = back.T * values.clip(LEAST_OVER_RIPPLES) @ back
+    return broad
 
 
 def _rows(objective: Objective, position: Position, moving: np.ndarray) -> Floats:

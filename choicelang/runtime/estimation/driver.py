@@ -90,12 +90,12 @@ def _refine(objective: Objective, integration: Integration, x: Floats, memory: M
         near = objective.over(points)
         position = near.at(x) if integration.moves or not objective.tally.seconds else position
         seconds = list(objective.tally.seconds)
-        found = summit(near, position, cheaper)
+        found = summit(near, position, cheaper, integration.rugged)
         objective.tally.seconds[:] = objective.tally.seconds if cheaper is points else seconds
         if found.reason and not found.flat and callable(near.points):  # some mode is too restless to follow
             near = objective.over(integration.accurate(found.position.theta))
             position = near.at(found.position.x)
-            found = summit(near, position)
+            found = summit(near, position, rugged=integration.rugged)
         x = found.position.x
         if not integration.moves or found.reason or distance(position, found.position) < size:
             return found

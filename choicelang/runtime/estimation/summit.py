@@ -5,7 +5,7 @@ import numpy as np
 from choicelang.compiler.parameters import Role
 from choicelang.runtime.draws.integration import Source
 from choicelang.runtime.draws.sequences import Floats
-from choicelang.runtime.estimation.curvature import curvature, positive, spectrum
+from choicelang.runtime.estimation.curvature import curvature, over_ripples, positive, spectrum
 from choicelang.runtime.estimation.objective import Objective, Position
 from choicelang.runtime.estimation.optimiser import Memory, climb, distance, moved, newton_step
 from choicelang.runtime.estimation.verdict import SINGULAR, Summit, judged
@@ -20,7 +20,7 @@ def hessian_reach(objective: Objective) -> float:
     return min(max(1e-5 * objective.likelihood.n_persons, 3e-4), 0.02)
 
 
-def summit(objective: Objective, position: Position, cheaper: Source = None) -> Summit:
+def summit(objective: Objective, position: Position, cheaper: Source = None, rugged: bool = False) -> Summit:
     """Take Newton steps until the Hessian confirms a maximum, leaving any saddle on the way."""
     coordinates, size = objective.coordinates, objective.importance.mean()
     tolerance = CONVERGED if objective.likelihood.smooth else CONVERGED_OVER_KINKS
@@ -40,7 +40,9 @@ def summit(objective: Objective, position: Position, cheaper: Source = None) -> 
         hessian = curvature(objective, position, coordinates.free, cheaper)
         upward = positive(hessian)
     step = newton_step(objective, position, upward, coordinates.free)[0]
-    found = Summit(position, hessian, _interior(objective, position), float(position.gradient @ step / size))
+    interior = _interior(objective, position)
+    hessian = over_ripples(objective, position, hessian, interior) if rugged else hessian
+    found = Summit(position, hessian, interior, float(position.gradient @ step / size))
     return judged(objective, found, tolerance)
 
 
