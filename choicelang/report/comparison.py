@@ -1,11 +1,13 @@
 """The tables of a comparison."""
 
 from collections.abc import Callable, Iterator, Mapping
+from itertools import groupby
 from typing import Any
 
 from choicelang.analysis.comparison.findings import Findings
 from choicelang.analysis.comparison.validation import Fold
 from choicelang.report.document import Heading, Item
+from choicelang.report.sections.welfare import merged
 from choicelang.report.table import Cell, Table, decimals, p_value
 from choicelang.runtime.result import Result
 
@@ -19,7 +21,9 @@ def comparison_items(results: Results, found: Findings) -> Iterator[Item]:
             yield _fit(results, found)
         yield _side_by_side("Estimates", "Parameter", results, _parameters)
         if any(result.figures.get("wtp") for result in results.values()):
-            yield _side_by_side("Willingness to pay", "Attribute", results, _wtp)
+            wtp = _side_by_side("Willingness to pay", "Attribute", results, _wtp)
+            rows = merged({str(name): cells for name, *cells in wtp.rows})
+            yield Table(wtp.title, wtp.headers, [[name, *cells] for name, cells in rows.items()])
     if found.tests:
         yield _tests(found)
     if found.poe_tests:
@@ -103,10 +107,11 @@ def _tests(found: Findings) -> Table:
 
 
 def _poe(found: Findings) -> Table:
-    rows: list[list[Cell]] = [
-        [*test.models, f"{test.measure} {test.amount}", *test.estimates, decimals(test.below, 3), p_value(test.p)]
-        for test in found.poe_tests
-    ]
+    rows: list[list[Cell]] = []
+    for models, tests in groupby(found.poe_tests, lambda test: test.models):
+        figures = {f"{test.measure} {test.amount}": (test.estimates, test.below, test.p) for test in tests}
+        for amount, (estimates, below, p) in merged(figures).items():
+            rows.append([*models, amount, *estimates, decimals(below, 3), p_value(p)])
     notes = ["The share is that of all pairs of Krinsky-Robb draws in which the first is lower; p is two-sided."]
     if found.same_sample:
         notes.append("The test takes the fits to be independent. These share a sample, so p is as a rule too large.")

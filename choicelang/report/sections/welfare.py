@@ -20,7 +20,7 @@ def tables(result: Result) -> list[Table]:
         found.append(_derived(derived))
     if wtp := figures.get("wtp"):
         named = {name + (f" against {entry['base']}" if "base" in entry else ""): entry for name, entry in wtp.items()}
-        found += _money("Willingness to pay", "Attribute", _merged(named))
+        found += _money("Willingness to pay", "Attribute", merged(named))
     scenarios = figures.get("scenarios", {})
     found += [_shares(name, entry) for name, entry in scenarios.items() if entry["shares"]]
     surpluses = {name: entry["surplus"] for name, entry in scenarios.items() if "surplus" in entry}
@@ -29,7 +29,7 @@ def tables(result: Result) -> list[Table]:
     return found + (_money("Compensating surplus", "Change", surpluses) if surpluses else [])
 
 
-def _merged(entries: Entries) -> Entries:
+def merged(entries: dict[str, Any]) -> dict[str, Any]:
     """An attribute that is worth the same in several alternatives gets one row, such as `time_{bus,car}`."""
     groups: dict[tuple[str, str], list[list[str]]] = {}
     for name, entry in entries.items():
