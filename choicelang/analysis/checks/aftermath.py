@@ -15,7 +15,8 @@ from choicelang.runtime.estimation import Estimates
 def aftermath(program: Program, estimates: Estimates) -> Iterator[Diagnostic]:
     numbers, items, model = program.registry.numbers, program.parameters.items, program.model
     for name in estimates.at_bound:
-        yield _at_bound(items[numbers[name]], float(estimates.values[numbers[name]]))
+        is_share = any(numbers[name] in group for group in program.parameters.shares)
+        yield _at_bound(items[numbers[name]], float(estimates.values[numbers[name]]), is_share)
     if estimates.empty_classes:
         span = next(statement.span for statement in model.statements if isinstance(statement, syntax.Classes))
         labels = listed(model.classes[at] for at in estimates.empty_classes)
@@ -30,10 +31,12 @@ def aftermath(program: Program, estimates: Estimates) -> Iterator[Diagnostic]:
         yield warning("not-converged", span, f"these estimates are not a maximum: {estimates.reason}", fix)
 
 
-def _at_bound(item: Parameter, value: float) -> Diagnostic:
+def _at_bound(item: Parameter, value: float, is_share: bool) -> Diagnostic:
     meaning, fix = "the data would take it further", f"widen the bound, or write `param {item.name} = {value:g} fixed`"
     if item.role is Role.SPREAD and np.isclose(value, 0):
         meaning, fix = "the data show no variation between people here", "replace the random term by a plain `param`"
+    elif is_share:
+        meaning, fix = "the member has no share left in one of its nests", "take it out of that nest"
     elif item.role is Role.CORRELATION:
         meaning, fix = "one variable is a combination of the others", "correlate fewer variables, or share one draw"
     elif item.role is Role.THRESHOLD:
