@@ -22,7 +22,7 @@ from choicelang.compiler.lowering.expressions import PLAIN, Context
 from choicelang.compiler.lowering.program import Program
 from choicelang.compiler.tangent import difference
 from choicelang.dsl import syntax
-from choicelang.dsl.diagnostics import did_you_mean, error
+from choicelang.dsl.diagnostics import ChoiceError, did_you_mean, error
 from choicelang.runtime.problem import Problem
 from choicelang.runtime.sample import Sample
 
@@ -86,8 +86,14 @@ def _policies(program: Program, sample: Sample) -> dict[str, Policy]:
 
 def _scenario(program: Program, statement: syntax.Scenario, changes: Changes) -> Policy:
     policy = Policy(priced_context(program, changes))
-    forecasts(program, policy.context)
-    program.log_membership(policy.context)
+    try:
+        forecasts(program, policy.context)
+        program.log_membership(policy.context)
+    except ChoiceError as refusal:
+        if (first := refusal.diagnostics[0]).code != "outside-domain":
+            raise
+        message = f"in the scenario `{statement.name.text}`, {first.message}"
+        raise ChoiceError(replace(first, message=message, fix="spare such tasks with `if`")) from None
     changes.require_used("any utility, availability or answer")
     for block in program.blocks:
         offered = total(block.alternatives.axis, block.situation(policy.context).available)

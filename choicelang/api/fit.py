@@ -46,7 +46,13 @@ class Fit:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "fitted":
             raise AttributeError(name)
-        return self.result.figures[name] if name in self.result.figures else getattr(self.result, name)
+        if name in self.result.figures:
+            return self.result.figures[name]
+        if not hasattr(self.result, name):
+            raise AttributeError(
+                f"this fit has no `{name}`; its figures are: {', '.join(self.result.figures) or 'none'}"
+            )
+        return getattr(self.result, name)
 
     def __reduce__(self) -> tuple:
         """Between processes a fit travels as its result, without its data and kernel."""

@@ -343,3 +343,10 @@ def test_intervals_of_a_costly_rule_agree_with_those_from_all_the_cases(monkeypa
     monkeypatch.setattr(uncertainty, "FEW", uncertainty.ROUGH)
     full = fit.krinsky_robb(200)["surplus"]["better"].to_numpy()
     assert 0 < np.median(np.abs(quick - full)) < 0.01 * np.subtract(*np.quantile(full, [0.75, 0.25]))
+
+
+def test_a_scenario_that_leaves_a_domain_is_named():
+    text = model(FIXED + "scenario free { x_a = -9 }", "b * log(9 + x_{alt}) + c * y_{alt}")
+    with pytest.raises(choicelang.ChoiceError, match="in the scenario `free`, `log` of 0") as refusal:
+        fitted(text)
+    assert "column `x_b`" not in str(refusal.value)

@@ -1,17 +1,17 @@
 """A model as equations. They come from its text alone, so no data are needed."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
+from choicelang.analysis.explanation.lines import is_line_for, screens_for, terms_for
 from choicelang.analysis.explanation.names import ANY, Names
-from choicelang.analysis.explanation.trees import Equation, call, formulas, name, number, operation
+from choicelang.analysis.explanation.responses import probability
+from choicelang.analysis.explanation.trees import Equation, call, name, number, operation
 from choicelang.compiler.algebra import exp
 from choicelang.compiler.arguments import Slot, bind, find
 from choicelang.compiler.distributions import DISTRIBUTIONS
-from choicelang.compiler.families import Family, Response, all_families
-from choicelang.compiler.graph import leaf
+from choicelang.compiler.families import Family, all_families
 from choicelang.compiler.rules import Rule, all_rules
 from choicelang.dsl import syntax
 from choicelang.dsl.labels import label_text
@@ -83,16 +83,16 @@ class Specification:
         shown = labels or [*dict.fromkeys(label for label in named if label not in heads), ANY]
         utilities, available, considered = {}, {}, {}
         for label in shown:
-            utilities[label] = (*_lines(statement, "scale", label),), (*_lines(statement, "utility", label),)
-            available[label] = ((*_lines(statement, "available", label),),)
+            utilities[label] = (*terms_for(statement, "scale", label),), (*terms_for(statement, "utility", label),)
+            available[label] = ((*terms_for(statement, "available", label),),)
             considered[label] = tuple(
-                (x,) for x in (*_lines(statement, "consider", label), *_screens(statement, label))
+                (x,) for x in (*terms_for(statement, "consider", label), *screens_for(statement, label))
             )
         terms = []
         for nest, head_name in zip(nests, heads, strict=True):
             own = self._arguments(nest.head, head_name, [Slot("lambda")])["lambda"]
             terms.append(Equation(name("lambda", head_name), self.names.written(own)))
-            if lines := [line.value for line in statement.body if _names(line, "utility", head_name)]:  # type: ignore[union-attr]
+            if lines := [line.value for line in statement.body if is_line_for(line, "utility", head_name)]:  # type: ignore[union-attr]
                 terms.append(Equation(name("V", head_name), self.names.written(operation("+", *lines))))
         arguments = self._arguments(head, owner, rule.slots)
         return ChoiceEquations(
@@ -164,7 +164,7 @@ class Specification:
             ends = ("low", statement.low), ("high", statement.high)
             arguments += [Equation(name(end, owner), self.names.written(value)) for end, value in ends]
         self.names.written(statement.name)
-        return AnswerEquations(statement, family, arguments, _probability(family, statement.low is not None))
+        return AnswerEquations(statement, family, arguments, probability(family, statement.low is not None))
 
     def _membership(self) -> list[Equation]:
         if not self.model.classes:
@@ -202,54 +202,3 @@ class Specification:
 
 def _equals(expression: Expression, value: float) -> bool:
     return isinstance(expression, syntax.Number) and expression.value == value
-
-
-def _names(line: syntax.Syntax, keyword: str, label: str) -> bool:
-    return isinstance(line, syntax.Line) and line.keyword == keyword and label in _labels(line)
-
-
-def _labels(line: syntax.Line | syntax.Screen) -> list[str]:
-    return [label_text(word.text) for word in line.labels]
-
-
-def _lines(block: syntax.Choice, keyword: str, label: str) -> Iterator[Expression]:
-    lines = [line for line in block.body if isinstance(line, syntax.Line) and line.keyword == keyword]
-    replaced = any(not line.adds and label in _labels(line) for line in lines)
-    for line in lines:
-        if label in _labels(line) if line.labels else line.adds or not replaced:
-            yield line.value
-
-
-def _screens(block: syntax.Choice, label: str) -> Iterator[Expression]:
-    for line in block.body:
-        if isinstance(line, syntax.Screen) and (not line.labels or label in _labels(line)):
-            yield _passing(line)
-
-
-@lru_cache(256)
-def _passing(screen: syntax.Screen) -> Expression:
-    """One tree for all the alternatives that a screen applies to, so that they can share an equation."""
-    return call("Pr", operation(">=" if screen.at_least else "<=", screen.value, screen.threshold))
-
-
-def _probability(family: Family, interval: bool) -> list[Equation]:
-    """Read off the family's response, so that a new family needs nothing here."""
-    slots = {slot.name: leaf("input", slot.name) for slot in family.slots}
-    response = family.response(slots, ())
-    named = {node: slot for slot, node in slots.items()}
-    if not isinstance(response, Response):
-        return formulas([f"Pr(y) = {named[response]}"]) if response in named else []
-    if response.location not in named:
-        return []
-
-    def standard(value: str) -> str:
-        gap = f"{f'log({value})' if response.logged else value} - {named[response.location]}"
-        return f"({gap}) / {named[response.spread]}" if response.spread in named else gap
-
-    if family.kind == "binary":
-        return formulas([f"Pr(y == 1) = F({named[response.location]})"])
-    if family.kind == "ordered":
-        return formulas([f"Pr(y <= k) = F({standard('thresholds[k]')})"])
-    if interval:
-        return formulas([f"Pr(y in [low, high]) = F({standard('high')}) - F({standard('low')})"])
-    return formulas([f"Pr(y <= v) = F({standard('v')})"])

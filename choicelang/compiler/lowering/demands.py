@@ -6,7 +6,7 @@ import numpy as np
 
 from choicelang.compiler.algebra import both, less, missing, negation, truth, where
 from choicelang.compiler.evaluation import evaluate
-from choicelang.compiler.graph import ONE, Node, nodes
+from choicelang.compiler.graph import ONE, Node, nodes, rewrite
 from choicelang.compiler.lowering.dataset import Dataset, Position, first_column, first_where, value_at
 from choicelang.dsl.diagnostics import ChoiceError, Span, error
 
@@ -57,7 +57,8 @@ def _blame(data: Dataset, node: Node, position: Position, spans: Mapping[Node, S
     for arg in args:
         if np.isnan(value := value_at(data, arg, position)) or np.isinf(value) and arg.op != "constant":
             return _blame(data, arg, position, spans, span)
-    column = first_column(node)
+    own = rewrite(node, lambda x: x.args[position[x.detail]] if x.op == "stack" and x.detail in position else None)
+    column = first_column(own)
     place = data.place(position, column)
     if node.op == "array" and np.isnan(value_at(data, node, position)):
         fix = f"fill it in, drop such rows with `keep not missing({column})`, or branch with `if missing({column})`"
