@@ -1,5 +1,6 @@
 """Thin commands over the Python interface. Each imports it only when it runs, so that help is instant."""
 
+import gc
 import os
 import sys
 import warnings
@@ -59,4 +60,9 @@ def choice() -> None:
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin on the cores that kernels need
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    choice()
+    # Imports make many objects that live to the end. Searching them for cycles costs a quarter of a small fit.
+    gc.set_threshold(50_000)
+    try:
+        choice()
+    finally:
+        gc.freeze()
