@@ -7,6 +7,7 @@ import numpy as np
 from choicelang.compiler.evaluation import Integers
 from choicelang.compiler.graph import DRAW, Array, Node, nodes
 from choicelang.compiler.kernel.signature import Output
+from choicelang.compiler.lowering.breakpoints import breakpoints
 from choicelang.compiler.lowering.program import Program
 from choicelang.runtime.cholesky import kernel_values, reported_scores
 from choicelang.runtime.kernel import Kernel
@@ -26,6 +27,7 @@ class Likelihood:
         self.n_classes = program.classes.size if program.classes else 1
         self.dimensions = program.variables.person.dimensions.size
         self.smooth = not any(map(_is_kink, nodes(*program.expressions.spans, enter=lambda node: not node.known)))
+        self.differentiable = self.smooth and not any(breakpoints(program.expressions))  # in the parameters too
         self.weights, self.frequencies = weights_and_frequencies(program.expressions)
         self.weighted = "weight" in program.model.formulas
         self.clusters = clusters(program.expressions)

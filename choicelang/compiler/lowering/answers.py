@@ -108,7 +108,10 @@ class Answer:
         answer = self.observed()
         answered = settled(self.expressions.data, both(self.asked, negation(missing(answer))), ones=True)
         response = self.response(mask=answered)
-        return (log_category(response, answer) if isinstance(response, Response) else log(response)), answered
+        if isinstance(response, Response):
+            return log_category(response, answer), answered
+        self.expressions.positive.append(where(answered, response, 1))
+        return log(response), answered
 
     def observed(self) -> Node:
         """The answer as a number: for yes/no and ordered answers, its position among the levels."""

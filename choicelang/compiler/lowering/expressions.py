@@ -45,6 +45,7 @@ class Expressions:
         self.model, self.data, self.registry = model, data, registry
         self.spans: dict[Node, Span] = {}
         self.positive: list[Node] = []  # what must not start at zero
+        self.gaps: list[Node] = []  # between the sides of each `<`, `max` and the like
         self.variable: Callable[[str, Context], Node] | None = None
         self.splines: dict[syntax.Call, Callable[[Context], Node]] = {}
         self._named: dict[tuple[str, Context], Value] = {}

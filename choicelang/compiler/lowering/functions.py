@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from choicelang.compiler import algebra
 from choicelang.compiler.algebra import FAR, absolute, equal, exp, expm1_ratio, less, log, where
@@ -60,4 +60,6 @@ def call(expressions: Expressions, expression: syntax.Call, context: Context) ->
     values = [expressions.node(argument, replace(context, as_label=name == "missing")) for argument in arguments]
     if name in ("log", "sqrt"):
         expressions.positive += values
+    if name in ("min", "max", "abs"):
+        expressions.gaps += values if name == "abs" else [first - second for first, second in pairwise(values)]
     return function(*values)

@@ -50,7 +50,10 @@ def operate(expressions: Expressions, operation: syntax.Operation, context: Cont
         return negation(found) if operator == "!=" else found
     if operator in ("*", "inverse"):
         return _product(expressions, operands if operator == "*" else (operation,), numeric)
-    return _PLAIN[operator](*(expressions.node(operand, numeric) for operand in operands))  # type: ignore[operator]
+    values = [expressions.node(operand, numeric) for operand in operands]
+    if operator in ("<", "<=", ">", ">=") and any(value.active for value in values):
+        expressions.gaps.append(values[0] - values[1])
+    return _PLAIN[operator](*values)  # type: ignore[operator]
 
 
 def _either(first: Node, second: Node) -> Node:

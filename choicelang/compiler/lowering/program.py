@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from choicelang.compiler.algebra import apply, element, logsumexp, position, stack, total, where
 from choicelang.compiler.graph import CLASS_RANK, ONE, PERSON, TASK, ZERO, Axis, Node, add, nodes, rewrite
 from choicelang.compiler.lowering.answers import Answer
+from choicelang.compiler.lowering.breakpoints import start_among_data
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.coverage import check_coverage
 from choicelang.compiler.lowering.dataset import Dataset, at_level
@@ -99,8 +100,9 @@ class Program:
         if formula := self.model.formulas.get("membership"):
             index = at_level(self.data, self.expressions.node(formula, context), PERSON, formula.span, "`membership`")
             self.expressions.require(index, formula.span)
+            drawn = self.variables.person.axis in index.axes  # then a shared parameter may be a latent variable's
             for parameter in (self.parameters.items[at] for at in self.registry.used(index, self.data.panel)):
-                if parameter.in_class is not None and parameter.role is Role.COEFFICIENT:
+                if (parameter.in_class is not None or not drawn) and parameter.role is Role.COEFFICIENT:
                     parameter.role = Role.MEMBERSHIP
         else:
             index = self.expressions.parameter("membership", self.registry.families["membership"].pattern.span)
@@ -139,6 +141,7 @@ class Program:
     @cached_property
     def log_integrand(self) -> Node:
         integrand = self.log_prior() + self.log_conditional(self.blocks, self.answers)
+        start_among_data(self.expressions)
         lift_off_zero(self.expressions)
         self.parameters.mirrors = find_mirrors(self.expressions, self.variables.first)
         return integrand

@@ -6,7 +6,7 @@ from choicelang.compiler.evaluation import evaluate
 from choicelang.compiler.graph import Node, array, rewrite
 from choicelang.compiler.lowering.expressions import Expressions
 from choicelang.compiler.lowering.registry import entry_name
-from choicelang.compiler.parameters import Mirror, Role
+from choicelang.compiler.parameters import Mirror, Parameter, Role
 from choicelang.dsl import syntax
 
 
@@ -29,17 +29,23 @@ def lift_off_zero(expressions: Expressions) -> None:
         trials = [(group, 1.0) for group in (*singles, free)] + [
             (one, float(v)) for v in range(2, 12) for one in singles
         ]
+        trials += [(group, 0.5) for group in (*singles, free)]
         for group, value in trials:
             before = [item.default for item in group]
             for item in group:
-                item.default = value
+                item.default = _inside(item, value)
             if is_positive(node):
                 break
             for item, default in zip(group, before, strict=True):
                 item.default = default
         else:  # zero in some rows whatever the values, perhaps rows that are never used
             for item in free:
-                item.default = item.default or 1.0
+                item.default = item.default or _inside(item, 1.0)
+
+
+def _inside(item: Parameter, value: float) -> float:
+    """On its upper bound a share or probability would leave nothing for the rest."""
+    return (max(item.low, 0) + item.high) / 2 if 0 < item.high <= value else value
 
 
 def _at_zero(node: Node) -> Node | None:

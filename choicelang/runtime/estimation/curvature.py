@@ -75,7 +75,7 @@ def _asymmetry(rows: Floats) -> float:
 
 def _row(objective: Objective, position: Position, index: int, guess: float) -> Floats:
     """The right step depends on the curvature that it is to measure, so a poor guess is tried again."""
-    smooth = objective.likelihood.smooth
+    smooth = objective.likelihood.differentiable
     wanted = (STEP if smooth else STEP_OVER_KINKS) * np.sqrt(objective.importance.mean())
     step = wanted / np.sqrt(guess) if guess > 0 else STEP
     row = np.zeros_like(position.x)

@@ -44,12 +44,16 @@ def first_start(objective: Objective, seed: int) -> Floats:
         moving &= ~adrift
         position = _simple_fit(simple, start, moving & ~scales & ~given)
     if not likelihood.dimensions:
-        return _nudged(simple, position, moving & ~given).x
+        return _either_way(simple, position, moving & ~given, moving & ~given).x
+    probe = objective.over(single_points(objective, 1.0, seed))
+    if (stuck := moving & ~given & ~position.scores.any(axis=0)).sum() > 1:
+        stuck &= ~probe.at(position.x).scores.any(axis=0)
+        if (freed := _either_way(simple, position, stuck, moving & ~scales & ~given)).value > position.value:
+            position = freed
     if (moving & (scales | given)).any():
         position = climb(simple, position, SIMPLE_TOLERANCE, moving)
     idle = coordinates.free & ~given & (spreads | moving & ~position.scores.any(axis=0))
     x = _released(objective, position.x, idle, seed)
-    probe = objective.over(single_points(objective, 1.0, seed))
     idle &= moving
     return _nudged(probe, _rescaled(probe, probe.at(x), idle), idle).x if idle.any() else x
 
@@ -189,13 +193,22 @@ def _rescaled(objective: Objective, position: Position, candidates: np.ndarray) 
     return position
 
 
-def _nudged(objective: Objective, position: Position, candidates: np.ndarray) -> Position:
+def _either_way(objective: Objective, position: Position, candidates: np.ndarray, moving: np.ndarray) -> Position:
+    """In `a * exp(b * x)` or `a * x ^ b`, the way from one sign of `a` to the other leads through infinity."""
+    up, down = (_nudged(objective, position, candidates, step) for step in (1, -1))
+    if not (candidates & up.scores.any(axis=0) & ~position.scores.any(axis=0)).any():
+        return up
+    up, down = (climb(objective, start, SIMPLE_TOLERANCE, moving, iterations=60) for start in (up, down))
+    return down if down.value > up.value + SIMPLE_TOLERANCE else up
+
+
+def _nudged(objective: Objective, position: Position, candidates: np.ndarray, step: float = 1) -> Position:
     """Give a value to parameters that have no effect while another is zero, as in `a * b * x`."""
     coordinates = objective.coordinates
     for index in np.flatnonzero(candidates):
         if not position.scores[:, index].any():
             x = position.x.copy()
-            x[index] = np.clip(x[index] + 1, coordinates.low[index], coordinates.high[index])
+            x[index] = np.clip(x[index] + step, coordinates.low[index], coordinates.high[index])
             trial = objective.at(x)
             position = trial if np.isfinite(trial.value) else position
     return position

@@ -1,5 +1,7 @@
 """The last steps to the maximum."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from choicelang.compiler.parameters import Role
@@ -13,6 +15,7 @@ from choicelang.runtime.estimation.verdict import SINGULAR, Summit, judged
 CONVERGED = 1e-6  # the scaled gradient: a thousandth of a standard error, squared
 CONVERGED_OVER_KINKS = 1e-2
 MOST_ATTEMPTS = 5
+MOST_BLENDS = 40
 
 
 def hessian_reach(objective: Objective) -> float:
@@ -23,7 +26,7 @@ def hessian_reach(objective: Objective) -> float:
 def summit(objective: Objective, position: Position, cheaper: Source = None, rugged: bool = False) -> Summit:
     """Take Newton steps until the Hessian confirms a maximum, leaving any saddle on the way."""
     coordinates, size = objective.coordinates, objective.importance.mean()
-    tolerance = CONVERGED if objective.likelihood.smooth else CONVERGED_OVER_KINKS
+    tolerance = CONVERGED if objective.likelihood.differentiable else CONVERGED_OVER_KINKS
     for _ in range(MOST_ATTEMPTS):
         hessian = curvature(objective, position, coordinates.free, cheaper)
         before, upward = position, positive(hessian)
@@ -39,11 +42,33 @@ def summit(objective: Objective, position: Position, cheaper: Source = None, rug
     else:
         hessian = curvature(objective, position, coordinates.free, cheaper)
         upward = positive(hessian)
-    step = newton_step(objective, position, upward, coordinates.free)[0]
+    if not objective.likelihood.differentiable:
+        position, slope = _along_crease(objective, position, upward, tolerance)
+    else:
+        slope = float(position.gradient @ newton_step(objective, position, upward, coordinates.free)[0] / size)
     interior = _interior(objective, position)
     hessian = over_ripples(objective, position, hessian, interior) if rugged else hessian
-    found = Summit(position, hessian, interior, float(position.gradient @ step / size))
+    found = Summit(position, hessian, interior, slope)
     return judged(objective, found, tolerance)
+
+
+def _along_crease(objective: Objective, position: Position, upward: Floats, tolerance: float) -> tuple[Position, float]:
+    """At a top that is a kink no gradient vanishes, but a blend of those on its sides does. Returns that slope too."""
+    free, size, blend = objective.coordinates.free, objective.importance.mean(), position.gradient
+    for tries_left in reversed(range(MOST_BLENDS)):
+        step = newton_step(objective, replace(position, gradient=blend), upward, free)[0]
+        if (slope := float(blend @ step / size)) < tolerance or not tries_left:
+            break
+        aside = moved(objective, position, step * min(1.0, np.sqrt(tolerance / slope) / 2))
+        if not np.isfinite(aside.value):
+            break
+        if aside.value > position.value:
+            position, blend = aside, aside.gradient
+            continue
+        other = newton_step(objective, replace(position, gradient=aside.gradient), upward, free)[0]
+        change = aside.gradient - blend
+        blend = blend + np.clip(np.nan_to_num(-change @ step / (change @ (other - step))), 0, 1) * change
+    return position, slope
 
 
 def _interior(objective: Objective, position: Position) -> np.ndarray:

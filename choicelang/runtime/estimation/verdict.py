@@ -28,8 +28,8 @@ class Summit:
 
 def judged(objective: Objective, found: Summit, tolerance: float) -> Summit:
     names = np.array(objective.coordinates.parameters.names, object)
-    if not objective.likelihood.smooth and (jumping := list(names[_jumping(objective, found)])):
-        reason = f"the log-likelihood changes with {listed(jumping)} in jumps, as draws cross a condition"
+    if not objective.likelihood.differentiable and (jumping := list(names[_jumping(objective, found)])):
+        reason = f"the log-likelihood changes with {listed(jumping)} in jumps, as draws or data cross a condition"
         return replace(found, reason=reason)
     if found.scaled_gradient < 1000 * tolerance:
         least = spectrum(found.hessian[np.ix_(found.interior, found.interior)])[1].min(initial=1)

@@ -1,0 +1,92 @@
+"""Valid models whose starts, indexes or curvature need care."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.optimize import minimize
+from scipy.special import expit
+
+import choicelang
+
+CHOICE = "choice picked {{\n  alternatives 1, 2\n  utility = {}\n}}\n"
+
+
+def pairs(utility, people=600, tasks=4, seed=0):
+    """Simulated choices between two options. `utility` takes the attributes x, y and w, and each person's normals."""
+    rng = np.random.default_rng(seed)
+    owner = np.repeat(np.arange(people), tasks)
+    x, y, w = rng.integers(1, 31, (3, len(owner), 2)).astype(float)
+    z = rng.normal(size=(3, people))[:, owner, None]
+    columns = {"id": owner, "picked": 1 + (utility(x, y, w, z) + rng.gumbel(size=x.shape)).argmax(axis=1)}
+    for name, values in {"x": x, "y": y, "w": w, "size": np.where(x > 15, "large", "small")}.items():
+        columns |= {f"{name}{at + 1}": values[:, at] for at in range(2)}
+    return pl.DataFrame(columns)
+
+
+def fitted(declarations, utility, frame):
+    fit = choicelang.Model(f"person id\n{declarations}\n" + CHOICE.format(utility)).fit(frame)
+    assert fit.converged
+    return fit
+
+
+CURVES = {
+    "a * x{alt} ^ k": (lambda x, a, k: a * x**k, (-1.5, 0.5)),
+    "a * exp(k * x{alt})": (lambda x, a, k: a * np.exp(k * x), (-4, -0.1)),
+    "a * max(0, x{alt} - k)": (lambda x, a, k: a * np.maximum(0, x - k), (-0.2, 12)),
+    "a * abs(x{alt} - k)": (lambda x, a, k: a * np.abs(x - k), (-0.2, 20)),
+}
+
+
+@pytest.mark.parametrize("utility", CURVES)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_curve_reaches_the_top_with_no_starts(utility, seed):
+    curve, truth = CURVES[utility]
+    frame = pairs(lambda x, *_: curve(x, *truth), seed=seed)
+    x, sign = frame.select("x1", "x2").to_numpy(), 3 - 2 * frame["picked"].to_numpy()
+    best = minimize(lambda p: -np.log(expit(sign * (curve(x, *p) @ [1, -1]))).sum(), truth, method="Nelder-Mead")
+    assert fitted("param a, k", utility, frame).loglik == pytest.approx(-best.fun, abs=0.02)
+
+
+def test_a_power_of_a_random_coefficient_is_recovered():
+    frame = pairs(lambda x, y, w, z: (-1.5 + 0.5 * z[0]) * x**0.5)
+    power = fitted("random a ~ normal\nparam k", "a * x{alt} ^ k", frame).parameters["k"]
+    assert abs(power.estimate - 0.5) < 3 * power.se < 0.4
+
+
+@pytest.mark.parametrize("bounds", ["", "between 0 and 1"])
+def test_a_probability_starts_inside_its_range(bounds):
+    model = choicelang.Model(f"param p {bounds}\noutcome y ~ likelihood(if y then p else 1 - p)")
+    assert model.fit(pl.DataFrame({"y": [1] * 30 + [0] * 70})).parameters["p"].estimate == pytest.approx(0.3, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "declarations",
+    [
+        "param b per size{alt} base small",
+        "let kind = size{alt}\nparam b per kind base small",
+        'let kind = if x{alt} > 15 then "large" else "small"\nparam b per kind base small',
+    ],
+)
+def test_an_attribute_of_wide_data_is_dummy_coded(declarations):
+    frame = pairs(lambda x, *_: 0.8 * (x > 15))
+    by_hand = fitted("param b", "b * (x{alt} > 15)", frame).parameters["b"].estimate
+    assert fitted(declarations, "b", frame).parameters["b[large]"].estimate == pytest.approx(by_hand, abs=1e-5)
+
+
+def test_a_class_share_may_be_a_parameter_of_its_own():
+    frame = pairs(lambda x, y, w, z: np.where(z[0] > 0.5, 0.2, -0.2) * x)
+    classes = "classes 2\nparam b per class\n"
+    share = "param p between 0 and 1\nmembership log(if {class} == 1 then p else 1 - p)"
+    usual, own = (fitted(text, "b * x{alt}", frame).loglik for text in (classes, classes + share))
+    assert own == pytest.approx(usual, abs=1e-4)
+
+
+def test_ripples_from_simulation_do_not_shrink_the_errors():
+    def utility(x, y, w, z):
+        return -np.exp(0.5 + 1.8 * z[0]) * (x + np.exp(z[1]) * y + np.exp(z[2]) * w) / 5
+
+    people = 120
+    declarations = "random price ~ -lognormal\nrandom a, b ~ lognormal\ndraws 400"
+    fit = fitted(declarations, "price * (x{alt} + a * y{alt} + b * w{alt}) / 5", pairs(utility, people, 9))
+    for name in "ab":  # no estimate of a mean can beat seeing each person's own value
+        assert fit.parameters[f"{name}.mu"].se > 0.9 * fit.parameters[f"{name}.sigma"].estimate / np.sqrt(people)
