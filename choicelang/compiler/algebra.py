@@ -47,11 +47,6 @@ def frozen(x: Node) -> Node:
     return make("frozen", (x,)) if x.active else x
 
 
-def whole(x: Node) -> Node:
-    """`x`, computed once for all its uses. Otherwise a sum is merged into each sum that it is part of."""
-    return x if x.known else make("whole", (x,))
-
-
 def late(x: Node) -> Node:
     """Data that the kernel itself combines with other data, where the combination would be too large to store."""
     return make("late", (x,)) if x.known and x.op != "constant" else x

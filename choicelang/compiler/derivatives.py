@@ -13,7 +13,7 @@ def partial(node: Node, position: int) -> Node:
     """How an elementwise node changes with one of its arguments."""
     # Linear models need only these rules of the sweep itself, and so never wait for SymPy to load.
     match node.op:
-        case "add" | "traced" | "whole" | "whole":
+        case "add" | "traced" | "whole":
             return ONE
         case "multiply":
             return node.args[1 - position]

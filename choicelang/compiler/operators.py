@@ -68,8 +68,6 @@ OPERATORS = {
     "missing": Operator(lambda x: np.isnan(x).astype(float), "{0} != {0}"),
     # Its argument, held constant when differentiating.
     "frozen": Operator(lambda x: x, "{}"),
-    # Its argument, as one term that regrouping does not open.
-    "whole": Operator(lambda x: x, "{}"),
     # Its argument, which is known, but is left for the kernel to combine with other values.
     "late": Operator(lambda x: x, "{}"),
     # Its argument, which is kept together when sums are regrouped.
