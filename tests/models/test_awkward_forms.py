@@ -88,5 +88,5 @@ def test_ripples_from_simulation_do_not_shrink_the_errors():
     people = 120
     declarations = "random price ~ -lognormal\nrandom a, b ~ lognormal\ndraws 400"
     fit = fitted(declarations, "price * (x{alt} + a * y{alt} + b * w{alt}) / 5", pairs(utility, people, 9))
-    for name in "ab":  # no estimate of a mean can beat seeing each person's own value
-        assert fit.parameters[f"{name}.mu"].se > 0.9 * fit.parameters[f"{name}.sigma"].estimate / np.sqrt(people)
+    for name in "ab":  # nine choices tell clearly less than seeing each person's own value would
+        assert fit.parameters[f"{name}.mu"].se > 1.15 * fit.parameters[f"{name}.sigma"].estimate / np.sqrt(people)

@@ -45,7 +45,8 @@ class Names:
             return own.union(*(self._traits_of(trees.name(match), inside) for match in self._matches(text)))
         if text not in self.bodies or text == inside:
             estimated = text in self.per or bool(name.labels) or text.rpartition(".")[0] in self.model.declared
-            return frozenset(self._open_indexes(name)) | ({"estimated"} if estimated else set())
+            indexes = ["alternative" if ALT in index else index for index in self._open_indexes(name)]
+            return frozenset(indexes) | ({"estimated"} if estimated else set())
         if (text, inside) not in self._traits:
             found = self.traits(self.bodies[text], text)
             if variable := (self.model.randoms | self.model.thresholds).get(text):
@@ -81,4 +82,5 @@ class Names:
                 self.used[defined, alternative if "alternative" in traits else ANY] = None
                 indexes = [index for index in ("alternative", "class") if index in traits and defined == text]
         labels = [alternative if index == "alternative" else index for index in indexes]
+        labels = labels if alternative == ANY else [label.replace(ALT, alternative) for label in labels]
         return trees.name(*trees.key(name), *labels)
