@@ -26,6 +26,7 @@ class Likelihood:
         self.tasks_per_person = sample.panel.lengths
         self.n_classes = program.classes.size if program.classes else 1
         self.dimensions = program.variables.person.dimensions.size
+        self.task_dimensions = program.variables.task.dimensions.size
         self.smooth = not any(map(_is_kink, nodes(*program.expressions.spans, enter=lambda node: not node.known)))
         self.differentiable = self.smooth and not any(breakpoints(program.expressions))  # in the parameters too
         self.weights, self.frequencies = weights_and_frequencies(program.expressions)

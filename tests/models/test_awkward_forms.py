@@ -90,3 +90,17 @@ def test_ripples_from_simulation_do_not_shrink_the_errors():
     fit = fitted(declarations, "price * (x{alt} + a * y{alt} + b * w{alt}) / 5", pairs(utility, people, 9))
     for name in "ab":  # nine choices tell clearly less than seeing each person's own value would
         assert fit.parameters[f"{name}.mu"].se > 1.15 * fit.parameters[f"{name}.sigma"].estimate / np.sqrt(people)
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1, 1e4])
+@pytest.mark.parametrize(
+    ("declarations", "taste"),
+    [("random b ~ normal each task", "b"), ("param m, s\nrandom z ~ normal(0, 1) each task", "(m + s * z)")],
+)
+def test_a_spread_within_tasks_leaves_zero(declarations, taste, unit):
+    frame = pairs(lambda x, y, w, z: (-0.1 + 0.15 * z[0]) * x - 0.1 * y, people=2400, tasks=1)
+    frame = frame.with_columns(pl.col("x1", "x2") * unit)
+    by_person = fitted("param c\nrandom b ~ normal", "b * x{alt} + c * y{alt}", frame)
+    in_panel = frame.with_columns(pl.col("id") // 8)
+    by_task = fitted(f"param c\n{declarations}", f"{taste} * x{{alt}} + c * y{{alt}}", in_panel)
+    assert by_task.loglik == pytest.approx(by_person.loglik, abs=0.05)

@@ -10,6 +10,7 @@ from choicelang.runtime.estimation.objective import Objective, Position
 
 STEP = 1e-5  # in standard errors, the other parameters being known
 STEP_OVER_KINKS = 0.3
+ROUNDING = 1e-14  # of squared scores that should be zero, as those of a spread at zero
 MOST_TRIES = 8
 MOST_ASYMMETRY = 0.04
 RIPPLED = 3.0  # times the curvature that the scores imply
@@ -77,7 +78,7 @@ def _row(objective: Objective, position: Position, index: int, guess: float) -> 
     """The right step depends on the curvature that it is to measure, so a poor guess is tried again."""
     smooth = objective.likelihood.differentiable
     wanted = (STEP if smooth else STEP_OVER_KINKS) * np.sqrt(objective.importance.mean())
-    step = wanted / np.sqrt(guess) if guess > 0 else STEP
+    step = wanted / np.sqrt(guess) if guess * max(abs(position.x[index]), 1) ** 2 > ROUNDING else STEP
     row = np.zeros_like(position.x)
     for _ in range(MOST_TRIES):
         ahead = _stepped(objective, position, index, step)

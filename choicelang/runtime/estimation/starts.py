@@ -15,6 +15,7 @@ from choicelang.runtime.points import Points
 
 SIMPLE_TOLERANCE = 0.1
 PROBES = 64
+NOTICEABLE = 1e-4  # in the log-likelihood of a task
 EXTREME = 4.0  # the log of how much too large or small a score is
 MOST_LOSS = 3.0  # of log-likelihood per task, at one draw, from releasing spreads
 
@@ -43,6 +44,9 @@ def first_start(objective: Objective, seed: int) -> Floats:
     if likelihood.dimensions and (adrift := _adrift(start, position, moving & ~given)).any():
         moving &= ~adrift
         position = _simple_fit(simple, start, moving & ~scales & ~given)
+    if likelihood.task_dimensions:
+        position = _spread_within_tasks(simple, position, spreads & ~given)
+        given = given | spreads & (position.x != x)
     if not likelihood.dimensions:
         return _either_way(simple, position, moving & ~given, moving & ~given).x
     probe = objective.over(single_points(objective, 1.0, seed))
@@ -158,6 +162,20 @@ def _released(objective: Objective, x: Floats, idle: np.ndarray, seed: int) -> F
         x += _tamed(objective.over(single_points(objective, 1.0, seed)), x, steps, MOST_LOSS * tasks)
         idle &= ~saddled
     return np.where(idle & spreads, np.minimum(x + 1, (x + coordinates.high) / 2), x)
+
+
+def _spread_within_tasks(objective: Objective, position: Position, candidates: np.ndarray) -> Position:
+    """Draws in each task are averaged out of every score, so their spreads are sized by what they do to the value."""
+    noticeable = NOTICEABLE * float(objective.importance @ objective.likelihood.tasks_per_person)
+    x, high = position.x.copy(), objective.coordinates.high
+    for index in np.flatnonzero(candidates):
+        for size in 8.0 ** np.arange(-10, 11):
+            trial = position.x.copy()
+            trial[index] = min(trial[index] + size, (trial[index] + high[index]) / 2)
+            if not abs(objective.at(trial).value - position.value) < noticeable:
+                x[index] = trial[index]
+                break
+    return objective.at(x)
 
 
 def _tamed(probe: Objective, x: Floats, steps: Floats, loss: float) -> Floats:
