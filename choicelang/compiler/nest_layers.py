@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from choicelang.compiler.algebra import both, element, less, log, position, stack, where
-from choicelang.compiler.graph import ONE, ZERO, Axis, Node, array, constant
+from choicelang.compiler.algebra import both, element, less, log, maximum, position, stack, where
+from choicelang.compiler.graph import DRAW, ONE, ZERO, Axis, Node, array, constant
 from choicelang.compiler.situation import Alternatives, Nest
 
 LEAST_SHARE = 1e-40  # added to each share, so that an estimate of zero has a finite log and slope
+LEAST_DRAWN_LAMBDA = 1e-8  # a far draw of a smaller one would magnify rounding into probabilities above 1
 NONE = -1
 
 
@@ -34,7 +35,8 @@ class Layer:
         self.members = [member for nest in nests for member in nest.members]
         self.children = [member for member in self.members if isinstance(member, Nest)]
         given = stack(self.axis, [nest.dissimilarity for nest in nests])
-        self.dissimilarity = given if given.known else where(less(0, given), given, np.nan)
+        floored = maximum(given, LEAST_DRAWN_LAMBDA) if DRAW in given.axes else given
+        self.dissimilarity = given if given.known else where(less(0, given), floored, np.nan)
         self.sharpness = 1 / self.dissimilarity if normalised else ONE
         self.utility = stack(self.axis, [nest.utility for nest in nests])
         shares = [share for nest in nests for share in nest.shares]

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from scipy.optimize import minimize
 from scipy.special import expit
+from simulated import likelihood_of, points_of, wide_panel
 
 import choicelang
 
@@ -104,3 +105,19 @@ def test_a_spread_within_tasks_leaves_zero(declarations, taste, unit):
     in_panel = frame.with_columns(pl.col("id") // 8)
     by_task = fitted(f"param c\n{declarations}", f"{taste} * x{{alt}} + c * y{{alt}}", in_panel)
     assert by_task.loglik == pytest.approx(by_person.loglik, abs=0.05)
+
+
+def test_far_draws_of_a_lambda_give_no_probability_above_one():
+    text = """
+    person id
+    draws 64 sobol
+    param b
+    random s ~ lognormal
+    choice picked {
+      alternatives a, b, c
+      utility = b * x_{alt}
+      nest pair(s) = a, b
+    }
+    """
+    likelihood = likelihood_of(text, wide_panel())
+    assert (likelihood.evaluate(np.array([0.7, 0.0, 30.0]), points_of(likelihood, 64))[0] < 0).all()
