@@ -11,7 +11,7 @@ from time import perf_counter, process_time
 
 import choicelang
 from choicelang.analysis.figures import all_figures
-from choicelang.analysis.sampled import figure_draws
+from choicelang.analysis.uncertainty.draws import figure_draws
 
 DRAWS, REPEATS = 10_000, 5
 MODEL = """

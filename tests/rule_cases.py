@@ -9,7 +9,7 @@ import polars as pl
 from scipy.special import expit, ndtr
 
 import choicelang
-from choicelang.analysis.expectation import before_answers
+from choicelang.analysis.population.expectation import before_answers
 from choicelang.runtime.problem import prepare
 
 LABELS = "abcde"

@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from choicelang.analysis.bootstrap import Replicates
+from choicelang.analysis.uncertainty.bootstrap import Replicates
 from choicelang.api.document import Document
 from choicelang.report.sections.predictions import bootstrap_tables
 

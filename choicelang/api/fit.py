@@ -63,7 +63,7 @@ class Fit:
 
     def people(self) -> pl.DataFrame:
         """Each person's log-likelihood and class probabilities, and the posterior mean and spread of their tastes."""
-        from choicelang.analysis.people import people
+        from choicelang.analysis.prediction.people import people
 
         return people(self.fitted)
 
@@ -75,31 +75,31 @@ class Fit:
 
     def predict(self, data: object = None, *, given_answers: bool = False) -> pl.DataFrame:
         """The probability of each alternative in each task, and of each level of any other answer."""
-        from choicelang.analysis.prediction import predict
+        from choicelang.analysis.prediction.probabilities import predict
 
         return predict(self.fitted, data, given_answers)
 
     def shares(self, data: object = None, *, given_answers: bool = False) -> dict[str, dict[str, float]]:
         """Each alternative's `predicted` share, and its `observed` one if the data hold answers."""
-        from choicelang.analysis.prediction import shares
+        from choicelang.analysis.prediction.probabilities import shares
 
         return shares(self.fitted, data, given_answers)
 
     def elasticities(self, data: object = None, columns: str | Sequence[str] = ()) -> pl.DataFrame:
         """Direct and cross elasticities and marginal effects of the shares; by default, for every column."""
-        from choicelang.analysis.elasticities import elasticities
+        from choicelang.analysis.prediction.elasticities import elasticities
 
         return elasticities(self.fitted, data, [columns] if isinstance(columns, str) else columns)
 
     def krinsky_robb(self, count: int = 10_000, *, seed: int | None = None) -> dict[str, pl.DataFrame]:
         """Draws of the `parameters`, and of the `derived`, `wtp` and `surplus` that follow from each."""
-        from choicelang.analysis.sampled import figure_draws
+        from choicelang.analysis.uncertainty.draws import figure_draws
 
         return figure_draws(self.fitted, count, self.result.settings.seed if seed is None else seed)
 
     def person_wtp(self) -> pl.DataFrame:
         """Each person's mean willingness to pay, given their answers."""
-        from choicelang.analysis.wtp import person_wtp
+        from choicelang.analysis.welfare.wtp import person_wtp
 
         return pl.DataFrame({"person": list(self.fitted.problem.sample.person_labels)} | person_wtp(self.fitted))
 
@@ -113,7 +113,7 @@ class Fit:
         progress: Callable[[str], None] = lambda message: None,
     ) -> "Bootstrap":
         """Refit on resampled people or clusters. A Dask `scheduler`, or a pool's `map`, shares out the work."""
-        from choicelang.analysis.bootstrap import bootstrap
+        from choicelang.analysis.uncertainty.bootstrap import bootstrap
         from choicelang.api.bootstrap import Bootstrap
         from choicelang.runtime.execution import pool
 

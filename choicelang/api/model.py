@@ -70,7 +70,7 @@ class Model:
         progress: Callable[[str], None] = lambda message: None,
     ) -> ClassFits:
         """Fit the model with each of these numbers of classes."""
-        from choicelang.analysis.class_counts import with_class_counts
+        from choicelang.analysis.fitting.class_counts import with_class_counts
 
         def fit(number: int, model: CheckedModel) -> Fit:
             return Fit(

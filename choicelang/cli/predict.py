@@ -31,7 +31,7 @@ def command(
     threads: int | None,
 ) -> None:
     """Predict shares and probabilities from a saved result."""
-    from choicelang.analysis.prediction import Prediction
+    from choicelang.analysis.prediction.probabilities import Prediction
     from choicelang.report.sections.predictions import elasticity_tables, shares_table
     from choicelang.report.terminal import render
     from choicelang.runtime.saved import json_text

@@ -12,7 +12,7 @@ from scipy.special import expit, softmax
 from simulated import long_panel, wide_panel
 
 import choicelang
-from choicelang.analysis.class_counts import with_class_counts
+from choicelang.analysis.fitting.class_counts import with_class_counts
 from choicelang.cli import choice
 
 SHARES = np.arange(1, 100) / 100

@@ -9,8 +9,8 @@ from click.testing import CliRunner
 from simulated import wide_panel
 
 import choicelang
-from choicelang.analysis.bootstrap import resampled_frequencies
 from choicelang.analysis.uncertainty import krinsky_robb
+from choicelang.analysis.uncertainty.bootstrap import resampled_frequencies
 from choicelang.cli import choice
 
 DATA = wide_panel(150, 4).with_columns(town=pl.col("id") % 30, many=pl.col("id") % 3 + 1)

@@ -5,7 +5,8 @@ from scipy import optimize, special, stats
 from simulated import long_panel, matrix, wide_panel
 
 import choicelang
-from choicelang.analysis import derived, uncertainty, wtp
+from choicelang.analysis import uncertainty
+from choicelang.analysis.welfare import derived, wtp
 
 WIDE = wide_panel(80, 4, ragged=True)
 X, Y, OFFERED, AGE = matrix(WIDE, "x"), matrix(WIDE, "y"), matrix(WIDE, "av") == 1, WIDE["age"].to_numpy()[:, None]

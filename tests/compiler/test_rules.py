@@ -9,7 +9,7 @@ from scipy.special import expit
 from simulated import central_differences, normals_of, points_of
 
 import choicelang
-from choicelang.analysis.expectation import before_answers
+from choicelang.analysis.population.expectation import before_answers
 from choicelang.compiler.evaluation import evaluate
 from choicelang.compiler.graph import TASK
 from choicelang.runtime.problem import prepare

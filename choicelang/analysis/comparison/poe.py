@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from choicelang.analysis.comparison.pairs import Entry
-from choicelang.analysis.sampled import figure_draws
+from choicelang.analysis.uncertainty.draws import figure_draws
 from choicelang.compiler.graph import Array
 
 DRAWS = 5_000

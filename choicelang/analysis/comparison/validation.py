@@ -7,11 +7,11 @@ from numbers import Integral
 
 import numpy as np
 
-from choicelang.analysis.choices_alone import choices_alone
 from choicelang.analysis.comparison.pairs import Entry
+from choicelang.analysis.figures.choices_alone import choices_alone
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.forecasts import Forecast
-from choicelang.analysis.prediction import Prediction
+from choicelang.analysis.prediction.forecasts import Forecast
+from choicelang.analysis.prediction.probabilities import Prediction
 from choicelang.compiler.evaluation import Integers
 from choicelang.compiler.graph import PERSON, TASK, Array
 from choicelang.dsl.diagnostics import error

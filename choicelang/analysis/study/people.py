@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from choicelang.analysis.expectation import given_answers
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.population import ROUGH, drawn
+from choicelang.analysis.population.expectation import given_answers
+from choicelang.analysis.population.points import ROUGH, drawn
 from choicelang.analysis.simulation import Simulated
 from choicelang.analysis.simulation.design import as_table
 from choicelang.analysis.study.entries import expression
@@ -92,7 +92,7 @@ def _estimated(fitted: Fitted, candidate: Candidate) -> dict[str, Array]:
 
 
 def _by_price(fitted: Fitted, figures: dict[str, syntax.Name]) -> dict[str, Array]:
-    from choicelang.analysis.wtp import person_wtp
+    from choicelang.analysis.welfare.wtp import person_wtp
 
     known = {f"wtp.{column}": values for column, values in person_wtp(fitted).items()}
     names = {name: entry_name(figure.text, [word.text for word in figure.labels]) for name, figure in figures.items()}

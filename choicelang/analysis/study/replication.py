@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from choicelang.analysis import choices_alone
 from choicelang.analysis.checks import check_problem
-from choicelang.analysis.figures import all_figures
+from choicelang.analysis.figures import all_figures, choices_alone
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.fitting import unidentified
 from choicelang.analysis.simulation import Simulated

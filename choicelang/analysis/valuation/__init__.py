@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.population import ROUGH, drawn
-from choicelang.analysis.rows import distinct_tasks, thinned
+from choicelang.analysis.population.points import ROUGH, drawn
+from choicelang.analysis.population.rows import distinct_tasks, thinned
 from choicelang.analysis.uncertainty import delta_errors, interval, is_uncertain, krinsky_robb
 from choicelang.analysis.valuation.amounts import Line, decay
 from choicelang.analysis.valuation.curves import Curves

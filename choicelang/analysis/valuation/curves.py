@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from choicelang.analysis.population import Drawn
-from choicelang.analysis.rows import at_parameters, at_tasks, chunks, tabulated
+from choicelang.analysis.population.points import Drawn
+from choicelang.analysis.population.rows import at_parameters, at_tasks, chunks, tabulated
 from choicelang.analysis.valuation.amounts import Line
 from choicelang.analysis.valuation.survey import BID
 from choicelang.compiler.evaluation import Integers

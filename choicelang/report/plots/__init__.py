@@ -6,7 +6,7 @@ import numpy as np
 
 from choicelang.analysis.explanation.specification import Specification
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.wtp import wtp_distribution
+from choicelang.analysis.welfare.wtp import wtp_distribution
 from choicelang.report.document import Figure
 from choicelang.report.plots import curves, estimates
 from choicelang.report.plots.nests import nest_tree

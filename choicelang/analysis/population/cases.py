@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from choicelang.analysis.normals import at_normals, dimensions_read
+from choicelang.analysis.population.normals import at_normals, dimensions_read
 from choicelang.compiler.evaluation import Integers, Panel, evaluate
 from choicelang.compiler.graph import PERSON, TASK, Array, Axis, Node, array, leaf, nodes, rewrite
 from choicelang.compiler.graph import in_order as ordered

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.normals import normals_in
-from choicelang.analysis.population import equally_likely
-from choicelang.analysis.rows import at_parameters, at_tasks, distinct_tasks, tabulated, thinned
+from choicelang.analysis.population.normals import normals_in
+from choicelang.analysis.population.points import equally_likely
+from choicelang.analysis.population.rows import at_parameters, at_tasks, distinct_tasks, tabulated, thinned
 from choicelang.analysis.uncertainty import delta_errors
 from choicelang.compiler.evaluation import evaluate
 from choicelang.compiler.graph import TASK, Array, Axis, Node, substitute

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from choicelang.analysis.expectation import before_answers
 from choicelang.analysis.fitted import Fitted
+from choicelang.analysis.population.expectation import before_answers
 from choicelang.compiler.algebra import both, total
 from choicelang.compiler.evaluation import evaluate
 from choicelang.compiler.graph import TASK

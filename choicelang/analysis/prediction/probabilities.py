@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from choicelang.analysis import expectation
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.forecasts import Forecast, forecasts
-from choicelang.analysis.recall import recalled
+from choicelang.analysis.population import expectation
+from choicelang.analysis.prediction.forecasts import Forecast, forecasts
+from choicelang.analysis.prediction.recall import recalled
 from choicelang.compiler.evaluation import evaluate
 from choicelang.compiler.graph import PERSON, TASK, Array, Axis, Node
 from choicelang.compiler.lowering.choices import Block

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from choicelang.analysis.normals import at_normals, dimensions_read, normals_in
+from choicelang.analysis.population.normals import at_normals, dimensions_read, normals_in
 from choicelang.compiler.graph import Array, Axis, Node, array, substitute
 from choicelang.compiler.lowering.program import Program
 from choicelang.runtime.draws import gauss_hermite, standard_normals

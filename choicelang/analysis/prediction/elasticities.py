@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from choicelang.analysis.attributes import Attribute, attributes_in
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.forecasts import Forecast, forecasts
-from choicelang.analysis.prediction import Prediction
+from choicelang.analysis.prediction.attributes import Attribute, attributes_in
+from choicelang.analysis.prediction.forecasts import Forecast, forecasts
+from choicelang.analysis.prediction.probabilities import Prediction
 from choicelang.compiler.algebra import both, equal, where
 from choicelang.compiler.evaluation import evaluate
 from choicelang.compiler.graph import ONE, ZERO, Array, Axis, Node, array

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from choicelang.analysis.coefficients import random_coefficients, task_weights
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.population import Drawn, drawn, equally_likely, on_line
-from choicelang.analysis.rows import at_parameters, at_tasks, chunks, distinct_tasks, tabulated, thinned
+from choicelang.analysis.population.coefficients import random_coefficients, task_weights
+from choicelang.analysis.population.points import Drawn, drawn, equally_likely, on_line
+from choicelang.analysis.population.rows import at_parameters, at_tasks, chunks, distinct_tasks, tabulated, thinned
 from choicelang.compiler.algebra import exp
 from choicelang.compiler.evaluation import Integers
 from choicelang.compiler.graph import ONE, Array, Axis, Node, substitute

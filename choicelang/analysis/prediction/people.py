@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from choicelang.analysis.coefficients import class_coefficients, random_coefficients
-from choicelang.analysis.expectation import given_answers
 from choicelang.analysis.fitted import Fitted
+from choicelang.analysis.population.coefficients import class_coefficients, random_coefficients
+from choicelang.analysis.population.expectation import given_answers
 from choicelang.compiler.graph import TASK, Array
 from choicelang.runtime.estimation.classes import class_probabilities
 from choicelang.runtime.points import Points

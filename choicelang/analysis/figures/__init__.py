@@ -17,27 +17,29 @@ from choicelang.runtime.saved import plain
 
 # A module's `figures(fitted)` gives keys of the saved result. It is imported only for the models that need it.
 MODULES: dict[str, Callable[[CheckedModel], object]] = {
-    "splines": lambda model: model.has_splines,
-    "lambdas": lambda model: any(block.rule or block.has_nests for block in model.choices),
-    "screens": lambda model: any(block.has_screening for block in model.choices),
-    "classes": lambda model: model.classes,
-    "tastes": lambda model: model.randoms,
-    "choices_alone": lambda model: model.is_hybrid,
-    "derived": lambda model: model.derived,
-    "wtp": lambda model: "price" in model.roles and model.choices,
-    "scenarios": lambda model: model.scenarios,
+    "figures.splines": lambda model: model.has_splines,
+    "figures.lambdas": lambda model: any(block.rule or block.has_nests for block in model.choices),
+    "figures.screens": lambda model: any(block.has_screening for block in model.choices),
+    "figures.classes": lambda model: model.classes,
+    "figures.tastes": lambda model: model.randoms,
+    "figures.choices_alone": lambda model: model.is_hybrid,
+    "welfare.derived": lambda model: model.derived,
+    "welfare.wtp": lambda model: "price" in model.roles and model.choices,
+    "welfare.scenarios": lambda model: model.scenarios,
     "valuation": lambda model: "price" in model.roles and model.answers,
 }
 FAULT = "a fault in choicelang, not in the model"
 
 
-def all_figures(fitted: Fitted, among: Container[str] = MODULES) -> dict[str, Any]:
+def all_figures(fitted: Fitted, among: Container[str] | None = None) -> dict[str, Any]:
+    """`among` names modules without their package."""
     found: dict[str, Any] = {}
-    for name, applies in MODULES.items():
-        if name in among and applies(fitted.model):
+    for path, applies in MODULES.items():
+        name = path.rpartition(".")[2]
+        if (among is None or name in among) and applies(fitted.model):
             try:
                 with np.errstate(all="ignore"):  # what has no finite value is reported as null
-                    found |= _module(name).figures(fitted)
+                    found |= _module(path).figures(fitted)
             except ChoiceError as refusal:
                 found.setdefault("not_computed", {})[name] = refusal.diagnostics[0].message
             except Exception as fault:  # the estimates are worth keeping, but a bug must not pass for a refusal
@@ -48,10 +50,10 @@ def all_figures(fitted: Fitted, among: Container[str] = MODULES) -> dict[str, An
 
 def check_figures(problem: Problem) -> None:
     """A module's `check(problem)` refuses a mistake in its statements, before any time is spent on fitting."""
-    for name, applies in MODULES.items():
-        if applies(problem.program.model) and (check := getattr(_module(name), "check", None)):
+    for path, applies in MODULES.items():
+        if applies(problem.program.model) and (check := getattr(_module(path), "check", None)):
             check(problem)
 
 
-def _module(name: str) -> ModuleType:
-    return import_module(f"choicelang.analysis.{name}")
+def _module(path: str) -> ModuleType:
+    return import_module(f"choicelang.analysis.{path}")

@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.sampled import Figure, figures_at
 from choicelang.analysis.uncertainty import interval
+from choicelang.analysis.uncertainty.draws import Figure, figures_at
 from choicelang.compiler.graph import Array
 from choicelang.dsl.diagnostics import ChoiceError, error
 from choicelang.runtime.estimation import estimate

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from choicelang.analysis.cases import PAYMENT
+from choicelang.analysis.population.cases import PAYMENT
 from choicelang.compiler.algebra import both, less, take, total, where
 from choicelang.compiler.evaluation import evaluate
 from choicelang.compiler.graph import ONE, TASK, ZERO, Array, Node, array, nodes, substitute

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from choicelang.analysis.derived import Derived
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.scenarios import surpluses
 from choicelang.analysis.uncertainty import krinsky_robb
-from choicelang.analysis.wtp import worths
+from choicelang.analysis.welfare.derived import Derived
+from choicelang.analysis.welfare.scenarios import surpluses
+from choicelang.analysis.welfare.wtp import worths
 from choicelang.compiler.graph import Array
 
 KINDS = ("derived", "wtp", "surplus")

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from choicelang.analysis.expectation import Expectation
 from choicelang.analysis.fitted import Fitted
+from choicelang.analysis.population.expectation import Expectation
 from choicelang.compiler.graph import DRAW, PERSON, array, leaf
 from choicelang.compiler.lowering.program import Program
 from choicelang.compiler.width import LANES

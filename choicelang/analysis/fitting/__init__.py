@@ -39,7 +39,7 @@ def fit(
     if scheduler is None:
         estimates = estimate(problem.likelihood, model.settings, progress)
     else:
-        from choicelang.analysis.remote_starts import estimate_on_cluster
+        from choicelang.analysis.fitting.remote_starts import estimate_on_cluster
 
         estimates = estimate_on_cluster(problem, scheduler, progress)
     if verdict.errors:

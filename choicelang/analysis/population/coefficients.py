@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from choicelang.analysis.normals import normals_in
+from choicelang.analysis.population.normals import normals_in
 from choicelang.compiler.graph import DRAW, PERSON, TASK, Array, Node, constant
 from choicelang.compiler.lowering.expressions import PLAIN, Context
 from choicelang.compiler.lowering.program import Program

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from choicelang.analysis.batch import Batch, is_costly
-from choicelang.analysis.cases import WEIGHT, cases_for, open_program
-from choicelang.analysis.changes import Changes
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.forecasts import Forecast, forecasts
-from choicelang.analysis.prediction import Prediction
+from choicelang.analysis.population.batch import Batch, is_costly
+from choicelang.analysis.population.cases import WEIGHT, cases_for, open_program
+from choicelang.analysis.prediction.forecasts import Forecast, forecasts
+from choicelang.analysis.prediction.probabilities import Prediction
 from choicelang.analysis.uncertainty import interval, movement
+from choicelang.analysis.welfare.changes import Changes
 from choicelang.compiler.algebra import exp, less, take, where
 from choicelang.compiler.graph import TASK, Array, Axis, Node, array
 from choicelang.compiler.lowering.expressions import PLAIN, Context

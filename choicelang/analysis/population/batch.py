@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from choicelang.analysis.cases import PAYMENT, Cases
+from choicelang.analysis.population.cases import PAYMENT, Cases
 from choicelang.compiler.evaluation import Panel, evaluate
 from choicelang.compiler.graph import CLASS_RANK, DRAW, PERSON, Array, Axis, Node, array, leaf, nodes, rewrite
 from choicelang.compiler.graph import in_order as ordered

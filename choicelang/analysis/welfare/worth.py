@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from choicelang.analysis.batch import Batch, is_costly
-from choicelang.analysis.cases import FINE, PART, WEIGHT, Cases, cases_for
-from choicelang.analysis.clouds import grouped, means, medians, quantiles, ratios
 from choicelang.analysis.fitted import Fitted
+from choicelang.analysis.population.batch import Batch, is_costly
+from choicelang.analysis.population.cases import FINE, PART, WEIGHT, Cases, cases_for
+from choicelang.analysis.population.clouds import grouped, means, medians, quantiles, ratios
 from choicelang.analysis.uncertainty import delta_method, interval, movement
 from choicelang.compiler.algebra import equal, exp, where
 from choicelang.compiler.graph import Array, Axis, Node, add

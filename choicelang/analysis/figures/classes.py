@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from choicelang.analysis.coefficients import task_weights
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.population import ROUGH, drawn
-from choicelang.analysis.rows import at_parameters, at_tasks, chunks, distinct_tasks, tabulated
+from choicelang.analysis.population.coefficients import task_weights
+from choicelang.analysis.population.points import ROUGH, drawn
+from choicelang.analysis.population.rows import at_parameters, at_tasks, chunks, distinct_tasks, tabulated
 from choicelang.analysis.uncertainty import delta_errors
 from choicelang.compiler.algebra import exp
 from choicelang.compiler.graph import Array, Axis, substitute

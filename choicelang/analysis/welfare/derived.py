@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from choicelang.analysis.cases import open_program
 from choicelang.analysis.fitted import Fitted
+from choicelang.analysis.population.cases import open_program
 from choicelang.analysis.uncertainty import delta_method, draws_in_fit, interval
 from choicelang.compiler.evaluation import evaluate
 from choicelang.compiler.graph import PERSON, TASK, Array, Axis, array, nodes, substitute

@@ -4,16 +4,16 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any
 
-from choicelang.analysis.cases import open_program
-from choicelang.analysis.changes import Changes
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.forecasts import forecasts
-from choicelang.analysis.prediction import Prediction
-from choicelang.analysis.prices import Money, priced_blocks, priced_context, unscaled_utility
-from choicelang.analysis.share_changes import share_changes
+from choicelang.analysis.population.cases import open_program
+from choicelang.analysis.prediction.forecasts import forecasts
+from choicelang.analysis.prediction.probabilities import Prediction
 from choicelang.analysis.uncertainty import draws_in_fit
-from choicelang.analysis.worth import Piece, Worth
-from choicelang.analysis.wtp import alternative_piece
+from choicelang.analysis.welfare.changes import Changes
+from choicelang.analysis.welfare.prices import Money, priced_blocks, priced_context, unscaled_utility
+from choicelang.analysis.welfare.share_changes import share_changes
+from choicelang.analysis.welfare.worth import Piece, Worth
+from choicelang.analysis.welfare.wtp import alternative_piece
 from choicelang.compiler.algebra import absolute, both, equal, less, total, where
 from choicelang.compiler.graph import ZERO, Node
 from choicelang.compiler.lowering.choices import Block

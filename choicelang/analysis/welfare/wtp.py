@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from choicelang.analysis import expectation
-from choicelang.analysis.attributes import Attribute, attributes_in
-from choicelang.analysis.cases import open_program
-from choicelang.analysis.clouds import quantiles
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.prices import Money, enters, priced_blocks
+from choicelang.analysis.population import expectation
+from choicelang.analysis.population.cases import open_program
+from choicelang.analysis.population.clouds import quantiles
+from choicelang.analysis.prediction.attributes import Attribute, attributes_in
 from choicelang.analysis.uncertainty import draws_in_fit
-from choicelang.analysis.worth import Piece, Worth
+from choicelang.analysis.welfare.prices import Money, enters, priced_blocks
+from choicelang.analysis.welfare.worth import Piece, Worth
 from choicelang.compiler.algebra import both, total, where
 from choicelang.compiler.evaluation import evaluate
 from choicelang.compiler.graph import PERSON, TASK, ZERO, Array, Node, array

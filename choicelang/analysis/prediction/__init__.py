@@ -1,0 +1,1 @@
+"""What a fit predicts: probabilities, shares, elasticities, and each person's posterior."""

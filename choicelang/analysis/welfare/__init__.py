@@ -1,0 +1,1 @@
+"""What things are worth: derived quantities, willingness to pay, scenarios and states."""
