@@ -121,3 +121,13 @@ def test_far_draws_of_a_lambda_give_no_probability_above_one():
     """
     likelihood = likelihood_of(text, wide_panel())
     assert (likelihood.evaluate(np.array([0.7, 0.0, 30.0]), points_of(likelihood, 64))[0] < 0).all()
+
+
+def test_yes_in_any_case_is_one_level():
+    frame = pairs(lambda x, *_: -0.1 * x)
+    tidy, mixed = (
+        fitted("param b per member", "b * x{alt}", frame.with_columns(member=np.resize(answers, len(frame))))
+        for answers in (["yes", "no", "yes", "no"], ["yes", "no", "YES", "No"])
+    )
+    assert list(mixed.parameters) == ["b[no]", "b[yes]"]
+    assert mixed.loglik == pytest.approx(tidy.loglik)

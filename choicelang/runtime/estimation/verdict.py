@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from choicelang.compiler.parameters import Role
 from choicelang.dsl.diagnostics import listed
 from choicelang.runtime.draws.sequences import Floats
 from choicelang.runtime.estimation.curvature import spectrum
@@ -12,6 +13,7 @@ from choicelang.runtime.estimation.optimiser import moved
 
 SINGULAR = 1e-9  # an eigenvalue of the Hessian, scaled to a unit diagonal
 WEAK = 0.02  # one that may be nothing but noise
+SHRUNK = 1e-5  # of its start
 INVOLVED = 0.02  # a parameter's part in a flat direction
 
 
@@ -31,6 +33,10 @@ def judged(objective: Objective, found: Summit, tolerance: float) -> Summit:
     if not objective.likelihood.differentiable and (jumping := list(names[_jumping(objective, found)])):
         reason = f"the log-likelihood changes with {listed(jumping)} in jumps, as draws or data cross a condition"
         return replace(found, reason=reason)
+    coordinates = objective.coordinates
+    scales = found.interior & (coordinates.roles == Role.SCALE)
+    shrunk = list(names[scales & (found.position.theta < SHRUNK * coordinates.initial)])
+    towards_zero = shrunk and f"the log-likelihood keeps rising as {listed(shrunk)} shrinks towards 0"
     if found.scaled_gradient < 1000 * tolerance:
         least = spectrum(found.hessian[np.ix_(found.interior, found.interior)])[1].min(initial=1)
         groups = _flat_groups(objective, found)
@@ -40,11 +46,14 @@ def judged(objective: Objective, found: Summit, tolerance: float) -> Summit:
             reason = f"the log-likelihood keeps rising towards an infinite value of {listed(diverging)}"
             return replace(found, reason=reason, flat=(diverging, *flat), diverging=diverging)
         if not flat and least < SINGULAR:
-            return replace(found, reason="the search stopped where the Hessian is not that of a maximum")
+            return replace(
+                found, reason=towards_zero or "the search stopped where the Hessian is not that of a maximum"
+            )
         if flat:
             return replace(found, reason=f"the log-likelihood is flat along {'; '.join(map(listed, flat))}", flat=flat)
     if not found.scaled_gradient < tolerance:
-        return replace(found, reason=f"the search stopped on a slope (scaled gradient {found.scaled_gradient:.2g})")
+        slope = f"the search stopped on a slope (scaled gradient {found.scaled_gradient:.2g})"
+        return replace(found, reason=towards_zero or slope)
     return found
 
 
