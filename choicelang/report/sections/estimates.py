@@ -32,6 +32,7 @@ def fit_table(result: Result) -> Table:
     compiling = f", compiling {seconds:.2f} s" if (seconds := result.timing["compile_s"]) else ""
     rows.append(("Time", f"fitting {result.timing['fit_s']:.2f} s{compiling}"))
     notes = [f"Not converged: {result.reason}."] if not result.converged else []
+    notes += result.sample["notes"]
     return Table(f"Fit of {Path(result.model.file).name}", (), [row for row in rows if row[1] is not None], notes)
 
 
