@@ -101,7 +101,7 @@ class Fit:
         """Each person's mean willingness to pay, given their answers."""
         from choicelang.analysis.welfare.wtp import person_wtp
 
-        return pl.DataFrame({"person": list(self.fitted.problem.sample.person_labels)} | person_wtp(self.fitted))
+        return pl.DataFrame({"person": self.fitted.problem.sample.person_column} | person_wtp(self.fitted))
 
     def bootstrap(
         self,

@@ -7,6 +7,7 @@ from hashlib import blake2b
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from choicelang.compiler.evaluation import Integers
 from choicelang.compiler.graph import ONE, PERSON, TASK, Array, Axis, Node, array
@@ -110,6 +111,13 @@ class Sample:
     def person_labels(self) -> Sequence[str]:
         role = self.roles.get("person") or self.roles.get("task")
         return self.table.labels(role.text).texts if role else NumberTexts(np.arange(1, self.panel.n_persons + 1))
+
+    @cached_property
+    def person_column(self) -> pl.Series:
+        """The labels for a frame. Whole numbers stay numbers, so that it joins with the data."""
+        labels = pl.Series(list(self.person_labels), dtype=pl.String)
+        numbers = labels.cast(pl.Int64, strict=False)
+        return numbers if numbers.cast(pl.String).equals(labels) else labels
 
     @cached_property
     def person_keys(self) -> np.ndarray:

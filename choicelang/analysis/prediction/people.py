@@ -27,14 +27,7 @@ def people(fitted: Fitted) -> pl.DataFrame:
     columns |= _moments(problem, points, theta, fitted.threads)
     role = model.roles.get("person") or model.roles.get("task")
     name = role.text if role and role.text not in columns else "person"
-    return pl.DataFrame({name: _labels(list(sample.person_labels))} | columns)[np.argsort(sample.first_rows)]
-
-
-def _labels(texts: list[str]) -> pl.Series:
-    """Whole numbers stay numbers, so that the frame joins with the data."""
-    labels = pl.Series(texts, dtype=pl.String)
-    numbers = labels.cast(pl.Int64, strict=False)
-    return numbers if numbers.cast(pl.String).equals(labels) else labels
+    return pl.DataFrame({name: sample.person_column} | columns)[np.argsort(sample.first_rows)]
 
 
 def _moments(problem: Problem, points: Points | None, theta: Array, threads: int | None) -> dict[str, Array]:

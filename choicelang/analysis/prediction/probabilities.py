@@ -88,7 +88,7 @@ class Prediction:
         else:
             by_slot = sample.slots and isinstance(forecast.part, Block)
             people, rows = panel.owners[units], sample.arrangement.rows[units, slots if by_slot else 0]
-        columns = {"person": _texts(sample.person_labels, people), "row": pl.Series(sample.table.sources[rows] + 1)}
+        columns = {"person": sample.person_column.gather(people), "row": pl.Series(sample.table.sources[rows] + 1)}
         if forecast.level is TASK and (role := sample.roles.get("task")):
             labels = sample.table.labels(role.text)
             columns["task"] = _texts(labels.texts, labels.codes[rows])
