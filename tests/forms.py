@@ -113,7 +113,7 @@ def error_components(p, d, z):
 def each_task(p, d, z):
     """The choice and the rating share the draw, so they are simulated as one answer with nine levels."""
     joint = 0
-    for point, weight in hermite(40):
+    for point, weight in hermite(160):
         bx = p["usual.mean"] + p["usual.sd"] * z[0] + p["bx.sd"] * point
         picked, rating = choice(bx * d.x + p["by"] * d.y), ordered(p["k"] * bx, cuts_of(p, "rating", 2))
         joint = joint + weight * picked[..., :, None] * rating[..., None, :]

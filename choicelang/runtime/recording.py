@@ -21,6 +21,8 @@ def record(problem: Problem, estimates: Estimates, origin: Origin) -> Result:
     penalised = sum(len(penalty.parameters) for penalty in parameters.penalties)
     smooth = sum(found.edf for found in estimates.smooths.values())
     simulation = {"scheme": estimates.scheme, "draws": round(estimates.draws), "loglik_error": estimates.loglik_error}
+    if inner := problem.program.variables.task.axis:
+        simulation["task_draws"] = inner.size
     return Result(
         model=origin,
         settings=problem.program.model.settings,
@@ -48,7 +50,7 @@ def record(problem: Problem, estimates: Estimates, origin: Origin) -> Result:
             "starts_at_best": estimates.starts_at_best,
             "flat": [list(group) for group in estimates.flat],
         },
-        simulation=simulation if estimates.scheme else None,
+        simulation=simulation if estimates.scheme or inner else None,
         constraints=constraints(parameters),
         timing={
             "compile_s": likelihood.kernel.compiled.compile_s,

@@ -1,7 +1,7 @@
 """The data that a model is fitted to or predicts for: a table, arranged, with its columns as graph nodes."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from hashlib import blake2b
 from typing import Any
@@ -15,12 +15,11 @@ from choicelang.compiler.lowering.dataset import Kept, Position
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Span
 from choicelang.runtime.arrangement import Arrangement
-from choicelang.runtime.draws import gauss_hermite, standard_normals
+from choicelang.runtime.draws.task_rule import task_rule
 from choicelang.runtime.tables import Table
 from choicelang.runtime.tables.labels import NumberTexts
 
-TASK_NODES = {1: 40, 2: 16, 3: 8}  # quadrature nodes per dimension, for variables drawn in each task
-TASK_DRAWS = 1024  # beyond three dimensions
+FINENESS = "fineness of task draws"
 GLANCE = 256  # tasks that are enough to see that most columns vary
 
 
@@ -128,15 +127,14 @@ class Sample:
         return np.array([int.from_bytes(blake2b(text.encode(), digest_size=8).digest()) for text in labels], np.uint64)
 
     def task_points(self, dimensions: Axis) -> tuple[Axis, Node, Node]:
-        if dimensions.size in TASK_NODES:
-            points, weights = gauss_hermite(TASK_NODES[dimensions.size], dimensions.size)
-            kept = weights > 1e-12
-            points, log_weights = points[kept], np.log(weights[kept] / weights[kept].sum())
-        else:
-            half = standard_normals(TASK_DRAWS // 2, dimensions.size, seed=1)
-            points, log_weights = np.concatenate([half, -half]), np.full(TASK_DRAWS, -math.log(TASK_DRAWS))
+        points, log_weights = task_rule(dimensions.size, self.coding.get(FINENESS, 1))
         axis = Axis("task_draw", len(points))
         return axis, array(points, (axis, dimensions)), array(log_weights, (axis,))
+
+    def with_finer_task_points(self) -> "Sample":
+        finer = copy(self)
+        finer.coding = self.coding | {FINENESS: 2 * self.coding.get(FINENESS, 1)}
+        return finer
 
 
 def _same(values: Array, reference: Array) -> bool:

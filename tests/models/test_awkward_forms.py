@@ -131,3 +131,29 @@ def test_yes_in_any_case_is_one_level():
     )
     assert list(mixed.parameters) == ["b[no]", "b[yes]"]
     assert mixed.loglik == pytest.approx(tidy.loglik)
+
+
+def test_a_spread_that_runs_off_is_not_called_converged():
+    text = """
+        param b_install, b_operate, cooling, b_income
+        random gas, room ~ normal(mean = 0)
+        choice depvar {
+          alternatives gcc, ecc, erc, hpc, gc, ec, er
+          utility = b_install * ich.{alt} + b_operate * och.{alt}
+          utility gcc, ecc, erc, hpc += cooling + b_income * income
+          utility gc, gcc += gas
+          utility er, erc += room
+        }"""
+    with pytest.warns(choicelang.ChoiceWarning):
+        fit = choicelang.Model(text).fit(choicelang.dataset("Ecdat/HC"))
+    assert not fit.converged and "infinite value of `gas.sd`" in fit.reason
+
+
+def test_task_draws_are_refined_until_they_agree_with_adaptive_ones():
+    frame = pairs(lambda x, y, w, z: -np.exp(-1 + 1.5 * z[0]) * x + 0.3 * y, people=3000, tasks=1)
+    usual, inner = (
+        fitted(f"param c\nrandom b ~ -lognormal {each}", "b * x{alt} + c * y{alt}", frame) for each in ("", "each task")
+    )
+    assert inner.simulation["task_draws"] >= 49
+    assert inner.loglik == pytest.approx(usual.loglik, abs=0.02 + 2 * inner.simulation["loglik_error"])
+    assert inner.simulation["loglik_error"] < 0.3

@@ -9,6 +9,7 @@ from choicelang.analysis.checks import check_problem
 from choicelang.analysis.checks.aftermath import aftermath
 from choicelang.analysis.figures import all_figures
 from choicelang.analysis.fitted import Fitted
+from choicelang.analysis.fitting.task_draws import with_enough_task_draws
 from choicelang.dsl.diagnostics import Diagnostic
 from choicelang.dsl.model import CheckedModel
 from choicelang.runtime.estimation import Estimates, estimate
@@ -42,6 +43,7 @@ def fit(
         from choicelang.analysis.fitting.remote_starts import estimate_on_cluster
 
         estimates = estimate_on_cluster(problem, scheduler, progress)
+    problem, estimates = with_enough_task_draws(problem, estimates, threads, progress)
     if verdict.errors:
         estimates = unidentified(estimates, verdict.errors[0])
     after = [] if verdict.errors else list(aftermath(problem.program, estimates))

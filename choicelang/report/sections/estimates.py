@@ -25,7 +25,9 @@ def fit_table(result: Result) -> Table:
         ("BIC", decimals(result.bic, 1)),
     ]
     if simulation:
-        draws = f"{simulation['draws']:,} per person, {simulation['scheme']}"
+        counts = [f"{simulation['draws']:,} per person, {simulation['scheme']}"] * bool(simulation["scheme"])
+        counts += [f"{count:,} per task"] if (count := simulation.get("task_draws")) else []
+        draws = "; ".join(counts)
         rows.append(("Draws", f"{draws}; error of the log-likelihood about {simulation['loglik_error']:.2g}"))
     if (starts := len(search["start_logliks"])) > 1:
         rows.append(("Starts", f"{search['starts_at_best']} of {starts} reached the best"))

@@ -127,8 +127,10 @@ def _diverging(objective: Objective, found: Summit, flat: list[list[int]]) -> np
     ):
         profile = np.zeros_like(position.x)  # one standard error, the others following
         profile[index] = row / np.sqrt(row[index == at])
+        alone = (np.arange(len(profile)) == at) / scale[index == at]
         if abs(z := position.x[at] / profile[at]) < 0.1:
-            alone = (np.arange(len(profile)) == at) / scale[index == at]
             level = any(abs(loss(3 * step)) < 0.01 for step in (profile, -profile, np.copysign(alone, z)))
             diverging[at] = level or abs(z) < 0.005 and 0.25 < loss(-z * profile) < np.inf
+        if coordinates.roles[at] == Role.SPREAD and z < 2:  # simulation noise lends a plateau more curvature
+            diverging[at] |= abs(loss(3 * alone)) < 0.1
     return diverging

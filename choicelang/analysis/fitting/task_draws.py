@@ -1,0 +1,34 @@
+"""Making the inner integral, over variables drawn in each task, as accurate as the outer one."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+from choicelang.compiler.lowering.program import Program
+from choicelang.runtime.estimation import Estimates, estimate
+from choicelang.runtime.likelihood import Likelihood
+from choicelang.runtime.problem import Problem
+
+TARGET = 0.005  # for the error of the log-likelihood, times the square root of the number of tasks
+MOST_POINTS = 2_000  # in each task; a rule with more is used only to measure the error
+
+
+def with_enough_task_draws(
+    problem: Problem, estimates: Estimates, threads: int | None, progress: Callable[[str], None]
+) -> tuple[Problem, Estimates]:
+    """Fit again with a finer rule while that changes the log-likelihood. What change is left joins the error."""
+    while problem.program.variables.task.axis:
+        sample = problem.sample.with_finer_task_points()
+        program = Program(problem.program.model, sample)
+        likelihood = Likelihood(program, sample, threads)
+        importance = likelihood.weights * likelihood.frequencies
+        gap = abs(importance @ likelihood.evaluate(estimates.values, estimates.points)[0] - estimates.loglik)
+        enough = gap < TARGET * importance.mean() * math.sqrt(likelihood.n_tasks)
+        assert program.variables.task.axis
+        if enough or not estimates.converged or program.variables.task.axis.size > MOST_POINTS:
+            return problem, replace(estimates, loglik_error=math.hypot(estimates.loglik_error, gap))
+        problem, first = replace(problem, sample=sample, program=program, likelihood=likelihood), estimates
+        again = estimate(likelihood, program.model.settings, progress, start=first.values)
+        spent = {name: getattr(first, name) + getattr(again, name) for name in ("fit_s", "iterations", "evaluations")}
+        estimates = replace(again, start_logliks=first.start_logliks, starts_at_best=first.starts_at_best, **spent)
+    return problem, estimates
