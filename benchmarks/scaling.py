@@ -3,6 +3,7 @@
 python benchmarks/scaling.py [WORD]    runs the cases whose names hold WORD
 """
 
+import statistics
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -11,10 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from harness import CHOICE, median_seconds, print_table, run
-
-import choicelang
-from choicelang.runtime.problem import prepare
+from harness import CHOICE, print_table, run
 
 
 @dataclass(frozen=True)
@@ -75,6 +73,15 @@ CASES = [
     Case("10 classes", 3000, classes=10),
 ]
 
+READING = """
+import time, polars, choicelang
+from choicelang.runtime.problem import prepare
+model, data = choicelang.load({model!r}).checked, {data!r}
+began = time.perf_counter()
+{action}
+print(time.perf_counter() - began)
+"""
+
 
 def fits(folder: Path, word: str) -> Iterator[tuple]:
     for case in (case for case in CASES if word in case.name):
@@ -93,12 +100,18 @@ def fits(folder: Path, word: str) -> Iterator[tuple]:
 
 
 def reading(folder: Path) -> Iterator[tuple]:
+    """Each time is from a new process, after its imports. A repeat would find its memory already mapped."""
     case, path = Case("", 100_000, random=6, draws="500 sobol"), folder / "data.csv"
-    model, frame = choicelang.Model(case.text()).checked, case.frame()
+    (folder / "model.choice").write_text(case.text())
+    frame = case.frame()
+
+    def seconds(action: str) -> float:
+        script = READING.format(model=str(folder / "model.choice"), data=str(path), action=action)
+        return statistics.median(float(run(sys.executable, "-c", script, cache=folder).output) for _ in range(5))
+
     for name, rows in (("in order", frame), ("shuffled", frame.sample(fraction=1, shuffle=True, seed=1))):
         rows.write_csv(path)
-        polars = median_seconds(lambda: pl.read_csv(path))
-        ours = median_seconds(lambda: prepare(model, path).likelihood.kernel)
+        polars, ours = seconds("polars.read_csv(data)"), seconds("prepare(model).likelihood.kernel")
         yield name, polars, ours, ours / polars
 
 

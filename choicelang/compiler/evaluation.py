@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from choicelang.compiler.graph import ONE, PERSON, REDUCTIONS, TASK, Array, Axis
 from choicelang.compiler.operators import OPERATORS
 
 Integers = NDArray[np.int64]
+PIECE = 2**16  # numbers of one column
 
 
 @dataclass(frozen=True)
@@ -51,17 +53,32 @@ class Panel:
 
 def evaluate(root: Node, panel: Panel, over: tuple[Axis, ...] | None = None) -> Array:
     """The values of a known node, with a dimension for each of its axes, or for each of `over`."""
+    graph = list(nodes(root))
+    largest = max((node.detail.numbers.size for node in graph if node.op == "array" and _by_people(node)), default=0)
     with np.errstate(all="ignore"):
-        values = _Evaluation(root, panel).take(root)
+        if largest < 2 * PIECE or not root.args or not _by_people(root):
+            values = _Evaluation(graph, panel, 0, panel.n_persons).take(root)
+        else:  # some people at a time, so that intermediate values stay in the processor's cache
+            values = np.empty(panel.shape(root.axes))
+            tasks = np.linspace(0, panel.n_tasks, largest // PIECE + 1)
+            for first, last in pairwise(np.unique(np.searchsorted(panel.starts, tasks)).tolist()):
+                piece = _Evaluation(graph, panel, first, last)
+                values[piece.rows[root.axes[0]]] = piece.take(root)
     return values if over is None else panel.spread(values, root.axes, over)
+
+
+def _by_people(node: Node) -> bool:
+    return PERSON in node.axes or TASK in node.axes
 
 
 class _Evaluation:
     """Keeps each node's values only until their last use, since they are as large as the data."""
 
-    def __init__(self, root: Node, panel: Panel) -> None:
-        self.panel = panel
-        self.uses = Counter(arg for node in nodes(root) for arg in _operands(node))
+    def __init__(self, graph: list[Node], panel: Panel, first: int, last: int) -> None:
+        starts = panel.starts[first : last + 1]
+        self.panel = panel if last - first == panel.n_persons else Panel(starts - starts[0])
+        self.rows = {PERSON: slice(first, last), TASK: slice(starts[0], starts[-1])}
+        self.uses = Counter(arg for node in graph for arg in _operands(node))
         self.kept: dict[Node, Array] = {}
         self.offsets: dict[tuple[Node, Axis, tuple[Axis, ...]], tuple[Integers, np.ndarray | None]] = {}
 
@@ -77,7 +94,7 @@ class _Evaluation:
             case "constant":
                 return np.array(node.detail)
             case "array":
-                return node.detail.numbers
+                return node.detail.numbers[self.rows[node.axes[0]]] if _by_people(node) else node.detail.numbers
             case "stack":
                 rest = tuple(axis for axis in node.axes if axis is not node.detail)
                 layers = np.empty(self.panel.shape((node.detail, *rest)))

@@ -73,10 +73,15 @@ def _is_sorted(keys: list[Integers]) -> bool:
 
 
 def _sorting(keys: list[Integers]) -> Integers:
-    sizes = [int(key.max()) + 1 for key in keys]
-    if np.prod(sizes, dtype=float) >= 2**62:
+    """A stable order. With the row in the lowest bits of one number, a plain sort of values finds it, and is fast."""
+    sizes, bits = [int(key.max()) + 1 for key in keys], len(keys[0]).bit_length()
+    if np.prod(sizes, dtype=float) * 2**bits >= 2**62:
         return np.lexsort(keys[::-1])
-    return np.argsort(np.ravel_multi_index(keys, sizes), kind="stable")
+    packed = np.ravel_multi_index(keys, sizes) << bits
+    packed |= np.arange(len(packed))
+    packed.sort()
+    packed &= (1 << bits) - 1
+    return packed
 
 
 def _repeated(table: Table, roles: dict[str, syntax.Name], first: int, second: int) -> ChoiceError:

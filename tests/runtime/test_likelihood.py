@@ -12,6 +12,8 @@ from simulated import (
     wide_panel,
 )
 
+from choicelang.compiler import evaluation
+
 CHOICE = "choice picked {\nalternatives a, b, c\nutility = b * x_{alt} + c * y_{alt}\navailable = av_{alt}\n}"
 FIXED = f"person id\nparam b, c\n{CHOICE}"
 MIXED = f"person id\nrandom b ~ normal\nparam c\n{CHOICE}"
@@ -99,3 +101,18 @@ def test_correlated_scores_are_those_of_the_reported_correlations():
     points, theta = points_of(likelihood), np.array([1, 0.5, -0.5, 0.8, 0.2, 0.6, 0.3, -0.4, 0.5])
     expected = central_differences(lambda at: likelihood.evaluate(at, points)[0], theta)
     np.testing.assert_allclose(likelihood.evaluate(theta, points)[1], expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("long", [False, True])
+def test_data_prepared_in_pieces_give_the_same_bits(long, monkeypatch):
+    wide, found = wide_panel(300, 6, ragged=True), []
+    text = MIXED.replace("normal", "normal(mean = m * age)\nparam m\nparam asc per alternative")
+    text = text.replace("utility = ", "utility = asc + ")
+    if long:
+        text = "task task\nalternative alt\n" + text.replace("available = av_{alt}", "").replace("_{alt}", "")
+    for piece in (evaluation.PIECE, 37):
+        monkeypatch.setattr(evaluation, "PIECE", piece)
+        likelihood = likelihood_of(text, long_panel(wide) if long else wide)
+        theta = np.linspace(0.5, 1, len(likelihood.parameters.items))
+        found.append(np.column_stack(likelihood.evaluate(theta, points_of(likelihood))).tobytes())
+    assert found[0] == found[1]

@@ -71,6 +71,11 @@ class Column:
         return labels_of(self.cells, self.names)
 
     def numbers(self, span: Span | None) -> np.ndarray:
+        if self.cells.dtype in (
+            pl.Float64,
+            pl.Int64,
+        ):  # one copy, where a cast and then a join of the chunks would be two
+            return np.concatenate([chunk.to_numpy() for chunk in self.cells.get_chunks()], dtype=float)
         numbers = self.cells.cast(pl.Float64, strict=False)
         if self.cells.dtype == pl.String:
             if numbers.null_count() > self.cells.null_count():
