@@ -6,7 +6,7 @@ python benchmarks/families.py [WORD]    runs the families whose names hold WORD
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -31,11 +31,12 @@ def simulated(folder: Path, family: str, people: int) -> tuple[Path, Path]:
     return path, data
 
 
-def timed(folder: Path, words: list[object], in_python: object) -> tuple[float, float, float]:
+def timed(folder: Path, words: list[object], in_python: Callable) -> tuple[float, float, float]:
     """The command with an empty cache and a warm one, and the same in a Python process that has run it before."""
-    run(CHOICE, *words, cache=folder)
-    cold, warm = run(CHOICE, *words), run(CHOICE, *words, cache=folder, repeats=3)
-    return cold.seconds, warm.seconds, median_seconds(in_python, 3)
+    cache = Path(tempfile.mkdtemp(dir=folder))
+    cold, warm = run(CHOICE, *words, cache=cache), run(CHOICE, *words, cache=cache)
+    in_python()
+    return cold.seconds, warm.seconds, median_seconds(in_python, 1)
 
 
 def families(folder: Path, word: str) -> Iterator[list[object]]:
@@ -55,7 +56,7 @@ def commands(folder: Path) -> Iterator[list[object]]:
     yield from rows.values()
 
 
-def _commands(folder: Path, people: int) -> dict[str, tuple[list[object], object]]:
+def _commands(folder: Path, people: int) -> dict[str, tuple[list[object], Callable]]:
     path, data = simulated(folder, "mixed_logit", people)
     classes, class_data = simulated(folder, "classes", people)
     model = choicelang.load(path)
