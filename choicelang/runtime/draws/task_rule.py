@@ -5,24 +5,24 @@ import math
 import numpy as np
 
 from choicelang.runtime.draws.prior import standard_normals
+from choicelang.runtime.draws.rules import gauss_hermite
 from choicelang.runtime.draws.sequences import Floats
 
-SPACINGS = {1: 0.3, 2: 0.7, 3: 1.1}  # of the grid at first, by the number of variables
-RADII = {1: 7.2, 2: 6.0, 3: 6.0}
-DRAWS = 1024  # beyond three variables
+SPACING, RADIUS = 0.3, 7.2  # of the grid for one variable, at first
+NODES = {2: 16, 3: 8}  # Gauss-Hermite nodes for each of two or three
+DRAWS = 1024  # for more
 
 
 def task_rule(dimensions: int, fineness: int) -> tuple[Floats, Floats]:
-    """Standard normal points [point, dimension] and their log weights.
-
-    An even grid resolves the steep logistic of a large spread better than Gauss-Hermite nodes do.
-    """
-    if dimensions not in SPACINGS:
+    """Standard normal points [point, dimension] and their log weights."""
+    if dimensions == 1:  # an even grid resolves the steep logistic of a large spread better than nodes do
+        reach = round(RADIUS / SPACING) * fineness
+        points = np.arange(-reach, reach + 1)[:, None] * (SPACING / fineness)
+        weights = np.exp(-(points[:, 0] ** 2) / 2)
+    elif dimensions in NODES:
+        points, weights = gauss_hermite(NODES[dimensions] * fineness, dimensions)
+        points, weights = points[weights > 1e-12], weights[weights > 1e-12]
+    else:
         half = standard_normals(DRAWS * fineness // 2, dimensions, seed=1)
         return np.concatenate([half, -half]), np.full(2 * len(half), -math.log(2 * len(half)))
-    spacing, radius = SPACINGS[dimensions] / fineness, RADII[dimensions]
-    reach = int(radius / spacing)
-    grid = spacing * (np.indices((2 * reach + 1,) * dimensions).reshape(dimensions, -1).T - reach)
-    squares = (grid**2).sum(axis=1)
-    densities = -squares[squares <= radius**2] / 2
-    return grid[squares <= radius**2], densities - np.logaddexp.reduce(densities)
+    return points, np.log(weights / weights.sum())
