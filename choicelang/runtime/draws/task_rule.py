@@ -15,9 +15,10 @@ DRAWS = 1024  # for more
 
 def task_rule(dimensions: int, fineness: int) -> tuple[Floats, Floats]:
     """Standard normal points [point, dimension] and their log weights."""
+    points: Floats
     if dimensions == 1:  # an even grid resolves the steep logistic of a large spread better than nodes do
         reach = round(RADIUS / SPACING) * fineness
-        points = np.arange(-reach, reach + 1)[:, None] * (SPACING / fineness)
+        points = np.arange(-reach, reach + 1, dtype=float)[:, None] * (SPACING / fineness)
         weights = np.exp(-(points[:, 0] ** 2) / 2)
     elif dimensions in NODES:
         points, weights = gauss_hermite(NODES[dimensions] * fineness, dimensions)
