@@ -7,7 +7,7 @@ import polars as pl
 from harness import print_table
 
 import choicelang
-from choicelang.runtime.draws import prior_points
+from choicelang.runtime.integration import prior_points
 from choicelang.runtime.problem import prepare
 
 ATTRIBUTES = 6

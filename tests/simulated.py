@@ -5,7 +5,7 @@ import polars as pl
 from scipy.special import logsumexp
 
 import choicelang
-from choicelang.runtime.draws import prior_points
+from choicelang.runtime.integration import prior_points
 from choicelang.runtime.problem import prepare
 
 LABELS = ("a", "b", "c")

@@ -1,1 +1,1 @@
-"""What follows from a fit: prediction, welfare, comparison, simulation and studies."""
+"""What follows from a fit: prediction, welfare and comparison."""

@@ -7,15 +7,15 @@ from choicelang.compiler.lowering.program import Program
 from choicelang.dsl.checker import check
 from choicelang.dsl.diagnostics import ChoiceError, Source, error
 from choicelang.dsl.model import CheckedModel
-from choicelang.runtime.draws import integration_for
+from choicelang.runtime.data.sample import Sample
+from choicelang.runtime.data.selection import read_table, select
 from choicelang.runtime.estimation import Estimates
-from choicelang.runtime.fingerprints import change
+from choicelang.runtime.execution.points import Points
+from choicelang.runtime.integration import integration_for
 from choicelang.runtime.likelihood import Likelihood
-from choicelang.runtime.points import Points
 from choicelang.runtime.problem import Problem
-from choicelang.runtime.result import Result
-from choicelang.runtime.sample import Sample
-from choicelang.runtime.selection import read_table, select
+from choicelang.runtime.results.fingerprints import change
+from choicelang.runtime.results.result import Result
 
 
 class Fitted:

@@ -5,8 +5,8 @@ import polars as pl
 from choicelang.api.fit import Fit
 from choicelang.report import terminal
 from choicelang.report.class_counts import counts_table, records
-from choicelang.runtime.result import Result
-from choicelang.runtime.saved import json_text
+from choicelang.runtime.results.result import Result
+from choicelang.runtime.results.saved import json_text
 
 
 class ClassFits(dict[int, Fit]):

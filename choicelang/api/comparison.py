@@ -9,8 +9,8 @@ from choicelang.api.document import Document
 from choicelang.api.fit import Fit
 from choicelang.dsl.checker import with_settings
 from choicelang.dsl.diagnostics import error
-from choicelang.runtime.result import Result
-from choicelang.runtime.saved import json_text
+from choicelang.runtime.results.result import Result
+from choicelang.runtime.results.saved import json_text
 
 if TYPE_CHECKING:
     from choicelang.analysis.comparison.findings import Findings

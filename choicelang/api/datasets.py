@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from choicelang.runtime.tables.datasets import PREFIX, read_dataset
+from choicelang.runtime.data.tables.datasets import PREFIX, read_dataset
 
 
 def dataset(name: str) -> Any:

@@ -7,7 +7,7 @@ from pathlib import Path
 from choicelang.dsl.diagnostics import did_you_mean, error
 from choicelang.dsl.parser import parse, read_source
 from choicelang.dsl.syntax import Data, Join
-from choicelang.runtime.writing import writing
+from choicelang.runtime.data.writing import writing
 
 _PACKAGE = Path(__file__).parents[1]
 SPECS = _PACKAGE / "specs" if (_PACKAGE / "specs").is_dir() else _PACKAGE.parent / "specs"  # a wheel, or a checkout

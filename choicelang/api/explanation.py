@@ -8,8 +8,8 @@ from choicelang.dsl.diagnostics import ChoiceError
 from choicelang.dsl.model import CheckedModel
 from choicelang.report.document import Heading, Listing
 from choicelang.report.explanation import Subject
+from choicelang.runtime.data.selection import read_table
 from choicelang.runtime.problem import prepare
-from choicelang.runtime.selection import read_table
 
 
 def explain_model(model: CheckedModel, data: object, derivatives: bool, code: bool) -> Document:

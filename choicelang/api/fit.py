@@ -12,9 +12,9 @@ from choicelang.api.document import Document
 from choicelang.report import terminal
 from choicelang.report.formats import format_of
 from choicelang.report.sections import result_tables
-from choicelang.runtime.result import Estimate, Result
-from choicelang.runtime.saved import read_result, to_json
-from choicelang.runtime.writing import writing
+from choicelang.runtime.data.writing import writing
+from choicelang.runtime.results.result import Estimate, Result
+from choicelang.runtime.results.saved import read_result, to_json
 
 if TYPE_CHECKING:
     from choicelang.api.bootstrap import Bootstrap
@@ -115,7 +115,7 @@ class Fit:
         """Refit on resampled people or clusters. A Dask `scheduler`, or a pool's `map`, shares out the work."""
         from choicelang.analysis.uncertainty.bootstrap import bootstrap
         from choicelang.api.bootstrap import Bootstrap
-        from choicelang.runtime.execution import pool
+        from choicelang.runtime.execution.pools import pool
 
         if scheduler is not None:
             with pool(scheduler) as cluster:

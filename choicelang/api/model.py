@@ -6,8 +6,6 @@ from pathlib import Path
 
 import polars as pl
 
-from choicelang.analysis import fitting
-from choicelang.analysis.checks import check_problem
 from choicelang.api.caller import embedded, warn
 from choicelang.api.check import Check
 from choicelang.api.class_fits import ClassFits
@@ -17,6 +15,8 @@ from choicelang.dsl.checker import check, with_settings
 from choicelang.dsl.diagnostics import Source
 from choicelang.dsl.model import CheckedModel
 from choicelang.dsl.parser import read_source
+from choicelang.fitting import pipeline as fitting
+from choicelang.fitting.checks import check_problem
 from choicelang.runtime.problem import prepare
 
 
@@ -70,7 +70,7 @@ class Model:
         progress: Callable[[str], None] = lambda message: None,
     ) -> ClassFits:
         """Fit the model with each of these numbers of classes."""
-        from choicelang.analysis.fitting.class_counts import with_class_counts
+        from choicelang.fitting.class_counts import with_class_counts
 
         def fit(number: int, model: CheckedModel) -> Fit:
             return Fit(
@@ -101,7 +101,7 @@ class Model:
 
         `values` override the estimates in `result`, and those the model's `param` lines. `true` names `let`s to keep.
         """
-        from choicelang.analysis.simulation import read_design, simulate
+        from choicelang.experiments.simulation import read_design, simulate
 
         model = with_settings(self.checked, seed=seed)
         fit = load_fit(result) if isinstance(result, str | PathLike) else result

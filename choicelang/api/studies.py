@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 if TYPE_CHECKING:
-    from choicelang.analysis.study import Findings
+    from choicelang.experiments.study import Findings
 
 
 class Study:
@@ -46,7 +46,7 @@ def study(
 
     `scheduler` is the address of a Dask scheduler, or a client. Without it, `workers` local processes do the work.
     """
-    from choicelang.analysis.study import run_study
+    from choicelang.experiments.study import run_study
     from choicelang.report.study import write_findings
 
     folder = Path(output or f"{Path(path).stem}-results")

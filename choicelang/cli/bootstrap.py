@@ -32,8 +32,8 @@ def command(
     """Resample people for the intervals of a saved result."""
     from choicelang.report.sections.predictions import bootstrap_tables
     from choicelang.report.terminal import render
-    from choicelang.runtime.saved import json_text
-    from choicelang.runtime.tables.writer import write_table
+    from choicelang.runtime.data.tables.writer import write_table
+    from choicelang.runtime.results.saved import json_text
 
     with progress() as tell:
         fit = choicelang.load_fit(result, data, threads=threads)

@@ -31,7 +31,7 @@ def command(model: Path, data: Path | None, json_path: str | None, people: Path 
     if json_path and json_path != "-":
         fit.save(json_path)
     if people:
-        from choicelang.runtime.tables.writer import write_table
+        from choicelang.runtime.data.tables.writer import write_table
 
         write_table(fit.people(), people)
     if not fit.converged:

@@ -15,7 +15,7 @@ from choicelang.cli import options
 @options.threads
 def command(result: Path, output: Path | None, data: Path | None, threads: int | None) -> None:
     """Give each person's posterior coefficients, latent scores and class."""
-    from choicelang.runtime.tables.writer import inert_cells, write_table
+    from choicelang.runtime.data.tables.writer import inert_cells, write_table
 
     people = choicelang.load_fit(result, data, threads=threads).people()
     if output:

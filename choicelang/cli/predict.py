@@ -34,8 +34,8 @@ def command(
     from choicelang.analysis.prediction.probabilities import Prediction
     from choicelang.report.sections.predictions import elasticity_tables, shares_table
     from choicelang.report.terminal import render
-    from choicelang.runtime.saved import json_text
-    from choicelang.runtime.tables.writer import write_table
+    from choicelang.runtime.data.tables.writer import write_table
+    from choicelang.runtime.results.saved import json_text
 
     if given_answers and (elasticities or columns):
         raise click.UsageError("elasticities are over the population's tastes: leave out --given-answers")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from choicelang.runtime.writing import writing
+from choicelang.runtime.data.writing import writing
 
 
 def show(text: str, json: str, json_path: str | None) -> None:

@@ -25,7 +25,7 @@ def _values(context: click.Context, option: click.Parameter, given: tuple[str, .
 @click.option("-o", "--output", type=options.FILE, help="A .csv, .tsv, .parquet or .xlsx file. By default, print CSV.")
 def command(model: Path, design: Path | None, output: Path | None, **settings: Any) -> None:
     """Draw a sample of answers from a model."""
-    from choicelang.runtime.tables.writer import inert_cells, write_table
+    from choicelang.runtime.data.tables.writer import inert_cells, write_table
 
     frame = choicelang.load(model).simulate(design, **settings)
     if output:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from choicelang.report.table import Cell, Table, decimals
-from choicelang.runtime.result import Result
+from choicelang.runtime.results.result import Result
 
 HEADERS = ("Classes", "Log-likelihood", "Parameters", "AIC", "BIC", "CAIC", "Entropy", "Smallest", "Starts at best", "")
 

@@ -9,7 +9,7 @@ from choicelang.analysis.comparison.validation import Fold
 from choicelang.report.document import Heading, Item
 from choicelang.report.sections.welfare import merged
 from choicelang.report.table import Cell, Table, decimals, p_value
-from choicelang.runtime.result import Result
+from choicelang.runtime.results.result import Result
 
 Results = Mapping[str, Result]
 DEVIANCE = "The squared deviance adds up the squared gaps between observed and predicted shares, in percentage points."

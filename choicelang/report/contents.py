@@ -13,7 +13,7 @@ from choicelang.report.explanation.structure import structure_items
 from choicelang.report.sections import result_tables
 from choicelang.report.sections.sample import sample_tables
 from choicelang.report.table import Cell, Table, decimals
-from choicelang.runtime.result import Result
+from choicelang.runtime.results.result import Result
 
 HIGH_CORRELATION = 0.9
 MOST_PAIRS = 10

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from choicelang.compiler.graph import Array
-from choicelang.compiler.parameters import Correlation, Parameters
+from choicelang.compiler.graph.node import Array
+from choicelang.compiler.models.parameters import Correlation, Parameters
 
 
 def kernel_values(parameters: Parameters, theta: Array) -> Array:

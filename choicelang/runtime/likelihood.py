@@ -4,16 +4,16 @@ from functools import cached_property
 
 import numpy as np
 
-from choicelang.compiler.evaluation import Integers
-from choicelang.compiler.graph import DRAW, Array, Node, nodes
-from choicelang.compiler.kernel.signature import Output
+from choicelang.compiler.graph.interpreter import Integers
+from choicelang.compiler.graph.node import DRAW, Array, Node, nodes
 from choicelang.compiler.lowering.breakpoints import breakpoints
 from choicelang.compiler.lowering.program import Program
+from choicelang.compiler.passes.signature import Output
 from choicelang.runtime.cholesky import kernel_values, reported_scores
-from choicelang.runtime.kernel import Kernel
-from choicelang.runtime.points import Points
-from choicelang.runtime.sample import Sample
-from choicelang.runtime.weights import clusters, weights_and_frequencies
+from choicelang.runtime.data.sample import Sample
+from choicelang.runtime.data.weights import clusters, weights_and_frequencies
+from choicelang.runtime.execution.kernel import Kernel
+from choicelang.runtime.execution.points import Points
 
 
 class Likelihood:

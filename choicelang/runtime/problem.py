@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from choicelang.compiler.lowering.program import Program
 from choicelang.dsl.model import CheckedModel
+from choicelang.runtime.data.sample import Sample
+from choicelang.runtime.data.selection import Dropped, read_table, select
 from choicelang.runtime.likelihood import Likelihood
-from choicelang.runtime.sample import Sample
-from choicelang.runtime.selection import Dropped, read_table, select
 
 
 @dataclass(frozen=True)

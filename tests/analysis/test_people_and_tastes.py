@@ -12,8 +12,8 @@ from scipy.special import expit, softmax
 from simulated import long_panel, wide_panel
 
 import choicelang
-from choicelang.analysis.fitting.class_counts import with_class_counts
 from choicelang.cli import choice
+from choicelang.fitting.class_counts import with_class_counts
 
 SHARES = np.arange(1, 100) / 100
 

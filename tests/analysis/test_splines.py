@@ -10,12 +10,12 @@ from simulated import central_differences, long_panel, wide_panel
 
 import choicelang
 from choicelang import ChoiceError
-from choicelang.compiler.algebra import element
-from choicelang.compiler.evaluation import Panel, evaluate
-from choicelang.compiler.graph import PERSON, Axis, array, constant, leaf
-from choicelang.compiler.kernel.signature import Output
-from choicelang.compiler.spline_basis import basis_for, knots_among
-from choicelang.runtime.kernel import Kernel
+from choicelang.compiler.graph.algebra import element
+from choicelang.compiler.graph.interpreter import Panel, evaluate
+from choicelang.compiler.graph.node import PERSON, Axis, array, constant, leaf
+from choicelang.compiler.models.spline_basis import basis_for, knots_among
+from choicelang.compiler.passes.signature import Output
+from choicelang.runtime.execution.kernel import Kernel
 
 
 def curve_at(basis, coefficients, x):

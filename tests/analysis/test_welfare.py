@@ -263,7 +263,7 @@ def test_intervals_cover_the_true_wtp():
     ],
 )
 def test_mistakes_are_found_before_fitting(old, new, code, monkeypatch):
-    monkeypatch.delattr("choicelang.analysis.fitting.estimate")
+    monkeypatch.delattr("choicelang.fitting.pipeline.estimate")
     with pytest.raises(choicelang.ChoiceError, match=code):
         fitted(model("param b, c").replace(old, f"{old}\n{new}" if "param" in old else new))
 

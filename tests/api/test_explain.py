@@ -7,8 +7,8 @@ from simulated import long_panel, matrix, naive_logliks, wide_panel
 import choicelang
 from choicelang.analysis.explanation.worked import Worked
 from choicelang.cli import choice
-from choicelang.compiler.families import all_families
-from choicelang.compiler.rules import all_rules
+from choicelang.compiler.models.families import all_families
+from choicelang.compiler.models.rules import all_rules
 
 FRAME = wide_panel(people=60, spreads=(1, 0)).with_columns(
     yes=pl.col("x_a") + pl.col("y_b") > 2, mood=(pl.col("id") % 3 + 1), amount=pl.col("y_a") + pl.col("age")

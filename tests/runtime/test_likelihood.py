@@ -12,7 +12,7 @@ from simulated import (
     wide_panel,
 )
 
-from choicelang.compiler import evaluation
+from choicelang.compiler.graph import interpreter as evaluation
 
 CHOICE = "choice picked {\nalternatives a, b, c\nutility = b * x_{alt} + c * y_{alt}\navailable = av_{alt}\n}"
 FIXED = f"person id\nparam b, c\n{CHOICE}"

@@ -10,7 +10,7 @@ from choicelang.analysis.comparison.fit_tests import Pair, Verdict
 from choicelang.analysis.comparison.pairs import Entry, coarsest, refusal, units
 from choicelang.analysis.comparison.validation import Fold, deal, squared_deviance, validate
 from choicelang.dsl.diagnostics import ChoiceError, did_you_mean, error, listed
-from choicelang.runtime.fingerprints import difference
+from choicelang.runtime.results.fingerprints import difference
 
 FIT_TESTS: dict[str, tuple[str, Callable[[Pair], Verdict]]] = {
     "lr": ("likelihood ratio", Pair.likelihood_ratio),

@@ -10,7 +10,7 @@ from scipy.special import chdtrc, ndtr
 from choicelang.analysis.comparison.nesting import Restriction, restriction
 from choicelang.analysis.comparison.pairs import Entry, coarsest, gathered, refusal, units
 from choicelang.dsl.diagnostics import listed
-from choicelang.runtime.result import two_sided
+from choicelang.runtime.results.result import two_sided
 
 LEVEL = 0.05
 

@@ -10,10 +10,10 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from choicelang.analysis.comparison.pairs import Entry, coarsest, gathered, units
-from choicelang.compiler.graph import Array
-from choicelang.compiler.parameters import Parameter, Role
-from choicelang.runtime.draws import integration_for
-from choicelang.runtime.points import Points
+from choicelang.compiler.graph.node import Array
+from choicelang.compiler.models.parameters import Parameter, Role
+from choicelang.runtime.execution.points import Points
+from choicelang.runtime.integration import integration_for
 
 EXACT = 1e-4  # the sum over people of squared differences in log-likelihood, which is on the scale of a chi-squared
 NOISE = 4  # times the variance that simulation adds

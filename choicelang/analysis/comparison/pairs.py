@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from choicelang.analysis.fitted import Fitted
-from choicelang.compiler.evaluation import Integers
-from choicelang.compiler.graph import Array
+from choicelang.compiler.graph.interpreter import Integers
+from choicelang.compiler.graph.node import Array
 from choicelang.dsl.diagnostics import ChoiceError, error
-from choicelang.runtime.fingerprints import task_keys
 from choicelang.runtime.problem import Problem
+from choicelang.runtime.results.fingerprints import task_keys
 
 
 @dataclass(frozen=True)

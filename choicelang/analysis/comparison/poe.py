@@ -7,7 +7,7 @@ import numpy as np
 
 from choicelang.analysis.comparison.pairs import Entry
 from choicelang.analysis.uncertainty.draws import figure_draws
-from choicelang.compiler.graph import Array
+from choicelang.compiler.graph.node import Array
 
 DRAWS = 5_000
 

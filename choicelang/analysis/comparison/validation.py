@@ -12,14 +12,14 @@ from choicelang.analysis.figures.choices_alone import choices_alone
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.prediction.forecasts import Forecast
 from choicelang.analysis.prediction.probabilities import Prediction
-from choicelang.compiler.evaluation import Integers
-from choicelang.compiler.graph import PERSON, TASK, Array
+from choicelang.compiler.graph.interpreter import Integers
+from choicelang.compiler.graph.node import PERSON, TASK, Array
 from choicelang.dsl.diagnostics import error
-from choicelang.runtime.draws import integration_for
-from choicelang.runtime.draws.sequences import mixed
 from choicelang.runtime.estimation import estimate
+from choicelang.runtime.integration import integration_for
+from choicelang.runtime.integration.sequences import mixed
 from choicelang.runtime.likelihood import Likelihood
-from choicelang.runtime.recording import count
+from choicelang.runtime.results.recording import count
 
 MOST_FOLDS = 1_000
 

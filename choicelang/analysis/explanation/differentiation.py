@@ -8,8 +8,8 @@ import sympy
 
 from choicelang.analysis.explanation.names import Names
 from choicelang.analysis.explanation.trees import Equation, call, key, names_in, number, operation
-from choicelang.compiler.arguments import Slot, bind
 from choicelang.compiler.lowering.functions import FUNCTIONS
+from choicelang.compiler.models.arguments import Slot, bind
 from choicelang.dsl import syntax
 from choicelang.dsl.syntax import Expression
 

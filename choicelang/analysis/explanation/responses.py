@@ -1,8 +1,8 @@
 """The probability of an answer, as an equation."""
 
 from choicelang.analysis.explanation.trees import Equation, formulas
-from choicelang.compiler.families import Family, Response
-from choicelang.compiler.graph import leaf
+from choicelang.compiler.graph.node import leaf
+from choicelang.compiler.models.families import Family, Response
 
 
 def probability(family: Family, interval: bool) -> list[Equation]:

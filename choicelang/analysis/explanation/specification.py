@@ -8,11 +8,11 @@ from choicelang.analysis.explanation.lines import is_line_for, screens_for, term
 from choicelang.analysis.explanation.names import ANY, Names
 from choicelang.analysis.explanation.responses import probability
 from choicelang.analysis.explanation.trees import Equation, call, name, number, operation
-from choicelang.compiler.algebra import exp
-from choicelang.compiler.arguments import Slot, bind, find
-from choicelang.compiler.distributions import DISTRIBUTIONS
-from choicelang.compiler.families import Family, all_families
-from choicelang.compiler.rules import Rule, all_rules
+from choicelang.compiler.graph.algebra import exp
+from choicelang.compiler.models.arguments import Slot, bind, find
+from choicelang.compiler.models.distributions import DISTRIBUTIONS
+from choicelang.compiler.models.families import Family, all_families
+from choicelang.compiler.models.rules import Rule, all_rules
 from choicelang.dsl import syntax
 from choicelang.dsl.labels import label_text
 from choicelang.dsl.model import ALT, CheckedModel

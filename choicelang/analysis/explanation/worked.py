@@ -7,21 +7,21 @@ import numpy as np
 
 from choicelang.analysis.explanation.trees import NOWHERE
 from choicelang.analysis.fitted import Fitted
-from choicelang.compiler.algebra import exp, logsumexp, total, where
-from choicelang.compiler.evaluation import evaluate
-from choicelang.compiler.graph import PERSON, TASK, Array, Axis, Node, array, in_order
-from choicelang.compiler.kernel.signature import Output
+from choicelang.compiler.graph.algebra import exp, logsumexp, total, where
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, Node, array, in_order
 from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.dataset import at_level
 from choicelang.compiler.lowering.expressions import PLAIN
 from choicelang.compiler.lowering.program import Program
 from choicelang.compiler.lowering.variables import Standard
+from choicelang.compiler.passes.signature import Output
 from choicelang.dsl.diagnostics import ChoiceError, error, listed
 from choicelang.dsl.labels import label_text
 from choicelang.runtime.cholesky import kernel_values
-from choicelang.runtime.kernel import Kernel
-from choicelang.runtime.points import Points
+from choicelang.runtime.execution.kernel import Kernel
+from choicelang.runtime.execution.points import Points
 
 
 @dataclass(frozen=True)

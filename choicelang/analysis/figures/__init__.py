@@ -13,7 +13,7 @@ from choicelang.analysis.fitted import Fitted
 from choicelang.dsl.diagnostics import ChoiceError
 from choicelang.dsl.model import CheckedModel
 from choicelang.runtime.problem import Problem
-from choicelang.runtime.saved import plain
+from choicelang.runtime.results.saved import plain
 
 # A module's `figures(fitted)` gives keys of the saved result. It is imported only for the models that need it.
 MODULES: dict[str, Callable[[CheckedModel], object]] = {

@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 from choicelang.analysis.fitted import Fitted
-from choicelang.compiler.graph import TASK
+from choicelang.compiler.graph.node import TASK
 from choicelang.compiler.lowering.program import Program
 from choicelang.dsl.settings import Settings
-from choicelang.runtime.draws import integration_for
+from choicelang.runtime.integration import integration_for
 from choicelang.runtime.likelihood import Likelihood
-from choicelang.runtime.recording import null_logliks
+from choicelang.runtime.results.recording import null_logliks
 
 
 def choices_alone(fitted: Fitted) -> tuple[Program, Likelihood, Settings]:

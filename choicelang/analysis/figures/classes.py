@@ -9,9 +9,9 @@ from choicelang.analysis.population.coefficients import task_weights
 from choicelang.analysis.population.points import ROUGH, drawn
 from choicelang.analysis.population.rows import at_parameters, at_tasks, chunks, distinct_tasks, tabulated
 from choicelang.analysis.uncertainty import delta_errors
-from choicelang.compiler.algebra import exp
-from choicelang.compiler.graph import Array, Axis, substitute
-from choicelang.runtime.result import Z_95
+from choicelang.compiler.graph.algebra import exp
+from choicelang.compiler.graph.node import Array, Axis, substitute
+from choicelang.runtime.results.result import Z_95
 
 
 def figures(fitted: Fitted) -> dict[str, Any]:

@@ -8,11 +8,11 @@ from choicelang.analysis.population.normals import normals_in
 from choicelang.analysis.population.points import equally_likely
 from choicelang.analysis.population.rows import at_parameters, at_tasks, distinct_tasks, tabulated, thinned
 from choicelang.analysis.uncertainty import delta_errors
-from choicelang.compiler.evaluation import evaluate
-from choicelang.compiler.graph import TASK, Array, Axis, Node, substitute
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import TASK, Array, Axis, Node, substitute
 from choicelang.compiler.lowering.choices import Block
-from choicelang.compiler.situation import Nest
-from choicelang.runtime.result import two_sided
+from choicelang.compiler.models.situation import Nest
+from choicelang.runtime.results.result import two_sided
 
 DRAWS, MOST_ROWS = 256, 2000  # for a lambda that has a random variable in it
 ROUNDING = 1e-9

@@ -4,9 +4,9 @@ from typing import Any
 
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.population.expectation import before_answers
-from choicelang.compiler.algebra import both, total
-from choicelang.compiler.evaluation import evaluate
-from choicelang.compiler.graph import TASK
+from choicelang.compiler.graph.algebra import both, total
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import TASK
 from choicelang.compiler.lowering.expressions import PLAIN
 
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from choicelang.analysis.fitted import Fitted
-from choicelang.compiler.evaluation import evaluate
-from choicelang.compiler.graph import Axis, array, substitute
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import Axis, array, substitute
 from choicelang.compiler.lowering.splines import Spline
-from choicelang.runtime.result import Z_95
+from choicelang.runtime.results.result import Z_95
 
 GRID = 101
 

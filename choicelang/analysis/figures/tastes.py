@@ -9,9 +9,9 @@ from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.population.coefficients import random_coefficients, task_weights
 from choicelang.analysis.population.points import Drawn, drawn, equally_likely, on_line
 from choicelang.analysis.population.rows import at_parameters, at_tasks, chunks, distinct_tasks, tabulated, thinned
-from choicelang.compiler.algebra import exp
-from choicelang.compiler.evaluation import Integers
-from choicelang.compiler.graph import ONE, Array, Axis, Node, substitute
+from choicelang.compiler.graph.algebra import exp
+from choicelang.compiler.graph.interpreter import Integers
+from choicelang.compiler.graph.node import ONE, Array, Axis, Node, substitute
 from choicelang.compiler.lowering.program import Program
 
 PERCENTILES = np.arange(1, 100) / 100

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from choicelang.analysis.population.cases import PAYMENT, Cases
-from choicelang.compiler.evaluation import Panel, evaluate
-from choicelang.compiler.graph import CLASS_RANK, DRAW, PERSON, Array, Axis, Node, array, leaf, nodes, rewrite
-from choicelang.compiler.graph import in_order as ordered
-from choicelang.compiler.kernel.signature import Output
-from choicelang.compiler.width import LANES
+from choicelang.compiler.graph.interpreter import Panel, evaluate
+from choicelang.compiler.graph.node import CLASS_RANK, DRAW, PERSON, Array, Axis, Node, array, leaf, nodes, rewrite
+from choicelang.compiler.graph.node import in_order as ordered
+from choicelang.compiler.passes.signature import Output
+from choicelang.compiler.targets.width import LANES
 from choicelang.runtime.cholesky import kernel_values
-from choicelang.runtime.kernel import Kernel
+from choicelang.runtime.execution.kernel import Kernel
 
 WITHOUT_KERNEL = 2**21  # numbers in all of a graph's nodes: numpy is done with so few before a kernel has loaded
 AT_ONCE = 2**17  # cases times sets of parameters, so that the results stay in the processor's cache

@@ -7,16 +7,16 @@ from functools import lru_cache
 import numpy as np
 
 from choicelang.analysis.population.normals import at_normals, dimensions_read
-from choicelang.compiler.evaluation import Integers, Panel, evaluate
-from choicelang.compiler.graph import PERSON, TASK, Array, Axis, Node, array, leaf, nodes, rewrite
-from choicelang.compiler.graph import in_order as ordered
+from choicelang.compiler.graph.interpreter import Integers, Panel, evaluate
+from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, Node, array, leaf, nodes, rewrite
+from choicelang.compiler.graph.node import in_order as ordered
 from choicelang.compiler.lowering.program import Program
 from choicelang.compiler.lowering.variables import Standard
 from choicelang.dsl.model import CheckedModel
-from choicelang.runtime.draws import standard_normals
-from choicelang.runtime.draws.sequences import mixed
-from choicelang.runtime.sample import Sample
-from choicelang.runtime.weights import importance
+from choicelang.runtime.data.sample import Sample
+from choicelang.runtime.data.weights import importance
+from choicelang.runtime.integration import standard_normals
+from choicelang.runtime.integration.sequences import mixed
 
 FINE = 2**16  # cases behind an estimate, if tastes vary
 MOST_TASKS = 24  # that stand for all of one person's, in a spread over people

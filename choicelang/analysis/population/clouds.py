@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from choicelang.compiler.graph import Array
+from choicelang.compiler.graph.node import Array
 
 MIDDLE = 0.05  # a median is smoothed over this share of the cases on either side of it
 

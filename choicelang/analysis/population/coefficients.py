@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from choicelang.analysis.population.normals import normals_in
-from choicelang.compiler.graph import DRAW, PERSON, TASK, Array, Node, constant
+from choicelang.compiler.graph.node import DRAW, PERSON, TASK, Array, Node, constant
 from choicelang.compiler.lowering.expressions import PLAIN, Context
 from choicelang.compiler.lowering.program import Program
 from choicelang.compiler.lowering.registry import entry_name
-from choicelang.compiler.parameters import Role
+from choicelang.compiler.models.parameters import Role
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError
 from choicelang.runtime.problem import Problem

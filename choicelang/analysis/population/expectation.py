@@ -5,20 +5,20 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from choicelang.compiler.algebra import exp, total
-from choicelang.compiler.evaluation import Integers
-from choicelang.compiler.graph import DRAW, Array, Node
-from choicelang.compiler.kernel.signature import Output
+from choicelang.compiler.graph.algebra import exp, total
+from choicelang.compiler.graph.interpreter import Integers
+from choicelang.compiler.graph.node import DRAW, Array, Node
 from choicelang.compiler.lowering.expressions import PLAIN, Context
 from choicelang.compiler.lowering.program import Program
 from choicelang.compiler.lowering.variables import kernel_draws
+from choicelang.compiler.passes.signature import Output
 from choicelang.dsl.model import CheckedModel
 from choicelang.runtime.cholesky import kernel_values
-from choicelang.runtime.draws import prior_points
-from choicelang.runtime.kernel import Kernel
-from choicelang.runtime.points import Points
+from choicelang.runtime.data.sample import Sample
+from choicelang.runtime.execution.kernel import Kernel
+from choicelang.runtime.execution.points import Points
+from choicelang.runtime.integration import prior_points
 from choicelang.runtime.problem import Problem
-from choicelang.runtime.sample import Sample
 
 Means = Callable[[Array], list[Array]]  # from the parameters' values to each node's mean
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from choicelang.compiler.evaluation import evaluate
-from choicelang.compiler.graph import Array, Axis, Node, array, nodes
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import Array, Axis, Node, array, nodes
 from choicelang.compiler.lowering.program import Program
 
 

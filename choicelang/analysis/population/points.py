@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from choicelang.analysis.population.normals import at_normals, dimensions_read, normals_in
-from choicelang.compiler.graph import Array, Axis, Node, array, substitute
+from choicelang.compiler.graph.node import Array, Axis, Node, array, substitute
 from choicelang.compiler.lowering.program import Program
-from choicelang.runtime.draws import gauss_hermite, standard_normals
+from choicelang.runtime.integration import gauss_hermite, standard_normals
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from choicelang.compiler.evaluation import Integers, evaluate
-from choicelang.compiler.graph import PERSON, TASK, Array, Axis, Node, array, nodes, rewrite
+from choicelang.compiler.graph.interpreter import Integers, evaluate
+from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, Node, array, nodes, rewrite
 from choicelang.compiler.lowering.program import Program
 from choicelang.runtime.cholesky import kernel_values
 

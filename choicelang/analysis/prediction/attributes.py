@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from choicelang.compiler.graph import ONE, ZERO, Node, array, nodes, substitute
+from choicelang.compiler.graph.node import ONE, ZERO, Node, array, nodes, substitute
 from choicelang.compiler.lowering.expressions import MARK
 from choicelang.compiler.lowering.program import Program
-from choicelang.compiler.tangent import tangent
+from choicelang.compiler.passes.tangent import tangent
 from choicelang.dsl import syntax
 from choicelang.dsl.labels import label_text, label_value
-from choicelang.runtime.sample import Sample
+from choicelang.runtime.data.sample import Sample
 
 MOST_LEVELS = 30
 

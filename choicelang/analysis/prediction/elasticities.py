@@ -10,12 +10,12 @@ from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.prediction.attributes import Attribute, attributes_in
 from choicelang.analysis.prediction.forecasts import Forecast, forecasts
 from choicelang.analysis.prediction.probabilities import Prediction
-from choicelang.compiler.algebra import both, equal, where
-from choicelang.compiler.evaluation import evaluate
-from choicelang.compiler.graph import ONE, ZERO, Array, Axis, Node, array
+from choicelang.compiler.graph.algebra import both, equal, where
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import ONE, ZERO, Array, Axis, Node, array
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.expressions import Context
-from choicelang.compiler.tangent import tangent
+from choicelang.compiler.passes.tangent import tangent
 from choicelang.dsl.diagnostics import did_you_mean, error, listed
 
 AT_ONCE = 2**21  # tasks times slots times directions, in one run of a kernel

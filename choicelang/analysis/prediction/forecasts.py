@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from choicelang.compiler.algebra import both, equal, exp, less, log, missing, negation, position, where
-from choicelang.compiler.error_terms import LOGISTIC, NORMAL
-from choicelang.compiler.evaluation import Integers, Panel, evaluate
-from choicelang.compiler.families import Response
-from choicelang.compiler.graph import ONE, TASK, Array, Axis, Node, array, constant
+from choicelang.compiler.graph.algebra import both, equal, exp, less, log, missing, negation, position, where
+from choicelang.compiler.graph.interpreter import Integers, Panel, evaluate
+from choicelang.compiler.graph.node import ONE, TASK, Array, Axis, Node, array, constant
 from choicelang.compiler.lowering.answers import Answer, log_category
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.expressions import PLAIN, Context
 from choicelang.compiler.lowering.program import Program
+from choicelang.compiler.models.error_terms import LOGISTIC, NORMAL
+from choicelang.compiler.models.families import Response
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, error
 

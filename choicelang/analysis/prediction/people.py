@@ -6,9 +6,9 @@ import polars as pl
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.population.coefficients import class_coefficients, random_coefficients
 from choicelang.analysis.population.expectation import given_answers
-from choicelang.compiler.graph import TASK, Array
+from choicelang.compiler.graph.node import TASK, Array
 from choicelang.runtime.estimation.classes import class_probabilities
-from choicelang.runtime.points import Points
+from choicelang.runtime.execution.points import Points
 from choicelang.runtime.problem import Problem
 
 

@@ -10,13 +10,13 @@ from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.population import expectation
 from choicelang.analysis.prediction.forecasts import Forecast, forecasts
 from choicelang.analysis.prediction.recall import recalled
-from choicelang.compiler.evaluation import evaluate
-from choicelang.compiler.graph import PERSON, TASK, Array, Axis, Node
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, Node
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.expressions import PLAIN, Context
 from choicelang.compiler.lowering.program import Program
-from choicelang.runtime.sample import Sample
-from choicelang.runtime.weights import importance
+from choicelang.runtime.data.sample import Sample
+from choicelang.runtime.data.weights import importance
 
 Shares = dict[str, dict[str, float]]
 

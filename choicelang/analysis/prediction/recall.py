@@ -7,11 +7,11 @@ import numpy as np
 
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.population.expectation import Expectation
-from choicelang.compiler.graph import DRAW, PERSON, array, leaf
+from choicelang.compiler.graph.node import DRAW, PERSON, array, leaf
 from choicelang.compiler.lowering.program import Program
-from choicelang.compiler.width import LANES
+from choicelang.compiler.targets.width import LANES
 from choicelang.dsl.diagnostics import error
-from choicelang.runtime.sample import Sample
+from choicelang.runtime.data.sample import Sample
 
 
 def recalled(fitted: Fitted, sample: Sample) -> Expectation:

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from choicelang.compiler.evaluation import Integers
-from choicelang.compiler.graph import Array
+from choicelang.compiler.graph.interpreter import Integers
+from choicelang.compiler.graph.node import Array
 from choicelang.dsl.diagnostics import error
-from choicelang.runtime.constraints import constrained
 from choicelang.runtime.estimation.coordinates import Coordinates
-from choicelang.runtime.result import Result
+from choicelang.runtime.results.constraints import constrained
+from choicelang.runtime.results.result import Result
 
 Batched = Callable[[Array], Array]  # from rows of parameter values to a row of figures for each
 

@@ -13,12 +13,12 @@ import polars as pl
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.uncertainty import interval
 from choicelang.analysis.uncertainty.draws import Figure, figures_at
-from choicelang.compiler.graph import Array
+from choicelang.compiler.graph.node import Array
 from choicelang.dsl.diagnostics import ChoiceError, error
 from choicelang.runtime.estimation import estimate
 from choicelang.runtime.likelihood import Likelihood
-from choicelang.runtime.result import Result
-from choicelang.runtime.saved import plain
+from choicelang.runtime.results.result import Result
+from choicelang.runtime.results.saved import plain
 
 MOST_REPLICATES = 100_000
 TASKS = 100  # that the replicates are shared out among

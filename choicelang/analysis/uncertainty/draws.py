@@ -10,7 +10,7 @@ from choicelang.analysis.uncertainty import krinsky_robb
 from choicelang.analysis.welfare.derived import Derived
 from choicelang.analysis.welfare.scenarios import surpluses
 from choicelang.analysis.welfare.wtp import worths
-from choicelang.compiler.graph import Array
+from choicelang.compiler.graph.node import Array
 
 KINDS = ("derived", "wtp", "surplus")
 

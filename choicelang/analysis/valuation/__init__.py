@@ -12,11 +12,11 @@ from choicelang.analysis.valuation.amounts import Line, decay
 from choicelang.analysis.valuation.curves import Curves
 from choicelang.analysis.valuation.survey import Survey, at_means, find_survey
 from choicelang.analysis.valuation.turnbull import turnbull
-from choicelang.compiler.algebra import exp
-from choicelang.compiler.graph import Array, Node
+from choicelang.compiler.graph.algebra import exp
+from choicelang.compiler.graph.node import Array, Node
 from choicelang.dsl.diagnostics import error
 from choicelang.runtime.problem import Problem
-from choicelang.runtime.result import Z_95
+from choicelang.runtime.results.result import Z_95
 
 AMOUNTS = ("median", "mean", "mean_truncated", "mean_signed")
 MOST_SAMPLES, FEWEST_SAMPLES = 2_000, 500

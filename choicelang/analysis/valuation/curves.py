@@ -10,8 +10,8 @@ from choicelang.analysis.population.points import Drawn
 from choicelang.analysis.population.rows import at_parameters, at_tasks, chunks, tabulated
 from choicelang.analysis.valuation.amounts import Line
 from choicelang.analysis.valuation.survey import BID
-from choicelang.compiler.evaluation import Integers
-from choicelang.compiler.graph import Array, Axis, Node, array, substitute
+from choicelang.compiler.graph.interpreter import Integers
+from choicelang.compiler.graph.node import Array, Axis, Node, array, substitute
 from choicelang.compiler.lowering.program import Program
 
 

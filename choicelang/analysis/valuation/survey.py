@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from choicelang.compiler.algebra import both, exp, less, log, missing, negation, where
-from choicelang.compiler.evaluation import evaluate
-from choicelang.compiler.families import Response
-from choicelang.compiler.graph import PERSON, TASK, ZERO, Array, Node, add, array, leaf, make, nodes, substitute
+from choicelang.compiler.graph.algebra import both, exp, less, log, missing, negation, where
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import PERSON, TASK, ZERO, Array, Node, add, array, leaf, make, nodes, substitute
 from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.dataset import at_level
 from choicelang.compiler.lowering.expressions import Context
 from choicelang.compiler.lowering.program import Program
+from choicelang.compiler.models.families import Response
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, error
 

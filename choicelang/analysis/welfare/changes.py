@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from choicelang.compiler.algebra import take
-from choicelang.compiler.graph import Node, constant
+from choicelang.compiler.graph.algebra import take
+from choicelang.compiler.graph.node import Node, constant
 from choicelang.compiler.lowering.expressions import Context
 from choicelang.compiler.lowering.program import Program
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import did_you_mean, error, listed
 from choicelang.dsl.labels import label_text
 from choicelang.dsl.model import ALT
-from choicelang.runtime.sample import Sample
+from choicelang.runtime.data.sample import Sample
 
 
 class Changes:

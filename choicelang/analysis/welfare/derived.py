@@ -8,13 +8,13 @@ import numpy as np
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.population.cases import open_program
 from choicelang.analysis.uncertainty import delta_method, draws_in_fit, interval
-from choicelang.compiler.evaluation import evaluate
-from choicelang.compiler.graph import PERSON, TASK, Array, Axis, array, nodes, substitute
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, array, nodes, substitute
 from choicelang.compiler.lowering.registry import entry_name
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error
 from choicelang.runtime.problem import Problem
-from choicelang.runtime.result import Z_95
+from choicelang.runtime.results.result import Z_95
 
 
 class Derived:

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from choicelang.analysis.population.cases import PAYMENT
-from choicelang.compiler.algebra import both, less, take, total, where
-from choicelang.compiler.evaluation import evaluate
-from choicelang.compiler.graph import ONE, TASK, ZERO, Array, Node, array, nodes, substitute
+from choicelang.compiler.graph.algebra import both, less, take, total, where
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import ONE, TASK, ZERO, Array, Node, array, nodes, substitute
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.expressions import MARK, Change, Context
 from choicelang.compiler.lowering.program import Program
-from choicelang.compiler.tangent import tangent
+from choicelang.compiler.passes.tangent import tangent
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import did_you_mean, error
 from choicelang.dsl.model import ALT

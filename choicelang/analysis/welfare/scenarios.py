@@ -14,17 +14,17 @@ from choicelang.analysis.welfare.prices import Money, priced_blocks, priced_cont
 from choicelang.analysis.welfare.share_changes import share_changes
 from choicelang.analysis.welfare.worth import Piece, Worth
 from choicelang.analysis.welfare.wtp import alternative_piece
-from choicelang.compiler.algebra import absolute, both, equal, less, total, where
-from choicelang.compiler.graph import ZERO, Node
+from choicelang.compiler.graph.algebra import absolute, both, equal, less, total, where
+from choicelang.compiler.graph.node import ZERO, Node
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.dataset import first_where
 from choicelang.compiler.lowering.expressions import PLAIN, Context
 from choicelang.compiler.lowering.program import Program
-from choicelang.compiler.tangent import difference
+from choicelang.compiler.passes.tangent import difference
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, did_you_mean, error
+from choicelang.runtime.data.sample import Sample
 from choicelang.runtime.problem import Problem
-from choicelang.runtime.sample import Sample
 
 ROUNDING = 1e-13  # a log-sum that moves by less than this has not moved
 SOLVED = "Utility is not linear in price with one slope, so this is the payment that restores the log-sum: "

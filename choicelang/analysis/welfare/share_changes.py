@@ -11,8 +11,8 @@ from choicelang.analysis.prediction.forecasts import Forecast, forecasts
 from choicelang.analysis.prediction.probabilities import Prediction
 from choicelang.analysis.uncertainty import interval, movement
 from choicelang.analysis.welfare.changes import Changes
-from choicelang.compiler.algebra import exp, less, take, where
-from choicelang.compiler.graph import TASK, Array, Axis, Node, array
+from choicelang.compiler.graph.algebra import exp, less, take, where
+from choicelang.compiler.graph.node import TASK, Array, Axis, Node, array
 from choicelang.compiler.lowering.expressions import PLAIN, Context
 from choicelang.compiler.lowering.program import Program
 from choicelang.dsl import syntax

@@ -12,8 +12,8 @@ from choicelang.analysis.population.batch import Batch, is_costly
 from choicelang.analysis.population.cases import FINE, PART, WEIGHT, Cases, cases_for
 from choicelang.analysis.population.clouds import grouped, means, medians, quantiles, ratios
 from choicelang.analysis.uncertainty import delta_method, interval, movement
-from choicelang.compiler.algebra import equal, exp, where
-from choicelang.compiler.graph import Array, Axis, Node, add
+from choicelang.compiler.graph.algebra import equal, exp, where
+from choicelang.compiler.graph.node import Array, Axis, Node, add
 from choicelang.compiler.lowering.expressions import PLAIN, Context
 from choicelang.compiler.lowering.program import Program
 

@@ -14,14 +14,14 @@ from choicelang.analysis.prediction.attributes import Attribute, attributes_in
 from choicelang.analysis.uncertainty import draws_in_fit
 from choicelang.analysis.welfare.prices import Money, enters, priced_blocks
 from choicelang.analysis.welfare.worth import Piece, Worth
-from choicelang.compiler.algebra import both, total, where
-from choicelang.compiler.evaluation import evaluate
-from choicelang.compiler.graph import PERSON, TASK, ZERO, Array, Node, array
+from choicelang.compiler.graph.algebra import both, total, where
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import PERSON, TASK, ZERO, Array, Node, array
 from choicelang.compiler.lowering.program import Program
-from choicelang.compiler.tangent import difference
+from choicelang.compiler.passes.tangent import difference
 from choicelang.dsl.diagnostics import error
+from choicelang.runtime.data.sample import Sample
 from choicelang.runtime.problem import Problem
-from choicelang.runtime.sample import Sample
 
 NO_STEPS = "it has no slope, and too few or too many levels for a category; value a given change with a `state`"
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from choicelang.compiler.algebra import both, missing, negation, position, recode, where
-from choicelang.compiler.evaluation import evaluate
-from choicelang.compiler.graph import ONE, TASK, Axis, Node, array
+from choicelang.compiler.graph.algebra import both, missing, negation, position, recode, where
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import ONE, TASK, Axis, Node, array
 from choicelang.compiler.lowering.dataset import at_level, first_column, first_where, settled
 from choicelang.compiler.lowering.expressions import Context, Expressions
-from choicelang.compiler.situation import Alternatives
+from choicelang.compiler.models.situation import Alternatives
 from choicelang.dsl import syntax
 from choicelang.dsl.checker import repeats
 from choicelang.dsl.diagnostics import ChoiceError, did_you_mean, error, listed

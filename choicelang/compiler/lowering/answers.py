@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from choicelang.compiler.algebra import (
+from choicelang.compiler.graph.algebra import (
     FAR,
     at_most,
     both,
@@ -19,15 +19,15 @@ from choicelang.compiler.algebra import (
     where,
     whole,
 )
-from choicelang.compiler.arguments import bind, find
-from choicelang.compiler.evaluation import evaluate
-from choicelang.compiler.families import Response, all_families
-from choicelang.compiler.graph import ONE, PERSON, TASK, ZERO, Axis, Node, add
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import ONE, PERSON, TASK, ZERO, Axis, Node, add
 from choicelang.compiler.lowering.alternatives import task_mask
 from choicelang.compiler.lowering.dataset import at_level, first_column, first_where, settled
 from choicelang.compiler.lowering.expressions import PLAIN, Context, Expressions
 from choicelang.compiler.lowering.levels import Scale
-from choicelang.compiler.parameters import Role
+from choicelang.compiler.models.arguments import bind, find
+from choicelang.compiler.models.families import Response, all_families
+from choicelang.compiler.models.parameters import Role
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error
 

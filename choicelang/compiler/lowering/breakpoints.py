@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from choicelang.compiler.evaluation import evaluate
-from choicelang.compiler.graph import PERSON, TASK, Node, nodes, substitute
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import PERSON, TASK, Node, nodes, substitute
 from choicelang.compiler.lowering.expressions import Expressions
 
 

@@ -6,10 +6,9 @@ from functools import cached_property, partial, reduce
 
 import numpy as np
 
-from choicelang.compiler.algebra import both, equal, exp, log, missing, negation, position, total, truth, where
-from choicelang.compiler.arguments import Slot, bind, find
-from choicelang.compiler.evaluation import Integers
-from choicelang.compiler.graph import ONE, TASK, ZERO, Node, add, constant, nodes, rewrite
+from choicelang.compiler.graph.algebra import both, equal, exp, log, missing, negation, position, total, truth, where
+from choicelang.compiler.graph.interpreter import Integers
+from choicelang.compiler.graph.node import ONE, TASK, ZERO, Node, add, constant, nodes, rewrite
 from choicelang.compiler.lowering.alternatives import find_alternatives, task_mask
 from choicelang.compiler.lowering.consideration import Screening
 from choicelang.compiler.lowering.dataset import at_level, first_where, settled, value_at
@@ -19,9 +18,10 @@ from choicelang.compiler.lowering.nests import Branch, Nests
 from choicelang.compiler.lowering.picks import Picks
 from choicelang.compiler.lowering.ranges import require_positive
 from choicelang.compiler.lowering.registry import Index
-from choicelang.compiler.parameters import Role
-from choicelang.compiler.rules import all_rules
-from choicelang.compiler.situation import Nest, Situation
+from choicelang.compiler.models.arguments import Slot, bind, find
+from choicelang.compiler.models.parameters import Role
+from choicelang.compiler.models.rules import all_rules
+from choicelang.compiler.models.situation import Nest, Situation
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error
 

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from choicelang.compiler.algebra import at_most, both, exp, log, where
-from choicelang.compiler.graph import ONE, Node, add
+from choicelang.compiler.graph.algebra import at_most, both, exp, log, where
+from choicelang.compiler.graph.node import ONE, Node, add
 from choicelang.compiler.lowering.expressions import Context, Expressions
 from choicelang.compiler.lowering.lines import Lines
 from choicelang.compiler.lowering.ranges import keep_fraction
 from choicelang.compiler.lowering.screens import Screen
-from choicelang.compiler.rules import Rule
-from choicelang.compiler.screening import MOST_ENUMERATED, screened
-from choicelang.compiler.situation import Consideration
+from choicelang.compiler.models.rules import Rule
+from choicelang.compiler.models.screening import MOST_ENUMERATED, screened
+from choicelang.compiler.models.situation import Consideration
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from itertools import combinations
 
-from choicelang.compiler.algebra import both, equal
-from choicelang.compiler.graph import TASK, add
+from choicelang.compiler.graph.algebra import both, equal
+from choicelang.compiler.graph.node import TASK, add
 from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.dataset import Dataset, first_where

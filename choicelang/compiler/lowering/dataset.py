@@ -5,8 +5,20 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from choicelang.compiler.evaluation import Panel, evaluate
-from choicelang.compiler.graph import CLASS_RANK, DRAW, ONE, PERSON, TASK, Axis, Node, array, in_order, nodes, rewrite
+from choicelang.compiler.graph.interpreter import Panel, evaluate
+from choicelang.compiler.graph.node import (
+    CLASS_RANK,
+    DRAW,
+    ONE,
+    PERSON,
+    TASK,
+    Axis,
+    Node,
+    array,
+    in_order,
+    nodes,
+    rewrite,
+)
 from choicelang.dsl.diagnostics import Span, error
 
 Position = dict[Axis, int]

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from choicelang.compiler.algebra import both, less, missing, negation, truth, where
-from choicelang.compiler.evaluation import evaluate
-from choicelang.compiler.graph import ONE, Node, nodes, rewrite
+from choicelang.compiler.graph.algebra import both, less, missing, negation, truth, where
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import ONE, Node, nodes, rewrite
 from choicelang.compiler.lowering.dataset import Dataset, Position, first_column, first_where, value_at
 from choicelang.dsl.diagnostics import ChoiceError, Span, error
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from choicelang.compiler import algebra
-from choicelang.compiler.algebra import lookup, recode, stack, where
-from choicelang.compiler.graph import ONE, ZERO, Axis, Node, add, constant, make
+from choicelang.compiler.graph import algebra
+from choicelang.compiler.graph.algebra import lookup, recode, stack, where
+from choicelang.compiler.graph.node import ONE, ZERO, Axis, Node, add, constant, make
 from choicelang.compiler.lowering.dataset import Dataset
 from choicelang.compiler.lowering.demands import demand
 from choicelang.compiler.lowering.registry import Family, Index, Registry
-from choicelang.compiler.situation import Alternatives
+from choicelang.compiler.models.situation import Alternatives
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, Span, did_you_mean, error
 from choicelang.dsl.labels import TEXT, label_value

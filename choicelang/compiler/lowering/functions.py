@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import reduce
 from itertools import accumulate, pairwise
 
-from choicelang.compiler import algebra
-from choicelang.compiler.algebra import FAR, absolute, equal, exp, expm1_ratio, less, log, where
-from choicelang.compiler.arguments import Slot, bind, find
-from choicelang.compiler.graph import Node
+from choicelang.compiler.graph import algebra
+from choicelang.compiler.graph.algebra import FAR, absolute, equal, exp, expm1_ratio, less, log, where
+from choicelang.compiler.graph.node import Node
 from choicelang.compiler.lowering.expressions import Context, Expressions, Value
+from choicelang.compiler.models.arguments import Slot, bind, find
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error
 

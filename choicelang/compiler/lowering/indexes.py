@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from choicelang.compiler.evaluation import evaluate
-from choicelang.compiler.graph import Node
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import Node
 from choicelang.compiler.lowering.expressions import Context, Expressions
-from choicelang.compiler.situation import Alternatives
+from choicelang.compiler.models.situation import Alternatives
 from choicelang.dsl import syntax
 from choicelang.dsl.labels import TEXT, label_order, label_text, label_value
 from choicelang.dsl.model import ALT

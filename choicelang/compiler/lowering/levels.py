@@ -6,12 +6,12 @@ from itertools import count, pairwise, takewhile
 
 import numpy as np
 
-from choicelang.compiler.algebra import both, missing, negation, recode, where
-from choicelang.compiler.evaluation import evaluate
-from choicelang.compiler.graph import Node, nodes
+from choicelang.compiler.graph.algebra import both, missing, negation, recode, where
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import Node, nodes
 from choicelang.compiler.lowering.dataset import first_column, first_where, value_at
 from choicelang.compiler.lowering.expressions import Context, Expressions
-from choicelang.compiler.parameters import Parameter, Role
+from choicelang.compiler.models.parameters import Parameter, Role
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error, listed
 from choicelang.dsl.labels import TEXT, is_number, label_text, label_value

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from choicelang.compiler.algebra import where
-from choicelang.compiler.graph import ZERO, Node, add
+from choicelang.compiler.graph.algebra import where
+from choicelang.compiler.graph.node import ZERO, Node, add
 from choicelang.compiler.lowering.alternatives import label_position
 from choicelang.compiler.lowering.expressions import Context, Expressions
-from choicelang.compiler.situation import Alternatives
+from choicelang.compiler.models.situation import Alternatives
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error
 from choicelang.dsl.labels import label_text

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 
-from choicelang.compiler.algebra import absolute, both, less
-from choicelang.compiler.arguments import Slot, bind
-from choicelang.compiler.graph import ONE, Node, add
+from choicelang.compiler.graph.algebra import absolute, both, less
+from choicelang.compiler.graph.node import ONE, Node, add
 from choicelang.compiler.lowering.alternatives import label_position, refuse_repeats
 from choicelang.compiler.lowering.dataset import first_where
 from choicelang.compiler.lowering.expressions import Context, Expressions
 from choicelang.compiler.lowering.ranges import at_values, keep_fraction, require_positive
 from choicelang.compiler.lowering.registry import entry_name
-from choicelang.compiler.parameters import Parameter, Role
-from choicelang.compiler.situation import Alternatives, Nest
+from choicelang.compiler.models.arguments import Slot, bind
+from choicelang.compiler.models.parameters import Parameter, Role
+from choicelang.compiler.models.situation import Alternatives, Nest
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error
 from choicelang.dsl.labels import label_text

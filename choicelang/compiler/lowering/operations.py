@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from choicelang.compiler.algebra import (
+from choicelang.compiler.graph.algebra import (
     at_most,
     both,
     equal,
@@ -18,8 +18,8 @@ from choicelang.compiler.algebra import (
     truth,
     where,
 )
-from choicelang.compiler.evaluation import evaluate
-from choicelang.compiler.graph import ONE, Axis, Node, add, substitute
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import ONE, Axis, Node, add, substitute
 from choicelang.compiler.lowering.expressions import Context, Expressions, Value
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import did_you_mean, error, listed

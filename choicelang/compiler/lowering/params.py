@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from choicelang.compiler.lowering.expressions import Expressions
 from choicelang.compiler.lowering.registry import Index
-from choicelang.compiler.parameters import Parameter
+from choicelang.compiler.models.parameters import Parameter
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import did_you_mean, error
 

@@ -5,14 +5,14 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
-from choicelang.compiler.algebra import both, equal, less, missing, negation, position, total, where
-from choicelang.compiler.evaluation import Integers, evaluate
-from choicelang.compiler.graph import TASK, ZERO, Node, array
+from choicelang.compiler.graph.algebra import both, equal, less, missing, negation, position, total, where
+from choicelang.compiler.graph.interpreter import Integers, evaluate
+from choicelang.compiler.graph.node import TASK, ZERO, Node, array
 from choicelang.compiler.lowering.alternatives import decoded
 from choicelang.compiler.lowering.dataset import first_column, first_where, settled
 from choicelang.compiler.lowering.expressions import Context, Expressions
-from choicelang.compiler.rules import Rule
-from choicelang.compiler.situation import Alternatives
+from choicelang.compiler.models.rules import Rule
+from choicelang.compiler.models.situation import Alternatives
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error
 from choicelang.dsl.labels import label_text

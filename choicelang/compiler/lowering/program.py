@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 
-from choicelang.compiler.algebra import apply, element, logsumexp, position, stack, total, where
-from choicelang.compiler.graph import CLASS_RANK, ONE, PERSON, TASK, ZERO, Axis, Node, add, nodes, rewrite
+from choicelang.compiler.graph.algebra import apply, element, logsumexp, position, stack, total, where
+from choicelang.compiler.graph.node import CLASS_RANK, ONE, PERSON, TASK, ZERO, Axis, Node, add, nodes, rewrite
 from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.breakpoints import start_among_data
 from choicelang.compiler.lowering.choices import Block
@@ -18,7 +18,7 @@ from choicelang.compiler.lowering.registry import Index, Registry
 from choicelang.compiler.lowering.splines import declare_splines
 from choicelang.compiler.lowering.starts import find_mirrors, lift_off_zero
 from choicelang.compiler.lowering.variables import Standard, Variables, kernel_draws
-from choicelang.compiler.parameters import Parameter, Role
+from choicelang.compiler.models.parameters import Parameter, Role
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error
 from choicelang.dsl.labels import label_text

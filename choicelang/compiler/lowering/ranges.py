@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from choicelang.compiler.algebra import at_most, both, less
-from choicelang.compiler.graph import ZERO, Node, rewrite
+from choicelang.compiler.graph.algebra import at_most, both, less
+from choicelang.compiler.graph.node import ZERO, Node, rewrite
 from choicelang.compiler.lowering.dataset import first_column, first_where, value_at
 from choicelang.compiler.lowering.expressions import Expressions
 from choicelang.dsl import syntax

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from choicelang.compiler.algebra import element, equal
-from choicelang.compiler.arguments import Slot
-from choicelang.compiler.evaluation import Panel, evaluate
-from choicelang.compiler.graph import Axis, Node, add, array, constant, leaf, nodes
-from choicelang.compiler.parameters import Parameter, Parameters
+from choicelang.compiler.graph.algebra import element, equal
+from choicelang.compiler.graph.interpreter import Panel, evaluate
+from choicelang.compiler.graph.node import Axis, Node, add, array, constant, leaf, nodes
+from choicelang.compiler.models.arguments import Slot
+from choicelang.compiler.models.parameters import Parameter, Parameters
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Span, did_you_mean, error, listed
 from choicelang.dsl.labels import label_text

@@ -4,17 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from choicelang.compiler.algebra import both, where
-from choicelang.compiler.arguments import Slot, bind, find
-from choicelang.compiler.error_terms import LOGISTIC, NORMAL, ErrorTerm
-from choicelang.compiler.evaluation import evaluate
-from choicelang.compiler.graph import Node
+from choicelang.compiler.graph.algebra import both, where
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import Node
 from choicelang.compiler.lowering.alternatives import label_position
 from choicelang.compiler.lowering.expressions import Context, Expressions
 from choicelang.compiler.lowering.ranges import require_positive
 from choicelang.compiler.lowering.registry import Index
-from choicelang.compiler.parameters import Parameter, Role
-from choicelang.compiler.situation import Alternatives
+from choicelang.compiler.models.arguments import Slot, bind, find
+from choicelang.compiler.models.error_terms import LOGISTIC, NORMAL, ErrorTerm
+from choicelang.compiler.models.parameters import Parameter, Role
+from choicelang.compiler.models.situation import Alternatives
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import did_you_mean, error
 

@@ -7,15 +7,15 @@ from dataclasses import asdict
 
 import numpy as np
 
-from choicelang.compiler.algebra import both, truth, where
-from choicelang.compiler.arguments import Slot, bind
-from choicelang.compiler.evaluation import evaluate
-from choicelang.compiler.graph import ONE, TASK, Array, Axis, Node, array, in_order
+from choicelang.compiler.graph.algebra import both, truth, where
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import ONE, TASK, Array, Axis, Node, array, in_order
 from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.expressions import PLAIN, Context, Expressions
-from choicelang.compiler.parameters import Parameter, Penalty
-from choicelang.compiler.spline_basis import Basis, basis_for, knots_among
+from choicelang.compiler.models.arguments import Slot, bind
+from choicelang.compiler.models.parameters import Parameter, Penalty
+from choicelang.compiler.models.spline_basis import Basis, basis_for, knots_among
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import did_you_mean, error, listed
 from choicelang.dsl.model import template_pattern

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from choicelang.compiler.evaluation import evaluate
-from choicelang.compiler.graph import Node, array, rewrite
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import Node, array, rewrite
 from choicelang.compiler.lowering.expressions import Expressions
 from choicelang.compiler.lowering.registry import entry_name
-from choicelang.compiler.parameters import Mirror, Parameter, Role
+from choicelang.compiler.models.parameters import Mirror, Parameter, Role
 from choicelang.dsl import syntax
 
 

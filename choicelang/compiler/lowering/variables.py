@@ -6,13 +6,13 @@ from itertools import combinations
 
 import numpy as np
 
-from choicelang.compiler.algebra import dot, element, position, sqrt
-from choicelang.compiler.arguments import bind, find
-from choicelang.compiler.distributions import DISTRIBUTIONS
-from choicelang.compiler.graph import DRAW, PERSON, ZERO, Axis, Node, array, in_order, leaf
+from choicelang.compiler.graph.algebra import dot, element, position, sqrt
+from choicelang.compiler.graph.node import DRAW, PERSON, ZERO, Axis, Node, array, in_order, leaf
 from choicelang.compiler.lowering.expressions import Context, Expressions, by_alternative
 from choicelang.compiler.lowering.registry import Index, entry_name
-from choicelang.compiler.parameters import Correlation, Parameter, Role
+from choicelang.compiler.models.arguments import bind, find
+from choicelang.compiler.models.distributions import DISTRIBUTIONS
+from choicelang.compiler.models.parameters import Correlation, Parameter, Role
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error
 

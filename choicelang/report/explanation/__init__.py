@@ -9,7 +9,7 @@ from choicelang.report.document import Item
 from choicelang.report.explanation.parameters import parameter_items
 from choicelang.report.explanation.structure import structure_items
 from choicelang.runtime.problem import Problem
-from choicelang.runtime.result import Result
+from choicelang.runtime.results.result import Result
 
 
 @dataclass

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 
 from choicelang.analysis.explanation.specification import Specification
 from choicelang.analysis.explanation.trees import names_in
-from choicelang.compiler.arguments import bind
-from choicelang.compiler.distributions import DISTRIBUTIONS
-from choicelang.compiler.families import Response
-from choicelang.compiler.parameters import Parameter
+from choicelang.compiler.models.arguments import bind
+from choicelang.compiler.models.distributions import DISTRIBUTIONS
+from choicelang.compiler.models.families import Response
+from choicelang.compiler.models.parameters import Parameter
 from choicelang.dsl.diagnostics import listed
 from choicelang.report.document import Heading, Item
 from choicelang.report.table import Cell, Table
 from choicelang.runtime.problem import Problem
-from choicelang.runtime.result import Result
+from choicelang.runtime.results.result import Result
 
 
 def parameter_items(specification: Specification, problem: Problem | None, result: Result | None) -> Iterator[Item]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from choicelang.analysis.explanation.worked import Worked
-from choicelang.compiler.graph import Array
+from choicelang.compiler.graph.node import Array
 from choicelang.report.document import Heading, Item
 from choicelang.report.table import Table, decimals
 

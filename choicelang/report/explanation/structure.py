@@ -5,8 +5,8 @@ from itertools import islice
 
 from choicelang.analysis.explanation.specification import AnswerEquations, ChoiceEquations, Specification
 from choicelang.analysis.explanation.trees import Equation, formulas, name
-from choicelang.compiler.distributions import DISTRIBUTIONS
-from choicelang.compiler.families import Response
+from choicelang.compiler.models.distributions import DISTRIBUTIONS
+from choicelang.compiler.models.families import Response
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import listed
 from choicelang.report.document import Heading, Item, Listing

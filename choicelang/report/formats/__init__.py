@@ -6,7 +6,7 @@ from pathlib import Path
 
 from choicelang.dsl.diagnostics import error, listed
 from choicelang.report.document import Item
-from choicelang.runtime.writing import writing
+from choicelang.runtime.data.writing import writing
 
 # Each module's `render(title, items)` gives text, or the bytes of a file that is not text.
 FORMATS = {"html": "html", "tex": "latex", "md": "markdown", "txt": "text", "csv": "delimited", "xlsx": "workbook"}

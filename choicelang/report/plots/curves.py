@@ -9,7 +9,7 @@ from scipy.interpolate import PchipInterpolator
 
 from choicelang.report.document import Figure
 from choicelang.report.plots.canvas import BLUE, GREY, ORANGE, drawn, label, panels
-from choicelang.runtime.result import Result
+from choicelang.runtime.results.result import Result
 
 FEW_VALUES = 12  # are drawn as spikes
 POINTS = 60

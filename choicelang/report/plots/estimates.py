@@ -7,7 +7,7 @@ import numpy as np
 
 from choicelang.report.document import Figure
 from choicelang.report.plots.canvas import BLUE, GREY, ORANGE, drawn, list_rows, panels
-from choicelang.runtime.result import Result
+from choicelang.runtime.results.result import Result
 
 MOST_ROWS = 80
 ROW = 0.21  # inches

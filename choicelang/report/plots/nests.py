@@ -6,7 +6,7 @@ from typing import Any
 from choicelang.analysis.explanation.specification import ChoiceEquations
 from choicelang.report.document import Figure
 from choicelang.report.plots.canvas import BLUE, GREY, drawn, label
-from choicelang.runtime.result import Result
+from choicelang.runtime.results.result import Result
 
 MOST_LEAVES = 60
 

@@ -4,7 +4,7 @@ from importlib import import_module
 
 from choicelang.report.sections.estimates import estimates_table, fit_table
 from choicelang.report.table import Table
-from choicelang.runtime.result import Result
+from choicelang.runtime.results.result import Result
 
 # For a key of a result's figures, the module here whose `tables(result)` shows it. This is also their order.
 SECTIONS: dict[str, str] = {

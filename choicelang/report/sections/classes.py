@@ -1,7 +1,7 @@
 """The classes side by side."""
 
 from choicelang.report.table import Cell, Table, decimals
-from choicelang.runtime.result import Result
+from choicelang.runtime.results.result import Result
 
 
 def tables(result: Result) -> list[Table]:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from choicelang.report.sections.sample import dropped
 from choicelang.report.table import Cell, Table, decimals, p_value
-from choicelang.runtime.result import Estimate, Result
+from choicelang.runtime.results.result import Estimate, Result
 
 
 def fit_table(result: Result) -> Table:

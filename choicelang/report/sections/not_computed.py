@@ -1,7 +1,7 @@
 """The figures that a fit could not compute."""
 
 from choicelang.report.table import Table
-from choicelang.runtime.result import Result
+from choicelang.runtime.results.result import Result
 
 
 def tables(result: Result) -> list[Table]:

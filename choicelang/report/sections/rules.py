@@ -3,7 +3,7 @@
 from typing import Any
 
 from choicelang.report.table import Cell, Number, Table, decimals, p_value
-from choicelang.runtime.result import Result
+from choicelang.runtime.results.result import Result
 
 CONVENTIONS = {
     "normalised": "Utility-maximising form: utilities in a nest are divided by its lambda, which is relative to the "

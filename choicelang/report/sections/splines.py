@@ -1,7 +1,7 @@
 """The table of splines, which stands in for their coefficients."""
 
 from choicelang.report.table import Table, decimals
-from choicelang.runtime.result import Result
+from choicelang.runtime.results.result import Result
 
 
 def tables(result: Result) -> list[Table]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from choicelang.report.table import Cell, Table, decimals
-from choicelang.runtime.result import Result
+from choicelang.runtime.results.result import Result
 
 HEADERS = ("Coefficient", "Mean", "Median", "Std. dev.", "5%", "95%", "Share above 0")
 

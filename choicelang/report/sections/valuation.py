@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from choicelang.report.table import Cell, Table
-from choicelang.runtime.result import Result
+from choicelang.runtime.results.result import Result
 
 HEADINGS = {
     "median": "Median",

@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import Any
 
 from choicelang.report.table import Cell, Table, decimals
-from choicelang.runtime.result import Result
+from choicelang.runtime.results.result import Result
 
 Entries = dict[str, dict[str, Any]]
 

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from choicelang.analysis.study import Findings
+from choicelang.experiments.study import Findings
 from choicelang.report import terminal
 from choicelang.report.study.plots import PLOTS, study_plots
 from choicelang.report.study.tables import labelled, study_tables
-from choicelang.runtime.tables import write_table
-from choicelang.runtime.writing import writing
+from choicelang.runtime.data.tables import write_table
+from choicelang.runtime.data.writing import writing
 
 
 def write_findings(findings: Findings, folder: Path) -> None:

@@ -8,9 +8,9 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from choicelang.analysis.study import Findings
+from choicelang.experiments.study import Findings
 from choicelang.report.study.tables import reported
-from choicelang.runtime.result import Z_95
+from choicelang.runtime.results.result import Z_95
 
 MOST_PANELS = 12
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

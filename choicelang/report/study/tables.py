@@ -4,7 +4,7 @@ import math
 
 import polars as pl
 
-from choicelang.analysis.study import Findings
+from choicelang.experiments.study import Findings
 from choicelang.report.table import Cell, Number, Table, shown
 
 MOST_ROWS = 80  # of a table by setting; a longer one is given over all settings

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from choicelang.compiler.width import LANES
-from choicelang.runtime.draws.modes import TRACE_NUMBERS
-from choicelang.runtime.draws.sequences import Floats
-from choicelang.runtime.points import Points
+from choicelang.compiler.targets.width import LANES
+from choicelang.runtime.execution.points import Points
+from choicelang.runtime.integration.modes import TRACE_NUMBERS
+from choicelang.runtime.integration.sequences import Floats
 
 if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from choicelang.compiler.parameters import Parameters, Penalty, Role
-from choicelang.runtime.draws.sequences import Floats
+from choicelang.compiler.models.parameters import Parameters, Penalty, Role
+from choicelang.runtime.integration.sequences import Floats
 
 RIGHT_ANGLE = np.pi / 2 - 0.01  # a partial correlation of 0.99995
 MARGIN = 1e-9

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from choicelang.runtime.draws.sequences import Floats
 from choicelang.runtime.estimation.curvature import spectrum
 from choicelang.runtime.estimation.objective import Objective
 from choicelang.runtime.estimation.verdict import SINGULAR, Summit
+from choicelang.runtime.integration.sequences import Floats
 
 
 def covariances(objective: Objective, found: Summit) -> tuple[Floats | None, Floats | None, Floats | None]:

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from choicelang.runtime.draws.integration import Source
-from choicelang.runtime.draws.sequences import Floats
 from choicelang.runtime.estimation.objective import Objective, Position
+from choicelang.runtime.integration.integration import Source
+from choicelang.runtime.integration.sequences import Floats
 
 STEP = 1e-5  # in standard errors, the other parameters being known
 STEP_OVER_KINKS = 0.3

@@ -12,9 +12,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from choicelang.dsl.settings import Settings
-from choicelang.runtime.draws import Integration, integration_for
-from choicelang.runtime.draws.pool import mean_count
-from choicelang.runtime.draws.sequences import Floats
 from choicelang.runtime.estimation.classes import class_probabilities, empty_classes, relative_entropy
 from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.estimation.covariance import covariances
@@ -26,6 +23,9 @@ from choicelang.runtime.estimation.smoothing import chosen_smoothings, first_smo
 from choicelang.runtime.estimation.starts import require_defined, single_points
 from choicelang.runtime.estimation.summit import hessian_reach, summit
 from choicelang.runtime.estimation.verdict import Summit
+from choicelang.runtime.integration import Integration, integration_for
+from choicelang.runtime.integration.pool import mean_count
+from choicelang.runtime.integration.sequences import Floats
 
 if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood

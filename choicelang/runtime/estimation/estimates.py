@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from choicelang.runtime.draws.sequences import Floats
-from choicelang.runtime.points import Points
+from choicelang.runtime.execution.points import Points
+from choicelang.runtime.integration.sequences import Floats
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from choicelang.runtime.draws.integration import Source
-from choicelang.runtime.draws.sequences import Floats
 from choicelang.runtime.estimation.coordinates import Coordinates
-from choicelang.runtime.points import Points
+from choicelang.runtime.execution.points import Points
+from choicelang.runtime.integration.integration import Source
+from choicelang.runtime.integration.sequences import Floats
 
 if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood

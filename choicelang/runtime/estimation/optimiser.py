@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from choicelang.runtime.draws.sequences import Floats
 from choicelang.runtime.estimation.curvature import curvature, positive
 from choicelang.runtime.estimation.objective import Objective, Position
+from choicelang.runtime.integration.sequences import Floats
 
 MOST_ITERATIONS = 500
 MOST_TRIALS = 30

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from choicelang.compiler.parameters import Role
-from choicelang.runtime.draws.sequences import Floats
+from choicelang.compiler.models.parameters import Role
 from choicelang.runtime.estimation.curvature import spectrum
 from choicelang.runtime.estimation.objective import Objective
 from choicelang.runtime.estimation.starts import given_starts
+from choicelang.runtime.integration.sequences import Floats
 
 # How far from the simpler model, in what changes a task's utility by about one.
 SCATTERS = (0.5, 1.0, 0.25, 1.5)

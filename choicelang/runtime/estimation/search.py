@@ -8,14 +8,14 @@ from functools import partial
 import numpy as np
 
 from choicelang.dsl.settings import Settings
-from choicelang.runtime.draws import Integration
-from choicelang.runtime.draws.sequences import Floats
 from choicelang.runtime.estimation.classes import class_probabilities
 from choicelang.runtime.estimation.objective import Objective, Tally, silent
 from choicelang.runtime.estimation.optimiser import Memory, climb
 from choicelang.runtime.estimation.scatter import scattered_starts
 from choicelang.runtime.estimation.starts import first_start, single_points
 from choicelang.runtime.estimation.symmetry import conventional
+from choicelang.runtime.integration import Integration
+from choicelang.runtime.integration.sequences import Floats
 
 CLASS_STARTS = 24
 CLASS_STARTS_WITH_DRAWS = 8

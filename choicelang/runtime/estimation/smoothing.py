@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from choicelang.dsl.diagnostics import error
-from choicelang.runtime.draws.sequences import Floats
 from choicelang.runtime.estimation.curvature import curvature, spectrum
 from choicelang.runtime.estimation.estimates import Smooth
 from choicelang.runtime.estimation.objective import Objective, Position
 from choicelang.runtime.estimation.optimiser import climb
+from choicelang.runtime.integration.sequences import Floats
 
 GRID = 40
 SWEEPS = 3

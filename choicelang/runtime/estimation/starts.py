@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from choicelang.compiler.parameters import Parameters, Role
+from choicelang.compiler.models.parameters import Parameters, Role
 from choicelang.dsl.diagnostics import error, listed
-from choicelang.runtime.draws.pool import packed, uncentred
-from choicelang.runtime.draws.sequences import Floats, mixed, numbered_keys, pseudo_random
 from choicelang.runtime.estimation.objective import Objective, Position
 from choicelang.runtime.estimation.optimiser import climb
-from choicelang.runtime.points import Points
+from choicelang.runtime.execution.points import Points
+from choicelang.runtime.integration.pool import packed, uncentred
+from choicelang.runtime.integration.sequences import Floats, mixed, numbered_keys, pseudo_random
 
 SIMPLE_TOLERANCE = 0.1
 PROBES = 64

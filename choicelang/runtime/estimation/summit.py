@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from choicelang.compiler.parameters import Role
-from choicelang.runtime.draws.integration import Source
-from choicelang.runtime.draws.sequences import Floats
+from choicelang.compiler.models.parameters import Role
 from choicelang.runtime.estimation.curvature import curvature, over_ripples, positive, spectrum
 from choicelang.runtime.estimation.objective import Objective, Position
 from choicelang.runtime.estimation.optimiser import Memory, climb, distance, moved, newton_step
 from choicelang.runtime.estimation.verdict import SINGULAR, Summit, judged
+from choicelang.runtime.integration.integration import Source
+from choicelang.runtime.integration.sequences import Floats
 
 CONVERGED = 1e-6  # the scaled gradient: a thousandth of a standard error, squared
 CONVERGED_OVER_KINKS = 1e-2

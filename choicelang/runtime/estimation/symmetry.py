@@ -5,11 +5,11 @@ from itertools import combinations
 
 import numpy as np
 
-from choicelang.compiler.parameters import Parameters
-from choicelang.runtime.draws.sequences import Floats
+from choicelang.compiler.models.parameters import Parameters
 from choicelang.runtime.estimation.objective import Objective
 from choicelang.runtime.estimation.starts import counterparts, single_points
-from choicelang.runtime.points import Points
+from choicelang.runtime.execution.points import Points
+from choicelang.runtime.integration.sequences import Floats
 
 
 def conventional(objective: Objective, theta: Floats, shares: Floats, seed: int) -> Floats:

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from choicelang.compiler.parameters import Role
+from choicelang.compiler.models.parameters import Role
 from choicelang.dsl.diagnostics import listed
-from choicelang.runtime.draws.sequences import Floats
 from choicelang.runtime.estimation.curvature import spectrum
 from choicelang.runtime.estimation.objective import Objective, Position
 from choicelang.runtime.estimation.optimiser import moved
+from choicelang.runtime.integration.sequences import Floats
 
 SINGULAR = 1e-9  # an eigenvalue of the Hessian, scaled to a unit diagonal
 WEAK = 0.02  # one that may be nothing but noise

@@ -1,6 +1,0 @@
-"""Simulated answers, drawn from the same graph that a fit maximises."""
-
-from choicelang.analysis.simulation.design import Design, read_design
-from choicelang.analysis.simulation.simulator import Simulated, simulate
-
-__all__ = ["Design", "Simulated", "read_design", "simulate"]

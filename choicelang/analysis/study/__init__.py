@@ -1,6 +1,0 @@
-"""Monte Carlo studies: simulate from a true model, fit candidates, and compare them with the truth."""
-
-from choicelang.analysis.study.runner import run_study
-from choicelang.analysis.study.summary import Findings
-
-__all__ = ["Findings", "run_study"]

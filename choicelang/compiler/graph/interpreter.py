@@ -1,0 +1,151 @@
+"""Computing known nodes with numpy: the terms that depend on data alone, once, before fitting."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from choicelang.compiler.graph.node import ONE, PERSON, REDUCTIONS, TASK, Array, Axis, Node, in_order, nodes
+from choicelang.compiler.graph.operators import OPERATORS
+
+Integers = NDArray[np.int64]
+PIECE = 2**16  # numbers of one column
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Person n has the tasks from `starts[n]` up to `starts[n + 1]`."""
+
+    starts: Integers
+
+    @property
+    def n_persons(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def n_tasks(self) -> int:
+        return int(self.starts[-1])
+
+    @cached_property
+    def lengths(self) -> Integers:
+        return np.diff(self.starts)
+
+    @cached_property
+    def owners(self) -> Integers:
+        return np.repeat(np.arange(self.n_persons), self.lengths)
+
+    def shape(self, axes: tuple[Axis, ...]) -> tuple[int, ...]:
+        return tuple(self.n_persons if axis is PERSON else self.n_tasks if axis is TASK else axis.size for axis in axes)
+
+    def align(self, values: np.ndarray, axes: tuple[Axis, ...], wider: tuple[Axis, ...]) -> np.ndarray:
+        """`values`, shaped to broadcast over the `wider` axes."""
+        if PERSON in axes and TASK in wider:
+            values = values if self.n_persons == self.n_tasks else values[self.owners]
+            axes = (TASK, *axes[1:])
+        return values[tuple(slice(None) if axis in axes else None for axis in wider)]
+
+    def spread(self, values: Array, axes: tuple[Axis, ...], wider: tuple[Axis, ...]) -> Array:
+        return np.broadcast_to(self.align(values, axes, wider), self.shape(wider))
+
+
+def evaluate(root: Node, panel: Panel, over: tuple[Axis, ...] | None = None) -> Array:
+    """The values of a known node, with a dimension for each of its axes, or for each of `over`."""
+    graph = list(nodes(root))
+    largest = max((node.detail.numbers.size for node in graph if node.op == "array" and _by_people(node)), default=0)
+    with np.errstate(all="ignore"):
+        if largest < 2 * PIECE or not root.args or not _by_people(root):
+            values = _Evaluation(graph, panel, 0, panel.n_persons).take(root)
+        else:  # some people at a time, so that intermediate values stay in the processor's cache
+            values = np.empty(panel.shape(root.axes))
+            tasks = np.linspace(0, panel.n_tasks, largest // PIECE + 1)
+            for first, last in pairwise(np.unique(np.searchsorted(panel.starts, tasks)).tolist()):
+                piece = _Evaluation(graph, panel, first, last)
+                values[piece.rows[root.axes[0]]] = piece.take(root)
+    return values if over is None else panel.spread(values, root.axes, over)
+
+
+def _by_people(node: Node) -> bool:
+    return PERSON in node.axes or TASK in node.axes
+
+
+class _Evaluation:
+    """Keeps each node's values only until their last use, since they are as large as the data."""
+
+    def __init__(self, graph: list[Node], panel: Panel, first: int, last: int) -> None:
+        starts = panel.starts[first : last + 1]
+        self.panel = panel if last - first == panel.n_persons else Panel(starts - starts[0])
+        self.rows = {PERSON: slice(first, last), TASK: slice(starts[0], starts[-1])}
+        self.uses = Counter(arg for node in graph for arg in _operands(node))
+        self.kept: dict[Node, Array] = {}
+        self.offsets: dict[tuple[Node, Axis, tuple[Axis, ...]], tuple[Integers, np.ndarray | None]] = {}
+
+    def take(self, node: Node, over: tuple[Axis, ...] | None = None) -> Array:
+        values = self.kept.pop(node) if node in self.kept else np.asarray(self._compute(node))
+        self.uses[node] -= 1
+        if self.uses[node] > 0:
+            self.kept[node] = values
+        return values if over is None else self.panel.align(values, node.axes, over)
+
+    def _compute(self, node: Node) -> Array:
+        match node.op:
+            case "constant":
+                return np.array(node.detail)
+            case "array":
+                return node.detail.numbers[self.rows[node.axes[0]]] if _by_people(node) else node.detail.numbers
+            case "stack":
+                rest = tuple(axis for axis in node.axes if axis is not node.detail)
+                layers = np.empty(self.panel.shape((node.detail, *rest)))
+                for at, arg in enumerate(node.args):
+                    layers[at] = self.take(arg, rest)
+                return np.moveaxis(layers, 0, node.axes.index(node.detail))
+            case "add":
+                return reduce(np.add, (self.take(arg, node.axes) for arg in node.args))
+            case "element":
+                return self._element(node)
+            case "recode":
+                (keys, positions), values = np.array(node.detail).T, self.take(node.args[0])
+                found = np.searchsorted(keys, values).clip(max=len(keys) - 1)
+                return np.where(keys[found] == values, positions[found], np.nan)
+            case "shift":
+                return self._reduce(node.args[0], shift=True)
+            case op if op in REDUCTIONS:
+                return self._reduce(node)
+        return OPERATORS[node.op].on_arrays(*(self.take(arg, node.axes) for arg in node.args))
+
+    def _element(self, node: Node) -> Array:
+        source, index = node.args
+        values, positions = self.take(source), self.take(index, node.axes)
+        # Many columns are read at the same positions, so their flat offsets are worked out once.
+        if (key := (index, node.detail, source.axes)) not in self.offsets:
+            gaps = np.isnan(positions)
+            offsets, stride = np.zeros((), np.int64), 1
+            for axis, length in zip(source.axes[::-1], values.shape[::-1], strict=True):
+                if axis is node.detail:
+                    along = (np.where(gaps, 0, positions) if gaps.any() else positions).astype(np.int64)
+                else:
+                    along = self.panel.align(np.arange(length), (axis,), node.axes)
+                offsets, stride = offsets + along * stride, stride * length
+            self.offsets[key] = offsets, gaps if gaps.any() else None
+        flat, missing = self.offsets[key]
+        found = values.ravel().take(flat)
+        return found if missing is None else np.where(missing, np.nan, found)
+
+    def _reduce(self, node: Node, shift: bool = False) -> Array:
+        axes = in_order((*node.axes, node.detail))
+        body, mask = (np.broadcast_to(self.take(arg, axes), self.panel.shape(axes)) for arg in node.args[:2])
+        along, adds = axes.index(node.detail), node.op in ("sum", "dot")
+        terms = body if node.args[1] is ONE else np.where(mask != 0, body, 0 if adds else -np.inf)
+        if adds:
+            return np.add.reduceat(terms, self.panel.starts[:-1]) if node.detail is TASK else terms.sum(along)
+        if node.op == "largest":
+            return terms.max(along)
+        floor = np.log(node.args[2].detail)
+        top = np.nan_to_num(terms.max(along, initial=floor), neginf=0)
+        return top if shift else np.exp(terms - np.expand_dims(top, along)).sum(along) + np.exp(floor - top)
+
+
+def _operands(node: Node) -> tuple[Node, ...]:
+    return node.args[0].args[:2] if node.op == "shift" else node.args

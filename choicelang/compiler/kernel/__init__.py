@@ -1,1 +1,0 @@
-"""From a graph to a running kernel: its signature, its loops, its forward and reverse sweeps."""

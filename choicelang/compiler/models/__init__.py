@@ -1,0 +1,1 @@
+"""Rules, families, distributions, nests, screening and splines, as formulas on the graph."""

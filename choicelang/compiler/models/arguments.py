@@ -1,0 +1,59 @@
+"""The arguments of functions, distributions, rules and families: positional or named, everywhere."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from choicelang.compiler.models.parameters import Role
+from choicelang.dsl import syntax
+from choicelang.dsl.diagnostics import did_you_mean, error, listed
+
+Entry = TypeVar("Entry")
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Left out, an argument takes its `default`; with none, it is estimated, unless it is `required`."""
+
+    name: str
+    role: Role = Role.COEFFICIENT
+    default: float | None = None
+    required: bool = False
+    per_alternative: bool = False  # if estimated, there is one for each alternative, the first fixed
+    counts: bool = False  # a plain whole number, from 1 to one less than the number of alternatives
+
+    @property
+    def start(self) -> float:
+        return 1.0 if self.role is Role.SCALE else 0.0
+
+    @property
+    def low(self) -> float:
+        return 0.0 if self.role in (Role.SCALE, Role.SPREAD) else -math.inf
+
+
+def find(word: syntax.Word, known: Mapping[str, Entry], kind: str, also: Sequence[str] = ()) -> Entry:
+    if word.text not in known:
+        fix = did_you_mean(word.text, [*known, *also], f"choose from {listed([*known, *also], most=20)}")
+        raise error("unknown-function", word.span, f"`{word.text}` is not a {kind}", fix)
+    return known[word.text]
+
+
+def bind(call: syntax.Call, slots: Sequence[Slot]) -> dict[str, syntax.Expression]:
+    """The arguments that were given, by name."""
+    names, function = [slot.name for slot in slots], call.function.text
+    takes = f"`{function}` takes {listed(names) or 'no arguments'}"
+    given: dict[str, syntax.Expression] = {}
+    for at, argument in enumerate(call.arguments):
+        if not argument.name and at >= len(names):
+            raise error("wrong-arguments", argument.span, f"`{function}` has too many arguments", takes)
+        name = argument.name.text if argument.name else names[at]
+        if name not in names:
+            message = f"`{function}` has no argument `{name}`"
+            raise error("wrong-arguments", argument.span, message, did_you_mean(name, names, takes))
+        if name in given:
+            raise error("wrong-arguments", argument.span, f"the argument `{name}` is given twice", takes)
+        given[name] = argument.value
+    if absent := [slot.name for slot in slots if slot.required and slot.name not in given]:
+        raise error("wrong-arguments", call.span, f"`{function}` needs {listed(absent)}", takes)
+    return given

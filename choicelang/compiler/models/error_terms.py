@@ -1,0 +1,92 @@
+"""Standard error terms, with probabilities that keep their precision far into the tails."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from choicelang.compiler.graph.algebra import (
+    absolute,
+    apply,
+    exp,
+    expm1_ratio,
+    frozen,
+    less,
+    log,
+    log_logistic,
+    log_normal_cdf,
+    maximum,
+    minimum,
+    normal_cdf,
+    where,
+)
+from choicelang.compiler.graph.node import Node
+
+
+@dataclass(frozen=True)
+class ErrorTerm:
+    """`log_between` takes two finite ends and their distance. `from_normal` transforms a standard normal draw."""
+
+    name: str
+    sd: float
+    log_density: Callable[[Node], Node]
+    log_below: Callable[[Node], Node]
+    log_above: Callable[[Node], Node]
+    log_between: Callable[[Node, Node, Node], Node]
+    from_normal: Callable[[Node], Node]
+
+
+def _normal_between(low: Node, high: Node, width: Node) -> Node:
+    # Mirror the interval into the upper tail, and lift both tail areas so that neither underflows.
+    mirrored = less(low + high, 0)
+    near, far = where(mirrored, -high, low), where(mirrored, -low, high)
+    gap = frozen(maximum(near, 0))
+    lift = 0.5 * (gap * gap)
+    return apply("log_factor", maximum(apply("tail", near, lift) - apply("tail", far, lift), 0)) - lift
+
+
+def log_one_minus_exp(x: Node) -> Node:
+    """log(1 - exp(-x)), for x > 0."""
+    return log(where(less(x, 1), x * expm1_ratio(-x), 1 - exp(-x)))
+
+
+def _logistic_between(low: Node, high: Node, width: Node) -> Node:
+    # F(high) F(-low) (1 - exp(-width)). The last factor is usually the same for all draws.
+    both_tails = (1 + exp(-absolute(high))) * (1 + exp(-absolute(low)))
+    return minimum(high, 0) - maximum(low, 0) - apply("log_factor", both_tails) + log_one_minus_exp(width)
+
+
+def _gumbel_below(x: Node) -> Node:
+    return where(less(x, -40), x, log_one_minus_exp(exp(minimum(x, 40))))
+
+
+def _gumbel_between(low: Node, high: Node, width: Node) -> Node:
+    return _gumbel_below(high + log_one_minus_exp(width)) - exp(low)
+
+
+NORMAL = ErrorTerm(
+    "normal",
+    1.0,
+    lambda x: -0.5 * (x * x) - math.log(2 * math.pi) / 2,
+    log_normal_cdf,
+    lambda x: log_normal_cdf(-x),
+    _normal_between,
+    lambda z: z,
+)
+LOGISTIC = ErrorTerm(
+    "logistic",
+    math.pi / math.sqrt(3),
+    lambda x: 2 * log_logistic(x) - x,
+    log_logistic,
+    lambda x: log_logistic(-x),
+    _logistic_between,
+    lambda z: log_normal_cdf(z) - log_normal_cdf(-z),
+)
+MINIMUM_GUMBEL = ErrorTerm(
+    "minimum Gumbel",
+    math.pi / math.sqrt(6),
+    lambda x: x - exp(x),
+    _gumbel_below,
+    lambda x: -exp(x),
+    _gumbel_between,
+    lambda z: log(-log(normal_cdf(-z))),
+)

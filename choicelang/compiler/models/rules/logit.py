@@ -1,0 +1,37 @@
+"""Multinomial logit, and with nests its two nested forms."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from choicelang.compiler.graph.node import Node
+from choicelang.compiler.models.nesting import Nesting
+from choicelang.compiler.models.rules import Rule
+from choicelang.compiler.models.situation import Situation
+
+
+def log_probability(situation: Situation, picks: Sequence[Node], normalised: bool = True) -> Node:
+    if situation.root:
+        return Nesting(situation, situation.root, normalised).log_probability(picks[0])
+    return situation.log_share(situation.utility, situation.available, picks[0])
+
+
+def inclusive_value(situation: Situation, normalised: bool = True) -> Node:
+    if situation.root:
+        return Nesting(situation, situation.root, normalised).logsums[0]
+    return situation.logsum(situation.utility, situation.available)
+
+
+FORMULAS = ("P[i] = exp(V[i]) / sum(j, exp(V[j]))",)
+
+RULES = [
+    Rule("logit", "logit", log_probability, inclusive_value, nesting="normalised", formulas=FORMULAS),
+    Rule(
+        "nonnormalized",
+        "non-normalised nested logit",
+        partial(log_probability, normalised=False),
+        partial(inclusive_value, normalised=False),
+        caveat="The non-normalised form's log-sum is consistent with utility maximisation only with equal lambdas.",
+        nesting="non-normalised",
+        formulas=FORMULAS,
+    ),
+]

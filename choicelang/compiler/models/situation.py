@@ -1,0 +1,98 @@
+"""What a choice rule is given: the alternatives of a task, with their utilities and availability."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from choicelang.compiler.graph.algebra import at_most, logsumexp, lookup, position, take
+from choicelang.compiler.graph.node import ONE, ZERO, Axis, Node
+
+FEW = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Alternatives:
+    """`axis` runs over a task's slots. `index` says which alternative is in each, and `present` if any is."""
+
+    labels: tuple[str, ...]
+    codes: dict[float, int]  # from how the data write an alternative to its index
+    axis: Axis
+    index: Node
+    present: Node = ONE
+    positional: bool = False  # whether slot and alternative are the same, as they are in wide layout
+
+    @property
+    def everyone(self) -> tuple[int, ...]:
+        return tuple(range(len(self.labels)))
+
+    def among(self, members: Iterable[int]) -> Node:
+        """1 in the slots that hold one of these alternatives."""
+        chosen = set(members)
+        return ONE if len(chosen) == len(self.labels) else lookup(self.index, [at in chosen for at in self.everyone])
+
+    @cached_property
+    def target(self) -> Axis:
+        """A second axis over the slots, along which prediction tries each as the one chosen."""
+        return Axis("target", self.axis.size)
+
+    @cached_property
+    def rivals(self) -> Axis:
+        return Axis("rival", self.axis.size - 1)
+
+    def held_in(self, slot: Node) -> Node:
+        return take(self.index, self.axis, slot)
+
+    def worth_sharing(self, slot: Node) -> bool:
+        """Whether so many slots are tried in turn that their integrals should share one stored grid."""
+        return self.target in slot.axes and self.axis.size > FEW
+
+
+@dataclass(frozen=True, eq=False)
+class Nest:
+    """A member is a nest, or the index of an alternative. All that is here has one value in each task."""
+
+    name: str
+    members: tuple["Nest | int", ...]
+    shares: tuple[Node, ...]
+    dissimilarity: Node = ONE  # lambda, relative to the root
+    utility: Node = ZERO
+
+
+@dataclass(frozen=True, eq=False)
+class Consideration:
+    """The probability that each slot is considered. It is 1 for all but the `screened` alternatives."""
+
+    screened: tuple[int, ...] = ()
+    probability: Node = ONE
+    log_probability: Node = ZERO
+
+
+@dataclass(frozen=True, eq=False)
+class Situation:
+    alternatives: Alternatives
+    utility: Node
+    available: Node  # 1 or 0
+    arguments: Mapping[str, Node] = field(default_factory=dict)  # the rule's
+    root: Nest | None = None  # if there are nests
+    consideration: Consideration = field(default_factory=Consideration)
+
+    def at(self, x: Node, slot: Node) -> Node:
+        return take(x, self.alternatives.axis, slot)
+
+    def logsum(self, x: Node, mask: Node) -> Node:
+        return logsumexp(self.alternatives.axis, x, mask)
+
+    def others(self, slot: Node) -> Node:
+        """The slots other than `slot`, along the axis of rivals."""
+        place = position(self.alternatives.rivals)
+        return place + at_most(slot, place)
+
+    def log_share(self, x: Node, mask: Node, slot: Node) -> Node:
+        """The log of exp(x) at `slot` over the sum of exp(x) under `mask`, which must hold at `slot`."""
+        alternatives = self.alternatives
+        if alternatives.target in slot.axes or alternatives.axis.size < 2:
+            return self.at(x, slot) - self.logsum(x, mask)
+        # Differences from the chosen alternative are formed in the data, and save one exponential.
+        others = self.others(slot)
+        gaps = self.at(x, others) - self.at(x, slot)
+        return -logsumexp(alternatives.rivals, gaps, self.at(mask, others), plus_one=True)

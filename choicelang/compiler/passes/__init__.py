@@ -1,0 +1,1 @@
+"""Transformations of a graph: regrouping, derivatives, and staging into loops."""

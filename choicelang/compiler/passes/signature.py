@@ -1,0 +1,108 @@
+"""A graph with its data taken out: what a kernel is generated from, and cached by."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from choicelang.compiler.graph.node import CLASS_RANK, DRAW, PERSON, TASK, Axis, Node, in_order, leaf, make, nodes
+from choicelang.compiler.passes.regrouping import gather_terms
+
+UNROLLED = 32  # loops up to this long inside the draws get a fixed length, so their values stay in registers
+
+
+@dataclass(frozen=True)
+class Output:
+    """A node to write out, added up over the axes in `summed`."""
+
+    node: Node
+    summed: tuple[Axis, ...] = ()
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        return in_order({PERSON, *self.node.axes} - set(self.summed))
+
+
+@dataclass(frozen=True)
+class Port:
+    """An array that the kernel reads or writes.
+
+    `kind` is `shared` if all lanes see the same number, `packed` if each has its own, `integers` for an index that
+    they share, and `output` if it is written with one number for all lanes.
+    """
+
+    name: str
+    axes: tuple[Axis, ...]
+    kind: str
+
+
+class Signature:
+    """With draws, the lanes hold one person's draws. Without, they hold different people.
+
+    With `gradient`, the single output is differentiated with respect to the one active input.
+    """
+
+    def __init__(self, outputs: Sequence[Output], gradient: bool = False) -> None:
+        roots = gather_terms(*(output.node for output in outputs))
+        self.gradient = gradient
+        self.draws = any(DRAW in node.axes for node in nodes(*roots, enter=lambda node: not node.known))
+        self.data: dict[str, Node] = {}
+        self._done: dict[tuple[Node, bool], Node] = {}
+        self.outputs = [Output(self._stripped(root), old.summed) for root, old in zip(roots, outputs, strict=True)]
+        self.nodes = list(nodes(*(output.node for output in self.outputs)))
+        bound = [node.detail for node in self.nodes if isinstance(node.detail, Axis)]
+        self.axes = in_order({axis for node in self.nodes for axis in node.axes}.union(bound, [TASK]))
+        self.fixed = {node.detail for node in self.nodes if node.op == "stack"} | {
+            axis
+            for node in self.nodes
+            if DRAW in node.axes
+            for axis in node.axes
+            if axis.rank > CLASS_RANK and axis.size <= UNROLLED
+        }
+        self.ports = {port.name: port for port in self._ports()}
+
+    def _stripped(self, node: Node, as_index: bool = False) -> Node:
+        if node.op in ("constant", "input"):
+            return node
+        if (node, as_index) not in self._done:
+            if node.known:
+                name = f"{'index' if as_index else 'data'}{len(self.data)}"
+                self.data[name] = node
+                stripped = leaf("input", name, node.axes)
+            else:
+                args = [self._stripped(arg, node.op == "element" and at == 1) for at, arg in enumerate(node.args)]
+                stripped = make(node.op, args, node.detail)
+            self._done[node, as_index] = stripped
+        return self._done[node, as_index]
+
+    def _ports(self) -> list[Port]:
+        written = "output" if self.draws else "packed"
+        ports = [Port("first_task", (PERSON,), "integers")]
+        if self.draws:
+            ports += [Port("first_block", (PERSON,), "integers"), Port("blocks", (PERSON,), "integers")]
+        else:
+            ports.append(Port("is_task", (TASK,), "packed"))
+        for node in self.nodes:
+            if node.op == "input":
+                by_person = PERSON in node.axes or TASK in node.axes or node.active
+                in_lanes = DRAW in node.axes or by_person and not self.draws
+                kind = "packed" if in_lanes else "integers" if node.detail.startswith("index") else "shared"
+                ports.append(Port(node.detail, node.axes, kind))
+                if node.active and self.gradient:
+                    ports.append(Port("score", (PERSON, *node.axes), written))
+            elif node.op == "traced":
+                ports.append(Port("trace", in_order((PERSON, *node.axes)), "packed"))
+        return ports + [Port(f"result{at}", output.axes, written) for at, output in enumerate(self.outputs)]
+
+    def structure(self) -> str:
+        """Equal for any two graphs that give the same kernel."""
+        axis_names = {
+            axis: f"{axis.name}{at}{'+' * axis.open}:{axis.size if axis in self.fixed else ''}"
+            for at, axis in enumerate(self.axes)
+        } | {PERSON: "person"}
+        numbers = {node: at for at, node in enumerate(self.nodes)}
+        lines: list[object] = [self.gradient]
+        for node in self.nodes:
+            detail = axis_names[node.detail] if isinstance(node.detail, Axis) else node.detail
+            axes = [axis_names[axis] for axis in node.axes]
+            lines.append((node.op, detail, node.active, [numbers[arg] for arg in node.args], axes))
+        lines += [(numbers[output.node], [axis_names[axis] for axis in output.axes]) for output in self.outputs]
+        return "\n".join(map(repr, lines))

@@ -1,0 +1,147 @@
+"""Exponentials, logarithms and powers of lanes. The polynomials are minimax fits, with errors below 1e-17."""
+
+import math
+import struct
+import sys
+
+from llvmlite import ir
+
+from choicelang.compiler.targets.lanes.arithmetic import absolute, floor, times
+from choicelang.compiler.targets.lanes.operations import emitted_once, lanewise
+from choicelang.compiler.targets.lanes.vector import DOUBLE, INT32, WORDS, Vector, call, repeated, shuffle
+from choicelang.compiler.targets.width import LANES
+
+# log 2 in two parts. The first ends in zeros, so its product with an exponent is exact.
+LN2_HIGH = float.fromhex("0x1.62e42feep-1")
+LN2_LOW = 1.9082149292705877e-10
+UNDERFLOW = -707.0  # exp gives 0 below this, as denormal numbers are slow
+OVERFLOW = 710.0
+MANTISSA = 52
+BIAS = 1023
+
+# (exp(r) - 1) / r for |r| <= log(2) / 32
+EXP_NARROW = (
+    1.0000000000000022,
+    0.49999999999999906,
+    0.1666666666282772,
+    0.04166666667037588,
+    0.008333496569144257,
+    0.0013888963331483027,
+)
+# (exp(r) - 1 - r) / r^2 for |r| <= log(2) / 2
+EXP_WIDE = (
+    0.5000000000000013,
+    0.16666666666666613,
+    0.041666666666514716,
+    0.008333333333362333,
+    0.0013888888947199568,
+    0.0001984126979647067,
+    2.4801489734100107e-05,
+    2.7557325306267775e-06,
+    2.7631361091956193e-07,
+    2.5083146376483547e-08,
+)
+# (2 atanh(s) / s - 2) / s^2 as a polynomial in s^2, for |s| <= 3 - sqrt(8)
+ATANH = (
+    0.6666666666666735,
+    0.3999999999941234,
+    0.2857142874310499,
+    0.22222198480295424,
+    0.18183570100339277,
+    0.15313879904030006,
+    0.14797874834126573,
+)
+
+
+@lanewise
+@emitted_once
+def exp(x: Vector) -> Vector:
+    """Within 2 ulp; 0 where the result would be below 1e-307."""
+    method = _exp_by_table if x.builder.module.has_avx512 else _exp_by_polynomial
+    return method(x.at_most(OVERFLOW)).replaced(x.compare("<", UNDERFLOW), 0)
+
+
+def _reduced(x: Vector, rounder: float) -> tuple[Vector, Vector, ir.Value]:
+    """Split x into `k log(2) + r`. Adding `rounder` rounds k, and leaves it in the low bits that are also returned."""
+    shifted = x.fused(1 / math.log(2), rounder)
+    k = shifted - rounder
+    return k, k.fused(-LN2_LOW, k.fused(-LN2_HIGH, x)), shifted.bits()
+
+
+def _exp_by_polynomial(x: Vector) -> Vector:
+    # 2^k would overflow before the result does, so build 2^(k - 1) and double the polynomial.
+    _, r, bits = _reduced(x, 1.5 * 2**MANTISSA + BIAS - 1)
+    doubled = r.polynomial([2, 2, r.long_polynomial([2 * coefficient for coefficient in EXP_WIDE])])
+    return doubled * x.from_bits(x.builder.shl(bits, repeated(WORDS, MANTISSA)))
+
+
+def _exp_by_table(x: Vector) -> Vector:
+    """Round k to sixteenths, and look up the power of its fraction in two AVX-512 registers."""
+    builder, register = x.builder, ir.VectorType(DOUBLE, 8)
+    k, r, bits = _reduced(x, 1.5 * 2 ** (MANTISSA - 4))
+    low, high = (register([2 ** (i / 16) for i in range(start, start + 8)]) for start in (0, 8))
+    looked_up = [
+        call(builder, "llvm.x86.avx512.vpermi2var.pd.512", register, low, index, high)
+        for index in _halves(builder, bits)
+    ]
+    fraction = x.of(shuffle(builder, looked_up[0], looked_up[1], range(LANES)))
+    mantissa = (fraction * r).fused(r.polynomial(EXP_NARROW), fraction)
+    every_lane, usual_rounding = ir.IntType(8)(-1), INT32(4)
+    scaled = [
+        call(builder, "llvm.x86.avx512.mask.scalef.pd.512", register, a, b, a, every_lane, usual_rounding)
+        for a, b in zip(_halves(builder, mantissa.value), _halves(builder, k.value), strict=True)
+    ]
+    return x.of(shuffle(builder, scaled[0], scaled[1], range(LANES)))
+
+
+def _halves(builder: ir.IRBuilder, value: ir.Value) -> list[ir.Value]:
+    return [shuffle(builder, value, value, range(start, start + 8)) for start in (0, 8)]
+
+
+@lanewise
+@emitted_once
+def log(x: Vector) -> Vector:
+    denormal = x.compare("<", sys.float_info.min)
+    k, mantissa = _exponent_and_mantissa(x * x.of(1).replaced(denormal, 2**MANTISSA))
+    k = k.replaced(denormal, k - MANTISSA)
+    # log(1 + f) = 2 atanh(s), arranged so that the exact f carries most of it.
+    f = mantissa - 1
+    s = f / (f + 2)
+    square = s * s
+    rest = s.fused(square.fused(square.long_polynomial(ATANH), -f), k * LN2_LOW)
+    result = k.fused(LN2_HIGH, f + rest)
+    result = x.replaced(x.compare("<", math.inf), result)
+    return result.replaced(x.compare("==", 0), -math.inf).replaced(x.compare("<", 0), math.nan)
+
+
+def _exponent_and_mantissa(x: Vector) -> tuple[Vector, Vector]:
+    """k and m with `x = 2^k m` and m between sqrt(1/2) and sqrt(2)."""
+    builder, lowest = x.builder, _bits(math.sqrt(0.5))
+    bits = builder.add(x.bits(), repeated(WORDS, _bits(1.0) - lowest))
+    mantissa = builder.add(builder.and_(bits, repeated(WORDS, 2**MANTISSA - 1)), repeated(WORDS, lowest))
+    # AVX2 cannot convert 64-bit integers, so write the exponent into the low bits of 2^52.
+    exponent = builder.or_(builder.lshr(bits, repeated(WORDS, MANTISSA)), repeated(WORDS, _bits(2.0**MANTISSA)))
+    return x.from_bits(exponent) - (2**MANTISSA + BIAS), x.from_bits(mantissa)
+
+
+def _bits(number: float) -> int:
+    return int.from_bytes(struct.pack(">d", number))
+
+
+@lanewise
+@emitted_once
+def log1p(x: Vector) -> Vector:
+    rounded = x + 1
+    correction = (x - (rounded - 1)) / rounded  # NaN just where the logarithm is not finite
+    return log(rounded) + x.of(0).replaced(correction.compare("==", correction), correction)
+
+
+@lanewise
+@emitted_once
+def power(base: Vector, exponent: Vector) -> Vector:
+    """The relative error is about 2e-16 times the size of the result's logarithm."""
+    size = exp(times(log(absolute(base)), exponent))
+    half = exponent * 0.5
+    signed = size.replaced(floor(half).compare("!=", half), -size)
+    signed = signed.replaced(floor(exponent).compare("!=", exponent), math.nan)
+    return size.replaced(base.compare("<", 0), signed).replaced(exponent.compare("==", 0), 1)

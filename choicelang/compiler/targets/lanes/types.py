@@ -1,0 +1,49 @@
+"""The numba types of a kernel's values, and how LLVM holds them."""
+
+from llvmlite import ir
+from numba.core import types
+from numba.core.datamodel import DataModelManager, models, register_default
+
+from choicelang.compiler.targets.lanes.vector import DOUBLE, DOUBLES, INT64
+
+
+class Held(types.Type):
+    """A numba type that is one LLVM value."""
+
+    def __init__(self, name: str, held_as: ir.Type) -> None:
+        super().__init__(name)
+        self.held_as = held_as
+
+
+class Grid(Held):
+    """Memory in C order, held as its address and then every extent but the first."""
+
+    def __init__(self, kind: str, element: ir.Type, rank: int) -> None:
+        super().__init__(f"{kind}[{rank}d]", ir.LiteralStructType([element.as_pointer(), *[INT64] * (rank - 1)]))
+        self.rank = rank
+
+
+@register_default(Held)
+@register_default(Grid)
+class HeldModel(models.PrimitiveModel):
+    def __init__(self, manager: DataModelManager, held: Held) -> None:
+        super().__init__(manager, held, held.held_as)
+
+
+Truth = types.boolean
+Integer = types.int64
+Nothing = types.none
+Lanes = Held("Lanes", DOUBLES)
+WIDENING = (Truth, Integer, Lanes)  # each converts to those after it
+
+RANKS = range(1, 7)
+INTEGERS = [Grid("integers", INT64, rank) for rank in RANKS]
+SHARED = [Grid("shared", DOUBLE, rank) for rank in RANKS]
+OUTPUT = [Grid("output", DOUBLE, rank) for rank in RANKS]
+PACKED = [Grid("packed", DOUBLES, rank) for rank in RANKS]
+
+
+def converts(source: types.Type, target: types.Type) -> bool:
+    if source in WIDENING and target in WIDENING:
+        return WIDENING.index(source) <= WIDENING.index(target)
+    return bool(source == target)

@@ -1,0 +1,76 @@
+"""From a kernel's source to object code, and from object code to a call. Only the first needs numba."""
+
+import ctypes
+import os
+from functools import cache
+from typing import Any, NamedTuple
+
+import llvmlite.binding as llvm
+
+ENTRY = "kernel"
+PROTOTYPE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
+
+
+class Processor(NamedTuple):
+    triple: str
+    name: str
+    features: str
+
+
+def host_processor() -> Processor:
+    """This machine's processor, or the one that NUMBA_CPU_NAME and NUMBA_CPU_FEATURES describe."""
+    name, features = os.environ.get("NUMBA_CPU_NAME"), os.environ.get("NUMBA_CPU_FEATURES")
+    if features is None:
+        features = "" if name else llvm.get_host_cpu_features().flatten()  # a name implies its own features
+    return Processor(llvm.get_process_triple(), name or llvm.get_host_cpu_name(), features)
+
+
+def object_code(source: str, processor: Processor) -> bytes:
+    """Compile the function `kernel` of a generated module."""
+    machine = target_machine(processor)
+    return bytes(machine.emit_object(optimised_module(source, processor, machine)))
+
+
+def optimised_module(source: str, processor: Processor, machine: llvm.TargetMachine) -> llvm.ModuleRef:
+    from choicelang.compiler.targets.lanes.lowering import llvm_text
+
+    namespace: dict[str, Any] = {}
+    exec(compile(source, "<kernel>", "exec"), namespace)
+    text = llvm_text(namespace[ENTRY], has_avx512="+avx512f" in processor.features.split(","))
+    module = llvm.parse_assembly(text)
+    module.triple, module.data_layout = processor.triple, str(machine.target_data)
+    tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+    tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_interleaving = False
+    builder = llvm.create_pass_builder(machine, tuning)
+    passes = builder.getModulePassManager()
+    passes.run(module, builder)
+    llvm.NewPassManager._dispose(passes)  # llvmlite's `close` finds the empty method of another base class, and leaks
+    passes.detach()
+    return module
+
+
+def target_machine(processor: Processor) -> llvm.TargetMachine:
+    _initialise()
+    target = llvm.Target.from_triple(processor.triple)
+    return target.create_target_machine(processor.name, processor.features, jit=True)
+
+
+@cache
+def _initialise() -> None:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+
+
+class Loaded:
+    """Object code in executable memory, which is freed when this is."""
+
+    def __init__(self, code: bytes) -> None:
+        machine = target_machine(host_processor())
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        self._engine.finalize_object()
+        self._function = PROTOTYPE(self._engine.get_function_address(ENTRY))
+
+    def __call__(self, arguments_address: int, first: int, last: int) -> None:
+        """Other Python threads run meanwhile."""
+        self._function(arguments_address, first, last)

@@ -1,0 +1,1 @@
+"""Simulated data, and Monte Carlo studies."""

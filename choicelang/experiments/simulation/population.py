@@ -1,0 +1,93 @@
+"""A model on a design, with each person's tastes and class drawn."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from choicelang.compiler.graph.algebra import element, exp
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, Node, array, substitute
+from choicelang.compiler.lowering.program import Draws, Program
+from choicelang.compiler.lowering.variables import Standard
+from choicelang.compiler.passes.signature import Output
+from choicelang.dsl.diagnostics import Span, error
+from choicelang.dsl.model import CheckedModel
+from choicelang.experiments.simulation.truth import true_values
+from choicelang.runtime.cholesky import kernel_values
+from choicelang.runtime.data.arrangement import arrange
+from choicelang.runtime.data.sample import Sample
+from choicelang.runtime.data.tables import Table
+from choicelang.runtime.execution.kernel import Kernel
+
+
+class Population:
+    """The same `seed` gives the same people, so it can be made again once the table has more answers."""
+
+    def __init__(
+        self,
+        model: CheckedModel,
+        table: Table,
+        coding: dict[str, Any],
+        given: Mapping[str, float],
+        saved: Mapping[str, float],
+        seed: np.random.SeedSequence,
+    ) -> None:
+        self.sample = Sample(table, arrange(table, model.roles), model.roles, coding)
+        self.panel, self._random = self.sample.panel, np.random.default_rng(seed)
+        self.program = program = Program(model, self.sample, self._normals(PERSON), self._normals(TASK))
+        self.theta = true_values(program, given, saved)
+        self._inputs = kernel_values(program.parameters, self.theta)
+        self._known = program.registry.with_values(self._inputs)
+        self.classes = np.zeros(self.panel.n_persons, int)
+        if program.classes:
+            shares = substitute(exp(program.log_membership()), self._known)
+            self.classes = pick(evaluate(shares, self.panel, (PERSON, program.classes)), self._random)
+
+    def _normals(self, level: Axis) -> Draws:
+        def draws(dimensions: Axis, classes: Axis | None) -> Standard:
+            axes = (level, dimensions)
+            return Standard(dimensions, array(self._random.standard_normal(self.panel.shape(axes)), axes))
+
+        return draws
+
+    def settled(self, node: Node) -> Node:
+        """A node at the true values and in each person's own class."""
+        node, classes = substitute(node, self._known), self.program.classes
+        return element(node, classes, array(self.classes, (PERSON,))) if classes else node
+
+    def values(self, node: Node, *axes: Axis) -> Array:
+        return evaluate(self.settled(node), self.panel, axes)
+
+    def compiled(self, node: Node, *axes: Axis) -> Array:
+        """`values`, for a node whose inner loops would not fit in memory as arrays."""
+        if node.known:
+            return self.values(node, *axes)
+        output = Output(node)
+        (found,) = Kernel([output], self.panel, threads=1).run({"theta": self._inputs})
+        return self.values(array(found, output.axes), *axes)
+
+    def by_row(self, node: Node) -> Array:
+        """A node's value in each row of the table."""
+        layout, slots = self.sample.arrangement, self.sample.slots
+        values = self.values(node, TASK, *filter(None, [slots])).reshape(layout.rows.shape)
+        present = slice(None) if layout.present is None else layout.present
+        column = np.empty(self.sample.table.height)
+        column[layout.rows[present]] = values[present]
+        return column
+
+    def labelled(self, positions: Node, labels: pl.Series) -> pl.Series:
+        """In each row, the label at a position. It is blank where that is missing."""
+        return labels.gather(pl.Series(self.by_row(positions), nan_to_null=True).cast(pl.Int64))
+
+    def refuse(self, wrong: np.ndarray, level: Axis, span: Span, problem: str, fix: str = "") -> None:
+        if wrong.any():
+            place = self.sample.place({level: int(wrong.argmax())})
+            raise error("cannot-simulate", span, f"{problem}, at {place}", fix)
+
+
+def pick(probabilities: Array, random: np.random.Generator) -> np.ndarray:
+    """One position in each row."""
+    below = probabilities.cumsum(axis=1)
+    return (below <= random.random((len(below), 1)) * below[:, -1:]).sum(axis=1).clip(max=below.shape[1] - 1)

@@ -1,0 +1,154 @@
+"""Drawing one choice or answer for everyone, and writing it as a data file would hold it."""
+
+import itertools
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from choicelang.compiler.graph.algebra import exp, less, where
+from choicelang.compiler.graph.node import TASK, Array, Node, add, array, constant
+from choicelang.compiler.lowering.answers import Answer
+from choicelang.compiler.lowering.choices import Block
+from choicelang.compiler.lowering.dataset import at_level
+from choicelang.compiler.lowering.expressions import Context
+from choicelang.compiler.models.families import Response
+from choicelang.dsl import syntax
+from choicelang.dsl.diagnostics import ChoiceError, error, listed
+from choicelang.dsl.labels import is_number, label_text, label_value
+from choicelang.experiments.simulation.design import level_values
+from choicelang.experiments.simulation.parts import codes, written
+from choicelang.experiments.simulation.population import Population, pick
+from choicelang.runtime.data.tables.cells import typed
+
+Columns = dict[str, pl.Series]
+MOST_PATTERNS = 256  # of the codes from which one answer is worked out
+_BAD_VALUES = "check the true values: scales must be positive, and formulas defined"
+
+
+def draw_choices(population: Population, block: Block, random: np.random.Generator) -> Columns:
+    situation, span = block.situation(), block.statement.columns[0].span
+    if defined := [column for column in block.statement.columns if column.text in population.program.model.lets]:
+        raise _not_a_column(defined[0])
+    asked, axis = population.values(block.asked, TASK) == 1, block.alternatives.axis
+    offered = population.values(situation.available, TASK, axis).sum(axis=1)
+    picks: list[np.ndarray] = []
+    for step in range(block.steps):
+        earlier = [array(slots.clip(0), (TASK,)) for slots in picks]
+        chances = population.compiled(block.probabilities(situation, earlier), TASK, block.alternatives.target)
+        choosing = asked & (offered > step)
+        stuck = (choosing if step else asked) & ~(chances.sum(axis=1) > 0)
+        population.refuse(stuck, TASK, span, "no alternative can be chosen", _BAD_VALUES)
+        picks.append(np.where(choosing, pick(chances, random), -1))
+    columns = {}
+    for name, cells in block.written(picks).items():
+        if cells.dtype == object:
+            tasks = array(np.arange(len(cells)), (TASK,))
+            columns[name] = population.labelled(tasks, labels([cell or None for cell in cells]))
+        else:
+            marks = array(cells, (TASK, axis)[: cells.ndim])
+            columns[name] = numbers(population.by_row(where(block.asked, marks, math.nan)))
+    return columns
+
+
+def draw_answers(population: Population, answer: Answer, random: np.random.Generator, absent: set[str]) -> Columns:
+    """`absent` are the columns that the design lacked."""
+    statement, level, model = answer.statement, answer.level, population.program.model
+    if answer.family.kind == "own":
+        return _own(population, answer, random, absent)
+    response = answer.response()
+    assert isinstance(response, Response)
+    noise = response.error.from_normal(array(random.standard_normal(population.panel.shape((level,))), (level,)))
+    unseen = response.location + response.spread * noise
+    asked = population.values(answer.asked, level) == 1
+    undefined = ~np.isfinite(population.values(unseen, level)) | ~(population.values(response.spread, level) > 0)
+    population.refuse(asked & undefined, level, statement.name.span, f"`{answer.name}` is not defined", _BAD_VALUES)
+    for low, high in itertools.pairwise(response.cuts):
+        crossed = asked & ~(population.values(high - low, level) > 0)
+        population.refuse(crossed, level, statement.name.span, f"the thresholds of `{answer.name}` are out of order")
+    drawn = add(*(less(cut, unseen) for cut in response.cuts)) if response.cuts else unseen
+    drawn = population.settled(where(answer.asked, exp(drawn) if response.logged else drawn, math.nan))
+    if not (statement.low or answer.name in model.lets):
+        found = population.labelled(drawn, labels(answer.scale.levels)) if answer.scale else None
+        return {answer.name: numbers(population.by_row(drawn)) if found is None else found}
+
+    truth = {f"true.{answer.name}": numbers(population.by_row(drawn))} if statement.low else {}
+    if not codes(model, statement):
+        ends = written(model, statement)
+        if len(ends) < 2 or not absent.issuperset(ends) or model.lets.keys() & ends:
+            raise _not_a_column(statement.name)
+        return dict.fromkeys(ends, numbers(population.by_row(drawn))) | truth
+    return _encoded(population, answer, population.values(drawn, level), absent) | truth
+
+
+def _encoded(population: Population, answer: Answer, drawn: Array, absent: set[str]) -> Columns:
+    """Find the codes from which the model will work out this answer, or an interval that holds it."""
+    statement, level, expressions = answer.statement, answer.level, answer.expressions
+    tested = codes(expressions.model, statement)
+    tested = {name: tested[name] for name in tested if name in absent} or tested
+    options = {name: _options(population, name, compared, absent) for name, compared in tested.items()}
+    if math.prod(map(len, options.values())) > MOST_PATTERNS:
+        raise _not_a_column(statement.name)
+    patterns = [dict(zip(options, pattern, strict=True)) for pattern in itertools.product(*options.values())]
+    if answer.scale:
+        drawn = np.array([*map(label_value, answer.scale.levels)])[np.nan_to_num(drawn).astype(int)] + 0 * drawn
+
+    def ends(expression: syntax.Expression) -> Array:
+        nodes = [expressions.known(expression, "an answer", Context(change=_as(p), as_label=True)) for p in patterns]
+        leveled = [at_level(population.sample, node, level, expression.span, "an answer") for node in nodes]
+        return np.column_stack([population.values(node, level) for node in leveled])
+
+    low, high = ends(statement.low or statement.name), ends(statement.high or statement.name)
+    fits = (low <= drawn[:, None]) & (drawn[:, None] <= high)
+    first, asked = fits.argmax(axis=1)[:, None], ~np.isnan(drawn)
+    differs = (low != np.take_along_axis(low, first, 1)) | (high != np.take_along_axis(high, first, 1))
+    unclear = asked & (~fits.any(axis=1) | (fits & differs).any(axis=1))
+    problem = f"no one pattern of {listed(options)} gives the `{answer.name}` that was drawn"
+    fix = "the patterns must cover each value once, so write a follow-up bid as `if yes then high_bid else low_bid`"
+    population.refuse(unclear, level, statement.name.span, problem, fix)
+    chosen = array(np.where(asked, first[:, 0], np.nan), (level,))
+    return {name: population.labelled(chosen, labels([pattern[name] for pattern in patterns])) for name in options}
+
+
+def _own(population: Population, answer: Answer, random: np.random.Generator, absent: set[str]) -> Columns:
+    """The user's formula is tried with each answer in turn."""
+    level, name = answer.level, answer.statement.name
+    if name.text in population.program.model.lets:
+        raise _not_a_column(name)
+    options = _options(population, name.text, [], absent)[:MOST_PATTERNS]
+    formulas = [answer.response(Context(change=_as({name.text: option}))) for option in options]
+    chances = np.column_stack([population.values(node, level) for node in formulas if isinstance(node, Node)])
+    asked = population.values(answer.asked, level) == 1
+    wrong = asked & ~((np.abs(chances.sum(axis=1) - 1) < 1e-6) & (chances >= 0).all(axis=1))
+    problem = f"the probabilities that `{name.text}` is {listed(options)} do not add up to 1"
+    population.refuse(wrong, level, name.span, problem, f"list all possible answers: `levels {name.text} = 0..30`")
+    chosen = array(np.where(asked, pick(chances, random), np.nan), (level,))
+    return {name.text: population.labelled(chosen, labels(options))}
+
+
+def _options(population: Population, name: str, compared: Sequence[str], absent: set[str]) -> list[str]:
+    """What a column of answers may hold."""
+    if (declared := level_values(population.program.model, name)) is not None:
+        return list(dict.fromkeys(map(label_text, declared.cast(pl.String))))
+    seen = [] if name in absent else population.sample.table.labels(name).texts
+    spare = ["0", "1"] if all(map(is_number, compared)) else ["other"]
+    return list(dict.fromkeys([*compared, *seen, *(spare if set(seen) <= set(spare) else ())]))
+
+
+def _as(pattern: Mapping[str, str]) -> Callable[[str, Node, bool], Node]:
+    return lambda name, node, as_label: constant(label_value(pattern[name])) if name in pattern else node
+
+
+def _not_a_column(name: syntax.Name) -> ChoiceError:
+    message = f"`{name.text}` is worked out from other columns, and there is no telling what they should hold"
+    return error("cannot-simulate", name.span, message, "simulate from a model that explains a column itself")
+
+
+def labels(texts: Sequence[str | None]) -> pl.Series:
+    return typed(pl.Series(list(texts), dtype=pl.String))
+
+
+def numbers(values: Array) -> pl.Series:
+    series = pl.Series(values, nan_to_null=True)
+    return series.cast(pl.Int64) if ((series == series.round()) & (series.abs() < 1e15)).all() else series

@@ -1,0 +1,63 @@
+"""The parameter values from which answers are drawn."""
+
+import math
+from collections.abc import Mapping
+from numbers import Real
+
+import numpy as np
+
+from choicelang.compiler.graph.node import Array
+from choicelang.compiler.lowering.program import Program
+from choicelang.compiler.models.parameters import Parameter
+from choicelang.dsl.diagnostics import did_you_mean, error, listed
+from choicelang.runtime.cholesky import kernel_values
+
+
+def true_values(program: Program, given: Mapping[str, float], saved: Mapping[str, float]) -> Array:
+    """Those `given` come first, then those `saved` from a fit, then the model's own."""
+    items = program.parameters.items
+    values = {item.name: saved.get(item.name, item.start) for item in items}
+    for name, value in sorted(given.items(), key=lambda pair: "[" in pair[0]):
+        if not isinstance(value, Real):
+            raise error("not-a-number", None, f"the value of `{name}` must be a number, not `{value}`")
+        values |= dict.fromkeys(entries(program, name), float(value))
+    if lacking := [item for item in items if values[item.name] is None]:
+        names, first = [item.name for item in lacking], lacking[0]
+        message = f"{listed(names, 20)} {'needs' if len(names) == 1 else 'need'} a true value to simulate from"
+        fix = f"write `param {first.name} = VALUE`, or pass `--set {first.name}=VALUE` or a saved result"
+        raise error("no-true-value", first.span, message, fix)
+    theta = np.array(list(values.values()), float)
+    for item, value in zip(items, theta, strict=True):
+        if not (math.isfinite(value) and item.low <= value <= item.high):
+            message = f"`{item.name}` must lie between {item.low:g} and {item.high:g}, not at {value:g}"
+            raise error("impossible-value", item.span, message)
+    _check_ties(program, theta)
+    return theta
+
+
+def entries(program: Program, name: str) -> list[str]:
+    """The parameters that a name stands for. A bare name with `per` means all its entries but the base."""
+    registry = program.registry
+    name = ",".join(piece.strip() for piece in name.split(","))
+    if (name := registry.aliases.get(name, name)) in registry.numbers:
+        return [name]
+    if family := registry.families.get(name):
+        return [entry.name for entry in family.entries.values() if family.pattern.fixed or not entry.fixed]
+    fix = did_you_mean(name, registry.numbers, f"its parameters are {listed(registry.numbers)}")
+    raise error("unknown-parameter", None, f"{program.model.source.name} has no parameter `{name}`", fix)
+
+
+def _check_ties(program: Program, theta: Array) -> None:
+    parameters = program.parameters
+
+    def refuse(group: tuple[int, ...], problem: str) -> None:
+        items: list[Parameter] = [parameters.items[at] for at in group]
+        raise error("impossible-value", items[0].span, f"{listed(item.name for item in items)} {problem}")
+
+    factored = kernel_values(parameters, theta)
+    for correlation in parameters.correlations:
+        if np.isnan(factored[list(correlation.entries)]).any():
+            refuse(correlation.entries, "do not make a positive definite correlation matrix")
+    for group in parameters.shares:
+        if theta[list(group)].sum() > 1:
+            refuse(group, "are shares, and add up to more than 1")

@@ -1,0 +1,153 @@
+"""Each person's estimated WTP against their true one."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from choicelang.analysis.fitted import Fitted
+from choicelang.analysis.population.expectation import given_answers
+from choicelang.analysis.population.points import ROUGH, drawn
+from choicelang.compiler.graph.algebra import exp, total
+from choicelang.compiler.graph.interpreter import Integers
+from choicelang.compiler.graph.node import PERSON, TASK, Array, Node, array
+from choicelang.compiler.lowering.dataset import at_level
+from choicelang.compiler.lowering.program import Program
+from choicelang.compiler.lowering.registry import entry_name
+from choicelang.dsl import syntax
+from choicelang.dsl.diagnostics import error, listed
+from choicelang.experiments.simulation import Simulated
+from choicelang.experiments.simulation.design import as_table
+from choicelang.experiments.study.entries import expression
+from choicelang.experiments.study.plan import Candidate, Protocol
+from choicelang.runtime.data.tables import Labels
+
+OWNER = "true.person"  # a column by which the true people are found again in a candidate's sample
+OF_CURVES = ("valuation.mean", "valuation.mean_truncated", "valuation.mean_signed")
+BINS = 1024
+
+
+@dataclass(frozen=True)
+class TrueWtp:
+    values: dict[str, Array]  # for each person
+    owners: Integers  # of each row
+    groups: Labels | None  # of each person
+    keeps_errors: bool
+
+
+def true_wtp(protocol: Protocol, simulated: Simulated) -> TrueWtp:
+    people = simulated.population
+    values, groups = {}, None
+    for name, formula in protocol.wtp.items():
+        found = people.values(_per_person(people.program, tree := expression(formula)), PERSON)
+        if not np.isfinite(found).all():
+            raise error("bad-study", tree.span, "the true WTP must be a finite number for each person")
+        values[name] = found
+    owners = people.by_row(array(np.arange(people.panel.n_persons), (PERSON,))).astype(int)
+    if protocol.wtp_by:
+        labels = as_table(simulated.frame).labels(protocol.wtp_by)
+        groups = Labels(labels.codes[people.sample.first_rows], labels.texts)
+        if (groups.codes[owners] != labels.codes).any():
+            raise error(
+                "bad-study", None, f"`wtp_by` needs one value for each person, and `{protocol.wtp_by}` has more"
+            )
+    return TrueWtp(values, owners, groups, protocol.same_people)
+
+
+def compared(fitted: Fitted, candidate: Candidate, truth: TrueWtp) -> list[dict[str, Any]]:
+    """A record for each WTP, and for each group of people."""
+    if not truth.values:
+        return []
+    sample, records = fitted.problem.sample, []
+    owners = sample.table.numbers(OWNER).astype(int)[sample.first_rows]
+    for name, own in _estimated(fitted, candidate).items():
+        true, counts = truth.values[name], np.bincount(owners, minlength=len(truth.values[name]))
+        with np.errstate(all="ignore"):
+            estimated = np.bincount(owners, own, len(true)) / counts
+            relative = {"relative_errors": (estimated - true) / true} if truth.keeps_errors else {}
+        records.append({"quantity": name, "group": None} | _errors(estimated[counts > 0], true[counts > 0]) | relative)
+        for code, label in enumerate(truth.groups.texts if truth.groups else ()):
+            if truth.groups and (members := (truth.groups.codes == code) & (counts > 0)).any():
+                records.append({"quantity": name, "group": label} | _errors(estimated[members], true[members]))
+    return records
+
+
+def _errors(estimated: Array, true: Array) -> dict[str, Any]:
+    if not np.isfinite(errors := estimated - true).all():
+        return {"true": true.mean(), "bias": None, "rmse": None, "overlap": None}
+    rmse = np.sqrt(np.mean(errors**2))
+    return {"true": true.mean(), "bias": errors.mean(), "rmse": rmse, "overlap": overlap(estimated, true)}
+
+
+def _estimated(fitted: Fitted, candidate: Candidate) -> dict[str, Array]:
+    problem, formulas = fitted.problem, {name: expression(formula) for name, formula in candidate.wtp.items()}
+    figures = {name: formula for name, formula in formulas.items() if isinstance(formula, syntax.Name)}
+    found = {name: _of_curves(fitted, figure) for name, figure in figures.items() if figure.text in OF_CURVES}
+    if priced := {name: figure for name, figure in figures.items() if figure.text.startswith("wtp.")}:
+        found |= _by_price(fitted, priced)
+    if own := {name: formula for name, formula in formulas.items() if name not in found}:
+        nodes = [_per_person(problem.program, formula) for formula in own.values()]
+        found |= zip(own, given_answers(problem, fitted.points, 1).of(nodes)(fitted.result.values), strict=True)
+    return {name: found[name] for name in formulas}
+
+
+def _by_price(fitted: Fitted, figures: dict[str, syntax.Name]) -> dict[str, Array]:
+    from choicelang.analysis.welfare.wtp import person_wtp
+
+    known = {f"wtp.{column}": values for column, values in person_wtp(fitted).items()}
+    names = {name: entry_name(figure.text, [word.text for word in figure.labels]) for name, figure in figures.items()}
+    for name, wanted in names.items():
+        if wanted not in known:
+            message = f"{fitted.model.source.name} gives no `{wanted}`"
+            raise error("bad-study", figures[name].span, message, f"it gives {listed(known)}")
+    return {name: known[wanted] for name, wanted in names.items()}
+
+
+def _of_curves(fitted: Fitted, figure: syntax.Name) -> Array:
+    """The area under each person's own curve of acceptance."""
+    from choicelang.analysis.valuation.amounts import Line
+    from choicelang.analysis.valuation.curves import Curves
+    from choicelang.analysis.valuation.survey import find_survey
+
+    program, panel = fitted.problem.program, fitted.problem.sample.panel
+    if "price" not in program.model.roles or not (survey := find_survey(program)):
+        raise error(
+            "bad-study", figure.span, f"{program.model.source.name} is no valuation", "name its bid with `price`"
+        )
+    ends = np.r_[survey.low, survey.high]
+    points = drawn(program, [survey.accepts, exp(program.log_membership())], ROUGH)
+    curves = Curves(program, points, Line.around(ends[np.isfinite(ends)]), slice(None))
+    means = curves.own_means(fitted.result.values, np.arange(panel.n_tasks), figure.text.removeprefix("valuation."))
+    return np.bincount(panel.owners, means) / panel.lengths
+
+
+def _per_person(program: Program, formula: syntax.Expression) -> Node:
+    """A formula's mean over each person's tasks."""
+    inner = [axis for axis in [program.variables.task.axis] if axis]
+    node = at_level(program.data, program.expressions.node(formula), TASK, formula.span, "WTP", inner)
+    return total(TASK, node) / array(program.data.panel.lengths, (PERSON,)) if TASK in node.axes else node
+
+
+def overlap(first: Array, second: Array) -> float | None:
+    """The area that two Gaussian kernel densities share. None if either sample has no spread."""
+    widths = [_bandwidth(first), _bandwidth(second)]
+    if not min(widths) > 1e-9 * max(np.abs(first).max(), np.abs(second).max()):
+        return None
+    # Only where both have mass, so that a far outlier in one cannot make the bins coarse.
+    ends = np.array([np.quantile(sample, [0.0005, 0.9995], method="nearest") for sample in (first, second)])
+    low, high = ends[:, 0].max() - 4 * max(widths), ends[:, 1].min() + 4 * max(widths)
+    if low >= high:
+        return 0.0
+    masses = []
+    for sample, width in zip((first, second), widths, strict=True):
+        steps = width / (high - low) * BINS
+        kernel = np.exp(-0.5 * (np.arange(-int(4 * steps), int(4 * steps) + 1) / steps) ** 2)
+        counts = np.histogram(sample, BINS, (low, high))[0]
+        masses.append(np.convolve(counts / len(sample), kernel / kernel.sum())[len(kernel) // 2 :][:BINS])
+    return float(np.minimum(*masses).sum())
+
+
+def _bandwidth(sample: Array) -> float:
+    """Silverman's rule."""
+    lower, upper = np.quantile(sample, [0.25, 0.75])
+    return 0.9 * float(min(sample.std(), (upper - lower) / 1.34) or sample.std()) * len(sample) ** -0.2

@@ -1,0 +1,187 @@
+"""A study file, read and resolved into plain data that any worker can be sent."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from choicelang.compiler.graph.node import TASK
+from choicelang.dsl import syntax
+from choicelang.dsl.checker import check
+from choicelang.dsl.diagnostics import Source, error
+from choicelang.dsl.model import CheckedModel
+from choicelang.dsl.parser import read_source
+from choicelang.dsl.settings import MOST_DRAWS, MOST_STARTS
+from choicelang.experiments.simulation import Design, Simulated, read_design, simulate
+from choicelang.experiments.simulation.population import Population
+from choicelang.experiments.simulation.truth import entries
+from choicelang.experiments.study.entries import Entries, expression
+from choicelang.experiments.study.grid import SIZES, SOURCES, Case, cases
+from choicelang.runtime.results.result import Result
+from choicelang.runtime.results.saved import read_result
+
+MOST_REPLICATIONS = 1_000_000
+_FITTING = ("start", "draws", "starts")
+_KEYS = (*SOURCES, *SIZES, *_FITTING, "replications", "seed", "same_people", "set", "grid", "candidates")
+_RESULTS = ("truth", "report", "wtp", "wtp_by")
+_COLUMNS = ("replication", "candidate", "quantity", "statistic", "value", "mc_error", "fits", "group", "true")
+
+checked = lru_cache(64)(check)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """`truth` and `fix` hold expressions of the true model, and `wtp` those of the candidate itself."""
+
+    name: str
+    model: Source
+    truth: dict[str, Source]
+    fix: dict[str, Source]
+    wtp: dict[str, Source]
+    from_truth: bool
+    draws: int | None
+    starts: int | None
+    allow_unidentified: bool
+
+
+@dataclass(frozen=True)
+class Setting:
+    """`truths` and `fixed` go by the candidates' names."""
+
+    number: int
+    labels: dict[str, str | float]
+    model: Source
+    design: Design
+    result: Result | None
+    values: dict[str, float]
+    truths: dict[str, dict[str, float]] = field(default_factory=dict)
+    fixed: dict[str, list[str]] = field(default_factory=dict)
+    identified: list[str] = field(default_factory=list)  # the candidates that passed the checks on a trial sample
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """What is done with every sample."""
+
+    candidates: list[Candidate]
+    seed: int
+    same_people: bool
+    wtp: dict[str, Source]
+    wtp_by: str | None
+
+    def sample(self, setting: Setting, replication: int) -> Simulated:
+        seed, people = (self.seed, setting.number, replication), self.seed if self.same_people else None
+        return simulate(checked(setting.model), setting.design, setting.values, seed, setting.result, (), people)
+
+
+@dataclass(frozen=True)
+class Plan:
+    entries: Entries
+    protocol: Protocol
+    settings: list[Setting]
+    replications: int
+    report: list[str]
+
+
+def read_plan(path: Path, overrides: Mapping[str, Any]) -> Plan:
+    """`overrides` replace keys of the file, where they are not None."""
+    study, folder = Entries.read(read_source(path)).only((*_KEYS, *_RESULTS)), path.parent
+    study = replace(
+        study, content=study.content | {key: value for key, value in overrides.items() if value is not None}
+    )
+    grid = cases(study)
+    if not all("model" in case.inputs for case in grid):
+        raise study.mistake("model", "the study names no true model", 'add a line such as `model = "true.choice"`')
+    for name in grid[0].labels.keys() & set(_COLUMNS):
+        raise study.mistake(name, f"`{name}` is a column of the results", f"write `NAME = [{{ {name} = 1 }}, ...]`")
+    given = study.get("candidates", dict) or {Path(file).stem: file for file in [grid[0].inputs["model"]]}
+    protocol = Protocol(
+        [_candidate(study, name, entry, folder) for name, entry in given.items()],
+        study.count("seed", 0, 2**63 - 1, 1),
+        study.get("same_people", bool, False),
+        study.formulas("wtp"),
+        study.get("wtp_by", str),
+    )
+
+    @cache
+    def inputs(model: str, design: str | None, result: str | None) -> tuple[Source, Design, Result | None]:
+        source = read_source(folder / model)
+        return (
+            source,
+            read_design(checked(source), design and folder / design),
+            read_result(folder / result) if result else None,
+        )
+
+    settings = []
+    for number, case in enumerate(grid):
+        source, design, result = inputs(*(case.inputs.get(key) for key in SOURCES))
+        design = replace(design, people=case.inputs.get("people"), tasks=case.inputs.get("tasks"))
+        settings.append(_resolved(Setting(number, case.labels, source, design, result, case.values), case, protocol))
+    return Plan(
+        study, protocol, settings, study.count("replications", 1, MOST_REPLICATIONS, 100), study.names("report")
+    )
+
+
+def _candidate(study: Entries, name: str, entry: object, folder: Path) -> Candidate:
+    own = Entries(study.source, entry if isinstance(entry, dict) else {"model": entry})
+    own.only(("model", "truth", "fix", "wtp", "allow_unidentified", *_FITTING))
+    if not own.get("model", str):
+        raise study.mistake(name, f"the candidate `{name}` names no model", 'add `model = "FILE"`')
+    if (start := own.get("start", str, study.get("start", str, "truth"))) not in ("truth", "own"):
+        raise study.mistake("start", f'`start` must be "truth" or "own", not "{start}"')
+    for key in own.formulas("wtp").keys() - study.formulas("wtp").keys():
+        raise study.mistake(key, f"`{key}` has no true WTP", "add it under `[wtp]`")
+    checked(source := read_source(folder / own.get("model", str)))
+    return Candidate(
+        name,
+        source,
+        study.formulas("truth") | own.formulas("truth"),
+        dict.fromkeys(own.names("fix"), Source("let fix = 1"))
+        if isinstance(own.content.get("fix"), list)
+        else own.formulas("fix"),
+        study.formulas("wtp") | own.formulas("wtp"),
+        start == "truth",
+        own.count("draws", 1, MOST_DRAWS, study.count("draws", 1, MOST_DRAWS)),
+        own.count("starts", 1, MOST_STARTS, study.count("starts", 1, MOST_STARTS)),
+        own.get("allow_unidentified", bool, False),
+    )
+
+
+def _resolved(setting: Setting, case: Case, protocol: Protocol) -> Setting:
+    """A trial sample shows that the setting can be simulated, and what its true values are."""
+    population = protocol.sample(setting, 0).population
+    if case.scales:
+        values = dict(zip(population.program.parameters.names, population.theta.tolist(), strict=True))
+        for name, factor in case.scales:
+            values |= {entry: values[entry] * factor + 0.0 for entry in entries(population.program, name)}
+        setting = replace(setting, values=values)
+        population = protocol.sample(setting, 0).population
+    truths, fixed = {}, {}
+    for candidate in protocol.candidates:
+        given = {name: _number(population, expression(formula)) for name, formula in candidate.truth.items()}
+        truths[candidate.name] = _namesakes(population, checked(candidate.model)) | given
+        fixed[candidate.name] = [name for name, when in candidate.fix.items() if _number(population, expression(when))]
+    return replace(setting, truths=truths, fixed=fixed)
+
+
+def _namesakes(population: Population, candidate: CheckedModel) -> dict[str, float]:
+    """A class's parameter has no counterpart in a model with other classes."""
+    program, found = population.program, {}
+    for item, value in zip(program.parameters.items, population.theta.tolist(), strict=True):
+        if item.in_class is None or candidate.classes == program.model.classes:
+            found[item.name] = value
+    for name, definition in program.model.derived.items():
+        if name in candidate.derived and not program.expressions.node(definition.value).axes:
+            found[name] = _number(population, definition.value)
+    return found
+
+
+def _number(population: Population, formula: syntax.Expression) -> float:
+    values = population.values(population.program.expressions.node(formula), TASK)
+    if not np.isfinite(values).all() or np.ptp(values):
+        message = "this must be one finite number, the same for everyone"
+        raise error("bad-study", formula.span, message, "use only the true model's parameters")
+    return float(values[0])

@@ -1,0 +1,1 @@
+"""The one pipeline behind every fit, with the checks before and after it."""

@@ -1,0 +1,83 @@
+"""What a sample holds, as plain data: a wrong join or a misread column shows here before it shows in estimates."""
+
+from typing import Any
+
+import numpy as np
+
+from choicelang.compiler.graph.algebra import both, where
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import TASK, Array
+from choicelang.compiler.lowering.answers import Answer
+from choicelang.compiler.lowering.choices import Block
+from choicelang.runtime.problem import Problem
+from choicelang.runtime.results.recording import count, sample_facts
+
+FEWEST_TASKS = 2  # for a person to count as always choosing the same
+
+
+def describe(problem: Problem) -> dict[str, Any]:
+    """Counts follow `frequency`, but not `weight`."""
+    lengths, frequencies = problem.sample.panel.lengths, problem.likelihood.frequencies
+    mean = float(np.average(lengths, weights=frequencies))
+    return sample_facts(problem) | {
+        "people": count(frequencies.sum()),
+        "tasks": count(float(frequencies @ lengths)),
+        "tasks_per_person": {"fewest": int(lengths.min()), "mean": mean, "most": int(lengths.max())},
+        "choices": [_choices(block, frequencies) for block in problem.program.blocks],
+        "answers": [_answers(answer, frequencies) for answer in problem.program.answers],
+    }
+
+
+def tallies(block: Block, frequencies: Array | None = None) -> tuple[Array, Array, Array]:
+    """For each alternative, how often it is chosen first, on offer, and to be expected if all were equally likely."""
+    panel, alternatives = block.expressions.data.panel, block.alternatives
+    weights = np.ones(panel.n_tasks) if frequencies is None else frequencies[panel.owners]
+    offered = evaluate(both(block.asked, block.situation().available), panel, (TASK, alternatives.axis))
+    index, size = evaluate(alternatives.index, panel).astype(np.int64), len(alternatives.labels)
+
+    def totals(by_task: Array) -> Array:
+        by_slot = by_task @ offered if index.ndim == 1 else by_task[:, None] * offered
+        return np.bincount(index.ravel(), by_slot.ravel(), size).astype(float)
+
+    picked = _picked(block)
+    chosen = np.bincount(picked + 1, weights, size + 1)[1:].astype(float)
+    return chosen, totals(weights), totals(weights / np.maximum(offered.sum(axis=1), 1))
+
+
+def _picked(block: Block) -> np.ndarray:
+    """The alternative that each task chose first, or -1."""
+    picked = where(block.asked, block.situation().at(block.alternatives.index, block.picks[0]), -1)
+    return np.nan_to_num(evaluate(picked, block.expressions.data.panel, (TASK,)), nan=-1).astype(np.int64)
+
+
+def _choices(block: Block, frequencies: Array) -> dict[str, Any]:
+    chosen, offered, _ = tallies(block, frequencies)
+    picked, firsts = _picked(block), block.expressions.data.panel.starts[:-1]
+    highest = np.maximum.reduceat(picked, firsts)
+    lowest = np.minimum.reduceat(np.where(picked < 0, len(chosen), picked), firsts)
+    repeated = np.add.reduceat(picked >= 0, firsts) >= FEWEST_TASKS
+    loyal = repeated & (highest == lowest)
+    always = np.bincount(highest[loyal], frequencies[loyal], len(chosen))
+    alternatives = {
+        label: {
+            "offered": count(offered[at]),
+            "chosen": count(chosen[at]),
+            "share": chosen[at] / (chosen.sum() or 1),
+            "always_chosen_by": count(always[at]) if repeated.any() else None,
+        }
+        for at, label in enumerate(block.alternatives.labels)
+    }
+    return {"name": block.name, "tasks": count(chosen.sum()), "alternatives": alternatives}
+
+
+def _answers(answer: Answer, frequencies: Array) -> dict[str, Any]:
+    panel = answer.expressions.data.panel
+    weights = frequencies[panel.owners] if answer.level is TASK else frequencies
+    asked, answered = (evaluate(m, panel, (answer.level,)) == 1 for m in (answer.asked, answer.log_probability()[1]))
+    found = {"name": answer.name, "answered": count(weights @ answered), "blank": count(weights @ (asked & ~answered))}
+    if answer.family.kind not in ("binary", "ordered"):
+        return found | {"levels": None}
+    labels = answer.scale.levels if answer.scale else ["0", "1"]
+    positions = evaluate(answer.observed(), panel, (answer.level,))[answered].astype(np.int64)
+    totals = np.bincount(positions, weights[answered], len(labels))
+    return found | {"levels": dict(zip(labels, map(count, totals), strict=True))}

@@ -1,0 +1,88 @@
+"""The likelihood on part of its sample. Only the data change, so the kernel is the one that the fit uses."""
+
+from functools import cached_property
+
+import numpy as np
+
+from choicelang.compiler.graph.interpreter import Integers, Panel, evaluate
+from choicelang.compiler.graph.node import PERSON, TASK, Array, Node, array, rewrite
+from choicelang.compiler.passes.signature import Output
+from choicelang.runtime.cholesky import kernel_values, reported_scores
+from choicelang.runtime.execution.kernel import Kernel
+from choicelang.runtime.execution.points import Points
+from choicelang.runtime.integration.pool import packed, uncentred
+from choicelang.runtime.integration.sequences import numbered_keys, pseudo_random
+from choicelang.runtime.problem import Problem
+
+SETS = 1024
+
+
+def uniform(seed: int, rows: int, columns: int) -> Array:
+    return pseudo_random(numbered_keys(rows, seed), max(columns, 1), 1)[:, :columns, 0]
+
+
+class Excerpt:
+    """Its records are the given `people`, or the given `tasks` each on its own, or else everyone."""
+
+    def __init__(self, problem: Problem, people: Integers | None = None, tasks: Integers | None = None) -> None:
+        self.problem, self.program, likelihood = problem, problem.program, problem.likelihood
+        self.n_classes, self.dimensions, self.centred = likelihood.n_classes, likelihood.dimensions, likelihood.centred
+        self.panel = whole = problem.sample.panel
+        self._rows = {}
+        if tasks is not None:
+            self.panel, people = Panel(np.arange(len(tasks) + 1)), whole.owners[tasks]
+            self._rows = {PERSON: people, TASK: tasks}
+        elif people is not None:
+            self.panel = Panel(np.append(0, np.cumsum(whole.lengths[people])))
+            offsets = (whole.starts[people] - self.panel.starts[:-1])[self.panel.owners]
+            self._rows = {PERSON: people, TASK: offsets + np.arange(self.panel.n_tasks)}
+        self.n_persons = self.panel.n_persons
+        counted = likelihood.weights * likelihood.frequencies > 0
+        self.counted = counted if people is None else counted[people]
+        self._arrays: dict[Node, Node] = {}
+
+    @cached_property
+    def _kernel(self) -> Kernel:
+        kernel = self.problem.likelihood.kernel
+        if not self._rows:
+            return kernel
+        return Kernel([Output(rewrite(self.program.loglik, self._cut))], self.panel, True, kernel.threads)
+
+    def _cut(self, node: Node) -> Node | None:
+        if node.op != "array" or not node.axes or node.axes[0] not in self._rows:
+            return None
+        if node not in self._arrays:
+            self._arrays[node] = array(node.detail.numbers[self._rows[node.axes[0]]], node.axes)
+        return self._arrays[node]
+
+    def evaluate(self, theta: Array, points: Points | None) -> tuple[Array, Array]:
+        """The log-likelihood and score of each record that has any weight."""
+        parameters = self.program.parameters
+        loglik, scores = self._kernel.run({"theta": kernel_values(parameters, theta)}, points)
+        scores = reported_scores(parameters, theta, scores)
+        return (loglik, scores) if self.counted.all() else (loglik[self.counted], scores[self.counted])
+
+    def values(self, node: Node, theta: Array) -> Array:
+        return evaluate(self.known(node, theta), self.panel)
+
+    def known(self, node: Node, theta: Array) -> Node:
+        """A node on these records, at these values, when each of a person's draws is one."""
+        if node.known and not self._rows:
+            return node
+        known, draws = self.program.registry.with_values(theta), self.program.variables.person
+        if draws.dimensions.size:
+            known[draws.z] = array(np.ones(draws.dimensions.size), (draws.dimensions,))
+        return rewrite(node, lambda part: known.get(part) or self._cut(part))
+
+    def points(self, sets: Array, log_weights: Array | float = 0.0) -> Points | None:
+        """The `sets` [set, dimension, point], handed to the records in turn."""
+        if not self.dimensions:
+            return None
+        chosen = np.arange(self.n_persons) % len(sets)
+        return uncentred(self, packed(sets, log_weights), chosen)  # type: ignore[arg-type]
+
+    def single_draws(self, seed: int) -> Points | None:
+        """One draw for each record. What holds for each draw holds for their mean, and shows without noise."""
+        if not self.dimensions:
+            return None
+        return self.points(3 * uniform(seed, min(SETS, self.n_persons), self.dimensions)[..., None] - 1.5)

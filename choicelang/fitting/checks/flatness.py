@@ -1,0 +1,135 @@
+"""The null space of the information, split into the smallest groups of parameters that can offset each other."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from choicelang.compiler.graph.node import Array
+from choicelang.fitting.checks.probe import Probe
+
+ROUNDING = 1e-13  # what rounding leaves of a score that is zero, in natural units
+QUADRATURE = 5e-9  # and what a rule that integrates numerically leaves
+WEAK = 3e-5  # a singular value under which a Hessian is singular in practice
+GAP = 1e3
+PART = 1e-5  # of a flat direction, for a parameter to be named
+WEAK_PART = 0.01
+
+Certainty = Literal["exact", "weak", "few records"]
+
+
+@dataclass(frozen=True)
+class Flat:
+    """`step` changes the parameters in `members`, and no record's likelihood."""
+
+    members: tuple[int, ...]
+    step: Array
+    probe: Probe
+    certainty: Certainty = "exact"
+    straight: bool = False  # the same step works at all values
+    integrated: bool = False  # it shows only in the mean over the draws
+
+    @property
+    def alone(self) -> bool:
+        """Whether one parameter does it, with no other to offset it."""
+        return np.count_nonzero(self.step) == 1
+
+
+def is_clear(scores: Array, floor: float = WEAK) -> bool:
+    """The quick proof of full rank."""
+    product = scores.T @ scores
+    sizes = np.sqrt(product.diagonal())
+    if (sizes <= 10 * QUADRATURE * np.sqrt(len(scores))).any():
+        return False
+    return bool(np.linalg.eigvalsh(product / sizes / sizes[:, None])[0] > floor**2)
+
+
+def null_space(scores: Array, tolerance: float) -> Array:
+    """Rows that span it. The product of the scores with themselves would lose half the digits."""
+    _, values, vectors = np.linalg.svd(np.linalg.qr(scores, mode="r"))
+    return vectors[np.count_nonzero(values > tolerance) :]
+
+
+def circuits(basis: Array, part: float) -> list[Array]:
+    """The same space in reduced echelon form, where no direction has a member that it could do without."""
+    rows = basis.copy()
+    for at in range(len(rows)):
+        sizes = np.abs(rows[at:]).max(axis=0)
+        column = np.flatnonzero(sizes > 0.1 * sizes.max())[-1]
+        best = at + int(np.abs(rows[at:, column]).argmax())
+        rows[[at, best]] = rows[[best, at]]
+        pivot = rows[at] / rows[at, column]
+        rows -= np.outer(rows[:, column], pivot)
+        rows[at] = pivot
+    return [np.where(np.abs(row) > part * np.abs(row).max(), row, 0) / np.abs(row).max() for row in rows]
+
+
+def normalised_circuits(scores: Array, tolerance: float, part: float) -> list[Array]:
+    """Judged by the angles between columns, whatever their lengths."""
+    sizes = np.linalg.norm(scores, axis=0)
+    sizes[sizes == 0] = 1
+    return [row / sizes for row in circuits(null_space(scores / sizes, tolerance), part)]
+
+
+def has_enough_records(scores: Array, direction: Array) -> bool:
+    """Any k scores offset each other in fewer than k records, although the likelihood may have a single top."""
+    rows = scores[:, direction != 0]
+    rows = rows[np.abs(rows).max(axis=1) > 1e3 * ROUNDING]
+    return len(np.unique(rows.round(11), axis=0)) >= rows.shape[1]
+
+
+def flat(probe: Probe, direction: Array, certainty: Certainty = "exact") -> Flat:
+    return Flat(tuple(np.flatnonzero(probe.examined)[direction != 0].tolist()), probe.step(direction), probe, certainty)
+
+
+def flats_in(probes: list[Probe]) -> list[Flat]:
+    """What is flat, or nearly so, at every probe."""
+    exact = _common([_exact(probe, probes) for probe in probes])
+    return exact or _common(
+        [[flat(p, row, "weak") for row in normalised_circuits(p.scores, WEAK, WEAK_PART)] for p in probes]
+    )
+
+
+def _exact(probe: Probe, probes: list[Probe]) -> list[Flat]:
+    found, basis = [], null_space(probe.scores, _tolerance(probe))
+    # The singular values of a mixture of many classes fade away by degrees. An invariance leaves a gap.
+    gap = len(basis) > 0 and len(basis) == len(null_space(probe.scores, GAP * _tolerance(probe)))
+    for direction in circuits(basis, max(PART, 1e5 * _noise(probe))):
+        one = flat(probe, direction)
+        straight = len(probes) > 1 and all(_is_null(other, one.step) for other in probes)
+        enough = has_enough_records(probe.scores, direction)
+        certainty: Certainty = "exact" if straight or enough and gap else "weak" if enough else "few records"
+        found.append(replace(one, straight=straight, certainty=certainty))
+    return found
+
+
+def _noise(probe: Probe) -> float:
+    inexact = any(axis.open for axis in probe.excerpt.problem.likelihood.kernel.signature.axes)
+    return QUADRATURE if inexact else ROUNDING
+
+
+def _tolerance(probe: Probe) -> float:
+    return _noise(probe) * float(np.sqrt(probe.excerpt.panel.n_tasks))
+
+
+def _is_null(probe: Probe, step: Array) -> bool:
+    direction = step[probe.examined] / probe.units
+    terms = probe.scores[:, direction != 0] * direction[direction != 0]
+    allowed = 1e-7 * np.linalg.norm(terms, axis=0).max() + _tolerance(probe) * np.abs(direction).max()
+    return bool(np.linalg.norm(terms.sum(axis=1)) <= allowed)
+
+
+def _common(findings: list[list[Flat]]) -> list[Flat]:
+    """An unlucky probe can only add to what is flat."""
+    everywhere = set.intersection(*map(members_of, findings))
+    fewest = min(findings, key=len)
+    return sorted((one for one in fewest if len(everywhere & {*one.members}) >= min(2, len(one.members))), key=_first)
+
+
+def members_of(flats: Iterable[Flat]) -> set[int]:
+    return {at for one in flats for at in one.members}
+
+
+def _first(one: Flat) -> tuple[int, ...]:
+    return one.members

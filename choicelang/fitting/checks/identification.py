@@ -1,0 +1,139 @@
+"""Whether the data can tell the parameters apart, and whether the likelihood has a top."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from choicelang.compiler.graph.algebra import less
+from choicelang.compiler.graph.node import Node, nodes
+from choicelang.compiler.lowering.dataset import first_column, first_where
+from choicelang.compiler.lowering.program import Program
+from choicelang.dsl.diagnostics import error
+from choicelang.fitting.checks.excerpt import Excerpt
+from choicelang.fitting.checks.flatness import Flat, flats_in, is_clear, members_of
+from choicelang.fitting.checks.generic import Manner
+from choicelang.fitting.checks.probe import MANNERS, Probe, penalised, probe
+from choicelang.fitting.checks.rotations import integrated_flats
+from choicelang.fitting.checks.separation import Separation, separations
+from choicelang.runtime.estimation.coordinates import Coordinates
+from choicelang.runtime.problem import Problem
+
+MANY_TASKS = 20_000  # above this, a part of the sample is tried first
+PART = 4_000
+
+
+@dataclass(frozen=True)
+class Findings:
+    flats: list[Flat] = field(default_factory=list)
+    separations: list[Separation] = field(default_factory=list)
+
+
+def examine(problem: Problem, left_out: set[int]) -> Findings:
+    """A part of the sample can clear a model. Only the whole can condemn it."""
+    coordinates = Coordinates(problem.program.parameters)
+    # A penalty identifies a spline's shape, but not its size against a multiplier. One coefficient stands for that.
+    for _, *others in penalised(problem.program.parameters):
+        coordinates.free[others] = False
+    examined = coordinates.free.copy()
+    examined[list(left_out)] = False
+    if not examined.any():
+        return Findings()
+    part = _part(problem, int(examined.sum()))
+    first = part and probe(part, coordinates, examined, MANNERS[0])
+    if first and is_clear(first.scores) and not separations(first, coordinates):
+        return Findings(_integrated(first, coordinates))
+    flats: list[Flat] = []
+    for excerpt in _wholes(problem, int(examined.sum())):
+        if not (probes := _probes(excerpt, coordinates, examined)):
+            _refuse_negative_bases(problem.program)
+            return Findings()  # the driver explains why the model is not defined
+        flats = [] if is_clear(probes[-1].scores) else _beyond_doubt(problem.program, flats_in(probes))
+        if all(one.certainty != "few records" for one in flats):
+            break
+    if any(one.straight for one in flats):
+        return Findings(flats)
+    if separated := separations(probes[0], coordinates):
+        return Findings([], separated)
+    return Findings(flats or _integrated(probes[-1], coordinates))
+
+
+def _part(problem: Problem, count: int) -> Excerpt | None:
+    panel, wanted = problem.sample.panel, max(PART, 20 * count)
+    if panel.n_tasks < max(MANY_TASKS, 3 * wanted):
+        return None
+    if problem.program.classes:
+        return Excerpt(problem, people=_spaced(panel.n_persons, wanted)) if panel.n_persons > 3 * wanted else None
+    return Excerpt(problem, tasks=_spaced(panel.n_tasks, wanted))
+
+
+def _spaced(total: int, count: int) -> np.ndarray:
+    """Multiples of the golden ratio fall in step with no design."""
+    return np.sort((np.arange(count) * 0.6180339887498949 % 1 * total).astype(np.int64))
+
+
+def _wholes(problem: Problem, count: int) -> Iterator[Excerpt]:
+    """Given their draws, a person's tasks are independent, unless there are classes. So each can be a record."""
+    panel = problem.sample.panel
+    divisible = panel.n_tasks > panel.n_persons and not problem.program.classes
+    if not divisible or panel.n_persons > 5 * count:
+        yield Excerpt(problem)
+    if divisible:
+        yield Excerpt(problem, tasks=np.arange(panel.n_tasks))
+
+
+def _probes(excerpt: Excerpt, coordinates: Coordinates, examined: np.ndarray) -> list[Probe]:
+    found = []
+    for one in filter(None, (probe(excerpt, coordinates, examined, manner) for manner in MANNERS)):
+        found.append(one)
+        if is_clear(one.scores):
+            break
+    return found
+
+
+def _integrated(first: Probe, coordinates: Coordinates) -> list[Flat]:
+    problem = first.excerpt.problem
+    if not problem.likelihood.dimensions:
+        return []
+    whole = Excerpt(problem)
+    flats = _beyond_doubt(problem.program, integrated_flats(whole, first))
+    if flats and (second := probe(first.excerpt, coordinates, first.examined, Manner(5))):
+        again = members_of(integrated_flats(whole, second))
+        return [one for one in flats if again.issuperset(one.members)]
+    return []
+
+
+def _refuse_negative_bases(program: Program) -> None:
+    for node, span in program.expressions.spans.items():
+        if node.op != "power" or not node.args[0].known or not node.args[1].active:
+            continue
+        if (at := first_where(program.data, less(node.args[0], 0))) is not None:
+            place = program.data.place(at, first_column(node.args[0]))
+            message = f"a negative number cannot be raised to an estimated power, at {place}"
+            raise error("outside-domain", span, message, "use `abs`, or guard it with `if`")
+
+
+def _beyond_doubt(program: Program, flats: list[Flat]) -> list[Flat]:
+    """A term with a corner, such as `max(0, x - knot)`, may be flat in one region and not in another.
+
+    How well classes are told apart depends on how far apart they are, which only the fit can say.
+    """
+    if not flats:
+        return []
+    cornered: set[Node] = set()
+    doubtful: set[int] = set()
+    for node in nodes(*program.expressions.spans, enter=lambda node: not node.known):
+        compares = node.op in ("less", "at_most", "equal") and any(arg.active for arg in node.args)
+        if compares or not node.known and not cornered.isdisjoint(node.args):
+            cornered.add(node)
+            if node.op not in ("add", "stack") and not (node.op == "where" and node.args[0].known):
+                doubtful.update(program.registry.used(node, program.data.panel))
+    doubtful.intersection_update(program.registry.used(program.loglik, program.data.panel, lambda node: node.active))
+    mixing = {at for at, item in enumerate(program.parameters.items) if item.in_class is not None}
+    smoothed = {at for group in penalised(program.parameters) for at in group}
+
+    def excuses(one: Flat) -> set[int]:
+        rescales = one.certainty == "exact" and not one.straight
+        return doubtful | (mixing if one.certainty == "weak" else set()) | (set() if rescales else smoothed)
+
+    return [one for one in flats if excuses(one).isdisjoint(one.members)]

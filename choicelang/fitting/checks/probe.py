@@ -1,0 +1,60 @@
+"""The scores at generic values, from which every check of identification starts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from choicelang.compiler.graph.node import Array
+from choicelang.compiler.models.parameters import Parameters
+from choicelang.fitting.checks.excerpt import Excerpt
+from choicelang.fitting.checks.generic import Generic, Manner
+from choicelang.runtime.estimation.coordinates import Coordinates
+from choicelang.runtime.execution.points import Points
+
+# One probe is enough to prove that a model is identified. It takes all of them to prove that it is not.
+MANNERS = (Manner(1), Manner(2, quantile=1.0, near=True), Manner(3, quantile=0.5, amplitude=3.0), Manner(4, 1.0))
+
+
+@dataclass(frozen=True)
+class Probe:
+    """`scores` has a row for each record, and a column, in natural `units`, for each parameter that is `examined`."""
+
+    excerpt: Excerpt
+    examined: np.ndarray
+    theta: Array
+    units: Array
+    points: Points | None
+    loglik: Array
+    scores: Array
+
+    def step(self, direction: Array) -> Array:
+        """A direction among the columns of `scores`, as a change in all the parameters."""
+        change = np.zeros_like(self.theta)
+        change[self.examined] = direction * self.units
+        return change
+
+
+def probe(excerpt: Excerpt, coordinates: Coordinates, examined: np.ndarray, manner: Manner) -> Probe | None:
+    """Where the model is not defined at generic values, they are drawn towards its starts. None if that fails too."""
+    generic, points = Generic(excerpt, coordinates, manner), excerpt.single_draws(manner.seed)
+    for share in (1.0, 0.3, 0.03):
+        theta = share * generic.theta + (1 - share) * coordinates.initial
+        if coordinates.allows(theta):
+            loglik, scores = excerpt.evaluate(theta, points)
+            scores = scores[:, examined] * generic.units[examined]
+            if len(loglik) and np.isfinite(loglik.sum() + scores.sum()):
+                return Probe(excerpt, examined, theta, generic.units[examined], points, loglik, damped(scores))
+    return None
+
+
+def penalised(parameters: Parameters) -> list[list[int]]:
+    """For each spline, the coefficients that its penalty holds back."""
+    penalties = [penalty for penalty in parameters.penalties if penalty.smoothing != 0]
+    groups = [[at for row, at in enumerate(p.parameters) if p.matrix[row][row] > 0] for p in penalties]
+    return list(filter(None, groups))
+
+
+def damped(scores: Array) -> Array:
+    """No row outweighs the rest. Small rows stay small, since they may hold nothing but rounding error."""
+    scores /= np.maximum(np.abs(scores).max(axis=1, keepdims=True), 1.0)
+    return scores

@@ -1,0 +1,144 @@
+"""Perfect prediction: a direction along which no record's likelihood ever falls, and some rise.
+
+Every score, at any values, must lean along such a direction. So scores rule most models out at once. A direction that
+they leave open is followed far out, where it either holds or yields the scores that rule it out.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from choicelang.compiler.graph.node import Array
+from choicelang.compiler.models.parameters import Role
+from choicelang.dsl.diagnostics import Span
+from choicelang.fitting.checks.probe import Probe, penalised
+from choicelang.runtime.estimation.coordinates import Coordinates
+
+NOTHING = 1e-9
+DISTANCES = (8.0, 300.0, 1e5)
+MOST_ROUNDS = 40
+MOST_STEPS = 60
+MOST_DROPPED = 40
+MOST_FOUND = 4
+MOST_ALONE = 200
+
+
+@dataclass(frozen=True)
+class Separation:
+    step: Array
+    probe: Probe
+    jointly: bool = True
+
+    @property
+    def members(self) -> list[int]:
+        return np.flatnonzero(self.step).tolist()
+
+
+class Search:
+    def __init__(self, probe: Probe, coordinates: Coordinates) -> None:
+        self.probe, examined = probe, probe.examined
+        floor, ceiling = np.isfinite(coordinates.lowest[examined]), np.isfinite(coordinates.highest[examined])
+        linear = np.isin(coordinates.roles, [Role.COEFFICIENT, Role.THRESHOLD, Role.SCREEN])
+        linear[[at for group in penalised(coordinates.parameters) for at in group]] = False
+        self.open = linear[examined] & ~(floor & ceiling)
+        bounds = np.diag(floor * 1.0 - ceiling)[floor | ceiling]
+        self.rows = np.vstack([probe.scores, bounds])
+
+    def direction(self, allowed: np.ndarray) -> Array | None:
+        for _ in range(MOST_ROUNDS if allowed.any() else 0):
+            if (found := leaning(self.rows[:, allowed])) is None:
+                return None
+            direction = np.zeros(len(allowed))
+            direction[allowed] = found / np.abs(found).max()
+            direction[np.abs(direction) < NOTHING] = 0
+            if (against := self._against(direction)) is None:
+                return direction
+            if not len(against):
+                return None
+            self.rows = np.vstack([self.rows, against])
+        return None
+
+    def _against(self, direction: Array) -> Array | None:
+        """Scores that contradict a direction; none if it fails in another way, and None if it holds."""
+        probe, excerpt = self.probe, self.probe.excerpt
+        for points in (probe.points, excerpt.single_draws(0)) if probe.points else (None,):
+            before = first = excerpt.evaluate(probe.theta, points)[0]
+            for distance in DISTANCES:
+                loglik, scores = excerpt.evaluate(probe.theta + distance * probe.step(direction), points)
+                scores = scores[:, probe.examined] * probe.units
+                if not (loglik >= before - 10 * NOTHING * (distance + np.abs(before))).all():
+                    return scores[np.isfinite(scores).all(axis=1) & (scores @ direction < -NOTHING)]
+                before = loglik
+            if not (before > first + 1e-6).any():
+                return scores[:0]
+        return None
+
+
+def separations(probe: Probe, coordinates: Coordinates) -> list[Separation]:
+    """Each with as few parameters as will do."""
+    search, found = Search(probe, coordinates), list[Separation]()
+    if alone := _one_at_a_time(search):
+        return alone
+    allowed = search.open
+    while len(found) < MOST_FOUND and (direction := search.direction(allowed)) is not None:
+        members = np.flatnonzero(direction)
+        for at in members[np.argsort(np.abs(direction[members]))][:MOST_DROPPED]:
+            fewer = search.direction((direction != 0) & (np.arange(len(direction)) != at)) if direction[at] else None
+            direction = direction if fewer is None else fewer
+        found.append(Separation(probe.step(direction), probe))
+        allowed = allowed & (direction == 0)
+    return found
+
+
+def _one_at_a_time(search: Search) -> list[Separation]:
+    """The parameters that need no other. The entries of one declaration are reported together."""
+    probe, rows = search.probe, search.rows
+    one_sided = search.open & ((rows.min(axis=0) > -NOTHING) != (rows.max(axis=0) < NOTHING))
+    items, steps = probe.excerpt.program.parameters.items, dict[Span, Array]()
+    for at in np.flatnonzero(one_sided)[:MOST_ALONE]:
+        if (direction := search.direction(np.arange(len(one_sided)) == at)) is not None:
+            span = items[np.flatnonzero(probe.examined)[at]].span
+            steps[span] = steps.get(span, 0) + probe.step(direction)
+    return [Separation(step, probe, jointly=False) for step in steps.values()]
+
+
+def leaning(rows: Array) -> Array | None:
+    """A direction that no row opposes and some row leans along, if there is one.
+
+    Rows that balance each other must all be at right angles to it. That leaves fewer dimensions to search.
+    """
+    basis = np.eye(rows.shape[1])
+    rows = _unit_length(rows)
+    while len(rows) and rows.shape[1]:
+        direction = _least_shortfall(rows)
+        shortfall = 1 - rows @ direction
+        if shortfall.max() < 0.5:
+            return basis @ direction
+        balanced = rows[shortfall > 1e-4]
+        if np.linalg.eigvalsh(balanced.T @ balanced)[0] > 1e-6:
+            return None
+        _, values, vectors = np.linalg.svd(np.linalg.qr(balanced, mode="r"))
+        rest = vectors[np.count_nonzero(values > NOTHING) :].T
+        basis, rows = basis @ rest, _unit_length(rows @ rest)
+    return None
+
+
+def _unit_length(rows: Array) -> Array:
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    return rows[lengths > NOTHING] / lengths[lengths > NOTHING, None]
+
+
+def _least_shortfall(rows: Array) -> Array:
+    """Newton's method for the least sum of squares of max(0, 1 - row . direction)."""
+    direction, shortfall = np.zeros(rows.shape[1]), np.ones(len(rows))
+    for _ in range(MOST_STEPS):
+        short = shortfall > 0
+        active = rows[short]
+        step = np.linalg.lstsq(active.T @ active, shortfall[short] @ active, rcond=1e-14)[0]
+        change, loss, length = rows @ step, shortfall[short] @ shortfall[short], 1.0
+        while length > NOTHING and ((shortfall - length * change).clip(0) ** 2).sum() > loss:
+            length /= 2
+        direction, shortfall = direction + length * step, shortfall - length * change
+        if length <= NOTHING or shortfall.max() < 0.5 or length == 1 and ((shortfall > 0) == short).all():
+            break
+    return direction

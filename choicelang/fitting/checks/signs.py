@@ -1,0 +1,41 @@
+"""A lognormal coefficient has one sign. This asks whether the data want the other."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from choicelang.compiler.models.parameters import Role
+from choicelang.dsl.diagnostics import Diagnostic, warning
+from choicelang.fitting.checks.excerpt import Excerpt
+from choicelang.fitting.checks.generic import Generic, Manner
+from choicelang.runtime.estimation.coordinates import Coordinates
+from choicelang.runtime.estimation.objective import Objective, Tally
+from choicelang.runtime.estimation.optimiser import climb
+from choicelang.runtime.problem import Problem
+
+CLEARLY = 3.0  # standard errors
+
+
+def contradicted_signs(problem: Problem) -> Iterator[Diagnostic]:
+    """In the model without draws, such a coefficient shrinks towards zero, and its score still points that way."""
+    program, likelihood = problem.program, problem.likelihood
+    model, numbers = program.model, program.registry.numbers
+    lognormals = [name for name, v in model.randoms.items() if v.distribution.function.text == "lognormal"]
+    locations = {name: numbers[f"{name}.mu"] for name in lognormals if f"{name}.mu" in numbers}
+    if not locations or program.classes or program.parameters.penalties:
+        return
+    excerpt, coordinates = Excerpt(problem), Coordinates(program.parameters)
+    importance = likelihood.weights * likelihood.frequencies
+    zeros = excerpt.points(np.zeros((1, likelihood.dimensions, 1)))
+    objective = Objective(likelihood, coordinates, importance, None, Tally(), lambda position: None, zeros)
+    start = objective.at(coordinates.of(Generic(excerpt, coordinates, Manner(1)).theta))
+    moving = coordinates.free & ~np.isin(coordinates.roles, [Role.SPREAD, Role.CORRELATION])
+    end = climb(objective, start, 0.1, moving, iterations=30)
+    for name, at in locations.items():
+        scores = end.scores[:, at] if np.isfinite(end.value) and moving[at] else 0 * importance
+        if importance @ scores < -CLEARLY * np.sqrt(importance @ (likelihood.weights * scores**2)):
+            is_, wants, fix = (
+                ("negative", "positive", "") if model.randoms[name].negated else ("positive", "negative", "-")
+            )
+            message = f"`{name}` can only be {is_}, but the data point to a {wants} coefficient"
+            yield warning("wrong-sign", model.declared[name].span, message, f"write `random {name} ~ {fix}lognormal`")

@@ -1,0 +1,141 @@
+"""From a model's `data`, `join`, `stack` and `missing` statements to one table."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from choicelang.dsl.diagnostics import did_you_mean, error
+from choicelang.dsl.labels import label_text
+from choicelang.dsl.syntax import Data, Join, Missing, Stack, Word
+from choicelang.runtime.data.tables.column import Column
+from choicelang.runtime.data.tables.delimited import SEPARATORS
+from choicelang.runtime.data.tables.formats import read_file
+from choicelang.runtime.data.tables.frames import read_frame
+from choicelang.runtime.data.tables.join import joined
+from choicelang.runtime.data.tables.options import Options, options_of
+from choicelang.runtime.data.tables.stack import stacked
+from choicelang.runtime.data.tables.table import Table
+from choicelang.runtime.data.tables.wanted import PLACEHOLDER, Wanted
+
+
+def load_table(
+    statements: Sequence[Data | Join | Stack | Missing],
+    wanted: Wanted,
+    folder: Path,
+    replacement: object = None,
+    with_answers: bool = True,
+) -> Table:
+    """Read the wanted columns. A `replacement`, which is a path or a data frame, takes the place of `data`.
+
+    Without answers, as for prediction, a column that `missing` names need not be there.
+    """
+    _refuse_after_fork()
+    steps = [statement for statement in statements if isinstance(statement, Join | Stack)]
+    codes = [statement for statement in statements if isinstance(statement, Missing)]
+    mentioned = [*(word for step in steps for word in _needs(step)), *(word for s in codes for word in s.columns)]
+    made = [word for step in steps if isinstance(step, Stack) for word in (step.key, step.value)]
+    wanted = Wanted(wanted.names | {word.text for word in [*mentioned, *made]})
+    table = _without_codes(_main(statements, wanted, folder, replacement), codes)
+    # A replacement may be stacked and joined already, as simulated data are.
+    given = {column.header for column in table.columns} if replacement is not None else set()
+    done = [step for step in steps if isinstance(step, Stack) and {step.key.text, step.value.text} <= given]
+    files = {
+        step: _without_codes(_read(folder / step.path.text, wanted, options_of(step.options, step.path.span)), codes)
+        for step in steps
+        if isinstance(step, Join)
+    }
+    table = _reshaped(table, [step for step in steps if step not in done], files, codes, given)
+    gone = {word.text for step in done for word in _needs(step)}
+    for word in (word for statement in codes for word in statement.columns):
+        if with_answers and not (word.text in gone or _named(table, word)):
+            message = f"{table.name} has no column `{word.text}`"
+            raise error("unknown-column", word.span, message, did_you_mean(word.text, table.names))
+    return table
+
+
+@cache
+def _first_process() -> int:
+    return os.getpid()
+
+
+def _refuse_after_fork() -> None:
+    """A forked child has polars' thread pool without its threads, and would wait for them for ever."""
+    if _first_process() != os.getpid():
+        message = "data cannot be read in a process that was forked after its parent read data"
+        raise error("forked-process", None, message, 'start workers with `multiprocessing.get_context("spawn")`')
+
+
+def _reshaped(
+    table: Table, steps: list[Join | Stack], files: Mapping[Join, Table], codes: Sequence[Missing], given: set[str]
+) -> Table:
+    """Take each step once its columns exist. A file that would add only `given` columns is not joined."""
+
+    def adds(step: Join | Stack) -> set[str]:
+        if isinstance(step, Stack):
+            return {step.key.text, step.value.text}
+        keys = {files[step].find(key.text, key.span) for key in step.keys}
+        return {column.header for column in files[step].columns if column.header not in keys}
+
+    def delay(step: Join | Stack) -> int:
+        """0 if the step is ready, 1 if it lacks a column that no other will add (and so must say so), else 2."""
+        lacking = {word.text.casefold() for word in _needs(step) if not table.find(word.text, word.span)}
+        coming = {name.casefold() for other in steps if other is not step for name in adds(other)}
+        return 0 if not lacking else 1 if lacking - coming else 2
+
+    stack_keys: set[str] = set()
+    while steps:
+        steps.remove(step := min(steps, key=delay))
+        if isinstance(step, Stack):
+            table = _without_codes(stacked(table, step, step.key.text in stack_keys), codes)
+            stack_keys.add(step.key.text)
+        elif adds(step) and adds(step) <= given:
+            note = f"{files[step].name}: not joined, as {table.name} has its columns"
+            table = replace(table, notes=[*table.notes, note])
+        else:
+            table = joined(table, files[step], step)
+    return table
+
+
+def _main(statements: Sequence[object], wanted: Wanted, folder: Path, replacement: object) -> Table:
+    data = next((statement for statement in statements if isinstance(statement, Data)), None)
+    options = options_of(data.options, data.path.span if replacement is None else None) if data else Options()
+    if isinstance(replacement, str | os.PathLike):
+        if options.separator in SEPARATORS:  # It will be found again, and the replacement may use another.
+            options = replace(options, separator=None)
+        return _read(Path(replacement), wanted, options)
+    if replacement is not None:
+        return _read(replacement, wanted, options)
+    if data is None:
+        fix = 'add a line such as `data "survey.csv"`, or pass `--data FILE` or a data frame'
+        raise error("no-data", None, "the model has no data", fix)
+    return _read(folder / data.path.text, wanted, options)
+
+
+def _read(source: object, wanted: Wanted, options: Options) -> Table:
+    table = read_file(source, wanted, options) if isinstance(source, Path) else read_frame(source, wanted, options)
+    if not table.height:
+        raise error("no-rows", options.span, f"{table.name} has no rows of data")
+    return table
+
+
+def _needs(step: Join | Stack) -> Sequence[Word]:
+    return step.keys if isinstance(step, Join) else [item.label for item in step.columns]
+
+
+def _named(table: Table, word: Word) -> list[Column]:
+    if PLACEHOLDER.search(word.text):
+        template = Wanted(frozenset([word.text]))
+        return [column for column in table.columns if template.matches(column.header)]
+    return [table.column(word.text)] if table.find(word.text, word.span) else []
+
+
+def _without_codes(table: Table, statements: Sequence[Missing]) -> Table:
+    """Blank the missing codes in those of their columns that the table has so far."""
+    for statement in statements:
+        codes = [label_text(code.text) for code in statement.codes]
+        named = {column for word in statement.columns for column in _named(table, word)}
+        columns = [column.without(codes) if column in named else column for column in table.columns]
+        table = replace(table, columns=columns)
+    return table

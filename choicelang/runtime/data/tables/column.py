@@ -1,0 +1,109 @@
+"""A column's cells, with the way back to where each was written."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from choicelang.dsl.diagnostics import ChoiceError, Span, error
+from choicelang.dsl.labels import TRUTHS, is_number
+from choicelang.runtime.data.tables.cells import AMBIGUOUS, CURRENCY, typed
+from choicelang.runtime.data.tables.labels import Labels, labels_of
+
+Locator = Callable[[int], str]
+
+
+@dataclass(frozen=True, eq=False)
+class Fault:
+    """Rows that are an error if they are still there when their column is used."""
+
+    rows: np.ndarray
+    explain: Callable[[int], ChoiceError]
+
+    def take(self, rows: np.ndarray) -> "Fault":
+        return Fault(self.rows[rows], lambda row: self.explain(int(rows[row])))
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """`cells` are clean. `doubtful` says that `1.234` may be a thousand here. `names` are value labels."""
+
+    header: str
+    cells: pl.Series
+    place: Locator
+    doubtful: bool = False
+    names: Mapping[float, str] = field(default_factory=dict)
+    fault: Fault | None = None
+
+    def take(self, rows: np.ndarray) -> "Column":
+        return replace(
+            self,
+            cells=self.cells.gather(rows),
+            place=lambda row: self.place(int(rows[row])),
+            fault=self.fault and self.fault.take(rows),
+        )
+
+    def blanked(self, mask: np.ndarray) -> "Column":
+        return replace(self, cells=self.cells.clone().scatter(np.flatnonzero(mask), None)) if mask.any() else self
+
+    def without(self, codes: Sequence[str]) -> "Column":
+        """The column with these labels made missing."""
+        if self.cells.dtype == pl.String:
+            return self.blanked(self.labels.positions_in(codes) >= 0)
+        numbers = [float(code) for code in codes if is_number(code)]
+        numbers += [number for number, name in self.names.items() if name in codes]
+        return self.blanked(np.isin(self.cells.to_numpy(), numbers))
+
+    def typed_cells(self) -> pl.Series:
+        """The cells as numbers if all are, as they may be once rows and missing codes have gone."""
+        return typed(self.cells) if self.cells.dtype == pl.String and not self.doubtful else self.cells
+
+    def checked(self) -> "Column":
+        if self.fault and self.fault.rows.any():
+            raise self.fault.explain(int(self.fault.rows.argmax()))
+        return self
+
+    @cached_property
+    def labels(self) -> Labels:
+        return labels_of(self.cells, self.names)
+
+    def numbers(self, span: Span | None) -> np.ndarray:
+        if self.cells.dtype in (
+            pl.Float64,
+            pl.Int64,
+        ):  # one copy, where a cast and then a join of the chunks would be two
+            return np.concatenate([chunk.to_numpy() for chunk in self.cells.get_chunks()], dtype=float)
+        numbers = self.cells.cast(pl.Float64, strict=False)
+        if self.cells.dtype == pl.String:
+            if numbers.null_count() > self.cells.null_count():
+                truths = self.cells.str.to_lowercase().replace_strict(TRUTHS, default=None, return_dtype=pl.Float64)
+                numbers = numbers.fill_null(truths)
+            unread = numbers.is_null() & self.cells.is_not_null()
+            if self.doubtful:
+                unread |= self.cells.str.contains(AMBIGUOUS).fill_null(False)
+            if unread.any():
+                raise self._not_a_number(int(unread.arg_true()[0]), span)
+        return numbers.to_numpy()
+
+    def _not_a_number(self, row: int, span: Span | None) -> ChoiceError:
+        text = self.cells[row]
+        found = f"{self.place(row)} holds `{text[:60]}`"
+        bare = pl.Series([text]).str.replace(CURRENCY, "")[0].strip()
+        if re.match(AMBIGUOUS, bare):
+            readings = f"{re.sub('[.,]', '', bare)} or {bare.replace(',', '.')}"
+            fix = 'state the decimal mark after the file\'s name: `(decimal = ".")` or `(decimal = ",")`'
+            return error("ambiguous-number", span, f"{found}, which could be {readings}", fix)
+        if re.fullmatch(r"[+-]?[0-9.]*,[0-9]+", bare):
+            fix = 'if the comma is a decimal mark, write `(decimal = ",")` after the file\'s name'
+        elif row == 0 and not re.search("[0-9]", text) and self.cells.cast(pl.Float64, strict=False).count():
+            fix = (
+                "correct the cell, or if its row holds units or descriptions, write `(skip = 1)` after the file's name"
+            )
+        elif bare != text or text.endswith("%"):
+            fix = "save the column as plain numbers, in one unit"
+        else:
+            fix = f'correct the cell, or if it means no answer add `missing "{text[:60]}" in {self.header}`'
+        return error("not-a-number", span, f"{found}, which is not a number", fix)

@@ -1,0 +1,144 @@
+"""The fast way to read delimited text, open to files in which each line under the header is a full row of data."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from mmap import mmap
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from choicelang.dsl.labels import is_number
+from choicelang.runtime.data.tables import grid
+from choicelang.runtime.data.tables.cells import AMBIGUOUS, Notation, proven_marks
+from choicelang.runtime.data.tables.options import Options
+from choicelang.runtime.data.tables.table import Table, table_of
+from choicelang.runtime.data.tables.wanted import Wanted
+
+Bytes = bytes | mmap
+CHUNK = 1 << 18
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The first rows of a file, one to a line, and the index of the header among them."""
+
+    separator: str
+    sample: Sequence[grid.Row]
+    header: int
+
+    @property
+    def headers(self) -> list[str]:
+        return grid.headers_of(self.sample[self.header])
+
+    @property
+    def top(self) -> list[grid.Row]:
+        return list(filter(None, self.sample[self.header + 1 :]))
+
+
+def read_rectangle(
+    data: Bytes, source: bytes | Path, name: str, layout: Layout, wanted: Wanted, options: Options
+) -> Table | None:
+    """The table, or None at any sign that the file needs a closer look. `source` gives polars the same `data`."""
+    headers, separator = layout.headers, layout.separator
+    positions = [position for position, text in enumerate(headers) if wanted.matches(text)]
+    body = _body(data, layout)
+    if not (positions and body):
+        return None
+    points = options.decimal == "." or (separator == "," and not options.decimal)
+    frame = _parsed(source, layout, {*positions, len(headers) - 1}, points)
+    separators, line_ends = _count(np.frombuffer(data, np.uint8)[body], separator + "\n")
+    height = line_ends + 1
+    if frame is None or frame.height != height + data[body.stop : -1].count(b"\n"):
+        return None
+    frame = frame.head(height)
+    # If every row reaches the last column and no separator is left over, no row is too long either.
+    full = separators == height * (len(headers) - 1) and not frame[str(len(headers) - 1)].has_nulls()
+    if not (full or _is_rectangle(data[body], separator, len(headers), height)):
+        return None
+    cells = {position: frame[str(position)] for position in positions}
+    texts = {position: column.unique() for position, column in cells.items() if column.dtype == pl.String}
+    names = [cell.strip() for cell in layout.sample[layout.header]]
+    repeats_header = len(texts) == len(cells) and all(c.str.strip_chars().is_in(names).any() for c in texts.values())
+    if repeats_header or any(column.str.contains('"').any() for column in texts.values()):
+        return None
+    seen = proven_marks(texts.values()) | {"." for column in cells.values() if column.dtype == pl.Float64}
+    rows = range(layout.header + 2, layout.header + 2 + height)
+    table = table_of(name, headers, rows, cells, Notation(options.decimal, separator != ",", seen))
+    if _has_empty_row([column.cells for column in table.columns]):
+        return None
+    return replace(table, notes=grid.title_notes(name, layout.sample, layout.header))
+
+
+def _body(data: Bytes, layout: Layout) -> slice | None:
+    """Where the rows of data are, if the first ones and the last look like nothing else."""
+    headers, top = layout.headers, layout.top
+    start, end = 0, len(data)
+    for _ in range(layout.header + 1):
+        start = data.find(b"\n", start) + 1
+    while end > start and data[end - 1] in b"\r\n":
+        end -= 1
+    if not (top and start) or len(data[:start].splitlines()) != layout.header + 1:
+        return None
+    last = data[data.rfind(b"\n", 0, end) + 1 : end].decode().replace('"', "").split(layout.separator)
+    odd = (
+        any(len(row) != len(headers) for row in top)
+        or any(grid.is_qualtrics_header(headers, row) for row in top[:2])
+        or grid.may_be_total(last, top[0])
+        or sum(bool(cell.strip()) for cell in last) < min(2, len(headers))
+    )
+    return None if odd else slice(start, end)
+
+
+def _parsed(source: bytes | Path, layout: Layout, positions: set[int], points: bool) -> pl.DataFrame | None:
+    """The columns in the types that the first rows suggest, or else as text."""
+    top = list(zip(*layout.top, strict=True))
+    for typed in (positions, set()):
+        schema = {str(at): _dtype(top[at], points) if at in typed else pl.String for at in range(len(top))}
+        scan = pl.scan_csv(
+            source,
+            has_header=False,
+            separator=layout.separator,
+            skip_lines=layout.header + 1,
+            schema=schema,
+            null_values="NA" if any("NA" in top[at] for at in typed) else None,
+            glob=False,
+        )
+        try:
+            return scan.select(map(str, positions)).collect()
+        except pl.exceptions.PolarsError:
+            continue
+    return None
+
+
+def _dtype(sample: Sequence[str], points: bool) -> type[pl.DataType]:
+    """Unless `points` are known to be decimal marks, the sample must prove it."""
+    texts = set(sample) - {"", "NA"}
+    fractions = [text for text in texts if not text.removeprefix("-").isdecimal()]
+    if not texts or not all(map(is_number, fractions)):
+        return pl.String
+    if not fractions:
+        return pl.Int64
+    return pl.Float64 if points or any("." in t and not re.match(AMBIGUOUS, t) for t in fractions) else pl.String
+
+
+def _count(data: np.ndarray, characters: str) -> list[int]:
+    """How often each character occurs. Chunks stay in the processor's cache."""
+    counts = [0] * len(characters)
+    for start in range(0, len(data), CHUNK):
+        for index, character in enumerate(characters):
+            counts[index] += int(np.count_nonzero(data[start : start + CHUNK] == ord(character)))
+    return counts
+
+
+def _is_rectangle(body: bytes, separator: str, width: int, height: int) -> bool:
+    """Whether each line has `width` cells, with quotes only around whole cells."""
+    mark = re.escape(separator)
+    unquoted = re.sub(rf'"(?<![^{mark}\n]")[^"\n]*(?:""[^"\n]*)*"(?![^{mark}\r\n])'.encode(), b"", body)
+    skeleton = unquoted.translate(None, bytes(set(range(256)) - set(f'{separator}"\n'.encode())))
+    return skeleton + b"\n" == (separator * (width - 1) + "\n").encode() * height
+
+
+def _has_empty_row(columns: Sequence[pl.Series]) -> bool:
+    return all(c.has_nulls() for c in columns) and bool(np.all([c.is_null().to_numpy() for c in columns], axis=0).any())

@@ -1,0 +1,123 @@
+"""The rows that a model sees."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from choicelang.dsl.diagnostics import Span, did_you_mean, error, listed
+from choicelang.runtime.data.tables.cells import PLAIN, Notation, clean
+from choicelang.runtime.data.tables.column import Column, Locator
+from choicelang.runtime.data.tables.labels import Labels
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`names` are all the headers, and `columns` those that were read. Arrays that it returns are not to be changed."""
+
+    name: str
+    height: int
+    names: list[str]
+    columns: list[Column]
+    locate: Locator
+    notes: list[str] = field(default_factory=list)
+    taken: np.ndarray | None = None  # where each row was in the data as read, if any have moved
+    _numbers: dict[Column, np.ndarray] = field(default_factory=dict, init=False, repr=False)
+
+    def find(self, name: str, span: Span | None = None) -> str | None:
+        """The header that `name` means: itself, or else the only one that differs from it in case alone."""
+        similar = self._by_folded.get(name.strip().casefold(), [])
+        found = [column for column in similar if column.header == name] or similar
+        if len(headers := sorted({column.header for column in found})) > 1:
+            message = f"`{name}` could be any of the columns {listed(headers)} of {self.name}"
+            raise error("ambiguous-column", span, message, "write the name in the same letter case as the data")
+        if len(found) > 1:
+            places = " and ".join(column.place(0) for column in found[:2]) if self.height else self.name
+            message = f"more than one column is called `{name}`: see {places}"
+            raise error("repeated-column", span, message, "rename or remove one of them")
+        return found[0].header if found else None
+
+    def column(self, name: str, span: Span | None = None) -> Column:
+        header = self.find(name, span)
+        if header is None:
+            fix = did_you_mean(name, self.names, f"its columns are {listed(self.names)}")
+            raise error("unknown-column", span, f"{self.name} has no column `{name}`", fix)
+        return next(column for column in self._by_folded[header.casefold()] if column.header == header)
+
+    def numbers(self, name: str, span: Span | None = None) -> np.ndarray:
+        """A column as floats, NaN where missing."""
+        column = self.column(name, span)
+        if column not in self._numbers:
+            self._numbers[column] = column.checked().numbers(span)
+        return self._numbers[column]
+
+    def labels(self, name: str, span: Span | None = None) -> Labels:
+        return self.column(name, span).checked().labels
+
+    def place(self, row: int, name: str | None = None) -> str:
+        """Where a row, or its cell in a column, was written."""
+        return self.column(name).place(int(row)) if name and self.find(name) else self.locate(int(row))
+
+    def filter(self, mask: np.ndarray) -> "Table":
+        return self if np.all(mask) else self.take(np.flatnonzero(mask))
+
+    def take(self, rows: np.ndarray) -> "Table":
+        """These rows, in this order. A row may be repeated."""
+        columns = [column.take(rows) for column in self.columns]
+        moved = replace(self, height=len(rows), columns=columns, taken=self.sources[rows])
+        return replace(moved, locate=lambda row: self.locate(int(rows[row])))
+
+    @property
+    def sources(self) -> np.ndarray:
+        """Each row's position in the data as they were read."""
+        return np.arange(self.height) if self.taken is None else self.taken
+
+    def with_columns(self, columns: Mapping[str, Any]) -> "Table":
+        """Replace or add columns, each an array of numbers or a sequence of text."""
+        new = [self._made(self.find(name) or name, cells) for name, cells in columns.items()]
+        replaced = {column.header for column in new}
+        return replace(self, columns=[column for column in self.columns if column.header not in replaced]).beside(new)
+
+    def beside(self, columns: Sequence[Column]) -> "Table":
+        names = list(dict.fromkeys([*self.names, *(column.header for column in columns)]))
+        return replace(self, names=names, columns=[*self.columns, *columns])
+
+    def frame(self) -> pl.DataFrame:
+        """The columns that were read, cleaned, in the order of their headers."""
+        read = {column.header for column in self.columns}
+        return pl.DataFrame({name: self.column(name).checked().typed_cells() for name in self.names if name in read})
+
+    def _made(self, header: str, values: Any) -> Column:
+        if isinstance(values, np.ndarray) and values.dtype == object:
+            values = values.tolist()
+        cells, _ = clean(pl.Series(values, strict=False))
+        if len(cells) != self.height:
+            raise ValueError(f"`{header}` has {len(cells)} values for {self.height} rows")
+        names = self.column(header).names if self.find(header) else {}
+        return Column(header, cells, lambda row: f"{self.locate(row)}, new value of `{header}`", names=names)
+
+    @cached_property
+    def _by_folded(self) -> dict[str, list[Column]]:
+        groups: dict[str, list[Column]] = {}
+        for column in self.columns:
+            groups.setdefault(column.header.casefold(), []).append(column)
+        return groups
+
+
+def table_of(
+    name: str, headers: Sequence[str], rows: Sequence[int], cells: Mapping[int, pl.Series], notation: Notation = PLAIN
+) -> Table:
+    """A table straight from one source. `cells` go by position, and `rows` are the numbers shown beside the rows."""
+
+    def locate(row: int) -> str:
+        return f"{name}, row {rows[row]}"
+
+    def column(header: str, raw: pl.Series) -> Column:
+        tidy, doubtful = clean(raw, notation)
+        return Column(header, tidy, lambda row: f"{locate(row)}, column `{header}`", doubtful)
+
+    columns = [column(headers[position], raw) for position, raw in cells.items()]
+    return Table(name, len(rows), [header for header in headers if header], columns, locate)

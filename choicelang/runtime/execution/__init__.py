@@ -1,0 +1,1 @@
+"""Running kernels on threads, and jobs on processes or a Dask cluster."""

@@ -1,0 +1,141 @@
+"""A compiled graph with its data, ready to run."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from time import perf_counter
+
+import numpy as np
+
+from choicelang.compiler.graph.algebra import FAR
+from choicelang.compiler.graph.interpreter import Panel, evaluate
+from choicelang.compiler.graph.node import DRAW, PERSON, TASK, Array, Axis
+from choicelang.compiler.passes.signature import Output, Port, Signature
+from choicelang.compiler.targets.cache import cached_kernel
+from choicelang.compiler.targets.width import LANES
+from choicelang.runtime.execution.lane_layout import LaneLayout
+from choicelang.runtime.execution.points import Points
+from choicelang.runtime.execution.threads import available_cores, share_out
+
+RANGE_SECONDS = 0.05  # short enough for Ctrl-C to be prompt
+THREAD_SECONDS = 1e-4  # less work than this is not worth waking a thread for
+
+
+class Kernel:
+    """Each person's results are computed apart from all others', so they are the same for any number of threads."""
+
+    def __init__(
+        self, outputs: Sequence[Output], panel: Panel, gradient: bool = False, threads: int | None = None
+    ) -> None:
+        self.signature = signature = Signature(outputs, gradient)
+        self.compiled = cached_kernel(signature.structure(), self._generate)
+        self.threads = threads or available_cores()
+        self._layout = None if signature.draws else LaneLayout(panel)
+        self._units = self._layout.blocks if self._layout else panel
+        self._arrays: dict[str, np.ndarray] = {"first_task": self._units.starts}
+        if self._layout:
+            self._arrays["is_task"] = self._layout.is_task
+        for name, node in signature.data.items():
+            self._arrays[name] = self._laid_out(signature.ports[name], _finite(evaluate(node, panel)))
+        self._lengths = {axis: axis.size for axis in signature.axes} | {TASK: int(self._units.lengths.max())}
+        self._scratch: list[list[list[Array]]] = []  # spare sets, since several Python threads may run one kernel
+        self._seconds_per_work = 1e-6
+
+    def _generate(self) -> tuple[str, dict]:
+        from choicelang.compiler.targets.source import generate
+
+        return generate(self.signature)
+
+    def run(self, inputs: Mapping[str, np.ndarray], points: Points | None = None) -> list[Array]:
+        """The outputs, then the scores if there is a gradient."""
+        ports = [port for name, port in self.signature.ports.items() if name.startswith("result")]
+        ports += [port for name, port in self.signature.ports.items() if name == "score"]
+        arrays = self._call(inputs, points, 0, self._units.n_persons)
+        return [self._read(port, arrays[port.name]) for port in ports]
+
+    def trace(self, inputs: Mapping[str, np.ndarray], points: Points | None, first: int, last: int) -> Array:
+        """The traced node for some people, as [person, class, draw]."""
+        port = self.signature.ports["trace"]
+        if self._layout:
+            whole = self._call(inputs, points, 0, self._units.n_persons, tracing=True)["trace"]
+            return self._layout.unpacked(whole, port.axes)[first:last].reshape(last - first, -1, 1)
+        traced = self._call(inputs, points, first, last, tracing=True)["trace"]
+        by_block = traced.reshape(last - first, traced.shape[1], -1, LANES)
+        return by_block.swapaxes(1, 2).reshape(last - first, by_block.shape[2], -1)
+
+    def _call(
+        self, inputs: Mapping[str, np.ndarray], points: Points | None, first: int, last: int, tracing: bool = False
+    ) -> dict[str, np.ndarray]:
+        signature, arrays, lengths = self.signature, dict(self._arrays), self._lengths
+        work = self._units.lengths[first:last] + 1
+        if signature.draws:
+            assert points and len(points.first) == self._units.n_persons
+            inputs = {**inputs, **vars(points), "first_block": points.first}
+            lengths = lengths | {DRAW: int(points.blocks[first:last].max())}
+            work = work * points.blocks[first:last]
+        addresses = []
+        for name, port in signature.ports.items():
+            if name in inputs:
+                arrays[name] = self._laid_out(port, inputs[name])
+            elif name not in arrays:
+                rows = last - first if port.axes[0] is PERSON else self._units.n_tasks
+                shape = (rows * (tracing or name != "trace"), *(lengths[axis] for axis in port.axes[1:]))
+                shape += (LANES,) * (port.kind == "packed")
+                arrays[name] = np.full(shape, -np.inf) if name == "trace" or DRAW in port.axes else np.empty(shape)
+                addresses.append(_address(arrays[name]) - first * 8 * math.prod(shape[1:]))
+                continue
+            addresses.append(_address(arrays[name]))
+        head = [tracing, *(lengths[axis] for axis in signature.axes), *addresses]
+        self._run_ranges(head, first, work)
+        return arrays
+
+    def _run_ranges(self, head: list[int], first: int, work: np.ndarray) -> None:
+        total = int(work.sum())
+        seconds = total * self._seconds_per_work
+        threads = max(1, min(self.threads, len(work), int(seconds / THREAD_SECONDS)))
+        count = max(
+            int(seconds / RANGE_SECONDS), 1 if threads == 1 else min(8 * threads, int(seconds / THREAD_SECONDS))
+        )
+        cuts = np.searchsorted(np.cumsum(work), np.arange(1, count) * (total / count)).tolist() if count > 1 else []
+        scratch = self._scratch.pop() if self._scratch else []
+        scratch += [self._buffers() for _ in range(threads - len(scratch))]
+        arguments = [np.array([*head, *map(_address, buffers)], np.int64) for buffers in scratch[:threads]]
+        spent = [0.0] * threads
+
+        def run(thread: int, start: int, stop: int) -> None:
+            began = perf_counter()
+            self.compiled.run(_address(arguments[thread]), first + start, first + stop)
+            spent[thread] += perf_counter() - began
+
+        share_out(run, list(pairwise([0, *cuts, len(work)])), threads)
+        self._scratch.append(scratch)
+        self._seconds_per_work = sum(spent) / max(total, 1)
+
+    def _buffers(self) -> list[Array]:
+        axes: Sequence[Axis] = self.signature.axes
+        return [
+            _aligned(math.prod(self._lengths[axes[at]] for at in shape)) for shape in self.compiled.manifest["scratch"]
+        ]
+
+    def _laid_out(self, port: Port, values: Array) -> np.ndarray:
+        if self._layout and port.kind == "packed":
+            return self._layout.packed(values, port.axes)
+        return np.ascontiguousarray(values, np.int64 if port.kind == "integers" else np.float64)
+
+    def _read(self, port: Port, values: Array) -> Array:
+        return self._layout.unpacked(values, port.axes) if self._layout else values
+
+
+def _finite(values: Array) -> Array:
+    """What is left missing or infinite lies in branches not taken, and must only survive being multiplied by zero."""
+    return values if np.isfinite(values).all() else np.nan_to_num(values, posinf=FAR, neginf=-FAR)
+
+
+def _address(values: np.ndarray) -> int:
+    return values.__array_interface__["data"][0]
+
+
+def _aligned(count: int) -> Array:
+    """Room for `count` values in lanes, starting on a cache line."""
+    room = np.empty(count * LANES + 8)
+    return room[-_address(room) % 64 // 8 :]

@@ -1,0 +1,156 @@
+"""The mode and curvature of each person's posterior in each class, by Newton's method on finite differences."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from copy import copy
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from choicelang.compiler.targets.width import LANES
+from choicelang.runtime.execution.points import Points
+from choicelang.runtime.integration.pool import packed
+from choicelang.runtime.integration.sequences import Floats, Integers
+
+if TYPE_CHECKING:
+    from choicelang.runtime.likelihood import Likelihood
+
+TRACE_NUMBERS = 2**21
+MOST_PASSES = 30
+FLATTEST = 0.5  # precision, the prior's being 1: where a posterior is not concave, its points spread widely
+
+
+class Modes:
+    """They change smoothly with the parameters and are found in a pass or two, however sharp a posterior is."""
+
+    def __init__(self, likelihood: Likelihood) -> None:
+        self.likelihood = likelihood
+        shape, dimensions = (likelihood.n_persons, likelihood.n_classes), likelihood.dimensions
+        self.centre = np.zeros((*shape, dimensions))
+        self.factor = np.tile(np.eye(dimensions), (*shape, 1, 1))  # triangular
+        self.step = 1e-3 if likelihood.smooth else 0.7
+        self.rows, self.columns = np.tril_indices(dimensions, -1)
+        axes = np.eye(dimensions)
+        stencil = np.vstack([np.zeros(dimensions), axes, -axes, axes[self.rows] + axes[self.columns]])
+        self.pool = packed(self.step * stencil.T[None], 0.0)[0]
+        self.stride = 3.0  # the longest step, in prior standard deviations
+        self.size = len(stencil)
+        self.concave = True  # as far as has been seen, so that there is no second mode
+        self.height = np.full(shape, -np.inf)
+
+    def copy(self) -> Modes:
+        other = copy(self)
+        other.centre, other.factor = self.centre.copy(), self.factor.copy()
+        return other
+
+    def follow(self, theta: Floats, tolerance: float, passes: int = MOST_PASSES) -> None:
+        """Move until everyone's last step is under `tolerance` posterior standard deviations."""
+        shape = self.centre.shape[:2]
+        active, height, origin = np.ones(shape[0], bool), np.full(shape, -np.inf), np.zeros_like(self.centre)
+        for _ in range(passes):
+            points = Points(
+                self.pool,
+                np.zeros(shape[0], np.int64),
+                active * len(self.pool),
+                np.zeros(shape),
+                self.centre,
+                self.factor,
+            )
+            for people, trace in traces(self.likelihood, theta, points):
+                values, centre = trace[..., : self.size], self.centre[people]
+                good = np.isfinite(values.sum(axis=2)) & (values[..., 0] > height[people] - 0.1)
+                step, factor, distance = self._newton(np.where(good[..., None], values, 0), self.factor[people])
+                back = (origin[people] - centre) * np.where(np.isfinite(height[people]), 0.7, 1)[..., None]
+                unseen = ~good & ~np.isfinite(height[people])  # nothing is known yet, so go back to the prior
+                factor[unseen] = np.eye(centre.shape[-1])
+                height[people] = np.where(good, values[..., 0], height[people])
+                origin[people] = np.where(good[..., None], centre, origin[people])
+                self.centre[people] = centre + np.where(good[..., None], step, back)
+                self.factor[people] = np.where((good | unseen)[..., None, None], factor, self.factor[people])
+                active[people] = np.where(good, distance > tolerance, np.abs(back).max(axis=2) > 1e-4).any(axis=1)
+            if not active.any():
+                break
+        self.height = height
+
+    def stepped(self, theta: Floats) -> Modes:
+        """A copy after one pass, which is a smooth function of `theta`."""
+        other = self.copy()
+        other.follow(theta, np.inf, passes=1)
+        return other
+
+    def rivals(self, theta: Floats, anywhere: Floats) -> Iterator[Modes]:
+        """The modes that are reached from far out on either side, unless the posteriors are concave `anywhere` too."""
+        probe = self.copy()
+        probe.centre[:] = anywhere[:, None]
+        for side in () if probe.stepped(theta).concave else (-1, 1):
+            other = self.copy()
+            other.centre = side * (self.centre + 1.5 * np.where(self.centre < 0, -1, 1))
+            other.stride = 0.4  # so as not to leap over the nearest
+            other.follow(theta, 0.1)
+            yield other
+
+    def log_mass(self) -> Floats:
+        """Laplace's approximation to the likelihood around each mode, [person, class]."""
+        return self.height + log_volume(self.factor)
+
+    def _newton(self, values: Floats, factor: Floats) -> tuple[Floats, Floats, Floats]:
+        """The step, the new factor, and the step's length in the posterior's own measure."""
+        dimensions = factor.shape[-1]
+        rises = values[..., 1:] - values[..., :1]
+        ahead, behind, both = np.split(rises, [dimensions, 2 * dimensions], axis=2)
+        bend = np.zeros_like(factor)
+        bend[..., self.rows, self.columns] = ahead[..., self.rows] + ahead[..., self.columns] - both
+        bend += bend.mT
+        np.einsum("...ii->...i", bend)[:] = -ahead - behind
+        inverse = triangular_inverse(factor)
+        precision = inverse.mT @ bend @ inverse / self.step**2
+        slope = (ahead - behind)[..., None, :] @ inverse / (2 * self.step)
+        factor = triangular_inverse(self._floored_root(precision))
+        whitened = slope @ factor
+        step = (whitened @ factor.mT)[..., 0, :]
+        step *= self.stride / np.maximum(np.abs(step).max(axis=2, keepdims=True), self.stride)
+        return step, factor, np.sqrt((whitened**2).sum(axis=(2, 3)))
+
+    def _floored_root(self, precision: Floats) -> Floats:
+        """The lower triangular R with R'R = `precision`, whose eigenvalues are first kept above `FLATTEST`."""
+        flipped: np.ndarray = precision[..., ::-1, ::-1]
+        try:
+            np.linalg.cholesky(flipped - FLATTEST * np.eye(flipped.shape[-1]))
+        except np.linalg.LinAlgError:
+            values, vectors = np.linalg.eigh(np.nan_to_num(flipped, posinf=0, neginf=0))
+            self.concave &= bool(values.min() > -FLATTEST)
+            flipped = (vectors * values.clip(FLATTEST, 1e12)[..., None, :]) @ vectors.mT
+        return np.linalg.cholesky(flipped).mT[..., ::-1, ::-1]
+
+
+def carry(centre: Floats, factor: Floats, before: Modes, after: Modes, people: np.ndarray) -> Floats:
+    """Shift and stretch some people's points, in place, as their modes have been. Returns the log of the growth."""
+    stretch = after.factor @ triangular_inverse(before.factor)
+    shifted = after.centre + np.einsum("pcij,pcj->pci", stretch, centre - before.centre)
+    np.copyto(centre, shifted, where=people[:, None, None])
+    np.copyto(factor, stretch @ factor, where=people[:, None, None, None])
+    return log_volume(stretch) * people[:, None]
+
+
+def log_volume(lower: Floats) -> Floats:
+    return np.log(np.einsum("...ii->...i", lower)).sum(axis=-1)
+
+
+def triangular_inverse(lower: Floats) -> Floats:
+    """Row by row over a whole stack, which for small matrices is several times faster than LAPACK."""
+    inverse = np.zeros(lower.shape)
+    for row in range(lower.shape[-1]):
+        inverse[..., row, :row] = -np.einsum("...k,...kj->...j", lower[..., row, :row], inverse[..., :row, :row])
+        inverse[..., row, row] = 1
+        inverse[..., row, :] /= lower[..., row, row, None]
+    return inverse
+
+
+def traces(likelihood: Likelihood, theta: Floats, points: Points) -> Iterator[tuple[Integers, Floats]]:
+    """Batches of the people who have points, with their log terms [person, class, point]."""
+    step = max(1, TRACE_NUMBERS // (int(points.blocks.max()) * LANES * likelihood.n_classes * likelihood.dimensions))
+    for first in range(0, likelihood.n_persons, step):
+        if len(people := first + np.flatnonzero(points.blocks[first : first + step])):
+            trace = likelihood.trace(theta, points, int(people[0]), int(people[-1]) + 1)
+            yield people, trace if len(trace) == len(people) else trace[people - people[0]]

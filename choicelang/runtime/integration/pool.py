@@ -1,0 +1,59 @@
+"""Packing point sets into the blocks that a kernel reads."""
+
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+
+from choicelang.compiler.targets.width import LANES
+from choicelang.runtime.execution.points import Points
+from choicelang.runtime.integration.sequences import Floats, Integers, Keys
+
+
+class Population(Protocol):
+    """What drawing from the prior needs to know of a likelihood."""
+
+    n_persons: int
+    n_classes: int
+    dimensions: int
+    centred: bool
+
+    @property
+    def person_keys(self) -> Keys: ...
+
+    @property
+    def appearance(self) -> Integers: ...
+
+
+def blocks_for(count: int) -> int:
+    return -(-count // LANES)
+
+
+def packed(points: Floats, log_weights: Floats | float) -> Floats:
+    """Sets [set, dimension, point] as [set, block, dimension + 1, lane]."""
+    sets, dimensions, count = points.shape
+    padded = np.zeros((sets, dimensions + 1, blocks_for(count) * LANES))
+    padded[:, :-1, :count] = points
+    padded[:, -1, :count] = log_weights
+    padded[:, -1, count:] = -np.inf
+    return np.ascontiguousarray(padded.reshape(sets, dimensions + 1, -1, LANES).swapaxes(1, 2))
+
+
+def uncentred(people: Population, sets: Floats, chosen: np.ndarray) -> Points:
+    """Points with z = u, in the form that the kernel takes. Each person has the `chosen` one of the packed `sets`."""
+    shape, dimensions, blocks = (people.n_persons, people.n_classes), people.dimensions, sets.shape[1]
+    pool = sets.reshape(-1, dimensions + 1, LANES)
+    points = Points(pool, chosen.astype(np.int64) * blocks, np.full(people.n_persons, blocks), np.zeros(shape))
+    if not people.centred:
+        return points
+    pool = pool.copy()
+    pool[:, -1] += np.einsum("bdl,bdl->bl", pool[:, :-1], pool[:, :-1]) / 2  # the kernel takes this off again
+    return replace(
+        points, pool=pool, centre=np.zeros((*shape, dimensions)), factor=np.tile(np.eye(dimensions), (*shape, 1, 1))
+    )
+
+
+def mean_count(points: Points) -> float:
+    """Points per person, without the padding."""
+    before = np.concatenate([[0], np.cumsum(np.isfinite(points.pool[:, -1]).sum(axis=1))])
+    return float(np.mean(before[points.first + points.blocks] - before[points.first]))

@@ -1,0 +1,154 @@
+"""Where each person's points lie: a centre and a factor for each class, matched to the posterior's moments."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from choicelang.runtime.execution.points import Points
+from choicelang.runtime.integration.modes import Modes, log_volume, traces, triangular_inverse
+from choicelang.runtime.integration.rules import Rule, randomised_rule
+from choicelang.runtime.integration.sequences import Floats, Integers, mixed, numbered_keys, pseudo_random
+
+if TYPE_CHECKING:
+    from choicelang.runtime.likelihood import Likelihood
+
+SETS = 64
+PILOT = -1  # the variant that finds the centres is not the one that is used with them
+RULE_NUMBERS = 2**20  # large rules get fewer sets, to keep within this
+REACH = 3.5  # standard deviations past the typical radius
+WORTH_REACHING = 0.01  # of a person's likelihood
+
+
+class Proposal:
+    """People share a few randomised sets of points, but each sees theirs in a mirror of their own.
+
+    A `variant` is one deal of sets and mirrors; different variants have independent errors. A count of 0 leaves a
+    person out.
+    """
+
+    def __init__(self, likelihood: Likelihood, seed: int, rules: dict[int, Rule]) -> None:
+        self.likelihood, self.seed = likelihood, seed
+        shape, dimensions = (likelihood.n_persons, likelihood.n_classes), likelihood.dimensions
+        self.centre = np.zeros((*shape, dimensions))
+        self.factor = np.tile(np.eye(dimensions), (*shape, 1, 1))  # lower triangular
+        self.spanning = np.zeros(likelihood.n_persons, bool)  # over several modes, which moments would lose again
+        self.keys = mixed(likelihood.person_keys, seed)
+        self.steadiness = 3 * dimensions
+        self._rules = rules  # those made so far, by count
+        self._mirrors: dict[int, Floats] = {}
+
+    def place(self, modes: Modes, widening: float = 1.0) -> None:
+        self.centre, self.factor = modes.centre.copy(), modes.factor * widening
+        self.spanning[:] = False
+
+    def rule(self, count: int) -> Rule:
+        if count not in self._rules:
+            dimensions = self.likelihood.dimensions
+            sets = int(np.clip(RULE_NUMBERS // (count * dimensions), 4, SETS))
+            self._rules[count] = randomised_rule(mixed(numbered_keys(sets, self.seed), count), dimensions, count)
+        return self._rules[count]
+
+    def points(self, counts: Integers, variant: int = 0) -> Points:
+        first, blocks = np.zeros((2, len(counts)), np.int64)
+        pools, used = [], 0
+        for count in np.unique(counts[counts > 0]).tolist():
+            sets, people = self.rule(count).blocks, counts == count
+            first[people] = used + self.dealt(len(sets), variant)[people] * sets.shape[1]
+            blocks[people] = sets.shape[1]
+            pools.append(sets.reshape(-1, *sets.shape[2:]))
+            used += len(pools[-1])
+        pool = pools[0] if len(pools) == 1 else np.concatenate(pools)
+        return Points(
+            pool, first, blocks, log_volume(self.factor), self.centre.copy(), self.factor @ self.mirrors(variant)
+        )
+
+    def shared(self, rule: Rule) -> Points:
+        """Everyone on the first set of `rule`, as it stands."""
+        first = np.zeros(len(self.keys), np.int64)
+        pool = rule.blocks[0]
+        return Points(pool, first, first + len(pool), log_volume(self.factor), self.centre.copy(), self.factor.copy())
+
+    def dealt(self, sets: int, variant: int) -> Integers:
+        return ((self.keys >> np.uint64(1)).astype(np.int64) % sets + variant) % sets
+
+    def mirrors(self, variant: int) -> Floats:
+        """A Householder reflection for each person, [person, 1, dimension, dimension]."""
+        if variant not in self._mirrors:
+            self._mirrors = {kept: self._mirrors[kept] for kept in (0, PILOT) if kept in self._mirrors}
+            dimensions = self.likelihood.dimensions
+            normal = pseudo_random(mixed(self.keys, variant), dimensions, 1) - 0.5
+            self._mirrors[variant] = (np.eye(dimensions) - 2 * normal * normal.mT / (normal.mT @ normal))[:, None]
+        return self._mirrors[variant]
+
+    def match(self, theta: Floats, counts: Integers, variant: int) -> Floats:
+        """Move towards the posteriors' means and covariances. Returns the log-likelihoods before, [person, class]."""
+        loglik = np.zeros(self.centre.shape[:2])
+        for people, trace, points in self._traces(theta, counts, variant):
+            loglik[people], weights = _normalised(trace)
+            # The old proposal counts as some points too, which steadies a person whose weight fell on a few.
+            scatter = self.steadiness * np.einsum("pcr,pcr->pc", weights, weights)
+            share = np.where(np.isfinite(loglik[people]) & ~self.spanning[people, None], 1 / (1 + scatter), 0)
+            self._blend(people, self.factor[people] @ self.mirrors(variant)[people], weights, points, share)
+        return loglik
+
+    def widen(self, theta: Floats, counts: Integers, loglik: Floats) -> np.ndarray:
+        """Look over the whole prior for what lies out of reach, such as a second mode. Returns who had any."""
+        survey = Proposal(self.likelihood, self.seed, self._rules)
+        found = np.zeros(len(counts), bool)
+        for people, trace, points in survey._traces(theta, counts, PILOT):
+            inverse = triangular_inverse(self.factor[people])
+            standard = inverse @ survey.mirrors(PILOT)[people] @ points - inverse @ self.centre[people, ..., None]
+            beyond = np.einsum("pcdr,pcdr->pcr", standard, standard) > (math.sqrt(points.shape[2]) + REACH) ** 2
+            missed, weights = _normalised(np.where(beyond, trace, -np.inf))
+            share = np.nan_to_num(1 / (1 + np.exp(loglik[people] - missed)))
+            total = np.logaddexp.reduce(loglik[people], axis=1, keepdims=True)
+            found[people] = (missed - total > math.log(WORTH_REACHING)).any(axis=1)
+            some = found[people]
+            self._blend(people[some], self.factor[people[some]], weights[some], standard[some], share[some])
+        return found
+
+    def span(self, modes: Modes, others: Modes) -> None:
+        """Take in `others` where they are distinct modes of some weight."""
+        inverse = triangular_inverse(self.factor)
+        offset = inverse @ (others.centre - self.centre)[..., None]
+        share = np.nan_to_num(1 / (1 + np.exp(modes.log_mass() - others.log_mass())))
+        share *= ((offset**2).sum(axis=(2, 3)) > REACH**2) & (share > WORTH_REACHING / 50)
+        people = np.flatnonzero(share.any(axis=1))
+        dimensions = self.likelihood.dimensions
+        axes = math.sqrt(dimensions) * (inverse @ others.factor)[people]
+        points = offset[people] + np.concatenate([axes, -axes], axis=3)  # they have the other mode's moments
+        weights = np.full((*points.shape[:2], 2 * dimensions), 1 / (2 * dimensions))
+        self._blend(people, self.factor[people], weights, points, np.where(share > 0, share.clip(0.1, 0.9), 0)[people])
+        self.spanning[people] = True
+
+    def _blend(self, people: Integers, axes: Floats, weights: Floats, points: Floats, share: Floats) -> None:
+        """Take the moments of a mixture: `share` of the weighted points, along `axes`, and the rest as it was."""
+        identity, weights = np.eye(axes.shape[-1]), weights * share[..., None]
+        mean = (points @ weights[..., None])[..., 0]
+        second = (weights[:, :, None] * points) @ points.mT
+        covariance = second - mean[..., None] * mean[..., None, :] + identity * (1.000001 - share[..., None, None])
+        self.centre[people] += (axes @ mean[..., None])[..., 0]
+        self.factor[people] = np.linalg.cholesky(axes @ covariance @ axes.mT + 1e-13 * identity)
+
+    def _traces(self, theta: Floats, counts: Integers, variant: int) -> Iterator[tuple[Integers, Floats, Floats]]:
+        """Batches of people, with their log terms [person, class, point] and points [person, 1, dimension, point]."""
+        for count in np.unique(counts[counts > 0]).tolist():
+            sets = self.rule(count).points
+            dealt = self.dealt(len(sets), variant)
+            for people, trace in traces(self.likelihood, theta, self.points((counts == count) * count, variant)):
+                yield people, trace[..., : sets.shape[2]], sets[dealt[people], None]
+
+
+def _normalised(trace: Floats) -> tuple[Floats, Floats]:
+    """The log of the total over points, and their shares of it. A class that cannot give the answers has none."""
+    peak = trace.max(axis=2)
+    known = np.isfinite(peak)
+    weights = np.exp(trace - np.where(known, peak, 0)[..., None])
+    weights[~known] = 0
+    mass = np.where(known, weights.sum(axis=2), 1)
+    weights /= mass[..., None]
+    return peak + np.log(mass), weights

@@ -1,0 +1,117 @@
+"""Integration rules for a standard normal, made to be moved onto a posterior that is only roughly normal.
+
+Their tails outlast any posterior's, and they give a normal's mean and variance all but exactly. The scores of a person
+with many tasks are large and nearly linear in the draws, and their noise would otherwise drown the derivatives.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from choicelang.dsl.diagnostics import error
+from choicelang.dsl.settings import MOST_DRAWS, MOST_NODES
+from choicelang.runtime.integration.pool import packed
+from choicelang.runtime.integration.sequences import Floats, Keys, mixed, pseudo_random, sobol
+
+LATTICE_DIMENSIONS = 2
+LOGISTIC_SCALE = 0.68
+RADIAL_SCALE = 0.56
+STRETCH = 4.0  # how far out, in standard deviations, a lattice starts to spread
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Independent randomisations of one rule. The weights of each sum to 1."""
+
+    points: Floats  # set, dimension, point
+    log_weights: Floats  # set, point
+
+    @cached_property
+    def blocks(self) -> Floats:
+        """Packed for a kernel that multiplies by the prior itself."""
+        return packed(self.points, self.log_weights + (self.points**2).sum(axis=1) / 2)
+
+
+def randomised_rule(keys: Keys, dimensions: int, count: int) -> Rule:
+    if dimensions <= LATTICE_DIMENSIONS and count >= 8**dimensions:
+        return _shifted_lattice(keys, dimensions, count)
+    if dimensions > LATTICE_DIMENSIONS and 4 * dimensions <= count < 14 * dimensions**2:
+        return _spherical_radial(keys, dimensions, count // (2 * dimensions))
+    return _heavy_tailed_sobol(keys, dimensions, count)
+
+
+def hermite_rule(nodes: int, dimensions: int) -> Rule:
+    points, weights = gauss_hermite(nodes, dimensions)
+    return Rule(points.T[None], np.log(weights)[None])
+
+
+def gauss_hermite(nodes: int, dimensions: int = 1) -> tuple[Floats, Floats]:
+    """The product rule for standard normals: points [point, dimension], and weights that sum to 1."""
+    line, weights = np.polynomial.hermite_e.hermegauss(nodes)
+    index = np.indices((nodes,) * dimensions).reshape(dimensions, -1).T
+    return line[index], (weights / weights.sum())[index].prod(axis=1).clip(np.finfo(float).tiny)
+
+
+def default_nodes(dimensions: int) -> int:
+    return min(48, max(3, int(4100 ** (1 / dimensions))))
+
+
+def require_few_nodes(nodes: int, dimensions: int) -> None:
+    if nodes > MOST_NODES or nodes**dimensions > MOST_DRAWS:
+        raise error(
+            "too-many-draws",
+            None,
+            f"quadrature with {nodes:,} nodes for each of {dimensions} random variables is past the limit of "
+            f"{MOST_NODES} nodes for each and {MOST_DRAWS:,} points in all",
+            "use fewer nodes, or `draws adaptive`",
+        )
+
+
+def _shifted_lattice(keys: Keys, dimensions: int, count: int) -> Rule:
+    """The trapezoid rule on a ball. It converges as fast as Gauss-Hermite, and a random shift shows its error."""
+    unit_ball = math.pi ** (dimensions / 2) / math.gamma(dimensions / 2 + 1)
+    steps = (count / unit_ball) ** (1 / dimensions)
+    # A shift does not show what the ball cuts off, so its radius errs on the large side.
+    spacing = min(max(2.0 * math.sqrt(steps), 5.0), 9.0) / steps
+    reach = math.ceil(steps) + 1
+    grid = np.indices((2 * reach + 1,) * dimensions).reshape(dimensions, -1) - reach
+    shifted = spacing * (grid + pseudo_random(keys, dimensions, 1) - 0.5)
+    nearest = np.argpartition((shifted**2).sum(axis=1), count)[:, None, :count]
+    even = np.take_along_axis(shifted, nearest, axis=2) / STRETCH
+    points = STRETCH * np.sinh(even)
+    return Rule(points, _normalised((np.log(np.cosh(even)) - points**2 / 2).sum(axis=1)))
+
+
+def _spherical_radial(keys: Keys, dimensions: int, shells: int) -> Rule:
+    """On each shell, both ends of a random set of axes. The radii are evenly spaced quantiles of a logistic."""
+    sets, uniform = len(keys), pseudo_random(mixed(keys, -1), 2, shells * dimensions**2)
+    normal = np.sqrt(-2 * np.log(uniform[:, 0])) * np.cos(2 * np.pi * uniform[:, 1])
+    axes = np.linalg.qr(normal.reshape(sets, shells, dimensions, dimensions))[0]
+    quantile = (np.arange(shells) + pseudo_random(keys, 1, 1)[:, 0]) / shells
+    logistic = math.sqrt(dimensions - 0.5) + RADIAL_SCALE * np.log(quantile / (1 - quantile))
+    radius = np.logaddexp(0, 3 * logistic) / 3  # bent to stay positive
+    log_stride = -np.log(quantile * (1 - quantile)) - np.logaddexp(0, -3 * logistic)
+    log_weights = _normalised((dimensions - 1) * np.log(radius) - radius**2 / 2 + log_stride)
+    radius *= np.sqrt(dimensions / (np.exp(log_weights) * radius**2).sum(axis=1, keepdims=True))
+    points = (np.concatenate([axes, -axes], axis=3) * radius[..., None, None]).swapaxes(1, 2)
+    return Rule(points.reshape(sets, dimensions, -1), _normalised(log_weights.repeat(2 * dimensions, axis=1)))
+
+
+def _heavy_tailed_sobol(keys: Keys, dimensions: int, count: int) -> Rule:
+    """Logistic draws in opposite pairs. Adjusting their variance biases them, unless they are many."""
+    uniform = sobol(keys, dimensions, (count + 1) // 2)
+    half = LOGISTIC_SCALE * np.log(uniform / (1 - uniform))
+    log_ratio = -(half**2 / 2 + np.log(uniform * (1 - uniform))).sum(axis=1)
+    points = np.concatenate([half, -half], axis=2)[..., :count]
+    log_weights = _normalised(np.tile(log_ratio, 2)[:, :count])
+    if count >= 14 * dimensions**2:
+        values, vectors = np.linalg.eigh((points * np.exp(log_weights)[:, None]) @ points.mT)
+        points = (vectors / np.sqrt(values)[:, None]) @ vectors.mT @ points
+    return Rule(points, log_weights)
+
+
+def _normalised(log_weights: Floats) -> Floats:
+    shifted = log_weights - log_weights.max(axis=1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))

@@ -1,0 +1,129 @@
+"""Digests that tell samples apart. Each is a sum over tasks, so the order of the rows does not matter."""
+
+from typing import Any
+
+import numpy as np
+
+from choicelang.compiler.graph.algebra import lookup, where
+from choicelang.compiler.graph.interpreter import Panel, evaluate
+from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, Node
+from choicelang.compiler.lowering.answers import Answer
+from choicelang.compiler.lowering.dataset import at_level
+from choicelang.compiler.lowering.program import Program
+from choicelang.dsl.diagnostics import listed
+from choicelang.dsl.labels import label_value
+from choicelang.runtime.integration.sequences import Keys, mixed
+from choicelang.runtime.problem import Problem
+
+Fingerprint = dict[str, Any]
+DENSITY, INTERVAL = 1_000, 2_000  # salts: an amount's density is not the probability of the same number as a level
+
+
+def fingerprint(problem: Problem) -> Fingerprint:
+    """Only `people` needs `person`, so a logit and a panel model agree in the rest."""
+    program, sample, likelihood = problem.program, problem.sample, problem.likelihood
+    owners, tasks = sample.panel.owners, task_keys(program)
+    measures = [answer for answer in program.answers if answer.level is PERSON]
+    by_person = _total([_answer_keys(answer) for answer in measures], sample.panel.n_persons)
+    explained = {name.text for block in program.blocks for name in block.statement.columns}
+    explained |= {answer.name for answer in program.answers} | {role.text for role in sample.roles.values()}
+    importance = _coarse(likelihood.weights) + (_coarse(likelihood.frequencies) << np.uint64(32))
+    return {
+        "answers": _digest(tasks),
+        "measures": _digest(by_person) if measures else None,
+        "weights": _digest(mixed(tasks, importance[owners])),
+        "people": _digest(mixed(tasks, sample.person_keys[owners])) if "person" in sample.roles else None,
+        "columns": {
+            name: _column(problem, node, tasks)
+            for node, (name, _) in sample.columns_read().items()
+            if name not in explained
+        },
+    }
+
+
+def change(fitted: Fingerprint, problem: Problem) -> str:
+    """How the data of one model differ from those it was fitted to, if they do."""
+    _ = problem.program.loglik  # which reads the columns
+    now = fingerprint(problem)
+    if differing := [key for key in ("answers", "measures", "weights", "people") if fitted[key] != now[key]]:
+        return f"its {differing[0]} differ"
+    changed = [name for name, digest in now["columns"].items() if fitted["columns"].get(name, digest) != digest]
+    return f"it differs in {listed(changed)}" if changed else ""
+
+
+def difference(first: Fingerprint, second: Fingerprint) -> str:
+    """Why two models' samples are not the same, if they are not. They may differ in their measures."""
+    if first["answers"] != second["answers"]:
+        return "they explain different answers"
+    if first["weights"] != second["weights"]:
+        return "their tasks have different weights or frequencies"
+    if first["people"] and second["people"]:
+        return "" if first["people"] == second["people"] else "their answers belong to different people"
+    shared = [name for name in first["columns"] if name in second["columns"]]
+    if shared and all(first["columns"][name] != second["columns"][name] for name in shared):
+        return f"their data differ in every column that both use: {listed(shared)}"
+    return ""
+
+
+def task_keys(program: Program) -> Keys:
+    """A key for what was answered in each task. A choice counts by its code, whatever label a model gives it."""
+    parts = [_answer_keys(answer) for answer in program.answers if answer.level is TASK]
+    for block in program.blocks:
+        alternatives = block.alternatives
+        codes = {at: code for code, at in alternatives.codes.items()}
+        for place, pick in enumerate(block.picks):
+            index = block.situation().at(alternatives.index, pick)
+            code = lookup(index, [codes.get(at, at) for at in alternatives.everyone])
+            parts.append(_keys(program.data.panel, where(block.asked, code, np.nan), TASK, place))
+    return _total(parts, program.data.panel.n_tasks)
+
+
+def _answer_keys(answer: Answer) -> Keys:
+    statement, expressions = answer.statement, answer.expressions
+    if statement.low and statement.high:
+        ends = (expressions.node(end) for end in (statement.low, statement.high))
+        seen = {
+            INTERVAL + at: at_level(expressions.data, end, answer.level, statement.span, "an interval")
+            for at, end in enumerate(ends)
+        }
+    elif answer.scale:
+        seen = {0: lookup(answer.observed(), [label_value(level) for level in answer.scale.levels])}
+    else:
+        seen = {DENSITY * (answer.family.kind == "continuous"): answer.observed()}
+    parts = [
+        _keys(expressions.data.panel, where(answer.asked, node, np.nan), answer.level, salt)
+        for salt, node in seen.items()
+    ]
+    return _total(parts, len(parts[0]))
+
+
+def _keys(panel: Panel, node: Node, level: Axis, salt: int) -> Keys:
+    values = evaluate(node, panel, (level,)) + 0.0
+    return np.where(np.isnan(values), np.uint64(0), mixed(values.view(np.uint64), salt))
+
+
+def _column(problem: Problem, node: Node, tasks: Keys) -> str:
+    panel, slots = problem.sample.panel, problem.sample.slots
+    bits = _coarse(evaluate(node, panel))
+    if slots in node.axes:
+        present = problem.sample.arrangement.present
+        bits = (bits if present is None else bits * present) @ np.ones(bits.shape[1], np.uint64)
+    return _digest(tasks @ (bits[panel.owners] if PERSON in node.axes else bits))
+
+
+def _coarse(values: Array) -> Keys:
+    """Seven digits, which survive a change of file format. Text stands as a huge number, and keeps all its bits."""
+    with np.errstate(over="ignore"):
+        short = values.astype(np.float32) + np.float32(0)
+    bits = short.view(np.uint32).astype(np.uint64)
+    if not (finite := np.isfinite(short)).all():
+        bits[~finite] = np.nan_to_num(values[~finite], nan=1e199).view(np.uint64)
+    return bits
+
+
+def _total(parts: list[Keys], count: int) -> Keys:
+    return sum(parts, np.zeros(count, np.uint64))
+
+
+def _digest(keys: Keys) -> str:
+    return f"{int(keys.sum()):016x}"

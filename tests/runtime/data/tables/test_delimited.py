@@ -1,0 +1,158 @@
+import csv
+import gzip
+import io
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from choicelang.dsl.diagnostics import ChoiceError
+from choicelang.runtime.data.tables import grid
+
+CLEAN = "id,mode,cost,note\n1,bus,1.5,a\n2,vélo,1200,b\n3,car,,c\n4,bus,-0.25,d\n"
+ROWS = [(1, "bus", 1.5), (2, "vélo", 1200), (3, "car", None), (4, "bus", -0.25)]
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+QUALTRICS = 'Who,"How did\nyou go?",Cost,Note\n' + ",".join(['"{""ImportId"":""QID1""}"'] * 4) + "\n"
+
+SAME = {
+    "clean": CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16 tabs": CLEAN.replace(",", "\t").encode("utf-16"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "undefined byte unused": CLEAN.encode("cp1252").replace(b",a\n", b",\x81\0\n"),
+    "decimal commas": SEMICOLONS,
+    "thousands with points": SEMICOLONS.replace("1200", "1.200"),
+    "thousands with spaces": SEMICOLONS.replace("1200", "1\u00a0200,0"),
+    "thousands with commas": CLEAN.replace("1200", '"1,200"'),
+    "currency": CLEAN.replace("1.5", "£1.50").replace("1200", '"£1,200.00"').replace("-0", "-£0"),
+    "sep line": "sep=;\n" + SEMICOLONS,
+    "titles": "Survey of mode, cost and more\n\ncost\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n2", "\n\n,,,\n2") + "\n\n",
+    "row of separators": CLEAN.replace("\n2", "\n,,,\n2"),
+    "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
+    "separator after each row": CLEAN.replace("\n", ",\n").replace("note,", "note"),
+    "spaces": CLEAN.replace(",", " , "),
+    "space before a quote": CLEAN.replace(",bus", ', "bus"'),
+    "upper-case header": CLEAN.replace("id,mode,cost", "ID,Mode,COST"),
+    "NA": CLEAN.replace(",,", ",NA,"),
+    "dot": CLEAN.replace(",,", ",.,"),
+    "separator in quotes": CLEAN.replace(",a\n", ',"a, ""b"""\n'),
+    "line end in quotes": CLEAN.replace(",a\n", ',"a\nb"\n'),
+    "inch marks": CLEAN.replace(",a\n", ',5" wide\n').replace(",c\n", ',6"\n'),
+    "long unused cell": CLEAN.replace(",a\n", f",{'a' * 200_000}\n"),
+    "repeated unused header": CLEAN.replace("\n", ",note\n"),
+    "header again": CLEAN.replace("\n3", "\nid,mode,cost,note\n3"),
+    "total": CLEAN + "Total,,1201.25,\n",
+    "bare total": CLEAN + ",,1201.25,\n",
+    "footnote": CLEAN + "\nSource: our survey, 2020\n",
+    "qualtrics": CLEAN.replace("note\n", "note\n" + QUALTRICS),
+}
+
+
+@pytest.mark.parametrize("case", SAME)
+def test_variations_read_as_the_clean_file(load, case):
+    assert load('data "a.csv"', "id mode cost", {"a.csv": SAME[case]}).frame().rows() == ROWS
+
+
+@pytest.mark.parametrize(
+    ("options", "content"),
+    [
+        ('decimal = ","', CLEAN.replace("1.5", '"1,5"').replace("1200", "1.200").replace("-0.25", '"-0,25"')),
+        ('separator = ":"', CLEAN.replace(",", ":")),
+        ('encoding = "mac-roman"', CLEAN.encode("mac-roman")),
+        ("header = 61", "id,mode,cost,x,y\n" * 60 + CLEAN),
+        ("skip = 1", CLEAN.replace("note\n", "note\n,,euros,\n")),
+    ],
+)
+def test_options(load, options, content):
+    assert load(f'data "a.csv" ({options})', "id mode cost", {"a.csv": content}).frame().rows() == ROWS
+
+
+def test_gzip(load):
+    assert load('data "a.csv.gz"', "id mode cost", {"a.csv.gz": gzip.compress(CLEAN.encode())}).frame().rows() == ROWS
+
+
+@pytest.mark.parametrize(
+    ("case", "place", "note"),
+    [
+        ("titles", 8, "rows 1, 3 (above the header)"),
+        ("qualtrics", 7, "rows 2, 3 (Qualtrics headers)"),
+        ("header again", 6, "row 4 (the header again)"),
+        ("total", 5, "row 6 (totals)"),
+        ("footnote", 5, "row 7 (notes below the data)"),
+    ],
+)
+def test_skipped_rows_are_noted_and_counted(load, case, place, note):
+    table = load('data "a.csv"', "id mode cost", {"a.csv": SAME[case]})
+    assert table.place(3, "cost") == f"a.csv, row {place}, column `cost`"
+    assert table.notes == [f"a.csv: skipped {note}"]
+
+
+MANY = "id,cost,note\n" + "1,2,a\n" * 150
+
+
+@pytest.mark.parametrize(
+    ("content", "code", "words"),
+    [
+        ('id,cost\n1,"1,234"\n2,5\n', "ambiguous-number", "row 2, column `cost` holds `1,234`"),
+        ("id;cost\n1;950\n2;1.234\n", "ambiguous-number", "1234 or 1.234"),
+        ("id\tcost\n1\t1,234\n", "ambiguous-number", "decimal"),
+        ("id;cost\n1;1.5\n2;2,5\n3;1.234\n", "ambiguous-number", "row 4"),
+        ('id,cost\n1,"1,5"\n', "not-a-number", 'decimal = ","'),
+        ("id,cost\n1,£5\n2,$5\n", "not-a-number", "one unit"),
+        ("id,cost\n1,5%\n", "not-a-number", "plain numbers"),
+        ("id,cost\n,euros\n1,5\n", "not-a-number", "skip = 1"),
+        (MANY + "1,free,a\n", "not-a-number", "row 152, column `cost` holds `free`"),
+        (MANY + "1,2,5,a\n1,2,a\n", "ragged-row", "row 152 has 4 cells"),
+        (MANY + "1,2,5,\n1,2,a\n", "ragged-row", "row 152 has 4 cells"),
+        (MANY + "1,2,5,a\n1,2\n1,2,a\n", "ragged-row", "row 152"),
+        (MANY + '1,"2,a"\n1,2,a\n', "ragged-row", "row 152 has 2 cells"),
+        (MANY + '1,2,"a\n1,2,a\n1,2,a"\n1,2,a\n', "stray-quote", "row 152"),
+        (MANY + '1,2,"a\n1,2,a\n', "stray-quote", "row 152"),
+        (MANY + "cost,id,note\n1,2,a\n", "changed-header", "row 152"),
+        ("id,cost,cost\n1,2,3\n", "repeated-column", "`cost`"),
+        ("id,Cost,COST\n1,2,3\n", "ambiguous-column", "`COST` and `Cost`"),
+        ("id,costs\n1,2\n", "unknown-column", "did you mean `costs`"),
+        ("id,cost\n", "no-rows", "no rows"),
+        ("", "no-rows", "empty"),
+        (CLEAN.encode("utf-16-le"), "unreadable-file", "encoding"),
+    ],
+    ids=lambda value: str(value)[-24:],
+)
+def test_what_cannot_be_read_for_sure_is_refused(load, content, code, words):
+    with pytest.raises(ChoiceError) as caught:
+        load('data "a.csv"', "id cost", {"a.csv": content}).numbers("cost")
+    assert caught.value.diagnostics[0].code == code
+    assert words in str(caught.value)
+
+
+@pytest.mark.parametrize("note", ["a", "", '"a, b"'])
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_a_large_plain_file_is_not_read_row_by_row(load, monkeypatch, note, ending):
+    monkeypatch.delattr(grid, "grid_table")
+    costs = [*range(100_000), 0.5]
+    content = ending.join(["Title", "id,cost,note", *(f"1234,{cost},{note}" for cost in costs), "", ""])
+    table = load('data "a [1].csv"', "id cost", {"a [1].csv": content})
+    assert table.numbers("cost").tolist() == costs
+    assert table.place(100_000) == "a [1].csv, row 100003"
+
+
+@settings(max_examples=150, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@given(
+    rows=st.lists(st.tuples(st.floats(-1e9, 1e9), st.text('ab ,;\t"\né', max_size=4)), max_size=6),
+    separator=st.sampled_from(",;\t"),
+    ending=st.sampled_from(["\n", "\r\n"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_any_written_file_reads_back(load, rows, separator, ending, encoding, quoting):
+    rows = [*rows, (0.5, "")]
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=separator, lineterminator=ending, quoting=quoting)
+    writer.writerows([("id", "note", "x", "y"), *((id, note, x, 0) for id, (x, note) in enumerate(rows))])
+    table = load('data "a.csv"', "id x", {"a.csv": text.getvalue().encode(encoding)})
+    np.testing.assert_array_equal(table.numbers("x"), [x for x, _ in rows])

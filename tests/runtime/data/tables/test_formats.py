@@ -1,0 +1,137 @@
+import datetime
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyreadstat
+import pytest
+
+from choicelang.dsl.diagnostics import ChoiceError
+from choicelang.runtime.data.tables import write_table
+
+COLUMNS = {"id": [1, 2, 3], "mode": ["bus", None, "car"], "cost": [0.1, 1.234, None], "junk": [[1], [], [2]]}
+ROWS = [(1, "bus", 0.1), (2, None, 1.234), (3, "car", None)]
+FRAMES = {
+    "dict": COLUMNS,
+    "arrays": {**COLUMNS, "id": np.arange(1, 4, dtype=np.uint8), "cost": np.array([0.1, 1.234, np.nan], np.float32)},
+    "polars": pl.DataFrame(COLUMNS),
+    "lazy": pl.LazyFrame(COLUMNS),
+    "arrow": pa.table(COLUMNS),
+    "pandas": pd.DataFrame(COLUMNS),
+    "nullable": pd.DataFrame(COLUMNS).convert_dtypes(),
+    "categories": pd.DataFrame(COLUMNS).astype({"mode": "category", "id": "category"}),
+    "objects": pd.DataFrame(COLUMNS).astype(object),
+    "index": pd.DataFrame(COLUMNS).set_index(["id", "mode"]),
+    "repeated unused": pd.DataFrame(COLUMNS)[["id", "mode", "cost", "junk", "junk"]],
+}
+
+
+@pytest.mark.parametrize("statement", ["", 'data "absent.csv" (decimal = ",")'])
+@pytest.mark.parametrize("case", FRAMES)
+def test_frames(load, case, statement):
+    table = load(statement, "id mode cost", replacement=FRAMES[case])
+    assert table.frame().select("id", "mode", "cost").rows() == ROWS
+    assert "junk" in table.names
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "parquet", "xlsx"])
+def test_written_tables_read_back(load, tmp_path, suffix):
+    frame = pl.DataFrame({"id": [2**53 + 1, 2**53, 3], "mode": ["=1+1", "+10%", None], "cost": [1e-12, None, -0.125]})
+    write_table(frame, tmp_path / f"a.{suffix}")
+    assert load(f'data "a.{suffix}"', "id mode cost").frame().equals(frame)
+    assert [path.name for path in tmp_path.iterdir()] == [f"a.{suffix}"]
+
+
+def test_written_text_is_no_formula(tmp_path):
+    frame = pl.DataFrame({"=a": ["=1+1", "-5"]})
+    write_table(frame, tmp_path / "a.xlsx")
+    write_table(frame, tmp_path / "a.csv")
+    assert [cell.data_type for cell in openpyxl.load_workbook(tmp_path / "a.xlsx").active["A"]] == ["s"] * 3
+    assert (tmp_path / "a.csv").read_text() == "'=a\n'=1+1\n-5\n"
+
+
+@pytest.mark.parametrize(("name", "code"), [("a.doc", "unknown-format"), ("absent/a.csv", "unwritable-file")])
+def test_bad_destinations(tmp_path, name, code):
+    with pytest.raises(ChoiceError, match=code):
+        write_table(pl.DataFrame({"a": [1]}), tmp_path / name)
+
+
+def save_workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+
+
+def test_the_sheet_and_header_are_found(load, tmp_path):
+    rows = [[], [None, "Wave 1"], [None, "id", "cost", "when"], [None, 1, 1 / 3, datetime.date(2020, 1, 1)], []]
+    save_workbook(tmp_path / "a.xlsx", About=[["cost"]], Answers=[*rows, [None, "2", True, "#DIV/0!"]])
+    table = load('data "a.xlsx"', "id cost")
+    assert table.numbers("cost").tolist() == [1 / 3, 1]
+    assert table.place(1, "id") == "a.xlsx, sheet `Answers`, row 6, column `id`"
+
+
+def test_choosing_a_sheet(load, tmp_path):
+    save_workbook(tmp_path / "a.xlsx", Pilot=[["cost"], [1]], Main=[["cost"], [2]])
+    for option in ('"main"', "3"):
+        assert load(f'data "a.xlsx" (sheet = {option})', "cost").numbers("cost") == [2]
+    with pytest.raises(ChoiceError, match="ambiguous-sheet"):
+        load('data "a.xlsx"', "cost")
+    with pytest.raises(ChoiceError, match="did you mean `Main`"):
+        load('data "a.xlsx" (sheet = "Mian")', "cost")
+
+
+def test_a_decimal_comma_applies_to_text_cells_alone(load, tmp_path):
+    save_workbook(tmp_path / "a.xlsx", Data=[["a", "b"], [1.234, "1.234"], ["2,5", "2,5"]])
+    assert load('data "a.xlsx" (decimal = ",")', "a b").frame().rows() == [(1.234, 1234), (2.5, 2.5)]
+
+
+@pytest.mark.parametrize("suffix", ["dta", "sav"])
+def test_value_labels_and_missing_codes(load, tmp_path, suffix):
+    path, names = tmp_path / f"a.{suffix}", {"mode": {1: "car", 2: "bus", 8: "refused"}}
+    if suffix == "dta":
+        frame = pd.DataFrame({"mode": [1, 2, 3, "a", 8]})
+        pyreadstat.write_dta(frame, path, variable_value_labels=names, missing_user_values={"mode": ["a"]})
+    else:
+        frame = pd.DataFrame({"mode": [1, 2, 3, -9, 8]})
+        pyreadstat.write_sav(frame, path, variable_value_labels=names, missing_ranges={"mode": [-9]})
+    table = load(f'data "{path.name}"\nmissing refused in mode', "mode")
+    labels = table.labels("mode")
+    np.testing.assert_array_equal(table.numbers("mode"), [1, 2, 3, np.nan, np.nan])
+    assert (labels.texts, labels.aliases) == (["3", "bus", "car"], {"car": 1, "bus": 2})
+    assert labels.positions_in(["car", "2", "3"]).tolist() == [0, 1, 2, -1, -1]
+    for keys in ("car,bus,3", "1,2,3"):
+        speeds = "mode,speed\n" + "".join(f"{key},{speed}\n" for speed, key in enumerate(keys.split(",")))
+        joined = load(f'data "{path.name}"\njoin "b.csv" by mode', "speed", {"b.csv": speeds})
+        assert joined.filter(np.arange(5) < 3).numbers("speed").tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "dta", "sav", "csv.gz"])
+def test_a_broken_file_is_named(load, suffix):
+    with pytest.raises(ChoiceError, match=f"cannot read a.{suffix}"):
+        load(f'data "a.{suffix}"', "id", {f"a.{suffix}": "id\n1\n"})
+
+
+@pytest.mark.parametrize(
+    ("statement", "replacement", "words"),
+    [
+        ("", None, "no-data"),
+        ("", 3, "bad-data"),
+        ("", {"id": 3}, "bad-data"),
+        ("", {"id": []}, "no-rows"),
+        ("", {"id": [1], "x": [1, 2]}, "differ in length"),
+        ('data "survy.csv"', None, "did you mean `survey.csv`"),
+        ('data "."', None, "unreadable-file"),
+        ('data "survey.csv" (seperator = ";")', None, "did you mean `separator`"),
+        ('data "survey.csv" (header = 0)', None, "bad-option"),
+        ('data "survey.csv" (header = 9)', None, "has no row 9"),
+        ('data "survey.csv" (encoding = "hex")', None, "bad-option"),
+    ],
+)
+def test_mistakes(load, statement, replacement, words):
+    with pytest.raises(ChoiceError, match=words):
+        load(statement, "id x", {"survey.csv": "id\n1\n"}, replacement)

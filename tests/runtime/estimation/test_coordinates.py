@@ -1,0 +1,42 @@
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from stand_in import parameter
+
+from choicelang.compiler.models.parameters import Correlation, Parameters
+from choicelang.runtime.estimation.coordinates import Coordinates
+
+
+def tied(**first_correlation):
+    items = [parameter(f"t{k}", default=k) for k in range(3)]
+    items += [parameter(f"s{k}", default=0.2, low=0, high=1) for k in range(3)]
+    items += [parameter(f"c{k}", low=-1, high=1, **(first_correlation if k == 0 else {})) for k in range(6)]
+    correlation = Correlation((0, 1, 2, 3), tuple(range(6, 12)))
+    return Coordinates(Parameters(items, [correlation], increasing=[(0, 1, 2)], shares=[(3, 4, 5)]))
+
+
+@settings(max_examples=50, deadline=None, derandomize=True)
+@given(st.lists(st.floats(0.05, 0.95), min_size=12, max_size=12))
+def test_every_position_within_the_bounds_is_a_valid_model(fractions):
+    coordinates = tied()
+    low, high = coordinates.low.clip(-5), coordinates.high.clip(max=5)
+    x = low + np.array(fractions) * (high - low)
+    theta = coordinates.values(x)
+    matrix = np.eye(4)
+    matrix[np.tril_indices(4, -1)] = theta[6:]
+    assert (np.diff(theta[:3]) > 0).all()
+    assert theta[3:6].min() > 0 and theta[3:6].sum() < 1
+    assert np.linalg.eigvalsh(matrix, "L")[0] > 0
+    np.testing.assert_allclose(coordinates.of(theta), x, atol=1e-6)
+    slopes = [(coordinates.values(x + step) - coordinates.values(x - step)) / 2e-6 for step in 1e-6 * np.eye(12)]
+    np.testing.assert_allclose(coordinates.jacobian(x), np.transpose(slopes), atol=1e-7)
+
+
+def test_correlations_beside_a_fixed_one_are_their_own_coordinates_and_are_guarded():
+    coordinates = tied(start=0.9, fixed=True)
+    theta = coordinates.initial.copy()
+    theta[7:9] = 0.8, 0.8
+    np.testing.assert_array_equal(coordinates.of(theta)[6:], theta[6:])
+    assert coordinates.allows(theta)
+    theta[8] = -0.8
+    assert not coordinates.allows(theta)

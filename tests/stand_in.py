@@ -1,0 +1,71 @@
+"""A likelihood written in plain numpy, so that the driver is tested apart from the compiler."""
+
+import numpy as np
+from scipy.special import logsumexp
+
+from choicelang.compiler.models.parameters import Parameter, Parameters
+from choicelang.compiler.targets.width import LANES
+from choicelang.dsl.diagnostics import Source, Span
+
+
+def parameter(name, **fields):
+    return Parameter(name, Span(Source(name), 0, len(name)), **fields)
+
+
+class StandIn:
+    """`terms(theta, z, label)` gives log(class probability x likelihood) as [person, draw], from z [dimension, person,
+    draw]. It must accept complex parameters, which give the scores."""
+
+    def __init__(self, terms, items, n_persons, tasks=1, dimensions=0, n_classes=1, centred=True, **ties):
+        self.terms = terms
+        self.parameters = Parameters([parameter(item) if isinstance(item, str) else item for item in items], **ties)
+        self.n_persons, self.n_tasks, self.n_classes = n_persons, n_persons * tasks, n_classes
+        self.dimensions, self.centred, self.smooth = dimensions, centred and dimensions > 0, True
+        self.differentiable, self.task_dimensions = True, 0
+        self.weights, self.frequencies = np.ones((2, n_persons))
+        self.weighted, self.clusters, self.null_loglik = False, None, None
+        self.tasks_per_person = np.full(n_persons, tasks)
+        self.person_keys = np.arange(n_persons, dtype=np.uint64)
+        self.appearance = np.arange(n_persons)
+
+    def evaluate(self, theta, points):
+        draws = list(self._draws(points))
+        trace = self._trace(theta, draws)
+        loglik = logsumexp(trace, axis=(1, 2))
+        posterior = np.exp(trace - loglik[:, None, None])
+        slopes = (self._trace(theta + 1e-40j * unit, draws).imag * 1e40 for unit in np.eye(len(theta)))
+        scores = [np.where(posterior > 0, posterior * slope, 0).sum(axis=(1, 2)) for slope in slopes]
+        return loglik, np.reshape(scores, (len(theta), self.n_persons)).T
+
+    def trace(self, theta, points, first, last):
+        return self._trace(theta, self._draws(points))[first:last]
+
+    def _trace(self, theta, draws):
+        return np.stack([weights + self.terms(theta, z, label) for label, (z, weights) in enumerate(draws)], axis=1)
+
+    def _draws(self, points):
+        for label in range(self.n_classes):
+            if points is None:
+                yield None, np.zeros((self.n_persons, 1))
+                continue
+            assert self.centred == (points.centre is not None)
+            z, weights = unpacked(points, label)
+            yield z.swapaxes(0, 1), weights
+
+
+def unpacked(points, label=0):
+    """The standard normals [person, dimension, draw] and their log weights [person, draw]."""
+    offsets = np.arange(points.blocks.max())
+    used = offsets < points.blocks[:, None]
+    blocks = points.pool[np.where(used, points.first[:, None] + offsets, 0)]
+    rows = blocks.swapaxes(1, 2).reshape(len(used), blocks.shape[2], -1)
+    z, weights = rows[:, :-1], np.where(used.repeat(LANES, axis=1), rows[:, -1], -np.inf)
+    if points.centre is not None:
+        z = points.centre[:, label, :, None] + points.factor[:, label] @ z
+        weights = weights - (z**2).sum(axis=1) / 2
+    return z, weights + points.log_scale[:, label, None]
+
+
+def log_logistic(index):
+    sign = np.where(index.real > 0, 1, -1)
+    return (index - sign * index) / 2 - np.log(1 + np.exp(-sign * index))
