@@ -10,7 +10,7 @@ from choicelang.analysis.fitted import Fitted
 from choicelang.dsl.diagnostics import Diagnostic
 from choicelang.dsl.model import CheckedModel
 from choicelang.fitting.checks import check_problem
-from choicelang.fitting.checks.aftermath import aftermath
+from choicelang.fitting.checks.failed_fit import explain_failed_fit
 from choicelang.fitting.task_draws import with_enough_task_draws
 from choicelang.runtime.estimation import Estimates, estimate
 from choicelang.runtime.problem import prepare
@@ -46,7 +46,7 @@ def fit(
     problem, estimates = with_enough_task_draws(problem, estimates, threads, progress)
     if verdict.errors:
         estimates = unidentified(estimates, verdict.errors[0])
-    after = [] if verdict.errors else list(aftermath(problem.program, estimates))
+    after = [] if verdict.errors else list(explain_failed_fit(problem.program, estimates))
     for warning in after:
         warn(warning)
     result = record(problem, estimates, _origin(model, data))

@@ -12,7 +12,7 @@ from choicelang.fitting.checks.usage import first_use
 from choicelang.runtime.estimation import Estimates
 
 
-def aftermath(program: Program, estimates: Estimates) -> Iterator[Diagnostic]:
+def explain_failed_fit(program: Program, estimates: Estimates) -> Iterator[Diagnostic]:
     numbers, items, model = program.registry.numbers, program.parameters.items, program.model
     for name in estimates.at_bound:
         is_share = any(numbers[name] in group for group in program.parameters.shares)
