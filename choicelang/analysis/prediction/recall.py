@@ -9,9 +9,9 @@ from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.population.expectation import Expectation
 from choicelang.compiler.graph.node import DRAW, PERSON, array, leaf
 from choicelang.compiler.lowering.program import Program
-from choicelang.compiler.targets.width import LANES
 from choicelang.dsl.diagnostics import error
 from choicelang.runtime.data.sample import Sample
+from choicelang.runtime.execution.blocks import in_blocks
 
 
 def recalled(fitted: Fitted, sample: Sample) -> Expectation:
@@ -35,7 +35,7 @@ def recalled(fitted: Fitted, sample: Sample) -> Expectation:
         first=np.cumsum(blocks) - blocks,
         **{name: values[people] for name, values in by_person.items() if values is not None},
     )
-    inputs = {"posterior": weights.reshape(*weights.shape[:2], -1, LANES)[owners, :, steps]}
+    inputs = {"posterior": in_blocks(weights)[owners, :, steps]}
     return Expectation(program, own, True, fitted.threads, leaf("input", "posterior", (DRAW, *classes)), inputs)
 
 

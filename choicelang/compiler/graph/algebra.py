@@ -42,19 +42,19 @@ def power(base: Node, exponent: Node) -> Node:
     return apply("power", base, exponent)
 
 
-def frozen(x: Node) -> Node:
+def stop_gradient(x: Node) -> Node:
     """`x` without its gradient: for a value that the result does not depend on, such as a quadrature's grid."""
-    return make("frozen", (x,)) if x.active else x
+    return make("stop_gradient", (x,)) if x.active else x
 
 
-def late(x: Node) -> Node:
+def deferred(x: Node) -> Node:
     """Data that the kernel itself combines with other data, where the combination would be too large to store."""
-    return make("late", (x,)) if x.known and x.op != "constant" else x
+    return make("deferred", (x,)) if x.known and x.op != "constant" else x
 
 
-def whole(x: Node) -> Node:
+def barrier(x: Node) -> Node:
     """`x` as one term, whose parts are never regrouped with those of a larger sum."""
-    return x if x.op == "constant" else make("whole", (x,))
+    return x if x.op == "constant" else make("barrier", (x,))
 
 
 def less(left: Operand, right: Operand) -> Node:
@@ -114,13 +114,13 @@ def log_logistic(x: Node) -> Node:
 
 
 def normal_cdf(x: Node) -> Node:
-    return apply("tail", -x, 0)
+    return apply("normal_tail", -x, 0)
 
 
 def log_normal_cdf(x: Node) -> Node:
-    below = frozen(minimum(x, 0))
+    below = stop_gradient(minimum(x, 0))
     lift = 0.5 * (below * below)
-    return apply("log_factor", apply("tail", -x, lift)) - lift
+    return apply("log_factor", apply("normal_tail", -x, lift)) - lift
 
 
 def expm1_ratio(x: Node) -> Node:

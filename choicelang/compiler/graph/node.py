@@ -36,7 +36,7 @@ DRAW = Axis("draw", rank=-2)
 CLASS_RANK = -1
 
 REDUCTIONS = frozenset({"sum", "dot", "sumexp", "largest"})
-_WITHOUT_SLOPE = frozenset({"less", "at_most", "equal", "frozen", "shift", "largest", "floor"})
+_WITHOUT_SLOPE = frozenset({"less", "at_most", "equal", "stop_gradient", "shift", "largest", "floor"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +111,7 @@ def make(op: str, args: Iterable[Node], detail: Hashable = None) -> Node:
     elif op == "stack":
         assert isinstance(detail, Axis)
         axes.add(detail)
-    known = op != "late" and all(arg.known for arg in args)
+    known = op != "deferred" and all(arg.known for arg in args)
     active = op not in _WITHOUT_SLOPE and any(arg.active for arg in (args[1:] if op == "where" else args))
     node = Node(op, args, detail, in_order(axes), known, active, 1 + max(arg.depth for arg in args))
     return _existing.setdefault((op, detail, args), node)

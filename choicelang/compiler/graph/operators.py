@@ -54,24 +54,24 @@ OPERATORS = {
     "sqrt": Operator(np.sqrt, "sqrt({})", lambda sp, x: sp.sqrt(x)),
     # The log of zero or of a number within 1e±150. A sum of these is computed as the log of a product.
     "log_factor": Operator(np.log, "log({})"),
-    # The normal density and upper tail, times exp(s). s is frozen, at most x² / 2, and zero where x < 0.
-    "bell": Operator(
+    # The normal density and upper tail, times exp(s). s is stop_gradient, at most x² / 2, and zero where x < 0.
+    "normal_density": Operator(
         lambda x, s: np.exp(s - x * x / 2) / math.sqrt(2 * math.pi),
-        "bell({}, {})",
+        "normal_density({}, {})",
         lambda sp, x, s: sp.exp(s) * sp.exp(-(x**2) / 2) / sp.sqrt(2 * sp.pi),
     ),
-    "tail": Operator(_tail, "tail({}, {})", lambda sp, x, s: sp.exp(s) * sp.erfc(x / sp.sqrt(2)) / 2),
+    "normal_tail": Operator(_tail, "normal_tail({}, {})", lambda sp, x, s: sp.exp(s) * sp.erfc(x / sp.sqrt(2)) / 2),
     "floor": Operator(np.floor, "floor({})"),
     "less": Operator(_comparison(np.less), "{} < {}"),
     "at_most": Operator(_comparison(np.less_equal), "{} <= {}"),
     "equal": Operator(_comparison(np.equal), "{} == {}"),
     "missing": Operator(lambda x: np.isnan(x).astype(float), "{0} != {0}"),
     # Its argument, held constant when differentiating.
-    "frozen": Operator(lambda x: x, "{}"),
+    "stop_gradient": Operator(lambda x: x, "{}"),
     # Its argument, which is known, but is left for the kernel to combine with other values.
-    "late": Operator(lambda x: x, "{}"),
+    "deferred": Operator(lambda x: x, "{}"),
     # Its argument, which is kept together when sums are regrouped.
-    "whole": Operator(lambda x: x, "{}"),
+    "barrier": Operator(lambda x: x, "{}"),
     # Its argument, which the kernel also writes out when asked to.
     "traced": Operator(lambda x: x, "{}"),
 }

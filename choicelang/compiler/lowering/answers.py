@@ -8,6 +8,7 @@ import numpy as np
 from choicelang.compiler.graph.algebra import (
     FAR,
     at_most,
+    barrier,
     both,
     equal,
     less,
@@ -17,7 +18,6 @@ from choicelang.compiler.graph.algebra import (
     missing,
     negation,
     where,
-    whole,
 )
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import ONE, PERSON, TASK, ZERO, Axis, Node, add
@@ -162,8 +162,8 @@ def log_density(response: Response, amount: Node) -> Node:
 
 
 def log_between(response: Response, low: Node, high: Node) -> Node:
-    low, high, location = whole(low), whole(high), whole(response.location)
-    below, above = (whole((end - location) / response.spread) for end in (low, high))
+    low, high, location = barrier(low), barrier(high), barrier(response.location)
+    below, above = (barrier((end - location) / response.spread) for end in (low, high))
     return response.error.log_between(below, above, (high - low) / response.spread)
 
 

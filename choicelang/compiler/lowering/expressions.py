@@ -27,7 +27,7 @@ class Context:
     among: tuple[int, ...] = ()  # the alternatives for which it is evaluated
     change: Change | None = None  # alters columns as they are read, for scenarios and elasticities
     as_label: bool = False  # it is being compared, so it may be text
-    marked: frozenset[str] = frozenset()  # names whose values are wrapped in a `frozen` node, to be found again
+    marked: frozenset[str] = frozenset()  # names whose values are wrapped in a `stop_gradient` node, to be found again
     inside: str = ""  # the `let` being defined
 
     def over(self, alternatives: Alternatives, among: tuple[int, ...] | None = None) -> "Context":
@@ -68,7 +68,7 @@ class Expressions:
             case syntax.Name():
                 found = self._name(expression, context)
                 if expression.text in context.marked - {context.inside} and not context.as_label:
-                    found = make("frozen", (found,), MARK) if isinstance(found, Node) else found
+                    found = make("stop_gradient", (found,), MARK) if isinstance(found, Node) else found
             case syntax.Operation():
                 found = operate(self, expression, context)
             case syntax.Call():

@@ -9,7 +9,6 @@ from choicelang.compiler.graph.algebra import (
     apply,
     exp,
     expm1_ratio,
-    frozen,
     less,
     log,
     log_logistic,
@@ -17,6 +16,7 @@ from choicelang.compiler.graph.algebra import (
     maximum,
     minimum,
     normal_cdf,
+    stop_gradient,
     where,
 )
 from choicelang.compiler.graph.node import Node
@@ -39,9 +39,9 @@ def _normal_between(low: Node, high: Node, width: Node) -> Node:
     # Mirror the interval into the upper tail, and lift both tail areas so that neither underflows.
     mirrored = less(low + high, 0)
     near, far = where(mirrored, -high, low), where(mirrored, -low, high)
-    gap = frozen(maximum(near, 0))
+    gap = stop_gradient(maximum(near, 0))
     lift = 0.5 * (gap * gap)
-    return apply("log_factor", maximum(apply("tail", near, lift) - apply("tail", far, lift), 0)) - lift
+    return apply("log_factor", maximum(apply("normal_tail", near, lift) - apply("normal_tail", far, lift), 0)) - lift
 
 
 def log_one_minus_exp(x: Node) -> Node:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from choicelang.compiler.graph.algebra import both, element, late, less, logsumexp, position, stack, total, where
+from choicelang.compiler.graph.algebra import both, deferred, element, less, logsumexp, position, stack, total, where
 from choicelang.compiler.graph.node import ONE, ZERO, Axis, Node, add, constant, make
 from choicelang.compiler.models.nest_layers import NONE, Layer, Links
 from choicelang.compiler.models.situation import Nest, Situation
@@ -58,7 +58,7 @@ class Nesting:
             links = layer.links(table, label, position(paths) if paths.size > 1 else ZERO)
             step = element(layer.sharpness, layer.axis, links.nest) * self._worth(depth, links, self._utility(slot))
             logsum = element(self.logsums[depth], layer.axis, links.nest)
-            steps.append(where(late(links.exists), step - logsum, 0) if depth else step)
+            steps.append(where(deferred(links.exists), step - logsum, 0) if depth else step)
             carries = layer.carries(links)
             passable = both(passable, where(links.exists, carries, 1) if depth else carries)
         return (logsumexp(paths, add(*steps), passable) if paths.size > 1 else add(*steps)) - self.logsums[0]
@@ -71,7 +71,7 @@ class Nesting:
             parts = below.dissimilarity, self.logsums[depth + 1], below.utility
             dissimilarity, logsum, own = (element(part, below.axis, links.child) for part in parts)
             # A plain condition would become a factor of 0 or 1, which cannot hide an empty nest's -inf.
-            worth = where(late(links.is_nest), dissimilarity * logsum + own, utility)
+            worth = where(deferred(links.is_nest), dissimilarity * logsum + own, utility)
         return worth + element(layer.log_shares, layer.share_axis, links.share)
 
     def _paths(self) -> np.ndarray:

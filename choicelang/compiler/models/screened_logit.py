@@ -13,20 +13,20 @@ import numpy as np
 from choicelang.compiler.graph.algebra import (
     apply,
     at_most,
+    barrier,
     both,
+    deferred,
     exp,
-    frozen,
     largest,
-    late,
     less,
     log,
     maximum,
     minimum,
     negation,
     position,
+    stop_gradient,
     total,
     where,
-    whole,
 )
 from choicelang.compiler.graph.node import ONE, Axis, Node, array
 from choicelang.compiler.models.situation import Situation
@@ -62,7 +62,7 @@ def _anchored(situation: Situation, slot: Node, factor: Factor) -> tuple[Node, N
     """The anchor is the best utility that is sure to be in the set. Nothing is left of the integrand far below it."""
     alternatives, utility, available = situation.alternatives, situation.utility, situation.available
     sure = largest(alternatives.axis, utility, both(available, at_most(1, situation.consideration.probability)))
-    own = maximum(sure, frozen(situation.at(utility, slot)))
+    own = maximum(sure, stop_gradient(situation.at(utility, slot)))
     alone = Axis("point", POINTS, open=True)
     if not alternatives.worth_sharing(slot):
         return own, _integral(situation, slot, own, alone, ONE, factor)
@@ -75,14 +75,14 @@ def _anchored(situation: Situation, slot: Node, factor: Factor) -> tuple[Node, N
 def _integral(situation: Situation, slot: Node, anchor: Node, points: Axis, needed: Node, factor: Factor) -> Node:
     slots, available, considered = situation.alternatives.axis, situation.available, situation.consideration.probability
     grid = HIGHEST - STEP * np.arange(POINTS)
-    s, t = late(array(grid, (points,))), late(array(np.exp(grid), (points,)))
+    s, t = deferred(array(grid, (points,))), deferred(array(np.exp(grid), (points,)))
     strength = exp(minimum(situation.utility - anchor, WIDEST_GAP))
-    lowest = -frozen(log(total(slots, strength, available))) - MARGIN
+    lowest = -stop_gradient(log(total(slots, strength, available))) - MARGIN
     inside = both(needed, less(lowest - STEP, s))
 
     def survival(q: Node, a: Node) -> Node:
         """The probability that an alternative has not been chosen by time t."""
-        return whole(1 - q) + q * exp(-(t * a))
+        return barrier(1 - q) + q * exp(-(t * a))
 
     mask = available if points.open else both(available, inside)
     product = exp(total(slots, apply("log_factor", survival(considered, strength)), mask))

@@ -4,7 +4,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from choicelang.compiler.graph.algebra import apply, both, exp, late, less, logsumexp, lookup, position, total, where
+from choicelang.compiler.graph.algebra import (
+    apply,
+    both,
+    deferred,
+    exp,
+    less,
+    logsumexp,
+    lookup,
+    position,
+    total,
+    where,
+)
 from choicelang.compiler.graph.node import Axis, Node
 from choicelang.compiler.models import screened_logit
 from choicelang.compiler.models.error_terms import log_one_minus_exp
@@ -47,7 +58,7 @@ def _sets(situation: Situation) -> tuple[Axis, Situation, Node, Node]:
     alternatives, considered = situation.alternatives, situation.consideration
     sets = Axis("subset", 2 ** len(considered.screened))
     bits = {member: 0.5**at for at, member in enumerate(considered.screened)}
-    shifted = late(position(sets)) * lookup(alternatives.index, [bits.get(at, 0) for at in alternatives.everyone])
+    shifted = deferred(position(sets)) * lookup(alternatives.index, [bits.get(at, 0) for at in alternatives.everyone])
     # An alternative is left out where its bit of the set's number is 1.
     left_out = apply("floor", shifted) - 2 * apply("floor", 0.5 * shifted)
     within = both(situation.available, less(left_out, 1))

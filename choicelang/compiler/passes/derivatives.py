@@ -13,7 +13,7 @@ def partial(node: Node, position: int) -> Node:
     """How an elementwise node changes with one of its arguments."""
     # Linear models need only these rules of the sweep itself, and so never wait for SymPy to load.
     match node.op:
-        case "add" | "traced" | "whole":
+        case "add" | "traced" | "barrier":
             return ONE
         case "multiply":
             return node.args[1 - position]
@@ -22,7 +22,7 @@ def partial(node: Node, position: int) -> Node:
         case "log_factor":
             return 1 / node.args[0]
     names = {f"x{index}": arg for index, arg in enumerate(node.args)}
-    names |= {"result": node, "bell": make("bell", node.args)}
+    names |= {"result": node, "normal_density": make("normal_density", node.args)}
     return _as_node(symbolic_partial(node.op, position, len(node.args)), names)
 
 
@@ -32,11 +32,11 @@ def symbolic_partial(op: str, position: int, arity: int) -> Any:
     import sympy
 
     symbols = sympy.symbols(f"x:{arity}")
-    formula, bell = OPERATORS[op].formula, OPERATORS["bell"].formula
+    formula, bell = OPERATORS[op].formula, OPERATORS["normal_density"].formula
     assert formula and bell
     derivative = formula(sympy, *symbols).diff(symbols[position])
-    if op in ("tail", "bell"):
-        return derivative / bell(sympy, *symbols) * sympy.Symbol("bell")
+    if op in ("normal_tail", "normal_density"):
+        return derivative / bell(sympy, *symbols) * sympy.Symbol("normal_density")
     if op == "power" and position == 0:
         return sympy.powsimp(derivative)  # x^p / x would be 0 / 0 at zero
     return derivative.subs(formula(sympy, *symbols), sympy.Symbol("result"))

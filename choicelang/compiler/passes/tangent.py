@@ -7,7 +7,7 @@ from choicelang.compiler.graph.algebra import exp, stack, total, where
 from choicelang.compiler.graph.node import ZERO, Node, add, make
 from choicelang.compiler.passes.derivatives import partial
 
-_STEPS = frozenset({"less", "at_most", "equal", "missing", "recode", "floor", "largest", "shift", "frozen"})
+_STEPS = frozenset({"less", "at_most", "equal", "missing", "recode", "floor", "largest", "shift", "stop_gradient"})
 
 
 def tangent(root: Node, seeds: Mapping[Node, Node]) -> Node:
@@ -44,7 +44,7 @@ def tangent(root: Node, seeds: Mapping[Node, Node]) -> Node:
 
 def _chained(node: Node, at: int, inner: Node) -> Node:
     """What does not move stays still beside an infinite slope, such as a square root's at zero."""
-    local = node if (node.op, at) == ("tail", 1) else partial(node, at)  # a lift made of data is not frozen
+    local = node if (node.op, at) == ("normal_tail", 1) else partial(node, at)  # a lift made of data is not frozen
     return where(inner, local * inner, 0) if inner.known and local.known and local.args else local * inner
 
 

@@ -106,7 +106,9 @@ def test_power(processor):
     np.testing.assert_allclose(evaluate("power(a, b)", processor, base, exponent), base**exponent, rtol=1e-14)
 
 
-@pytest.mark.parametrize(("name", "function"), [("bell", mpmath.npdf), ("tail", lambda x: mpmath.ncdf(-x))])
+@pytest.mark.parametrize(
+    ("name", "function"), [("normal_density", mpmath.npdf), ("normal_tail", lambda x: mpmath.ncdf(-x))]
+)
 def test_normal_functions(name, function, processor):
     x = uniform((-37, 37), (-3, 3), (0, 100))
     shift = np.where(np.arange(x.size) < 1000, 0, x * x / 2)
@@ -118,8 +120,10 @@ def test_normal_functions(name, function, processor):
 
 def test_far_tails(processor):
     x = np.array([1e8, 3.3e9, 1.7e33, 1e100])
-    np.testing.assert_allclose(evaluate("tail(a, a * a / 2)", processor, x), 1 / x / np.sqrt(2 * np.pi), rtol=2e-15)
-    found = evaluate("tail(a, 0)", processor, [-INF, -1e100, 1e100, INF, NAN])
+    np.testing.assert_allclose(
+        evaluate("normal_tail(a, a * a / 2)", processor, x), 1 / x / np.sqrt(2 * np.pi), rtol=2e-15
+    )
+    found = evaluate("normal_tail(a, 0)", processor, [-INF, -1e100, 1e100, INF, NAN])
     np.testing.assert_array_equal(found, [1, 1, 0, 0, NAN])
 
 
@@ -224,7 +228,7 @@ def assembly(body, processor):
 
 EVERYTHING = """
     x = packed(arguments[0])
-    x[0] = across(tail(x[0], x[1])) + highest(power(x[2], log1p(x[3]))) + floor(sqrt(x[4])) + gather(x, x[5])
+    x[0] = across(normal_tail(x[0], x[1])) + highest(power(x[2], log1p(x[3]))) + floor(sqrt(x[4])) + gather(x, x[5])
     if outside(x[0], 0, 1):
         scatter(x, x[6], times(x[0], x[7]))
 """
@@ -257,7 +261,7 @@ def test_other_processors_get_vector_code_without_calls(processor, fused):
         ("x[0] = where(x[0] < x[1], x[2], x[3])", {"vcmp": 2}),
         ("x[9] = minimum(x[0], maximum(x[1], x[2]))", {"vminpd": 2, "vmaxpd": 2, "vcmp": 0}),
         ("x[9] = x[0] + times(x[1], x[2])", {r"vfmadd.*\{%k": 2, "vmulpd": 0}),
-        ("x[0] = tail(x[1], x[2]) * bell(x[1], x[2])", {"vscalefpd": 2, "vdivpd": 2}),
+        ("x[0] = normal_tail(x[1], x[2]) * normal_density(x[1], x[2])", {"vscalefpd": 2, "vdivpd": 2}),
         ("y = local(3, 2); clear(y, 3)\n    for k in range(3): y[k, 1] += x[k]\n    x[0] = y[2, 1]", {r"\(%rsp\)": 0}),
     ],
 )

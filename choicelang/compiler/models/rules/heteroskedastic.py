@@ -11,7 +11,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from choicelang.compiler.graph.algebra import both, exp, frozen, largest, late, less, log, logsumexp, sqrt, total, whole
+from choicelang.compiler.graph.algebra import (
+    barrier,
+    both,
+    deferred,
+    exp,
+    largest,
+    less,
+    log,
+    logsumexp,
+    sqrt,
+    stop_gradient,
+    total,
+)
 from choicelang.compiler.graph.node import Axis, Node, array
 from choicelang.compiler.models.arguments import Slot
 from choicelang.compiler.models.parameters import Role
@@ -35,7 +47,7 @@ class Grid:
 
     def standardised(self, situation: Situation) -> Node:
         """(utility - u) / sigma, for each slot."""
-        return whole(whole(situation.utility - self.lowest) - self.rise) * whole(1 / situation.arguments["sigma"])
+        return barrier(barrier(situation.utility - self.lowest) - self.rise) * barrier(1 / situation.arguments["sigma"])
 
     def hazard(self, situation: Situation, weight: Node | float = 1) -> Node:
         """With a weight of 1, minus the log of the probability that no utility exceeds u."""
@@ -50,12 +62,12 @@ def _grid(situation: Situation, reference: Node, stored: bool = False) -> Grid:
     # Against one rival, the integrand is a gamma density of shape `ratio` in that rival's hazard.
     lowest = largest(slots, situation.utility - sigma * log(ratio + 7 * sqrt(ratio) + 30), available)
     highest = largest(slots, situation.utility + sigma * log(10 * slots.size / ratio), available) + 26 * reference
-    unit = -OFFSET * largest(slots, late(-sigma), available)
+    unit = -OFFSET * largest(slots, deferred(-sigma), available)
     growth, axis = GROWTH / (1 + math.log(slots.size) / 7.5), Axis("point", POINTS, open=not stored)
     exponents = growth * np.arange(POINTS)
-    rise = whole(unit * late(array(np.expm1(exponents), (axis,))))
-    log_weight = log(growth * unit) + late(array(exponents, (axis,)))
-    return Grid(axis, lowest, rise, log_weight, less(rise, frozen(highest - lowest)))
+    rise = barrier(unit * deferred(array(np.expm1(exponents), (axis,))))
+    log_weight = log(growth * unit) + deferred(array(exponents, (axis,)))
+    return Grid(axis, lowest, rise, log_weight, less(rise, stop_gradient(highest - lowest)))
 
 
 def _widest(situation: Situation) -> Node:

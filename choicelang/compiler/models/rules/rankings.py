@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from choicelang.compiler.graph.algebra import (
     at_most,
     both,
+    deferred,
     equal,
-    late,
     less,
     missing,
     negation,
@@ -27,7 +27,7 @@ def exploded(situation: Situation, picks: Sequence[Node]) -> Node:
     if alternatives.target in picks[-1].axes:
         return exploded(situation, picks[:-1]) + situation.log_share(utility, _left(situation, picks[:-1]), picks[-1])
     steps, rank = Axis("step", len(picks)), _rank(situation, picks)
-    step, count = late(position(steps)), add(*(negation(missing(pick)) for pick in picks))
+    step, count = deferred(position(steps)), add(*(negation(missing(pick)) for pick in picks))
     logsum = situation.logsum(utility, both(situation.available, at_most(step, rank)))
     return total(alternatives.axis, utility, less(rank, len(picks))) - total(steps, logsum, less(step, count))
 

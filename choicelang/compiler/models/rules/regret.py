@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from choicelang.compiler.graph.algebra import element, log_logistic, position, stack, total, where, whole
+from choicelang.compiler.graph.algebra import barrier, element, log_logistic, position, stack, total, where
 from choicelang.compiler.graph.node import ZERO, Axis, Node, add, nodes
 from choicelang.compiler.models.rules import Rule
 from choicelang.compiler.models.situation import Situation
@@ -15,7 +15,7 @@ def log_probability(situation: Situation, picks: Sequence[Node]) -> Node:
     own = stack(attributes, found)
     theirs, offered = (element(x, slots, position(rivals)) for x in (own, situation.available))
     # Minus the regret. Comparing an alternative with itself adds the same to all, which cancels.
-    ease = total(rivals, total(attributes, log_logistic(whole(own - theirs))), offered)
+    ease = total(rivals, total(attributes, log_logistic(barrier(own - theirs))), offered)
     return situation.log_share(ease, situation.available, picks[0])
 
 

@@ -31,13 +31,13 @@ from choicelang.compiler.targets.lanes.grids import (
     scatter,
     shared,
 )
-from choicelang.compiler.targets.lanes.normal import bell, tail
+from choicelang.compiler.targets.lanes.normal import normal_density, normal_tail
 
 __all__ = [
     "absolute",
     "across",
     "anywhere",
-    "bell",
+    "normal_density",
     "clear",
     "exp",
     "floor",
@@ -58,7 +58,7 @@ __all__ = [
     "shared",
     "splat",
     "sqrt",
-    "tail",
+    "normal_tail",
     "times",
     "where",
 ]

@@ -38,7 +38,7 @@ EXACT_SQUARES = 1e6
 
 @lanewise
 @emitted_once
-def bell(x: Vector, shift: Vector) -> Vector:
+def normal_density(x: Vector, shift: Vector) -> Vector:
     """`exp(shift - x * x / 2) / sqrt(2 pi)`."""
     half = x * 0.5
     square = half * x
@@ -51,10 +51,10 @@ def bell(x: Vector, shift: Vector) -> Vector:
 
 @lanewise
 @emitted_once
-def tail(x: Vector, shift: Vector) -> Vector:
+def normal_tail(x: Vector, shift: Vector) -> Vector:
     """`Phi(-x) * exp(shift)`, given that the shift is at most `x * x / 2`, and 0 where x is negative."""
     distance = absolute(x)
     near = distance.at_most(MILLS_SETTLED)
     mills = near.long_polynomial(MILLS_P) / distance.fused(near.long_polynomial(MILLS_Q), 1)
-    beyond = bell(x, shift) * mills
+    beyond = normal_density(x, shift) * mills
     return beyond.replaced(x.compare("<", 0), x.of(1) - beyond)
