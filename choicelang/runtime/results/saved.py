@@ -1,7 +1,6 @@
 """A result as strict, versioned JSON."""
 
 import json
-import math
 import os
 from collections.abc import Callable
 from dataclasses import asdict, fields, replace
@@ -12,6 +11,7 @@ import numpy as np
 
 from choicelang.dsl.diagnostics import error
 from choicelang.dsl.settings import Settings
+from choicelang.runtime.results.records import plain
 from choicelang.runtime.results.result import Estimate, Origin, Result
 
 FORMAT = "choicelang result"
@@ -72,17 +72,6 @@ def _from_document(document: dict[str, Any], folder: Path) -> Result:
         for kind, matrix in content["covariances"].items()
     }
     return Result(**content, figures={key: value for key, value in document.items() if key not in _STATISTICS})
-
-
-def plain(value: Any) -> Any:
-    """Only what JSON has: no arrays, and null for what is not finite."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _moved(origin: Origin, move: Callable[[str], str]) -> Origin:
