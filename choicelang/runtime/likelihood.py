@@ -9,7 +9,6 @@ from choicelang.compiler.graph.node import DRAW, Array, Node, nodes
 from choicelang.compiler.lowering.breakpoints import breakpoints
 from choicelang.compiler.lowering.program import Program
 from choicelang.compiler.passes.signature import Output
-from choicelang.runtime.cholesky import kernel_values, reported_scores
 from choicelang.runtime.data.sample import Sample
 from choicelang.runtime.data.weights import clusters, weights_and_frequencies
 from choicelang.runtime.execution.kernel import Kernel
@@ -48,16 +47,16 @@ class Likelihood:
 
     def evaluate(self, theta: Array, points: Points | None = None) -> tuple[Array, Array]:
         """Each person's log-likelihood and score, unweighted."""
-        loglik, *scores = self.kernel.run({"theta": kernel_values(self.parameters, theta)}, points)
+        loglik, *scores = self.kernel.run({"theta": theta}, points)
         if not scores:
             return loglik, np.zeros((self.n_persons, len(theta)))
-        return loglik, reported_scores(self.parameters, theta, scores[0])
+        return loglik, scores[0]
 
     def trace(self, theta: Array, points: Points | None, first: int, last: int) -> Array:
         """The log of each term of some people's likelihoods, as [person, class, draw]."""
         if self.n_classes == 1 and not self.dimensions:
             return self.evaluate(theta)[0][first:last, None, None]
-        return self.kernel.trace({"theta": kernel_values(self.parameters, theta)}, points, first, last)
+        return self.kernel.trace({"theta": theta}, points, first, last)
 
 
 def _is_kink(node: Node) -> bool:

@@ -19,7 +19,6 @@ from choicelang.compiler.lowering.variables import Standard
 from choicelang.compiler.passes.signature import Output
 from choicelang.dsl.diagnostics import ChoiceError, error, listed
 from choicelang.dsl.labels import label_text
-from choicelang.runtime.cholesky import kernel_values
 from choicelang.runtime.execution.kernel import Kernel
 from choicelang.runtime.execution.points import Points
 
@@ -146,9 +145,7 @@ class Worked:
         found = {}
         if outputs:
             kernel = Kernel(list(outputs.values()), panel, threads=1)
-            found = dict(
-                zip(outputs, kernel.run({"theta": kernel_values(program.parameters, self._theta)}), strict=True)
-            )
+            found = dict(zip(outputs, kernel.run({"theta": self._theta}), strict=True))
         values = []
         for root in roots:
             axes = in_order({level, *root.axes, *filter(None, [program.classes])})

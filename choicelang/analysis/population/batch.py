@@ -11,7 +11,6 @@ from choicelang.compiler.graph.node import CLASS_RANK, DRAW, PERSON, Array, Axis
 from choicelang.compiler.graph.node import in_order as ordered
 from choicelang.compiler.passes.signature import Output
 from choicelang.compiler.targets.width import LANES
-from choicelang.runtime.cholesky import kernel_values
 from choicelang.runtime.execution.kernel import Kernel
 
 WITHOUT_KERNEL = 2**21  # numbers in all of a graph's nodes: numpy is done with so few before a kernel has loaded
@@ -54,7 +53,7 @@ class Batch:
         return [thetas[first : first + self.width] for first in range(0, len(thetas), self.width)]
 
     def __call__(self, thetas: Array, payment: Array | None = None) -> list[Array]:
-        inputs = {self.theta: kernel_values(self.program.parameters, thetas)}
+        inputs = {self.theta: thetas}
         inputs |= {} if payment is None else {self.payment: payment}
         if len(thetas) < self.width:
             inputs = {node: np.resize(values, (self.width, *values.shape[1:])) for node, values in inputs.items()}

@@ -13,7 +13,6 @@ from choicelang.compiler.lowering.program import Program
 from choicelang.compiler.lowering.variables import kernel_draws
 from choicelang.compiler.passes.signature import Output
 from choicelang.dsl.model import CheckedModel
-from choicelang.runtime.cholesky import kernel_values
 from choicelang.runtime.data.sample import Sample
 from choicelang.runtime.execution.kernel import Kernel
 from choicelang.runtime.execution.points import Points
@@ -49,7 +48,7 @@ class Expectation:
         summed = (DRAW, program.classes) if program.classes and not by_class else (DRAW,)
         outputs = [Output(weight * self._over_task_draws(node), summed) for node in nodes]
         kernel = Kernel(outputs, program.data.panel, threads=self.threads)
-        return lambda theta: kernel.run({"theta": kernel_values(program.parameters, theta), **self.inputs}, self.points)
+        return lambda theta: kernel.run({"theta": theta, **self.inputs}, self.points)
 
     def _over_task_draws(self, node: Node) -> Node:
         inner = self.program.variables.task

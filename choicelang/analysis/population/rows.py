@@ -7,7 +7,6 @@ import numpy as np
 from choicelang.compiler.graph.interpreter import Integers, evaluate
 from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, Node, array, nodes, rewrite
 from choicelang.compiler.lowering.program import Program
-from choicelang.runtime.cholesky import kernel_values
 
 CHUNK = 500_000  # numbers in one array, so that temporaries stay small
 
@@ -16,9 +15,8 @@ def at_parameters(program: Program, thetas: Array, samples: Axis | None = None) 
     """For `substitute`: one vector of parameters, or a row of `thetas` at each place along `samples`."""
     registry = program.registry
     if samples is None:
-        return registry.with_values(kernel_values(program.parameters, thetas))
-    values = [kernel_values(program.parameters, theta) for theta in thetas]
-    return {registry.theta: array(values, (samples, registry.axis))}
+        return registry.with_values(thetas)
+    return {registry.theta: array(thetas, (samples, registry.axis))}
 
 
 def at_tasks(program: Program, root: Node, tasks: Integers, rows: Axis) -> Node:

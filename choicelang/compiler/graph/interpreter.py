@@ -105,6 +105,9 @@ class _Evaluation:
                 return reduce(np.add, (self.take(arg, node.axes) for arg in node.args))
             case "element":
                 return self._element(node)
+            case "cholesky":
+                theta = np.moveaxis(self.take(node.args[0]), node.args[0].axes.index(node.detail.source), -1)
+                return np.moveaxis(node.detail(theta), -1, node.axes.index(node.detail.target))
             case "recode":
                 (keys, positions), values = np.array(node.detail).T, self.take(node.args[0])
                 found = np.searchsorted(keys, values).clip(max=len(keys) - 1)

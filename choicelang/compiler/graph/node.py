@@ -98,7 +98,7 @@ def leaf(op: str, detail: Hashable, axes: Iterable[Axis] = (), active: bool = Fa
     return _existing.setdefault((op, detail, axes), Node(op, (), detail, axes, op != "input", active, 0))
 
 
-def make(op: str, args: Iterable[Node], detail: Hashable = None) -> Node:
+def make(op: str, args: Iterable[Node], detail: Any = None) -> Node:
     """The one node with this operator and these arguments. Nothing is simplified."""
     args = tuple(args)
     if (found := _existing.get((op, detail, args))) is not None:
@@ -108,6 +108,8 @@ def make(op: str, args: Iterable[Node], detail: Hashable = None) -> Node:
         axes = axes - {detail} | ({PERSON} if detail in (TASK, DRAW) else set())
     elif op == "element":
         axes = set(args[0].axes) - {detail} | set(args[1].axes)
+    elif op == "cholesky":
+        axes = axes - {detail.source} | {detail.target}
     elif op == "stack":
         assert isinstance(detail, Axis)
         axes.add(detail)

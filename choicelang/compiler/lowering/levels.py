@@ -116,7 +116,7 @@ class Scale:
 
     def _keep_in_order(self, cuts: tuple[Node, ...]) -> None:
         registry, panel = self.expressions.registry, self.expressions.data.panel
-        if not all(cut.op == "element" and cut.args[0] is registry.theta and cut.axes == cuts[0].axes for cut in cuts):
+        if not all(cut.op == "element" and cut.args[0] is registry.vector and cut.axes == cuts[0].axes for cut in cuts):
             self.expressions.positive += [high - low for low, high in pairwise(cuts)]
             return
         for group in zip(*(evaluate(cut.args[1], panel).astype(int).ravel().tolist() for cut in cuts), strict=True):

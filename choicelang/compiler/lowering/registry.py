@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from choicelang.compiler.graph.algebra import element, equal
+from choicelang.compiler.graph.cholesky import cholesky
 from choicelang.compiler.graph.interpreter import Panel, evaluate
 from choicelang.compiler.graph.node import Axis, Node, add, array, constant, leaf, nodes
 from choicelang.compiler.models.arguments import Slot
@@ -86,6 +87,7 @@ class Registry:
         self.classes = classes
         self.families: dict[str, Family] = {}
         self.aliases: dict[str, str] = {}
+        self.correlations: list[list[str]] = []  # each matrix's parameters, below the diagonal and row by row
         self.parameters = Parameters()
         self.numbers: dict[str, int] = {}
         self.closed = False
@@ -121,10 +123,14 @@ class Registry:
         self.numbers = {name: at for at, name in enumerate(self.parameters.names)}
         self.axis = Axis("parameter", max(1, len(self.numbers)))
         self.theta = leaf("input", "theta", (self.axis,), active=True)
+        self.vector, self._along = self.theta, self.axis  # what expressions read
+        if groups := tuple(tuple(self.numbers[name] for name in names) for names in self.correlations):
+            self.vector = cholesky(self.theta, self.axis, groups)
+            self._along = self.vector.detail.target
         self.closed = True
 
     def at(self, index: Node | int) -> Node:
-        return element(self.theta, self.axis, index)
+        return element(self.vector, self._along, index)
 
     def by_class(self, entries: Sequence[Parameter]) -> Node:
         """One parameter for each class, in their order."""
@@ -159,9 +165,9 @@ class Registry:
 
         def found() -> Iterator[int]:
             for node in nodes(root, enter=lambda node: not node.known and enter(node)):
-                if node.op == "element" and node.args[0] is self.theta:
+                if node.op == "element" and node.args[0] is self.vector:
                     numbers = np.unique(evaluate(node.args[1], panel))
-                    yield from numbers[~np.isnan(numbers)].astype(int).tolist()
+                    yield from numbers[numbers < len(self.numbers)].astype(int).tolist()
 
         return list(dict.fromkeys(found()))
 

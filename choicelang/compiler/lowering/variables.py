@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from choicelang.compiler.graph.algebra import dot, element, position, sqrt
+from choicelang.compiler.graph.algebra import dot, element, position
 from choicelang.compiler.graph.node import DRAW, PERSON, ZERO, Axis, Node, array, in_order, leaf
 from choicelang.compiler.lowering.expressions import Context, Expressions, by_alternative
 from choicelang.compiler.lowering.registry import Index, entry_name
@@ -77,24 +77,22 @@ class Variables:
                 name = entry_name("corr", [earlier, later])
                 registry.declare(Parameter(name, group.span, low=-1, high=1, role=Role.CORRELATION))
                 registry.aliases[entry_name("corr", [later, earlier])] = name
+            names = [word.text for word in group.names]
+            below = zip(*np.tril_indices(len(names), -1), strict=True)
+            registry.correlations.append([entry_name("corr", [names[column], names[row]]) for row, column in below])
 
     def close(self) -> None:
         """Once the parameters have their numbers."""
         registry = self.expressions.registry
         self._groups: dict[str, tuple[list[str], Axis, Axis, Node]] = {}
-        for group in self.model.correlations:
+        tables = registry.vector.detail.places() if registry.correlations else ()
+        for group, table in zip(self.model.correlations, tables, strict=True):
             names = [word.text for word in group.names]
-            # The entries that are masked out read one of the group too, so that no other parameter seems to be used.
-            table = np.full((len(names), len(names)), registry.numbers[entry_name("corr", names[:2])])
-            below = np.tril_indices(len(names), -1)
-            table[below] = [
-                registry.numbers[entry_name("corr", [names[b], names[a]])] for a, b in zip(*below, strict=True)
-            ]
             dimensions = tuple(self.first[name] for name in names)
-            registry.parameters.correlations.append(Correlation(dimensions, tuple(table[below].tolist())))
-            # In a kernel, the places of the correlations hold their Cholesky factor below its diagonal.
+            entries = tuple(table[np.tril_indices(len(names), -1)].tolist())
+            registry.parameters.correlations.append(Correlation(dimensions, entries))
             rows, columns = Axis("variable", len(names)), Axis("earlier", len(names))
-            factor = registry.at(array(table, (rows, columns))) * array(np.tri(len(names), k=-1), (rows, columns))
+            factor = registry.at(array(table, (rows, columns))) * array(np.tri(len(names)), (rows, columns))
             self._groups |= dict.fromkeys(names, (names, rows, columns, factor))
         self._correlated: dict[tuple[Axis, int], Node] = {}
 
@@ -136,10 +134,8 @@ class Variables:
         names, rows, columns, factor = self._groups[name]
         if (rows, offset) not in self._correlated:
             dimensions = [self.first[member] + offset for member in names]
-            own, earlier = (element(standard.z, standard.dimensions, array(dimensions, (a,))) for a in (rows, columns))
-            self._correlated[rows, offset] = (
-                dot(columns, factor, earlier) + sqrt(1 - dot(columns, factor, factor)) * own
-            )
+            independent = element(standard.z, standard.dimensions, array(dimensions, (columns,)))
+            self._correlated[rows, offset] = dot(columns, factor, independent)
         return element(self._correlated[rows, offset], rows, names.index(name))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from choicelang.compiler.graph.cholesky import factored_outside
 from choicelang.compiler.graph.node import CLASS_RANK, DRAW, PERSON, TASK, Axis, Node, in_order, leaf, make, nodes
 from choicelang.compiler.passes.regrouping import gather_terms
 
@@ -41,7 +42,8 @@ class Signature:
     """
 
     def __init__(self, outputs: Sequence[Output], gradient: bool = False) -> None:
-        roots = gather_terms(*(output.node for output in outputs))
+        roots, self.factoring = factored_outside(*(output.node for output in outputs))
+        roots = gather_terms(*roots)
         self.gradient = gradient
         self.draws = any(DRAW in node.axes for node in nodes(*roots, enter=lambda node: not node.known))
         self.data: dict[str, Node] = {}

@@ -15,7 +15,6 @@ from choicelang.compiler.passes.signature import Output
 from choicelang.dsl.diagnostics import Span, error
 from choicelang.dsl.model import CheckedModel
 from choicelang.experiments.simulation.truth import true_values
-from choicelang.runtime.cholesky import kernel_values
 from choicelang.runtime.data.arrangement import arrange
 from choicelang.runtime.data.sample import Sample
 from choicelang.runtime.data.tables import Table
@@ -38,8 +37,7 @@ class Population:
         self.panel, self._random = self.sample.panel, np.random.default_rng(seed)
         self.program = program = Program(model, self.sample, self._normals(PERSON), self._normals(TASK))
         self.theta = true_values(program, given, saved)
-        self._inputs = kernel_values(program.parameters, self.theta)
-        self._known = program.registry.with_values(self._inputs)
+        self._known = program.registry.with_values(self.theta)
         self.classes = np.zeros(self.panel.n_persons, int)
         if program.classes:
             shares = substitute(exp(program.log_membership()), self._known)
@@ -65,7 +63,7 @@ class Population:
         if node.known:
             return self.values(node, *axes)
         output = Output(node)
-        (found,) = Kernel([output], self.panel, threads=1).run({"theta": self._inputs})
+        (found,) = Kernel([output], self.panel, threads=1).run({"theta": self.theta})
         return self.values(array(found, output.axes), *axes)
 
     def by_row(self, node: Node) -> Array:

@@ -6,11 +6,11 @@ from numbers import Real
 
 import numpy as np
 
+from choicelang.compiler.graph.cholesky import correlation_factor
 from choicelang.compiler.graph.node import Array
 from choicelang.compiler.lowering.program import Program
 from choicelang.compiler.models.parameters import Parameter
 from choicelang.dsl.diagnostics import did_you_mean, error, listed
-from choicelang.runtime.cholesky import kernel_values
 
 
 def true_values(program: Program, given: Mapping[str, float], saved: Mapping[str, float]) -> Array:
@@ -54,9 +54,8 @@ def _check_ties(program: Program, theta: Array) -> None:
         items: list[Parameter] = [parameters.items[at] for at in group]
         raise error("impossible-value", items[0].span, f"{listed(item.name for item in items)} {problem}")
 
-    factored = kernel_values(parameters, theta)
     for correlation in parameters.correlations:
-        if np.isnan(factored[list(correlation.entries)]).any():
+        if np.isnan(correlation_factor(theta[list(correlation.entries)])).any():
             refuse(correlation.entries, "do not make a positive definite correlation matrix")
     for group in parameters.shares:
         if theta[list(group)].sum() > 1:

@@ -21,7 +21,6 @@ from choicelang.experiments.study.people import OWNER, TrueWtp, compared, true_w
 from choicelang.experiments.study.plan import Candidate, Protocol, Setting, checked
 from choicelang.fitting.checks import check_problem
 from choicelang.fitting.pipeline import unidentified
-from choicelang.runtime.cholesky import kernel_values
 from choicelang.runtime.estimation import estimate
 from choicelang.runtime.execution.kernel import Kernel
 from choicelang.runtime.problem import Problem, prepare
@@ -150,6 +149,6 @@ def _loglik_of_choices(fitted: Fitted) -> float:
     # With the fit's own draws, the simulation error is like that of the candidates it is compared with.
     outcomes = [answer for answer in program.answers if answer.level is TASK]
     node = program.integrated(program.log_prior() + program.log_conditional(program.blocks, outcomes))
-    theta = kernel_values(program.parameters, fitted.result.values)
+    theta = fitted.result.values
     (logliks,) = Kernel([Output(node)], program.data.panel, threads=1).run({"theta": theta}, fitted.points)
     return float(likelihood.weights * likelihood.frequencies @ logliks)

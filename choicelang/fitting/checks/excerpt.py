@@ -7,7 +7,6 @@ import numpy as np
 from choicelang.compiler.graph.interpreter import Integers, Panel, evaluate
 from choicelang.compiler.graph.node import PERSON, TASK, Array, Node, array, rewrite
 from choicelang.compiler.passes.signature import Output
-from choicelang.runtime.cholesky import kernel_values, reported_scores
 from choicelang.runtime.execution.kernel import Kernel
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.integration.pool import packed, uncentred
@@ -57,9 +56,7 @@ class Excerpt:
 
     def evaluate(self, theta: Array, points: Points | None) -> tuple[Array, Array]:
         """The log-likelihood and score of each record that has any weight."""
-        parameters = self.program.parameters
-        loglik, scores = self._kernel.run({"theta": kernel_values(parameters, theta)}, points)
-        scores = reported_scores(parameters, theta, scores)
+        loglik, scores = self._kernel.run({"theta": theta}, points)
         return (loglik, scores) if self.counted.all() else (loglik[self.counted], scores[self.counted])
 
     def values(self, node: Node, theta: Array) -> Array:

@@ -164,7 +164,7 @@ class Generic:
     def _find_entries(self, node: Node) -> list[int]:
         """The parameters that a node simply reads."""
         program = self.excerpt.program
-        if node.op != "element" or node.args[0] is not program.registry.theta:
+        if node.op != "element" or node.args[0] is not program.registry.vector:
             return []
         index = node.args[1]
         return [int(index.detail)] if index.op == "constant" else program.registry.used(node, program.data.panel)

@@ -51,7 +51,10 @@ class Kernel:
         ports = [port for name, port in self.signature.ports.items() if name.startswith("result")]
         ports += [port for name, port in self.signature.ports.items() if name == "score"]
         arrays = self._call(inputs, points, 0, self._units.n_persons)
-        return [self._read(port, arrays[port.name]) for port in ports]
+        results = [self._read(port, arrays[port.name]) for port in ports]
+        if (factoring := self.signature.factoring) and "score" in arrays and "factored" not in inputs:
+            results[-1] = factoring.pulled_back(inputs["theta"], results[-1])
+        return results
 
     def trace(self, inputs: Mapping[str, np.ndarray], points: Points | None, first: int, last: int) -> Array:
         """The traced node for some people, as [person, class, draw]."""
@@ -67,6 +70,8 @@ class Kernel:
         self, inputs: Mapping[str, np.ndarray], points: Points | None, first: int, last: int, tracing: bool = False
     ) -> dict[str, np.ndarray]:
         signature, arrays, lengths = self.signature, dict(self._arrays), self._lengths
+        if signature.factoring and "factored" not in inputs:
+            inputs = {**inputs, "factored": signature.factoring(inputs["theta"])}
         work = self._units.lengths[first:last] + 1
         if signature.draws:
             assert points and len(points.first) == self._units.n_persons
