@@ -10,7 +10,7 @@ from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, Diagnostic, Source, Span, did_you_mean, listed
 from choicelang.dsl.model import CheckedModel, template_pattern
 from choicelang.dsl.parser import parse
-from choicelang.dsl.settings import MOST_DRAWS, MOST_STARTS, SCHEMES
+from choicelang.dsl.settings import ERROR_KINDS, MOST_DRAWS, MOST_STARTS, SCHEMES
 
 MAX_DEPTH = 200  # of an expression with its definitions written out
 
@@ -23,12 +23,15 @@ def check(source: Source) -> CheckedModel:
     return model
 
 
-def with_settings(model: CheckedModel, **counts: int | None) -> CheckedModel:
-    """The model with `draws`, `seed` or `starts` overridden, where they are not None."""
+def with_settings(model: CheckedModel, errors: str | None = None, **counts: int | None) -> CheckedModel:
+    """The model with `errors`, `draws`, `seed` or `starts` overridden, where they are not None."""
     given: dict[str, Any] = {keyword: count for keyword, count in counts.items() if count is not None}
-    if found := [fault for keyword, count in given.items() for fault in _check_count(keyword, count, None)]:
+    found = [fault for keyword, count in given.items() for fault in _check_count(keyword, count, None)]
+    if errors is not None:
+        found += _check_errors(str(errors), None)
+    if found:
         raise ChoiceError(*found)
-    given = {keyword: int(count) for keyword, count in given.items()}
+    given = {keyword: int(count) for keyword, count in given.items()} | {"errors": errors or model.settings.errors}
     return replace(model, settings=replace(model.settings, **given))
 
 
@@ -49,7 +52,10 @@ def _sort_statements(model: CheckedModel) -> Iterator[Diagnostic]:
             case syntax.Data():
                 singles.append(syntax.Word(statement.span, "data"))
                 model.tables.append(statement)
-            case syntax.Join() | syntax.Stack() | syntax.Missing():
+            case syntax.Stack():
+                model.tables.append(statement)
+                yield from _check_runs(statement)
+            case syntax.Join() | syntax.Missing():
                 model.tables.append(statement)
             case syntax.Formula(keyword="keep"):
                 model.keeps.append(statement)
@@ -88,6 +94,10 @@ def _sort_statements(model: CheckedModel) -> Iterator[Diagnostic]:
             case syntax.Setting(keyword=keyword):
                 singles.append(syntax.Word(statement.span, keyword))
                 yield from _apply_setting(model, statement)
+            case syntax.Errors(kind=word):
+                singles.append(syntax.Word(statement.span, "errors"))
+                model.settings = replace(model.settings, errors=word.text)
+                yield from _check_errors(word.text, word.span)
     model.declared = {name.text: name for name in names}
     yield from repeats(names, "the name")
     yield from repeats(singles, "the statement")
@@ -104,6 +114,26 @@ def _apply_setting(model: CheckedModel, setting: syntax.Setting) -> Iterator[Dia
             fix = did_you_mean(scheme.text, SCHEMES, f"the schemes are {listed(SCHEMES)}")
             yield Diagnostic("unknown-scheme", scheme.span, f"`{scheme.text}` is not a scheme of draws", fix)
     model.settings = replace(model.settings, **changes)
+
+
+def _check_errors(kind: str, span: Span | None) -> Iterator[Diagnostic]:
+    if kind not in ERROR_KINDS:
+        fix = did_you_mean(kind, ERROR_KINDS, f"the kinds are {listed(ERROR_KINDS)}")
+        yield Diagnostic("unknown-errors", span, f"`{kind}` is not a kind of standard error", fix)
+
+
+def _check_runs(stack: syntax.Stack) -> Iterator[Diagnostic]:
+    for run in stack.items:
+        if not isinstance(run, syntax.ColumnRun):
+            continue
+        if not run.keys:
+            message = f"the names in `{run.span.text}` do not count from 1, so they do not say what their keys are"
+            count = len(run.numbered) or "N"
+            fix = f"give the keys: `{run.span.text} = 1..{count}` numbers the columns from 1"
+            yield Diagnostic("stack-keys", run.span, message, fix)
+        elif len(run.keys) != len(run.numbered):
+            message = f"this run names {len(run.numbered)} columns, and has {len(run.keys)} keys"
+            yield Diagnostic("stack-keys", run.span, message, "give one key for each column, or list the columns")
 
 
 def _check_count(keyword: str, count: int, span: Span | None) -> Iterator[Diagnostic]:

@@ -18,6 +18,7 @@ MODEL_FORMS = {
     **{word: f"{word} NAME ~ FAMILY(ARGUMENTS)" for word in ("outcome", "measure")},
     "draws": "draws [COUNT] [SCHEME]",
     **{word: f"{word} WHOLE_NUMBER" for word in ("seed", "starts")},
+    "errors": "errors robust | hessian | bhhh",
     "scenario": "scenario NAME { COLUMN = EXPRESSION }",
     "state": "state NAME [against BASELINE] { COLUMN = EXPRESSION }",
 }

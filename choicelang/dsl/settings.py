@@ -1,9 +1,10 @@
-"""How a model is to be integrated and searched: its `draws`, `seed` and `starts` lines."""
+"""How a model is estimated: its `draws`, `seed`, `starts` and `errors` lines."""
 
 from dataclasses import dataclass
 
 SCHEMES = ("adaptive", "sobol", "halton", "mlhs", "random", "quadrature")
 CENTRED_SCHEMES = ("adaptive", "quadrature")
+ERROR_KINDS = ("robust", "hessian", "bhhh")
 MOST_DRAWS = 1_000_000  # per person; for quadrature, nodes over all dimensions
 MOST_NODES = 200  # per dimension, for quadrature
 MOST_STARTS = 1_000
@@ -11,9 +12,10 @@ MOST_STARTS = 1_000
 
 @dataclass(frozen=True)
 class Settings:
-    """`None` leaves a number to the driver."""
+    """`None` leaves the choice to the driver."""
 
     draws: int | None = None
     scheme: str = "adaptive"
     seed: int = 1
     starts: int | None = None
+    errors: str | None = None  # one of ERROR_KINDS

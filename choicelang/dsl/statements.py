@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Span, did_you_mean, error
 from choicelang.dsl.expressions import ExpressionBuilder, flattened, numeric
-from choicelang.dsl.limits import MAX_CLASSES, MAX_COUNT
+from choicelang.dsl.limits import MAX_CLASSES, MAX_COUNT, MAX_RANGE
 from choicelang.dsl.syntax import Argument, Call, Coded, Definition, Expression, Member, Name, Syntax, Word
 from choicelang.dsl.tokens import Token
 
@@ -42,19 +42,24 @@ class StatementBuilder(ExpressionBuilder):
     def uncoded(self, span: Span, labels: Words) -> tuple[Coded, ...]:
         return tuple(Coded(span, label, None) for label in labels)
 
-    def column_range(self, span: Span, first: Word, last: Word) -> tuple[Coded, ...]:
-        """`Q01_a to Q12_a`: one run of digits counts up, and keeps its leading zeros."""
+    def column_run(self, span: Span, first: Word, last: Word, keys: Words | None) -> Syntax:
+        numbered = self._numbered_names(span, first, last)
+        if keys is None:
+            keys = tuple(Word(span, str(number)) for number in numbered) if 1 in list(numbered)[:1] else ()
+        return syntax.ColumnRun(span, first, last, keys, tuple(numbered.values()))
+
+    def _numbered_names(self, span: Span, first: Word, last: Word) -> dict[int, Word]:
+        """The names from `Q01_a` to `Q12_a`, by their number. Empty unless just one number differs, and it rises."""
         starts, ends = (re.split("([0-9]+)", word.text) for word in (first, last))
         differing = [index for index, (start, end) in enumerate(zip(starts, ends, strict=False)) if start != end]
         if len(starts) != len(ends) or len(differing) != 1 or differing[0] % 2 == 0:
-            message = f"`{first.text}` and `{last.text}` must differ in one number and nothing else"
-            raise error("bad-range", span, message, "write a range like `Q1 to Q8`, or list the columns")
+            return {}
         at = differing[0]
+        low, high = float(starts[at]), float(ends[at])
+        if not low < high < low + MAX_RANGE:
+            return {}
         before, width, after = "".join(starts[:at]), len(starts[at]), "".join(starts[at + 1 :])
-        return tuple(
-            Coded(span, Word(span, f"{before}{key:0{width}}{after}"), Word(span, str(key)))
-            for key in self._range(span, float(starts[at]), float(ends[at]))
-        )
+        return {number: Word(span, f"{before}{number:0{width}}{after}") for number in self._range(span, low, high)}
 
     def missing(self, span: Span, codes: Words, columns: Words) -> Syntax:
         return syntax.Missing(span, codes, columns)
@@ -160,6 +165,9 @@ class StatementBuilder(ExpressionBuilder):
 
     def setting(self, span: Span, keyword: Token, count: int | None, scheme: Word | None = None) -> Syntax:
         return syntax.Setting(span, keyword.text, count, scheme)
+
+    def errors(self, span: Span, kind: Word) -> Syntax:
+        return syntax.Errors(span, kind)
 
     def scenario(self, span: Span, name: Word, changes: tuple[Definition, ...]) -> Syntax:
         return syntax.Scenario(span, "scenario", name, None, changes)

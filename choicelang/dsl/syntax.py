@@ -104,12 +104,37 @@ class Coded(Syntax):
 
 
 @dataclass(frozen=True, eq=False)
-class Stack(Syntax):
-    """`stack COLUMN [= KEY], ... into VALUE by KEY`. `Q1 to Q8` is written out as `Q1 = 1, ..., Q8 = 8`."""
+class ColumnRun(Syntax):
+    """`FIRST to LAST [= KEY..KEY]`: a run of columns.
 
-    columns: tuple[Coded, ...]
+    Where the two names differ only in one rising number, `numbered` spells out the names between them. `keys` are
+    those written, or else 1, 2, ... if the names count from 1. The checker refuses a run that is left with none.
+    """
+
+    first: Word
+    last: Word
+    keys: tuple[Word, ...]
+    numbered: tuple[Word, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Stack(Syntax):
+    """`stack COLUMN [= KEY] | FIRST to LAST [= KEY..KEY], ... into VALUE by KEY_COLUMN`"""
+
+    items: tuple[Coded | ColumnRun, ...]
     value: Word
     key: Word
+
+    @property
+    def columns(self) -> tuple[Coded, ...]:
+        """The items, with each run written out by its numbered names."""
+        columns: list[Coded] = []
+        for item in self.items:
+            if isinstance(item, Coded):
+                columns.append(item)
+            else:
+                columns += [Coded(item.span, name, key) for name, key in zip(item.numbered, item.keys, strict=True)]
+        return tuple(columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -285,6 +310,13 @@ class Setting(Syntax):
     keyword: str
     count: int | None
     scheme: Word | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Errors(Syntax):
+    """`errors robust`, `errors hessian` or `errors bhhh`."""
+
+    kind: Word
 
 
 @dataclass(frozen=True, eq=False)

@@ -96,7 +96,6 @@ MISTAKES = [
     ("keep x in §5..1", "backwards"),
     ("keep x in §1.5..3", "whole numbers"),
     ("keep x in §1..999999999", "the limit is 10,000"),
-    ("stack §Q1 to R8 into a by b", "differ in one number"),
     ("§classes 101", "from 1 to 100"),
     ("§classes 0", "from 1 to 100"),
     ("draws §2.5", "whole number"),
