@@ -8,20 +8,20 @@ import numpy as np
 
 from choicelang.analysis.figures import check_figures
 from choicelang.dsl.diagnostics import ChoiceError, Diagnostic
-from choicelang.fitting.checks.certainties import explain_separation, never_chosen
-from choicelang.fitting.checks.codes import code_warnings, suspect_codes
 from choicelang.fitting.checks.description import describe
-from choicelang.fitting.checks.identification import examine
-from choicelang.fitting.checks.reasons import explain_all
+from choicelang.fitting.checks.flat_causes import explain_all
+from choicelang.fitting.checks.identification import check_identification
+from choicelang.fitting.checks.likely_mistakes import absent_texts, crossed_columns, repeated_ids, unbounded_price
+from choicelang.fitting.checks.missing_codes import code_warnings, suspect_codes
+from choicelang.fitting.checks.perfect_prediction import explain_separation, never_chosen
 from choicelang.fitting.checks.signs import contradicted_signs
-from choicelang.fitting.checks.slips import absent_texts, crossed_columns, repeated_ids, unbounded_price
 from choicelang.fitting.checks.usage import unused
 from choicelang.runtime.problem import Problem
 from choicelang.runtime.results.saved import plain
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CheckReport:
     """`errors` all say why the model is not identified. `sample` describes the data."""
 
     errors: list[Diagnostic]
@@ -34,12 +34,12 @@ class Verdict:
             raise ChoiceError(*self.errors, *self.warnings)
 
 
-def check_problem(problem: Problem, data: object = None) -> Verdict:
+def check_problem(problem: Problem, data: object = None) -> CheckReport:
     """`data` is what replaced the model's own, if anything did."""
-    with np.errstate(all="ignore"):  # overflow is an ordinary answer to a probe that goes too far
+    with np.errstate(all="ignore"):  # overflow is an ordinary answer to a matrix that goes too far
         check_figures(problem)
         found, idle = unused(problem.program)
-        findings = examine(problem, idle)
+        findings = check_identification(problem, idle)
         found += [*explain_all(findings.flats), *map(explain_separation, findings.separations)]
         codes = suspect_codes(problem.program)
         if all(one.severity == "warning" for one in found):
@@ -47,7 +47,7 @@ def check_problem(problem: Problem, data: object = None) -> Verdict:
         found += [*_slips(problem, data), *code_warnings(problem.program, codes)]
     found = sorted(dict.fromkeys(found), key=lambda one: one.span.start if one.span else 0)
     errors, warnings = ([one for one in found if one.severity == kind] for kind in ("error", "warning"))
-    return Verdict(errors, warnings, plain(describe(problem) | {"suspect_codes": codes}))
+    return CheckReport(errors, warnings, plain(describe(problem) | {"suspect_codes": codes}))
 
 
 def _slips(problem: Problem, data: object) -> Iterator[Diagnostic]:

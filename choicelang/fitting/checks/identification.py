@@ -10,12 +10,12 @@ from choicelang.compiler.graph.node import Node, nodes
 from choicelang.compiler.lowering.dataset import first_column, first_where
 from choicelang.compiler.lowering.program import Program
 from choicelang.dsl.diagnostics import error
-from choicelang.fitting.checks.excerpt import Excerpt
-from choicelang.fitting.checks.flatness import Flat, flats_in, is_clear, members_of
-from choicelang.fitting.checks.generic import Manner
-from choicelang.fitting.checks.probe import MANNERS, Probe, penalised, probe
-from choicelang.fitting.checks.rotations import integrated_flats
+from choicelang.fitting.checks.generic_values import Recipe
+from choicelang.fitting.checks.null_space import FlatDirection, flats_in, has_full_rank, members_of
+from choicelang.fitting.checks.scores import RECIPES, ScoreMatrix, generic_scores, penalised
 from choicelang.fitting.checks.separation import Separation, separations
+from choicelang.fitting.checks.subsample import Subsample
+from choicelang.fitting.checks.variance_components import integrated_flats
 from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.problem import Problem
 
@@ -24,12 +24,12 @@ PART = 4_000
 
 
 @dataclass(frozen=True)
-class Findings:
-    flats: list[Flat] = field(default_factory=list)
+class Identification:
+    flats: list[FlatDirection] = field(default_factory=list)
     separations: list[Separation] = field(default_factory=list)
 
 
-def examine(problem: Problem, left_out: set[int]) -> Findings:
+def check_identification(problem: Problem, left_out: set[int]) -> Identification:
     """A part of the sample can clear a model. Only the whole can condemn it."""
     coordinates = Coordinates(problem.program.parameters)
     # A penalty identifies a spline's shape, but not its size against a multiplier. One coefficient stands for that.
@@ -38,33 +38,33 @@ def examine(problem: Problem, left_out: set[int]) -> Findings:
     examined = coordinates.free.copy()
     examined[list(left_out)] = False
     if not examined.any():
-        return Findings()
+        return Identification()
     part = _part(problem, int(examined.sum()))
-    first = part and probe(part, coordinates, examined, MANNERS[0])
-    if first and is_clear(first.scores) and not separations(first, coordinates):
-        return Findings(_integrated(first, coordinates))
-    flats: list[Flat] = []
-    for excerpt in _wholes(problem, int(examined.sum())):
-        if not (probes := _probes(excerpt, coordinates, examined)):
+    first = part and generic_scores(part, coordinates, examined, RECIPES[0])
+    if first and has_full_rank(first.scores) and not separations(first, coordinates):
+        return Identification(_integrated(first, coordinates))
+    flats: list[FlatDirection] = []
+    for subsample in _whole_samples(problem, int(examined.sum())):
+        if not (matrices := _until_full_rank(subsample, coordinates, examined)):
             _refuse_negative_bases(problem.program)
-            return Findings()  # the driver explains why the model is not defined
-        flats = [] if is_clear(probes[-1].scores) else _beyond_doubt(problem.program, flats_in(probes))
-        if all(one.certainty != "few records" for one in flats):
+            return Identification()  # the driver explains why the model is not defined
+        flats = [] if has_full_rank(matrices[-1].scores) else _provably_flat(problem.program, flats_in(matrices))
+        if all(one.evidence != "few records" for one in flats):
             break
-    if any(one.straight for one in flats):
-        return Findings(flats)
-    if separated := separations(probes[0], coordinates):
-        return Findings([], separated)
-    return Findings(flats or _integrated(probes[-1], coordinates))
+    if any(one.linear for one in flats):
+        return Identification(flats)
+    if separated := separations(matrices[0], coordinates):
+        return Identification([], separated)
+    return Identification(flats or _integrated(matrices[-1], coordinates))
 
 
-def _part(problem: Problem, count: int) -> Excerpt | None:
+def _part(problem: Problem, count: int) -> Subsample | None:
     panel, wanted = problem.sample.panel, max(PART, 20 * count)
     if panel.n_tasks < max(MANY_TASKS, 3 * wanted):
         return None
     if problem.program.classes:
-        return Excerpt(problem, people=_spaced(panel.n_persons, wanted)) if panel.n_persons > 3 * wanted else None
-    return Excerpt(problem, tasks=_spaced(panel.n_tasks, wanted))
+        return Subsample(problem, people=_spaced(panel.n_persons, wanted)) if panel.n_persons > 3 * wanted else None
+    return Subsample(problem, tasks=_spaced(panel.n_tasks, wanted))
 
 
 def _spaced(total: int, count: int) -> np.ndarray:
@@ -72,32 +72,32 @@ def _spaced(total: int, count: int) -> np.ndarray:
     return np.sort((np.arange(count) * 0.6180339887498949 % 1 * total).astype(np.int64))
 
 
-def _wholes(problem: Problem, count: int) -> Iterator[Excerpt]:
+def _whole_samples(problem: Problem, count: int) -> Iterator[Subsample]:
     """Given their draws, a person's tasks are independent, unless there are classes. So each can be a record."""
     panel = problem.sample.panel
     divisible = panel.n_tasks > panel.n_persons and not problem.program.classes
     if not divisible or panel.n_persons > 5 * count:
-        yield Excerpt(problem)
+        yield Subsample(problem)
     if divisible:
-        yield Excerpt(problem, tasks=np.arange(panel.n_tasks))
+        yield Subsample(problem, tasks=np.arange(panel.n_tasks))
 
 
-def _probes(excerpt: Excerpt, coordinates: Coordinates, examined: np.ndarray) -> list[Probe]:
+def _until_full_rank(subsample: Subsample, coordinates: Coordinates, examined: np.ndarray) -> list[ScoreMatrix]:
     found = []
-    for one in filter(None, (probe(excerpt, coordinates, examined, manner) for manner in MANNERS)):
+    for one in filter(None, (generic_scores(subsample, coordinates, examined, recipe) for recipe in RECIPES)):
         found.append(one)
-        if is_clear(one.scores):
+        if has_full_rank(one.scores):
             break
     return found
 
 
-def _integrated(first: Probe, coordinates: Coordinates) -> list[Flat]:
-    problem = first.excerpt.problem
+def _integrated(first: ScoreMatrix, coordinates: Coordinates) -> list[FlatDirection]:
+    problem = first.subsample.problem
     if not problem.likelihood.dimensions:
         return []
-    whole = Excerpt(problem)
-    flats = _beyond_doubt(problem.program, integrated_flats(whole, first))
-    if flats and (second := probe(first.excerpt, coordinates, first.examined, Manner(5))):
+    whole = Subsample(problem)
+    flats = _provably_flat(problem.program, integrated_flats(whole, first))
+    if flats and (second := generic_scores(first.subsample, coordinates, first.examined, Recipe(5))):
         again = members_of(integrated_flats(whole, second))
         return [one for one in flats if again.issuperset(one.members)]
     return []
@@ -113,7 +113,7 @@ def _refuse_negative_bases(program: Program) -> None:
             raise error("outside-domain", span, message, "use `abs`, or guard it with `if`")
 
 
-def _beyond_doubt(program: Program, flats: list[Flat]) -> list[Flat]:
+def _provably_flat(program: Program, flats: list[FlatDirection]) -> list[FlatDirection]:
     """A term with a corner, such as `max(0, x - knot)`, may be flat in one region and not in another.
 
     How well classes are told apart depends on how far apart they are, which only the fit can say.
@@ -132,8 +132,8 @@ def _beyond_doubt(program: Program, flats: list[Flat]) -> list[Flat]:
     mixing = {at for at, item in enumerate(program.parameters.items) if item.in_class is not None}
     smoothed = {at for group in penalised(program.parameters) for at in group}
 
-    def excuses(one: Flat) -> set[int]:
-        rescales = one.certainty == "exact" and not one.straight
-        return doubtful | (mixing if one.certainty == "weak" else set()) | (set() if rescales else smoothed)
+    def excuses(one: FlatDirection) -> set[int]:
+        rescales = one.evidence == "exact" and not one.linear
+        return doubtful | (mixing if one.evidence == "weak" else set()) | (set() if rescales else smoothed)
 
     return [one for one in flats if excuses(one).isdisjoint(one.members)]

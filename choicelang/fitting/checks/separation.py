@@ -11,7 +11,7 @@ import numpy as np
 from choicelang.compiler.graph.node import Array
 from choicelang.compiler.models.parameters import Role
 from choicelang.dsl.diagnostics import Span
-from choicelang.fitting.checks.probe import Probe, penalised
+from choicelang.fitting.checks.scores import ScoreMatrix, penalised
 from choicelang.runtime.estimation.coordinates import Coordinates
 
 NOTHING = 1e-9
@@ -26,7 +26,7 @@ MOST_ALONE = 200
 @dataclass(frozen=True)
 class Separation:
     step: Array
-    probe: Probe
+    matrix: ScoreMatrix
     jointly: bool = True
 
     @property
@@ -34,19 +34,19 @@ class Separation:
         return np.flatnonzero(self.step).tolist()
 
 
-class Search:
-    def __init__(self, probe: Probe, coordinates: Coordinates) -> None:
-        self.probe, examined = probe, probe.examined
+class DirectionSearch:
+    def __init__(self, matrix: ScoreMatrix, coordinates: Coordinates) -> None:
+        self.matrix, examined = matrix, matrix.examined
         floor, ceiling = np.isfinite(coordinates.lowest[examined]), np.isfinite(coordinates.highest[examined])
         linear = np.isin(coordinates.roles, [Role.COEFFICIENT, Role.THRESHOLD, Role.SCREEN])
         linear[[at for group in penalised(coordinates.parameters) for at in group]] = False
         self.open = linear[examined] & ~(floor & ceiling)
         bounds = np.diag(floor * 1.0 - ceiling)[floor | ceiling]
-        self.rows = np.vstack([probe.scores, bounds])
+        self.rows = np.vstack([matrix.scores, bounds])
 
     def direction(self, allowed: np.ndarray) -> Array | None:
         for _ in range(MOST_ROUNDS if allowed.any() else 0):
-            if (found := leaning(self.rows[:, allowed])) is None:
+            if (found := separating_direction(self.rows[:, allowed])) is None:
                 return None
             direction = np.zeros(len(allowed))
             direction[allowed] = found / np.abs(found).max()
@@ -60,12 +60,12 @@ class Search:
 
     def _against(self, direction: Array) -> Array | None:
         """Scores that contradict a direction; none if it fails in another way, and None if it holds."""
-        probe, excerpt = self.probe, self.probe.excerpt
-        for points in (probe.points, excerpt.single_draws(0)) if probe.points else (None,):
-            before = first = excerpt.evaluate(probe.theta, points)[0]
+        matrix, subsample = self.matrix, self.matrix.subsample
+        for points in (matrix.points, subsample.single_draws(0)) if matrix.points else (None,):
+            before = first = subsample.evaluate(matrix.theta, points)[0]
             for distance in DISTANCES:
-                loglik, scores = excerpt.evaluate(probe.theta + distance * probe.step(direction), points)
-                scores = scores[:, probe.examined] * probe.units
+                loglik, scores = subsample.evaluate(matrix.theta + distance * matrix.step(direction), points)
+                scores = scores[:, matrix.examined] * matrix.units
                 if not (loglik >= before - 10 * NOTHING * (distance + np.abs(before))).all():
                     return scores[np.isfinite(scores).all(axis=1) & (scores @ direction < -NOTHING)]
                 before = loglik
@@ -74,9 +74,9 @@ class Search:
         return None
 
 
-def separations(probe: Probe, coordinates: Coordinates) -> list[Separation]:
+def separations(matrix: ScoreMatrix, coordinates: Coordinates) -> list[Separation]:
     """Each with as few parameters as will do."""
-    search, found = Search(probe, coordinates), list[Separation]()
+    search, found = DirectionSearch(matrix, coordinates), list[Separation]()
     if alone := _one_at_a_time(search):
         return alone
     allowed = search.open
@@ -85,24 +85,24 @@ def separations(probe: Probe, coordinates: Coordinates) -> list[Separation]:
         for at in members[np.argsort(np.abs(direction[members]))][:MOST_DROPPED]:
             fewer = search.direction((direction != 0) & (np.arange(len(direction)) != at)) if direction[at] else None
             direction = direction if fewer is None else fewer
-        found.append(Separation(probe.step(direction), probe))
+        found.append(Separation(matrix.step(direction), matrix))
         allowed = allowed & (direction == 0)
     return found
 
 
-def _one_at_a_time(search: Search) -> list[Separation]:
+def _one_at_a_time(search: DirectionSearch) -> list[Separation]:
     """The parameters that need no other. The entries of one declaration are reported together."""
-    probe, rows = search.probe, search.rows
+    matrix, rows = search.matrix, search.rows
     one_sided = search.open & ((rows.min(axis=0) > -NOTHING) != (rows.max(axis=0) < NOTHING))
-    items, steps = probe.excerpt.program.parameters.items, dict[Span, Array]()
+    items, steps = matrix.subsample.program.parameters.items, dict[Span, Array]()
     for at in np.flatnonzero(one_sided)[:MOST_ALONE]:
         if (direction := search.direction(np.arange(len(one_sided)) == at)) is not None:
-            span = items[np.flatnonzero(probe.examined)[at]].span
-            steps[span] = steps.get(span, 0) + probe.step(direction)
-    return [Separation(step, probe, jointly=False) for step in steps.values()]
+            span = items[np.flatnonzero(matrix.examined)[at]].span
+            steps[span] = steps.get(span, 0) + matrix.step(direction)
+    return [Separation(step, matrix, jointly=False) for step in steps.values()]
 
 
-def leaning(rows: Array) -> Array | None:
+def separating_direction(rows: Array) -> Array | None:
     """A direction that no row opposes and some row leans along, if there is one.
 
     Rows that balance each other must all be at right angles to it. That leaves fewer dimensions to search.
@@ -110,7 +110,7 @@ def leaning(rows: Array) -> Array | None:
     basis = np.eye(rows.shape[1])
     rows = _unit_length(rows)
     while len(rows) and rows.shape[1]:
-        direction = _least_shortfall(rows)
+        direction = _minimise_squared_hinge(rows)
         shortfall = 1 - rows @ direction
         if shortfall.max() < 0.5:
             return basis @ direction
@@ -128,7 +128,7 @@ def _unit_length(rows: Array) -> Array:
     return rows[lengths > NOTHING] / lengths[lengths > NOTHING, None]
 
 
-def _least_shortfall(rows: Array) -> Array:
+def _minimise_squared_hinge(rows: Array) -> Array:
     """Newton's method for the least sum of squares of max(0, 1 - row . direction)."""
     direction, shortfall = np.zeros(rows.shape[1]), np.ones(len(rows))
     for _ in range(MOST_STEPS):

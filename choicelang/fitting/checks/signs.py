@@ -6,8 +6,8 @@ import numpy as np
 
 from choicelang.compiler.models.parameters import Role
 from choicelang.dsl.diagnostics import Diagnostic, warning
-from choicelang.fitting.checks.excerpt import Excerpt
-from choicelang.fitting.checks.generic import Generic, Manner
+from choicelang.fitting.checks.generic_values import GenericValues, Recipe
+from choicelang.fitting.checks.subsample import Subsample
 from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.estimation.objective import Objective, Tally
 from choicelang.runtime.estimation.optimiser import climb
@@ -24,11 +24,11 @@ def contradicted_signs(problem: Problem) -> Iterator[Diagnostic]:
     locations = {name: numbers[f"{name}.mu"] for name in lognormals if f"{name}.mu" in numbers}
     if not locations or program.classes or program.parameters.penalties:
         return
-    excerpt, coordinates = Excerpt(problem), Coordinates(program.parameters)
+    subsample, coordinates = Subsample(problem), Coordinates(program.parameters)
     importance = likelihood.weights * likelihood.frequencies
-    zeros = excerpt.points(np.zeros((1, likelihood.dimensions, 1)))
+    zeros = subsample.points(np.zeros((1, likelihood.dimensions, 1)))
     objective = Objective(likelihood, coordinates, importance, None, Tally(), lambda position: None, zeros)
-    start = objective.at(coordinates.of(Generic(excerpt, coordinates, Manner(1)).theta))
+    start = objective.at(coordinates.of(GenericValues(subsample, coordinates, Recipe(1)).theta))
     moving = coordinates.free & ~np.isin(coordinates.roles, [Role.SPREAD, Role.CORRELATION])
     end = climb(objective, start, 0.1, moving, iterations=30)
     for name, at in locations.items():

@@ -12,7 +12,7 @@ from simulated import wide_panel
 from survey import choice, lines, survey
 
 import choicelang
-from choicelang.fitting.checks.separation import leaning
+from choicelang.fitting.checks.separation import separating_direction
 
 pytestmark = pytest.mark.filterwarnings("error::choicelang.ChoiceWarning")
 
@@ -105,9 +105,9 @@ def separable(rows):
 
 
 @given(st.integers(0, 10**6), st.integers(1, 14), st.integers(1, 5))
-def test_leaning_agrees_with_linear_programming(seed, count, size):
+def test_separating_direction_agrees_with_linear_programming(seed, count, size):
     rows = np.random.default_rng(seed).integers(-1, 3, (count, size)).astype(float)
-    assert (leaning(rows) is not None) == separable(rows)
+    assert (separating_direction(rows) is not None) == separable(rows)
 
 
 @settings(max_examples=60)

@@ -16,18 +16,18 @@ from choicelang.compiler.lowering.expressions import PLAIN
 from choicelang.compiler.lowering.screens import Screen
 from choicelang.compiler.models.families import Response
 from choicelang.compiler.models.parameters import Role
-from choicelang.fitting.checks.excerpt import Excerpt, uniform
+from choicelang.fitting.checks.subsample import Subsample, uniform
 from choicelang.runtime.estimation.coordinates import Coordinates
 
 NEAR = 0.25  # the share by which a value that must keep its sign or its order may move
-GLANCE = 4096  # values that are enough to tell the size of a column
+ENOUGH_VALUES = 4096  # values that are enough to tell the size of a column
 
 _RESTRICTED = frozenset({"log", "log1p", "sqrt", "divide", "power"})
 _SIZED_ALREADY = (Role.SCALE, Role.THRESHOLD, Role.CORRELATION)
 
 
 @dataclass(frozen=True)
-class Manner:
+class Recipe:
     """`quantile` says which of a column's values gives its size. `near` keeps close to the model's own starts."""
 
     seed: int
@@ -36,13 +36,13 @@ class Manner:
     near: bool = False
 
 
-class Generic:
+class GenericValues:
     """`theta` holds the values. A step of one of the `units` changes some index by about one."""
 
-    def __init__(self, excerpt: Excerpt, coordinates: Coordinates, manner: Manner) -> None:
-        self.excerpt, self.coordinates, self.manner = excerpt, coordinates, manner
+    def __init__(self, subsample: Subsample, coordinates: Coordinates, recipe: Recipe) -> None:
+        self.subsample, self.coordinates, self.recipe = subsample, coordinates, recipe
         self.theta, self.units = coordinates.initial.copy(), np.full(len(coordinates.free), np.inf)
-        self._lots = uniform(manner.seed, len(self.theta), 2)
+        self._uniforms = uniform(recipe.seed, len(self.theta), 2)
         self._sizes: dict[Node, float] = {}
         self._entries, self._scalable = cache(self._find_entries), cache(self._is_scalable)
         self._place_tied()
@@ -67,7 +67,7 @@ class Generic:
             self._settled[at] = True
 
     def _size_indexes(self) -> None:
-        program, near, size = self.excerpt.program, self.manner.near, self.manner.amplitude
+        program, near, size = self.subsample.program, self.recipe.near, self.recipe.amplitude
         for block in program.blocks:
             self._visit(block.situation().utility, size, 0.0, near)
             for screen in block.screening.screens.values():
@@ -94,9 +94,9 @@ class Generic:
         context = PLAIN.over(block.alternatives, screen.members)
         value, mean, spread = (block.expressions.node(part, context) for part in (screen.line.value, *screen.written))
         needed = both(both(block.asked, block.situation().available), block.alternatives.among(screen.members))
-        values = self.excerpt.values(where(needed, value, math.nan), self.theta)
+        values = self.subsample.values(where(needed, value, math.nan), self.theta)
         if (values := values[np.isfinite(values)]).size:
-            self._visit(spread, float(values.std()) or 1.0, 0.0, self.manner.near)
+            self._visit(spread, float(values.std()) or 1.0, 0.0, self.recipe.near)
             self._visit(mean, self._magnitude(spread), float(values.mean()), near=False)
 
     def _visit(self, node: Node, size: float, shift: float, near: bool) -> None:
@@ -118,7 +118,7 @@ class Generic:
             shift = shift / other.detail if other.op == "constant" and other.detail else 0.0
             self._visit(chosen, size / self._magnitude(other), shift, near)
         elif node.op == "exp":
-            self._visit(node.args[0], self.manner.amplitude / 2, math.log(size) * self._scalable(node), near)
+            self._visit(node.args[0], self.recipe.amplitude / 2, math.log(size) * self._scalable(node), near)
         elif node.op == "power":
             self._visit(node.args[0], 1.0, 0.0, near=True)
             self._visit(node.args[1], 1 / max(1.0, abs(math.log(self._magnitude(node.args[0])))), 0.0, near=True)
@@ -147,7 +147,7 @@ class Generic:
         """A parameter with several uses gets the smallest of their units, so that none of them is extreme."""
         if not self.coordinates.free[at] or unit >= self.units[at]:
             return
-        low, high, (side, length) = self.coordinates.lowest[at], self.coordinates.highest[at], self._lots[at]
+        low, high, (side, length) = self.coordinates.lowest[at], self.coordinates.highest[at], self._uniforms[at]
         centre, unit = min(max(centre, low), high), min(unit, (high - low) / 2)
         step = (sign or np.sign(side - 0.5)) * unit * (0.3 + 0.65 * length)
         self.theta[at], self.units[at] = centre + step if low < centre + step < high else centre - step, unit
@@ -155,15 +155,15 @@ class Generic:
     def _magnitude(self, node: Node) -> float:
         if node.op == "constant":
             return abs(node.detail) or 1.0
-        sizes = np.abs(self.excerpt.values(node, self.theta)).ravel()
+        sizes = np.abs(self.subsample.values(node, self.theta)).ravel()
         sizes = sizes[(sizes > 0) & (sizes < FAR)]
-        sizes = sizes[:: len(sizes) // GLANCE | 1] if self.manner.quantile < 1 else sizes
-        rank = round(self.manner.quantile * (len(sizes) - 1))
+        sizes = sizes[:: len(sizes) // ENOUGH_VALUES | 1] if self.recipe.quantile < 1 else sizes
+        rank = round(self.recipe.quantile * (len(sizes) - 1))
         return float(np.partition(sizes, rank)[rank]) if len(sizes) else 1.0
 
     def _find_entries(self, node: Node) -> list[int]:
         """The parameters that a node simply reads."""
-        program = self.excerpt.program
+        program = self.subsample.program
         if node.op != "element" or node.args[0] is not program.registry.vector:
             return []
         index = node.args[1]

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from choicelang.compiler.graph.node import Array
-from choicelang.fitting.checks.probe import Probe
+from choicelang.fitting.checks.scores import ScoreMatrix
 
 ROUNDING = 1e-13  # what rounding leaves of a score that is zero, in natural units
 QUADRATURE = 5e-9  # and what a rule that integrates numerically leaves
@@ -16,18 +16,18 @@ GAP = 1e3
 PART = 1e-5  # of a flat direction, for a parameter to be named
 WEAK_PART = 0.01
 
-Certainty = Literal["exact", "weak", "few records"]
+Evidence = Literal["exact", "weak", "few records"]
 
 
 @dataclass(frozen=True)
-class Flat:
+class FlatDirection:
     """`step` changes the parameters in `members`, and no record's likelihood."""
 
     members: tuple[int, ...]
     step: Array
-    probe: Probe
-    certainty: Certainty = "exact"
-    straight: bool = False  # the same step works at all values
+    matrix: ScoreMatrix
+    evidence: Evidence = "exact"
+    linear: bool = False  # the same step works at all values
     integrated: bool = False  # it shows only in the mean over the draws
 
     @property
@@ -36,7 +36,7 @@ class Flat:
         return np.count_nonzero(self.step) == 1
 
 
-def is_clear(scores: Array, floor: float = WEAK) -> bool:
+def has_full_rank(scores: Array, floor: float = WEAK) -> bool:
     """The quick proof of full rank."""
     product = scores.T @ scores
     sizes = np.sqrt(product.diagonal())
@@ -79,57 +79,59 @@ def has_enough_records(scores: Array, direction: Array) -> bool:
     return len(np.unique(rows.round(11), axis=0)) >= rows.shape[1]
 
 
-def flat(probe: Probe, direction: Array, certainty: Certainty = "exact") -> Flat:
-    return Flat(tuple(np.flatnonzero(probe.examined)[direction != 0].tolist()), probe.step(direction), probe, certainty)
-
-
-def flats_in(probes: list[Probe]) -> list[Flat]:
-    """What is flat, or nearly so, at every probe."""
-    exact = _common([_exact(probe, probes) for probe in probes])
-    return exact or _common(
-        [[flat(p, row, "weak") for row in normalised_circuits(p.scores, WEAK, WEAK_PART)] for p in probes]
+def flat(matrix: ScoreMatrix, direction: Array, evidence: Evidence = "exact") -> FlatDirection:
+    return FlatDirection(
+        tuple(np.flatnonzero(matrix.examined)[direction != 0].tolist()), matrix.step(direction), matrix, evidence
     )
 
 
-def _exact(probe: Probe, probes: list[Probe]) -> list[Flat]:
-    found, basis = [], null_space(probe.scores, _tolerance(probe))
+def flats_in(matrices: list[ScoreMatrix]) -> list[FlatDirection]:
+    """What is flat, or nearly so, at every matrix."""
+    exact = _common([_exact(matrix, matrices) for matrix in matrices])
+    return exact or _common(
+        [[flat(p, row, "weak") for row in normalised_circuits(p.scores, WEAK, WEAK_PART)] for p in matrices]
+    )
+
+
+def _exact(matrix: ScoreMatrix, matrices: list[ScoreMatrix]) -> list[FlatDirection]:
+    found, basis = [], null_space(matrix.scores, _tolerance(matrix))
     # The singular values of a mixture of many classes fade away by degrees. An invariance leaves a gap.
-    gap = len(basis) > 0 and len(basis) == len(null_space(probe.scores, GAP * _tolerance(probe)))
-    for direction in circuits(basis, max(PART, 1e5 * _noise(probe))):
-        one = flat(probe, direction)
-        straight = len(probes) > 1 and all(_is_null(other, one.step) for other in probes)
-        enough = has_enough_records(probe.scores, direction)
-        certainty: Certainty = "exact" if straight or enough and gap else "weak" if enough else "few records"
-        found.append(replace(one, straight=straight, certainty=certainty))
+    gap = len(basis) > 0 and len(basis) == len(null_space(matrix.scores, GAP * _tolerance(matrix)))
+    for direction in circuits(basis, max(PART, 1e5 * _noise(matrix))):
+        one = flat(matrix, direction)
+        linear = len(matrices) > 1 and all(_is_null(other, one.step) for other in matrices)
+        enough = has_enough_records(matrix.scores, direction)
+        evidence: Evidence = "exact" if linear or enough and gap else "weak" if enough else "few records"
+        found.append(replace(one, linear=linear, evidence=evidence))
     return found
 
 
-def _noise(probe: Probe) -> float:
-    inexact = any(axis.open for axis in probe.excerpt.problem.likelihood.kernel.signature.axes)
+def _noise(matrix: ScoreMatrix) -> float:
+    inexact = any(axis.open for axis in matrix.subsample.problem.likelihood.kernel.signature.axes)
     return QUADRATURE if inexact else ROUNDING
 
 
-def _tolerance(probe: Probe) -> float:
-    return _noise(probe) * float(np.sqrt(probe.excerpt.panel.n_tasks))
+def _tolerance(matrix: ScoreMatrix) -> float:
+    return _noise(matrix) * float(np.sqrt(matrix.subsample.panel.n_tasks))
 
 
-def _is_null(probe: Probe, step: Array) -> bool:
-    direction = step[probe.examined] / probe.units
-    terms = probe.scores[:, direction != 0] * direction[direction != 0]
-    allowed = 1e-7 * np.linalg.norm(terms, axis=0).max() + _tolerance(probe) * np.abs(direction).max()
+def _is_null(matrix: ScoreMatrix, step: Array) -> bool:
+    direction = step[matrix.examined] / matrix.units
+    terms = matrix.scores[:, direction != 0] * direction[direction != 0]
+    allowed = 1e-7 * np.linalg.norm(terms, axis=0).max() + _tolerance(matrix) * np.abs(direction).max()
     return bool(np.linalg.norm(terms.sum(axis=1)) <= allowed)
 
 
-def _common(findings: list[list[Flat]]) -> list[Flat]:
-    """An unlucky probe can only add to what is flat."""
+def _common(findings: list[list[FlatDirection]]) -> list[FlatDirection]:
+    """An unlucky matrix can only add to what is flat."""
     everywhere = set.intersection(*map(members_of, findings))
     fewest = min(findings, key=len)
     return sorted((one for one in fewest if len(everywhere & {*one.members}) >= min(2, len(one.members))), key=_first)
 
 
-def members_of(flats: Iterable[Flat]) -> set[int]:
+def members_of(flats: Iterable[FlatDirection]) -> set[int]:
     return {at for one in flats for at in one.members}
 
 
-def _first(one: Flat) -> tuple[int, ...]:
+def _first(one: FlatDirection) -> tuple[int, ...]:
     return one.members

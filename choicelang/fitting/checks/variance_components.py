@@ -8,9 +8,15 @@ from dataclasses import replace
 import numpy as np
 
 from choicelang.compiler.graph.node import Array
-from choicelang.fitting.checks.excerpt import Excerpt, uniform
-from choicelang.fitting.checks.flatness import Flat, flat, has_enough_records, is_clear, normalised_circuits
-from choicelang.fitting.checks.probe import Probe
+from choicelang.fitting.checks.null_space import (
+    FlatDirection,
+    flat,
+    has_enough_records,
+    has_full_rank,
+    normalised_circuits,
+)
+from choicelang.fitting.checks.scores import ScoreMatrix
+from choicelang.fitting.checks.subsample import Subsample, uniform
 from choicelang.runtime.integration import gauss_hermite
 
 SCREEN_SIZE = 1e-3
@@ -23,43 +29,45 @@ PEOPLE = 60
 SETS = 8
 
 
-def integrated_flats(whole: Excerpt, probe: Probe) -> list[Flat]:
+def integrated_flats(whole: Subsample, matrix: ScoreMatrix) -> list[FlatDirection]:
     """A rule that is exact for variances clears most models at once. One of high degree judges the others."""
     count, shrink = whole.dimensions, 1 / np.sqrt(whole.panel.lengths.max())
     axes = np.hstack([np.eye(count), -np.eye(count)]) * np.sqrt(count) * SCREEN_SIZE * shrink
-    scores = _scores(whole, probe, axes[None], -np.log(2 * count))
+    scores = _scores(whole, matrix, axes[None], -np.log(2 * count))
     sizes = np.linalg.norm(scores, axis=0)
-    if not np.isfinite(sizes).all() or is_clear(scores / np.where(sizes > 0, sizes, 1), SUSPECT):
+    if not np.isfinite(sizes).all() or has_full_rank(scores / np.where(sizes > 0, sizes, 1), SUSPECT):
         return []
     suspects = np.any(normalised_circuits(scores, SUSPECT, 1e-3), axis=0)
-    few = Excerpt(whole.problem, people=np.flatnonzero(whole.counted)[_telling(scores)])
-    moving = np.arange(count) if count <= ALL_DIMENSIONS else _loaded(few, probe, suspects)
+    few = Subsample(whole.problem, people=np.flatnonzero(whole.counted)[_informative_people(scores)])
+    moving = np.arange(count) if count <= ALL_DIMENSIONS else _loaded(few, matrix, suspects)
     if not 0 < len(moving) <= MOST_DIMENSIONS:
         return []
     nodes = min(24, int(MOST_POINTS ** (1 / len(moving))))
     points, weights = gauss_hermite(nodes, len(moving))
     sets = np.repeat(3 * uniform(1, SETS, count)[..., None] - 1.5, len(points), axis=2)
     sets[:, moving] = points.T * 10 ** (-5.5 / (nodes - 1)) * min(1.0, 2 * shrink)
-    scores = _scores(few, probe, sets, np.log(weights))
+    scores = _scores(few, matrix, sets, np.log(weights))
     if not np.isfinite(scores).all():
         return []
     found = [row for row in normalised_circuits(scores, FLAT, 1e-4) if has_enough_records(scores, row)]
-    return [replace(flat(probe, row), integrated=True) for row in found]
+    return [replace(flat(matrix, row), integrated=True) for row in found]
 
 
-def _scores(excerpt: Excerpt, probe: Probe, sets: Array, log_weights: Array | float) -> Array:
-    return excerpt.evaluate(probe.theta, excerpt.points(sets, log_weights))[1][:, probe.examined] * probe.units
+def _scores(subsample: Subsample, matrix: ScoreMatrix, sets: Array, log_weights: Array | float) -> Array:
+    return subsample.evaluate(matrix.theta, subsample.points(sets, log_weights))[1][:, matrix.examined] * matrix.units
 
 
-def _telling(scores: Array) -> np.ndarray:
+def _informative_people(scores: Array) -> np.ndarray:
     """Some people at even steps, and those who alone inform a parameter."""
     count = PEOPLE + 2 * scores.shape[1]
     leverage = (np.linalg.qr(scores)[0] ** 2).sum(axis=1)
     return np.union1d(np.argsort(-leverage)[:count], np.arange(0, len(scores), len(scores) // count + 1))
 
 
-def _loaded(excerpt: Excerpt, probe: Probe, suspects: np.ndarray) -> np.ndarray:
+def _loaded(subsample: Subsample, matrix: ScoreMatrix, suspects: np.ndarray) -> np.ndarray:
     """The dimensions that the suspects multiply. They have no score without them."""
-    count = excerpt.dimensions
-    idle = suspects & ~_scores(excerpt, probe, np.zeros((1, count, 1)), 0.0).any(axis=0)
-    return np.flatnonzero([_scores(excerpt, probe, axis[None, :, None], 0.0)[:, idle].any() for axis in np.eye(count)])
+    count = subsample.dimensions
+    idle = suspects & ~_scores(subsample, matrix, np.zeros((1, count, 1)), 0.0).any(axis=0)
+    return np.flatnonzero(
+        [_scores(subsample, matrix, axis[None, :, None], 0.0)[:, idle].any() for axis in np.eye(count)]
+    )

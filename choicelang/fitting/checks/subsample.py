@@ -20,7 +20,7 @@ def uniform(seed: int, rows: int, columns: int) -> Array:
     return pseudo_random(numbered_keys(rows, seed), max(columns, 1), 1)[:, :columns, 0]
 
 
-class Excerpt:
+class Subsample:
     """Its records are the given `people`, or the given `tasks` each on its own, or else everyone."""
 
     def __init__(self, problem: Problem, people: Integers | None = None, tasks: Integers | None = None) -> None:

@@ -6,20 +6,20 @@ import numpy as np
 
 from choicelang.compiler.graph.node import Array
 from choicelang.compiler.models.parameters import Parameters
-from choicelang.fitting.checks.excerpt import Excerpt
-from choicelang.fitting.checks.generic import Generic, Manner
+from choicelang.fitting.checks.generic_values import GenericValues, Recipe
+from choicelang.fitting.checks.subsample import Subsample
 from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.execution.points import Points
 
-# One probe is enough to prove that a model is identified. It takes all of them to prove that it is not.
-MANNERS = (Manner(1), Manner(2, quantile=1.0, near=True), Manner(3, quantile=0.5, amplitude=3.0), Manner(4, 1.0))
+# One matrix is enough to prove that a model is identified. It takes all of them to prove that it is not.
+RECIPES = (Recipe(1), Recipe(2, quantile=1.0, near=True), Recipe(3, quantile=0.5, amplitude=3.0), Recipe(4, 1.0))
 
 
 @dataclass(frozen=True)
-class Probe:
+class ScoreMatrix:
     """`scores` has a row for each record, and a column, in natural `units`, for each parameter that is `examined`."""
 
-    excerpt: Excerpt
+    subsample: Subsample
     examined: np.ndarray
     theta: Array
     units: Array
@@ -34,16 +34,18 @@ class Probe:
         return change
 
 
-def probe(excerpt: Excerpt, coordinates: Coordinates, examined: np.ndarray, manner: Manner) -> Probe | None:
+def generic_scores(
+    subsample: Subsample, coordinates: Coordinates, examined: np.ndarray, recipe: Recipe
+) -> ScoreMatrix | None:
     """Where the model is not defined at generic values, they are drawn towards its starts. None if that fails too."""
-    generic, points = Generic(excerpt, coordinates, manner), excerpt.single_draws(manner.seed)
+    generic, points = GenericValues(subsample, coordinates, recipe), subsample.single_draws(recipe.seed)
     for share in (1.0, 0.3, 0.03):
         theta = share * generic.theta + (1 - share) * coordinates.initial
         if coordinates.allows(theta):
-            loglik, scores = excerpt.evaluate(theta, points)
+            loglik, scores = subsample.evaluate(theta, points)
             scores = scores[:, examined] * generic.units[examined]
             if len(loglik) and np.isfinite(loglik.sum() + scores.sum()):
-                return Probe(excerpt, examined, theta, generic.units[examined], points, loglik, damped(scores))
+                return ScoreMatrix(subsample, examined, theta, generic.units[examined], points, loglik, damped(scores))
     return None
 
 

@@ -17,13 +17,13 @@ OFTEN = 10  # choices to expect under equal shares, for none to be remarkable
 
 
 def explain_separation(found: Separation) -> Diagnostic:
-    program = found.probe.excerpt.program
+    program = found.matrix.subsample.program
     items, one = program.parameters.items, len(found.members) == 1
     names = listed(items[at].name for at in found.members)
     way = ("rises" if found.step.sum() > 0 else "falls") if one else "grow"
     effect = f"the likelihood keeps rising as {names} {way} without limit"
     for block in program.blocks:
-        if labels := _shunned(block, found):
+        if labels := _unchosen_losers(block, found):
             fix = "remove it from the alternatives, merge it with another, or give it no parameter of its own"
             return Diagnostic(
                 "never-chosen", _listing(block, labels[0]), f"nobody chooses {listed(labels)}, so {effect}", fix
@@ -35,13 +35,13 @@ def explain_separation(found: Separation) -> Diagnostic:
     return Diagnostic("perfect-prediction", first_use(program, found.members[-1]), message, fix)
 
 
-def _shunned(block: Block, found: Separation) -> list[str]:
+def _unchosen_losers(block: Block, found: Separation) -> list[str]:
     """The alternatives that a direction pushes away, if nobody chooses any of them."""
-    excerpt, theta, situation = found.probe.excerpt, found.probe.theta, block.situation()
+    subsample, theta, situation = found.matrix.subsample, found.matrix.theta, block.situation()
     gap = situation.utility - situation.at(situation.utility, block.picks[0])
     gap = where(both(block.asked, situation.available), gap, 0)
-    lost = less(excerpt.known(gap, theta + found.step), excerpt.known(gap, theta) - 1e-7)
-    index = evaluate(where(lost, excerpt.known(block.alternatives.index, theta), np.nan), excerpt.panel)
+    lost = less(subsample.known(gap, theta + found.step), subsample.known(gap, theta) - 1e-7)
+    index = evaluate(where(lost, subsample.known(block.alternatives.index, theta), np.nan), subsample.panel)
     pushed = np.unique(index[~np.isnan(index)]).astype(int)
     chosen = tallies(block)[0]
     return [] if chosen[pushed].any() else [block.alternatives.labels[at] for at in pushed]

@@ -9,27 +9,27 @@ from choicelang.compiler.graph.node import Node
 from choicelang.compiler.lowering.registry import Family
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import listed
-from choicelang.fitting.checks.flatness import Flat
+from choicelang.fitting.checks.null_space import FlatDirection
 from choicelang.fitting.checks.usage import family_of, meanings, names_in
 
 
-class Case:
-    def __init__(self, flat: Flat) -> None:
-        self.flat, self.program = flat, flat.probe.excerpt.program
+class FlatParameters:
+    def __init__(self, flat: FlatDirection) -> None:
+        self.flat, self.program = flat, flat.matrix.subsample.program
         self.model = self.program.model
         self.items = {at: self.program.parameters.items[at] for at in flat.members}
         self.names = listed(item.name for item in self.items.values())
         self.last = self.items[flat.members[-1]]
         self.alone = flat.alone
-        self.verdict = f"{self.names} {'is' if len(self.items) == 1 else 'are'} not identified"
+        self.headline = f"{self.names} {'is' if len(self.items) == 1 else 'are'} not identified"
 
     @cached_property
     def families(self) -> dict[int, Family]:
         return {at: family_of(self.program, at) for at in self.items}
 
     def moves(self, node: Node) -> bool:
-        excerpt, theta = self.flat.probe.excerpt, self.flat.probe.theta
-        before, after = (excerpt.values(node, theta + length * self.flat.step) for length in (0, 1e-4))
+        subsample, theta = self.flat.matrix.subsample, self.flat.matrix.theta
+        before, after = (subsample.values(node, theta + length * self.flat.step) for length in (0, 1e-4))
         return bool((np.abs(after - before) > 1e-10 * (1 + np.abs(before))).any())
 
     @cached_property
