@@ -112,11 +112,16 @@ def read_design(
     folder, wanted = model.source.data_folder, model.mentioned()
     headers = load_table(steps, Wanted(wanted), folder, data).names
     table = load_table(steps, Wanted(wanted | {name for name in headers if headers.count(name) == 1}), folder, data)
+    for column in table.columns:
+        if Wanted(wanted - answers).matches(column.header):
+            column.checked_labels(None)
     return Design(table.frame(), people, tasks)
 
 
 def as_table(frame: pl.DataFrame) -> Table:
-    return replace(load_table([], Wanted(frozenset(frame.columns)), Path(), frame), name="the design")
+    """A design's rows as a table. The spelling of their labels was checked when they were read."""
+    table = load_table([], Wanted(frozenset(frame.columns)), Path(), frame)
+    return replace(table, name="the design", columns=[replace(column, case_matters=True) for column in table.columns])
 
 
 def _numbered(

@@ -75,7 +75,8 @@ def simulate(
             table = table.with_columns(answers)
             population = Population(model, table, population.sample.coding, values, saved, for_people)
     columns = dict(sorted(answers.items(), key=lambda pair: pair[0].startswith("true."))) | _truths(population, true)
-    return Simulated(frame.with_columns(cells.alias(name) for name, cells in columns.items()), population)
+    labelled = [part for name, cells in columns.items() for part in table.with_value_labels(cells.alias(name))]
+    return Simulated(frame.with_columns(labelled), population)
 
 
 def _scales(model: CheckedModel, absent: set[str], values: Mapping[str, float]) -> dict[str, Any]:

@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import polars as pl
+
 from choicelang.dsl.diagnostics import did_you_mean, error
 from choicelang.dsl.labels import label_text
 from choicelang.dsl.syntax import Data, Join, Missing, Stack, Word
@@ -29,9 +31,12 @@ def load_table(
 ) -> Table:
     """Read the wanted columns. A `replacement`, which is a path or a data frame, takes the place of `data`.
 
+    A `Table`, as sent to a worker, has been through the statements already, and is returned as it is.
     Without answers, as for prediction, a column that `missing` names need not be there.
     """
     _refuse_after_fork()
+    if isinstance(replacement, Table):
+        return replacement
     steps = [statement for statement in statements if isinstance(statement, Join | Stack)]
     codes = [statement for statement in statements if isinstance(statement, Missing)]
     mentioned = [*(word for step in steps for word in _needs(step)), *(word for s in codes for word in s.columns)]
@@ -117,7 +122,15 @@ def _read(source: object, wanted: Wanted, options: Options) -> Table:
     table = read_file(source, wanted, options) if isinstance(source, Path) else read_frame(source, wanted, options)
     if not table.height:
         raise error("no-rows", options.span, f"{table.name} has no rows of data")
-    return table
+    return replace(table, columns=[_in_case(column, options.case) for column in table.columns])
+
+
+def _in_case(column: Column, case: str | None) -> Column:
+    """The column as the option `case` asks for it."""
+    if case == "lower" and column.cells.dtype == pl.String:
+        failed = pl.Series(column.failed_formulas())
+        return replace(column, cells=column.cells.zip_with(failed, column.cells.str.to_lowercase()))
+    return replace(column, case_matters=case == "keep")
 
 
 def _needs(step: Join | Stack) -> Sequence[Word]:

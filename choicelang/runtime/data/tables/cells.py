@@ -7,7 +7,12 @@ import polars as pl
 
 from choicelang.dsl.labels import EXACT_INTEGERS, NUMBER
 
-BLANKS = ["", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "#null!"]
+BLANKS = ["", ".", "na", "n/a", "<na>", "nan", "null"]
+UNCALCULATED = "#UNCALCULATED!"  # stands for a formula that was saved without its value
+# What Excel, in its main languages, and LibreOffice show for a failed formula, or for a number too wide for its column
+SPREADSHEET_ERROR = (
+    r"^(?:(?i:#N/A|#NULL!)|#(?:NV|N/D|N/B|GETTING_DATA|[¡¿]?[A-ZÀ-Þ][A-ZÀ-Þ/.0]+[!?]|#{4,})|Err:5[0-9]{2})$"
+)
 AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 CURRENCY = r"\p{Sc}"
 ESCAPED_FORMULA = r"^'([=+@-])"

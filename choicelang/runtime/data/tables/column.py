@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,10 +10,9 @@ import polars as pl
 
 from choicelang.dsl.diagnostics import ChoiceError, Span, error
 from choicelang.dsl.labels import TRUTHS, is_number
-from choicelang.runtime.data.tables.cells import AMBIGUOUS, CURRENCY, typed
-from choicelang.runtime.data.tables.labels import Labels, labels_of
-
-Locator = Callable[[int], str]
+from choicelang.runtime.data.tables.cells import AMBIGUOUS, CURRENCY, SPREADSHEET_ERROR, UNCALCULATED, typed
+from choicelang.runtime.data.tables.labels import Labels, labels_of, two_spellings
+from choicelang.runtime.data.tables.places import Locator, Moved
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,25 +23,32 @@ class Fault:
     explain: Callable[[int], ChoiceError]
 
     def take(self, rows: np.ndarray) -> "Fault":
-        return Fault(self.rows[rows], lambda row: self.explain(int(rows[row])))
+        return Fault(self.rows[rows], Moved(self.explain, rows))
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """`cells` are clean. `doubtful` says that `1.234` may be a thousand here. `names` are value labels."""
+    """One column's clean cells.
+
+    `doubtful` says that `1.234` may be a thousand here, and `case_matters` that `Air` and `air` are meant to differ.
+    """
 
     header: str
     cells: pl.Series
     place: Locator
     doubtful: bool = False
-    names: Mapping[float, str] = field(default_factory=dict)
+    value_labels: Mapping[float, str] = field(default_factory=dict)
     fault: Fault | None = None
+    case_matters: bool = False
+
+    def __getstate__(self) -> dict[str, object]:
+        return {item.name: getattr(self, item.name) for item in fields(self)}  # without what is cached
 
     def take(self, rows: np.ndarray) -> "Column":
         return replace(
             self,
             cells=self.cells.gather(rows),
-            place=lambda row: self.place(int(rows[row])),
+            place=Moved(self.place, rows),
             fault=self.fault and self.fault.take(rows),
         )
 
@@ -54,7 +60,7 @@ class Column:
         if self.cells.dtype == pl.String:
             return self.blanked(self.labels.positions_in(codes) >= 0)
         numbers = [float(code) for code in codes if is_number(code)]
-        numbers += [number for number, name in self.names.items() if name in codes]
+        numbers += [number for number, name in self.value_labels.items() if name in codes]
         return self.blanked(np.isin(self.cells.to_numpy(), numbers))
 
     def typed_cells(self) -> pl.Series:
@@ -68,13 +74,35 @@ class Column:
 
     @cached_property
     def labels(self) -> Labels:
-        return labels_of(self.cells, self.names)
+        return labels_of(self.cells, self.value_labels)
+
+    def checked_labels(self, span: Span | None) -> Labels:
+        """The labels, unless one is a spreadsheet's error or two look like spellings of the same."""
+        if self._failed_row is not None:
+            raise self._failed_formula(self._failed_row, span)
+        if self._two_spellings:
+            raise self._spelled_twice(self._two_spellings, span)
+        return self.labels
+
+    def failed_formulas(self) -> np.ndarray:
+        """Which cells hold a spreadsheet's error, such as `#DIV/0!`."""
+        if self.cells.dtype != pl.String:
+            return np.zeros(len(self.cells), dtype=bool)
+        return self.cells.str.contains(SPREADSHEET_ERROR).fill_null(False).to_numpy()
+
+    @cached_property
+    def _failed_row(self) -> int | None:
+        failed = self.failed_formulas()
+        return int(failed.argmax()) if failed.any() else None
+
+    @cached_property
+    def _two_spellings(self) -> tuple[int, int] | None:
+        return None if self.case_matters or self.cells.dtype != pl.String else two_spellings(self.labels.texts)
 
     def numbers(self, span: Span | None) -> np.ndarray:
-        if self.cells.dtype in (
-            pl.Float64,
-            pl.Int64,
-        ):  # one copy, where a cast and then a join of the chunks would be two
+        """The cells as floats, NaN where missing."""
+        if self.cells.dtype in (pl.Float64, pl.Int64):
+            # One copy, where a cast and then a join of the chunks would be two.
             return np.concatenate([chunk.to_numpy() for chunk in self.cells.get_chunks()], dtype=float)
         numbers = self.cells.cast(pl.Float64, strict=False)
         if self.cells.dtype == pl.String:
@@ -88,8 +116,27 @@ class Column:
                 raise self._not_a_number(int(unread.arg_true()[0]), span)
         return numbers.to_numpy()
 
+    def _failed_formula(self, row: int, span: Span | None) -> ChoiceError:
+        text = self.cells[row]
+        if text == UNCALCULATED:
+            message = f"{self.place(row)} holds a formula that was saved without its value"
+            return error("failed-formula", span, message, "open the workbook in a spreadsheet, recalculate and save it")
+        fix = f'correct the formula, or if this means no answer add `missing "{text}" in {self.header}`'
+        return error("failed-formula", span, f"{self.place(row)} holds the spreadsheet error `{text}`", fix)
+
+    def _spelled_twice(self, codes: tuple[int, int], span: Span | None) -> ChoiceError:
+        rows = [np.flatnonzero(self.labels.codes == code) for code in codes]
+        rare, usual = (int(found[0]) for found in sorted(rows, key=len))
+        message = f"{self.place(rare)} holds `{self.cells[rare]}`, but other rows hold `{self.cells[usual]}`"
+        fix = "if they are one label, correct the cells"
+        if self.cells[rare].lower() == self.cells[usual].lower():
+            fix += ' or write `(case = "lower")` after the file\'s name'
+        return error("two-spellings", span, message, fix + '; if they are two, write `(case = "keep")`')
+
     def _not_a_number(self, row: int, span: Span | None) -> ChoiceError:
         text = self.cells[row]
+        if re.match(SPREADSHEET_ERROR, text):
+            return self._failed_formula(row, span)
         found = f"{self.place(row)} holds `{text[:60]}`"
         bare = pl.Series([text]).str.replace(CURRENCY, "")[0].strip()
         if re.match(AMBIGUOUS, bare):

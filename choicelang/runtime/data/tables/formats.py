@@ -17,10 +17,10 @@ from choicelang.runtime.data.tables.cells import Notation, unmistakable
 from choicelang.runtime.data.tables.datasets import dataset_name, read_dataset
 from choicelang.runtime.data.tables.delimited import read_delimited
 from choicelang.runtime.data.tables.frames import read_frame
-from choicelang.runtime.data.tables.labels import usable_names
 from choicelang.runtime.data.tables.options import Options
 from choicelang.runtime.data.tables.rectangle import Bytes
 from choicelang.runtime.data.tables.table import Table, table_of
+from choicelang.runtime.data.tables.value_labels import usable_value_labels
 from choicelang.runtime.data.tables.wanted import Wanted
 
 LARGE = 1 << 20
@@ -83,7 +83,9 @@ def _labelled(raw: bytes, name: str, stata: bool, wanted: Wanted, options: Optio
     cells = {headers.index(series.name): series for series in frame.with_columns(pl.col(single).cast(pl.Float32))}
     table = table_of(name, headers, range(1, len(frame) + 1), cells, Notation(options.decimal))
     names = about.variable_value_labels
-    columns = [replace(column, names=usable_names(names.get(column.header, {}))) for column in table.columns]
+    columns = [
+        replace(column, value_labels=usable_value_labels(names.get(column.header, {}))) for column in table.columns
+    ]
     return replace(table, columns=columns)
 
 

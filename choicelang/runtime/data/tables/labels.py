@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from choicelang.dsl.labels import NUMBER, is_number, label_order, label_text, label_value
+from choicelang.dsl.labels import NUMBER, TRUTHS, label_order, label_text, label_value
 
 
 class NumberTexts(Sequence[str]):
@@ -51,20 +51,20 @@ class Labels:
         return np.array([*(position.get(text, by_alias.get(text, -1)) for text in self.texts), -1])[self.codes]
 
 
-def labels_of(cells: pl.Series, names: Mapping[float, str]) -> Labels:
-    """The labels of clean cells. `names` are the value labels of numeric codes."""
+def labels_of(cells: pl.Series, value_labels: Mapping[float, str]) -> Labels:
+    """The labels of clean cells. Numeric codes go by their value labels, where they have them."""
     if cells.has_nulls():
-        present = labels_of(cells.drop_nulls(), names)
+        present = labels_of(cells.drop_nulls(), value_labels)
         codes = np.full(len(cells), -1)
         codes[cells.is_not_null().to_numpy()] = present.codes
         return Labels(codes, present.texts, present.aliases)
     if cells.dtype == pl.String:
         return _text_labels(cells)
     codes, distinct = _ranks(cells.to_numpy())
-    if not names:
+    if not value_labels:
         return Labels(codes, NumberTexts(distinct))
-    aliases = {names[code]: float(code) for code in distinct.tolist() if code in names}
-    texts = [names.get(code) or label_text(str(code)) for code in distinct.tolist()]
+    aliases = {value_labels[code]: float(code) for code in distinct.tolist() if code in value_labels}
+    texts = [value_labels.get(code) or label_text(str(code)) for code in distinct.tolist()]
     named = _text_labels(pl.Series(texts, dtype=pl.String))
     return Labels(named.codes[codes], named.texts, aliases)
 
@@ -86,15 +86,20 @@ def _text_labels(cells: pl.Series) -> Labels:
     distinct = cells.unique().sort()
     codes = cells.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64)
     texts = distinct.to_list()
-    if not distinct.str.contains(f"^{NUMBER}$").any():
+    if not distinct.str.contains(f"(?i)^(?:{NUMBER}|{'|'.join(TRUTHS)})$").any():
         return Labels(codes, texts)
-    tidy = [label_text(text) for text in texts]
+    truths = {text.lower(): text for text in texts if text.lower() in TRUTHS}  # `Yes` and `yes` are one answer
+    tidy = [truths.get(text.lower()) or label_text(text) for text in texts]
     ordered = sorted(set(tidy), key=label_order)
     return Labels(Labels(codes, tidy).positions_in(ordered), ordered)
 
 
-def usable_names(value_labels: Mapping[Any, str]) -> dict[float, str]:
-    """The value labels that tell their code from all others: not blank, not shared, and not numbers themselves."""
-    names = {float(code): name.strip() for code, name in value_labels.items() if not isinstance(code, str)}
-    shared = list(names.values())
-    return {code: name for code, name in names.items() if name and not is_number(name) and shared.count(name) == 1}
+def two_spellings(texts: Sequence[str]) -> tuple[int, int] | None:
+    """The positions of two distinct labels that differ only in letter case, spacing or how an accent is encoded."""
+    if isinstance(texts, NumberTexts):
+        return None
+    folded = pl.Series(texts, dtype=pl.String).str.normalize("NFC").str.to_lowercase().str.replace_all(r"\s+", " ")
+    if not (repeated := folded.is_duplicated()).any():
+        return None
+    first, second = (folded == folded.filter(repeated)[0]).arg_true()[:2]
+    return first, second

@@ -15,6 +15,7 @@ EXPECTED = {
     "encoding": 'the name of an encoding, such as `"windows-1250"`',
     "header": "the number of the row that holds the column names, from 1",
     "skip": "the number of rows between the column names and the data",
+    "case": '`"lower"`, to read all text in lower case, or `"keep"`, to tell `Air` from `air`',
 }
 
 
@@ -29,6 +30,7 @@ class Options:
     encoding: str | None = None
     header: int | None = None
     skip: int = 0
+    case: str | None = None
 
 
 def options_of(arguments: Sequence[Argument], span: Span | None) -> Options:
@@ -60,7 +62,7 @@ def _literal(value: Expression) -> str | int | None:
 
 def _suits(name: str, value: str | int | None) -> bool:
     match name, value:
-        case ("sheet", str()) | ("decimal", "." | ","):
+        case ("sheet", str()) | ("decimal", "." | ",") | ("case", "lower" | "keep"):
             return True
         case "sheet" | "header" | "skip", int(number):
             return (name != "skip") <= number < 2**31

@@ -10,6 +10,7 @@ from choicelang.dsl.labels import label_text
 from choicelang.dsl.syntax import Stack, Word
 from choicelang.runtime.data.tables.cells import clean
 from choicelang.runtime.data.tables.column import Column
+from choicelang.runtime.data.tables.places import Stacked
 from choicelang.runtime.data.tables.table import Table
 
 
@@ -45,11 +46,12 @@ def _check_new(table: Table, name: Word) -> None:
 
 def _picked(header: str, sources: Sequence[Column], which: np.ndarray, rows: np.ndarray) -> Column:
     """The column whose cell `i` is row `rows[i]` of source `which[i]`, or missing where that is -1."""
-    names = {code: name for source in sources for code, name in source.names.items()}
-    if len(set(names.values())) < len(names) or any(not s.names.items() <= names.items() for s in sources):
+    names = {code: name for source in sources for code, name in source.value_labels.items()}
+    if len(set(names.values())) < len(names) or any(not s.value_labels.items() <= names.items() for s in sources):
         names = {}  # The questions label their codes differently.
     cells = pl.concat([source.cells.to_frame(header) for source in sources], how="vertical_relaxed").to_series()
     picked = cells.gather(which.clip(0) * len(sources[0].cells) + rows)
     doubtful = any(source.doubtful for source in sources)
-    column = Column(header, picked, lambda row: sources[which[row]].place(int(rows[row])), doubtful, names)
+    place = Stacked([source.place for source in sources], which, rows)
+    column = Column(header, picked, place, doubtful, names, case_matters=sources[0].case_matters)
     return column.blanked(which < 0)

@@ -10,13 +10,18 @@ import polars as pl
 
 from choicelang.dsl.diagnostics import Span, did_you_mean, error, listed
 from choicelang.runtime.data.tables.cells import PLAIN, Notation, clean
-from choicelang.runtime.data.tables.column import Column, Locator
+from choicelang.runtime.data.tables.column import Column
 from choicelang.runtime.data.tables.labels import Labels
+from choicelang.runtime.data.tables.places import InFile, InRow, Locator, Moved
+from choicelang.runtime.data.tables.value_labels import label_columns, with_labels_attached
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`names` are all the headers, and `columns` those that were read. Arrays that it returns are not to be changed."""
+    """Rows of data. `names` are all the headers, and `columns` those that were read.
+
+    Arrays that it returns are not to be changed. It pickles whole, and can then be given as a model's data.
+    """
 
     name: str
     height: int
@@ -26,6 +31,9 @@ class Table:
     notes: list[str] = field(default_factory=list)
     taken: np.ndarray | None = None  # where each row was in the data as read, if any have moved
     _numbers: dict[Column, np.ndarray] = field(default_factory=dict, init=False, repr=False)
+
+    def __reduce__(self) -> tuple:
+        return Table, (self.name, self.height, self.names, self.columns, self.locate, self.notes, self.taken)
 
     def find(self, name: str, span: Span | None = None) -> str | None:
         """The header that `name` means: itself, or else the only one that differs from it in case alone."""
@@ -55,7 +63,7 @@ class Table:
         return self._numbers[column]
 
     def labels(self, name: str, span: Span | None = None) -> Labels:
-        return self.column(name, span).checked().labels
+        return self.column(name, span).checked().checked_labels(span)
 
     def place(self, row: int, name: str | None = None) -> str:
         """Where a row, or its cell in a column, was written."""
@@ -67,8 +75,8 @@ class Table:
     def take(self, rows: np.ndarray) -> "Table":
         """These rows, in this order. A row may be repeated."""
         columns = [column.take(rows) for column in self.columns]
-        moved = replace(self, height=len(rows), columns=columns, taken=self.sources[rows])
-        return replace(moved, locate=lambda row: self.locate(int(rows[row])))
+        locate = Moved(self.locate, rows)
+        return replace(self, height=len(rows), columns=columns, locate=locate, taken=self.sources[rows])
 
     @property
     def sources(self) -> np.ndarray:
@@ -86,9 +94,15 @@ class Table:
         return replace(self, names=names, columns=[*self.columns, *columns])
 
     def frame(self) -> pl.DataFrame:
-        """The columns that were read, cleaned, in the order of their headers."""
+        """The columns that were read, cleaned, in the order of their headers. Value labels follow their column."""
         read = {column.header for column in self.columns}
-        return pl.DataFrame({name: self.column(name).checked().typed_cells() for name in self.names if name in read})
+        cells = [self.column(name).checked().typed_cells().alias(name) for name in self.names if name in read]
+        return pl.DataFrame([part for series in cells for part in self.with_value_labels(series)])
+
+    def with_value_labels(self, cells: pl.Series) -> list[pl.Series]:
+        """Cells that stand for one of the columns in a frame, then the value labels of their codes if it has any."""
+        value_labels = self.column(cells.name).value_labels if self.find(cells.name) else {}
+        return [cells, *label_columns(cells, value_labels)]
 
     def _made(self, header: str, values: Any) -> Column:
         if isinstance(values, np.ndarray) and values.dtype == object:
@@ -96,8 +110,10 @@ class Table:
         cells, _ = clean(pl.Series(values, strict=False))
         if len(cells) != self.height:
             raise ValueError(f"`{header}` has {len(cells)} values for {self.height} rows")
-        names = self.column(header).names if self.find(header) else {}
-        return Column(header, cells, lambda row: f"{self.locate(row)}, new value of `{header}`", names=names)
+        place = InRow(self.locate, f"new value of `{header}`")
+        if not self.find(header):
+            return Column(header, cells, place)
+        return replace(self.column(header), cells=cells, place=place, doubtful=False, fault=None)
 
     @cached_property
     def _by_folded(self) -> dict[str, list[Column]]:
@@ -111,13 +127,11 @@ def table_of(
     name: str, headers: Sequence[str], rows: Sequence[int], cells: Mapping[int, pl.Series], notation: Notation = PLAIN
 ) -> Table:
     """A table straight from one source. `cells` go by position, and `rows` are the numbers shown beside the rows."""
-
-    def locate(row: int) -> str:
-        return f"{name}, row {rows[row]}"
+    locate = InFile(name, rows)
 
     def column(header: str, raw: pl.Series) -> Column:
         tidy, doubtful = clean(raw, notation)
-        return Column(header, tidy, lambda row: f"{locate(row)}, column `{header}`", doubtful)
+        return Column(header, tidy, InRow(locate, f"column `{header}`"), doubtful)
 
-    columns = [column(headers[position], raw) for position, raw in cells.items()]
+    columns = with_labels_attached([column(headers[position], raw) for position, raw in cells.items()])
     return Table(name, len(rows), [header for header in headers if header], columns, locate)

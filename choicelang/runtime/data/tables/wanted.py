@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 PLACEHOLDER = re.compile(r"\{alt\}|\{class\}")
+VALUE_LABEL = ".value_label"  # ends the name of a column that holds another's value labels
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,9 @@ class Wanted:
 
     def matches(self, header: str) -> bool:
         folded = header.strip().casefold()
-        return folded in self._folded or bool(folded and self._templates.fullmatch(folded))
+        if folded in self._folded or (folded and self._templates.fullmatch(folded)):
+            return True
+        return folded.endswith(VALUE_LABEL) and self.matches(folded.removesuffix(VALUE_LABEL))
 
     @cached_property
     def _folded(self) -> frozenset[str]:
