@@ -21,8 +21,10 @@ def usable_value_labels(value_labels: Mapping[Any, str]) -> dict[float, str]:
 
 def label_columns(codes: pl.Series, value_labels: Mapping[float, str]) -> list[pl.Series]:
     """The column that spells out the value labels of `codes`, if they have any."""
-    if not (value_labels and codes.dtype.is_numeric()):
+    if not value_labels:
         return []
+    if not codes.dtype.is_numeric():  # simulated answers may be the labels themselves
+        return [codes.alias(codes.name + VALUE_LABEL)]
     texts = codes.cast(pl.Float64).replace_strict(dict(value_labels), default=None, return_dtype=pl.String)
     return [texts.alias(codes.name + VALUE_LABEL)]
 
