@@ -10,7 +10,7 @@ from choicelang.compiler.graph.interpreter import Panel, evaluate
 from choicelang.compiler.graph.node import CLASS_RANK, DRAW, PERSON, Array, Axis, Node, array, leaf, nodes, rewrite
 from choicelang.compiler.graph.node import in_order as ordered
 from choicelang.compiler.passes.signature import Output
-from choicelang.compiler.targets.width import LANES
+from choicelang.runtime.execution.blocks import capacity
 from choicelang.runtime.execution.kernel import Kernel
 
 WITHOUT_KERNEL = 2**21  # numbers in all of a graph's nodes: numpy is done with so few before a kernel has loaded
@@ -41,11 +41,11 @@ class Batch:
         self.axes = [ordered({PERSON, case, classes, *out.node.axes} - {*out.summed}) for out in self.outputs]
         parts = list(nodes(*(output.node for output in self.outputs)))
         work: float = sum(math.prod(axis.size or count for axis in node.axes) for node in parts if not node.known)
-        work *= (min(count, LANES) / LANES) ** 2  # a kernel costs as much with most of its lanes idle
+        work *= (min(count, capacity(1)) / capacity(1)) ** 2  # a kernel costs as much with most of its lanes idle
         self.kernel, self.width = None, count
         if work > WITHOUT_KERNEL or is_costly(*parts):
-            blocks = 64 if summed else max(1, AT_ONCE // (len(cases) * LANES))
-            self.width = min(count, blocks * LANES)
+            blocks = 64 if summed else max(1, AT_ONCE // capacity(len(cases)))
+            self.width = min(count, capacity(blocks))
             self.kernel = Kernel(self.outputs, Panel(np.arange(self.width + 1)), threads=threads)
         self.panel = Panel(np.arange(self.width + 1))
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from choicelang.compiler.graph.interpreter import Integers, Panel, evaluate
 from choicelang.compiler.graph.node import PERSON, TASK, Array, Node, array, rewrite
-from choicelang.compiler.passes.signature import Output
 from choicelang.runtime.execution.kernel import Kernel
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.integration.pool import packed, uncentred
@@ -45,7 +44,7 @@ class Subsample:
         kernel = self.problem.likelihood.kernel
         if not self._rows:
             return kernel
-        return Kernel([Output(rewrite(self.program.loglik, self._cut))], self.panel, True, kernel.threads)
+        return kernel.rebound(self._cut, self.panel)
 
     def _cut(self, node: Node) -> Node | None:
         if node.op != "array" or not node.axes or node.axes[0] not in self._rows:

@@ -1,7 +1,9 @@
 """A compiled graph with its data, ready to run."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from functools import cache
 from itertools import pairwise
 from time import perf_counter
 
@@ -9,7 +11,7 @@ import numpy as np
 
 from choicelang.compiler.graph.algebra import FAR
 from choicelang.compiler.graph.interpreter import Panel, evaluate
-from choicelang.compiler.graph.node import DRAW, PERSON, TASK, Array, Axis
+from choicelang.compiler.graph.node import DRAW, PERSON, TASK, Array, Axis, Node, rewrite
 from choicelang.compiler.passes.signature import Output, Port, Signature
 from choicelang.compiler.targets.cache import cached_kernel
 from choicelang.compiler.targets.width import LANES
@@ -30,16 +32,37 @@ class Kernel:
         self.signature = signature = Signature(outputs, gradient)
         self.compiled = cached_kernel(signature.structure(), self._generate)
         self.threads = threads or available_cores()
+        self._seconds_per_work = 1e-6
+        self._bind(panel, signature.data, {})
+
+    def rebound(self, replacement: Callable[[Node], Node | None], panel: Panel | None = None) -> "Kernel":
+        """The same code on other data. No pass runs, nothing is compiled, and this kernel is left as it is.
+
+        `replacement` gives the new node for an array of the graph, along the same axes, or None to keep it.
+        Without a new `panel`, only the terms that read a replaced array are computed again.
+        """
+        replacement = cache(replacement)
+        data = {name: rewrite(node, replacement) for name, node in self._data.items()}
+        unchanged = {} if panel else {name: self._arrays[name] for name in data if data[name] is self._data[name]}
+        other = copy(self)
+        other._bind(panel or self._panel, data, unchanged)
+        return other
+
+    def _bind(self, panel: Panel, data: Mapping[str, Node], ready: Mapping[str, np.ndarray]) -> None:
+        """Compute the terms of data that are not `ready`, and lay them out for the kernel."""
+        signature = self.signature
+        self._panel = panel
+        self._data = data
         self._layout = None if signature.draws else LaneLayout(panel)
         self._units = self._layout.blocks if self._layout else panel
-        self._arrays: dict[str, np.ndarray] = {"first_task": self._units.starts}
+        self._arrays: dict[str, np.ndarray] = {"first_task": self._units.starts, **ready}
         if self._layout:
             self._arrays["is_task"] = self._layout.is_task
-        for name, node in signature.data.items():
-            self._arrays[name] = self._laid_out(signature.ports[name], _finite(evaluate(node, panel)))
+        for name, node in data.items():
+            if name not in ready:
+                self._arrays[name] = self._laid_out(signature.ports[name], _finite(evaluate(node, panel)))
         self._lengths = {axis: axis.size for axis in signature.axes} | {TASK: int(self._units.lengths.max())}
         self._scratch: list[list[list[Array]]] = []  # spare sets, since several Python threads may run one kernel
-        self._seconds_per_work = 1e-6
 
     def _generate(self) -> tuple[str, dict]:
         from choicelang.compiler.targets.source import generate
