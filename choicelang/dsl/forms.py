@@ -30,6 +30,8 @@ BLOCK_FORMS = {
     "screen": "screen [LABEL, ... :] EXPRESSION >= THRESHOLD",
 }
 FORMS = MODEL_FORMS | BLOCK_FORMS
+# A form that ends in a spaced brace makes its statement a block, whose head must accept `KEYWORD NAME {`.
+BLOCK_KEYWORDS = tuple(keyword for keyword, form in MODEL_FORMS.items() if form.endswith(" }"))
 
 _REPLACEMENTS = {
     "and": ("&&", "&"),

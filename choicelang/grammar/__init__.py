@@ -1,1 +1,1 @@
-"""The Lark grammar of the language, and the parse tables made from it."""
+"""The Lark grammar of the language, `choice.lark`."""

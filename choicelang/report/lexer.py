@@ -3,26 +3,27 @@
 from collections.abc import Iterator
 from typing import Any
 
+from lark import Token
 from pygments import token as style
 from pygments.lexer import Lexer
 
-from choicelang.dsl.forms import BLOCK_FORMS, MODEL_FORMS
-from choicelang.dsl.lines import logical_lines, unclosed_brackets
-from choicelang.dsl.tokens import RESERVED, Token, tokens
+from choicelang.dsl.forms import BLOCK_KEYWORDS, FORMS
+from choicelang.dsl.grammar import literal_terminals
+from choicelang.dsl.lines import RESERVED, Line, kind_of, opens_block
+from choicelang.dsl.model import ALT, CLASS
+from choicelang.dsl.parser import tokenize
 
 _STYLES = {
     "NAME": style.Name,
-    "LABEL": style.Name,
+    "DIGIT_NAME": style.Name,
     "NUMBER": style.Number,
     "TEXT": style.String.Double,
     "STRAY": style.Error,
-    "NEWLINE": style.Whitespace,
     **dict.fromkeys(RESERVED, style.Operator.Word),
     "inf": style.Keyword.Constant,
     **dict.fromkeys("()[]{},:", style.Punctuation),
 }
-_CLAUSE_WORDS = {"against", "base", "between", "by", "each", "fixed", "into", "per", "share", "to", "when"}
-_VALUE_ENDS = {"NAME", "LABEL", "NUMBER", "TEXT", "inf", ")", "]"}
+_VALUE_ENDS = {"NAME", "DIGIT_NAME", "NUMBER", "TEXT", "inf", ")", "]"}
 
 
 class ChoiceLexer(Lexer):
@@ -34,38 +35,40 @@ class ChoiceLexer(Lexer):
     mimetypes = ["text/x-choice"]
 
     def get_tokens_unprocessed(self, text: str) -> Iterator[tuple[int, Any, str]]:
-        found = list(tokens(text))
-        special = dict(_special_names(found))
+        lines, comments = tokenize(text)
+        styled = [*_styled(lines), *((comment, style.Comment.Single) for comment in comments)]
         position = 0
-        for token in found:
-            yield from _gap(text, position, token.start)
-            yield token.start, special.get(token, _STYLES.get(token.kind, style.Operator)), token.text
-            position = token.end
-        yield from _gap(text, position, len(text))
+        for start, kind, piece in sorted((token.start_pos or 0, kind, token.value) for token, kind in styled):
+            if position < start:
+                yield position, style.Whitespace, text[position:start]
+            yield start, kind, piece
+            position = start + len(piece)
+        if position < len(text):
+            yield position, style.Whitespace, text[position:]
 
 
-def _gap(text: str, start: int, end: int) -> Iterator[tuple[int, Any, str]]:
-    spaces, mark, comment = text[start:end].partition("#")
-    if spaces:
-        yield start, style.Whitespace, spaces
-    if mark:
-        yield start + len(spaces), style.Comment.Single, mark + comment
-
-
-def _special_names(found: list[Token]) -> Iterator[tuple[Token, Any]]:
-    in_scenario = False
-    for line in logical_lines(found, unclosed_brackets(found)):
+def _styled(lines: list[Line]) -> Iterator[tuple[Token, Any]]:
+    """Each token with its style, which for a name depends on its neighbours."""
+    holds_statements = True  # The lines of any block but `choice` start with a column or an expression.
+    for line in lines:
         first = line[0]
-        after_keyword = not in_scenario and (first.text in MODEL_FORMS or first.text in BLOCK_FORMS)
-        if after_keyword:
-            yield first, style.Keyword
+        is_keyword = holds_statements and first in FORMS
+        yield first, style.Keyword if is_keyword else _plain_style(first)
         for before, token, after in zip(line, line[1:], line[2:], strict=False):
-            after_keyword = token.text in _CLAUSE_WORDS and before.kind in _VALUE_ENDS and not after_keyword
-            if after_keyword:
+            is_keyword = _is_clause_word(token) and kind_of(before) in _VALUE_ENDS and not is_keyword
+            if is_keyword:
                 yield token, style.Keyword
-            elif token.kind == "NAME" and (after.kind == "(" or before.kind == "~"):
+            elif token.type == "NAME" and (after == "(" or before == "~"):
                 yield token, style.Name.Function
-            elif token.text in ("{alt}", "{class}"):
-                yield token, style.Name.Builtin.Pseudo
-        if first.kind == "}" or line[-1].kind == "{":
-            in_scenario = first.text in ("scenario", "state")
+            else:
+                yield token, _plain_style(token)
+        if first == "}" or opens_block(line):
+            holds_statements = first == "choice" or first not in BLOCK_KEYWORDS
+
+
+def _is_clause_word(token: Token) -> bool:
+    return token.type == "NAME" and token in literal_terminals() and token not in FORMS
+
+
+def _plain_style(token: Token) -> Any:
+    return style.Name.Builtin.Pseudo if token in (ALT, CLASS) else _STYLES.get(kind_of(token), style.Operator)

@@ -1,15 +1,19 @@
-"""Building expressions, names and labels. Each public method is a rule of the grammar, given its span and parts."""
+"""Builders for expressions, names and labels, and the limits on nesting and ranges."""
 
 import math
 from collections.abc import Iterable
 from typing import TypeVar
 
+from lark import Token
+
 from choicelang.dsl.diagnostics import ChoiceError, Source, Span, error
+from choicelang.dsl.labels import EXACT_INTEGERS
 from choicelang.dsl.limits import MAX_DEPTH, MAX_RANGE, MAX_RANGES_TOTAL
+from choicelang.dsl.lines import span_of, unquoted
 from choicelang.dsl.syntax import Argument, Call, Expression, Items, Name, Number, Operation, Syntax, Text, Word
-from choicelang.dsl.tokens import Token
 
 Node = TypeVar("Node", bound=Syntax)
+Words = tuple[Word, ...]
 
 
 def too_deep(span: Span) -> ChoiceError:
@@ -18,10 +22,11 @@ def too_deep(span: Span) -> ChoiceError:
 
 
 def flattened(parts: Iterable[Node | tuple[Node, ...]]) -> tuple[Node, ...]:
+    """Join nodes and tuples of nodes into one tuple."""
     return tuple(node for part in parts for node in (part if isinstance(part, tuple) else (part,)))
 
 
-def numeric(text: str) -> float:
+def number_or_nan(text: str) -> float:
     """The number that a label spells, or NaN."""
     try:
         return float(text)
@@ -38,26 +43,28 @@ class ExpressionBuilder:
     def lone_expression(self, span: Span, value: Expression) -> Expression:
         return value
 
-    def several(self, span: Span, *parts: Syntax) -> tuple[Syntax, ...]:
+    def sequence(self, span: Span, *parts: Syntax) -> tuple[Syntax, ...]:
         return parts
 
     def word(self, span: Span, token: Token) -> Word:
-        return Word(Span(self.source, token.start, token.end), token.bare)
+        return Word(span_of(self.source, token), unquoted(token))
 
     def negative_label(self, span: Span, digits: Token) -> Word:
-        return Word(span, f"-{digits.text}")
+        return Word(span, f"-{digits.value}")
 
     def labels(self, span: Span, *parts: Word | tuple[Word, ...]) -> tuple[Word, ...]:
         return flattened(parts)
 
     def label_range(self, span: Span, first: Word, last: Word) -> tuple[Word, ...]:
-        return tuple(Word(span, str(value)) for value in self._range(span, numeric(first.text), numeric(last.text)))
+        return tuple(
+            Word(span, str(value)) for value in self._range(span, number_or_nan(first.text), number_or_nan(last.text))
+        )
 
     def name(self, span: Span, token: Token, labels: tuple[Word, ...] | None = None) -> Name:
-        return Name(span, token.bare, labels or ())
+        return Name(span, unquoted(token), labels or ())
 
     def number(self, span: Span, token: Token) -> Number:
-        if math.isinf(value := float(token.text)):
+        if math.isinf(value := float(token.value)):
             raise error("bad-number", span, "this number is too large to compute with", "write `inf` for no limit")
         return Number(span, value)
 
@@ -65,7 +72,7 @@ class ExpressionBuilder:
         return Number(span, math.inf)
 
     def text(self, span: Span, token: Token) -> Text:
-        return Text(span, token.bare)
+        return Text(span, unquoted(token))
 
     def items(self, span: Span, *parts: Expression) -> Items:
         """A range among the items, as in `[1..3, 9]`, is written out in place."""
@@ -77,7 +84,7 @@ class ExpressionBuilder:
         return self._nested(Items(span, tuple(Number(span, float(value)) for value in values)), ())
 
     def argument(self, span: Span, name: Token | None, value: Expression) -> Argument:
-        return Argument(span, self.word(span, name) if name else None, value)
+        return Argument(span, self.word(span, name) if name is not None else None, value)
 
     def call(self, span: Span, function: Token, arguments: tuple[Argument, ...] | None) -> Call:
         call = Call(span, self.word(span, function), arguments or ())
@@ -92,17 +99,17 @@ class ExpressionBuilder:
     def conjunction(self, span: Span, *operands: Expression) -> Operation:
         return self._operation(span, "and", *operands)
 
-    def denial(self, span: Span, operand: Expression) -> Operation:
+    def logical_not(self, span: Span, operand: Expression) -> Operation:
         return self._operation(span, "not", operand)
 
     def comparison(self, span: Span, left: Expression, sign: Token, right: Expression) -> Operation:
-        return self._operation(span, sign.text, left, right)
+        return self._operation(span, sign.value, left, right)
 
     def inclusion(self, span: Span, value: Expression, among: Expression) -> Operation:
         return self._operation(span, "in", value, among)
 
     def exclusion(self, span: Span, value: Expression, among: Expression) -> Operation:
-        return self.denial(span, self.inclusion(span, value, among))
+        return self.logical_not(span, self.inclusion(span, value, among))
 
     def sum(self, span: Span, *terms: Expression) -> Operation:
         return self._operation(span, "+", *terms)
@@ -123,13 +130,15 @@ class ExpressionBuilder:
         return self._nested(Operation(span, operator, operands), operands)
 
     def _nested(self, node: Node, children: Iterable[Syntax]) -> Node:
+        """Record the node's depth, and refuse it past the limit."""
         self._depths[node] = 1 + max((self._depths.get(child, 0) for child in children), default=0)
         if self._depths[node] > MAX_DEPTH:
             raise too_deep(node.span)
         return node
 
     def _range(self, span: Span, first: float, last: float) -> range:
-        if not (first.is_integer() and last.is_integer() and max(abs(first), abs(last)) < 2**53):
+        """The whole numbers from `first` to `last`, counted against the limits on ranges."""
+        if not (first.is_integer() and last.is_integer() and max(abs(first), abs(last)) < EXACT_INTEGERS):
             message = "both ends of a range must be whole numbers, written as digits"
             raise error("bad-range", span, message, "write a range like `1..5`, or list the values")
         if last < first:
@@ -150,6 +159,7 @@ def _written_out(item: Expression) -> tuple[Expression, ...]:
 
 
 def _literal(value: Expression) -> float:
+    """The value of a number with or without a minus sign, and NaN for any other expression."""
     match value:
         case Number(value=number):
             return number

@@ -1,0 +1,63 @@
+"""Builders for the statements about data."""
+
+import re
+from typing import Any
+
+from lark import Token
+
+from choicelang.dsl import syntax
+from choicelang.dsl.builders.clauses import Clause, require_word
+from choicelang.dsl.builders.expressions import ExpressionBuilder, Words, flattened
+from choicelang.dsl.diagnostics import Span
+from choicelang.dsl.limits import MAX_RANGE
+from choicelang.dsl.syntax import Argument, Coded, Expression, Name, Syntax, Word
+
+Options = tuple[Argument, ...] | None
+
+
+class DataBuilder(ExpressionBuilder):
+    def data(self, span: Span, path: Word, options: Options) -> Syntax:
+        return syntax.Data(span, path, options or ())
+
+    def join(self, span: Span, path: Word, options: Options, keys: Words) -> Syntax:
+        return syntax.Join(span, path, options or (), keys)
+
+    def stack(self, span: Span, *parts: Any) -> Syntax:
+        *columns, value, key = parts
+        return syntax.Stack(span, flattened(columns), value, key)
+
+    def coded(self, span: Span, label: Word, code: Word | None) -> Coded:
+        return Coded(span, label, code)
+
+    def column_run(self, span: Span, first: Word, last: Word, keys: Words | None) -> Syntax:
+        numbered = self._numbered_names(span, first, last)
+        if keys is None:
+            keys = tuple(Word(span, str(number)) for number in numbered) if 1 in list(numbered)[:1] else ()
+        return syntax.ColumnRun(span, first, last, keys, tuple(numbered.values()))
+
+    def _numbered_names(self, span: Span, first: Word, last: Word) -> dict[int, Word]:
+        """The names from `Q01_a` to `Q12_a`, by their number. Empty unless just one number differs, and it rises."""
+        starts, ends = (re.split("([0-9]+)", word.text) for word in (first, last))
+        differing = [index for index, (start, end) in enumerate(zip(starts, ends, strict=False)) if start != end]
+        if len(starts) != len(ends) or len(differing) != 1 or differing[0] % 2 == 0:
+            return {}
+        at = differing[0]
+        low, high = float(starts[at]), float(ends[at])
+        if not low < high < low + MAX_RANGE:
+            return {}
+        before, width, after = "".join(starts[:at]), len(starts[at]), "".join(starts[at + 1 :])
+        return {number: Word(span, f"{before}{number:0{width}}{after}") for number in self._range(span, low, high)}
+
+    def missing(self, span: Span, codes: Words, columns: Words) -> Syntax:
+        return syntax.Missing(span, codes, columns)
+
+    def role(self, span: Span, keyword: Token, column: Name) -> Syntax:
+        return syntax.Role(span, keyword.value, column)
+
+    def formula(self, span: Span, keyword: Token, value: Expression) -> Syntax:
+        return syntax.Formula(span, keyword.value, value)
+
+    def levels(self, span: Span, columns: Words, values: Expression, each: Clause | None) -> Syntax:
+        if each:
+            require_word(each.value, "each", "person")
+        return syntax.Levels(span, columns, values, each is not None)
