@@ -28,6 +28,10 @@ class StandIn:
         self.person_keys = np.arange(n_persons, dtype=np.uint64)
         self.appearance = np.arange(n_persons)
 
+    @property
+    def importance(self):
+        return self.weights * self.frequencies
+
     def evaluate(self, theta, points):
         draws = list(self._draws(points))
         trace = self._trace(theta, draws)

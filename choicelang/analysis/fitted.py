@@ -3,17 +3,15 @@
 from dataclasses import replace
 from functools import cached_property
 
-from choicelang.compiler.lowering.program import Program
 from choicelang.dsl.checker import check
 from choicelang.dsl.diagnostics import ChoiceError, Source, error
 from choicelang.dsl.model import CheckedModel
 from choicelang.runtime.data.sample import Sample
-from choicelang.runtime.data.selection import read_table, select
+from choicelang.runtime.data.selection import new_sample
 from choicelang.runtime.estimation import Estimates
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.integration import integration_for
-from choicelang.runtime.likelihood import Likelihood
-from choicelang.runtime.problem import Problem
+from choicelang.runtime.problem import Problem, prepare
 from choicelang.runtime.results.fingerprints import change
 from choicelang.runtime.results.result import Result
 
@@ -75,13 +73,11 @@ class Fitted:
         """Other data, coded as at fitting time; their answers may be absent. By default, the fit's own."""
         if data is None:
             return self.problem.sample
-        return select(self.model, read_table(self.model, data, with_answers=False), self.result.coding)[0]
+        return new_sample(self.model, data, self.result.coding)
 
     def on(self, data: object) -> Problem:
         """The likelihood of data that hold answers, coded as at fitting time."""
-        sample, dropped = select(self.model, read_table(self.model, data), self.result.coding)
-        program = Program(self.model, sample)
-        return Problem(sample, dropped, program, Likelihood(program, sample, self.threads))
+        return prepare(self.model, data, self.threads, self.result.coding)
 
     def points_for(self, problem: Problem) -> Points | None:
         return integration_for(problem.likelihood, self.result.settings).accurate(self.result.values)

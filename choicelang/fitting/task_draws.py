@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from choicelang.compiler.lowering.program import Program
+from choicelang.compiler.lowering.program import lower
 from choicelang.runtime.estimation import Estimates, estimate
 from choicelang.runtime.likelihood import Likelihood
 from choicelang.runtime.problem import Problem
@@ -19,7 +19,7 @@ def with_enough_task_draws(
     """Fit again with a finer rule while that changes the log-likelihood. What change is left joins the error."""
     while problem.program.variables.task.axis:
         sample = problem.sample.with_finer_task_points()
-        program = Program(problem.program.model, sample)
+        program = lower(problem.program.model, sample)
         likelihood = Likelihood(program, sample, threads)
         importance = likelihood.weights * likelihood.frequencies
         gap = abs(importance @ likelihood.evaluate(estimates.values, estimates.points)[0] - estimates.loglik)

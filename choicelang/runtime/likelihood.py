@@ -6,11 +6,10 @@ import numpy as np
 
 from choicelang.compiler.graph.interpreter import Integers
 from choicelang.compiler.graph.node import DRAW, Array, Node, nodes
-from choicelang.compiler.lowering.breakpoints import breakpoints
 from choicelang.compiler.lowering.program import Program
+from choicelang.compiler.lowering.weights import clusters
 from choicelang.compiler.passes.signature import Output
 from choicelang.runtime.data.sample import Sample
-from choicelang.runtime.data.weights import clusters, weights_and_frequencies
 from choicelang.runtime.execution.kernel import Kernel
 from choicelang.runtime.execution.points import Points
 
@@ -26,11 +25,23 @@ class Likelihood:
         self.n_classes = program.classes.size if program.classes else 1
         self.dimensions = program.variables.person.dimensions.size
         self.task_dimensions = program.variables.task.dimensions.size
-        self.smooth = not any(map(_is_kink, nodes(*program.expressions.spans, enter=lambda node: not node.known)))
-        self.differentiable = self.smooth and not any(breakpoints(program.expressions))  # in the parameters too
-        self.weights, self.frequencies = weights_and_frequencies(program.expressions)
+        self.smooth = not any(map(_is_kink, nodes(*program.spans, enter=lambda node: not node.known)))
+        self.differentiable = self.smooth and not program.has_breakpoints  # in the parameters too
+        self.weights = program.weights.people
+        self.task_weights = program.weights.tasks
+        self.frequencies = program.weights.frequencies
         self.weighted = "weight" in program.model.formulas
         self.clusters = clusters(program.expressions)
+
+    @property
+    def importance(self) -> Array:
+        """How much each person counts: their weight times their frequency."""
+        return self.weights * self.frequencies
+
+    @property
+    def task_importance(self) -> Array:
+        """How much each task counts. Weights may differ between a person's tasks."""
+        return self.task_weights * self.frequencies[self._sample.panel.owners]
 
     @cached_property
     def kernel(self) -> Kernel:

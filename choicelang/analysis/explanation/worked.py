@@ -14,7 +14,7 @@ from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.dataset import at_level
 from choicelang.compiler.lowering.expressions import PLAIN
-from choicelang.compiler.lowering.program import Program
+from choicelang.compiler.lowering.program import lower
 from choicelang.compiler.lowering.variables import Standard
 from choicelang.compiler.passes.signature import Output
 from choicelang.dsl.diagnostics import ChoiceError, error, listed
@@ -64,7 +64,7 @@ class Worked:
                 dimensions, array(chosen, (classes, dimensions)) if classes else array(chosen[0], (dimensions,))
             )
 
-        self._program = program = Program(fitted.model, problem.sample, at_best)
+        self._program = program = lower(fitted.model, problem.sample, at_best)
         self.centred, self.task_draws = problem.program.centred, bool(program.variables.task.axis)
         drawn = [name for name, variable in fitted.model.randoms.items() if not variable.each]
         once = {name: node for name in drawn if (node := self._once(name))}

@@ -5,7 +5,7 @@ from typing import Any
 
 from choicelang.analysis.fitted import Fitted
 from choicelang.compiler.graph.node import TASK
-from choicelang.compiler.lowering.program import Program
+from choicelang.compiler.lowering.program import Program, lower
 from choicelang.dsl.settings import Settings
 from choicelang.runtime.integration import integration_for
 from choicelang.runtime.likelihood import Likelihood
@@ -14,8 +14,8 @@ from choicelang.runtime.results.recording import null_logliks
 
 def choices_alone(fitted: Fitted) -> tuple[Program, Likelihood, Settings]:
     sample, settings = fitted.problem.sample, Settings(seed=fitted.result.settings.seed)
-    program = Program(replace(fitted.model, settings=settings), sample)
-    program.answers = [answer for answer in program.answers if answer.level is TASK]
+    program = lower(replace(fitted.model, settings=settings), sample)
+    program = replace(program, answers=[answer for answer in program.answers if answer.level is TASK])
     return program, Likelihood(program, sample, fitted.threads), settings
 
 

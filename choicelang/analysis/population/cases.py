@@ -10,7 +10,7 @@ from choicelang.analysis.population.normals import at_normals, dimensions_read
 from choicelang.compiler.graph.interpreter import Integers, Panel, evaluate
 from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, Node, array, leaf, nodes, rewrite
 from choicelang.compiler.graph.node import in_order as ordered
-from choicelang.compiler.lowering.program import Program
+from choicelang.compiler.lowering.program import Program, lower
 from choicelang.compiler.lowering.variables import Standard
 from choicelang.dsl.model import CheckedModel
 from choicelang.runtime.data.sample import Sample
@@ -34,7 +34,7 @@ def open_program(model: CheckedModel, sample: Sample) -> Program:
     def waiting(dimensions: Axis, classes: Axis | None) -> Standard:
         return Standard(dimensions, leaf("input", "z", (dimensions,)))
 
-    return Program(model, sample, waiting, waiting)
+    return lower(model, sample, waiting, waiting)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from choicelang.compiler.graph.algebra import exp, total
 from choicelang.compiler.graph.interpreter import Integers
 from choicelang.compiler.graph.node import DRAW, Array, Node
 from choicelang.compiler.lowering.expressions import PLAIN, Context
-from choicelang.compiler.lowering.program import Program
+from choicelang.compiler.lowering.program import Program, lower
 from choicelang.compiler.lowering.variables import kernel_draws
 from choicelang.compiler.passes.signature import Output
 from choicelang.dsl.model import CheckedModel
@@ -69,7 +69,7 @@ def before_answers(
     model: CheckedModel, sample: Sample, draws: int | None = None, threads: int | None = None
 ) -> Expectation:
     """Over the population's tastes. The sample needs no answers."""
-    program = Program(model, sample, lambda dimensions, classes: kernel_draws(dimensions, classes, centred=False))
+    program = lower(model, sample, lambda dimensions, classes: kernel_draws(dimensions, classes, centred=False))
     dimensions, points = program.variables.person.dimensions.size, None
     if dimensions:
         count = sample.panel.n_persons

@@ -14,7 +14,7 @@ from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, Node
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.expressions import PLAIN, Context
-from choicelang.compiler.lowering.program import Program
+from choicelang.compiler.lowering.program import lower
 from choicelang.runtime.data.sample import Sample
 from choicelang.runtime.data.weights import importance
 
@@ -117,7 +117,7 @@ def shares(fitted: Fitted, data: object = None, given_answers: bool = False) -> 
 
 
 def _lacks_answers(fitted: Fitted, sample: Sample) -> bool:
-    found = forecasts(Program(fitted.model, sample))
+    found = forecasts(lower(fitted.model, sample))
     return not any(forecast.is_answered for forecast in found if forecast.level is TASK)
 
 

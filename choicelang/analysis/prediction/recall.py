@@ -8,7 +8,7 @@ import numpy as np
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.population.expectation import Expectation
 from choicelang.compiler.graph.node import DRAW, PERSON, array, leaf
-from choicelang.compiler.lowering.program import Program
+from choicelang.compiler.lowering.program import lower
 from choicelang.dsl.diagnostics import error
 from choicelang.runtime.data.sample import Sample
 from choicelang.runtime.execution.blocks import in_blocks
@@ -16,7 +16,7 @@ from choicelang.runtime.execution.blocks import in_blocks
 
 def recalled(fitted: Fitted, sample: Sample) -> Expectation:
     """Over each person's posterior given the answers that were fitted. The sample needs none."""
-    program, points, likelihood = Program(fitted.model, sample), fitted.points, fitted.problem.likelihood
+    program, points, likelihood = lower(fitted.model, sample), fitted.points, fitted.problem.likelihood
     people = _matched(sample, fitted.problem.sample.person_labels)
     logs = likelihood.trace(fitted.result.values, points, 0, likelihood.n_persons)[people]
     weights = np.exp(logs - logs.max(axis=(1, 2), keepdims=True))

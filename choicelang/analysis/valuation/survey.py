@@ -48,15 +48,12 @@ def _single_bounded(program: Program, answer: Answer, price: syntax.Name) -> Sur
     bid = at_level(program.data, expressions.known(price, "`price`"), TASK, price.span, "the bid")
     answered = both(answer.asked, negation(missing(answer.observed())))
     context = Context(change=lambda name, node, _: BID if name == price.text and not is_let else node)
-    spans, positive = dict(expressions.spans), list(expressions.positive)
     try:
         response = answer.response(context, answered)
     except ChoiceError as refusal:  # the same lines were accepted with the bid as data
         message = f"`{price.text}` is used as a label, so the model says nothing of the amounts between the bids"
         fix = f"use `spline({price.text})` for a curve of any shape"
         raise error("price-as-label", refusal.diagnostics[0].span, message, fix) from None
-    finally:  # these describe the likelihood, of which a curve in the bid is no part
-        expressions.spans, expressions.positive = spans, positive
     assert isinstance(response, Response)
     accepts = substitute(exp(response.error.log_above(-response.location)), {bid: BID})
     if BID not in nodes(accepts):

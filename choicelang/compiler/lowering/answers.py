@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from choicelang.compiler.graph.algebra import (
     where,
 )
 from choicelang.compiler.graph.interpreter import evaluate
-from choicelang.compiler.graph.node import ONE, PERSON, TASK, ZERO, Axis, Node, add
+from choicelang.compiler.graph.node import ONE, PERSON, TASK, ZERO, Node, add
 from choicelang.compiler.lowering.alternatives import task_mask
 from choicelang.compiler.lowering.dataset import at_level, first_column, first_where, settled
 from choicelang.compiler.lowering.expressions import PLAIN, Context, Expressions
@@ -34,8 +35,6 @@ from choicelang.dsl.diagnostics import error
 
 class Answer:
     """Making one declares what it estimates. Its graph can be built once the registry is closed."""
-
-    task_draws: Axis | None = None  # the points of variables drawn in each task, once there are any
 
     def __init__(self, expressions: Expressions, statement: syntax.Answer) -> None:
         self.expressions, self.statement, self.name = expressions, statement, statement.name.text
@@ -53,18 +52,20 @@ class Answer:
             self.scale.declare(blank.error.sd)
         for slot in self.slots:
             if slot.name not in self.given and slot.default is None:
-                (entry,) = expressions.registry.left_out(self.name, slot, statement.name.span).entries.values()
+                default = None
                 if self.family.kind == "continuous" and isinstance(blank, Response) and expressions.data.fitting:
                     middle, spread = self.moments(blank)
-                    entry.default = spread / blank.error.sd if slot.role is Role.SCALE else middle
+                    default = spread / blank.error.sd if slot.role is Role.SCALE else middle
+                expressions.registry.left_out(self.name, slot, statement.name.span, default=default)
 
     def _leveled(self, node: Node) -> Node:
         what = f"the {self.statement.keyword} `{self.name}`"
-        span, inner = self.statement.name.span, [axis for axis in node.axes if axis is self.task_draws]
+        span, inner = self.statement.name.span, [axis for axis in node.axes if axis is self.expressions.task_draws]
+        fix = "use `outcome` for an answer given in each task" if self.level is PERSON else ""
         if inner and self.level is PERSON:
             message = f"{what} is given once by each person, but uses a variable drawn `each task`"
-            raise error("varies-within", span, message, "use `outcome` for an answer given in each task")
-        return at_level(self.expressions.data, node, self.level, span, what, inner)
+            raise error("varies-within", span, message, fix)
+        return at_level(self.expressions.data, node, self.level, span, what, inner, fix)
 
     def moments(self, blank: Response) -> tuple[float, float]:
         answered, *ends = self._amounts(blank.logged)
@@ -93,6 +94,10 @@ class Answer:
 
     def log_probability(self) -> tuple[Node, Node]:
         """The log-probability of the answer, and the mask of those who gave one."""
+        return self._factor
+
+    @cached_property
+    def _factor(self) -> tuple[Node, Node]:
         blank = self.family.blank
         if isinstance(blank, Response) and self.family.kind == "continuous":
             answered, low, high = self._amounts(blank.logged)

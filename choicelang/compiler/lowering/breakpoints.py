@@ -7,6 +7,7 @@ import numpy as np
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import PERSON, TASK, Node, nodes, substitute
 from choicelang.compiler.lowering.expressions import Expressions
+from choicelang.compiler.models.parameters import Parameters
 
 
 def breakpoints(expressions: Expressions) -> Iterator[tuple[int, Node]]:
@@ -19,20 +20,19 @@ def breakpoints(expressions: Expressions) -> Iterator[tuple[int, Node]]:
                 yield used[0], gap
 
 
-def start_among_data(expressions: Expressions) -> None:
-    """A breakpoint with all the data on one side has no effect of its own, so it starts at their median."""
-    registry = expressions.registry
-    items = registry.parameters.items
+def start_among_data(parameters: Parameters, expressions: Expressions) -> Parameters:
+    """Start a breakpoint at the median of the data if they all lie on one side, where it has no effect of its own."""
 
     def gaps(gap: Node, index: int, value: float) -> np.ndarray:
-        values = [value if at == index else item.value for at, item in enumerate(items)]
-        return evaluate(substitute(gap, registry.with_values(values)), expressions.data.panel)
+        values = [value if at == index else item.value for at, item in enumerate(parameters.items)]
+        return evaluate(substitute(gap, expressions.registry.with_values(values)), expressions.data.panel)
 
     for index, gap in breakpoints(expressions):
-        item = items[index]
+        item = parameters.items[index]
         here, further = gaps(gap, index, item.value), gaps(gap, index, item.value + 1)
         if item.start is None and not ((here < 0).any() and (here > 0).any()):
             with np.errstate(all="ignore"):
                 crossings = here / (here - further)
             if len(crossings := crossings[np.isfinite(crossings) & (crossings != 0)]):
-                item.default = item.value + float(np.median(crossings))
+                parameters = parameters.changing([index], default=item.value + float(np.median(crossings)))
+    return parameters

@@ -16,7 +16,7 @@ from choicelang.compiler.lowering.expressions import PLAIN, Context, Expressions
 from choicelang.compiler.lowering.lines import Lines
 from choicelang.compiler.lowering.nests import Branch, Nests
 from choicelang.compiler.lowering.picks import Picks
-from choicelang.compiler.lowering.ranges import require_positive
+from choicelang.compiler.lowering.ranges import Fraction, require_positive
 from choicelang.compiler.lowering.registry import Index
 from choicelang.compiler.models.arguments import Slot, bind, find
 from choicelang.compiler.models.parameters import Role
@@ -60,6 +60,16 @@ class Block:
     def nests(self) -> Branch:
         """The root of the tree that the `nest` lines describe. Without any, its members are the alternatives."""
         return self._nests.outline(self.name)
+
+    @property
+    def fractions(self) -> list[Fraction]:
+        """The expressions that are shares of nests, or probabilities of being considered."""
+        return [*self._nests.fractions, *self.screening.fractions]
+
+    @property
+    def estimated_shares(self) -> list[list[str]]:
+        """For each member of several nests, the names of the parameters that stand for its shares."""
+        return [list(names.values()) for names in self._nests.estimated.values() if names]
 
     def lines(self, keyword: str, default: Node, context: Context) -> Node:
         """What the lines with one keyword give for each alternative."""
@@ -172,4 +182,9 @@ class Block:
         return add(*(where(missing(pick), 0, -log(offered - step)) for step, pick in enumerate(self.picks)))
 
     def log_probability(self) -> Node:
+        """The log-probability of what was chosen in each task."""
+        return self._log_probability
+
+    @cached_property
+    def _log_probability(self) -> Node:
         return self.rule.log_probability(self.situation(), self.picks)

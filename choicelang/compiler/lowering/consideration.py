@@ -8,7 +8,7 @@ from choicelang.compiler.graph.algebra import at_most, both, exp, log, where
 from choicelang.compiler.graph.node import ONE, Node, add
 from choicelang.compiler.lowering.expressions import Context, Expressions
 from choicelang.compiler.lowering.lines import Lines
-from choicelang.compiler.lowering.ranges import keep_fraction
+from choicelang.compiler.lowering.ranges import Fraction, require_fraction
 from choicelang.compiler.lowering.screens import Screen
 from choicelang.compiler.models.rules import Rule
 from choicelang.compiler.models.screening import MOST_ENUMERATED, screened
@@ -29,6 +29,10 @@ class Screening:
         self.members.update(considers.members.items())
         self.screened = tuple(sorted({member for group in self.members.values() for member in group}))
 
+    @property
+    def fractions(self) -> list[Fraction]:
+        return [Fraction(line.value, "a probability", 0.5) for line in self.considers.members]
+
     def applied_to(self, rule: Rule, has_nests: bool) -> Rule:
         if not self.screened:
             return rule
@@ -47,9 +51,8 @@ class Screening:
             return exp(self.screens[line].log_passing(offered, context))
         expressions, needed = self.expressions, both(offered, self.alternatives.among(self.members[line]))
         node = expressions.node(line.value, replace(context, among=self.members[line]))
-        keep_fraction(
-            expressions, line.value, expressions.require(node, line.span, needed), needed, "a probability", 0.5
-        )
+        expressions.require(node, line.span, needed)
+        require_fraction(expressions, node, line.value.span, needed, "a probability")
         return node if node.known else where(at_most(node, 1), node, np.nan)
 
     def consideration(self, offered: Node, context: Context) -> Consideration:

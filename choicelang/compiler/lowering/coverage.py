@@ -12,6 +12,8 @@ from choicelang.dsl.diagnostics import error
 
 
 def check_coverage(data: Dataset, blocks: Sequence[Block], answers: Sequence[Answer]) -> None:
+    if not data.fitting:
+        return
     parts: list[Block | Answer] = [*blocks, *(answer for answer in answers if answer.level is TASK)]
     conditions = [part.statement.when for part in parts if part.statement.when]
     if conditions and (at := first_where(data, equal(add(*(part.asked for part in parts)), 0))) is not None:

@@ -1,7 +1,8 @@
 """What lowering needs to know about the data, and the checks that it makes on them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol, TypeVar
+from enum import Enum, auto
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from choicelang.compiler.graph.node import (
     ONE,
     PERSON,
     TASK,
+    Array,
     Axis,
     Node,
     array,
@@ -25,12 +27,32 @@ Position = dict[Axis, int]
 Kept = TypeVar("Kept")
 
 
+class Purpose(Enum):
+    """What the data are for. That says whether they must hold answers, and where their coding comes from."""
+
+    FIT = auto()  # they hold answers, and the coding is learnt from them
+    SCORE = auto()  # they hold answers, and are coded as a fit's were
+    FORECAST = auto()  # they need no answers, and are coded as a fit's were
+    SIMULATE = auto()  # their answers are still to be drawn
+
+
+class TaskRule(NamedTuple):
+    """Standard normal points [point, dimension] for the variables drawn in each task, and their log weights."""
+
+    points: Array
+    log_weights: Array
+
+
 class Dataset(Protocol):
     panel: Panel
     name: str
-    fitting: bool  # False if the answers may be absent, and the coding comes from a fit
+    purpose: Purpose
+    task_rule: TaskRule | None
     slots: Axis | None  # in long layout, along the rows of a task
     present: Node  # 1 in the slots that have a row
+
+    @property
+    def fitting(self) -> bool: ...
 
     @property
     def names(self) -> Sequence[str]: ...
@@ -40,6 +62,8 @@ class Dataset(Protocol):
     def column(self, name: str, span: Span, as_label: bool = False) -> Node:
         """A column, along only those axes on which it varies."""
 
+    def columns_read(self) -> dict[Node, tuple[str, bool]]: ...
+
     def labels(self, name: str, span: Span) -> Sequence[str]: ...
 
     def codes(self, name: str) -> Mapping[str, float]:
@@ -48,14 +72,14 @@ class Dataset(Protocol):
     def remember(self, key: str, find: Callable[[], Kept]) -> Kept:
         """Something learnt from the data at fitting time and saved with the fit, such as a column's levels."""
 
+    def recall(self, key: str) -> Any:
+        """What is remembered under a key, or None."""
+
     def place(self, position: Position, column: str | None = None) -> str: ...
 
     def cell(self, position: Position, column: str) -> str: ...
 
     def person(self, position: Position) -> str: ...
-
-    def task_points(self, dimensions: Axis) -> tuple[Axis, Node, Node]:
-        """For variables drawn in each task: an axis, standard normal points along it, and their log weights."""
 
 
 def first_where(data: Dataset, condition: Node) -> Position | None:
@@ -84,7 +108,9 @@ def settled(data: Dataset, node: Node, ones: bool = False) -> Node:
     return ONE if ones and (values == 1).all() else array(values, node.axes, first_column(node))
 
 
-def at_level(data: Dataset, root: Node, level: Axis, span: Span, what: str, also: Sequence[Axis] = ()) -> Node:
+def at_level(
+    data: Dataset, root: Node, level: Axis, span: Span, what: str, also: Sequence[Axis] = (), fix: str = ""
+) -> Node:
     """`root` with one value for each person or task, or an error where it has several. Blanks do not count."""
 
     def deeper(node: Node) -> list[Axis]:
@@ -93,7 +119,7 @@ def at_level(data: Dataset, root: Node, level: Axis, span: Span, what: str, also
     def collapse(node: Node) -> Node | None:
         if not deeper(node):
             return node
-        return _collapsed(data, node, level, deeper(node), span, what) if node.known else None
+        return _collapsed(data, node, level, deeper(node), span, what, fix) if node.known else None
 
     result = rewrite(root, collapse)
     if deeper(result):
@@ -102,7 +128,7 @@ def at_level(data: Dataset, root: Node, level: Axis, span: Span, what: str, also
     return result
 
 
-def _collapsed(data: Dataset, node: Node, level: Axis, deeper: list[Axis], span: Span, what: str) -> Node:
+def _collapsed(data: Dataset, node: Node, level: Axis, deeper: list[Axis], span: Span, what: str, fix: str) -> Node:
     values = evaluate(node, data.panel)
     others = tuple(at for at, axis in enumerate(node.axes) if axis in deeper and axis is not TASK)
     low, high = np.fmin.reduce(values, others), np.fmax.reduce(values, others)
@@ -118,5 +144,4 @@ def _collapsed(data: Dataset, node: Node, level: Axis, deeper: list[Axis], span:
     inside = data.person(position) if level is PERSON else "one task"
     subject = f"`{column}`" if column else "it"
     message = f"{what} must have one value for each {level.name}, but {subject} varies within {inside}"
-    fix = "use `outcome` for an answer given in each task" if "measure" in what else ""
     raise error("varies-within", span, f"{message}: see {data.place(position, column)}", fix)

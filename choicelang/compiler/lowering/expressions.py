@@ -47,6 +47,7 @@ class Expressions:
         self.positive: list[Node] = []  # what must not start at zero
         self.gaps: list[Node] = []  # between the sides of each `<`, `max` and the like
         self.variable: Callable[[str, Context], Node] | None = None
+        self.task_draws: Axis | None = None  # the points of variables drawn in each task, if there are any
         self.splines: dict[syntax.Call, Callable[[Context], Node]] = {}
         self._named: dict[tuple[str, Context], Value] = {}
 

@@ -1,4 +1,4 @@
-"""The labels behind `per NAME`, where NAME is a column, a `let`, or a column for each alternative."""
+"""The labels behind `per NAME`: the classes, the alternatives, or the values of a column or a `let`."""
 
 from collections.abc import Sequence
 
@@ -7,13 +7,31 @@ import numpy as np
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import Node
 from choicelang.compiler.lowering.expressions import Context, Expressions
+from choicelang.compiler.lowering.registry import Index
 from choicelang.compiler.models.situation import Alternatives
 from choicelang.dsl import syntax
+from choicelang.dsl.diagnostics import error
 from choicelang.dsl.labels import TEXT, label_order, label_text, label_value
 from choicelang.dsl.model import ALT
 
 
-def index_labels(expressions: Expressions, word: syntax.Word, choice_sets: Sequence[Alternatives]) -> list[str]:
+def index_for(expressions: Expressions, choice_sets: Sequence[Alternatives], word: syntax.Word) -> Index:
+    """The index that `per WORD` stands for."""
+    model, data = expressions.model, expressions.data
+    if word.text == "class":
+        if not model.classes:
+            raise error("no-classes", word.span, "`per class` needs classes", "add a line such as `classes 2`")
+        return Index("class", model.classes)
+    if word.text == "alternative":
+        if not choice_sets:
+            raise error("no-alternative", word.span, "there are no alternatives without a `choice` block")
+        return Index(word.text, tuple(dict.fromkeys(label for one in choice_sets for label in one.labels)))
+    labels = data.remember(f"labels of {word.text}", lambda: _labels(expressions, word, choice_sets))
+    by_code = {label_text(repr(code)): text for text, code in data.codes(word.text).items()}
+    return Index(word.text, tuple(labels), by_code=by_code)
+
+
+def _labels(expressions: Expressions, word: syntax.Word, choice_sets: Sequence[Alternatives]) -> list[str]:
     if word.text in expressions.model.lets:
         return _values_of_let(expressions, word, choice_sets)
     data = expressions.data

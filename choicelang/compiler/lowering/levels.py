@@ -10,7 +10,7 @@ from choicelang.compiler.graph.algebra import both, missing, negation, recode, w
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import Node, nodes
 from choicelang.compiler.lowering.dataset import first_column, first_where, value_at
-from choicelang.compiler.lowering.expressions import Context, Expressions
+from choicelang.compiler.lowering.expressions import PLAIN, Context, Expressions
 from choicelang.compiler.models.parameters import Parameter, Role
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error, listed
@@ -111,20 +111,21 @@ class Scale:
                 )
         else:
             cuts = tuple(expressions.parameter(name, self.name.span, context) for name in self.names)
-        self._keep_in_order(cuts)
+        if not self._are_parameters(cuts):
+            expressions.positive += [high - low for low, high in pairwise(cuts)]
         return cuts
 
-    def _keep_in_order(self, cuts: tuple[Node, ...]) -> None:
-        registry, panel = self.expressions.registry, self.expressions.data.panel
-        if not all(cut.op == "element" and cut.args[0] is registry.vector and cut.axes == cuts[0].axes for cut in cuts):
-            self.expressions.positive += [high - low for low, high in pairwise(cuts)]
-            return
-        for group in zip(*(evaluate(cut.args[1], panel).astype(int).ravel().tolist() for cut in cuts), strict=True):
-            if len(group) > 1 and not any(set(group) & set(other) for other in registry.parameters.increasing):
-                registry.parameters.increasing.append(group)
-                for number, start in zip(group, self.starts, strict=True):
-                    registry.parameters.items[number].default = start
-                    registry.parameters.items[number].role = Role.THRESHOLD
+    def ordered_parameters(self) -> list[tuple[int, ...]]:
+        """If the thresholds are plain parameters, the numbers of each set of them: one set for each class."""
+        cuts, panel = self.cuts(PLAIN), self.expressions.data.panel
+        if not self._are_parameters(cuts):
+            return []
+        numbers = (evaluate(cut.args[1], panel).astype(int).ravel().tolist() for cut in cuts)
+        return list(dict.fromkeys(zip(*numbers, strict=True)))
+
+    def _are_parameters(self, cuts: tuple[Node, ...]) -> bool:
+        vector = self.expressions.registry.vector
+        return all(cut.op == "element" and cut.args[0] is vector and cut.axes == cuts[0].axes for cut in cuts)
 
 
 def _stays_above(low: Node, high: Node) -> bool:

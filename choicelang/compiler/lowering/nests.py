@@ -11,7 +11,7 @@ from choicelang.compiler.graph.node import ONE, Node, add
 from choicelang.compiler.lowering.alternatives import label_position, refuse_repeats
 from choicelang.compiler.lowering.dataset import first_where
 from choicelang.compiler.lowering.expressions import Context, Expressions
-from choicelang.compiler.lowering.ranges import at_values, keep_fraction, require_positive
+from choicelang.compiler.lowering.ranges import Fraction, at_values, require_fraction, require_positive
 from choicelang.compiler.lowering.registry import entry_name
 from choicelang.compiler.models.arguments import Slot, bind
 from choicelang.compiler.models.parameters import Parameter, Role
@@ -57,10 +57,9 @@ class Nests:
                 self.parents[label][name] = member
         for name, line in self.lines.items():
             if not bind(line.head, [LAMBDA]):
-                family = expressions.registry.left_out(name, LAMBDA, line.head.function.span)
-                if any(len(self.parents[label]) > 1 for label in self.members[name]):
-                    family.pattern.default = CROSSED_START
-                    family.expand()
+                crossed = any(len(self.parents[label]) > 1 for label in self.members[name])
+                default = CROSSED_START if crossed else None
+                expressions.registry.left_out(name, LAMBDA, line.head.function.span, default=default)
         self.top = [label for label, parents in self.parents.items() if not parents]
         self._check_shape()
         self.estimated = {label: self._declare_shares(label) for label in self.parents}
@@ -87,6 +86,16 @@ class Nests:
         for nest, member in unstated[:-1]:
             self.expressions.registry.declare(Parameter(names[nest], member.span, None, 1 / len(unstated), 0, 1))
         return names
+
+    @property
+    def fractions(self) -> list[Fraction]:
+        """The shares that are written out."""
+        return [
+            Fraction(member.share, "a share", 1 / len(parents))
+            for parents in self.parents.values()
+            for member in parents.values()
+            if member.share
+        ]
 
     def outline(self, name: str) -> Branch:
         def share(label: str, nest: str) -> str:
@@ -130,20 +139,17 @@ class Nests:
         for nest, member in parents.items():
             if member.share:
                 shares[nest] = per_task(member.share, f"the share of `{label}`")
-                keep_fraction(expressions, member.share, shares[nest], asked, "a share", 1 / len(parents))
+                require_fraction(expressions, shares[nest], member.share.span, asked, "a share")
         rest, complete = 1 - add(*shares.values()), len(shares) == len(parents)
         if shares:
             self._check_sum(label, absolute(rest) if complete else -rest, asked, complete)
-        group = tuple(expressions.registry.numbers[name] for name in names.values())
-        if group and group not in (groups := expressions.registry.parameters.shares):
-            groups.append(group)
         fractions = {nest: expressions.parameter(name, parents[nest].span, context) for nest, name in names.items()}
         last = 1 - add(*fractions.values())
         return {nest: shares.get(nest) or rest * fractions.get(nest, last) for nest in parents}
 
     def _check_sum(self, label: str, excess: Node, asked: Node, complete: bool) -> None:
         """Shares that are all given must sum to 1 whatever the parameters, so other values are tried too."""
-        data, items = self.expressions.data, self.expressions.registry.parameters.items
+        data, items = self.expressions.data, self.expressions.registry.entries()
         for nudge in (0, 0.01)[: 1 + complete]:
             values = [item.value + nudge * (not item.fixed) / (1 + at) ** 0.5 for at, item in enumerate(items)]
             if first_where(data, both(asked, less(1e-9, at_values(self.expressions, excess, values)))) is not None:

@@ -11,8 +11,17 @@ from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import did_you_mean, error
 
 
+def refuse_column_names(expressions: Expressions) -> None:
+    """Refuse a declared name that is also a column. New data may have such a column, which is then not read."""
+    model, data = expressions.model, expressions.data
+    for name in data.names if data.fitting else ():
+        if name in model.declared and name not in model.lets:
+            message = f"`{name}` is declared here, but is also a column of {data.name}"
+            raise error("name-is-column", model.declared[name].span, message, "give it another name")
+
+
 def declare_params(expressions: Expressions, index_for: Callable[[syntax.Word], Index]) -> None:
-    """This comes after all other declarations. Whole names go first, then single entries."""
+    """Declare or refine what `param` lines name: whole names, then single entries. All else is declared by then."""
     registry = expressions.registry
     pairs = [(name, statement) for statement in expressions.model.params for name in statement.names]
     for name, statement in sorted(pairs, key=lambda pair: len(pair[0].labels)):
@@ -22,12 +31,12 @@ def declare_params(expressions: Expressions, index_for: Callable[[syntax.Word], 
             fix = did_you_mean(name.span.text, registry.families, "declare the plain name, followed by `per ...`")
             raise error("unknown-label", name.span, message, fix)
         if found and name.labels:
-            for entry in found[0].matching(found[1]):
-                _refine(expressions, entry, statement)
+            family, pinned = found
+            for key in family.keys(pinned):
+                family.entries[key] = _refined(expressions, family.entries[key], statement)
             continue
         old = registry.families.pop(name.text) if found else None
-        pattern = old.pattern if old else Parameter(name.text, name.span)
-        _refine(expressions, pattern, statement)
+        pattern = _refined(expressions, old.pattern if old else Parameter(name.text, name.span), statement)
         registry.declare(pattern, _indexes(statement.per, index_for) or (old.indexes if old else ()))
 
 
@@ -41,17 +50,17 @@ def _indexes(clauses: Sequence[syntax.Per], index_for: Callable[[syntax.Word], I
     return indexes
 
 
-def _refine(expressions: Expressions, parameter: Parameter, statement: syntax.Param) -> None:
+def _refined(expressions: Expressions, parameter: Parameter, statement: syntax.Param) -> Parameter:
     if statement.low and statement.high:
         low, high = expressions.number(statement.low), expressions.number(statement.high)
-        parameter.low, parameter.high = max(low, parameter.low), min(high, parameter.high)
+        parameter = replace(parameter, low=max(low, parameter.low), high=min(high, parameter.high))
         if not parameter.low < parameter.high:
             message = f"no value of `{parameter.name}` lies between {parameter.low:g} and {parameter.high:g}"
             raise error("empty-bounds", statement.low.span, message, "put the lower bound first, or use `fixed`")
     if statement.start:
-        start = parameter.start = expressions.number(statement.start)
+        start = expressions.number(statement.start)
+        parameter = replace(parameter, start=start)
         if not (math.isfinite(start) and parameter.low <= start <= parameter.high):
             message = f"`{parameter.name}` must lie between {parameter.low:g} and {parameter.high:g}, not at {start:g}"
             raise error("start-out-of-bounds", statement.start.span, message)
-    if statement.fixed:
-        parameter.fixed, parameter.start = True, parameter.value
+    return replace(parameter, fixed=True, start=parameter.value) if statement.fixed else parameter

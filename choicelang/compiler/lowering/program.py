@@ -1,124 +1,165 @@
-"""A model on its data: all its parts as graphs, and the likelihood that joins them."""
+"""`lower` turns a checked model and its data into a `Program`: a frozen record of parameters and graphs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from types import MappingProxyType
 
-from choicelang.compiler.graph.algebra import apply, element, logsumexp, position, stack, total, where
-from choicelang.compiler.graph.node import CLASS_RANK, ONE, PERSON, TASK, ZERO, Axis, Node, add, nodes, rewrite
+from choicelang.compiler.graph.algebra import apply, logsumexp, stack, total, where
+from choicelang.compiler.graph.node import CLASS_RANK, ONE, PERSON, TASK, ZERO, Axis, Node, add
 from choicelang.compiler.lowering.answers import Answer
-from choicelang.compiler.lowering.breakpoints import start_among_data
+from choicelang.compiler.lowering.breakpoints import breakpoints
 from choicelang.compiler.lowering.choices import Block
+from choicelang.compiler.lowering.constraints import bound_fractions, mark_membership, mark_screens, order_thresholds
 from choicelang.compiler.lowering.coverage import check_coverage
-from choicelang.compiler.lowering.dataset import Dataset, at_level
+from choicelang.compiler.lowering.dataset import Dataset, Purpose
 from choicelang.compiler.lowering.expressions import PLAIN, Context, Expressions
-from choicelang.compiler.lowering.indexes import index_labels
-from choicelang.compiler.lowering.params import declare_params
-from choicelang.compiler.lowering.registry import Index, Registry
-from choicelang.compiler.lowering.splines import declare_splines
-from choicelang.compiler.lowering.starts import find_mirrors, lift_off_zero
-from choicelang.compiler.lowering.variables import Standard, Variables, kernel_draws
-from choicelang.compiler.models.parameters import Parameter, Role
-from choicelang.dsl import syntax
-from choicelang.dsl.diagnostics import error
-from choicelang.dsl.labels import label_text
+from choicelang.compiler.lowering.indexes import index_for
+from choicelang.compiler.lowering.membership import declare_membership, log_class_probabilities, membership_index
+from choicelang.compiler.lowering.mirrors import with_mirrors
+from choicelang.compiler.lowering.params import declare_params, refuse_column_names
+from choicelang.compiler.lowering.registry import Registry
+from choicelang.compiler.lowering.splines import Spline, declare_splines
+from choicelang.compiler.lowering.starts import with_starts
+from choicelang.compiler.lowering.variables import Draws as Draws
+from choicelang.compiler.lowering.variables import Variables, kernel_draws, task_quadrature
+from choicelang.compiler.lowering.weights import Weights, read_weights
+from choicelang.compiler.models.parameters import Parameters
+from choicelang.dsl.diagnostics import Span
 from choicelang.dsl.model import CheckedModel
 from choicelang.dsl.settings import CENTRED_SCHEMES
 
-Draws = Callable[[Axis, Axis | None], Standard]  # given the axes of dimensions and classes
 Factor = tuple[Node, Node]  # a log-probability, and the mask under which it counts
 
 
+def lower(model: CheckedModel, data: Dataset, draws: Draws | None = None, task_draws: Draws | None = None) -> "Program":
+    """Lower a model on its data. `draws` and `task_draws` replace its own integration, to predict or simulate."""
+    registry = Registry(Axis("latent_class", len(model.classes), rank=CLASS_RANK) if model.classes else None)
+    expressions = Expressions(model, data, registry)
+
+    # Each part declares what it estimates. Then the parameters are numbered, and expressions can read them.
+    refuse_column_names(expressions)
+    blocks = tuple(Block(expressions, statement) for statement in model.choices)
+    answers = tuple(Answer(expressions, statement) for statement in model.answers)
+    check_coverage(data, blocks, answers)
+    index = partial(index_for, expressions, [block.alternatives for block in blocks])
+    variables = Variables(expressions, index)
+    declare_membership(expressions)
+    splines = declare_splines(expressions, blocks, answers)
+    declare_params(expressions, index)
+    parameters = registry.close()
+    centred = not draws and model.settings.scheme in CENTRED_SCHEMES
+    variables.close(
+        draws or partial(kernel_draws, centred=centred), task_draws or partial(task_quadrature, data.task_rule)
+    )
+
+    # Where the parameters stand in the model gives them bounds, ties and roles.
+    penalties = tuple(spline.penalty for spline in splines)
+    parameters = replace(parameters, correlations=tuple(variables.correlations), penalties=penalties)
+    parameters = bound_fractions(parameters, registry, blocks)
+    parameters = mark_membership(parameters, variables)
+    parameters = mark_screens(parameters, blocks)
+    parameters = order_thresholds(parameters, answers)
+    parameters = with_mirrors(parameters, expressions, variables.first)
+    registry.adopt(parameters)
+
+    # Data that hold answers must give a likelihood, and lowering it shows where the parameters can start.
+    scored = data.purpose in (Purpose.FIT, Purpose.SCORE) and not draws
+    if scored:
+        _lower_likelihood(expressions, blocks, answers)
+    parameters = with_starts(parameters, expressions, blocks, choose=scored and data.fitting)
+    registry.adopt(parameters)
+
+    return Program(
+        parameters=parameters,
+        expressions=expressions,
+        blocks=blocks,
+        answers=answers,
+        variables=variables,
+        splines=splines,
+        centred=centred,
+        spans=MappingProxyType(dict(expressions.spans)),
+        positive=tuple(expressions.positive),
+        columns=MappingProxyType(data.columns_read()),
+        has_breakpoints=any(breakpoints(expressions)),
+    )
+
+
+def _lower_likelihood(expressions: Expressions, blocks: Sequence[Block], answers: Sequence[Answer]) -> None:
+    """Lower each factor of the likelihood. The parts keep their graphs, and `expressions` notes what they read."""
+    for block in blocks:
+        block.log_probability()
+    for answer in answers:
+        answer.log_probability()
+    if expressions.model.classes:
+        membership_index(expressions)
+    read_weights(expressions)
+
+
+@dataclass(frozen=True, eq=False)
 class Program:
-    """`draws` and `task_draws` replace the model's own integration, for prediction and simulation."""
+    """A model on its data. Its methods build graphs, and none of them changes it.
 
-    def __init__(
-        self, model: CheckedModel, data: Dataset, draws: Draws | None = None, task_draws: Draws | None = None
-    ) -> None:
-        self.model, self.data = model, data
-        self.classes = Axis("latent_class", len(model.classes), rank=CLASS_RANK) if model.classes else None
-        self.registry = Registry(self.classes)
-        self.expressions = Expressions(model, data, self.registry)
-        self.centred = not draws and model.settings.scheme in CENTRED_SCHEMES
-        self._refuse_clashes()
+    The last four fields describe the likelihood, and so are whole only for data that hold answers.
+    """
 
-        self.blocks = [Block(self.expressions, statement) for statement in model.choices]
-        self.answers = [Answer(self.expressions, statement) for statement in model.answers]
-        if data.fitting:
-            check_coverage(data, self.blocks, self.answers)
-        self.variables = Variables(self.expressions, self._index)
-        if model.classes and "membership" not in model.formulas:
-            span = next(statement.span for statement in model.statements if isinstance(statement, syntax.Classes))
-            index = Index("class", model.classes, model.classes[-1])
-            self.registry.declare(Parameter("membership", span, role=Role.MEMBERSHIP), [index])
-        self.splines = declare_splines(self.expressions, self.blocks, self.answers) if model.has_splines else []
-        declare_params(self.expressions, self._index)
-        self.registry.close()
-        self.parameters = self.registry.parameters
+    parameters: Parameters
+    expressions: Expressions  # lowers any other expression of the model
+    blocks: Sequence[Block]
+    answers: Sequence[Answer]
+    variables: Variables
+    splines: Sequence[Spline]
+    centred: bool  # whether each person's points have a centre and a shape of their own
+    spans: Mapping[Node, Span]  # where each expression is written
+    positive: Sequence[Node]  # scales, divisors and whatever else must stay above zero
+    columns: Mapping[Node, tuple[str, bool]]  # each column that is read: its name, and whether as a label
+    has_breakpoints: bool  # whether a parameter is compared with data, which puts kinks in the likelihood
 
-        for spline in self.splines:
-            spline.close()
-        self.variables.close()
-        self.expressions.variable = self.variables.value
-        self.variables.person = self._standard(False, draws or partial(kernel_draws, centred=self.centred))
-        self.variables.task = self._standard(True, task_draws or self._task_points)
-        for answer in self.answers:
-            answer.task_draws = self.variables.task.axis
+    @property
+    def model(self) -> CheckedModel:
+        return self.expressions.model
 
-    def _standard(self, each_task: bool, draws: Draws) -> Standard:
-        dimensions = Axis("dimension", self.variables.counts[each_task])
-        return draws(dimensions, self.classes) if dimensions.size else Standard(dimensions, ZERO)
+    @property
+    def data(self) -> Dataset:
+        return self.expressions.data
 
-    def _task_points(self, dimensions: Axis, classes: Axis | None) -> Standard:
-        axis, z, log_weight = self.data.task_points(dimensions)
-        return Standard(dimensions, z, axis, log_weight)
+    @property
+    def registry(self) -> Registry:
+        return self.expressions.registry
 
-    def _refuse_clashes(self) -> None:
-        for name in self.data.names if self.data.fitting else ():
-            if name in self.model.declared and name not in self.model.lets:
-                message = f"`{name}` is declared here, but is also a column of {self.data.name}"
-                raise error("name-is-column", self.model.declared[name].span, message, "give it another name")
+    @property
+    def classes(self) -> Axis | None:
+        return self.registry.classes
 
-    def _index(self, word: syntax.Word) -> Index:
-        if word.text == "class":
-            if not self.model.classes:
-                raise error("no-classes", word.span, "`per class` needs classes", "add a line such as `classes 2`")
-            return Index("class", self.model.classes)
-        if word.text == "alternative":
-            if not self.blocks:
-                raise error("no-alternative", word.span, "there are no alternatives without a `choice` block")
-            return Index(word.text, tuple({label: 0 for block in self.blocks for label in block.alternatives.labels}))
-        choice_sets = [block.alternatives for block in self.blocks]
-        labels = self.data.remember(f"labels of {word.text}", lambda: index_labels(self.expressions, word, choice_sets))
-        by_code = {label_text(repr(code)): text for text, code in self.data.codes(word.text).items()}
-        return Index(word.text, tuple(labels), by_code=by_code)
+    @cached_property
+    def weights(self) -> Weights:
+        return read_weights(self.expressions)
+
+    def fixing(self, values: Mapping[str, float]) -> "Program":
+        """The same program with some parameters fixed, by name."""
+        return replace(self, parameters=self.parameters.fixing(values))
+
+    def starting(self, values: Mapping[str, float]) -> "Program":
+        """The same program with some parameters started elsewhere, by name."""
+        return replace(self, parameters=self.parameters.starting(values))
 
     def log_membership(self, context: Context = PLAIN) -> Node:
         """The log of each class's probability."""
         if not self.classes:
             return ZERO
-        if formula := self.model.formulas.get("membership"):
-            index = at_level(self.data, self.expressions.node(formula, context), PERSON, formula.span, "`membership`")
-            self.expressions.require(index, formula.span)
-            drawn = self.variables.person.axis in index.axes  # then a shared parameter may be a latent variable's
-            for parameter in (self.parameters.items[at] for at in self.registry.used(index, self.data.panel)):
-                if (parameter.in_class is not None or not drawn) and parameter.role is Role.COEFFICIENT:
-                    parameter.role = Role.MEMBERSHIP
-        else:
-            index = self.expressions.parameter("membership", self.registry.families["membership"].pattern.span)
-        z = self.variables.person.z
-        if self.classes not in z.axes or z not in nodes(index):
-            return index - logsumexp(self.classes, index)
-        # Each class has points of its own, and the indexes of all its rivals must be taken at those same points.
-        rivals = Axis("rival_class", self.classes.size)
-        return index - logsumexp(rivals, _along(index, self.classes, rivals, z))
+        index = membership_index(self.expressions, context)
+        return log_class_probabilities(index, self.classes, self.variables.person.z)
 
     def log_prior(self, context: Context = PLAIN) -> Node:
         """The log weight of each draw and class, before anything is observed."""
         return self.variables.person.log_weight + self.log_membership(context)
 
-    def log_conditional(self, blocks: Sequence[Block], answers: Sequence[Answer]) -> Node:
-        """The log-probability of these parts of a person's record, given their draw and class."""
+    def log_conditional(self, blocks: Sequence[Block], answers: Sequence[Answer], weight: Node = ONE) -> Node:
+        """The log-probability of these parts of a person's record, given their draw and class.
+
+        `weight` multiplies each task's.
+        """
         factors = {TASK: [(block.log_probability(), block.asked) for block in blocks], PERSON: list[Factor]()}
         alike: dict[tuple[Axis, str, int], list[Factor]] = defaultdict(list)
         for answer in answers:
@@ -130,7 +171,8 @@ class Program:
         if inner.axis and (drawn := [factor for factor in factors[TASK] if inner.axis in factor[0].axes]):
             joint = add(inner.log_weight, *(where(mask, body, 0) for body, mask in drawn))
             factors[TASK] = [*(f for f in factors[TASK] if f not in drawn), (logsumexp(inner.axis, joint), ONE)]
-        return add(*(total(TASK, *f) for f in factors[TASK]), *(where(mask, body, 0) for body, mask in factors[PERSON]))
+        tasks = (total(TASK, weight * body, mask) for body, mask in factors[TASK])
+        return add(*tasks, *(where(mask, body, 0) for body, mask in factors[PERSON]))
 
     def integrated(self, log_integrand: Node) -> Node:
         """The log of the sum over draws and classes."""
@@ -140,30 +182,14 @@ class Program:
 
     @cached_property
     def log_integrand(self) -> Node:
-        integrand = self.log_prior() + self.log_conditional(self.blocks, self.answers)
-        start_among_data(self.expressions)
-        lift_off_zero(self.expressions)
-        self.parameters.mirrors = find_mirrors(self.expressions, self.variables.first)
-        return integrand
+        """The log of each term of a person's likelihood, by draw and class."""
+        return self.log_prior() + self.log_conditional(self.blocks, self.answers, self.weights.relative)
 
     @cached_property
     def loglik(self) -> Node:
         """Each person's log-likelihood."""
         mixture = self.classes or self.variables.person.axis
         return self.integrated(apply("traced", self.log_integrand)) if mixture else self.log_integrand
-
-
-def _along(root: Node, old: Axis, new: Axis, kept: Node) -> Node:
-    """`root` with one axis in place of another, except within `kept`."""
-
-    def moved(node: Node) -> Node | None:
-        if node is kept or old not in node.axes:
-            return node
-        if node.op == "stack" and node.detail is old:
-            return stack(new, [rewrite(layer, moved) for layer in node.args])
-        return element(node, old, position(new)) if node.known else None
-
-    return rewrite(root, moved)
 
 
 def _looped(factors: list[Factor]) -> Factor:

@@ -1,6 +1,7 @@
 """Values that must be positive, or lie between 0 and 1: checked if they are data, and started there if not."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from choicelang.compiler.graph.algebra import at_most, both, less
 from choicelang.compiler.graph.node import ZERO, Node, rewrite
@@ -8,6 +9,14 @@ from choicelang.compiler.lowering.dataset import first_column, first_where, valu
 from choicelang.compiler.lowering.expressions import Expressions
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Span, error
+
+
+class Fraction(NamedTuple):
+    """An expression that must lie between 0 and 1. If it is just a parameter, that gets these bounds and `start`."""
+
+    written: syntax.Expression
+    what: str
+    start: float
 
 
 def at_values(expressions: Expressions, node: Node, values: Sequence[float]) -> Node:
@@ -21,18 +30,9 @@ def require_positive(expressions: Expressions, node: Node, span: Span, mask: Nod
     _refuse(expressions, node, both(mask, at_most(node, 0)), span, f"{what} must be positive")
 
 
-def keep_fraction(
-    expressions: Expressions, written: syntax.Expression, node: Node, mask: Node, what: str, start: float
-) -> None:
-    """A parameter that is itself the fraction gets bounds and a start."""
+def require_fraction(expressions: Expressions, node: Node, span: Span, mask: Node, what: str) -> None:
     outside = less(0, less(node, 0) + less(1, node))
-    _refuse(expressions, node, both(mask, outside), written.span, f"{what} must lie between 0 and 1")
-    if isinstance(written, syntax.Name) and (found := expressions.registry.find(written)):
-        for entry in found[0].matching(found[1]):
-            entry.default, entry.low, entry.high = start, max(entry.low, 0), min(entry.high, 1)
-            if not 0 <= entry.value <= 1:
-                message = f"`{entry.name}` is {what}, so it must lie between 0 and 1, not at {entry.value:g}"
-                raise error("start-out-of-bounds", written.span, message)
+    _refuse(expressions, node, both(mask, outside), span, f"{what} must lie between 0 and 1")
 
 
 def _refuse(expressions: Expressions, node: Node, wrong: Node, span: Span, rule: str) -> None:

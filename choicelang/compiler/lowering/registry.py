@@ -57,7 +57,7 @@ class Family:
                 in_class=next((index.labels.index(label) for index, label in pairs if index.name == "class"), None),
             )
             if any(label == index.base for index, label in pairs):
-                self.entries[key].fixed, self.entries[key].start = True, self.pattern.value
+                self.entries[key] = replace(self.entries[key], fixed=True, start=self.pattern.value)
 
     def pinned(self, name: syntax.Name) -> dict[int, int]:
         """The indexes that `name[labels]` settles, from the first on, or else the only one that has the label."""
@@ -72,8 +72,11 @@ class Family:
                 return {having[0]: self.indexes[having[0]].position(name.labels[0])}
         return {at: self.indexes[at].position(word) for at, word in enumerate(name.labels)}
 
+    def keys(self, pinned: dict[int, int]) -> list[tuple[int, ...]]:
+        return [key for key in self.entries if all(key[at] == label for at, label in pinned.items())]
+
     def matching(self, pinned: dict[int, int]) -> list[Parameter]:
-        return [entry for key, entry in self.entries.items() if all(key[at] == label for at, label in pinned.items())]
+        return [self.entries[key] for key in self.keys(pinned)]
 
 
 def entry_name(name: str, labels: Sequence[str]) -> str:
@@ -88,7 +91,6 @@ class Registry:
         self.families: dict[str, Family] = {}
         self.aliases: dict[str, str] = {}
         self.correlations: list[list[str]] = []  # each matrix's parameters, below the diagonal and row by row
-        self.parameters = Parameters()
         self.numbers: dict[str, int] = {}
         self.closed = False
 
@@ -104,9 +106,12 @@ class Registry:
         family.expand()
         return family
 
-    def left_out(self, owner: str, slot: Slot, span: Span, indexes: Sequence[Index] = ()) -> Family:
-        """The parameter that stands for an argument that was left out."""
-        pattern = Parameter(f"{owner}.{slot.name}", span, default=slot.start, low=slot.low, role=slot.role)
+    def left_out(
+        self, owner: str, slot: Slot, span: Span, indexes: Sequence[Index] = (), default: float | None = None
+    ) -> Family:
+        """Declare the parameter that stands for an argument that was left out."""
+        default = slot.start if default is None else default
+        pattern = Parameter(f"{owner}.{slot.name}", span, default=default, low=slot.low, role=slot.role)
         return self.declare(pattern, indexes)
 
     def find(self, name: syntax.Name) -> tuple[Family, dict[int, int]] | None:
@@ -117,10 +122,20 @@ class Registry:
         family = self.families.get(name.text)
         return (family, family.pinned(name)) if family else None
 
-    def close(self) -> None:
+    def named(self, name: syntax.Syntax) -> list[int]:
+        """The numbers of the parameters that an expression is the name of, if it is one."""
+        found = self.find(name) if isinstance(name, syntax.Name) else None
+        return [self.numbers[entry.name] for entry in found[0].matching(found[1])] if found else []
+
+    def entries(self) -> tuple[Parameter, ...]:
+        """All parameters, in the order of the text."""
         families = sorted(self.families.values(), key=lambda family: family.pattern.span.start)
-        self.parameters.items = [entry for family in families for entry in family.entries.values()]
-        self.numbers = {name: at for at, name in enumerate(self.parameters.names)}
+        return tuple(entry for family in families for entry in family.entries.values())
+
+    def close(self) -> Parameters:
+        """Number the parameters, and return them as they were declared."""
+        declared = Parameters(self.entries())
+        self.numbers = {name: at for at, name in enumerate(declared.names)}
         self.axis = Axis("parameter", max(1, len(self.numbers)))
         self.theta = leaf("input", "theta", (self.axis,), active=True)
         self.vector, self._along = self.theta, self.axis  # what expressions read
@@ -128,6 +143,12 @@ class Registry:
             self.vector = cholesky(self.theta, self.axis, groups)
             self._along = self.vector.detail.target
         self.closed = True
+        return declared
+
+    def adopt(self, parameters: Parameters) -> None:
+        """Give the families their entries as the passes over the parameters left them."""
+        for family in self.families.values():
+            family.entries = {key: parameters.items[self.numbers[old.name]] for key, old in family.entries.items()}
 
     def at(self, index: Node | int) -> Node:
         return element(self.vector, self._along, index)

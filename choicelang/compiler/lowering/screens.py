@@ -8,12 +8,12 @@ from choicelang.compiler.graph.algebra import both, where
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import Node
 from choicelang.compiler.lowering.alternatives import label_position
-from choicelang.compiler.lowering.expressions import Context, Expressions
+from choicelang.compiler.lowering.expressions import PLAIN, Context, Expressions
 from choicelang.compiler.lowering.ranges import require_positive
 from choicelang.compiler.lowering.registry import Index
 from choicelang.compiler.models.arguments import Slot, bind, find
 from choicelang.compiler.models.error_terms import LOGISTIC, NORMAL, ErrorTerm
-from choicelang.compiler.models.parameters import Parameter, Role
+from choicelang.compiler.models.parameters import Role
 from choicelang.compiler.models.situation import Alternatives
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import did_you_mean, error
@@ -57,7 +57,6 @@ class Screen:
         self.written = [
             self.given.get(slot.name) or syntax.Name(self.span, f"{self.name}.{slot.name}") for slot in self.shape.slots
         ]
-        self._started = not expressions.data.fitting
 
     def log_passing(self, offered: Node, context: Context) -> Node:
         """The log of the probability that each slot passes. `offered` is 1 where that matters."""
@@ -69,35 +68,34 @@ class Screen:
             for part in (self.line.value, *written)
         )
         require_positive(expressions, spread, written[1].span, needed, "the spread of a threshold")
-        if not self._started and value.known:
-            self._start(where(needed, value, np.nan), *written)
         margin = value - mean if self.line.at_least else mean - value
         return where(among, self.shape.error.log_below(margin / spread), 0)
 
-    def _start(self, value: Node, mean: syntax.Expression, spread: syntax.Expression) -> None:
-        """Begin with a threshold as spread out as the attribute, which most alternatives pass."""
-        self._started = True
-        values = evaluate(value, self.expressions.data.panel)
-        if not (values := values[np.isfinite(values)]).size:
-            return
-        sd = float(values.std()) or 1.0
-        starts = float(values.mean()) + (-sd if self.line.at_least else sd), sd / self.shape.error.sd
-        for written, start in zip((mean, spread), starts, strict=True):
-            for entry in self._intercept(written):
-                entry.default = start
-                if written is mean and entry.role is Role.COEFFICIENT:
-                    entry.role = Role.SCREEN
+    def attribute(self) -> Node:
+        """What is compared with the threshold."""
+        return self.expressions.node(self.line.value, PLAIN.over(self.alternatives, self.members))
 
-    def _intercept(self, written: syntax.Expression) -> list[Parameter]:
-        """The parameter that stands alone in a sum, if one does, looking into `let`s and normal means."""
+    def starts(self, offered: Node) -> tuple[float, float] | None:
+        """The mean and spread of a threshold as spread out as the attribute, which most alternatives pass."""
+        if not (attribute := self.attribute()).known:
+            return None
+        needed = both(offered, self.alternatives.among(self.members))
+        values = evaluate(where(needed, attribute, np.nan), self.expressions.data.panel)
+        if not (values := values[np.isfinite(values)]).size:
+            return None
+        sd = float(values.std()) or 1.0
+        return float(values.mean()) + (-sd if self.line.at_least else sd), sd / self.shape.error.sd
+
+    def intercept(self, written: syntax.Expression) -> list[int]:
+        """The entries of the parameter that stands alone in a sum, looking into `let`s and normal means."""
         model, registry = self.expressions.model, self.expressions.registry
         match written:
             case syntax.Operation(operator="+", operands=terms):
-                return next(filter(None, map(self._intercept, terms)), [])
-            case syntax.Name() if found := registry.find(written):
-                return found[0].matching(found[1])
+                return next(filter(None, map(self.intercept, terms)), [])
+            case syntax.Name() if found := registry.named(written):
+                return found
             case syntax.Name(text=name) if name in model.lets and not self.expressions.data.has(name):
-                return self._intercept(model.lets[name].value)
+                return self.intercept(model.lets[name].value)
             case syntax.Name(text=name) if name in model.randoms:
-                return self._intercept(replace(written, text=f"{name}.mean"))
+                return self.intercept(replace(written, text=f"{name}.mean"))
         return []

@@ -17,8 +17,9 @@ from choicelang.compiler.models.arguments import Slot, bind
 from choicelang.compiler.models.parameters import Parameter, Penalty
 from choicelang.compiler.models.spline_basis import Basis, basis_for, knots_among
 from choicelang.dsl import syntax
+from choicelang.dsl.definitions import reached
 from choicelang.dsl.diagnostics import did_you_mean, error, listed
-from choicelang.dsl.model import template_pattern
+from choicelang.dsl.model import CheckedModel
 
 CRITERIA = ("reml", "gcv", "ubre")
 SLOTS = (Slot("x", required=True), Slot("smoothing"))
@@ -54,12 +55,14 @@ class Spline:
         seen = np.stack([evaluate(node, expressions.data.panel, axes).ravel() for node in (x, frequency)])
         return seen[:, np.isfinite(seen[0]) & (seen[1] > 0)]
 
-    def close(self) -> None:
-        """Once the parameters have their numbers."""
-        registry = self.expressions.registry
-        self.numbers = tuple(registry.numbers[name] for name in self.names)
+    @property
+    def numbers(self) -> tuple[int, ...]:
+        return tuple(self.expressions.registry.numbers[name] for name in self.names)
+
+    @property
+    def penalty(self) -> Penalty:
         matrix = tuple(map(tuple, np.diag(self.basis.roughness).tolist()))
-        registry.parameters.penalties.append(Penalty(self.name, self.numbers, matrix, self.smoothing))
+        return Penalty(self.name, self.numbers, matrix, self.smoothing)
 
     def at(self, x: Node) -> Node:
         registry, (first, *others) = self.expressions.registry, self.numbers
@@ -71,9 +74,11 @@ class Spline:
 
 
 def declare_splines(expressions: Expressions, blocks: Sequence[Block], answers: Sequence[Answer]) -> list[Spline]:
+    if not expressions.model.has_splines:
+        return []
     uses: dict[syntax.Call, list[Use]] = defaultdict(list)
     for part, use in _parts(expressions, blocks, answers):
-        for call in _calls(expressions, part, set()):
+        for call in _calls(expressions.model, part):
             uses[call].append(use)
     splines, counts = [], Counter[str]()
     for call in sorted(uses, key=lambda call: call.span.start):
@@ -101,19 +106,9 @@ def _parts(
         yield membership, (PLAIN, ONE)
 
 
-def _calls(expressions: Expressions, part: syntax.Syntax, followed: set[str]) -> Iterator[syntax.Call]:
+def _calls(model: CheckedModel, part: syntax.Syntax) -> Iterator[syntax.Call]:
     """The splines in a part of the model, and in the definitions that it uses."""
-    model = expressions.model
-    bodies: dict[str, syntax.Syntax] = {name: let.value for name, let in (model.lets | model.derived).items()}
-    bodies |= {name: variable.distribution for name, variable in (model.randoms | model.thresholds).items()}
-    for node in syntax.walk(part):
-        if isinstance(node, syntax.Call) and node.function.text == "spline":
-            yield node
-        elif isinstance(node, syntax.Name | syntax.Word) and node.text not in ("{alt}", "{class}"):
-            for name in filter(template_pattern(node.text).fullmatch, bodies):
-                if name not in followed:
-                    followed.add(name)
-                    yield from _calls(expressions, bodies[name], followed)
+    return (node for node in reached(model, [part]) if isinstance(node, syntax.Call) and node.function.text == "spline")
 
 
 def _smoothing(expressions: Expressions, given: syntax.Expression | None) -> float | str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from choicelang.compiler.graph.algebra import dot, element, position
 from choicelang.compiler.graph.node import DRAW, PERSON, ZERO, Axis, Node, array, in_order, leaf
+from choicelang.compiler.lowering.dataset import TaskRule
 from choicelang.compiler.lowering.expressions import Context, Expressions, by_alternative
 from choicelang.compiler.lowering.registry import Index, entry_name
 from choicelang.compiler.models.arguments import bind, find
@@ -29,6 +30,9 @@ class Standard:
     log_weight: Node = ZERO
 
 
+Draws = Callable[[Axis, Axis | None], Standard]  # given the axes of dimensions and classes
+
+
 def kernel_draws(dimensions: Axis, classes: Axis | None, centred: bool) -> Standard:
     """The draws as a kernel reads them from `Points`."""
     coordinates, owner = Axis("coordinate", dimensions.size + 1), (PERSON, *([classes] if classes else []))
@@ -44,6 +48,13 @@ def kernel_draws(dimensions: Axis, classes: Axis | None, centred: bool) -> Stand
     return Standard(dimensions, z, DRAW, log_weight - 0.5 * dot(columns, stored, stored))
 
 
+def task_quadrature(rule: TaskRule | None, dimensions: Axis, classes: Axis | None) -> Standard:
+    """The draws made in each task, as the points of a rule that all tasks share."""
+    assert rule
+    axis = Axis("task_draw", len(rule.points))
+    return Standard(dimensions, array(rule.points, (axis, dimensions)), axis, array(rule.log_weights, (axis,)))
+
+
 class Variables:
     """`person` and `task` are the draws at the two levels. `value` reads a variable through them."""
 
@@ -55,6 +66,7 @@ class Variables:
         self.counts = {False: 0, True: 0}  # by whether they are drawn in each task
         self.first: dict[str, int] = {}
         self.labels: tuple[str, ...] = ()
+        self.correlations: list[Correlation] = []
         for name, variable in self.model.randoms.items():
             span, by_alternative = self.model.declared[name].span, _each(variable) == "alternative"
             distribution = find(variable.distribution.function, DISTRIBUTIONS, "distribution")
@@ -81,20 +93,28 @@ class Variables:
             below = zip(*np.tril_indices(len(names), -1), strict=True)
             registry.correlations.append([entry_name("corr", [names[column], names[row]]) for row, column in below])
 
-    def close(self) -> None:
-        """Once the parameters have their numbers."""
+    def close(self, draws: Draws, task_draws: Draws) -> None:
+        """Attach the draws and the correlations, once the parameters have their numbers."""
         registry = self.expressions.registry
+        self.person = self._standard(draws, each_task=False)
+        self.task = self._standard(task_draws, each_task=True)
+        self.expressions.variable = self.value
+        self.expressions.task_draws = self.task.axis
         self._groups: dict[str, tuple[list[str], Axis, Axis, Node]] = {}
         tables = registry.vector.detail.places() if registry.correlations else ()
         for group, table in zip(self.model.correlations, tables, strict=True):
             names = [word.text for word in group.names]
             dimensions = tuple(self.first[name] for name in names)
             entries = tuple(table[np.tril_indices(len(names), -1)].tolist())
-            registry.parameters.correlations.append(Correlation(dimensions, entries))
+            self.correlations.append(Correlation(dimensions, entries))
             rows, columns = Axis("variable", len(names)), Axis("earlier", len(names))
             factor = registry.at(array(table, (rows, columns))) * array(np.tri(len(names)), (rows, columns))
             self._groups |= dict.fromkeys(names, (names, rows, columns, factor))
         self._correlated: dict[tuple[Axis, int], Node] = {}
+
+    def _standard(self, draws: Draws, each_task: bool) -> Standard:
+        dimensions = Axis("dimension", self.counts[each_task])
+        return draws(dimensions, self.expressions.registry.classes) if dimensions.size else Standard(dimensions, ZERO)
 
     def arguments(self, name: str, context: Context) -> tuple[Node, Node]:
         """A variable's location and spread."""

@@ -1,8 +1,10 @@
 """What the driver is told about a model's parameters. It needs to know nothing else about the model."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Any
 
 from choicelang.dsl.diagnostics import Span
 
@@ -19,7 +21,7 @@ class Role(StrEnum):
     MEMBERSHIP = "membership"
 
 
-@dataclass
+@dataclass(frozen=True)
 class Parameter:
     name: str
     span: Span
@@ -67,17 +69,41 @@ class Penalty:
     smoothing: float | str
 
 
-@dataclass
+@dataclass(frozen=True)
 class Parameters:
     """All parameters, fixed ones too, in the order of every vector of values, and the ties between them."""
 
-    items: list[Parameter] = field(default_factory=list)
-    correlations: list[Correlation] = field(default_factory=list)
-    increasing: list[tuple[int, ...]] = field(default_factory=list)  # each must stay in order
-    shares: list[tuple[int, ...]] = field(default_factory=list)  # each is positive and sums to at most 1
-    mirrors: list[Mirror] = field(default_factory=list)
-    penalties: list[Penalty] = field(default_factory=list)
+    items: tuple[Parameter, ...] = ()
+    correlations: tuple[Correlation, ...] = ()
+    increasing: tuple[tuple[int, ...], ...] = ()  # each must stay in order
+    shares: tuple[tuple[int, ...], ...] = ()  # each is positive and sums to at most 1
+    mirrors: tuple[Mirror, ...] = ()
+    penalties: tuple[Penalty, ...] = ()
 
     @property
     def names(self) -> list[str]:
         return [parameter.name for parameter in self.items]
+
+    def changing(self, numbers: Iterable[int], **fields: Any) -> "Parameters":
+        """A copy in which the parameters with these numbers have other fields."""
+        items = list(self.items)
+        for at in numbers:
+            items[at] = replace(items[at], **fields)
+        return replace(self, items=tuple(items))
+
+    def starting(self, values: Mapping[str, float]) -> "Parameters":
+        """A copy that starts at these values, by name. Fixed parameters stay where they are."""
+        items = (
+            replace(item, start=values[item.name]) if item.name in values and not item.fixed else item
+            for item in self.items
+        )
+        return replace(self, items=tuple(items))
+
+    def fixing(self, values: Mapping[str, float]) -> "Parameters":
+        """A copy with these parameters fixed at these values, by name. A fixed one can no longer change sign."""
+        items = (
+            replace(item, start=values[item.name], fixed=True) if item.name in values else item for item in self.items
+        )
+        held = {at for at, item in enumerate(self.items) if item.name in values}
+        mirrors = (mirror for mirror in self.mirrors if held.isdisjoint(mirror.parameters))
+        return replace(self, items=tuple(items), mirrors=tuple(mirrors))

@@ -9,7 +9,8 @@ import polars as pl
 from choicelang.compiler.graph.algebra import element, exp
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, Node, array, substitute
-from choicelang.compiler.lowering.program import Draws, Program
+from choicelang.compiler.lowering.dataset import Purpose
+from choicelang.compiler.lowering.program import Draws, lower
 from choicelang.compiler.lowering.variables import Standard
 from choicelang.compiler.passes.signature import Output
 from choicelang.dsl.diagnostics import Span, error
@@ -33,9 +34,9 @@ class Population:
         saved: Mapping[str, float],
         seed: np.random.SeedSequence,
     ) -> None:
-        self.sample = Sample(table, arrange(table, model.roles), model.roles, coding)
+        self.sample = Sample(table, arrange(table, model.roles), model.roles, coding, Purpose.SIMULATE)
         self.panel, self._random = self.sample.panel, np.random.default_rng(seed)
-        self.program = program = Program(model, self.sample, self._normals(PERSON), self._normals(TASK))
+        self.program = program = lower(model, self.sample, self._normals(PERSON), self._normals(TASK))
         self.theta = true_values(program, given, saved)
         self._known = program.registry.with_values(self.theta)
         self.classes = np.zeros(self.panel.n_persons, int)

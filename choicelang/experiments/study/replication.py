@@ -70,10 +70,7 @@ def prepared(candidate: Candidate, setting: Setting, frame: pl.DataFrame) -> Pro
         if name not in parameters.names or name not in truths:
             message = f"`{candidate.name}` cannot fix `{name}`: it must be a parameter, and have a true value"
             raise error("bad-study", None, message, did_you_mean(name, {*parameters.names} - {name}))
-        at = parameters.names.index(name)
-        parameters.items[at].fixed, parameters.items[at].start = True, truths[name]
-        parameters.mirrors = [mirror for mirror in parameters.mirrors if at not in mirror.parameters]
-    return problem
+    return problem.with_parameters(parameters.fixing({name: truths[name] for name in setting.fixed[candidate.name]}))
 
 
 def _fit(candidate: Candidate, setting: Setting, frame: pl.DataFrame, truth: TrueWtp, unanswered: set[str]) -> Record:
@@ -82,6 +79,10 @@ def _fit(candidate: Candidate, setting: Setting, frame: pl.DataFrame, truth: Tru
     for answer in problem.program.answers:
         if answer.scale and answer.name in unanswered:  # its thresholds would be matched with the wrong true ones
             raise error("empty-level", None, f"nobody gives one of the answers to `{answer.name}`")
+    if candidate.from_truth:
+        items = problem.program.parameters.items
+        inside = {i.name: truths[i.name] for i in items if i.name in truths and i.low <= truths[i.name] <= i.high}
+        problem = problem.with_parameters(problem.program.parameters.starting(inside))
     start = _start(problem.program.parameters, truths) if candidate.from_truth else None
     mistakes = [] if candidate.name in setting.identified else check_problem(problem, frame).errors
     if mistakes and not candidate.allow_unidentified:
@@ -114,9 +115,6 @@ def _failure(mistake: Diagnostic) -> Record:
 def _start(parameters: Parameters, truths: dict[str, float]) -> Array | None:
     """A whole start keeps the truth's signs and order of classes. With less, the usual search finds the rest."""
     free = [item for item in parameters.items if not item.fixed]
-    for item in free:
-        if item.name in truths and item.low <= truths[item.name] <= item.high:
-            item.start = truths[item.name]
     lacking = [item for item in free if item.start is None or item.name not in truths]
     if len(lacking) == len(free) or any(item.in_class is not None or item.role is Role.SPREAD for item in lacking):
         return None

@@ -143,7 +143,7 @@ def _components(group: FlatParameters) -> Diagnostic | None:
 def _scale(group: FlatParameters) -> Diagnostic | None:
     if group.flat.linear:
         return None
-    positive = group.program.expressions.positive
+    positive = group.program.positive
     used = {at for node in positive for at in group.program.registry.used(node, group.program.data.panel)}
     if not (scales := [at for at in group.items if at in used]):
         first = group.items[group.flat.members[0]]

@@ -84,7 +84,7 @@ class GenericValues:
             self._visit(program.expressions.node(membership), 1.0, 0.0, near)
         # Of what remains, such as the arguments of rules, less is known. The outermost expressions come last.
         self._settled |= np.isfinite(self.units)
-        for node in reversed(list(program.expressions.spans)):
+        for node in reversed(list(program.spans)):
             if node not in self._sizes and not self._settled.all():
                 self._visit(node, 1.0, 0.0, near=True)
                 self._settled |= np.isfinite(self.units)

@@ -104,7 +104,7 @@ def _integrated(first: ScoreMatrix, coordinates: Coordinates) -> list[FlatDirect
 
 
 def _refuse_negative_bases(program: Program) -> None:
-    for node, span in program.expressions.spans.items():
+    for node, span in program.spans.items():
         if node.op != "power" or not node.args[0].known or not node.args[1].active:
             continue
         if (at := first_where(program.data, less(node.args[0], 0))) is not None:
@@ -122,7 +122,7 @@ def _provably_flat(program: Program, flats: list[FlatDirection]) -> list[FlatDir
         return []
     cornered: set[Node] = set()
     doubtful: set[int] = set()
-    for node in nodes(*program.expressions.spans, enter=lambda node: not node.known):
+    for node in nodes(*program.spans, enter=lambda node: not node.known):
         compares = node.op in ("less", "at_most", "equal") and any(arg.active for arg in node.args)
         if compares or not node.known and not cornered.isdisjoint(node.args):
             cornered.add(node)

@@ -38,7 +38,9 @@ def likelihood_parts(model: CheckedModel) -> list[syntax.Syntax]:
 
 def family_of(program: Program, at: int) -> Family:
     item = program.parameters.items[at]
-    return next(f for f in program.registry.families.values() if any(entry is item for entry in f.entries.values()))
+    return next(
+        f for f in program.registry.families.values() if any(entry.name == item.name for entry in f.entries.values())
+    )
 
 
 def first_use(program: Program, at: int) -> Span:

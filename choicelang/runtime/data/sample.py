@@ -11,7 +11,7 @@ import polars as pl
 
 from choicelang.compiler.graph.interpreter import Integers
 from choicelang.compiler.graph.node import ONE, PERSON, TASK, Array, Axis, Node, array
-from choicelang.compiler.lowering.dataset import Kept, Position
+from choicelang.compiler.lowering.dataset import Kept, Position, Purpose, TaskRule
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Span
 from choicelang.runtime.data.arrangement import Arrangement
@@ -24,7 +24,7 @@ GLANCE = 256  # tasks that are enough to see that most columns vary
 
 
 class Sample:
-    """`coding` is what a fit learnt from its data. Give it to predict, and the answers may be absent."""
+    """`coding` is what a fit learnt from its data. With it, the data are for a forecast unless `purpose` says not."""
 
     def __init__(
         self,
@@ -32,15 +32,23 @@ class Sample:
         arrangement: Arrangement,
         roles: dict[str, syntax.Name],
         coding: dict[str, Any] | None = None,
+        purpose: Purpose | None = None,
+        task_dimensions: int = 0,
     ) -> None:
         self.table, self.arrangement, self.roles = table, arrangement, roles
         self.name, self.panel = table.name, arrangement.panel
-        self.fitting, self.coding = coding is None, dict(coding or {})
+        self.purpose = purpose or (Purpose.FIT if coding is None else Purpose.FORECAST)
+        self.coding = dict(coding or {})
+        self.task_rule = self._task_rule(task_dimensions)
         self.slots = Axis("alternative", arrangement.rows.shape[1]) if "alternative" in roles else None
         self.present = (
             array(arrangement.present, (TASK, self.slots)) if self.slots and arrangement.present is not None else ONE
         )
         self._columns: dict[tuple[str, bool], Node] = {}
+
+    @property
+    def fitting(self) -> bool:
+        return self.purpose is Purpose.FIT
 
     @property
     def names(self) -> Sequence[str]:
@@ -59,6 +67,9 @@ class Sample:
         if key not in self.coding:
             self.coding[key] = find()
         return self.coding[key]
+
+    def recall(self, key: str) -> Any:
+        return self.coding.get(key)
 
     def column(self, name: str, span: Span, as_label: bool = False) -> Node:
         if (name, as_label) not in self._columns:
@@ -126,14 +137,13 @@ class Sample:
             return (whole if (whole == labels.numbers).all() else labels.numbers.astype(float)).view(np.uint64)
         return np.array([int.from_bytes(blake2b(text.encode(), digest_size=8).digest()) for text in labels], np.uint64)
 
-    def task_points(self, dimensions: Axis) -> tuple[Axis, Node, Node]:
-        points, log_weights = task_rule(dimensions.size, self.coding.get(FINENESS, 1))
-        axis = Axis("task_draw", len(points))
-        return axis, array(points, (axis, dimensions)), array(log_weights, (axis,))
+    def _task_rule(self, dimensions: int) -> TaskRule | None:
+        return TaskRule(*task_rule(dimensions, self.coding.get(FINENESS, 1))) if dimensions else None
 
     def with_finer_task_points(self) -> "Sample":
         finer = copy(self)
         finer.coding = self.coding | {FINENESS: 2 * self.coding.get(FINENESS, 1)}
+        finer.task_rule = self.task_rule and finer._task_rule(self.task_rule.points.shape[1])
         return finer
 
 

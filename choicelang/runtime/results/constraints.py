@@ -26,7 +26,8 @@ def constrained(result: Result) -> Parameters:
         low, high = -math.inf if low is None else low, math.inf if high is None else high
         items.append(Parameter(name, span, estimate.estimate, low=low, high=high, fixed=estimate.fixed))
     correlations = [Correlation((), tuple(entries)) for entries in found["correlations"]]
-    return Parameters(items, correlations, [*map(tuple, found["increasing"])], [*map(tuple, found["shares"])])
+    increasing, shares = (tuple(map(tuple, found[tie])) for tie in ("increasing", "shares"))
+    return Parameters(tuple(items), tuple(correlations), increasing, shares)
 
 
 def _ends(item: Parameter) -> list[float | None]:

@@ -27,23 +27,20 @@ def fingerprint(problem: Problem) -> Fingerprint:
     by_person = _total([_answer_keys(answer) for answer in measures], sample.panel.n_persons)
     explained = {name.text for block in program.blocks for name in block.statement.columns}
     explained |= {answer.name for answer in program.answers} | {role.text for role in sample.roles.values()}
-    importance = _coarse(likelihood.weights) + (_coarse(likelihood.frequencies) << np.uint64(32))
+    importance = _coarse(likelihood.task_weights) + (_coarse(likelihood.frequencies)[owners] << np.uint64(32))
     return {
         "answers": _digest(tasks),
         "measures": _digest(by_person) if measures else None,
-        "weights": _digest(mixed(tasks, importance[owners])),
+        "weights": _digest(mixed(tasks, importance)),
         "people": _digest(mixed(tasks, sample.person_keys[owners])) if "person" in sample.roles else None,
         "columns": {
-            name: _column(problem, node, tasks)
-            for node, (name, _) in sample.columns_read().items()
-            if name not in explained
+            name: _column(problem, node, tasks) for node, (name, _) in program.columns.items() if name not in explained
         },
     }
 
 
 def change(fitted: Fingerprint, problem: Problem) -> str:
     """How the data of one model differ from those it was fitted to, if they do."""
-    _ = problem.program.loglik  # which reads the columns
     now = fingerprint(problem)
     if differing := [key for key in ("answers", "measures", "weights", "people") if fitted[key] != now[key]]:
         return f"its {differing[0]} differ"
