@@ -1,8 +1,11 @@
 """Errors and warnings that point into a model's text."""
 
+import re
+from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -18,12 +21,17 @@ class Source:
 
     @property
     def data_folder(self) -> Path:
+        """The folder against which the paths in this text are resolved."""
         return Path(self.name).parent if self.folder is None else Path(self.folder)
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.text))]
 
 
 @dataclass(frozen=True)
 class Span:
-    """The characters `start` up to `end` of a source."""
+    """The characters `start` up to `end` of a source. Each span has its own, so a model may come from several."""
 
     source: Source
     start: int
@@ -35,7 +43,7 @@ class Span:
 
     @property
     def line(self) -> int:
-        return self.source.text.count("\n", 0, self.start) + self.source.first_line
+        return self.source.first_line + bisect_right(self.source.line_starts, self.start) - 1
 
     @property
     def column(self) -> int:
@@ -44,8 +52,12 @@ class Span:
     def __str__(self) -> str:
         return f"{self.source.name}:{self.line}:{self.column}"
 
+    def cited_from(self, other: "Span") -> str:
+        """Name this span's line in a message about `other`: `line 3`, with its file if that is not the same."""
+        return f"line {self.line}" + ("" if self.source == other.source else f" of {self.source.name}")
+
     def excerpt(self) -> str:
-        """The source line, with carets under the span."""
+        """Return the source line, with carets under the span."""
         indent = self.column - 1
         line = self.source.text[self.start - indent :].partition("\n")[0].rstrip()
         width = max(1, min(self.end - self.start, len(line) - indent))
@@ -99,14 +111,14 @@ def warning(code: str, span: Span | None, message: str, fix: str = "") -> Diagno
 
 
 def did_you_mean(word: str, known: Iterable[str], otherwise: str = "") -> str:
-    """A fix that names the nearest known word."""
+    """Return a fix that names the nearest known word, or `otherwise` if none is near."""
     by_folded = {name.casefold(): name for name in known}
     nearest = get_close_matches(word.casefold(), by_folded, n=1)
     return f"did you mean `{by_folded[nearest[0]]}`?" if nearest else otherwise
 
 
 def listed(words: Iterable[str], most: int = 8) -> str:
-    """`a`, `b` and `c`."""
+    """Quote and join words, as in "`a`, `b` and `c`". Those beyond `most` are only counted."""
     quoted = [f"`{word}`" for word in words]
     if len(quoted) > most:
         quoted[most - 1 :] = [f"{len(quoted) - most + 1} more"]

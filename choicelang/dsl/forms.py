@@ -1,9 +1,9 @@
-"""How each statement is written, and what to write in place of signs that the language lacks."""
+"""How each statement is written, for messages, and what to write in place of signs that the language lacks."""
 
 MODEL_FORMS = {
     "data": 'data "FILE"',
     "join": 'join "FILE" by COLUMN, ...',
-    "stack": "stack COLUMN, ... into VALUE by KEY",
+    "stack": "stack COLUMN [to COLUMN] [= KEY], ... into VALUE by KEY",
     "missing": "missing CODE, ... in COLUMN, ...",
     **{word: f"{word} COLUMN" for word in ("person", "task", "alternative", "cluster", "price")},
     **{word: f"{word} EXPRESSION" for word in ("keep", "weight", "frequency", "membership")},
@@ -22,6 +22,7 @@ MODEL_FORMS = {
     "scenario": "scenario NAME { COLUMN = EXPRESSION }",
     "state": "state NAME [against BASELINE] { COLUMN = EXPRESSION }",
 }
+# The lines of a `choice` block.
 BLOCK_FORMS = {
     "alternatives": "alternatives LABEL [= CODE], ...",
     **{word: f"{word} [LABEL, ...] = EXPRESSION" for word in ("utility", "available", "consider")},

@@ -7,13 +7,14 @@ from hashlib import blake2b
 
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?"
 TRUTHS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
-EXACT_INTEGERS = 2**53
+EXACT_INTEGERS = 2**53  # a float holds every whole number below this
 TEXT = 1e200  # the values of labels that are text start here
 
 _number = re.compile(NUMBER)
 
 
 def is_number(text: str) -> bool:
+    """Whether the text spells a finite number, in plain or scientific notation."""
     return bool(_number.fullmatch(text)) and math.isfinite(float(text))
 
 

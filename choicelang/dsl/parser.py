@@ -176,7 +176,8 @@ def _parse_lines(lines: list[Line], builder: TreeBuilder, start: str = "model") 
                 _feed(parser, token)
             except UnexpectedToken:
                 expected = _expected_after(islice(chain(*lines), fed + index), start)
-                raise unexpected(builder.source, line, index, expected) from None
+                block = lines[0][0].value if fed else None
+                raise unexpected(builder.source, line, index, expected, block) from None
         fed += len(line)
     return build(parser.feed_eof(), builder)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from lark import Token
 
 from choicelang.dsl.builders.expressions import too_deep
-from choicelang.dsl.diagnostics import ChoiceError, Source, Span, did_you_mean, error
+from choicelang.dsl.diagnostics import ChoiceError, Source, Span, did_you_mean, error, listed
 from choicelang.dsl.forms import BLOCK_FORMS, BLOCK_KEYWORDS, FORMS, MODEL_FORMS, STRAY_FIXES
 from choicelang.dsl.limits import MAX_BRACKETS
 from choicelang.dsl.lines import CLOSER, OPERATORS, RESERVED, Line, kind_of, span_of, unquoted
@@ -53,9 +53,9 @@ def _unclosed(source: Source, opener: Token) -> ChoiceError:
     return error("unclosed-bracket", span, f"this `{opener.value}` is never closed", fix)
 
 
-def unexpected(source: Source, line: Line, index: int, expected: set[str]) -> ChoiceError:
+def unexpected(source: Source, line: Line, index: int, expected: set[str], block: str | None) -> ChoiceError:
     """Explain why `line[index]` is none of the `expected` kinds, by the most specific cause that fits."""
-    at = _Failure(source, line, index, expected)
+    at = _Failure(source, line, index, expected, block)
     causes = (_bad_start, _run_on, _bad_bracket, _foreign_syntax, _bad_conditional, _bad_word, _missing_operator)
     return next(filter(None, (cause(at) for cause in causes)), None) or _out_of_place(at)
 
@@ -68,6 +68,7 @@ class _Failure:
     line: Line
     index: int
     expected: set[str]
+    block: str | None  # the keyword of the block that the line is in
 
     @property
     def token(self) -> Token:
@@ -78,6 +79,9 @@ class _Failure:
         index = self.index + offset
         return self.line[index] if 0 <= index < len(self.line) else Token("", "")
 
+    def kind(self, offset: int = 0) -> str:
+        return kind_of(self.near(offset))
+
     def span(self, offset: int = 0) -> Span:
         return span_of(self.source, self.near(offset))
 
@@ -87,9 +91,8 @@ class _Failure:
     @property
     def usage(self) -> str:
         """How the statement is written."""
-        is_change = self.expected == {"="} if self.index == 1 else kind_of(self.near(1 - self.index)) == "="
-        if is_change and self.line[0].value not in BLOCK_FORMS:
-            return "the form is `COLUMN = EXPRESSION`"
+        if self.block and self.block != "choice":
+            return f"the form is `{MODEL_FORMS[self.block].partition('{')[2].strip(' }')}`"
         form = FORMS.get(self.line[0].value)
         return f"the form is `{form}`" if form else "complete the expression, or remove what is left over"
 
@@ -97,7 +100,7 @@ class _Failure:
 def _bad_start(at: _Failure) -> ChoiceError | None:
     """The first word starts no statement that is allowed here."""
     word, in_choice, in_model = at.token.value, "utility" in at.expected, "param" in at.expected
-    if at.index or kind_of(at.token) == "}" or not (in_choice or in_model):
+    if at.index or at.kind() == "}" or not (in_choice or in_model):
         return None
     if in_model and word in BLOCK_FORMS:
         fix = "move it between the braces of `choice COLUMN { ... }`"
@@ -106,11 +109,11 @@ def _bad_start(at: _Failure) -> ChoiceError | None:
         fix = "move it above the block, or below its `}`"
         return error("misplaced-statement", at.span(), f"`{word}` cannot be inside a `choice` block", fix)
     fix = "a line here starts with a word such as " + ("`utility` or `nest`" if in_choice else "`param` or `choice`")
-    if kind_of(at.near(1)) == "=" or at.near(1).value + at.near(2).value == "<-":
+    if at.kind(1) == "=" or at.near(1).value + at.near(2).value == "<-":
         fix = "write `utility LABEL = ...`" if in_choice else f"to name an expression, write `let {word} = ...`"
         if in_model:
             return error("unknown-statement", at.span(), f"a statement cannot start with `{word}`", fix)
-    elif kind_of(at.near(1)) in OPERATORS or kind_of(at.token) != "NAME":
+    elif at.kind(1) in OPERATORS or at.kind() != "NAME":
         fix = "to continue the line above, start this one with an operator such as `+`"
     fix = did_you_mean(word, BLOCK_FORMS if in_choice else MODEL_FORMS, fix)
     return error("unknown-statement", at.span(), f"a statement cannot start with `{word}`", fix)
@@ -129,7 +132,7 @@ def _run_on(at: _Failure) -> ChoiceError | None:
 
 def _bad_bracket(at: _Failure) -> ChoiceError | None:
     """A bracket or brace is mismatched, missing or out of place."""
-    kind = kind_of(at.token)
+    kind = at.kind()
     wanted = next((closer for closer in ")]" if closer in at.expected), None)
     if kind in (")", "]") and wanted:
         return error("unmatched-bracket", at.span(), f"`{kind}` does not match the open bracket", f"write `{wanted}`")
@@ -141,7 +144,7 @@ def _bad_bracket(at: _Failure) -> ChoiceError | None:
         return error("missing-brace", at.span(), message, "add `{` here, and `}` after the block's last line")
     if kind == "{" and at.line[0].value not in BLOCK_KEYWORDS:
         fix = "group with `( )`, and write a list in `[ ]`"
-        return error("syntax", at.span(), "braces go only around a `choice`, `scenario` or `state` block", fix)
+        return error("syntax", at.span(), f"braces go only around the blocks of {listed(BLOCK_KEYWORDS)}", fix)
     if kind == "," and wanted == ")":
         return error("syntax", at.span(), "round brackets hold one value", "write a list in square brackets: `[1, 3]`")
     return None
@@ -165,14 +168,14 @@ def _foreign_syntax(at: _Failure) -> ChoiceError | None:
         return error("syntax", at.span(), "the ends of `between` are joined by `and`", "write `between LOW and HIGH`")
     if at.expected == {"TEXT"}:
         return error("syntax", at.span(), "the name of a file goes in double quotes", at.usage)
-    if kind_of(token) == ":" and ".." in at.expected and kind_of(at.near(-1)) == "NUMBER":
+    if kind_of(token) == ":" and ".." in at.expected and at.kind(-1) == "NUMBER":
         return error("syntax", at.span(), "`:` does not make a range", "write `..`, as in `1..5`")
     return None
 
 
 def _bad_conditional(at: _Failure) -> ChoiceError | None:
     """An `if` lacks a part, or an `if` or `not` lacks brackets."""
-    kind = kind_of(at.token)
+    kind = at.kind()
     if kind in ("if", "not") and "inf" in at.expected:
         example = "if c then a else b" if kind == "if" else "not c"
         return error("syntax", at.span(), f"`{kind}` needs brackets here", f"write `({example})`")
@@ -184,12 +187,12 @@ def _bad_conditional(at: _Failure) -> ChoiceError | None:
 
 def _bad_word(at: _Failure) -> ChoiceError | None:
     """A word is reserved, wrongly quoted or misspelt."""
-    kind, text = kind_of(at.token), at.token.value
+    kind, text = at.kind(), at.token.value
     if "NAME" in at.expected:
         quoting = f"for a column of that name, write it in backticks: `{unquoted(at.token)}`"
         if "DIGIT_NAME" in at.expected and "inf" not in at.expected:
             quoting = f'for a label, write it in double quotes: `"{text}"`'
-        if kind in RESERVED and ("inf" not in at.expected or kind_of(at.near(1)) not in _VALUES):
+        if kind in RESERVED and ("inf" not in at.expected or at.kind(1) not in _VALUES):
             return error("reserved-word", at.span(), f"`{text}` is a reserved word", quoting)
         if kind == "DIGIT_NAME":
             fix = f"to multiply, write `*` after the number; {quoting}"
@@ -206,19 +209,19 @@ def _bad_word(at: _Failure) -> ChoiceError | None:
 
 def _missing_operator(at: _Failure) -> ChoiceError | None:
     """Two values stand side by side."""
-    if kind_of(at.token) not in _VALUES or at.index == 0:
+    if at.kind() not in _VALUES or at.index == 0:
         return None
     between = f"between `{at.near(-1).value}` and `{at.token.value}`"
-    if kind_of(at.near(1)) == "=" and "=" not in at.expected and ({",", ")"} <= at.expected):
+    if at.kind(1) == "=" and "=" not in at.expected and ({",", ")"} <= at.expected):
         return error("syntax", at.span(), f"a comma is missing {between}", "separate arguments with `,`")
-    if "_END" in at.expected and "=" not in at.expected and kind_of(at.near(1)) in ("=", "+="):
+    if "_END" in at.expected and "=" not in at.expected and at.kind(1) in ("=", "+="):
         return error("syntax", at.span(), f"`{at.token.value}` seems to start a new statement", "give it its own line")
     if "*" in at.expected:
         fix = "to multiply, write `*`; a column's name with spaces goes in backticks"
         if "]" in at.expected:
             fix = "separate the items of a list with commas"
         return error("missing-operator", at.span(), f"an operator is missing {between}", fix)
-    if "," in at.expected and kind_of(at.token) != "(" and kind_of(at.near(1)) in (",", "_END", "]", "NAME"):
+    if "," in at.expected and at.kind() != "(" and at.kind(1) in (",", "_END", "]", "NAME"):
         fix = f"put a comma between the items of a list; {at.usage}"
         return error("syntax", at.span(), f"something is missing {between}", fix)
     return None
@@ -229,7 +232,7 @@ def _out_of_place(at: _Failure) -> ChoiceError:
     before = at.near(-1).value
     if "inf" in at.expected and before:
         return error("unfinished-statement", at.span(-1), f"a value is missing after `{before}`", at.usage)
-    if kind_of(at.token) == "_END":
+    if at.kind() == "_END":
         return error("unfinished-statement", at.span(), f"the statement is unfinished after `{before}`", at.usage)
     where = f"cannot follow `{before}` here" if before else "cannot come first"
     fix = "start a new line after `}`" if before == "}" else at.usage

@@ -1,5 +1,8 @@
 import ast
 import math
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 
 import pytest
@@ -8,8 +11,9 @@ from hypothesis import strategies as st
 
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, Source
-from choicelang.dsl.forms import FORMS
-from choicelang.dsl.parser import parse, parse_expression, read_source
+from choicelang.dsl.grammar import literal_terminals
+from choicelang.dsl.lines import RESERVED
+from choicelang.dsl.parser import parse, parse_expression, parse_partial, read_source
 
 
 def shown(node):
@@ -130,9 +134,10 @@ def test_lines_of_a_choice(text, tree):
     assert parsed(f"choice y {{\n{text}\n}}") == f"Choice([y] _ _ [{tree}])"
 
 
-@pytest.mark.parametrize(
-    "word", [*FORMS, "class", "mode", "share", "base", "per", "fixed", "when", "between", "by", "to", "each", "lambda"]
-)
+KEYWORDS = sorted(word for word in literal_terminals() if word.isidentifier() and word not in RESERVED)
+
+
+@pytest.mark.parametrize("word", [*KEYWORDS, "class", "mode", "lambda"])
 def test_keywords_are_ordinary_names(word):
     template = """
         param @, b = @ between @ and @ per @ base @ fixed
@@ -234,3 +239,65 @@ def test_unreadable_files(tmp_path, name, words):
     (tmp_path / "wide").write_text("param a", encoding="utf-16")
     with pytest.raises(ChoiceError, match=words):
         read_source(tmp_path / name)
+
+
+def test_threads_do_not_disturb_each_other():
+    def terms(count):
+        return len(parse(Source("keep " + " + ".join("x" * count)))[0].value.operands)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(terms, range(500, 516))) == list(range(500, 516))
+
+
+def test_the_deepest_expressions_need_little_of_the_stack():
+    code = """if True:
+        import sys
+        from choicelang.dsl.checker import Source, check
+        from choicelang.dsl.limits import MAX_BRACKETS, MAX_DEPTH
+        check(Source("outcome y ~ logit(0)"))
+        sys.setrecursionlimit(400)
+        calls = "f(" * MAX_DEPTH + "x" + ")" * MAX_DEPTH
+        brackets = "(" * MAX_BRACKETS + "x" + ")" * MAX_BRACKETS
+        print(sorted(check(Source(f"let a = {calls}\\nlet b = {brackets}\\noutcome y ~ logit(a)")).mentioned()))
+    """
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "['a', 'x', 'y']"
+
+
+def test_comments_keep_their_places():
+    text = '# top\nlet a = b +  # why\n  c\nkeep x == "#1"\nchoice y { # head\n}  # end'
+    tree = parse_partial(Source(text))
+    assert [(span.text, span.line, span.column) for span in tree.comments] == [
+        ("# top", 1, 1),
+        ("# why", 2, 14),
+        ("# head", 5, 12),
+        ("# end", 6, 4),
+    ]
+    assert (len(tree.statements), tree.errors, tree.skipped) == (3, (), ())
+
+
+SCALED = "Choice([y] _ _ [Line(scale [] False s)])"
+SEED = "Setting(seed 1 _)"
+
+
+@pytest.mark.parametrize(
+    ("text", "tree", "skipped", "error_lines"),
+    [
+        ("let a = (b\nseed 1", SEED, ["let a = (b"], [1]),
+        ("keep x in 5..1\nseed 1", SEED, ["keep x in 5..1"], [1]),
+        ("choice y {\n utility bus\n scale = s\n}\nseed 1", f"{SCALED} {SEED}", ["utility bus"], [2]),
+        ("choice y {\n scale = s\n util", SCALED, ["util"], [1, 3]),
+        ("choice y {\n scale = s\nseed 1", f"{SCALED} {SEED}", [], [1]),
+        ("choice y\n scale = s\n}", SCALED, [], [1]),
+        ("choice y { scale = s } oops", SCALED, ["} oops"], [1]),
+        ("choice ~ {\n scale = s\n oops\n}\nseed 1", SEED, ["choice ~ {\n scale = s\n oops\n}"], [1, 3]),
+    ],
+)
+def test_a_half_typed_file_keeps_its_sound_parts(text, tree, skipped, error_lines):
+    partial = parse_partial(Source(text))
+    assert shown(partial.statements)[1:-1] == tree
+    assert [span.text for span in partial.skipped] == skipped
+    assert [problem.span.line for problem in partial.errors] == error_lines
+
+
+def test_the_rest_is_skipped_after_too_many_errors():
+    assert parse_partial(Source("oops\n" * 20 + "seed 1\nseed 2\n")).skipped[-1].text == "seed 1\nseed 2"

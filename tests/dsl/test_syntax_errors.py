@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from choicelang.dsl.diagnostics import ChoiceError, Source
 from choicelang.dsl.limits import MAX_CHARACTERS, MAX_DEPTH, MAX_ERRORS
-from choicelang.dsl.parser import parse, parse_expression
+from choicelang.dsl.parser import parse, parse_expression, parse_partial
 from choicelang.dsl.syntax import walk
 
 
@@ -59,6 +59,7 @@ MISTAKES = [
     ("let a = §2x", "write `*`"),
     ("let a = if b then c§", "has no `else`"),
     ("let a = if b §c else d", "has no `then`"),
+    ("let a = if x in 1..3 -b §else c", "has no `then`"),
     ("let a = 1 + §if b then c else d", "needs brackets"),
     ("keep a §AND b", "did you mean `and`"),
     ("let a = b §+", "value is missing after `+`"),
@@ -90,6 +91,7 @@ MISTAKES = [
     ("random b ~ normal each §tsk", "did you mean `task`"),
     ("random b ~ normal per §person", "`per class`"),
     ("let a = cost_§{atl}", "did you mean `{alt}`"),
+    ("state s {\n price§\n}", "`COLUMN = EXPRESSION`"),
     ("scenario s { a = 1 §b = 2 }", "its own line"),
     ("choice y { screen x §> t }", "`>=` or `<=`"),
     ("choice y { screen x >= §5 }", "name of a threshold"),
@@ -116,6 +118,7 @@ def test_several_errors_at_a_time():
     text = "parm a\nlet b = (1\nchoice y z {\n utility = a b\n scale = 1\n nest\n}\nkeep a = 1\nseed 1"
     assert [problem.span.line for problem in problems(text)] == [1, 2, 3, 4, 6, 8]
     assert len(problems("oops\n" * 1000)) == MAX_ERRORS
+    assert len(problems("choice y {\n" + "oops\n" * 1000 + "}")) == MAX_ERRORS
 
 
 @pytest.mark.parametrize("text", ["", "# why", "a +", "a\nb", "a }", "choice {", "(a", "* a"])
@@ -133,6 +136,10 @@ def test_faulty_expressions(text):
         pytest.param("keep " + "f(" * 65 + "a" + ")" * 65, "too-deep", id="calls"),
         pytest.param("keep " + "if a then b else " * 65 + "c", "too-deep", id="conditions"),
         pytest.param("keep x in 1..10000\n" * 11, "range-too-long", id="ranges"),
+        pytest.param("choice y {\n" + "scale = x in 1..10000\n" * 11 + "}", "range-too-long", id="ranges in a block"),
+        pytest.param(
+            "choice y {\n" + "scale = x in 1..10000\n" * 9 + "oops\n}", "unknown-statement", id="counted once"
+        ),
     ],
 )
 def test_limits(text, code):
@@ -160,13 +167,17 @@ PIECES = re.findall(r"\w+|\.\.|\s+|.", MODEL)
 EDITS = st.tuples(st.integers(0, len(PIECES) - 1), st.sampled_from(["", *PIECES]) | st.text(max_size=2), st.booleans())
 
 
-@settings(derandomize=True, deadline=None, max_examples=600)
-@given(st.lists(EDITS, min_size=1, max_size=4))
-def test_mutated_models_get_a_tree_or_diagnostics(edits):
+def mutated(edits):
     pieces = list(PIECES)
     for index, piece, inserts in edits:
         pieces[index] = piece + pieces[index] * inserts
-    text = "".join(pieces)
+    return "".join(pieces)
+
+
+@settings(derandomize=True, deadline=None, max_examples=600)
+@given(st.lists(EDITS, min_size=1, max_size=4))
+def test_mutated_models_get_a_tree_or_diagnostics(edits):
+    text = mutated(edits)
     try:
         spans = [node.span for statement in parse(Source(text)) for node in walk(statement)]
     except ChoiceError as problem:
@@ -174,3 +185,14 @@ def test_mutated_models_get_a_tree_or_diagnostics(edits):
         assert all(diagnostic.fix for diagnostic in problem.diagnostics)
         spans = [diagnostic.span for diagnostic in problem.diagnostics]
     assert all(0 <= span.start <= span.end <= len(text) for span in spans)
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(st.lists(EDITS, max_size=3), st.integers(0, len(MODEL)))
+def test_a_partial_tree_accounts_for_all_the_text(edits, length):
+    text = mutated(edits)[:length]
+    tree = parse_partial(Source(text))
+    spans = [*(statement.span for statement in tree.statements), *tree.comments, *tree.skipped]
+    covered = {index for span in spans for index in range(span.start, span.end)}
+    assert not "".join(mark for index, mark in enumerate(text) if index not in covered).strip().strip("\ufeff\u200b")
+    assert tree.errors or not tree.skipped
