@@ -131,9 +131,6 @@ def _check_runs(stack: syntax.Stack) -> Iterator[Diagnostic]:
             count = len(run.numbered) or "N"
             fix = f"give the keys: `{run.span.text} = 1..{count}` numbers the columns from 1"
             yield Diagnostic("stack-keys", run.span, message, fix)
-        elif len(run.keys) != len(run.numbered):
-            message = f"this run names {len(run.numbered)} columns, and has {len(run.keys)} keys"
-            yield Diagnostic("stack-keys", run.span, message, "give one key for each column, or list the columns")
 
 
 def _check_count(keyword: str, count: int, span: Span | None) -> Iterator[Diagnostic]:

@@ -125,17 +125,6 @@ class Stack(Syntax):
     value: Word
     key: Word
 
-    @property
-    def columns(self) -> tuple[Coded, ...]:
-        """The items, with each run written out by its numbered names."""
-        columns: list[Coded] = []
-        for item in self.items:
-            if isinstance(item, Coded):
-                columns.append(item)
-            else:
-                columns += [Coded(item.span, name, key) for name, key in zip(item.numbered, item.keys, strict=True)]
-        return tuple(columns)
-
 
 @dataclass(frozen=True, eq=False)
 class Missing(Syntax):

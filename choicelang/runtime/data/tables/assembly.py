@@ -10,14 +10,14 @@ import polars as pl
 
 from choicelang.dsl.diagnostics import did_you_mean, error
 from choicelang.dsl.labels import label_text
-from choicelang.dsl.syntax import Data, Join, Missing, Stack, Word
+from choicelang.dsl.syntax import ColumnRun, Data, Join, Missing, Stack, Word
 from choicelang.runtime.data.tables.column import Column
 from choicelang.runtime.data.tables.delimited import SEPARATORS
 from choicelang.runtime.data.tables.formats import read_file
 from choicelang.runtime.data.tables.frames import read_frame
 from choicelang.runtime.data.tables.join import joined
 from choicelang.runtime.data.tables.options import Options, options_of
-from choicelang.runtime.data.tables.stack import stacked
+from choicelang.runtime.data.tables.stack import named_columns, stacked, written_out
 from choicelang.runtime.data.tables.table import Table
 from choicelang.runtime.data.tables.wanted import PLACEHOLDER, Wanted
 
@@ -51,10 +51,20 @@ def load_table(
         for step in steps
         if isinstance(step, Join)
     }
-    table = _reshaped(table, [step for step in steps if step not in done], files, codes, given)
+    pending = {
+        step: written_out(step, [table, *files.values()]) if isinstance(step, Stack) else step
+        for step in steps
+        if step not in done
+    }
+    if unread := {word.text for step in pending.values() for word in _needs(step) if not wanted.matches(word.text)}:
+        # Only the headers could tell which columns a run has.
+        return load_table(statements, Wanted(wanted.names | unread), folder, replacement, with_answers)
+    table = _reshaped(table, list(pending.values()), files, codes, given)
     gone = {word.text for step in done for word in _needs(step)}
+    # Data that are stacked already cannot tell which columns stood between the ends of a run.
+    untold = any(isinstance(item, ColumnRun) and not item.numbered for step in done for item in step.items)
     for word in (word for statement in codes for word in statement.columns):
-        if with_answers and not (word.text in gone or _named(table, word)):
+        if with_answers and not (untold or word.text in gone or _named(table, word)):
             message = f"{table.name} has no column `{word.text}`"
             raise error("unknown-column", word.span, message, did_you_mean(word.text, table.names))
     return table
@@ -134,7 +144,7 @@ def _in_case(column: Column, case: str | None) -> Column:
 
 
 def _needs(step: Join | Stack) -> Sequence[Word]:
-    return step.keys if isinstance(step, Join) else [item.label for item in step.columns]
+    return step.keys if isinstance(step, Join) else named_columns(step)
 
 
 def _named(table: Table, word: Word) -> list[Column]:

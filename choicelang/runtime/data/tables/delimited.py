@@ -2,7 +2,9 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
@@ -17,16 +19,33 @@ from choicelang.runtime.data.tables.wanted import Wanted
 
 SEPARATORS = (",", ";", "\t", "|")
 SAMPLE_ROWS, SAMPLE_BYTES = 100, 1 << 22
+LONGEST_CELL = 2**31 - 1  # An unused cell may be of any length.
+BINARY_SAMPLE, BINARY_SHARE = 8192, 0.01  # Text has a smaller share of control characters in its first bytes.
+ZLIB_STARTS = (b"x^", b"x\x01", b"x\x9c", b"x\xda")  # Polars takes a file that starts so for a compressed one.
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
 
-csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # An unused cell may be of any length.
+
+@contextmanager
+def _long_cells() -> Iterator[None]:
+    """Lift the `csv` module's limit for a while, since it is the whole program's."""
+    before = csv.field_size_limit(LONGEST_CELL)
+    try:
+        yield
+    finally:
+        if before != LONGEST_CELL:  # Otherwise another thread lifted it, and will put it back.
+            csv.field_size_limit(before)
 
 
+@_long_cells()
 def read_delimited(raw: Bytes, path: Path, wanted: Wanted, options: Options) -> Table:
     name = path.name
     data = _as_utf8(raw, options.encoding)
     lines = list(islice(_lines(data[:SAMPLE_BYTES]), (options.header or 0) + SAMPLE_ROWS))
-    if lines and "\0" in lines[0]:
-        fix = 'save it as CSV, or state its encoding after its name, such as `(encoding = "utf-16-le")`'
+    if _is_binary(data, lines):
+        fix = (
+            "give it the ending of its format, such as `.xlsx` or `.rds`, or save it as CSV; if it is text, state its "
+        )
+        fix += 'encoding after its name, such as `(encoding = "utf-16-le")`'
         raise error("unreadable-file", options.span, f"{name} does not look like a text file", fix)
     start = "".join(lines)
     separators = options.separator or [mark for mark in SEPARATORS if mark in start] or ","
@@ -36,10 +55,17 @@ def read_delimited(raw: Bytes, path: Path, wanted: Wanted, options: Options) -> 
     sample, header = samples[separator], found[separator][1]
     if header >= 0 and len(sample) == len(lines) and not options.skip:
         source = data if isinstance(data, bytes) else path
+        if data[:2] in ZLIB_STARTS:
+            source = b" " + data[:]  # in a line that polars skips
         if table := read_rectangle(data, source, name, Layout(separator, sample, header), wanted, options):
             return table
     rows = list(_rows(list(_lines(data[:].rstrip(b"\x1a\0"))), name, separator, header, options))
     return grid.grid_table(name, rows, header, wanted, options, commas=separator != ",")
+
+
+def _is_binary(data: Bytes, lines: Sequence[str]) -> bool:
+    start = data[:BINARY_SAMPLE].rstrip(b"\0")
+    return bool(lines and "\0" in lines[0]) or len(_CONTROL.findall(start)) > max(1, BINARY_SHARE * len(start))
 
 
 def _as_utf8(raw: Bytes, encoding: str | None) -> Bytes:

@@ -16,19 +16,19 @@ from choicelang.runtime.data.tables.wanted import Wanted
 NAME = "the data frame"
 
 
-def read_frame(frame: Any, wanted: Wanted, options: Options, name: str = NAME) -> Table:
-    """Rows are numbered from 0, as Python numbers them."""
+def read_frame(frame: Any, wanted: Wanted, options: Options, name: str = NAME, first_row: int = 0) -> Table:
+    """The wanted columns. Messages number the rows from `first_row`: 0 as in Python, or 1 as in R."""
     names, arrays = _columns(frame, wanted)
     headers = headers_of([str(name) for name in names])
     cells = {at: _series(headers[at], array) for at, array in arrays.items()}
     heights = {headers[at]: len(series) for at, series in cells.items()}
     if len(set(heights.values())) > 1:
         lengths = ", ".join(f"`{header}` has {height}" for header, height in heights.items())
-        raise error("ragged-row", None, f"the columns of {NAME} differ in length: {lengths}")
+        raise error("ragged-row", None, f"the columns of {name} differ in length: {lengths}")
     height = max(heights.values(), default=None)
     if height is None:
         height = len(_series(headers[0], _columns(frame, Wanted(frozenset(headers[:1])))[1][0])) if any(headers) else 0
-    return table_of(name, headers, range(height), cells, Notation(options.decimal))
+    return table_of(name, headers, range(first_row, first_row + height), cells, Notation(options.decimal))
 
 
 def _columns(frame: Any, wanted: Wanted) -> tuple[list[Any], dict[int, Any]]:
@@ -66,8 +66,10 @@ def _columns(frame: Any, wanted: Wanted) -> tuple[list[Any], dict[int, Any]]:
 def _series(header: str, array: Any) -> pl.Series:
     if isinstance(array, pl.Series):
         return array
+    if isinstance(array, np.ma.MaskedArray):
+        array = array.tolist()  # with None where it is masked
     if hasattr(array, "isna") and not (isinstance(array.dtype, np.dtype) and array.dtype.kind in "biuf"):
-        array = array.astype(object).where(~array.isna(), None)
+        array = np.where(array.isna(), None, array.astype(object))
     values = np.asarray(array, dtype=None if hasattr(array, "dtype") else object)
     if values.ndim != 1:
         raise error("bad-data", None, f"column `{header}` of {NAME} is not a sequence with one value for each row")

@@ -4,21 +4,19 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from math import isclose
 
 import polars as pl
 
 from choicelang.dsl.diagnostics import error
-from choicelang.dsl.labels import is_number
 from choicelang.runtime.data.tables.cells import Notation, proven_marks
 from choicelang.runtime.data.tables.options import Options
 from choicelang.runtime.data.tables.table import Table, table_of
+from choicelang.runtime.data.tables.totals import closing_totals, subtotals
 from choicelang.runtime.data.tables.wanted import Wanted
 
 Row = Sequence[str]
 
 HEADER_SEARCH_ROWS = 50
-TOTAL = re.compile(r"((grand |sub-?)?totals?|sum|mean|average|summe|gesamt|totale|totaal|suma|somme):?", re.IGNORECASE)
 QUALTRICS_TEXTS = {("StartDate", "Start Date"), ("ResponseId", "Response ID")}
 _WORDS = re.compile(r"[^\W\d]")
 _PROSE = re.compile(r"#|.*[^\W\d]\S*\s+\S")
@@ -46,12 +44,6 @@ def is_qualtrics_header(headers: Row, row: Row) -> bool:
     return any(cell.startswith('{"ImportId"') for cell in row) or not QUALTRICS_TEXTS.isdisjoint(
         zip(headers, row, strict=False)
     )
-
-
-def may_be_total(row: Row, first_row: Row) -> bool:
-    """Whether a row starts with a word like `Total`, or further right than the first row of data."""
-    start, usual = (next((at for at, cell in enumerate(cells) if cell.strip()), 0) for cells in (row, first_row))
-    return start > usual or bool(TOTAL.fullmatch(row[start].strip()))
 
 
 def skipped(name: str, kind: str, numbers: Sequence[int]) -> list[str]:
@@ -84,8 +76,9 @@ def grid_table(name: str, rows: Sequence[Row], header: int, wanted: Wanted, opti
     leave_out("`skip`", [number for number in body if number <= header + 1 + options.skip])
     leave_out("the header again", _repeated_headers(name, body, headers, options))
     leave_out("notes below the data", _footnotes(body, len(headers)))
-    leave_out("totals", _totals(body))
+    leave_out("totals", closing_totals(body))
     _check_widths(name, body, headers, options)
+    leave_out("subtotals", subtotals(body, name, options.span))
     cells = {
         position: pl.Series([row[position] for row in body.values()], dtype=pl.String)
         for position, text in enumerate(headers)
@@ -120,28 +113,6 @@ def _footnotes(body: dict[int, Row], width: int) -> list[int]:
             break
         numbers.append(number)
     return numbers[::-1]
-
-
-def _totals(body: dict[int, Row]) -> list[int]:
-    """The last rows, as far as they have a word like `Total` that no row of data has, or nothing but column sums."""
-    numbers = []
-    for number in reversed(body):
-        if not may_be_total(row := body[number], next(iter(body.values()))):
-            break
-        above = [other for at, other in body.items() if at < number and len(other) >= len(row)]
-        filled = {at: [other[at] for other in above] for at, cell in enumerate(row) if cell.strip()}
-        first = min(filled)
-        named = TOTAL.fullmatch(row[first].strip()) and row[first] not in filled[first]
-        if len(above) < 2 or not (named or all(_is_sum(row[at], cells) for at, cells in filled.items())):
-            break
-        numbers.append(number)
-    return numbers[::-1]
-
-
-def _is_sum(cell: str, above: Sequence[str]) -> bool:
-    texts = [text.strip().replace(",", ".") for text in (cell, *above)]
-    numbers = [float(text) for text in texts if is_number(text)]
-    return is_number(texts[0]) and numbers[0] not in numbers[1:] and isclose(numbers[0], sum(numbers[1:]), rel_tol=1e-6)
 
 
 def _check_widths(name: str, body: dict[int, Row], headers: Row, options: Options) -> None:

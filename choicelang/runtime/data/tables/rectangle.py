@@ -14,6 +14,7 @@ from choicelang.runtime.data.tables import grid
 from choicelang.runtime.data.tables.cells import AMBIGUOUS, Notation, proven_marks
 from choicelang.runtime.data.tables.options import Options
 from choicelang.runtime.data.tables.table import Table, table_of
+from choicelang.runtime.data.tables.totals import SUBTOTAL, may_be_total
 from choicelang.runtime.data.tables.wanted import Wanted
 
 Bytes = bytes | mmap
@@ -44,10 +45,10 @@ def read_rectangle(
     headers, separator = layout.headers, layout.separator
     positions = [position for position, text in enumerate(headers) if wanted.matches(text)]
     body = _body(data, layout)
-    if not (positions and body):
+    if not (positions and body) or data.find(b"otal", body.start) >= 0:
         return None
     points = options.decimal == "." or (separator == "," and not options.decimal)
-    frame = _parsed(source, layout, {*positions, len(headers) - 1}, points)
+    frame = _parsed(source, layout, {0, *positions, len(headers) - 1}, points)
     separators, line_ends = _count(np.frombuffer(data, np.uint8)[body], separator + "\n")
     height = line_ends + 1
     if frame is None or frame.height != height + data[body.stop : -1].count(b"\n"):
@@ -56,6 +57,8 @@ def read_rectangle(
     # If every row reaches the last column and no separator is left over, no row is too long either.
     full = separators == height * (len(headers) - 1) and not frame[str(len(headers) - 1)].has_nulls()
     if not (full or _is_rectangle(data[body], separator, len(headers), height)):
+        return None
+    if _may_start_subtotals(frame["0"]):
         return None
     cells = {position: frame[str(position)] for position in positions}
     texts = {position: column.unique() for position, column in cells.items() if column.dtype == pl.String}
@@ -85,7 +88,7 @@ def _body(data: Bytes, layout: Layout) -> slice | None:
     odd = (
         any(len(row) != len(headers) for row in top)
         or any(grid.is_qualtrics_header(headers, row) for row in top[:2])
-        or grid.may_be_total(last, top[0])
+        or may_be_total(last, top[0])
         or sum(bool(cell.strip()) for cell in last) < min(2, len(headers))
     )
     return None if odd else slice(start, end)
@@ -138,6 +141,13 @@ def _is_rectangle(body: bytes, separator: str, width: int, height: int) -> bool:
     unquoted = re.sub(rf'"(?<![^{mark}\n]")[^"\n]*(?:""[^"\n]*)*"(?![^{mark}\r\n])'.encode(), b"", body)
     skeleton = unquoted.translate(None, bytes(set(range(256)) - set(f'{separator}"\n'.encode())))
     return skeleton + b"\n" == (separator * (width - 1) + "\n").encode() * height
+
+
+def _may_start_subtotals(first_column: pl.Series) -> bool:
+    """Whether some rows start with an empty cell or a word like `Sum`, and others do not."""
+    if first_column.dtype == pl.String and first_column.unique().str.strip_chars().str.contains(SUBTOTAL.pattern).any():
+        return True
+    return 0 < first_column.null_count() < len(first_column)
 
 
 def _has_empty_row(columns: Sequence[pl.Series]) -> bool:

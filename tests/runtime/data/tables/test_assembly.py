@@ -99,3 +99,33 @@ def test_mistakes(load, old, new, code, words):
         load(SURVEY.replace(old, new), NAMES, {name: text.replace(old, new) for name, text in FILES.items()}).frame()
     assert caught.value.diagnostics[0].code == code
     assert words in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("headers", "run", "expected"),
+    [
+        ("Q1,Q2,Q3,Q4", "Q2 to Q4 = 1..3", [(1, 20), (2, 30), (3, 40)]),
+        ("Q1,Q2,Q3,Q4", "Q2 to Q4 = 2..4", [(2, 20), (3, 30), (4, 40)]),
+        ("id,Q7,Q31,Q9", "Q7 to Q9 = 1..3", [(1, 20), (2, 30), (3, 40)]),
+        ("id,first,next,last", "first to last = 0..2", [(0, 20), (1, 30), (2, 40)]),
+        ("Q1,Sure1,Q2,Sure2", "Q1 to Q2", [(1, 10), (2, 30)]),
+        ("Q2,Sure2,Q3,Sure3", "Q2 to Q3 = 1..2", [(1, 10), (2, 30)]),
+    ],
+)
+def test_a_run_of_columns_with_its_keys(load, headers, run, expected):
+    table = load(f'data "a.csv"\nstack {run} into y by task', "y", {"a.csv": f"{headers}\n10,20,30,40\n"})
+    assert table.frame().select("task", "y").rows() == expected
+
+
+@pytest.mark.parametrize(
+    ("headers", "run", "words"),
+    [
+        ("a,b,c,d", "a to c = 1..4", "has 3 columns, `a`, `b` and `c` in a.csv, and has 4 keys"),
+        ("a,b,c,d", "c to a = 1..3", "runs backwards"),
+        ("a,b,c,d", "a to e = 1..3", "has no column `e`"),
+        ("Q2,Q4,Q3,Q5", "Q2 to Q5 = 1..4", "could go two ways"),
+    ],
+)
+def test_a_run_that_does_not_fit_its_keys(load, headers, run, words):
+    with pytest.raises(ChoiceError, match=words):
+        load(f'data "a.csv"\nstack {run} into y by task', "y", {"a.csv": f"{headers}\n10,20,30,40\n"})

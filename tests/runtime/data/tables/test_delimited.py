@@ -48,6 +48,12 @@ SAME = {
     "header again": CLEAN.replace("\n3", "\nid,mode,cost,note\n3"),
     "total": CLEAN + "Total,,1201.25,\n",
     "bare total": CLEAN + ",,1201.25,\n",
+    "subtotals": CLEAN.replace("\n3", "\nSubtotal,,1201.5,\n3") + "Subtotal,,-0.25,\nTotal,,1201.25,\n",
+    "subtotal of a group": CLEAN.replace("\n2", "\n1 Total,,1.5,\n2"),
+    "averages": CLEAN.replace("\n3", "\nAverage,,600.75,\n3"),
+    "subtotal in an unread column": CLEAN.replace("\n3", "\n,,1201.5,b Total\n3"),
+    "bare subtotal": CLEAN.replace("\n3", "\n,,1201.5,\n3"),
+    "starts as zlib does": "".join(f"x^2,{line}\n" for line in CLEAN.splitlines()),
     "footnote": CLEAN + "\nSource: our survey, 2020\n",
     "qualtrics": CLEAN.replace("note\n", "note\n" + QUALTRICS),
 }
@@ -156,3 +162,35 @@ def test_any_written_file_reads_back(load, rows, separator, ending, encoding, qu
     writer.writerows([("id", "note", "x", "y"), *((id, note, x, 0) for id, (x, note) in enumerate(rows))])
     table = load('data "a.csv"', "id x", {"a.csv": text.getvalue().encode(encoding)})
     np.testing.assert_array_equal(table.numbers("x"), [x for x, _ in rows])
+
+
+def test_words_like_total_may_be_data(load):
+    content = (
+        "brand,rating,price\nShell,Good,1\nEsso,Poor,2\nTotal,Average,3\nShell,Good,2\nTotal,Average,1\nEsso,Poor,1\n"
+    )
+    table = load('data "a.csv"', "brand rating price", {"a.csv": content})
+    assert (table.height, table.notes) == (6, [])
+
+
+def test_subtotals_are_noted_and_doubtful_ones_refused(load):
+    content = "region,x,y\nnorth,1,1\nnorth,2,0\nnorth Total,3,1\nsouth,4,1\nsouth,5,1\nsouth Total,9,2\nwest,1,0\n"
+    table = load('data "a.csv"', "x y", {"a.csv": content})
+    assert table.numbers("x").tolist() == [1, 2, 4, 5, 1]
+    assert table.notes == ["a.csv: skipped rows 4, 7 (subtotals)"]
+    with pytest.raises(ChoiceError, match="row 4 looks like a subtotal"):
+        load('data "a.csv"', "x y", {"a.csv": "brand,x,y\na,1,1\nb,2,0\nTotal Care,7,\nc,4,1\n"})
+
+
+def test_a_binary_file_is_refused(load):
+    noise = np.random.default_rng(0).bytes(5000)
+    with pytest.raises(ChoiceError, match="a.pdf does not look like a text file"):
+        load('data "a.pdf"', "id", {"a.pdf": b"%PDF-1.4\n" + noise})
+
+
+def test_the_csv_modules_limit_is_left_alone(load):
+    before = csv.field_size_limit(1000)
+    try:
+        assert load('data "a.csv"', "id", {"a.csv": SAME["long unused cell"]}).height == 4
+        assert csv.field_size_limit() == 1000
+    finally:
+        csv.field_size_limit(before)

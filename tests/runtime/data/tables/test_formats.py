@@ -7,6 +7,8 @@ import polars as pl
 import pyarrow as pa
 import pyreadstat
 import pytest
+import rdata
+import xlsxwriter
 
 from choicelang.dsl.diagnostics import ChoiceError
 from choicelang.runtime.data.tables import write_table
@@ -110,7 +112,7 @@ def test_value_labels_and_missing_codes(load, tmp_path, suffix):
         assert joined.filter(np.arange(5) < 3).numbers("speed").tolist() == [0, 1, 2]
 
 
-@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "dta", "sav", "csv.gz"])
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "feather", "dta", "sav", "sas7bdat", "xpt", "rds", "csv.gz"])
 def test_a_broken_file_is_named(load, suffix):
     with pytest.raises(ChoiceError, match=f"cannot read a.{suffix}"):
         load(f'data "a.{suffix}"', "id", {f"a.{suffix}": "id\n1\n"})
@@ -135,3 +137,58 @@ def test_a_broken_file_is_named(load, suffix):
 def test_mistakes(load, statement, replacement, words):
     with pytest.raises(ChoiceError, match=words):
         load(statement, "id x", {"survey.csv": "id\n1\n"}, replacement)
+
+
+@pytest.mark.parametrize(
+    ("cell", "words"),
+    [("#N/A", "the spreadsheet error `#N/A`"), ("#DIV/0!", "the spreadsheet error `#DIV/0!`"), ("=B4", "a formula")],
+)
+def test_failed_formulas_are_no_blanks(load, tmp_path, cell, words):
+    rows = [[], [None, "id", "y", "unused"], [None, 1, None, cell], [None, 2, cell], [None, 3, 1]]
+    save_workbook(tmp_path / "a.xlsx", Data=rows)
+    table = load('data "a.xlsx"', "id y")
+    for read in (table.numbers, table.labels):
+        with pytest.raises(ChoiceError, match=f"row 4, column `y` holds {words}"):
+            read("y")
+    np.testing.assert_array_equal(table.filter(table.numbers("id") != 2).numbers("y"), [np.nan, 1])
+
+
+def test_a_formula_is_read_by_its_saved_value_and_not_by_a_placeholder(load, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["saved", "unsaved"])
+        sheet.write_formula(1, 0, "=1+1", value=2)
+        sheet.write_formula(1, 1, "=1+1")
+    table = load('data "a.xlsx"', "saved unsaved")
+    assert table.numbers("saved") == [2]
+    with pytest.raises(ChoiceError, match="saved without its value"):
+        table.numbers("unsaved")
+
+
+def save_sas(path, frame):
+    pyreadstat.write_xport(frame.astype({"mode": object}), path)
+
+
+SAVERS = {
+    "feather": lambda path, frame: frame.to_feather(path),
+    "rds": rdata.write_rds,
+    "RData": lambda path, frame: rdata.write_rda(path, {"n": np.arange(2.0), "other": frame[["id"]], "trips": frame}),
+    "xpt": save_sas,
+}
+
+
+@pytest.mark.parametrize("suffix", SAVERS)
+def test_other_programs_files_with_factors_as_labels(load, tmp_path, suffix):
+    frame = (
+        pd.DataFrame(COLUMNS).drop(columns="junk").astype({"id": "int32", "mode": object}).astype({"mode": "category"})
+    )
+    SAVERS[suffix](tmp_path / f"a.{suffix}", frame)
+    table = load(f'data "a.{suffix}"', "id mode cost")
+    assert table.frame().rows() == ROWS
+    assert table.place(0, "cost").endswith("row 1, column `cost`")
+
+
+def test_an_r_file_without_a_table(load, tmp_path):
+    rdata.write_rds(tmp_path / "a.rds", np.arange(3.0))
+    with pytest.raises(ChoiceError, match="a.rds holds no data frame"):
+        load('data "a.rds"', "id")
