@@ -1,35 +1,36 @@
 """A document's tables as an Excel workbook, with a sheet for each."""
 
-import io
 import math
 import re
 from collections.abc import Sequence
 
-import xlsxwriter
-
 from choicelang.report.document import Item
-from choicelang.report.table import Number, Table, shown
+from choicelang.report.table import Cell, Number, Table, shown
+from choicelang.runtime.data.spreadsheets import Sheet, Styled, workbook
 
-NAME_LENGTH = 27  # Excel allows 31, and the sheet's number comes first
+LONGEST_NAME = 31  # of a sheet, in Excel
+WIDEST_COLUMN = 60
 
 
 def render(title: str, items: Sequence[Item]) -> bytes:
-    file = io.BytesIO()
-    with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
-        bold = book.add_format({"bold": True})
-        for number, table in enumerate((item for item in items if isinstance(item, Table)), 1):
-            name = " ".join(re.findall(r"[\w.%-]+", table.title))[:NAME_LENGTH]
-            sheet = book.add_worksheet(f"{number} {name}".strip()[:31])
-            head = [[table.title], *[table.headers] * bool(table.headers)]
-            for row, cells in enumerate([*head, *table.rows, [], *zip(table.notes)]):
-                for column, cell in enumerate(cells):
-                    value = cell.value if isinstance(cell, Number) else cell
-                    if isinstance(value, int | float) and math.isfinite(value):
-                        places = len(shown(cell).partition(".")[2])
-                        style = "0.000E+00" if "e" in shown(cell) else "0." + "0" * places if places else "0"
-                        sheet.write_number(row, column, value, book.add_format({"num_format": style}))
-                    elif value is not None:
-                        sheet.write_string(row, column, shown(cell), bold if row < len(head) else None)
-            for column, cells in enumerate(zip(*head[1:], *table.rows, strict=True)):
-                sheet.set_column(column, column, min(60, 2 + max(len(shown(cell)) for cell in cells)))
-    return file.getvalue()
+    tables = (item for item in items if isinstance(item, Table))
+    return workbook(_sheet(number, table) for number, table in enumerate(tables, 1))
+
+
+def _sheet(number: int, table: Table) -> Sheet:
+    name = " ".join([str(number), *re.findall(r"[\w.%-]+", table.title)])[:LONGEST_NAME]
+    headers = [table.headers] if table.headers else []
+    head = [[Styled(shown(cell), bold=True) for cell in row] for row in [[table.title], *headers]]
+    body = [list(map(_cell, row)) for row in [*table.rows, [], *zip(table.notes)]]
+    columns = zip(*headers, *table.rows, strict=True)
+    widths = [min(WIDEST_COLUMN, 2 + max(len(shown(cell)) for cell in column)) for column in columns]
+    return Sheet([*head, *body], name, widths)
+
+
+def _cell(cell: Cell) -> object:
+    """A number keeps all its digits, and shows as many as the other formats do."""
+    value = cell.value if isinstance(cell, Number) else cell
+    if not (isinstance(value, int | float) and math.isfinite(value)):
+        return None if value is None else shown(cell)
+    places = len(shown(cell).partition(".")[2])
+    return Styled(value, "0.000E+00" if "e" in shown(cell) else "0." + "0" * places if places else "0")

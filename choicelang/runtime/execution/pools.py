@@ -1,6 +1,7 @@
 """Running many jobs side by side: in local processes, or on a Dask cluster."""
 
 import signal
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from numbers import Integral
 from operator import call
 from typing import Any, TypeVar
 
-from choicelang.dsl.diagnostics import error
+from choicelang.dsl.diagnostics import ChoiceWarning, error, warning
 from choicelang.runtime.execution.threads import MOST_THREADS, available_cores
 
 Item = TypeVar("Item")
@@ -19,6 +20,7 @@ Outcome = TypeVar("Outcome")
 
 CONNECT_SECONDS = 10
 IDLE_SECONDS = 10  # after which a local worker leaves, as it must if its parent was killed
+WATCH_SECONDS = 3  # without a finished job, after which the cluster is asked whether it has workers
 AHEAD = 4  # jobs sent for each worker, so that none waits and few are held in memory
 _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
 
@@ -30,6 +32,7 @@ class Pool:
     executor: Executor | None = None
     size: Callable[[], int] = lambda: 1
     shared: Callable[[Callable], Any] = lambda function: function  # sends a function once for all its items
+    watch: Callable[[], None] = lambda: None  # is called now and then while no job finishes
 
     def finished(self, function: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[tuple[int, Outcome]]:
         """Each item's position and outcome, as soon as it is ready."""
@@ -43,7 +46,9 @@ class Pool:
             running |= {self.executor.submit(call, sent, item): at for at, item in islice(waiting, room)}
             if not running:
                 return
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+            while not (done := wait(running, WATCH_SECONDS, FIRST_COMPLETED).done):
+                self.watch()
+            for future in done:
                 yield running.pop(future), future.result()
 
     def map(self, function: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
@@ -117,6 +122,7 @@ def _cluster(scheduler: object) -> Iterator[Pool]:
             executor,
             lambda: max(1, sum(client.nthreads().values())),
             lambda function: client.submit(_same, function, pure=False),
+            _watch_for_workers(client),
         )
     except distributed.KilledWorker:
         message = "one job ended several workers in turn"
@@ -127,6 +133,22 @@ def _cluster(scheduler: object) -> Iterator[Pool]:
         executor.shutdown(wait=False)
         if own:
             client.close()
+
+
+def _watch_for_workers(client: Any) -> Callable[[], None]:
+    """Warn once each time the cluster is found empty. That is no error, since workers may be queueing for a machine."""
+    was_empty = False
+
+    def watch() -> None:
+        nonlocal was_empty
+        is_empty = not client.nthreads()
+        if is_empty and not was_empty:
+            message = f"the scheduler at {client.scheduler.address} has no workers; waiting for one"
+            fix = f"start one with `dask worker {client.scheduler.address}`, or stop with Ctrl-C"
+            warnings.warn(ChoiceWarning(warning("no-workers", None, message, fix)), stacklevel=1)
+        was_empty = is_empty
+
+    return watch
 
 
 def _same(value: Item) -> Item:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 import polars as pl
@@ -20,6 +19,7 @@ from choicelang.runtime.data.tables.options import Options, options_of
 from choicelang.runtime.data.tables.stack import named_columns, stacked, written_out
 from choicelang.runtime.data.tables.table import Table
 from choicelang.runtime.data.tables.wanted import PLACEHOLDER, Wanted
+from choicelang.runtime.execution.forks import SPAWN, polars_is_stuck
 
 
 def load_table(
@@ -34,7 +34,8 @@ def load_table(
     A `Table`, as sent to a worker, has been through the statements already, and is returned as it is.
     Without answers, as for prediction, a column that `missing` names need not be there.
     """
-    _refuse_after_fork()
+    if polars_is_stuck():
+        raise error("forked-process", None, "this process was forked after its parent used polars", SPAWN)
     if isinstance(replacement, Table):
         return replacement
     steps = [statement for statement in statements if isinstance(statement, Join | Stack)]
@@ -68,18 +69,6 @@ def load_table(
             message = f"{table.name} has no column `{word.text}`"
             raise error("unknown-column", word.span, message, did_you_mean(word.text, table.names))
     return table
-
-
-@cache
-def _first_process() -> int:
-    return os.getpid()
-
-
-def _refuse_after_fork() -> None:
-    """A forked child has polars' thread pool without its threads, and would wait for them for ever."""
-    if _first_process() != os.getpid():
-        message = "data cannot be read in a process that was forked after its parent read data"
-        raise error("forked-process", None, message, 'start workers with `multiprocessing.get_context("spawn")`')
 
 
 def _reshaped(

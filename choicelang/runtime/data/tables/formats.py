@@ -3,7 +3,6 @@
 import gzip
 import io
 import zlib
-from collections.abc import Callable
 from dataclasses import replace
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from choicelang.dsl.diagnostics import did_you_mean, error
+from choicelang.files import note_input
 from choicelang.runtime.data.tables import grid
 from choicelang.runtime.data.tables.cells import Notation
 from choicelang.runtime.data.tables.datasets import dataset_name, read_dataset
@@ -41,6 +41,7 @@ def read_file(path: Path, wanted: Wanted, options: Options) -> Table:
         nearby = [other.name for other in path.parent.glob("*")]
         fix = did_you_mean(path.name, nearby, "a path in a model is relative to the model's file")
         raise error("missing-file", options.span, f"there is no file `{path}`", fix)
+    note_input(path, "data")
     suffix = path.suffix.lower()
     with reading(path.name, options, OSError, EOFError, zlib.error), path.open("rb") as file:
         # Copying a large file into memory would take half as long as parsing it.
@@ -53,9 +54,9 @@ def read_file(path: Path, wanted: Wanted, options: Options) -> Table:
 
             return read_workbook(raw[:], path.name, wanted, options)
         case ".parquet" | ".pq":
-            return _columnar(pl.scan_parquet, raw[:], path.name, wanted, options)
+            return _parquet(raw[:], path.name, wanted, options)
         case ".feather" | ".arrow" | ".ipc":
-            return _columnar(pl.scan_ipc, raw[:], path.name, wanted, options)
+            return _feather(raw[:], path.name, wanted, options)
         case ".rds" | ".rda" | ".rdata":
             from choicelang.runtime.data.tables.r_files import read_r
 
@@ -65,17 +66,28 @@ def read_file(path: Path, wanted: Wanted, options: Options) -> Table:
     return read_delimited(raw, path, wanted, options)
 
 
-def _columnar(
-    scan: Callable[[io.BytesIO], pl.LazyFrame], raw: bytes, name: str, wanted: Wanted, options: Options
-) -> Table:
-    """Parquet and Feather."""
+def _parquet(raw: bytes, name: str, wanted: Wanted, options: Options) -> Table:
     with reading(name, options, pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-        lazy = scan(io.BytesIO(raw))
+        lazy = pl.scan_parquet(io.BytesIO(raw))
         headers = grid.headers_of(lazy.collect_schema().names())
         used = [position for position, header in enumerate(headers) if wanted.matches(header)]
         cells = dict(zip(used, lazy.select(pl.nth(used)).collect(), strict=True))
         height = lazy.select(pl.len()).collect().item()
     return table_of(name, headers, range(1, height + 1), cells, Notation(options.decimal))
+
+
+def _feather(raw: bytes, name: str, wanted: Wanted, options: Options) -> Table:
+    """Polars' own reader refuses the first version of the format, and a missing category as pandas writes it."""
+    import pyarrow
+    import pyarrow.feather
+
+    with reading(name, options, pyarrow.ArrowException, OSError):
+        arrow = pyarrow.feather.read_table(pyarrow.BufferReader(raw))
+    headers = grid.headers_of(arrow.column_names)
+    used = {at: arrow.column(at) for at, header in enumerate(headers) if wanted.matches(header)}
+    decoded = {at: c.cast(c.type.value_type) for at, c in used.items() if pyarrow.types.is_dictionary(c.type)}
+    cells = {at: pl.Series(column) for at, column in (used | decoded).items()}
+    return table_of(name, headers, range(1, arrow.num_rows + 1), cells, Notation(options.decimal))
 
 
 def _labelled(raw: bytes, name: str, suffix: str, wanted: Wanted, options: Options) -> Table:

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from choicelang.dsl.diagnostics import error
 from choicelang.runtime.data.tables.frames import read_frame
 from choicelang.runtime.data.tables.options import Options
@@ -22,7 +24,7 @@ class Labelled:
 
     def __init__(self, codes: Any, attributes: Mapping[str, Any]) -> None:
         self.codes = codes
-        labels = attributes.get("labels")
+        labels: Any = attributes.get("labels")
         names = labels.coords[labels.dims[0]].values.tolist() if hasattr(labels, "coords") else []
         self.value_labels = dict(zip(labels.values.tolist(), names, strict=True)) if names else {}
 
@@ -42,6 +44,12 @@ def read_r(raw: bytes, name: str, suffix: str, wanted: Wanted, options: Options)
     return replace(table, columns=columns)
 
 
+def _factor(codes: Any, attributes: Mapping[str, Any]) -> np.ndarray:
+    """Each cell's level. Codes count from 1."""
+    levels = np.array([None, *np.asarray(attributes["levels"]).tolist()], dtype=object)
+    return levels[np.ma.filled(codes, 0).clip(0)]
+
+
 def _frames(raw: bytes, name: str, suffix: str, options: Options) -> dict[str, Frame]:
     try:
         import rdata
@@ -51,10 +59,18 @@ def _frames(raw: bytes, name: str, suffix: str, options: Options) -> dict[str, F
     frames: list[Frame] = []
 
     def frame(columns: Mapping[str, Any], attributes: Mapping[str, Any]) -> Frame:
-        frames.append({str(header): column for header, column in columns.items()})
+        frames.append({})
+        for header, column in columns.items():  # A column may be a frame, as the index of mlogit's data is.
+            frames[-1] |= column if isinstance(column, dict) else {str(header): column}
         return frames[-1]
 
-    classes = {**rdata.conversion.DEFAULT_CLASS_MAP, "data.frame": frame, "haven_labelled": Labelled}
+    classes = {
+        **rdata.conversion.DEFAULT_CLASS_MAP,
+        "data.frame": frame,
+        "factor": _factor,
+        "ordered": _factor,
+        "haven_labelled": Labelled,
+    }
     # It warns of each class that it reads as its parent, such as a tibble, and fails on a broken file in many ways.
     with reading(name, options, Exception), warnings.catch_warnings(action="ignore"):
         parsed = rdata.parser.parse_data(raw, extension=".rds" if suffix == ".rds" else ".rda")

@@ -24,7 +24,7 @@ def may_be_total(row: Row, first_row: Row) -> bool:
     return start > _start(first_row) or bool(TOTAL.match(row[start].strip()))
 
 
-def closing_totals(body: Mapping[int, Row]) -> list[int]:
+def closing_totals(body: dict[int, Row]) -> list[int]:
     """The last rows, as far as they have a word like `Total` that no row of data has, or nothing but column sums."""
     numbers = []
     for number in reversed(body):

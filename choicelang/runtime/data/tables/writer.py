@@ -1,28 +1,39 @@
 """Writing a table in the format that its file name says."""
 
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
 
 from choicelang.dsl.diagnostics import error, listed
 from choicelang.dsl.labels import EXACT_INTEGERS, NUMBER
-from choicelang.runtime.data.writing import writing
+from choicelang.runtime.data.spreadsheets import Sheet, workbook
+from choicelang.runtime.data.writing import is_stream, writing
 
+FORMATS = (".csv", ".tsv", ".parquet", ".xlsx")
 SHEET_ROWS, SHEET_COLUMNS = 1_048_576, 16_384
 
 
+def table_format(path: Path) -> str:
+    """The ending that says how a table is written there. A pipe or device that has none gets CSV."""
+    if path.suffix.lower() in FORMATS:
+        return path.suffix.lower()
+    if is_stream(path):
+        return ".csv"
+    message = f"cannot tell which format to write from the name `{path.name}`"
+    raise error("unknown-format", None, message, f"end it in one of {listed(FORMATS)}")
+
+
 def write_table(frame: pl.DataFrame, path: Path | str) -> None:
-    path = Path(path)
-    writers = {".csv": _delimited, ".tsv": _delimited, ".parquet": pl.DataFrame.write_parquet, ".xlsx": _workbook}
-    if path.suffix.lower() not in writers:
-        message = f"cannot tell which format to write from the name `{path.name}`"
-        raise error("unknown-format", None, message, f"end it in one of {listed(writers)}")
-    with writing(path) as draft:
-        writers[path.suffix.lower()](frame, draft)  # type: ignore[operator]
-
-
-def _delimited(frame: pl.DataFrame, path: Path) -> None:
-    inert_cells(frame).write_csv(path, separator="\t" if path.suffix.lower() == ".tsv" else ",")
+    """Write a frame in the format of the file's ending."""
+    ending = table_format(Path(path))
+    with writing(Path(path)) as draft:
+        if ending == ".xlsx":
+            draft.write_bytes(_workbook(frame))
+        elif ending == ".parquet":
+            frame.write_parquet(draft)
+        else:
+            inert_cells(frame).write_csv(draft, separator="\t" if ending == ".tsv" else ",")
 
 
 def inert_cells(frame: pl.DataFrame) -> pl.DataFrame:
@@ -38,20 +49,11 @@ def inert_cells(frame: pl.DataFrame) -> pl.DataFrame:
     return safe
 
 
-def _workbook(frame: pl.DataFrame, path: Path) -> None:
-    import xlsxwriter
-
+def _workbook(frame: pl.DataFrame) -> bytes:
     if frame.height >= SHEET_ROWS or frame.width > SHEET_COLUMNS:
         message = f"{frame.height:,} rows of {frame.width:,} columns do not fit on an Excel sheet"
         raise error("too-large-for-excel", None, message, "write CSV or Parquet")
     # Excel holds every number as a float, which would merge long ids.
     long = {s.name: pl.String for s in frame if s.dtype.is_integer() and (s.abs() >= EXACT_INTEGERS).any()}
-
-    with path.open("wb") as file, xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
-        sheet = book.add_worksheet()
-        for index, row in enumerate([frame.columns, *frame.cast(long).fill_nan(None).iter_rows()]):  # type: ignore[arg-type]
-            for position, cell in enumerate(row):
-                if isinstance(cell, int | float) and abs(cell) != float("inf"):
-                    sheet.write(index, position, cell)
-                elif cell is not None:
-                    sheet.write_string(index, position, str(cell))
+    rows = frame.cast(long).fill_nan(None).iter_rows()  # type: ignore[arg-type]
+    return workbook([Sheet(chain([frame.columns], rows))])
