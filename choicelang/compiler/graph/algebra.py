@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from choicelang.compiler.graph.node import ONE, ZERO, Axis, Node, array, constant, make, rewrite
-from choicelang.compiler.graph.operators import OPERATORS
+from choicelang.compiler.graph.routines import on_arrays
 
 Operand = Node | float
 
@@ -15,10 +15,11 @@ FAR = 1e100  # stands in for an infinite datum, since zero times it is still zer
 
 
 def apply(op: str, *operands: Operand) -> Node:
+    """The node for an operator of the table, or its value if the operands are numbers."""
     args = [constant(operand) for operand in operands]
     if all(arg.op == "constant" for arg in args):
         with np.errstate(all="ignore"):
-            value = float(OPERATORS[op].on_arrays(*(np.float64(arg.detail) for arg in args)))
+            value = float(on_arrays(op, *(np.float64(arg.detail) for arg in args)))
         if math.isfinite(value):
             return constant(value)
     return make(op, args)
@@ -140,7 +141,7 @@ def dot(axis: Axis, left: Node, right: Node) -> Node:
 
 
 def largest(axis: Axis, x: Node, mask: Node = ONE) -> Node:
-    """The largest `x` along an axis, frozen; -inf if there is none."""
+    """The largest `x` along an axis, without a gradient; -inf if there is none."""
     return make("largest", (x, mask), axis)
 
 

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from choicelang.compiler.graph.node import ONE, PERSON, REDUCTIONS, TASK, Array, Axis, Node, in_order, nodes
-from choicelang.compiler.graph.operators import OPERATORS
+from choicelang.compiler.graph.node import ONE, PERSON, TASK, Array, Axis, Node, in_order, nodes
+from choicelang.compiler.graph.operators import REDUCTIONS
+from choicelang.compiler.graph.routines import on_arrays
 
 Integers = NDArray[np.int64]
 PIECE = 2**16  # numbers of one column
@@ -102,7 +103,7 @@ class _Evaluation:
                     layers[at] = self.take(arg, rest)
                 return np.moveaxis(layers, 0, node.axes.index(node.detail))
             case "add":
-                return reduce(np.add, (self.take(arg, node.axes) for arg in node.args))
+                return reduce(partial(on_arrays, "add"), (self.take(arg, node.axes) for arg in node.args))
             case "element":
                 return self._element(node)
             case "cholesky":
@@ -116,7 +117,7 @@ class _Evaluation:
                 return self._reduce(node.args[0], shift=True)
             case op if op in REDUCTIONS:
                 return self._reduce(node)
-        return OPERATORS[node.op].on_arrays(*(self.take(arg, node.axes) for arg in node.args))
+        return on_arrays(node.op, *(self.take(arg, node.axes) for arg in node.args))
 
     def _element(self, node: Node) -> Array:
         source, index = node.args
@@ -139,15 +140,19 @@ class _Evaluation:
     def _reduce(self, node: Node, shift: bool = False) -> Array:
         axes = in_order((*node.axes, node.detail))
         body, mask = (np.broadcast_to(self.take(arg, axes), self.panel.shape(axes)) for arg in node.args[:2])
-        along, adds = axes.index(node.detail), node.op in ("sum", "dot")
-        terms = body if node.args[1] is ONE else np.where(mask != 0, body, 0 if adds else -np.inf)
+        along = axes.index(node.detail)
+        adds = node.op in ("sum", "dot")
+        masked = body if node.args[1] is ONE else np.where(mask != 0, body, 0 if adds else -np.inf)
         if adds:
+            terms = on_arrays(node.op, masked)
             return np.add.reduceat(terms, self.panel.starts[:-1]) if node.detail is TASK else terms.sum(along)
         if node.op == "largest":
-            return terms.max(along)
-        floor = np.log(node.args[2].detail)
-        top = np.nan_to_num(terms.max(along, initial=floor), neginf=0)
-        return top if shift else np.exp(terms - np.expand_dims(top, along)).sum(along) + np.exp(floor - top)
+            return on_arrays(node.op, masked).max(along)
+        extra = np.log(node.args[2].detail)  # the exponent of the one that may be added
+        top = np.nan_to_num(masked.max(along, initial=extra), neginf=0)
+        if shift:
+            return top
+        return on_arrays(node.op, masked, np.expand_dims(top, along)).sum(along) + on_arrays(node.op, extra, top)
 
 
 def _operands(node: Node) -> tuple[Node, ...]:

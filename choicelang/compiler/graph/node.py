@@ -10,6 +10,8 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from choicelang.compiler.graph.operators import HELD, REDUCTIONS
+
 Array = NDArray[np.float64]
 
 # The passes over a graph recurse, and one level of a user's nesting becomes several nodes.
@@ -35,9 +37,6 @@ TASK = Axis("task", rank=-3)
 DRAW = Axis("draw", rank=-2)
 CLASS_RANK = -1
 
-REDUCTIONS = frozenset({"sum", "dot", "sumexp", "largest"})
-_WITHOUT_SLOPE = frozenset({"less", "at_most", "equal", "stop_gradient", "shift", "largest", "floor"})
-
 
 @dataclass(frozen=True, eq=False)
 class Values:
@@ -58,6 +57,10 @@ class Node:
     known: bool
     active: bool
     depth: int
+
+    def differentiable_args(self) -> list[tuple[int, "Node"]]:
+        """The arguments that a derivative passes through, with their positions."""
+        return [(at, arg) for at, arg in enumerate(self.args) if at not in HELD[self.op]]
 
     def __add__(self, other: "Node | float") -> "Node":
         return add(self, other)
@@ -114,7 +117,7 @@ def make(op: str, args: Iterable[Node], detail: Any = None) -> Node:
         assert isinstance(detail, Axis)
         axes.add(detail)
     known = op != "deferred" and all(arg.known for arg in args)
-    active = op not in _WITHOUT_SLOPE and any(arg.active for arg in (args[1:] if op == "where" else args))
+    active = any(arg.active and at not in HELD[op] for at, arg in enumerate(args))
     node = Node(op, args, detail, in_order(axes), known, active, 1 + max(arg.depth for arg in args))
     return _existing.setdefault((op, detail, args), node)
 

@@ -1,9 +1,10 @@
-"""The loops of a kernel, and staging: in which loop each node is computed."""
+"""The loops of a kernel as they are being built, and in which of them each node is computed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from choicelang.compiler.graph.node import DRAW, Axis, Node
+from choicelang.compiler.passes.loops import Counters, Expression, IfThen, Statement, Store
 
 
 @dataclass(frozen=True)
@@ -19,21 +20,10 @@ class Place:
     def axes(self) -> tuple[Axis, ...]:
         return (*self.inner, self.indexed) if self.indexed else self.inner
 
-
-@dataclass(frozen=True)
-class Store:
-    """A variable, or a buffer with one index for each of `axes`."""
-
-    name: str
-    axes: tuple[Axis, ...] = ()
-
-    def at(self, counters: dict[Axis, str]) -> str:
-        return f"{self.name}[{', '.join(counters[axis] for axis in self.axes)}]" if self.axes else self.name
-
-    def line(self, counters: dict[Axis, str]) -> str:
-        """All the entries along the last axis, for an index that differs between lanes."""
-        outer = [counters[axis] for axis in self.axes[:-1]]
-        return f"line({self.name}, {', '.join(outer)})" if outer else self.name
+    @property
+    def looped(self) -> tuple[Axis, ...]:
+        """The axes of the loops that fill its buffer. A stack's items are written one by one."""
+        return self.inner if self.node.op == "stack" else self.axes
 
 
 @dataclass(eq=False)
@@ -42,24 +32,26 @@ class Scope:
 
     parent: "Scope | None" = None
     axis: Axis | None = None
-    counters: dict[Axis, str] = field(default_factory=dict)
+    counters: Counters = field(default_factory=dict)
     swept: bool = False  # whether a reverse sweep will follow here
-    lines: list[str] = field(default_factory=list)
-    indent: str = ""
+    body: list[Statement] = field(default_factory=list)
     values: dict[Place, Store] = field(default_factory=dict)
-    adjoints: dict[Place, list[str]] = field(default_factory=dict)  # what the sweep has still to pass on
+    adjoints: dict[Place, list[Expression]] = field(default_factory=dict)  # what the sweep has still to pass on
     collectors: dict[Place, Store] = field(default_factory=dict)  # adjoints that inner loops add to
     # A reduction's loop finds its slopes, the derivatives of its result with respect to what it reads from outside.
     slopes: dict[Place, Store] | None = None
 
-    def write(self, *lines: str) -> None:
-        self.lines += [self.indent + line for line in lines]
+    def __post_init__(self) -> None:
+        self._tail = self.body  # the innermost guarded part of the body
 
-    def guard(self, condition: str) -> None:
-        """The rest of the body runs only if the condition holds."""
-        self.write(f"if {condition}:")
-        self.indent += "    "
-        self.write("pass")  # there is no rest when nothing is estimated
+    def append(self, *statements: Statement) -> None:
+        self._tail += statements
+
+    def guard(self, condition: Expression) -> None:
+        """Run the rest of the body only if the condition holds."""
+        guarded = IfThen(condition, [])
+        self.append(guarded)
+        self._tail = guarded.body
 
     def outward(self) -> Iterator["Scope"]:
         scope: Scope | None = self
@@ -68,11 +60,13 @@ class Scope:
             scope = scope.parent
 
     def locate(self, node: Node, indexed: Axis | None = None) -> Place:
-        """A node is computed outside the first loop that it does not vary with.
+        """Find where a node is computed: outside the first loop that it does not vary with.
 
         It stays inside the draws and open axes that it does vary with, since nothing is stored along those.
         """
-        home, inner, passed = self, list[Axis](), list[Axis]()
+        home = self
+        inner: list[Axis] = []
+        passed: list[Axis] = []
         for scope in self.outward():
             if not scope.parent or not scope.axis:
                 break
@@ -83,7 +77,3 @@ class Scope:
             else:
                 passed.insert(0, scope.axis)
         return Place(node, home, tuple(inner), indexed)
-
-
-def indented(lines: list[str]) -> list[str]:
-    return [f"    {line}" for line in lines]

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
-from choicelang.compiler.graph.cholesky import factored_outside
+from choicelang.compiler.graph.cholesky import Factoring
 from choicelang.compiler.graph.node import CLASS_RANK, DRAW, PERSON, TASK, Axis, Node, in_order, leaf, make, nodes
-from choicelang.compiler.passes.regrouping import gather_terms
 
 UNROLLED = 32  # loops up to this long inside the draws get a fixed length, so their values stay in registers
+
+PortKind = Literal["shared", "packed", "integers", "output"]
 
 
 @dataclass(frozen=True)
@@ -32,23 +34,24 @@ class Port:
 
     name: str
     axes: tuple[Axis, ...]
-    kind: str
+    kind: PortKind
 
 
 class Signature:
     """With draws, the lanes hold one person's draws. Without, they hold different people.
 
-    With `gradient`, the single output is differentiated with respect to the one active input.
+    With `gradient`, the single output is differentiated with respect to the one active input. With `factoring`, the
+    input `factored` is to be computed from `theta`.
     """
 
-    def __init__(self, outputs: Sequence[Output], gradient: bool = False) -> None:
-        roots, self.factoring = factored_outside(*(output.node for output in outputs))
-        roots = gather_terms(*roots)
+    def __init__(self, outputs: Sequence[Output], gradient: bool = False, factoring: Factoring | None = None) -> None:
+        roots = [output.node for output in outputs]
         self.gradient = gradient
+        self.factoring = factoring
         self.draws = any(DRAW in node.axes for node in nodes(*roots, enter=lambda node: not node.known))
         self.data: dict[str, Node] = {}
         self._done: dict[tuple[Node, bool], Node] = {}
-        self.outputs = [Output(self._stripped(root), old.summed) for root, old in zip(roots, outputs, strict=True)]
+        self.outputs = [Output(self._stripped(output.node), output.summed) for output in outputs]
         self.nodes = list(nodes(*(output.node for output in self.outputs)))
         bound = [node.detail for node in self.nodes if isinstance(node.detail, Axis)]
         self.axes = in_order({axis for node in self.nodes for axis in node.axes}.union(bound, [TASK]))
@@ -76,7 +79,7 @@ class Signature:
         return self._done[node, as_index]
 
     def _ports(self) -> list[Port]:
-        written = "output" if self.draws else "packed"
+        written: PortKind = "output" if self.draws else "packed"
         ports = [Port("first_task", (PERSON,), "integers")]
         if self.draws:
             ports += [Port("first_block", (PERSON,), "integers"), Port("blocks", (PERSON,), "integers")]
@@ -86,8 +89,8 @@ class Signature:
             if node.op == "input":
                 by_person = PERSON in node.axes or TASK in node.axes or node.active
                 in_lanes = DRAW in node.axes or by_person and not self.draws
-                kind = "packed" if in_lanes else "integers" if node.detail.startswith("index") else "shared"
-                ports.append(Port(node.detail, node.axes, kind))
+                shared: PortKind = "integers" if node.detail.startswith("index") else "shared"
+                ports.append(Port(node.detail, node.axes, "packed" if in_lanes else shared))
                 if node.active and self.gradient:
                     ports.append(Port("score", (PERSON, *node.axes), written))
             elif node.op == "traced":

@@ -1,97 +1,115 @@
-"""Writing the statements that compute a node, and those that carry its adjoint back to the parameters."""
+"""The forward sweep, which computes a node, and the reverse sweep, which carries its adjoint back to the parameters."""
 
-import math
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 
-from choicelang.compiler.graph.node import DRAW, ONE, REDUCTIONS, Node
-from choicelang.compiler.graph.operators import OPERATORS
+from choicelang.compiler.graph.node import DRAW, ONE, ZERO, Node
+from choicelang.compiler.graph.operators import REDUCTIONS
+from choicelang.compiler.graph.terms import Term, derived, instantiate
 from choicelang.compiler.passes.derivatives import partial
-from choicelang.compiler.passes.scopes import Place, Scope, Store
-from choicelang.compiler.passes.writer import Writer
+from choicelang.compiler.passes.loop_builder import LoopBuilder
+from choicelang.compiler.passes.loops import (
+    TRACING,
+    Accumulate,
+    Assign,
+    Counters,
+    Expression,
+    IfThen,
+    Store,
+    Subscript,
+    Variable,
+    applied,
+    negated,
+    summed,
+)
+from choicelang.compiler.passes.scopes import Place, Scope
+from choicelang.compiler.passes.signature import Signature
 
 
-class Sweeps(Writer, ABC):
-    """A value is written when it is first asked for, in the scope where it belongs."""
+@dataclass(frozen=True)
+class Reduced:
+    """What the loop of a reduction leaves behind."""
+
+    result: Variable
+    slopes: dict[Place, Store]  # the derivatives of the result by what the loop read from outside
+    shift: Variable | None = None  # of a `sumexp`
+
+
+class Sweeps(LoopBuilder, ABC):
+    """A value is computed when it is first asked for, in the scope where it belongs."""
+
+    def __init__(self, signature: Signature) -> None:
+        super().__init__(signature)
+        self._reduced: dict[Expression, Reduced] = {}  # by result
 
     @abstractmethod
-    def reduce(self, scope: Scope, node: Node) -> str:
-        """Write the loop of a reduction, and give the name of its result."""
+    def reduce(self, scope: Scope, node: Node) -> Reduced:
+        """Append the loop of a reduction to the scope."""
 
-    @abstractmethod
-    def slopes(self, scope: Scope, node: Node) -> dict[Place, Store]:
-        """The derivatives that a reduction's loop left behind."""
-
-    def value(self, scope: Scope, node: Node) -> str:
+    def value(self, scope: Scope, node: Node) -> Expression:
+        """An expression that reads a node's value inside the scope."""
         if node.op == "constant":
-            return _literal(node.detail)
+            return float(node.detail)
         if node.op == "input":
-            return self.port(self.signature.ports[node.detail], scope.counters)
-        return self._stored(self._place(scope, node)).at(scope.counters)
-
-    def _place(self, scope: Scope, node: Node) -> Place:
-        return scope.locate(node, node.detail if node.op == "stack" else None)
+            return self.port(node.detail, scope.counters)
+        return self._stored(_place(scope, node)).at(scope.counters)
 
     def _stored(self, place: Place) -> Store:
         node, home = place.node, place.home
-        if place not in home.values:
-            if not place.axes:
-                home.values[place] = Store(self._compute(home, node))
-                return home.values[place]
+        if place in home.values:
+            return home.values[place]
+        if place.axes:
             store = self.store("buffer", place.axes)
-            with self.loops(home, place.inner if node.op == "stack" else place.axes) as scope:
-                for counters, item in self._entries(scope, node):
-                    scope.write(f"{store.at(counters)} = {self.value(scope, item)}")
-            home.values[place] = store
-        return home.values[place]
+            with self.loops(home, place.looped) as scope:
+                for counters, item in _entries(scope, node):
+                    scope.append(Assign(store.at(counters), self.value(scope, item)))
+        else:
+            store = Store(self._computed(home, node).name)
+        home.values[place] = store
+        return store
 
-    def _entries(self, scope: Scope, node: Node) -> list[tuple[dict, Node]]:
-        """What fills a buffer inside its loops: the node, or each item of a stack."""
-        if node.op != "stack":
-            return [(scope.counters, node)]
-        return [(scope.counters | {node.detail: str(at)}, item) for at, item in enumerate(node.args)]
-
-    def _compute(self, scope: Scope, node: Node) -> str:
+    def _computed(self, scope: Scope, node: Node) -> Variable:
         if node.op in REDUCTIONS:
-            return self.reduce(scope, node)
+            reduced = self.reduce(scope, node)
+            self._reduced[reduced.result] = reduced
+            return reduced.result
         if node.op == "shift":
-            return f"{self.value(scope, node.args[0])}_shift"
+            shift = self._reduced[self.value(scope, node.args[0])].shift
+            assert shift
+            return shift
         if node.op == "element":
-            return self.assign(scope, "v", self._element(scope, node))
+            return self.named(scope, "v", self._element(scope, node))
         args = [self.value(scope, arg) for arg in node.args]
-        if node.op == "multiply" and args[0] == "-1.0":
-            return self.assign(scope, "v", f"-{args[1]}")
-        text = " + ".join(args) if node.op == "add" else OPERATORS[node.op].in_kernel.format(*args)
-        name = self.assign(scope, "v", text)
+        value = self.named(scope, "v", summed(args) if node.op == "add" else as_code(derived(node.op).value, *args))
         if node.op == "traced":
-            scope.write("if tracing:", f"    {self.port(self.signature.ports['trace'], scope.counters)} = {name}")
-        return name
+            scope.append(IfThen(TRACING, [Assign(self.port("trace", scope.counters), value)]))
+        return value
 
-    def _index(self, scope: Scope, node: Node) -> tuple[str, bool]:
-        """An element's index, and whether it differs between lanes."""
-        index = node.args[1]
+    def _position(self, scope: Scope, element: Node) -> tuple[Counters, bool]:
+        """The counters at which an element is read, and whether its index differs between lanes."""
+        index = element.args[1]
         if index.op == "constant":
-            return str(int(index.detail)), False
-        return self.value(scope, index), self.signature.ports[index.detail].kind == "packed"
+            return scope.counters | {element.detail: int(index.detail)}, False
+        by_lane = self.signature.ports[index.detail].kind == "packed"
+        return scope.counters | {element.detail: self.value(scope, index)}, by_lane
 
-    def _element(self, scope: Scope, node: Node) -> str:
-        source, (index, by_lane) = node.args[0], self._index(scope, node)
-        counters = scope.counters | {node.detail: index}
-        if source.op != "input":
-            store = self._stored(scope.locate(source, node.detail))
-            return f"gather({store.line(counters)}, {index})" if by_lane else store.at(counters)
-        port = self.signature.ports[source.detail]
-        return f"gather({port.name}, {index})" if by_lane else self.port(port, counters)
+    def _element(self, scope: Scope, node: Node) -> Variable | Subscript:
+        source = node.args[0]
+        counters, by_lane = self._position(scope, node)
+        if source.op == "input":
+            return self.port(source.detail, counters, by_lane)
+        return self._stored(scope.locate(source, node.detail)).at(counters, by_lane)
 
-    def push(self, scope: Scope, node: Node, amount: str) -> None:
+    def push(self, scope: Scope, node: Node, amount: Expression) -> None:
         """Add to a node's adjoint."""
         if node.active:
-            self._deposit(scope, self._place(scope, node), amount, scope.counters)
+            self._deposit(scope, _place(scope, node), amount, scope.counters)
 
-    def _deposit(self, scope: Scope, place: Place, amount: str, counters: dict) -> None:
+    def _deposit(self, scope: Scope, place: Place, amount: Expression, counters: Counters) -> None:
         if place.home is scope and not place.axes:
             scope.adjoints.setdefault(place, []).append(amount)
         else:
-            scope.write(f"{self._collector(scope, place).at(counters)} += {amount}")
+            scope.append(Accumulate(self._collector(scope, place).at(counters), amount))
 
     def _collector(self, scope: Scope, place: Place) -> Store:
         """Where an adjoint for `place` goes: into the slopes of the nearest reduction on the way, or else home."""
@@ -99,8 +117,8 @@ class Sweeps(Writer, ABC):
         if owner is place.home:
             if place not in owner.collectors:
                 store = owner.collectors[place] = self.store("adjoint", place.axes)
-                owner.write(self.cleared(store))
-                owner.adjoints.setdefault(place, []).append(store.name)
+                owner.append(self.cleared(store))
+                owner.adjoints.setdefault(place, []).append(Variable(store.name))
             return owner.collectors[place]
         assert owner.slopes is not None and owner.parent
         if place not in owner.slopes:
@@ -113,63 +131,73 @@ class Sweeps(Writer, ABC):
         """Pass on every adjoint that belongs to this scope, each after all the nodes that add to it."""
         while scope.adjoints:
             place = max(scope.adjoints, key=lambda place: place.node.depth)
-            amounts = scope.adjoints.pop(place)
+            adjoint = summed(scope.adjoints.pop(place))
             if place.axes:
                 self._reverse_buffer(place, scope.collectors[place])
-            elif amounts == ["1.0"]:
-                self._reverse(scope, place.node, "1.0")
+            elif isinstance(adjoint, float):  # left unnamed, so that `scaled` sees it
+                self._reverse(scope, place.node, adjoint)
             else:
-                self._reverse(scope, place.node, self.assign(scope, "d", " + ".join(amounts)))
+                self._reverse(scope, place.node, self.named(scope, "d", adjoint))
 
     def _reverse_buffer(self, place: Place, adjoint: Store) -> None:
-        node = place.node
-        with self.loops(place.home, place.inner if node.op == "stack" else place.axes, self.sweep) as inner:
-            if node.op == "input":
-                inner.write(
-                    f"{self.port(self.signature.ports['score'], inner.counters)} = {adjoint.at(inner.counters)}"
-                )
-                return
-            for counters, item in self._entries(inner, node):
-                self.push(inner, item, adjoint.at(counters))
+        with self.loops(place.home, place.looped, self.sweep) as inner:
+            if place.node.op == "input":
+                inner.append(Assign(self.port("score", inner.counters), adjoint.at(inner.counters)))
+            else:
+                for counters, item in _entries(inner, place.node):
+                    self.push(inner, item, adjoint.at(counters))
 
-    def _reverse(self, scope: Scope, node: Node, adjoint: str) -> None:
+    def _reverse(self, scope: Scope, node: Node, adjoint: Expression) -> None:
         if node.op == "dot":
             with self.loops(scope, [node.detail], self.sweep) as inner:
-                self.push(inner, node.args[0], adjoint)
+                self.push(inner, node.args[0], self._chain(inner, partial(node, 0), adjoint))
         elif node.op in REDUCTIONS:
-            for place, slope in self.slopes(scope, node).items():
+            for place, slope in self._reduced[self.value(scope, node)].slopes.items():
                 with self.loops(scope, slope.axes) as inner:
                     entry = slope.at(inner.counters)
-                    amount = _chained(adjoint, f"across({entry})" if node.detail is DRAW else entry)
+                    amount = scaled(adjoint, applied("lane_sum", entry) if node.detail is DRAW else entry)
                     self._deposit(inner, place, amount, inner.counters)
         elif node.op == "element":
-            place, (index, by_lane) = scope.locate(node.args[0], node.detail), self._index(scope, node)
-            if by_lane:
-                scope.write(f"scatter({self._collector(scope, place).line(scope.counters)}, {index}, {adjoint})")
-            else:
-                self._deposit(scope, place, adjoint, scope.counters | {node.detail: index})
+            place = scope.locate(node.args[0], node.detail)
+            counters, by_lane = self._position(scope, node)
+            scope.append(Accumulate(self._collector(scope, place).at(counters, by_lane), adjoint))
         else:
-            for at, arg in enumerate(node.args):
-                if arg.active and (node.op, at) != ("where", 0):
-                    self.push(scope, arg, self._chain(scope, node, at, adjoint))
+            for at, arg in node.differentiable_args():
+                if arg.active:
+                    self.push(scope, arg, self._chain(scope, partial(node, at), adjoint))
 
-    def _chain(self, scope: Scope, node: Node, at: int, adjoint: str) -> str:
-        if node.op == "where":
-            branches = f"{adjoint}, 0.0" if at == 1 else f"0.0, {adjoint}"
-            return f"where({self.value(scope, node.args[0])}, {branches})"
-        slope = partial(node, at)
-        if slope is ONE:
-            return adjoint
-        if slope.op == "constant" and slope.detail == -1:
-            return f"-{adjoint}"
+    def _chain(self, scope: Scope, slope: Node, adjoint: Expression) -> Expression:
+        """The adjoint times a slope."""
+        if slope.op == "where" and set(slope.args[1:]) == {ONE, ZERO}:  # a branch not taken gets nothing, not even NaN
+            branches = (adjoint if branch is ONE else 0.0 for branch in slope.args[1:])
+            return applied("where", self.value(scope, slope.args[0]), *branches)
         source = slope.args[0] if slope.op == "element" else slope
-        return _chained(adjoint, self.value(scope, slope), finite=not source.args)
+        return scaled(adjoint, self.value(scope, slope), finite=not source.args)
 
 
-def _chained(adjoint: str, slope: str, finite: bool = False) -> str:
-    """`times` keeps a zero adjoint zero, so that a branch not taken cannot poison the gradient."""
-    return slope if adjoint == "1.0" else f"{adjoint} * {slope}" if finite else f"times({adjoint}, {slope})"
+def as_code(term: Term, *args: Expression) -> Expression:
+    """A term of the table of operators, applied to expressions."""
+    return instantiate(term, args, float, _operation)
 
 
-def _literal(value: float) -> str:
-    return repr(value) if math.isfinite(value) else repr(value).replace("inf", "INFINITY").replace("nan", "NAN")
+def _operation(routine: str, *args: Expression) -> Expression:
+    return negated(args[1]) if (routine, args[0]) == ("multiply", -1.0) else applied(routine, *args)
+
+
+def scaled(adjoint: Expression, slope: Expression, finite: bool = False) -> Expression:
+    """Their product. A zero adjoint stays zero unless the slope is `finite`, so a branch not taken does no harm."""
+    for sign, other in ((adjoint, slope), (slope, adjoint)):
+        if sign in (1.0, -1.0):
+            return other if sign == 1.0 else negated(other)
+    return applied("multiply" if finite else "multiply_no_nan", adjoint, slope)
+
+
+def _place(scope: Scope, node: Node) -> Place:
+    return scope.locate(node, node.detail if node.op == "stack" else None)
+
+
+def _entries(scope: Scope, node: Node) -> list[tuple[Counters, Node]]:
+    """What fills a buffer inside its loops: the node, or each item of a stack."""
+    if node.op != "stack":
+        return [(scope.counters, node)]
+    return [(scope.counters | {node.detail: at}, item) for at, item in enumerate(node.args)]

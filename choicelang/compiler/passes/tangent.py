@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from functools import cache
 
-from choicelang.compiler.graph.algebra import exp, stack, total, where
+from choicelang.compiler.graph.algebra import stack, total, where
 from choicelang.compiler.graph.node import ZERO, Node, add, make
+from choicelang.compiler.graph.operators import REDUCTIONS
 from choicelang.compiler.passes.derivatives import partial
-
-_STEPS = frozenset({"less", "at_most", "equal", "missing", "recode", "floor", "largest", "shift", "stop_gradient"})
 
 
 def tangent(root: Node, seeds: Mapping[Node, Node]) -> Node:
@@ -17,34 +16,26 @@ def tangent(root: Node, seeds: Mapping[Node, Node]) -> Node:
     def slope(node: Node) -> Node:
         if node in seeds:
             return seeds[node]
-        if not node.args or node.op in _STEPS:
+        slopes = {at: slope(arg) for at, arg in node.differentiable_args()}
+        if all(inner is ZERO for inner in slopes.values()):
             return ZERO
-        first = node.args[0]
-        moving = node.args[1:] if node.op == "where" else node.args
-        if all(slope(arg) is ZERO for arg in moving):
-            return ZERO
-        match node.op:
+        match node.op:  # what only selects among values selects among their slopes
             case "where":
-                return where(first, *map(slope, moving))
+                return where(node.args[0], slopes[1], slopes[2])
             case "stack":
-                return stack(node.detail, [slope(arg) for arg in moving])
+                return stack(node.detail, list(slopes.values()))
             case "element":
-                inner = slope(first)
+                inner = slopes[0]
                 return make("element", (inner, node.args[1]), node.detail) if node.detail in inner.axes else inner
-            case "sum" | "dot":
-                return total(node.detail, slope(first), node.args[1])
-            case "sumexp":
-                return total(node.detail, exp(first - make("shift", (node,))) * slope(first), node.args[1])
-            case "divide" if slope(node.args[1]) is ZERO:  # a change of units need not wait for SymPy
-                return slope(first) / node.args[1]
-        return add(*(_chained(node, at, slope(arg)) for at, arg in enumerate(moving) if slope(arg) is not ZERO))
+        if node.op in REDUCTIONS:
+            return total(node.detail, partial(node, 0) * slopes[0], node.args[1])
+        return add(*(_chained(partial(node, at), inner) for at, inner in slopes.items() if inner is not ZERO))
 
     return slope(root)
 
 
-def _chained(node: Node, at: int, inner: Node) -> Node:
-    """What does not move stays still beside an infinite slope, such as a square root's at zero."""
-    local = node if (node.op, at) == ("normal_tail", 1) else partial(node, at)  # a lift made of data is not frozen
+def _chained(local: Node, inner: Node) -> Node:
+    """The chain rule. What does not move stays still beside an infinite slope, such as a square root's at zero."""
     return where(inner, local * inner, 0) if inner.known and local.known and local.args else local * inner
 
 

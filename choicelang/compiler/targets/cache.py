@@ -1,34 +1,40 @@
 """Compiled kernels, kept in memory and on disk. Finding one imports neither numba nor SymPy."""
 
-import gc
 import hashlib
 import json
 import os
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import llvmlite
 
 from choicelang import files
+from choicelang.compiler.storage import collector_paused, read_intact, write_with_checksum
 from choicelang.compiler.targets import native
 
 KEPT_IN_MEMORY = 64
 FOLDER_BYTES = 100_000_000
-CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+
+class KernelSource(NamedTuple):
+    """`scratch` has the axes of each buffer that the caller must supply, as positions among the signature's axes."""
+
+    text: str
+    scratch: list[list[int]]
 
 
 @dataclass(frozen=True)
 class Compiled:
     source: str
-    manifest: dict[str, Any]
+    scratch: list[list[int]]
     compile_s: float
     run: native.Loaded  # takes the address of the arguments, `first` and `last`
 
@@ -39,8 +45,8 @@ if hasattr(os, "register_at_fork"):  # a child must not inherit half a compilati
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
-def cached_kernel(structure: str, generate: Callable[[], tuple[str, dict[str, Any]]]) -> Compiled:
-    """The kernel for a structure. Only if it is new is `generate` asked for its source and manifest."""
+def cached_kernel(structure: str, generate: Callable[[], KernelSource]) -> Compiled:
+    """The kernel for a structure. Only if it is new is `generate` asked for its source."""
     with _lock:
         processor = native.host_processor()
         key = hashlib.sha256(json.dumps([structure, _toolchain(), processor]).encode()).hexdigest()[:40]
@@ -63,53 +69,30 @@ def _toolchain() -> str:
     return digest.hexdigest()
 
 
-def _compile(path: Path, generate: Callable[[], tuple[str, dict[str, Any]]], processor: native.Processor) -> Compiled:
+def _compile(path: Path, generate: Callable[[], KernelSource], processor: native.Processor) -> Compiled:
     started = time.perf_counter()
-    with _collector_paused():
-        source, manifest = generate()
-        content = json.dumps([source, manifest]).encode() + b"\n" + native.object_code(source, processor)
-    with suppress(OSError):  # a cache that cannot be written only costs time
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with files.replacing(path) as draft:
-            draft.write_bytes(_checksum(path, content) + content)
+    with collector_paused():
+        source = generate()
+        content = json.dumps(source).encode() + b"\n" + native.object_code(source.text, processor)
+    write_with_checksum(path, content)
+    with suppress(OSError):  # another process may be trimming too
         _trim(path.parent)
     return _load(content, time.perf_counter() - started)
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Compiling makes many objects and little garbage, and searching them would take a fifth of its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
 def _read(path: Path) -> Compiled | None:
-    try:
-        stored = path.read_bytes()
-    except OSError:
-        return None
-    content = stored[CHECKSUM_BYTES:]
-    if stored[:CHECKSUM_BYTES] != _checksum(path, content):
+    content = read_intact(path)
+    if content is None:
         return None
     with suppress(OSError):
-        os.utime(path)
+        os.utime(path)  # for `_trim`
     return _load(content, 0.0)
 
 
 def _load(content: bytes, compile_s: float) -> Compiled:
     description, _, code = content.partition(b"\n")
-    source, manifest = json.loads(description)
-    return Compiled(source, manifest, compile_s, native.Loaded(code))
-
-
-def _checksum(path: Path, content: bytes) -> bytes:
-    """It covers the name too, so one kernel cannot pass for another."""
-    return hashlib.sha256(path.name.encode() + content).digest()
+    source, scratch = json.loads(description)
+    return Compiled(source, scratch, compile_s, native.Loaded(code))
 
 
 def _trim(folder: Path) -> None:

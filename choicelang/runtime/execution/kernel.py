@@ -12,8 +12,8 @@ import numpy as np
 from choicelang.compiler.graph.algebra import FAR
 from choicelang.compiler.graph.interpreter import Panel, evaluate
 from choicelang.compiler.graph.node import DRAW, PERSON, TASK, Array, Axis, Node, rewrite
-from choicelang.compiler.passes.signature import Output, Port, Signature
-from choicelang.compiler.targets.cache import cached_kernel
+from choicelang.compiler.passes.signature import Output, Port
+from choicelang.compiler.pipeline import compile_kernel
 from choicelang.compiler.targets.width import LANES
 from choicelang.runtime.execution.lane_layout import LaneLayout
 from choicelang.runtime.execution.points import Points
@@ -27,13 +27,17 @@ class Kernel:
     """Each person's results are computed apart from all others', so they are the same for any number of threads."""
 
     def __init__(
-        self, outputs: Sequence[Output], panel: Panel, gradient: bool = False, threads: int | None = None
+        self,
+        outputs: Sequence[Output],
+        panel: Panel,
+        gradient: bool = False,
+        threads: int | None = None,
+        regroup: bool = True,
     ) -> None:
-        self.signature = signature = Signature(outputs, gradient)
-        self.compiled = cached_kernel(signature.structure(), self._generate)
+        self.signature, self.compiled = compile_kernel(outputs, gradient, regroup)
         self.threads = threads or available_cores()
         self._seconds_per_work = 1e-6
-        self._bind(panel, signature.data, {})
+        self._bind(panel, self.signature.data, {})
 
     def rebound(self, replacement: Callable[[Node], Node | None], panel: Panel | None = None) -> "Kernel":
         """The same code on other data. No pass runs, nothing is compiled, and this kernel is left as it is.
@@ -63,11 +67,6 @@ class Kernel:
                 self._arrays[name] = self._laid_out(signature.ports[name], _finite(evaluate(node, panel)))
         self._lengths = {axis: axis.size for axis in signature.axes} | {TASK: int(self._units.lengths.max())}
         self._scratch: list[list[list[Array]]] = []  # spare sets, since several Python threads may run one kernel
-
-    def _generate(self) -> tuple[str, dict]:
-        from choicelang.compiler.targets.source import generate
-
-        return generate(self.signature)
 
     def run(self, inputs: Mapping[str, np.ndarray], points: Points | None = None) -> list[Array]:
         """The outputs, then the scores if there is a gradient."""
@@ -141,9 +140,7 @@ class Kernel:
 
     def _buffers(self) -> list[Array]:
         axes: Sequence[Axis] = self.signature.axes
-        return [
-            _aligned(math.prod(self._lengths[axes[at]] for at in shape)) for shape in self.compiled.manifest["scratch"]
-        ]
+        return [_aligned(math.prod(self._lengths[axes[at]] for at in shape)) for shape in self.compiled.scratch]
 
     def _laid_out(self, port: Port, values: Array) -> np.ndarray:
         if self._layout and port.kind == "packed":

@@ -7,9 +7,6 @@ import polars as pl
 import pytest
 from simulated import likelihood_of, wide_panel
 
-from choicelang.compiler.passes.signature import Output, Signature
-from choicelang.compiler.targets.source import generate
-
 WIDE = wide_panel()
 
 
@@ -78,7 +75,7 @@ def sized(alternatives=3, randoms=2, classes=2, items=2):
         }}
     """ + "".join(f"measure item{i} ~ ordered_probit(l{i} * b0)\n" for i in range(items))
     likelihood = likelihood_of(text, pl.DataFrame(columns | {"picked": rng.integers(1, 3, 60)}))
-    return generate(Signature([Output(likelihood._loglik)], gradient=True))[0].count("\n")
+    return likelihood.kernel.compiled.source.count("\n")
 
 
 @pytest.mark.parametrize("grown", [{"alternatives": 50}, {"randoms": 20}, {"classes": 10}, {"items": 15}])

@@ -40,7 +40,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def kernel(factor):
-    return cache.cached_kernel(f"times {factor}", lambda: (SOURCE.format(factor=factor), {"factor": [factor, "é\n"]}))
+    return cache.cached_kernel(f"times {factor}", lambda: cache.KernelSource(SOURCE.format(factor=factor), [[factor]]))
 
 
 def from_disk(factor):
@@ -63,7 +63,7 @@ def child(*arguments):
 def test_a_kernel_is_compiled_once(again):
     first, second = kernel(3), again(3)
     assert first.compile_s > 0 == second.compile_s
-    assert (second.source, second.manifest) == (SOURCE.format(factor=3), {"factor": [3, "é\n"]})
+    assert (second.source, second.scratch) == (SOURCE.format(factor=3), [[3]])
     assert results(first) == results(second) == [0, 3, 6, 0]
 
 

@@ -68,9 +68,9 @@ def uniform(*ranges):
         ("(a < b) + 2 * (a <= b) + 4 * (a != b)", lambda a, b: (a < b) + 2 * (a <= b) + 4 * (a != b)),
         ("(a > b) + 2 * (1 >= b) + 4 * (a == b)", lambda a, b: (a > b) + 2 * (b <= 1) + 4 * (a == b)),
         ("where(a, b, 7)", lambda a, b: np.where(a != 0, b, 7)),
-        ("1.0 + times(a, b)", lambda a, b: 1 + np.where(a == 0, 0, a * b)),
-        ("times(a, b) + b", lambda a, b: np.where(a == 0, 0, a * b) + b),
-        ("times(a, b)", lambda a, b: np.where(a == 0, 0, a * b)),
+        ("1.0 + multiply_no_nan(a, b)", lambda a, b: 1 + np.where(a == 0, 0, a * b)),
+        ("multiply_no_nan(a, b) + b", lambda a, b: np.where(a == 0, 0, a * b) + b),
+        ("multiply_no_nan(a, b)", lambda a, b: np.where(a == 0, 0, a * b)),
         ("floor(a) + sqrt(absolute(b))", lambda a, b: np.floor(a) + np.sqrt(abs(b))),
         ("log(a)", lambda a, b: np.log(a)),
         ("log1p(a)", lambda a, b: np.log1p(a)),
@@ -130,10 +130,10 @@ def test_far_tails(processor):
 @pytest.mark.parametrize(
     ("expression", "expected"),
     [
-        ("across(a)", lambda a: a.sum(1, keepdims=True)),
-        ("highest(a)", lambda a: a.max(1, keepdims=True)),
+        ("lane_sum(a)", lambda a: a.sum(1, keepdims=True)),
+        ("lane_max(a)", lambda a: a.max(1, keepdims=True)),
         ("minimum(a, 3) + 2 * maximum(a, -3.0)", lambda a: np.minimum(a, 3) + 2 * np.maximum(a, -3)),
-        ("anywhere(a == 7)", lambda a: (a == 7).any(1, keepdims=True)),
+        ("any_lane(a == 7)", lambda a: (a == 7).any(1, keepdims=True)),
         ("outside(a, -19, 18.0)", lambda a: ((a < -19) | (a > 18)).any(1, keepdims=True)),
     ],
 )
@@ -191,7 +191,7 @@ def test_grids(processor):
                     slope[j, k] += z[t, k] * x[t, j, k]
         for j in range(2):
             for k in range(3):
-                result[n, j, k] += across(slope[j, k])
+                result[n, j, k] += lane_sum(slope[j, k])
     """
     run(body, 2, starts, x, z, result, last=3, processor=processor)
     expected = [np.einsum("tjk,tkl->jk", x[a:b], z[a:b]) for a, b in zip(starts, starts[1:], strict=False)]
@@ -228,9 +228,9 @@ def assembly(body, processor):
 
 EVERYTHING = """
     x = packed(arguments[0])
-    x[0] = across(normal_tail(x[0], x[1])) + highest(power(x[2], log1p(x[3]))) + floor(sqrt(x[4])) + gather(x, x[5])
+    x[0] = lane_sum(normal_tail(x[0], x[1])) + lane_max(power(x[2], log1p(x[3]))) + floor(sqrt(x[4])) + gather(x, x[5])
     if outside(x[0], 0, 1):
-        scatter(x, x[6], times(x[0], x[7]))
+        scatter(x, x[6], multiply_no_nan(x[0], x[7]))
 """
 
 
@@ -260,7 +260,7 @@ def test_other_processors_get_vector_code_without_calls(processor, fused):
     [
         ("x[0] = where(x[0] < x[1], x[2], x[3])", {"vcmp": 2}),
         ("x[9] = minimum(x[0], maximum(x[1], x[2]))", {"vminpd": 2, "vmaxpd": 2, "vcmp": 0}),
-        ("x[9] = x[0] + times(x[1], x[2])", {r"vfmadd.*\{%k": 2, "vmulpd": 0}),
+        ("x[9] = x[0] + multiply_no_nan(x[1], x[2])", {r"vfmadd.*\{%k": 2, "vmulpd": 0}),
         ("x[0] = normal_tail(x[1], x[2]) * normal_density(x[1], x[2])", {"vscalefpd": 2, "vdivpd": 2}),
         ("y = local(3, 2); clear(y, 3)\n    for k in range(3): y[k, 1] += x[k]\n    x[0] = y[2, 1]", {r"\(%rsp\)": 0}),
     ],

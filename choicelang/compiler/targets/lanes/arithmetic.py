@@ -16,17 +16,12 @@ CONTRACT = ["contract"]  # the one fast-math flag that leaves infinities and NaN
 
 
 @lanewise
-def splat(x: Vector) -> Vector:
-    return x
-
-
-@lanewise
 def where(condition: Vector, a: Vector, b: Vector) -> Vector:
     return b.replaced(condition.compare("!=", 0), a)
 
 
 @lanewise
-def times(a: Vector, b: Vector) -> Vector:
+def multiply_no_nan(a: Vector, b: Vector) -> Vector:
     """`a * b`, but zero where `a` is, even if `b` is infinite or NaN."""
     product = a.of(0).replaced(a.compare("!=", 0), a * b)
     product.value.factors = a, b  # for `_add`
@@ -59,17 +54,17 @@ def floor(x: Vector) -> Vector:
 
 
 @lanewise
-def across(x: Vector) -> Vector:
+def lane_sum(x: Vector) -> Vector:
     """The sum of the lanes, added in the same order on every processor."""
     return _folded(x, operator.add)
 
 
 @lanewise
-def highest(x: Vector) -> Vector:
+def lane_max(x: Vector) -> Vector:
     return _folded(x, maximum)
 
 
-def anywhere(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+def any_lane(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     return _any(builder, Vector(builder, x).compare("!=", 0))
 
 
@@ -91,7 +86,7 @@ def _any(builder: ir.IRBuilder, mask: ir.Value) -> ir.Value:
 
 
 def _add(builder: ir.IRBuilder, total: ir.Value, term: ir.Value) -> ir.Value:
-    """Adding `times(a, b)` is one masked multiply-add, a form that LLVM seldom finds by itself."""
+    """Adding `multiply_no_nan(a, b)` is one masked multiply-add, a form that LLVM seldom finds by itself."""
     if not hasattr(term, "factors"):
         total, term = term, total
     if not hasattr(term, "factors"):
@@ -117,5 +112,5 @@ for key, relation in RELATIONS.items():
     define(key, [Lanes, Lanes], Lanes, partial(_compare, relation))
 define(operator.add, [Lanes, Lanes], Lanes, _add)
 define(operator.neg, [Lanes], Lanes, partial(ir.IRBuilder.fneg, flags=CONTRACT))
-define(anywhere, [Lanes], Truth, anywhere)
+define(any_lane, [Lanes], Truth, any_lane)
 define(outside, [Lanes] * 3, Truth, outside)

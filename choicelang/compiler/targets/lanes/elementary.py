@@ -6,7 +6,7 @@ import sys
 
 from llvmlite import ir
 
-from choicelang.compiler.targets.lanes.arithmetic import absolute, floor, times
+from choicelang.compiler.targets.lanes.arithmetic import absolute, floor, multiply_no_nan
 from choicelang.compiler.targets.lanes.operations import emitted_once, lanewise
 from choicelang.compiler.targets.lanes.vector import DOUBLE, INT32, WORDS, Vector, call, repeated, shuffle
 from choicelang.compiler.targets.width import LANES
@@ -140,7 +140,7 @@ def log1p(x: Vector) -> Vector:
 @emitted_once
 def power(base: Vector, exponent: Vector) -> Vector:
     """The relative error is about 2e-16 times the size of the result's logarithm."""
-    size = exp(times(log(absolute(base)), exponent))
+    size = exp(multiply_no_nan(log(absolute(base)), exponent))
     half = exponent * 0.5
     signed = size.replaced(floor(half).compare("!=", half), -size)
     signed = signed.replaced(floor(exponent).compare("!=", exponent), math.nan)

@@ -1,0 +1,145 @@
+"""The tree of loops and statements that the passes build and a target prints.
+
+A real number in it stands for one number in each lane. How many lanes there are, and where buffers live, is the
+target's affair.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from choicelang.compiler.graph.node import Axis
+from choicelang.compiler.passes.signature import Signature
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+
+
+@dataclass(frozen=True)
+class Subscript:
+    """An entry of a port or a buffer. With `by_lane`, the last index is a real number that differs between lanes."""
+
+    array: str
+    indexes: tuple[Expression, ...]
+    by_lane: bool = False
+
+
+@dataclass(frozen=True)
+class Apply:
+    """One of the routines of `graph/routines.py`, or one of these:
+
+    negate(x)
+    maximum(x, y)          the larger, in each lane
+    multiply_no_nan(x, y)  x * y, but zero where x is, even if y is infinite or NaN
+    lane_sum(x)            the sum over the lanes, in every lane
+    lane_max(x)            likewise the largest
+    any_lane(x)            a condition: whether any lane is not zero
+    outside(x, low, high)  a condition: whether any lane is out of the range
+    not(condition)
+    """
+
+    routine: str
+    args: tuple[Expression, ...]
+
+
+# An int is an index or a count, and a float is the same real number in every lane.
+Expression = int | float | Variable | Subscript | Apply
+
+
+@dataclass(frozen=True)
+class Assign:
+    target: Variable | Subscript
+    value: Expression
+
+
+@dataclass(frozen=True)
+class Accumulate:
+    """Add to the target."""
+
+    target: Variable | Subscript
+    value: Expression
+
+
+@dataclass(frozen=True)
+class Clear:
+    """Set a buffer to zero, as far as `count` along its first axis."""
+
+    array: str
+    count: Expression
+
+
+@dataclass(frozen=True)
+class ForLoop:
+    """The counter runs from zero up to `count`."""
+
+    counter: Variable
+    count: Expression
+    body: list[Statement]
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """Run the body until a `Break`."""
+
+    body: list[Statement]
+
+
+@dataclass(frozen=True)
+class IfThen:
+    """All lanes take the same path."""
+
+    condition: Expression
+    body: list[Statement]
+
+
+@dataclass(frozen=True)
+class Break:
+    """Leave the nearest loop."""
+
+
+Statement = Assign | Accumulate | Clear | ForLoop | Repeat | IfThen | Break
+Counters = dict[Axis, Expression]  # the current position along each axis
+
+# The target gives these two their values.
+CURRENT_PERSON = Variable("person")
+TRACING = Variable("tracing")
+
+
+@dataclass(frozen=True)
+class Store:
+    """A variable, or a buffer with one index for each of `axes`."""
+
+    name: str
+    axes: tuple[Axis, ...] = ()
+
+    def at(self, counters: Counters, by_lane: bool = False) -> Variable | Subscript:
+        if not self.axes:
+            return Variable(self.name)
+        return Subscript(self.name, tuple(counters[axis] for axis in self.axes), by_lane)
+
+
+@dataclass(frozen=True)
+class Procedure:
+    """What a kernel does for one person, or for one block of people if there are no draws.
+
+    `extents` has the room that each axis takes in an array: a number, or a variable that the caller supplies.
+    """
+
+    signature: Signature
+    extents: dict[Axis, int | Variable]
+    buffers: list[Store]
+    body: list[Statement]
+
+
+def applied(routine: str, *args: Expression) -> Apply:
+    return Apply(routine, args)
+
+
+def negated(value: Expression) -> Expression:
+    return -value if isinstance(value, float) else applied("negate", value)
+
+
+def summed(terms: list[Expression]) -> Expression:
+    return terms[0] if len(terms) == 1 else applied("add", *terms)
