@@ -4,8 +4,9 @@ from functools import partial
 
 from choicelang.analysis.explanation import trees
 from choicelang.dsl import syntax
+from choicelang.dsl.definitions import bodies_of, meanings
 from choicelang.dsl.labels import is_number
-from choicelang.dsl.model import ALT, CLASS, CheckedModel, template_pattern
+from choicelang.dsl.model import ALT, CLASS, CheckedModel
 from choicelang.dsl.syntax import Expression
 
 ANY = "alt"  # the label of an alternative that stands for several
@@ -20,8 +21,7 @@ class Names:
         for statement in model.params:
             for name in (name for name in statement.names if not name.labels):
                 self.per[name.text] = [clause.index.text for clause in statement.per]
-        self.bodies: dict[str, syntax.Expression] = {name: d.value for name, d in (model.lets | model.derived).items()}
-        self.bodies |= {name: variable.distribution for name, variable in (model.randoms | model.thresholds).items()}
+        self.bodies = bodies_of(model)
         self.used: dict[tuple[str, str], None] = {}
         self._traits: dict[tuple[str, str], frozenset[str]] = {}
 
@@ -57,8 +57,7 @@ class Names:
         return self._traits[text, inside]
 
     def _matches(self, template: str) -> list[str]:
-        matches = filter(template_pattern(template).fullmatch, self.model.declared)
-        return [] if template in (ALT, CLASS) else [name for name in matches if "{" not in name]
+        return [name for name in meanings(template, self.model.declared) if "{" not in name]
 
     def _open_indexes(self, name: syntax.Name) -> list[str]:
         indexes = self.per.get(name.text, [])

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from choicelang.analysis.explanation.lines import is_line_for, screens_for, terms_for
 from choicelang.analysis.explanation.names import ANY, Names
-from choicelang.analysis.explanation.responses import probability
-from choicelang.analysis.explanation.trees import Equation, call, name, number, operation
+from choicelang.analysis.explanation.trees import Equation, call, formulas, name, number, operation
 from choicelang.compiler.graph.algebra import exp
 from choicelang.compiler.models.arguments import Slot, bind, find
 from choicelang.compiler.models.distributions import DISTRIBUTIONS
@@ -164,7 +163,7 @@ class Specification:
             ends = ("low", statement.low), ("high", statement.high)
             arguments += [Equation(name(end, owner), self.names.written(value)) for end, value in ends]
         self.names.written(statement.name)
-        return AnswerEquations(statement, family, arguments, probability(family, statement.low is not None))
+        return AnswerEquations(statement, family, arguments, formulas(family.equations(statement.low is not None)))
 
     def _membership(self) -> list[Equation]:
         if not self.model.classes:

@@ -1,19 +1,16 @@
 """What a model can predict: for each choice block and each other answer, a graph of probabilities or of a mean."""
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from choicelang.compiler.graph.algebra import both, equal, exp, less, log, missing, negation, position, where
+from choicelang.compiler.graph.algebra import both, equal, missing, negation, position, where
 from choicelang.compiler.graph.interpreter import Integers, Panel, evaluate
-from choicelang.compiler.graph.node import ONE, TASK, Array, Axis, Node, array, constant
-from choicelang.compiler.lowering.answers import Answer, log_category
+from choicelang.compiler.graph.node import TASK, Array, Axis, Node
+from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.expressions import PLAIN, Context
 from choicelang.compiler.lowering.program import Program
-from choicelang.compiler.models.error_terms import LOGISTIC, NORMAL
-from choicelang.compiler.models.families import Response
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, error
 
@@ -67,7 +64,7 @@ class Forecast:
 
 
 def forecasts(program: Program, context: Context = PLAIN) -> list[Forecast]:
-    parts: list[Block | Answer] = [*program.blocks, *(one for one in program.answers if one.family.kind != "own")]
+    parts: list[Block | Answer] = [*program.blocks, *(one for one in program.answers if one.family.predicts)]
     found = [
         _of_choice(part, name, context, len(program.blocks) > 1)
         if isinstance(part, Block)
@@ -105,30 +102,8 @@ def _of_answer(answer: Answer, name: str, context: Context) -> Forecast:
             raise
         asked = both(asked, negation(missing(answer.observed())))  # as in fitting, a blank answer excuses blank data
         response = answer.response(context, asked)
-    assert isinstance(response, Response)
-    labels = tuple(answer.scale.levels) if answer.scale else ("0", "1") if response.cuts else ()
+    labels = answer.levels
     axis = Axis("level", len(labels) or 1)
-    node = exp(log_category(response, position(axis))) if labels else _mean(response) * array([1], (axis,))
+    node = answer.prediction(response, axis)
     keys = tuple(f"{name}.{label}" for label in labels) or (name,)
     return Forecast(answer, name, answer.level, labels, keys, axis, where(asked, node, 0), position(axis), asked, asked)
-
-
-def _mean(response: Response) -> Node:
-    location, spread = response.location, response.spread
-    if not response.logged:
-        return location
-    if response.error is NORMAL:
-        return exp(location + 0.5 * (spread * spread))
-    mean = exp(location) * _factorial(spread)
-    if response.error is LOGISTIC:  # whose tail is too heavy for a mean unless the spread is below 1
-        return where(less(spread, 1), mean * _factorial(-spread), constant(math.inf) * exp(location))
-    return mean
-
-
-def _factorial(x: Node) -> Node:
-    """Gamma(1 + x), by Stirling's series eight steps further on, to about 1e-10."""
-    far = x + 9
-    inverse = 1 / far
-    series = inverse * (1 / 12 - inverse * inverse * (1 / 360 - inverse * inverse * (1 / 1260)))
-    stirling = exp((far - 0.5) * log(far) - far + series + math.log(2 * math.pi) / 2)
-    return stirling / math.prod((x + step for step in range(1, 9)), start=ONE)

@@ -12,7 +12,7 @@ from choicelang.compiler.graph.node import ONE, TASK, ZERO, Node, add, constant,
 from choicelang.compiler.lowering.alternatives import find_alternatives, task_mask
 from choicelang.compiler.lowering.consideration import Screening
 from choicelang.compiler.lowering.dataset import at_level, first_where, settled, value_at
-from choicelang.compiler.lowering.expressions import PLAIN, Context, Expressions
+from choicelang.compiler.lowering.expressions import PLAIN, Context, Expressions, Positive
 from choicelang.compiler.lowering.lines import Lines
 from choicelang.compiler.lowering.nests import Branch, Nests
 from choicelang.compiler.lowering.picks import Picks
@@ -40,6 +40,7 @@ class Block:
         self._picks = Picks(expressions, statement, alternatives, self.rule)
         self.steps = self._picks.steps
         self._situations: dict[Context, Situation] = {}
+        self._requirements: dict[Context, list[Positive]] = {}
         for slot in self.rule.slots:
             if slot.name not in self.given and slot.default is None:
                 indexes = [Index("alternative", alternatives.labels, alternatives.labels[0])] * slot.per_alternative
@@ -76,9 +77,17 @@ class Block:
         return self._lines[keyword].by_slot(self.expressions, default, context)
 
     def situation(self, context: Context = PLAIN) -> Situation:
+        """All that the rule is given: utilities, availability, arguments, nests and screens."""
         if context not in self._situations:
+            earlier = len(self.expressions.requirements)
             self._situations[context] = self._situation(context.over(self.alternatives))
+            self._requirements[context] = self.expressions.requirements[earlier:]
         return self._situations[context]
+
+    def requirements(self, context: Context = PLAIN) -> list[Positive]:
+        """What must be positive for the probabilities to exist: the scale, lambdas and the like."""
+        self.situation(context)
+        return self._requirements[context]
 
     def _situation(self, context: Context) -> Situation:
         expressions, available = self.expressions, self._available(context)

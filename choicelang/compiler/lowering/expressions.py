@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from choicelang.compiler.graph import algebra
 from choicelang.compiler.graph.algebra import lookup, recode, stack, where
@@ -34,6 +35,15 @@ class Context:
         return replace(self, alternatives=alternatives, among=alternatives.everyone if among is None else among)
 
 
+class Positive(NamedTuple):
+    """A value that must be positive wherever `mask` holds, and what to say where it is not."""
+
+    node: Node
+    mask: Node
+    span: Span
+    problem: str
+
+
 PLAIN = Context()
 MARK = "marked"
 
@@ -45,6 +55,7 @@ class Expressions:
         self.model, self.data, self.registry = model, data, registry
         self.spans: dict[Node, Span] = {}
         self.positive: list[Node] = []  # what must not start at zero
+        self.requirements: list[Positive] = []
         self.gaps: list[Node] = []  # between the sides of each `<`, `max` and the like
         self.variable: Callable[[str, Context], Node] | None = None
         self.task_draws: Axis | None = None  # the points of variables drawn in each task, if there are any

@@ -7,7 +7,8 @@ from functools import cached_property, partial
 from types import MappingProxyType
 
 from choicelang.compiler.graph.algebra import apply, logsumexp, stack, total, where
-from choicelang.compiler.graph.node import CLASS_RANK, ONE, PERSON, TASK, ZERO, Axis, Node, add
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import CLASS_RANK, ONE, PERSON, TASK, ZERO, Array, Axis, Node, add
 from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.breakpoints import breakpoints
 from choicelang.compiler.lowering.choices import Block
@@ -19,6 +20,7 @@ from choicelang.compiler.lowering.indexes import index_for
 from choicelang.compiler.lowering.membership import declare_membership, log_class_probabilities, membership_index
 from choicelang.compiler.lowering.mirrors import with_mirrors
 from choicelang.compiler.lowering.params import declare_params, refuse_column_names
+from choicelang.compiler.lowering.ranges import refuse_not_positive
 from choicelang.compiler.lowering.registry import Registry
 from choicelang.compiler.lowering.splines import Spline, declare_splines
 from choicelang.compiler.lowering.starts import with_starts
@@ -66,8 +68,7 @@ def lower(model: CheckedModel, data: Dataset, draws: Draws | None = None, task_d
 
     # Data that hold answers must give a likelihood, and lowering it shows where the parameters can start.
     scored = data.purpose in (Purpose.FIT, Purpose.SCORE) and not draws
-    if scored:
-        _lower_likelihood(expressions, blocks, answers)
+    weights = _lower_likelihood(expressions, blocks, answers) if scored else None
     parameters = with_starts(parameters, expressions, blocks, choose=scored and data.fitting)
     registry.adopt(parameters)
 
@@ -79,6 +80,7 @@ def lower(model: CheckedModel, data: Dataset, draws: Draws | None = None, task_d
         variables=variables,
         splines=splines,
         centred=centred,
+        likelihood_weights=weights,
         spans=MappingProxyType(dict(expressions.spans)),
         positive=tuple(expressions.positive),
         columns=MappingProxyType(data.columns_read()),
@@ -86,22 +88,23 @@ def lower(model: CheckedModel, data: Dataset, draws: Draws | None = None, task_d
     )
 
 
-def _lower_likelihood(expressions: Expressions, blocks: Sequence[Block], answers: Sequence[Answer]) -> None:
-    """Lower each factor of the likelihood. The parts keep their graphs, and `expressions` notes what they read."""
+def _lower_likelihood(expressions: Expressions, blocks: Sequence[Block], answers: Sequence[Answer]) -> Weights:
+    """Lower the factors and read the weights. The parts keep their graphs, and `expressions` notes what they read."""
     for block in blocks:
         block.log_probability()
     for answer in answers:
         answer.log_probability()
     if expressions.model.classes:
         membership_index(expressions)
-    read_weights(expressions)
+    in_task = add(*(block.asked for block in blocks), *(one.answered for one in answers if one.level is TASK))
+    return read_weights(expressions, in_task, add(*(one.answered for one in answers if one.level is PERSON)))
 
 
 @dataclass(frozen=True, eq=False)
 class Program:
     """A model on its data. Its methods build graphs, and none of them changes it.
 
-    The last four fields describe the likelihood, and so are whole only for data that hold answers.
+    The last five fields describe the likelihood, and so are whole only for data that hold answers.
     """
 
     parameters: Parameters
@@ -111,6 +114,7 @@ class Program:
     variables: Variables
     splines: Sequence[Spline]
     centred: bool  # whether each person's points have a centre and a shape of their own
+    likelihood_weights: Weights | None
     spans: Mapping[Node, Span]  # where each expression is written
     positive: Sequence[Node]  # scales, divisors and whatever else must stay above zero
     columns: Mapping[Node, tuple[str, bool]]  # each column that is read: its name, and whether as a label
@@ -134,7 +138,8 @@ class Program:
 
     @cached_property
     def weights(self) -> Weights:
-        return read_weights(self.expressions)
+        """Those of the likelihood. New data need the columns of weights only if someone asks for them."""
+        return self.likelihood_weights or read_weights(self.expressions)
 
     def fixing(self, values: Mapping[str, float]) -> "Program":
         """The same program with some parameters fixed, by name."""
@@ -143,6 +148,20 @@ class Program:
     def starting(self, values: Mapping[str, float]) -> "Program":
         """The same program with some parameters started elsewhere, by name."""
         return replace(self, parameters=self.parameters.starting(values))
+
+    def check_defined(self, values: Sequence[float] | Array, context: Context = PLAIN) -> None:
+        """Refuse a row that has no probabilities at these values of the parameters, as where thresholds cross."""
+        parts: list[Block | Answer] = [*self.blocks, *self.answers]
+        for required in (required for part in parts for required in part.requirements(context)):
+            refuse_not_positive(self.expressions, required, values)
+
+    def null_logliks(self) -> Array | None:
+        """Each person's log-likelihood if all their possible answers were equally likely. None if that is undefined."""
+        chances = [answer.log_chance() if answer.level is TASK else None for answer in self.answers]
+        if None in chances:
+            return None
+        terms = [*(where(block.asked, block.log_chance(), 0) for block in self.blocks), *filter(None, chances)]
+        return evaluate(total(TASK, self.weights.relative * add(*terms)), self.data.panel, (PERSON,))
 
     def log_membership(self, context: Context = PLAIN) -> Node:
         """The log of each class's probability."""

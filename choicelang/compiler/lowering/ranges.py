@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from choicelang.compiler.graph.algebra import at_most, both, less
-from choicelang.compiler.graph.node import ZERO, Node, rewrite
+from choicelang.compiler.graph.node import ZERO, Array, Node, rewrite
 from choicelang.compiler.lowering.dataset import first_column, first_where, value_at
-from choicelang.compiler.lowering.expressions import Expressions
+from choicelang.compiler.lowering.expressions import Expressions, Positive
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Span, error
 
@@ -19,7 +19,23 @@ class Fraction(NamedTuple):
     start: float
 
 
-def at_values(expressions: Expressions, node: Node, values: Sequence[float]) -> Node:
+def refuse_not_positive(expressions: Expressions, required: Positive, values: Sequence[float] | Array) -> None:
+    """Refuse the first row in which a requirement fails at these values of the parameters."""
+    data = expressions.data
+    if required.node.op == "constant" or expressions.task_draws in required.node.axes:
+        return
+    node = at_values(expressions, required.node, values)
+    if (at := first_where(data, both(required.mask, at_most(node, 0)))) is not None:
+        message = f"{required.problem} at {data.place(at)}, so the model gives no probabilities there"
+        raise error(
+            "undefined-probability",
+            required.span,
+            message,
+            "mend or drop such rows, or use `exp` or `increasing` to rule this out",
+        )
+
+
+def at_values(expressions: Expressions, node: Node, values: Sequence[float] | Array) -> Node:
     """`node` as known numbers: at these values of the parameters, and at the centre of the draws."""
     known = expressions.registry.with_values(values)
     return rewrite(node, lambda part: ZERO if part.op == "input" and not part.active else known.get(part))
@@ -27,6 +43,7 @@ def at_values(expressions: Expressions, node: Node, values: Sequence[float]) -> 
 
 def require_positive(expressions: Expressions, node: Node, span: Span, mask: Node, what: str) -> None:
     expressions.positive.append(node)
+    expressions.requirements.append(Positive(node, mask, span, f"{what} is not positive"))
     _refuse(expressions, node, both(mask, at_most(node, 0)), span, f"{what} must be positive")
 
 

@@ -6,13 +6,14 @@ import numpy as np
 
 from choicelang.compiler.graph.algebra import less
 from choicelang.compiler.graph.interpreter import Integers, evaluate
-from choicelang.compiler.graph.node import ONE, PERSON, TASK, Array, Axis, Node, array
+from choicelang.compiler.graph.node import ONE, PERSON, TASK, ZERO, Array, Axis, Node, array
 from choicelang.compiler.lowering.dataset import at_level, first_column, first_where
 from choicelang.compiler.lowering.expressions import PLAIN, Context, Expressions
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, error
 from choicelang.dsl.model import CheckedModel
 
+OVER_ANSWERS = "weights average 1 over answers"  # a key of the coding, which results of format 1 lack
 _EACH_TASK_ALONE = "to count tasks one by one, write `cluster` in place of `person`"
 
 
@@ -30,20 +31,26 @@ class Weights:
     relative: Node = ONE
 
 
-def read_weights(expressions: Expressions) -> Weights:
-    model, panel = expressions.model, expressions.data.panel
+def read_weights(expressions: Expressions, task_answers: Node = ONE, measures: Node = ZERO) -> Weights:
+    """Read the weights, and rescale them over those who answer. The nodes count each task's and person's answers."""
+    model, data, panel = expressions.model, expressions.data, expressions.data.panel
     frequencies = _amounts(expressions, "frequency", PERSON, _EACH_TASK_ALONE)
-    link = _link_between_tasks(model)
-    if "weight" in model.formulas and not link:
+    if "weight" not in model.formulas:
+        return Weights(np.ones(panel.n_persons), np.ones(panel.n_tasks), frequencies)
+    if not data.remember(OVER_ANSWERS, lambda: data.fitting):
+        task_answers = ONE
+    answered = evaluate(task_answers, panel, (TASK,)) > 0
+    if not (link := _link_between_tasks(model)):
         tasks = _amounts(expressions, "weight", TASK)
         if (tasks != tasks[panel.starts[:-1]][panel.owners]).any():
-            tasks = tasks / np.average(tasks, weights=frequencies[panel.owners])
+            tasks = _rescaled(tasks, frequencies[panel.owners] * answered, model)
             people = np.add.reduceat(tasks, panel.starts[:-1]) / panel.lengths
             relative = np.divide(tasks, people[panel.owners], out=np.ones_like(tasks), where=people[panel.owners] > 0)
             return Weights(people, tasks, frequencies, array(relative, (TASK,)))
     fix = f"{link} ties a person's tasks into one probability, which can take only one weight: give one for each person"
     people = _amounts(expressions, "weight", PERSON, fix)
-    people = people / np.average(people, weights=frequencies)
+    took_part = np.logical_or.reduceat(answered, panel.starts[:-1]) | (evaluate(measures, panel, (PERSON,)) > 0)
+    people = _rescaled(people, frequencies * took_part, model)
     return Weights(people, people[panel.owners], frequencies)
 
 
@@ -53,6 +60,12 @@ def clusters(expressions: Expressions) -> Integers | None:
         return None
     labels = _values(expressions, name, "`cluster`", PERSON, Context(as_label=True))
     return np.unique(labels, return_inverse=True)[1]
+
+
+def _rescaled(weights: Array, counts: Array, model: CheckedModel) -> Array:
+    if not weights @ counts > 0:
+        raise error("bad-weight", model.formulas["weight"].span, "`weight` is zero for everyone who answers")
+    return weights / np.average(weights, weights=counts)
 
 
 def _link_between_tasks(model: CheckedModel) -> str:

@@ -4,9 +4,12 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from choicelang.compiler.graph.algebra import (
     absolute,
     apply,
+    barrier,
     exp,
     expm1_ratio,
     less,
@@ -19,7 +22,8 @@ from choicelang.compiler.graph.algebra import (
     stop_gradient,
     where,
 )
-from choicelang.compiler.graph.node import Node
+from choicelang.compiler.graph.interpreter import Panel, evaluate
+from choicelang.compiler.graph.node import PERSON, Array, Node, array
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,16 @@ class ErrorTerm:
     log_above: Callable[[Node], Node]
     log_between: Callable[[Node, Node, Node], Node]
     from_normal: Callable[[Node], Node]
+
+    def log_interval(self, low: Node, high: Node, location: Node, spread: Node) -> Node:
+        """The log-probability that `location + spread * error` lies between two finite ends."""
+        low, high, location = barrier(low), barrier(high), barrier(location)
+        below, above = (barrier((end - location) / spread) for end in (low, high))
+        return self.log_between(below, above, (high - low) / spread)
+
+    def sample(self, count: int, random: np.random.Generator) -> Array:
+        normals = array(random.standard_normal(count), (PERSON,))
+        return evaluate(self.from_normal(normals), Panel(np.arange(count + 1)))
 
 
 def _normal_between(low: Node, high: Node, width: Node) -> Node:

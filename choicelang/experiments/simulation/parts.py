@@ -1,32 +1,18 @@
 """Which columns each choice and answer of a model writes, and so the order in which they can be drawn."""
 
-from collections.abc import Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 
-from choicelang.dsl import syntax
+from choicelang.dsl import definitions, syntax
+from choicelang.dsl.definitions import overlap, reached
 from choicelang.dsl.diagnostics import error
 from choicelang.dsl.labels import label_text
-from choicelang.dsl.model import CheckedModel, template_pattern
+from choicelang.dsl.model import CheckedModel
 
 Part = syntax.Choice | syntax.Answer
 
 
-def reachable(model: CheckedModel, *roots: syntax.Syntax | None) -> Iterator[syntax.Syntax]:
-    """Everything under the roots, and under the definitions and variables that they use."""
-    bodies: dict[str, syntax.Syntax] = {name: let.value for name, let in (model.lets | model.derived).items()}
-    bodies |= {name: variable.distribution for name, variable in (model.randoms | model.thresholds).items()}
-    waiting = [root for root in roots if root]
-    while waiting:
-        for node in syntax.walk(waiting.pop()):
-            yield node
-            if isinstance(node, syntax.Name) and "{" in node.text:
-                waiting += [bodies.pop(name) for name in list(bodies) if _is_form_of(name, node.text)]
-            elif isinstance(node, syntax.Name) and node.text in bodies:
-                waiting.append(bodies.pop(node.text))
-
-
 def names_in(model: CheckedModel, *roots: syntax.Syntax | None) -> set[str]:
-    return {node.text for node in reachable(model, *roots) if isinstance(node, syntax.Name)}
+    return {name.text for name in definitions.names_in(model, roots)}
 
 
 def causes(model: CheckedModel, part: Part) -> set[str]:
@@ -40,7 +26,7 @@ def codes(model: CheckedModel, part: Part) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     if isinstance(part, syntax.Choice) or not (part.low or part.name.text in model.lets):
         return found
-    for node in reachable(model, *((part.low, part.high) if part.low else (part.name,))):
+    for node in reached(model, (part.low, part.high) if part.low else (part.name,)):
         if not isinstance(node, syntax.Operation):
             continue
         labels = [
@@ -67,24 +53,16 @@ def in_causal_order(model: CheckedModel) -> list[Part]:
     """An answer that explains another is drawn before it."""
     parts: list[Part] = [*model.choices, *model.answers]
     membership = names_in(model, model.formulas.get("membership"))
-    if any(uses(membership, written(model, part)) for part in parts):
+    if any(overlap(membership, written(model, part)) for part in parts):
         message = "`membership` uses an answer that the classes explain, so neither can be drawn first"
         raise error("circular-answers", model.formulas["membership"].span, message)
     needs, writes = {part: causes(model, part) for part in parts}, {part: written(model, part) for part in parts}
-    earlier = {part: [o for o in parts if writes[o] != writes[part] and uses(needs[part], writes[o])] for part in parts}
+    earlier = {
+        part: [o for o in parts if writes[o] != writes[part] and overlap(needs[part], writes[o])] for part in parts
+    }
     try:
         return list(TopologicalSorter(earlier).static_order())
     except CycleError as cycle:
         first, second = cycle.args[1][:2]
         message = f"`{writes[first][0]}` and `{writes[second][0]}` explain each other, so neither can be drawn first"
         raise error("circular-answers", first.span, message) from None
-
-
-def uses(names: set[str], columns: Sequence[str]) -> bool:
-    return any(_is_form_of(column, name) or _is_form_of(name, column) for name in names for column in columns)
-
-
-def _is_form_of(name: str, template: str) -> bool:
-    if "{" not in template:
-        return name == template
-    return template.strip("{}") not in ("alt", "class") and bool(template_pattern(template).fullmatch(name))

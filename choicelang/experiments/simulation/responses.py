@@ -7,13 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from choicelang.compiler.graph.algebra import exp, less, where
-from choicelang.compiler.graph.node import TASK, Array, Node, add, array, constant
+from choicelang.compiler.graph.algebra import exp, where
+from choicelang.compiler.graph.node import TASK, ZERO, Array, Node, array, constant
 from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.dataset import at_level
 from choicelang.compiler.lowering.expressions import Context
-from choicelang.compiler.models.families import Response
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, error, listed
 from choicelang.dsl.labels import is_number, label_text, label_value
@@ -55,20 +54,20 @@ def draw_choices(population: Population, block: Block, random: np.random.Generat
 def draw_answers(population: Population, answer: Answer, random: np.random.Generator, absent: set[str]) -> Columns:
     """`absent` are the columns that the design lacked."""
     statement, level, model = answer.statement, answer.level, population.program.model
-    if answer.family.kind == "own":
+    if not answer.family.predicts:
         return _own(population, answer, random, absent)
-    response = answer.response()
-    assert isinstance(response, Response)
-    noise = response.error.from_normal(array(random.standard_normal(population.panel.shape((level,))), (level,)))
-    unseen = response.location + response.spread * noise
+    response, span = answer.response(), statement.name.span
     asked = population.values(answer.asked, level) == 1
-    undefined = ~np.isfinite(population.values(unseen, level)) | ~(population.values(response.spread, level) > 0)
-    population.refuse(asked & undefined, level, statement.name.span, f"`{answer.name}` is not defined", _BAD_VALUES)
-    for low, high in itertools.pairwise(response.cuts):
-        crossed = asked & ~(population.values(high - low, level) > 0)
-        population.refuse(crossed, level, statement.name.span, f"the thresholds of `{answer.name}` are out of order")
-    drawn = add(*(less(cut, unseen) for cut in response.cuts)) if response.cuts else unseen
-    drawn = population.settled(where(answer.asked, exp(drawn) if response.logged else drawn, math.nan))
+    for required in answer.requirements():
+        failed = asked & ~(population.values(required.node, level) > 0)
+        population.refuse(failed, level, span, required.problem, _BAD_VALUES)
+
+    def true_values(node: Node) -> Array:
+        values = np.where(asked, population.values(node, level), 1)
+        population.refuse(~np.isfinite(values), level, span, f"`{answer.name}` is not defined", _BAD_VALUES)
+        return values
+
+    drawn = array(np.where(asked, response.sample(true_values, random), np.nan), (level,))
     if not (statement.low or answer.name in model.lets):
         found = population.labelled(drawn, labels(answer.scale.levels)) if answer.scale else None
         return {answer.name: numbers(population.by_row(drawn)) if found is None else found}
@@ -118,7 +117,7 @@ def _own(population: Population, answer: Answer, random: np.random.Generator, ab
         raise _not_a_column(name)
     options = _options(population, name.text, [], absent)[:MOST_PATTERNS]
     formulas = [answer.response(Context(change=_as({name.text: option}))) for option in options]
-    chances = np.column_stack([population.values(node, level) for node in formulas if isinstance(node, Node)])
+    chances = np.column_stack([population.values(exp(one.log_probability(ZERO)), level) for one in formulas])
     asked = population.values(answer.asked, level) == 1
     wrong = asked & ~((np.abs(chances.sum(axis=1) - 1) < 1e-6) & (chances >= 0).all(axis=1))
     problem = f"the probabilities that `{name.text}` is {listed(options)} do not add up to 1"

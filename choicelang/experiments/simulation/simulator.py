@@ -11,11 +11,14 @@ import polars as pl
 from choicelang.compiler.graph.algebra import element
 from choicelang.compiler.graph.node import PERSON, array
 from choicelang.compiler.lowering.expressions import Context
+from choicelang.compiler.models.arguments import bind
+from choicelang.compiler.models.families import all_families
 from choicelang.dsl import syntax
+from choicelang.dsl.definitions import overlap, reached
 from choicelang.dsl.diagnostics import ChoiceError, did_you_mean, error
 from choicelang.dsl.model import ALT, CheckedModel
 from choicelang.experiments.simulation.design import Design, as_table
-from choicelang.experiments.simulation.parts import causes, in_causal_order, names_in, reachable, uses, written
+from choicelang.experiments.simulation.parts import causes, in_causal_order, names_in, written
 from choicelang.experiments.simulation.population import Population
 from choicelang.experiments.simulation.responses import Columns, draw_answers, draw_choices, labels, numbers
 from choicelang.runtime.data.selection import select
@@ -51,7 +54,7 @@ def simulate(
     frame = frame.select(name for name in frame.columns if not name.startswith("true."))
     table, outputs = as_table(frame), [name for part in parts for name in written(model, part)]
     absent = {name for name in outputs if not table.find(name) and ALT not in name and name not in model.declared}
-    if keeps := [keep for keep in model.keeps if not uses(names_in(model, keep), sorted(absent))]:
+    if keeps := [keep for keep in model.keeps if not overlap(names_in(model, keep), sorted(absent))]:
         table = select(replace(model, keeps=keeps), table)[0].table
         frame = table.frame()
     coding = _scales(model, absent, values) | (result.coding if result else {})
@@ -71,7 +74,7 @@ def simulate(
             name = table.find(name) or name
             # Parts with different `when`s may share a column.
             answers[name] = pl.select(pl.coalesce(cells, answers[name])).to_series() if name in answers else cells
-        if uses(needed, list(drawn)):
+        if overlap(needed, list(drawn)):
             table = table.with_columns(answers)
             population = Population(model, table, population.sample.coding, values, saved, for_people)
     columns = dict(sorted(answers.items(), key=lambda pair: pair[0].startswith("true."))) | _truths(population, true)
@@ -83,13 +86,11 @@ def _scales(model: CheckedModel, absent: set[str], values: Mapping[str, float]) 
     """An ordered answer that has no column yet has the levels 1, 2, ..., one more than it has thresholds."""
     coding = {}
     for answer in model.answers:
-        name, arguments = answer.name.text, answer.family.arguments
-        if name not in absent or not answer.family.function.text.startswith("ordered"):
+        name, family = answer.name.text, all_families().get(answer.family.function.text)
+        if name not in absent or not family or not any(slot.name == "thresholds" for slot in family.slots):
             continue
-        cuts = next(
-            (a.value for at, a in enumerate(arguments) if (a.name.text == "thresholds" if a.name else at == 1)), None
-        )
-        listed = (node for node in reachable(model, cuts) if isinstance(node, syntax.Items | syntax.Call))
+        cuts = bind(answer.family, family.slots).get("thresholds")
+        listed = (node for node in reached(model, [cuts]) if isinstance(node, syntax.Items | syntax.Call))
         if first := next(listed, None):
             size = len(first.items if isinstance(first, syntax.Items) else first.arguments)
         else:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from choicelang.compiler.models.families import all_families
 from choicelang.dsl import syntax
+from choicelang.dsl.definitions import reached
 from choicelang.dsl.model import CheckedModel
-from choicelang.experiments.simulation.parts import reachable
 from choicelang.experiments.study.plan import Plan, checked
 from choicelang.experiments.study.replication import Record
 from choicelang.runtime.results.result import Z_95
@@ -152,9 +153,9 @@ def _explained(model: CheckedModel, measures: bool) -> str:
     amounts = [
         a.name.text
         for a in answers
-        if not a.low and not a.family.function.text.endswith(("logit", "probit", "likelihood"))
+        if not a.low and (family := all_families().get(a.family.function.text)) and family.has_density
     ]
-    return repr([sorted(amounts), sorted("".join(node.span.text.split()) for node in reachable(model, *roots))])
+    return repr([sorted(amounts), sorted("".join(node.span.text.split()) for node in reached(model, roots))])
 
 
 def _normalised_errors(rows: list[Record]) -> list[pl.DataFrame]:

@@ -75,9 +75,9 @@ def _answers(answer: Answer, frequencies: Array) -> dict[str, Any]:
     weights = frequencies[panel.owners] if answer.level is TASK else frequencies
     asked, answered = (evaluate(m, panel, (answer.level,)) == 1 for m in (answer.asked, answer.log_probability()[1]))
     found = {"name": answer.name, "answered": count(weights @ answered), "blank": count(weights @ (asked & ~answered))}
-    if answer.family.kind not in ("binary", "ordered"):
+    if not answer.levels:
         return found | {"levels": None}
-    labels = answer.scale.levels if answer.scale else ["0", "1"]
+    labels = answer.levels
     positions = evaluate(answer.observed(), panel, (answer.level,))[answered].astype(np.int64)
     totals = np.bincount(positions, weights[answered], len(labels))
     return found | {"levels": dict(zip(labels, map(count, totals), strict=True))}

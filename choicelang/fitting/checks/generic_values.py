@@ -75,7 +75,10 @@ class GenericValues:
         for answer in program.answers:
             response = answer.response(mask=answer.log_probability()[1])
             if isinstance(response, Response):
-                middle, spread = answer.moments(response) if answer.family.kind == "continuous" else (0.0, 1.0)
+                middle, spread = 0.0, 1.0
+                if answer.family.has_density:
+                    middle, scale = answer.family.starts(answer.seen()).values()
+                    spread = scale * response.error.sd
                 self._visit(response.spread, spread, 0.0, near)
                 self._visit(response.location, size * self._magnitude(response.spread), middle, near)
                 for cut in response.cuts:

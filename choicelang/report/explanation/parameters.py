@@ -7,7 +7,6 @@ from choicelang.analysis.explanation.specification import Specification
 from choicelang.analysis.explanation.trees import names_in
 from choicelang.compiler.models.arguments import bind
 from choicelang.compiler.models.distributions import DISTRIBUTIONS
-from choicelang.compiler.models.families import Response
 from choicelang.compiler.models.parameters import Parameter
 from choicelang.dsl.diagnostics import listed
 from choicelang.report.document import Heading, Item
@@ -79,9 +78,4 @@ def normalisations(specification: Specification) -> Iterator[str]:
     if model.classes and "membership" not in model.formulas:
         yield f"The last class, `{model.classes[-1]}`, is the base: its membership constant is 0."
     for answer in specification.answers:
-        family, given = answer.family, bind(answer.statement.family, answer.family.slots)
-        free_spread = any(slot.default is not None and slot.name in given for slot in family.slots)
-        if family.kind in ("binary", "ordered") and isinstance(family.blank, Response) and not free_spread:
-            yield f"In {family.description}, the error is standard {family.blank.error.name}, which sets the scale."
-        if family.kind == "ordered":
-            yield "Thresholds stay in order, and take the place of a constant in the index."
+        yield from answer.family.normalisations(bind(answer.statement.family, answer.family.slots))

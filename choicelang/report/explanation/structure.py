@@ -6,7 +6,6 @@ from itertools import islice
 from choicelang.analysis.explanation.specification import AnswerEquations, ChoiceEquations, Specification
 from choicelang.analysis.explanation.trees import Equation, formulas, name
 from choicelang.compiler.models.distributions import DISTRIBUTIONS
-from choicelang.compiler.models.families import Response
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import listed
 from choicelang.report.document import Heading, Item, Listing
@@ -141,9 +140,7 @@ def _answers(answers: Sequence[AnswerEquations]) -> Part:
         first, names = group[0], [answer.statement.name.text for answer in group]
         yield Heading(f"{keyword.capitalize()}{'s' * (len(group) > 1)}: {listed(names, 4).replace('`', '')}")
         words = f"The answer y follows {first.family.description}{_when(first.statement)}."
-        if isinstance(blank := first.family.blank, Response):
-            words += f" F is the standard {blank.error.name} distribution function."
-        words += " Its levels k count from the lowest." * (first.family.kind == "ordered")
+        words += "".join(f" {sentence}" for sentence in first.family.glossary())
         defaults = [slot for slot in first.family.slots if slot.default is not None]
         words += "".join(f" Unless it is given, {slot.name} is {slot.default:g}." for slot in defaults)
         words += " The answer itself is not seen, but is known to lie between low and high." * bool(first.statement.low)

@@ -1,22 +1,57 @@
-"""Families for `outcome` and `measure`. A module here lists its own in `FAMILIES`."""
+"""Families for `outcome` and `measure`. A module here lists its own in `FAMILIES`, and needs no change elsewhere."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
-from typing import Literal
+from typing import ClassVar, NamedTuple
 
-from choicelang.compiler.graph.node import ONE, Node
+import numpy as np
+
+from choicelang.compiler.graph.node import Array, Node
 from choicelang.compiler.models.arguments import Slot
 from choicelang.compiler.models.error_terms import ErrorTerm
 from choicelang.compiler.models.plugins import discover
 
+Evaluate = Callable[[Node], Array]  # a node's true value for each answer that is to be drawn
+
+
+class BadAnswer(NamedTuple):
+    """A kind of answer that a family cannot explain. `problem` continues "the answer `y` ..."."""
+
+    where: Node
+    problem: str
+    fix: str = ""
+
+
+class AnswerDistribution(ABC):
+    """The distribution of one answer, given its family's arguments. An answer with levels is a position among them."""
+
+    @abstractmethod
+    def log_probability(self, answer: Node) -> Node:
+        """The log-probability of a known answer, or its log-density."""
+
+    def log_between(self, low: Node, high: Node) -> Node:
+        """The log-probability of an interval. Only a family that `has_density` needs it."""
+        raise NotImplementedError
+
+    def mean(self) -> Node:
+        """The expected answer. A family with levels needs none, since each level's probability is predicted."""
+        raise NotImplementedError
+
+    def sample(self, evaluate: Evaluate, random: np.random.Generator) -> Array:
+        """Draw answers. Where nobody is asked, the arguments evaluate to 1."""
+        raise NotImplementedError
+
+    def positive(self) -> Sequence[Node]:
+        """What must start above zero, other than the arguments that are scales."""
+        return ()
+
 
 @dataclass(frozen=True)
-class Response:
-    """An answer is a view of `location + spread * error`, or of its exponential if `logged`.
-
-    With `cuts`, the answer is the number of them that this value exceeds; without, it is the value itself.
-    """
+class Response(AnswerDistribution):
+    """An answer that is a view of `location + spread * error`, or of its exponential if `logged`."""
 
     error: ErrorTerm
     location: Node
@@ -24,21 +59,56 @@ class Response:
     cuts: tuple[Node, ...] = ()
     logged: bool = False
 
+    def unobserved(self, evaluate: Evaluate, random: np.random.Generator) -> Array:
+        """Draw `location + spread * error`."""
+        location = evaluate(self.location)
+        return location + evaluate(self.spread) * self.error.sample(len(location), random)
+
 
 @dataclass(frozen=True)
-class Family:
-    """`response` gives the answer's distribution, or the user's own probability of it."""
+class Family(ABC):
+    """A kind of answer. One with the slots `thresholds` and `levels` is ordered, and is given its `cuts`."""
 
     name: str
     description: str
-    kind: Literal["binary", "ordered", "continuous", "own"]
     slots: tuple[Slot, ...]
-    response: Callable[[Mapping[str, Node], tuple[Node, ...]], Response | Node] = field(repr=False)
+
+    levels: ClassVar[tuple[str, ...]] = ()  # the possible answers, if the family itself fixes them
+    has_density: ClassVar[bool] = False  # then it also explains an answer that lies `between` two ends
+    predicts: ClassVar[bool] = True  # False if it knows only the probability of the answer given, which may be text
+    kind: ClassVar[str] = ""
 
     @property
-    def blank(self) -> Response | Node:
-        """The response's form, before its arguments are known."""
-        return self.response({slot.name: ONE for slot in self.slots}, ())
+    def error_sd(self) -> float:
+        """Of an ordered family, the standard deviation of its error term, from which thresholds take their starts."""
+        return 1.0
+
+    @abstractmethod
+    def distribution(self, arguments: Mapping[str, Node], cuts: tuple[Node, ...]) -> AnswerDistribution: ...
+
+    @abstractmethod
+    def equations(self, interval: bool) -> Sequence[str]:
+        """The probability of the answer y for `choice explain`, in the language and in terms of the slots' names."""
+
+    def bad_answers(self, name: str, answer: Node) -> Sequence[BadAnswer]:
+        """What to refuse among the answers called `name`. Of an interval, this is given the upper end."""
+        return ()
+
+    def starts(self, answers: Array) -> Mapping[str, float]:
+        """Where arguments that are left out start, by slot, given the answers or the ends of their intervals."""
+        return {}
+
+    def log_chance(self, levels: int) -> float | None:
+        """An answer's log-probability under the null model, if there is one: all its levels equally likely."""
+        return -math.log(levels) if levels else None
+
+    def glossary(self) -> Sequence[str]:
+        """Sentences that say what the symbols in `equations` mean."""
+        return ()
+
+    def normalisations(self, given: Collection[str]) -> Sequence[str]:
+        """Sentences that say what identifies the parameters, when these arguments are `given`."""
+        return ()
 
 
 @cache

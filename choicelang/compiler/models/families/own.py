@@ -1,14 +1,36 @@
 """A likelihood that the user writes."""
 
-from choicelang.compiler.models.arguments import Slot
-from choicelang.compiler.models.families import Family
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-FAMILIES = [
-    Family(
-        "likelihood",
-        "the model's own formula",
-        "own",
-        (Slot("probability", required=True),),
-        lambda given, _: given["probability"],
-    )
-]
+from choicelang.compiler.graph.algebra import log
+from choicelang.compiler.graph.node import Node
+from choicelang.compiler.models.arguments import Slot
+from choicelang.compiler.models.families import AnswerDistribution, Family
+
+
+@dataclass(frozen=True)
+class OwnProbability(AnswerDistribution):
+    """The user's formula reads the answer itself."""
+
+    probability: Node
+
+    def log_probability(self, answer: Node) -> Node:
+        return log(self.probability)
+
+    def positive(self) -> Sequence[Node]:
+        return [self.probability]
+
+
+class OwnFamily(Family):
+    predicts = False
+    kind = "own"
+
+    def distribution(self, arguments: Mapping[str, Node], cuts: tuple[Node, ...]) -> OwnProbability:
+        return OwnProbability(arguments["probability"])
+
+    def equations(self, interval: bool) -> Sequence[str]:
+        return ["Pr(y) = probability"]
+
+
+FAMILIES = [OwnFamily("likelihood", "the model's own formula", (Slot("probability", required=True),))]
