@@ -1,7 +1,6 @@
 """Writing a file so that it is whole or absent, remembering which files were read, and where caches live."""
 
 import os
-import secrets
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,7 +17,7 @@ RESULT = "a saved result"
 @contextmanager
 def replacing(path: Path, suffix: str = "") -> Iterator[Path]:
     """Yield a draft beside `path`, which takes its place, and its permissions, once the block has finished."""
-    draft = path.with_name(f".{secrets.token_hex(6)}{suffix}")
+    draft = path.with_name(f".{os.urandom(6).hex()}{suffix}")
     old = path.stat() if path.exists() else None
     try:
         draft.touch(0o600 if old else 0o666, exist_ok=False)

@@ -7,6 +7,10 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from choicelang.files import own_ledger
+from choicelang.runtime.data.writing import announce
+from choicelang.runtime.execution.forks import fork_safe
+
 if TYPE_CHECKING:
     from choicelang.experiments.study import Findings
 
@@ -30,6 +34,7 @@ class Study:
         return render(study_tables(self.findings))
 
 
+@fork_safe
 def study(
     path: str | PathLike[str],
     output: str | PathLike[str] | None = None,
@@ -47,11 +52,15 @@ def study(
     `scheduler` is the address of a Dask scheduler, or a client. Without it, `workers` local processes do the work.
     """
     from choicelang.experiments.study import run_study
-    from choicelang.report.study import write_findings
+    from choicelang.experiments.study.journal import NAME as JOURNAL
+    from choicelang.report.study import FILES, write_findings
 
     folder = Path(output or f"{Path(path).stem}-results")
     overrides = {"replications": replications, "seed": seed}
-    findings = run_study(Path(path), folder, overrides, only or {}, scheduler, workers, restart, progress)
-    progress("writing the results")
-    write_findings(findings, folder)
+    with own_ledger():
+        for name in (JOURNAL, *FILES) if folder.is_dir() else ():
+            announce(folder / name, "the study")
+        findings = run_study(Path(path), folder, overrides, only or {}, scheduler, workers, restart, progress)
+        progress("writing the results")
+        write_findings(findings, folder)
     return Study(findings, folder)

@@ -8,7 +8,9 @@ from importlib import import_module
 
 import click
 
+from choicelang.cli.streams import exit_status, tolerant
 from choicelang.dsl.diagnostics import ChoiceError, ChoiceWarning
+from choicelang.files import own_ledger
 
 COMMANDS = (
     "fit",
@@ -37,7 +39,7 @@ class Commands(click.Group):
         from choicelang.report.terminal import printable
 
         try:
-            with warnings.catch_warnings(action="always", category=ChoiceWarning):
+            with own_ledger(), warnings.catch_warnings(action="always", category=ChoiceWarning):
                 warnings.showwarning = lambda message, *_, **__: click.echo(printable(str(message)), err=True)
                 return super().invoke(ctx)
         except ChoiceError as mistake:
@@ -59,10 +61,14 @@ def choice() -> None:
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin on the cores that kernels need
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    sys.stdout, output = tolerant(sys.stdout)
+    sys.stderr, _ = tolerant(sys.stderr)
     # Imports make many objects that live to the end. Searching them for cycles costs a quarter of a small fit.
     gc.set_threshold(50_000)
     try:
         choice()
+    except SystemExit as end:
+        lost = exit_status(output)
+        raise SystemExit(end.code or lost) from None
     finally:
         gc.freeze()

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import choicelang
-from choicelang.cli import options
+from choicelang.cli import outputs
 from choicelang.cli.progress import progress
 from choicelang.report import formats
 
 if TYPE_CHECKING:
     from choicelang.api import Document, Fit
 
-output = click.option("-o", "--output", type=options.FILE, help="Write to this file, in the format of its ending.")
+output = click.option("-o", "--output", type=outputs.DOCUMENT, help="Write to this file, in the format of its ending.")
 format = click.option("--format", type=click.Choice(list(formats.FORMATS)), help="Use this format.")
 
 

@@ -5,12 +5,12 @@ from pathlib import Path
 import click
 
 import choicelang
-from choicelang.cli import options
+from choicelang.cli import options, outputs
 
 
 @click.command("people")
 @click.argument("result", type=options.FILE)
-@click.option("-o", "--output", type=options.FILE, help="A .csv, .tsv, .parquet or .xlsx file; by default, print CSV.")
+@click.option("-o", "--output", type=outputs.TABLE, help="A .csv, .tsv, .parquet or .xlsx file; by default, print CSV.")
 @click.option("--data", type=options.FILE, help="The data that were fitted, if they have moved.")
 @options.threads
 def command(result: Path, output: Path | None, data: Path | None, threads: int | None) -> None:

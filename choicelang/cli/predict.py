@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 import choicelang
-from choicelang.cli import options
+from choicelang.cli import options, outputs
 from choicelang.cli.printing import show
 
 
@@ -13,7 +13,7 @@ from choicelang.cli.printing import show
 @click.argument("result", type=options.FILE)
 @click.option("--data", type=options.FILE, help="Predict for these data; by default, those that were fitted.")
 @click.option("--fitted-data", type=options.FILE, help="The data that were fitted, if they have moved.")
-@click.option("-o", "--output", type=options.FILE, help="Write each probability: .csv, .tsv, .parquet or .xlsx.")
+@click.option("-o", "--output", type=outputs.TABLE, help="Write each probability: .csv, .tsv, .parquet or .xlsx.")
 @click.option("--given-answers", is_flag=True, help="Use each person's tastes as their answers reveal them.")
 @click.option("--elasticities", is_flag=True, help="Add elasticities and marginal effects.")
 @click.option("--column", "columns", multiple=True, metavar="NAME", help="Elasticities for this column; repeatable.")

@@ -6,6 +6,7 @@ import click
 
 from choicelang.cli import documents, options
 from choicelang.cli.fit import NOT_CONVERGED
+from choicelang.runtime.data.writing import announce
 
 
 @click.command("report")
@@ -21,6 +22,7 @@ def command(model: Path, data: Path | None, output: Path | None, format: str | N
     """
     if beside := not output and not format:
         output = model.parent / f"{model.stem}.html"
+        announce(output, "the report")
     format = documents.chosen_format(output, format)
     fit = documents.fit_from(model, data, threads=threads)
     documents.deliver(fit.report(plots=format == "html"), output, format)

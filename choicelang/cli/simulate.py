@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import choicelang
-from choicelang.cli import options
+from choicelang.cli import options, outputs
 
 
 def _values(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, float | None]:
@@ -22,7 +22,7 @@ def _values(context: click.Context, option: click.Parameter, given: tuple[str, .
 @click.option("--result", type=options.FILE, help="Take the true values from this saved fit.")
 @click.option("--true", multiple=True, metavar="NAME", help="Keep this `let` too, as `true.NAME`.")
 @options.seed
-@click.option("-o", "--output", type=options.FILE, help="A .csv, .tsv, .parquet or .xlsx file. By default, print CSV.")
+@click.option("-o", "--output", type=outputs.TABLE, help="A .csv, .tsv, .parquet or .xlsx file. By default, print CSV.")
 def command(model: Path, design: Path | None, output: Path | None, **settings: Any) -> None:
     """Draw a sample of answers from a model."""
     from choicelang.runtime.data.tables.writer import inert_cells, write_table

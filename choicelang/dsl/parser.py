@@ -21,6 +21,7 @@ from choicelang.dsl.limits import MAX_CHARACTERS, MAX_ERRORS
 from choicelang.dsl.lines import Line, opens_block, span_of, split_lines
 from choicelang.dsl.syntax import Expression, Syntax
 from choicelang.dsl.syntax_errors import check_tokens, unexpected
+from choicelang.files import note_input
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,9 @@ class PartialTree:
     skipped: tuple[Span, ...]
 
 
-def read_source(path: str | PathLike[str]) -> Source:
+def read_source(path: str | PathLike[str], role: str = "a model") -> Source:
+    """A file's text. `role` is what messages say that it is read as."""
+    note_input(path, role)
     try:
         with Path(path).open(encoding="utf-8-sig") as file:
             return Source(file.read(MAX_CHARACTERS + 1), str(path))  # Enough for `parse` to refuse a longer one.

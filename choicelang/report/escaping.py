@@ -4,32 +4,8 @@ import html as markup
 import re
 import unicodedata
 
+from choicelang.report.latex_characters import latex_character
 from choicelang.report.terminal import printable
-
-GREEK = {
-    unicodedata.lookup(
-        f"GREEK {'SMALL' if name.islower() else 'CAPITAL'} LETTER {name.upper().replace('MB', 'M')}"
-    ): name
-    for name in re.findall(
-        r"\w+",
-        "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi "
-        "omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega",
-    )
-}
-_LATEX = str.maketrans(
-    {char: rf"\{char}" for char in "&%$#_{}"}
-    | {char: f"{{{char}}}" for char in "[]*-'"}  # or they would be read as options of a line break, or as ligatures
-    | {letter: rf"\ensuremath{{\{name}}}" for letter, name in GREEK.items()}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "`": r"\textasciigrave{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-    }
-)
 
 
 def one_line(text: str) -> str:
@@ -37,7 +13,7 @@ def one_line(text: str) -> str:
 
 
 def latex(text: str) -> str:
-    return one_line(text).translate(_LATEX)
+    return "".join(map(latex_character, unicodedata.normalize("NFC", one_line(text))))
 
 
 def markdown(text: str) -> str:

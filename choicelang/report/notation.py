@@ -7,6 +7,7 @@ from choicelang.analysis.explanation.trees import Equation
 from choicelang.dsl import syntax
 from choicelang.report import escaping
 from choicelang.report.document import Equations, Math
+from choicelang.report.latex_characters import GREEK
 
 LINE = 96  # characters in a row of an equation, with its left side
 NOTHING = Math("", "", "")
@@ -26,7 +27,7 @@ _SIGNS = {
     ">=": (r"\ge", "≥"),
     "in": (r"\in", "∈"),
 }
-_LETTERS = {name: letter for letter, name in escaping.GREEK.items()}
+_LETTERS = {name: letter for letter, name in GREEK.items()}
 _BIG = {"sum": (r"\sum", "∑"), "prod": (r"\prod", "∏")}
 
 

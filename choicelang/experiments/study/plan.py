@@ -88,7 +88,7 @@ class Plan:
 
 def read_plan(path: Path, overrides: Mapping[str, Any]) -> Plan:
     """`overrides` replace keys of the file, where they are not None."""
-    study, folder = Entries.read(read_source(path)).only((*_KEYS, *_RESULTS)), path.parent
+    study, folder = Entries.read(read_source(path, "a study")).only((*_KEYS, *_RESULTS)), path.parent
     study = replace(
         study, content=study.content | {key: value for key, value in overrides.items() if value is not None}
     )

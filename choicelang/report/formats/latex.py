@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from choicelang.report.document import Equations, Figure, Heading, Item, Listing, prose
 from choicelang.report.escaping import latex
+from choicelang.report.latex_characters import stand_ins
 from choicelang.report.table import Cell, Table, shown
 
 PREAMBLE = r"""\documentclass[10pt]{article}
@@ -14,8 +15,7 @@ PREAMBLE = r"""\documentclass[10pt]{article}
 \usepackage{amsmath,booktabs,longtable}
 \allowdisplaybreaks
 \setlength{\parindent}{0pt}
-\setlength{\parskip}{6pt}
-\begin{document}"""
+\setlength{\parskip}{6pt}"""
 LONG_CELL = 45  # characters, beyond which a column of text is wrapped
 WIDE_TABLE = 100  # characters, beyond which a table is set smaller and a listing is wrapped
 LONG_TABLE = 40  # rows, beyond which a table may break across pages
@@ -24,7 +24,8 @@ LONG_TABLE = 40  # rows, beyond which a table may break across pages
 def render(title: str, items: Sequence[Item]) -> str:
     parts = [_item(item) for item in items if not isinstance(item, Figure)]
     if title:
-        parts = [PREAMBLE, rf"\section*{{{latex(title)}}}", *parts, r"\end{document}"]
+        parts = [rf"\section*{{{latex(title)}}}", *parts, r"\end{document}"]
+        parts.insert(0, "\n".join([PREAMBLE, *stand_ins("".join(parts)), r"\begin{document}"]))
     return "\n\n".join(parts) + "\n"
 
 

@@ -9,16 +9,22 @@ from choicelang.report.study.tables import labelled, study_tables
 from choicelang.runtime.data.tables import write_table
 from choicelang.runtime.data.writing import writing
 
+FRAMES = ("summary", "fits", "estimates", "wtp")
+FILES = (*(f"{name}.csv" for name in FRAMES), "summary.txt", *(f"{name}.png" for name in PLOTS))
+
 
 def write_findings(findings: Findings, folder: Path) -> None:
-    for name in ("summary", "fits", "estimates", "wtp"):
-        (folder / f"{name}.csv").unlink(missing_ok=True)
+    """Write those of `FILES` that have something to show, and remove any others that an earlier run left."""
+    for name in FRAMES:
         if (frame := getattr(findings, name)).height:
             write_table(labelled(findings, frame), folder / f"{name}.csv")
+        else:
+            (folder / f"{name}.csv").unlink(missing_ok=True)
     with writing(folder / "summary.txt") as draft:
         draft.write_text(terminal.render(study_tables(findings)) + "\n", encoding="utf-8")
-    for name in PLOTS:
+    plots = study_plots(findings)
+    for name in PLOTS.keys() - plots.keys():
         (folder / f"{name}.png").unlink(missing_ok=True)
-    for name, figure in study_plots(findings).items():
+    for name, figure in plots.items():
         with writing(folder / f"{name}.png") as draft:
             figure.savefig(draft, dpi=90)
