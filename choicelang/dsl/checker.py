@@ -2,29 +2,35 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from graphlib import CycleError, TopologicalSorter
 from numbers import Integral
 from typing import Any
 
 from choicelang.dsl import syntax
+from choicelang.dsl.cycles import check_definitions
 from choicelang.dsl.diagnostics import ChoiceError, Diagnostic, Source, Span, did_you_mean, listed
-from choicelang.dsl.model import CheckedModel, template_pattern
+from choicelang.dsl.limits import MAX_COUNT, MAX_ERRORS
+from choicelang.dsl.model import CheckedModel
 from choicelang.dsl.parser import parse
 from choicelang.dsl.settings import ERROR_KINDS, MOST_DRAWS, MOST_STARTS, SCHEMES
 
-MAX_DEPTH = 200  # of an expression with its definitions written out
-
 
 def check(source: Source) -> CheckedModel:
-    model = CheckedModel(source, parse(source))
-    found = [*_sort_statements(model), *_check_whole(model), *_check_correlations(model), *_check_definitions(model)]
+    """Parse a model and run the checks that need no data."""
+    return check_statements(source, parse(source))
+
+
+def check_statements(source: Source, statements: tuple[syntax.Syntax, ...]) -> CheckedModel:
+    """Check the statements of the model `source`, which may come from several files, and sort them by kind."""
+    model = CheckedModel(source, statements)
+    found = [*_sort_statements(model), *_check_complete(model), *_check_correlations(model), *check_definitions(model)]
     if found:
-        raise ChoiceError(*sorted(found, key=lambda diagnostic: diagnostic.span.start if diagnostic.span else 0))
+        found.sort(key=lambda fault: (fault.span.source.name, fault.span.start) if fault.span else ("", 0))
+        raise ChoiceError(*found[:MAX_ERRORS])
     return model
 
 
 def with_settings(model: CheckedModel, errors: str | None = None, **counts: int | None) -> CheckedModel:
-    """The model with `errors`, `draws`, `seed` or `starts` overridden, where they are not None."""
+    """Return the model with `errors`, `draws`, `seed` or `starts` overridden, where they are not None."""
     given: dict[str, Any] = {keyword: count for keyword, count in counts.items() if count is not None}
     found = [fault for keyword, count in given.items() for fault in _check_count(keyword, count, None)]
     if errors is not None:
@@ -36,16 +42,18 @@ def with_settings(model: CheckedModel, errors: str | None = None, **counts: int 
 
 
 def repeats(words: Iterable[syntax.Word | syntax.Name], what: str) -> Iterator[Diagnostic]:
+    """Yield an error for each word that has appeared before. `what` names its kind."""
     first: dict[str, Span] = {}
     for word in words:
         if first.setdefault(word.text, word.span) is not word.span:
-            message = f"{what} `{word.text}` appears twice; the first is on line {first[word.text].line}"
+            message = f"{what} `{word.text}` appears twice; the first is on {first[word.text].cited_from(word.span)}"
             yield Diagnostic("repeated", word.span, message, "remove or rename one of them")
 
 
 def _sort_statements(model: CheckedModel) -> Iterator[Diagnostic]:
+    """Put each statement in its field of `model`, and yield the errors that are found on the way."""
     names: list[syntax.Word | syntax.Name] = []
-    singles: list[syntax.Word] = []
+    singles: list[syntax.Word] = []  # the keywords of statements that may appear only once
     scenarios: list[syntax.Word] = []
     for statement in model.statements:
         match statement:
@@ -84,7 +92,8 @@ def _sort_statements(model: CheckedModel) -> Iterator[Diagnostic]:
             case syntax.Choice():
                 model.choices.append(statement)
             case syntax.Answer():
-                names += [statement.name] * (statement.low is not None)
+                if statement.low is not None:  # An answer between bounds has a name of its own, and is no column.
+                    names.append(statement.name)
                 model.answers.append(statement)
             case syntax.Scenario():
                 scenarios.append(statement.name)
@@ -98,6 +107,8 @@ def _sort_statements(model: CheckedModel) -> Iterator[Diagnostic]:
                 singles.append(syntax.Word(statement.span, "errors"))
                 model.settings = replace(model.settings, errors=word.text)
                 yield from _check_errors(word.text, word.span)
+            case _:
+                raise NotImplementedError(f"a checked model has no place for {type(statement).__name__}")
     model.declared = {name.text: name for name in names}
     yield from repeats(names, "the name")
     yield from repeats(singles, "the statement")
@@ -123,6 +134,7 @@ def _check_errors(kind: str, span: Span | None) -> Iterator[Diagnostic]:
 
 
 def _check_runs(stack: syntax.Stack) -> Iterator[Diagnostic]:
+    """Each run of columns has keys."""
     for run in stack.items:
         if not isinstance(run, syntax.ColumnRun):
             continue
@@ -134,12 +146,13 @@ def _check_runs(stack: syntax.Stack) -> Iterator[Diagnostic]:
 
 
 def _check_count(keyword: str, count: int, span: Span | None) -> Iterator[Diagnostic]:
-    low, high = {"draws": (1, MOST_DRAWS), "starts": (1, MOST_STARTS), "seed": (0, 2**63 - 1)}[keyword]
+    low, high = {"draws": (1, MOST_DRAWS), "starts": (1, MOST_STARTS), "seed": (0, MAX_COUNT)}[keyword]
     if not isinstance(count, Integral) or not low <= count <= high:
         yield Diagnostic("setting-range", span, f"`{keyword}` must be a whole number from {low} to {high:,}")
 
 
-def _check_whole(model: CheckedModel) -> Iterator[Diagnostic]:
+def _check_complete(model: CheckedModel) -> Iterator[Diagnostic]:
+    """The model explains something, and no statement lacks another that it needs."""
     if not model.choices and not model.answers:
         end = len(model.source.text.rstrip())
         fix = "add a `choice` block, an `outcome` or a `measure`"
@@ -153,6 +166,7 @@ def _check_whole(model: CheckedModel) -> Iterator[Diagnostic]:
 
 
 def _check_correlations(model: CheckedModel) -> Iterator[Diagnostic]:
+    """Each group joins random variables of one level, and no variable is in two groups."""
     yield from repeats((name for group in model.correlations for name in group.names), "under `correlate`,")
     for group in model.correlations:
         for name in group.names:
@@ -160,39 +174,7 @@ def _check_correlations(model: CheckedModel) -> Iterator[Diagnostic]:
                 fix = did_you_mean(name.text, model.randoms, f"declare it with `random {name.text} ~ normal`")
                 yield Diagnostic("correlate-not-random", name.span, f"`{name.text}` is not a random variable", fix)
         variables = [model.randoms[name.text] for name in group.names if name.text in model.randoms]
-        if len(group.names) < 2 or len({each.text if (each := v.each) else "" for v in variables}) > 1:
+        levels = {variable.each.text if variable.each else "person" for variable in variables}
+        if len(group.names) < 2 or len(levels) > 1:
             message = "`correlate` joins two or more variables that are drawn at the same level"
             yield Diagnostic("correlate-levels", group.span, message, "give them all the same `each`, or none")
-
-
-def _check_definitions(model: CheckedModel) -> Iterator[Diagnostic]:
-    bodies: dict[str, syntax.Syntax] = {name: d.value for name, d in (model.lets | model.derived).items()}
-    bodies |= {name: variable.distribution for name, variable in (model.randoms | model.thresholds).items()}
-    uses = {name: _used(body, bodies) - ({name} & model.lets.keys()) for name, body in bodies.items()}
-    depths: dict[str, int] = {}
-    try:
-        for name in TopologicalSorter(uses).static_order():
-            depths[name] = _depth(bodies[name]) + max((depths[used] for used in uses[name]), default=0)
-            if depths[name] > MAX_DEPTH:
-                message = f"`{name}` is nested more than {MAX_DEPTH} levels deep once its definitions are written out"
-                yield Diagnostic("definitions-too-deep", model.declared[name].span, message)
-                return
-    except CycleError as cycle:
-        ring = cycle.args[1][::-1]
-        message = f"`{ring[0]}` is defined in terms of itself: {' needs '.join(f'`{name}`' for name in ring)}"
-        yield Diagnostic("cycle", model.declared[ring[0]].span, message, "define one of them without the others")
-
-
-def _used(body: syntax.Syntax, bodies: dict[str, syntax.Syntax]) -> set[str]:
-    names = {node.text for node in syntax.walk(body) if isinstance(node, syntax.Name)}
-    patterns = [template_pattern(name) for name in names if "{" in name and name.strip("{}") not in ("alt", "class")]
-    return names & bodies.keys() | {name for pattern in patterns for name in bodies if pattern.fullmatch(name)}
-
-
-def _depth(node: syntax.Syntax) -> int:
-    match node:
-        case syntax.Operation(operands=inner) | syntax.Items(items=inner):
-            return 1 + max(map(_depth, inner), default=0)
-        case syntax.Call(arguments=arguments):
-            return 1 + max((_depth(argument.value) for argument in arguments), default=0)
-    return 1

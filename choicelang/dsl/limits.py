@@ -2,6 +2,7 @@
 
 MAX_CHARACTERS = 500_000
 MAX_DEPTH = 64  # Of an expression's tree, so that later passes may recurse over it.
+MAX_EXPANDED_DEPTH = 200  # The same, with its definitions written out.
 MAX_BRACKETS = 10 * MAX_DEPTH  # Open at once. Brackets that change nothing add no depth to the tree.
 MAX_RANGE = 10_000  # Values in one range,
 MAX_RANGES_TOTAL = 100_000  # and in all the ranges of a model.

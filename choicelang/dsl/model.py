@@ -34,6 +34,7 @@ class CheckedModel:
 
     @property
     def long(self) -> bool:
+        """Whether the data have a row for each alternative, rather than for each task."""
         return "alternative" in self.roles
 
     @property
@@ -48,7 +49,7 @@ class CheckedModel:
         return any(isinstance(part, syntax.Call) and part.function.text == "spline" for part in parts)
 
     def mentioned(self) -> frozenset[str]:
-        """Every name that could be a column."""
+        """Return every name that could be a column."""
         names: set[str] = set()
         for node in (node for statement in self.statements for node in syntax.walk(statement)):
             match node:
@@ -62,5 +63,5 @@ class CheckedModel:
 
 
 def template_pattern(name: str) -> re.Pattern[str]:
-    """Matches the names that `name` could become once its placeholders are filled."""
+    """Return a pattern for the names that `name` could become once its placeholders are filled."""
     return re.compile(re.escape(name).replace(re.escape(ALT), ".+").replace(re.escape(CLASS), ".+"))

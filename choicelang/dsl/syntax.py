@@ -1,7 +1,7 @@
 """The syntax tree: plain records, each with its place in the source."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 from choicelang.dsl.diagnostics import Span
 
@@ -60,6 +60,8 @@ class Operation(Syntax):
 
 @dataclass(frozen=True, eq=False)
 class Argument(Syntax):
+    """`[NAME =] EXPRESSION`"""
+
     name: Word | None
     value: "Expression"
 
@@ -205,6 +207,8 @@ class Random(Syntax):
 
 @dataclass(frozen=True, eq=False)
 class Correlate(Syntax):
+    """`correlate NAME, NAME, ...`"""
+
     names: tuple[Word, ...]
 
 
@@ -237,6 +241,8 @@ class Line(Syntax):
 
 @dataclass(frozen=True, eq=False)
 class Member(Syntax):
+    """`LABEL [share EXPRESSION]`, in a nest."""
+
     label: Word
     share: Expression | None
 
@@ -274,7 +280,8 @@ class Choice(Syntax):
 
     @property
     def has_screening(self) -> bool:
-        return any(isinstance(x, Screen) or isinstance(x, Line) and x.keyword == "consider" for x in self.body)
+        considers = any(isinstance(line, Line) and line.keyword == "consider" for line in self.body)
+        return considers or any(isinstance(line, Screen) for line in self.body)
 
 
 @dataclass(frozen=True, eq=False)
@@ -319,10 +326,11 @@ class Scenario(Syntax):
 
 
 def walk(root: Syntax) -> Iterator[Syntax]:
-    """A node and everything under it, in the order of its fields."""
-    yield root
-    for item in fields(root):
-        value = getattr(root, item.name)
-        for child in value if isinstance(value, tuple) else (value,):
-            if isinstance(child, Syntax):
-                yield from walk(child)
+    """Yield a node and everything under it, in the order of its fields."""
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        yield node
+        for value in reversed(vars(node).values()):
+            children = reversed(value) if isinstance(value, tuple) else (value,)
+            waiting += [child for child in children if isinstance(child, Syntax)]

@@ -25,7 +25,8 @@ def check_coverage(data: Dataset, blocks: Sequence[Block], answers: Sequence[Ans
         if first.statement.columns[0].text != name.text:
             continue
         if (at := first_where(data, both(first.asked, second.asked))) is not None:
-            message = f"the block on line {first.statement.span.line} also explains `{name.text}` at {data.place(at)}"
+            earlier = first.statement.span.cited_from(name.span)
+            message = f"the block on {earlier} also explains `{name.text}` at {data.place(at)}"
             raise error(
                 "explained-twice", name.span, message, "give the two blocks `when` conditions that do not overlap"
             )

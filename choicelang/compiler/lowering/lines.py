@@ -26,7 +26,8 @@ class Lines:
             for label in () if line.adds else self.labels[line] or (None,):
                 if setters.setdefault(label, line) is not line:
                     whose = "" if label is None else f" for `{label}`"
-                    message = f"`{keyword}` is set twice{whose}; the first is on line {setters[label].span.line}"
+                    earlier = setters[label].span.cited_from(line.span)
+                    message = f"`{keyword}` is set twice{whose}; the first is on {earlier}"
                     fix = "use `+=` to add a term" if keyword == "utility" else "combine them in one line"
                     raise error("set-twice", line.span, message, fix)
         rest = tuple(at for at, label in enumerate(alternatives.labels) if label not in setters)
