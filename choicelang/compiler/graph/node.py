@@ -98,7 +98,7 @@ def in_order(axes: Iterable[Axis]) -> tuple[Axis, ...]:
 def leaf(op: str, detail: Hashable, axes: Iterable[Axis] = (), active: bool = False) -> Node:
     """A `constant`, an `array`, or an `input` that is supplied for each evaluation."""
     axes = tuple(axes)
-    return _existing.setdefault((op, detail, axes), Node(op, (), detail, axes, op != "input", active, 0))
+    return _existing.setdefault((op, detail, axes, active), Node(op, (), detail, axes, op != "input", active, 0))
 
 
 def make(op: str, args: Iterable[Node], detail: Any = None) -> Node:

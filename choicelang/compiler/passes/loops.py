@@ -102,9 +102,10 @@ class Break:
 Statement = Assign | Accumulate | Clear | ForLoop | Repeat | IfThen | Break
 Counters = dict[Axis, Expression]  # the current position along each axis
 
-# The target gives these two their values.
+# The target gives these their values. The caller chooses the two flags for each run.
 CURRENT_PERSON = Variable("person")
 TRACING = Variable("tracing")
+BY_LANE = Variable("by_lane")
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from choicelang.compiler.graph.node import DRAW, Axis, Node
+from choicelang.compiler.graph.node import DRAW, PERSON, Axis, Node
 from choicelang.compiler.passes.loops import Counters, Expression, IfThen, Statement, Store
 
 
@@ -63,7 +63,11 @@ class Scope:
         """Find where a node is computed: outside the first loop that it does not vary with.
 
         It stays inside the draws and open axes that it does vary with, since nothing is stored along those.
+        An input belongs to the outermost scope, where its adjoint ends up.
         """
+        if node.op == "input":
+            *_, outermost = self.outward()
+            return Place(node, outermost, tuple(axis for axis in node.axes if axis not in (PERSON, indexed)), indexed)
         home = self
         inner: list[Axis] = []
         passed: list[Axis] = []

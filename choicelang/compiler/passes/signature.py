@@ -37,11 +37,16 @@ class Port:
     kind: PortKind
 
 
+def score_port(name: str, by_lane: bool = False) -> str:
+    """The name of the port for the derivatives by an input."""
+    return f"{name}_lane_score" if by_lane else f"{name}_score"
+
+
 class Signature:
     """With draws, the lanes hold one person's draws. Without, they hold different people.
 
-    With `gradient`, the single output is differentiated with respect to the one active input. With `factoring`, the
-    input `factored` is to be computed from `theta`.
+    With `gradient`, the single output is differentiated by each `active` input: the parameters, and then any others
+    in the order of their names. With `factoring`, the parameters are the input `factored`, computed from `theta`.
     """
 
     def __init__(self, outputs: Sequence[Output], gradient: bool = False, factoring: Factoring | None = None) -> None:
@@ -53,6 +58,8 @@ class Signature:
         self._done: dict[tuple[Node, bool], Node] = {}
         self.outputs = [Output(self._stripped(output.node), output.summed) for output in outputs]
         self.nodes = list(nodes(*(output.node for output in self.outputs)))
+        active = [node for node in self.nodes if gradient and node.op == "input" and node.active]
+        self.active = sorted(active, key=lambda node: (node.detail not in ("theta", "factored"), node.detail))
         bound = [node.detail for node in self.nodes if isinstance(node.detail, Axis)]
         self.axes = in_order({axis for node in self.nodes for axis in node.axes}.union(bound, [TASK]))
         self.fixed = {node.detail for node in self.nodes if node.op == "stack"} | {
@@ -91,10 +98,13 @@ class Signature:
                 in_lanes = DRAW in node.axes or by_person and not self.draws
                 shared: PortKind = "integers" if node.detail.startswith("index") else "shared"
                 ports.append(Port(node.detail, node.axes, "packed" if in_lanes else shared))
-                if node.active and self.gradient:
-                    ports.append(Port("score", (PERSON, *node.axes), written))
             elif node.op == "traced":
                 ports.append(Port("trace", in_order((PERSON, *node.axes)), "packed"))
+        for node in self.active:
+            axes = in_order((PERSON, *node.axes))
+            ports.append(Port(score_port(node.detail), axes, written))
+            if self.draws:
+                ports.append(Port(score_port(node.detail, by_lane=True), axes, "packed"))
         return ports + [Port(f"result{at}", output.axes, written) for at, output in enumerate(self.outputs)]
 
     def structure(self) -> str:

@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from choicelang.compiler.graph.node import CLASS_RANK, DRAW, PERSON, TASK, Axis, Node
-from choicelang.compiler.passes.loops import Accumulate, Assign, Procedure, Store, applied
+from choicelang.compiler.passes.loops import BY_LANE, Accumulate, Assign, IfThen, Procedure, Store, applied
 from choicelang.compiler.passes.reductions import Reductions
 from choicelang.compiler.passes.scopes import Scope
-from choicelang.compiler.passes.signature import Output, Signature
+from choicelang.compiler.passes.signature import Output, Signature, score_port
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,19 @@ def staged(signature: Signature) -> Procedure:
         builder.unless_tracing(person)
         builder.push(person, signature.outputs[0].node, 1.0)
         builder.sweep(person)
+        _write_scores(builder, person)
     return Procedure(signature, builder.extents, builder.buffers, person.body)
+
+
+def _write_scores(builder: Reductions, person: Scope) -> None:
+    for node in builder.signature.active:
+        score = builder.score(person, node)
+        with builder.loops(person, score.axes) as scope:
+            entry = score.at(scope.counters)
+            scope.append(Assign(builder.port(score_port(node.detail), scope.counters), entry))
+            if builder.signature.draws:
+                lanes = builder.port(score_port(node.detail, by_lane=True), scope.counters)
+                scope.append(IfThen(BY_LANE, [Assign(lanes, entry)]))
 
 
 def _destination(builder: Reductions, output: Output, port: str) -> _Destination:

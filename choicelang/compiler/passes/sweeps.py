@@ -9,6 +9,7 @@ from choicelang.compiler.graph.terms import Term, derived, instantiate
 from choicelang.compiler.passes.derivatives import partial
 from choicelang.compiler.passes.loop_builder import LoopBuilder
 from choicelang.compiler.passes.loops import (
+    BY_LANE,
     TRACING,
     Accumulate,
     Assign,
@@ -41,6 +42,7 @@ class Sweeps(LoopBuilder, ABC):
     def __init__(self, signature: Signature) -> None:
         super().__init__(signature)
         self._reduced: dict[Expression, Reduced] = {}  # by result
+        self._scores: dict[Node, Store] = {}
 
     @abstractmethod
     def reduce(self, scope: Scope, node: Node) -> Reduced:
@@ -106,7 +108,7 @@ class Sweeps(LoopBuilder, ABC):
             self._deposit(scope, _place(scope, node), amount, scope.counters)
 
     def _deposit(self, scope: Scope, place: Place, amount: Expression, counters: Counters) -> None:
-        if place.home is scope and not place.axes:
+        if place.home is scope and not place.axes and place.node.op != "input":
             scope.adjoints.setdefault(place, []).append(amount)
         else:
             scope.append(Accumulate(self._collector(scope, place).at(counters), amount))
@@ -114,6 +116,8 @@ class Sweeps(LoopBuilder, ABC):
     def _collector(self, scope: Scope, place: Place) -> Store:
         """Where an adjoint for `place` goes: into the slopes of the nearest reduction on the way, or else home."""
         owner = next(outer for outer in scope.outward() if outer is place.home or outer.slopes is not None)
+        if owner is place.home and place.node.op == "input":
+            return self.score(owner, place.node)
         if owner is place.home:
             if place not in owner.collectors:
                 store = owner.collectors[place] = self.store("adjoint", place.axes)
@@ -126,6 +130,13 @@ class Sweeps(LoopBuilder, ABC):
             axes = tuple(axis for axis in place.axes if axis is place.indexed or axis not in outside)
             owner.slopes[place] = self.store("slope", axes)
         return owner.slopes[place]
+
+    def score(self, person: Scope, node: Node) -> Store:
+        """Where the adjoint of an input collects."""
+        if node not in self._scores:
+            self._scores[node] = self.store("adjoint", person.locate(node).axes)
+            person.append(self.cleared(self._scores[node]))
+        return self._scores[node]
 
     def sweep(self, scope: Scope) -> None:
         """Pass on every adjoint that belongs to this scope, each after all the nodes that add to it."""
@@ -141,11 +152,8 @@ class Sweeps(LoopBuilder, ABC):
 
     def _reverse_buffer(self, place: Place, adjoint: Store) -> None:
         with self.loops(place.home, place.looped, self.sweep) as inner:
-            if place.node.op == "input":
-                inner.append(Assign(self.port("score", inner.counters), adjoint.at(inner.counters)))
-            else:
-                for counters, item in _entries(inner, place.node):
-                    self.push(inner, item, adjoint.at(counters))
+            for counters, item in _entries(inner, place.node):
+                self.push(inner, item, adjoint.at(counters))
 
     def _reverse(self, scope: Scope, node: Node, adjoint: Expression) -> None:
         if node.op == "dot":
@@ -155,7 +163,7 @@ class Sweeps(LoopBuilder, ABC):
             for place, slope in self._reduced[self.value(scope, node)].slopes.items():
                 with self.loops(scope, slope.axes) as inner:
                     entry = slope.at(inner.counters)
-                    amount = scaled(adjoint, applied("lane_sum", entry) if node.detail is DRAW else entry)
+                    amount = scaled(adjoint, _over_draws(entry) if node.detail is DRAW else entry)
                     self._deposit(inner, place, amount, inner.counters)
         elif node.op == "element":
             place = scope.locate(node.args[0], node.detail)
@@ -190,6 +198,11 @@ def scaled(adjoint: Expression, slope: Expression, finite: bool = False) -> Expr
         if sign in (1.0, -1.0):
             return other if sign == 1.0 else negated(other)
     return applied("multiply" if finite else "multiply_no_nan", adjoint, slope)
+
+
+def _over_draws(slope: Expression) -> Expression:
+    """The sum of a slope over the lanes. For scores by lane, it is left as numbers whose mean is that sum."""
+    return applied("where", BY_LANE, applied("multiply", slope, applied("lane_sum", 1.0)), applied("lane_sum", slope))
 
 
 def _place(scope: Scope, node: Node) -> Place:

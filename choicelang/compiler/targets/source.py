@@ -6,6 +6,7 @@ from enum import IntEnum
 
 from choicelang.compiler.graph.node import Axis
 from choicelang.compiler.passes.loops import (
+    BY_LANE,
     CURRENT_PERSON,
     TRACING,
     Accumulate,
@@ -46,7 +47,7 @@ class _Binding(IntEnum):
 def printed(procedure: Procedure) -> KernelSource:
     """A module with the function `kernel(arguments, first, last)`.
 
-    The arguments are whether to trace, the axes' lengths, the ports' addresses, and then the scratch buffers'.
+    The arguments are the two flags, the axes' lengths, the ports' addresses, and then the scratch buffers'.
     """
     signature = procedure.signature
     scratch = [store for store in procedure.buffers if not _fits_on_stack(procedure, store)]
@@ -93,12 +94,14 @@ class _Printer:
 
         if "trace" in signature.ports:
             yield f"{TRACING.name} = arguments[0]"
-        for at, extent in enumerate(extents(signature.axes), 1):
+        if signature.active and signature.draws:
+            yield f"{BY_LANE.name} = arguments[1]"
+        for at, extent in enumerate(extents(signature.axes), 2):
             if isinstance(extent, Variable):
                 yield f"{extent.name} = arguments[{at}]"
         supplied = [(port.name, port.kind, port.axes) for port in signature.ports.values()]
         supplied += [(store.name, "packed", store.axes) for store in scratch]
-        for at, (name, kind, axes) in enumerate(supplied, 1 + len(signature.axes)):
+        for at, (name, kind, axes) in enumerate(supplied, 2 + len(signature.axes)):
             yield f"{name} = {self.call(kind, Subscript('arguments', (at,)), *extents(axes[1:]))}"
         for store in procedure.buffers:
             if _fits_on_stack(procedure, store):

@@ -12,7 +12,7 @@ import numpy as np
 from choicelang.compiler.graph.algebra import FAR
 from choicelang.compiler.graph.interpreter import Panel, evaluate
 from choicelang.compiler.graph.node import DRAW, PERSON, TASK, Array, Axis, Node, rewrite
-from choicelang.compiler.passes.signature import Output, Port
+from choicelang.compiler.passes.signature import Output, Port, score_port
 from choicelang.compiler.pipeline import compile_kernel
 from choicelang.compiler.targets.width import LANES
 from choicelang.runtime.execution.lane_layout import LaneLayout
@@ -68,14 +68,24 @@ class Kernel:
         self._lengths = {axis: axis.size for axis in signature.axes} | {TASK: int(self._units.lengths.max())}
         self._scratch: list[list[list[Array]]] = []  # spare sets, since several Python threads may run one kernel
 
-    def run(self, inputs: Mapping[str, np.ndarray], points: Points | None = None) -> list[Array]:
-        """The outputs, then the scores if there is a gradient."""
-        ports = [port for name, port in self.signature.ports.items() if name.startswith("result")]
-        ports += [port for name, port in self.signature.ports.items() if name == "score"]
-        arrays = self._call(inputs, points, 0, self._units.n_persons)
-        results = [self._read(port, arrays[port.name]) for port in ports]
-        if (factoring := self.signature.factoring) and "score" in arrays and "factored" not in inputs:
-            results[-1] = factoring.pulled_back(inputs["theta"], results[-1])
+    def run(self, inputs: Mapping[str, np.ndarray], points: Points | None = None, by_lane: bool = False) -> list[Array]:
+        """The outputs, and then the scores by each of the signature's `active` inputs.
+
+        With `by_lane`, the scores of a sum over draws are not added over the lanes, which become their last axis. If
+        each person has one block of points, these are each draw's score times its share of the likelihood.
+        """
+        signature = self.signature
+        arrays = self._call(inputs, points, 0, self._units.n_persons, by_lane=by_lane)
+        names = [f"result{at}" for at in range(len(signature.outputs))]
+        results = [self._read(signature.ports[name], arrays[name]) for name in names]
+        for node in signature.active:
+            name = score_port(node.detail, by_lane)
+            scores = arrays[name] / LANES if by_lane else self._read(signature.ports[name], arrays[name])
+            if signature.factoring and node.detail == "factored" and "factored" not in inputs:
+                rows = np.moveaxis(scores, 1, -1)
+                pulled = signature.factoring.pulled_back(inputs["theta"], rows.reshape(-1, rows.shape[-1]))
+                scores = np.moveaxis(pulled.reshape(*rows.shape[:-1], -1), -1, 1)
+            results.append(scores)
         return results
 
     def trace(self, inputs: Mapping[str, np.ndarray], points: Points | None, first: int, last: int) -> Array:
@@ -89,7 +99,13 @@ class Kernel:
         return by_block.swapaxes(1, 2).reshape(last - first, by_block.shape[2], -1)
 
     def _call(
-        self, inputs: Mapping[str, np.ndarray], points: Points | None, first: int, last: int, tracing: bool = False
+        self,
+        inputs: Mapping[str, np.ndarray],
+        points: Points | None,
+        first: int,
+        last: int,
+        tracing: bool = False,
+        by_lane: bool = False,
     ) -> dict[str, np.ndarray]:
         signature, arrays, lengths = self.signature, dict(self._arrays), self._lengths
         if signature.factoring and "factored" not in inputs:
@@ -100,19 +116,21 @@ class Kernel:
             inputs = {**inputs, **vars(points), "first_block": points.first}
             lengths = lengths | {DRAW: int(points.blocks[first:last].max())}
             work = work * points.blocks[first:last]
+        unwanted = set() if by_lane else {score_port(node.detail, by_lane=True) for node in signature.active}
+        unwanted |= set() if tracing else {"trace"}
         addresses = []
         for name, port in signature.ports.items():
             if name in inputs:
                 arrays[name] = self._laid_out(port, inputs[name])
             elif name not in arrays:
                 rows = last - first if port.axes[0] is PERSON else self._units.n_tasks
-                shape = (rows * (tracing or name != "trace"), *(lengths[axis] for axis in port.axes[1:]))
+                shape = (0 if name in unwanted else rows, *(lengths[axis] for axis in port.axes[1:]))
                 shape += (LANES,) * (port.kind == "packed")
                 arrays[name] = np.full(shape, -np.inf) if name == "trace" or DRAW in port.axes else np.empty(shape)
                 addresses.append(_address(arrays[name]) - first * 8 * math.prod(shape[1:]))
                 continue
             addresses.append(_address(arrays[name]))
-        head = [tracing, *(lengths[axis] for axis in signature.axes), *addresses]
+        head = [tracing, by_lane, *(lengths[axis] for axis in signature.axes), *addresses]
         self._run_ranges(head, first, work)
         return arrays
 
