@@ -19,7 +19,7 @@ from choicelang.runtime.estimation import estimate
 from choicelang.runtime.integration import integration_for
 from choicelang.runtime.integration.sequences import mixed
 from choicelang.runtime.likelihood import Likelihood
-from choicelang.runtime.results.recording import count
+from choicelang.runtime.results.counts import count
 
 MOST_FOLDS = 1_000
 

@@ -7,8 +7,6 @@ import numpy as np
 from choicelang.compiler.graph.interpreter import Integers
 from choicelang.compiler.graph.node import Array
 from choicelang.dsl.diagnostics import error
-from choicelang.runtime.estimation.coordinates import Coordinates
-from choicelang.runtime.results.constraints import constrained
 from choicelang.runtime.results.result import Result
 
 Batched = Callable[[Array], Array]  # from rows of parameter values to a row of figures for each
@@ -16,7 +14,7 @@ Batched = Callable[[Array], Array]  # from rows of parameter values to a row of 
 MOST_DRAWS = 1_000_000
 MOST_NUMBERS = 5_000_000  # in the draws that a fit makes unasked
 STEP = 1e-4  # in standard errors
-ATTEMPTS = 100
+SAME_QUANTITY = 1 - 1e-5  # the correlation over draws from which a figure is a parameter in other units
 ROUGH, FEW = 512, 64  # cases behind each Krinsky-Robb draw
 
 
@@ -58,30 +56,12 @@ def movement(figure: Callable[[int, Array], Array], result: Result, thetas: Arra
 
 
 def krinsky_robb(result: Result, count: int, seed: int) -> Array:
-    """Draws from the estimates' asymptotic distribution, as [draw, parameter].
+    """Draw valid sets of parameters from the estimates' sampling distribution, as [draw, parameter]."""
+    from choicelang.analysis.uncertainty.sampling import valid_draws
 
-    They are normal in the optimiser's coordinates and reflected at bounds, so each is a valid set of parameters.
-    """
     if not 1 <= count <= MOST_DRAWS:
         raise error("setting-range", None, f"the number of Krinsky-Robb draws must be from 1 to {MOST_DRAWS:,}")
-    coordinates = Coordinates(constrained(result))
-    centre, covariance = coordinates.of(result.values), _covariance(result)
-    if coordinates.charts:
-        inverse = np.linalg.pinv(coordinates.jacobian(centre))
-        covariance = inverse @ covariance @ inverse.T
-    root, random = _root(covariance), np.random.default_rng(seed)
-    kept: list[Array] = []
-    for _ in range(ATTEMPTS):
-        x = centre + random.standard_normal((count, len(root))) @ root
-        x = np.where(x < coordinates.low, 2 * coordinates.low - x, x)
-        x = np.where(x > coordinates.high, 2 * coordinates.high - x, x).clip(coordinates.low, coordinates.high)
-        for chart in coordinates.charts:
-            x[:, chart.members] = chart.values(x[:, chart.members])
-        x = np.where(np.diag(_covariance(result)) > 0, x, result.values)
-        kept.append(x[[coordinates.allows(row) for row in x]] if coordinates.guarded else x)
-        if sum(map(len, kept)) >= count:
-            return np.concatenate(kept)[:count]
-    raise error("no-intervals", None, "almost no Krinsky-Robb draw keeps the parameters valid", "use the bootstrap")
+    return valid_draws(result, _covariance(result), count, np.random.default_rng(seed))
 
 
 def draws_in_fit(result: Result, count: int = 2000) -> Array | None:
@@ -90,12 +70,32 @@ def draws_in_fit(result: Result, count: int = 2000) -> Array | None:
     return krinsky_robb(result, count, result.settings.seed) if is_uncertain(result) else None
 
 
-def interval(draws: Array | None) -> dict[str, float | None]:
-    """The middle 95% of some draws. It is not given if more than one in a hundred has no value."""
+def interval(
+    draws: Array | None, result: Result | None = None, thetas: Array | None = None
+) -> dict[str, float | None]:
+    """The middle 95% of a figure's draws. It is not given if more than one in a hundred has no value.
+
+    Given the `thetas` behind the draws, a figure that is a parameter in other units, as WTP is in WTP space, takes
+    that parameter's interval, so that one quantity has one interval.
+    """
     if draws is None or np.isnan(draws).mean() > 0.01:
         return {"low": None, "high": None}
-    low, high = np.quantile(draws[~np.isnan(draws)], [0.025, 0.975], method="closest_observation").tolist()
+    ends = _interval_of_parameter(draws, result, thetas) if result and thetas is not None else None
+    low, high = ends or np.quantile(draws[~np.isnan(draws)], [0.025, 0.975], method="closest_observation").tolist()
     return {"low": low, "high": high}
+
+
+def _interval_of_parameter(draws: Array, result: Result, thetas: Array) -> list[float] | None:
+    with np.errstate(all="ignore"):
+        centred = thetas - thetas.mean(axis=0)
+        covariances = (draws - draws.mean()) @ centred / len(draws)
+        correlations = np.nan_to_num(covariances / (draws.std() * centred.std(axis=0)), posinf=0, neginf=0)
+    at = int(np.abs(correlations).argmax())
+    parameter = list(result.parameters.values())[at]
+    if abs(correlations[at]) < SAME_QUANTITY or parameter.low is None or parameter.high is None:
+        return None
+    slope = covariances[at] / centred[:, at].var()
+    return sorted(float(draws.mean() + slope * (end - thetas[:, at].mean())) for end in (parameter.low, parameter.high))
 
 
 def _slopes(function: Batched, values: Array, covariance: Array) -> tuple[Integers, Array]:
@@ -113,11 +113,3 @@ def _covariance(result: Result) -> Array:
         why = "has no standard errors" if result.covariance is None else "estimated nothing"
         raise error("no-intervals", None, f"this fit {why}, so it has no sampling distribution to draw from")
     return result.covariance
-
-
-def _root(covariance: Array) -> Array:
-    """The symmetric root of the correlations, scaled back: it bears parameters of any size, and singularity."""
-    spreads = np.sqrt(np.maximum(np.diag(covariance), 0))
-    scale = np.where(spreads > 0, spreads, 1)
-    values, vectors = np.linalg.eigh(covariance / np.outer(scale, scale))
-    return (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T * spreads

@@ -9,11 +9,12 @@ from choicelang.runtime.results.result import Estimate, Result
 
 def fit_table(result: Result) -> Table:
     search, simulation = result.search, result.simulation
-    ending = f"converged after {search['iterations']} iterations" if result.converged else "NOT CONVERGED"
+    ending = f"converged after {search.iterations} iterations" if result.converged else "NOT CONVERGED"
     rows: list[tuple[str, Cell]] = [
         ("Status", ending),
-        ("Sample", f"{result.n_persons:,.10g} people, {result.n_tasks:,.10g} tasks, from {result.sample['name']}"),
-        *((f"  keep, line {keep['line']}", dropped(keep)) for keep in result.sample["keeps"]),
+        ("Sample", f"{result.n_persons:,.10g} people, {result.n_tasks:,.10g} tasks, from {result.sample.name}"),
+        *((f"  keep, line {keep.line}", dropped(keep)) for keep in result.sample.keeps),
+        ("  not counted", _unanswered(result)),
         ("Parameters", f"{result.n_parameters:.4g}"),
         ("Log-likelihood", decimals(result.loglik, 3)),
         ("  with equal shares", decimals(result.loglik_null, 3)),
@@ -25,31 +26,58 @@ def fit_table(result: Result) -> Table:
         ("BIC", decimals(result.bic, 1)),
     ]
     if simulation:
-        counts = [f"{simulation['draws']:,} per person, {simulation['scheme']}"] * bool(simulation["scheme"])
-        counts += [f"{count:,} per task"] if (count := simulation.get("task_draws")) else []
+        counts = [f"{simulation.draws:,} per person, {simulation.scheme}"] * bool(simulation.scheme)
+        counts += [f"{count:,} per task"] if (count := simulation.task_draws) else []
         draws = "; ".join(counts)
-        rows.append(("Draws", f"{draws}; error of the log-likelihood about {simulation['loglik_error']:.2g}"))
-    if (starts := len(search["start_logliks"])) > 1:
-        rows.append(("Starts", f"{search['starts_at_best']} of {starts} reached the best"))
-    compiling = f", compiling {seconds:.2f} s" if (seconds := result.timing["compile_s"]) else ""
-    rows.append(("Time", f"fitting {result.timing['fit_s']:.2f} s{compiling}"))
+        rows.append(("Draws", f"{draws}; error of the log-likelihood about {simulation.loglik_error:.2g}"))
+    if (starts := len(search.start_logliks)) > 1:
+        rows.append(("Starts", f"{search.starts_at_best} of {starts} reached the best"))
+    compiling = f", compiling {seconds:.2f} s" if (seconds := result.timing.compile_s) else ""
+    rows.append(("Time", f"fitting {result.timing.fit_s:.2f} s{compiling}"))
     notes = [f"Not converged: {result.reason}."] if not result.converged else []
-    notes += result.sample["notes"]
+    notes += result.sample.notes
     return Table(f"Fit of {Path(result.model.file).name}", (), [row for row in rows if row[1] is not None], notes)
 
 
+def _unanswered(result: Result) -> str | None:
+    counts = {"people": result.sample.people - result.n_persons, "tasks": result.sample.tasks - result.n_tasks}
+    parts = [f"{count:,.10g} {what}" for what, count in counts.items() if round(count, 6) > 0]
+    return f"{' and '.join(parts)} with no answer" if parts else None
+
+
 def estimates_table(result: Result) -> Table:
-    headers = ("Parameter", "Estimate", "Std. error", "Robust", "z", "p", "95% low", "95% high", "")
+    """The first column of errors is the one behind the tests. Another kind stands beside it for comparison."""
+    beside = "Hessian" if result.errors != "hessian" else "Robust"
+    headers = ("Parameter", "Estimate", "Std. error", beside, "z", "p", "95% low", "95% high", "")
+    if result.degrees_of_freedom:
+        headers = (*headers[:4], "t", *headers[5:])
     hidden = {name for spline in result.figures.get("splines", {}).values() for name in spline["parameters"]}
-    rows = [_row(name, parameter) for name, parameter in result.parameters.items() if name not in hidden]
-    used = "robust errors, since the sample is weighted" if result.weighted else "errors from the Hessian"
-    note = f"Tests and intervals use the {used}. Robust errors are over {result.sample['clusters']:,} clusters."
+    rows = [_row(name, parameter, beside) for name, parameter in result.parameters.items() if name not in hidden]
     width = len(headers) - (not any(row[-1] for row in rows))
-    notes = [note] if result.covariance is not None else ["There are no standard errors for this fit."]
-    return Table("Estimates", headers[:width], [row[:width] for row in rows], notes)
+    return Table("Estimates", headers[:width], [row[:width] for row in rows], [errors_note(result)])
 
 
-def _row(name: str, found: Estimate) -> tuple[Cell, ...]:
+def errors_note(result: Result) -> str:
+    """Say which standard errors the tests and intervals use."""
+    clusters = f"{result.sample.clusters:,.10g} clusters"
+    if result.covariances.hessian is None:
+        return "There are no standard errors for this fit."
+    if result.covariance is None:
+        needs = "more than one cluster" if result.errors == "robust" else "more people than parameters"
+        return f"There are no tests or intervals, since `errors {result.errors}` needs {needs}."
+    if result.degrees_of_freedom:
+        return (
+            f"Standard errors, tests and intervals are robust, and corrected for having only {clusters}: they use the "
+            f"jackknife, and Student's t with {result.degrees_of_freedom:,.10g} degrees of freedom."
+        )
+    if result.errors == "robust":
+        return f"Standard errors, tests and intervals are robust, over {clusters}."
+    source = "the Hessian" if result.errors == "hessian" else "the outer product of the scores (BHHH)"
+    robust = f" Robust errors are over {clusters}." if result.errors == "hessian" else ""
+    return f"Standard errors, tests and intervals are from {source}.{robust}"
+
+
+def _row(name: str, found: Estimate, beside: str) -> tuple[Cell, ...]:
     remark = "fixed" if found.fixed else "at its bound" if found.at_bound else ""
     tests = decimals(found.z, 2), p_value(found.p), found.low, found.high
-    return name, found.estimate, found.se, found.se_robust, *tests, remark
+    return name, found.estimate, found.error, found.se if beside == "Hessian" else found.se_robust, *tests, remark

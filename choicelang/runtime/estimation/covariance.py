@@ -1,43 +1,98 @@
-"""The three covariances of the estimates, in the parameters as they are reported."""
+"""Covariances of the estimates, from the inverse Hessian and people's scores. All is by the reported parameters.
+
+A parameter that is fixed or at a bound has zeros in the inverse Hessian, and so has no variance of any kind.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from choicelang.runtime.estimation.curvature import spectrum
-from choicelang.runtime.estimation.objective import Objective
-from choicelang.runtime.estimation.verdict import SINGULAR, Summit
-from choicelang.runtime.integration.sequences import Floats
+Floats = NDArray[np.float64]
 
-
-def covariances(objective: Objective, found: Summit) -> tuple[Floats | None, Floats | None, Floats | None]:
-    """From the Hessian, from BHHH, and the sandwich."""
-    classical = None if found.reason else inverse(found, found.hessian)
-    if classical is None:
-        return None, None, None
-    information = objective.outer_product(found.position) + (0 if objective.penalty is None else objective.penalty)
-    enough = objective.likelihood.n_persons > found.interior.sum() or not found.interior.any()
-    totals = _cluster_scores(objective, found.position.scores)
-    robust = classical @ (totals.T @ totals) @ classical if len(totals) > 1 else None
-    return classical, inverse(found, information) if enough else None, robust
+NO_VARIANCE = 1e-14  # an eigenvalue of the estimates' correlations that is only rounding
+NO_INFORMATION = 1e-9  # the outer product's information in some direction, as a share of the Hessian's
+STEP = 1e-3  # in standard errors, for the differences that give each cluster's Hessian
+MOST_LEVERAGE = 0.9  # the share of the information in any direction that one cluster is taken to hold
 
 
-def inverse(found: Summit, matrix: Floats) -> Floats | None:
-    """The inverse of an information by x, as a covariance by theta."""
-    index = np.flatnonzero(found.interior)
-    scale, values, vectors = spectrum(matrix[np.ix_(index, index)])
-    if (values < SINGULAR).any():
+@dataclass(frozen=True)
+class SamplingDesign:
+    """Each person's weight, frequency and cluster. Without `clusters`, a frequency stands for independent people."""
+
+    weights: Floats
+    frequencies: Floats
+    clusters: NDArray[np.int64] | None = None
+
+    def cluster_totals(self, by_person: Floats) -> tuple[Floats, Floats]:
+        """Sum the weighted rows of each cluster. Also return how many independent copies each cluster stands for."""
+        if self.clusters is None:
+            present = self.frequencies > 0
+            return (by_person * self.weights[:, None])[present], self.frequencies[present]
+        totals = np.zeros((self.clusters.max() + 1, by_person.shape[1]))
+        np.add.at(totals, self.clusters, by_person * (self.weights * self.frequencies)[:, None])
+        return totals, np.ones(len(totals))
+
+
+def bhhh_covariance(
+    inverse_hessian: Floats, scores: Floats, design: SamplingDesign, penalty: Floats | None = None
+) -> Floats | None:
+    """Invert the outer product of the scores, plus any penalty's Hessian. None with too few people to do so."""
+    root = square_root(inverse_hessian)
+    if len(scores) <= root.shape[1]:
         return None
-    jacobian = np.eye(len(matrix)) if found.position.jacobian is None else found.position.jacobian
-    root = jacobian[:, index] @ (vectors / np.sqrt(values) / scale[:, None])
-    return root @ root.T
+    whitened = _finite(scores, inverse_hessian) @ root
+    information = whitened.T @ (whitened * (design.weights * design.frequencies)[:, None])
+    if penalty is not None:
+        information += root.T @ penalty @ root
+    if (np.linalg.eigvalsh(information) < NO_INFORMATION).any():
+        return None
+    return root @ np.linalg.solve(information, root.T)
 
 
-def _cluster_scores(objective: Objective, scores: Floats) -> Floats:
-    """A frequency stands for independent people, unless a cluster holds them together."""
-    likelihood = objective.likelihood
-    scores = np.where(objective.coordinates.free, scores, 0)
-    if likelihood.clusters is None:
-        return scores * (likelihood.weights * np.sqrt(likelihood.frequencies))[:, None]
-    labels, clusters = np.unique(likelihood.clusters, return_inverse=True)
-    totals = np.zeros((len(labels), scores.shape[1]))
-    np.add.at(totals, clusters, scores * objective.importance[:, None])
-    return totals
+def robust_covariance(inverse_hessian: Floats, scores: Floats, design: SamplingDesign) -> Floats | None:
+    """The sandwich over clusters, with no small-sample factor. None with a single cluster."""
+    totals, copies = design.cluster_totals(_finite(scores, inverse_hessian))
+    if len(totals) < 2:
+        return None
+    return inverse_hessian @ (totals.T @ (totals * copies[:, None])) @ inverse_hessian
+
+
+def jackknife_covariance(
+    inverse_hessian: Floats, scores_after: Callable[[Floats], Floats], design: SamplingDesign
+) -> Floats:
+    """The covariance from leaving out each cluster in turn, each refit taken as one Newton step.
+
+    `scores_after(step)` gives people's scores at the estimates plus `step`. The sandwich is too small with few
+    clusters, because the estimates lean towards each of them. This undoes that by each cluster's own leverage, so it
+    also serves where clusters differ in size, or where few of them inform a parameter.
+    """
+    root = square_root(inverse_hessian)
+
+    def totals_after(step: Floats) -> tuple[Floats, Floats]:
+        return design.cluster_totals(_finite(scores_after(step), inverse_hessian) @ root)
+
+    totals, copies = totals_after(np.zeros(len(root)))
+    # In these units the whole sample's information is the identity, and a cluster's is its leverage.
+    leverages = np.stack([(totals - totals_after(STEP * direction)[0]) / STEP for direction in root.T], axis=-1)
+    leverages = np.nan_to_num(leverages + leverages.mT) / 2
+    shares, axes = np.linalg.eigh(leverages)
+    along_axes = np.einsum("gka,gk->ga", axes, totals) / (1 - np.minimum(shares, MOST_LEVERAGE))
+    moves = np.einsum("gka,ga->gk", axes, along_axes) @ root.T
+    count = copies[totals.any(axis=1)].sum()
+    return (1 - 1 / max(count, 2)) * moves.T @ (moves * copies[:, None])
+
+
+def square_root(covariance: Floats) -> Floats:
+    """A matrix with a column for each direction that has variance, whose product with its transpose is `covariance`."""
+    errors = np.sqrt(np.maximum(np.diag(covariance), 0))
+    scale = np.where(errors > 0, errors, 1)
+    values, vectors = np.linalg.eigh(covariance / np.outer(scale, scale))
+    kept = values > NO_VARIANCE
+    return errors[:, None] * vectors[:, kept] * np.sqrt(values[kept])
+
+
+def _finite(scores: Floats, inverse_hessian: Floats) -> Floats:
+    """Zero the scores of parameters without variance, since at a bound they may be infinite."""
+    return np.where(np.diag(inverse_hessian) > 0, scores, 0)

@@ -1,33 +1,35 @@
-"""The bounds and ties of a model's parameters, as plain data that a result keeps for drawing valid ones later."""
+"""The bounds and ties of a model's parameters, which a result keeps so that its intervals and draws stay valid."""
 
 import math
-from typing import Any
 
-from choicelang.compiler.models.parameters import Correlation, Parameter, Parameters, Role
-from choicelang.dsl.diagnostics import Source, Span
-from choicelang.runtime.results.result import Result
+import numpy as np
 
-
-def constraints(parameters: Parameters) -> dict[str, Any]:
-    """Ties are lists of positions among the parameters. An open end of a bound is None."""
-    return {
-        "bounds": {item.name: ends for item in parameters.items if (ends := _ends(item)) != [None, None]},
-        "increasing": [list(group) for group in parameters.increasing],
-        "shares": [list(group) for group in parameters.shares],
-        "correlations": [list(group.entries) for group in parameters.correlations],
-    }
+from choicelang.compiler.graph.node import Array
+from choicelang.compiler.models.parameters import Parameter, Parameters, Role
+from choicelang.runtime.results.result import Constraints, Result
 
 
-def constrained(result: Result) -> Parameters:
-    """A result's parameters, starting at their estimates."""
-    found, span, items = result.constraints, Span(Source(""), 0, 0), []
-    for name, estimate in result.parameters.items():
-        low, high = found["bounds"].get(name, (None, None))
-        low, high = -math.inf if low is None else low, math.inf if high is None else high
-        items.append(Parameter(name, span, estimate.estimate, low=low, high=high, fixed=estimate.fixed))
-    correlations = [Correlation((), tuple(entries)) for entries in found["correlations"]]
-    increasing, shares = (tuple(map(tuple, found[tie])) for tie in ("increasing", "shares"))
-    return Parameters(tuple(items), tuple(correlations), increasing, shares)
+def constraints(parameters: Parameters) -> Constraints:
+    """Record the bounds and ties of `parameters` as plain data."""
+    return Constraints(
+        bounds={item.name: ends for item in parameters.items if (ends := _ends(item)) != [None, None]},
+        increasing=[list(group) for group in parameters.increasing],
+        shares=[list(group) for group in parameters.shares],
+        correlations=[list(group.entries) for group in parameters.correlations],
+    )
+
+
+def ranges(result: Result) -> tuple[Array, Array]:
+    """The least and the most that each parameter can be, by its own bounds and as a share or a correlation."""
+    ties = result.constraints
+    ends = np.array([ties.bounds.get(name, [None, None]) for name in result.parameters], float).reshape(-1, 2)
+    low = np.where(np.isnan(ends[:, 0]), -np.inf, ends[:, 0])
+    high = np.where(np.isnan(ends[:, 1]), np.inf, ends[:, 1])
+    for groups, least in ((ties.shares, 0), (ties.correlations, -1)):
+        for group in groups:
+            low[group] = np.maximum(low[group], least)
+            high[group] = np.minimum(high[group], 1)
+    return np.minimum(low, result.values), np.maximum(high, result.values)
 
 
 def _ends(item: Parameter) -> list[float | None]:

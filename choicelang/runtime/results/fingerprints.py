@@ -1,7 +1,5 @@
 """Digests that tell samples apart. Each is a sum over tasks, so the order of the rows does not matter."""
 
-from typing import Any
-
 import numpy as np
 
 from choicelang.compiler.graph.algebra import lookup, where
@@ -14,13 +12,13 @@ from choicelang.dsl.diagnostics import listed
 from choicelang.dsl.labels import label_value
 from choicelang.runtime.integration.sequences import Keys, mixed
 from choicelang.runtime.problem import Problem
+from choicelang.runtime.results.sample import Fingerprint
 
-Fingerprint = dict[str, Any]
 DENSITY, INTERVAL = 1_000, 2_000  # salts: an amount's density is not the probability of the same number as a level
 
 
 def fingerprint(problem: Problem) -> Fingerprint:
-    """Only `people` needs `person`, so a logit and a panel model agree in the rest."""
+    """Digest the answers, weights and people of a sample, and each column that the model reads."""
     program, sample, likelihood = problem.program, problem.sample, problem.likelihood
     owners, tasks = sample.panel.owners, task_keys(program)
     measures = [answer for answer in program.answers if answer.level is PERSON]
@@ -28,15 +26,15 @@ def fingerprint(problem: Problem) -> Fingerprint:
     explained = {name.text for block in program.blocks for name in block.statement.columns}
     explained |= {answer.name for answer in program.answers} | {role.text for role in sample.roles.values()}
     importance = _coarse(likelihood.task_weights) + (_coarse(likelihood.frequencies)[owners] << np.uint64(32))
-    return {
-        "answers": _digest(tasks),
-        "measures": _digest(by_person) if measures else None,
-        "weights": _digest(mixed(tasks, importance)),
-        "people": _digest(mixed(tasks, sample.person_keys[owners])) if "person" in sample.roles else None,
-        "columns": {
+    return Fingerprint(
+        answers=_digest(tasks),
+        measures=_digest(by_person) if measures else None,
+        weights=_digest(mixed(tasks, importance)),
+        people=_digest(mixed(tasks, sample.person_keys[owners])) if "person" in sample.roles else None,
+        columns={
             name: _column(problem, node, tasks) for node, (name, _) in program.columns.items() if name not in explained
         },
-    }
+    )
 
 
 def change(fitted: Fingerprint, problem: Problem) -> str:
@@ -44,20 +42,20 @@ def change(fitted: Fingerprint, problem: Problem) -> str:
     now = fingerprint(problem)
     if differing := [key for key in ("answers", "measures", "weights", "people") if fitted[key] != now[key]]:
         return f"its {differing[0]} differ"
-    changed = [name for name, digest in now["columns"].items() if fitted["columns"].get(name, digest) != digest]
+    changed = [name for name, digest in now.columns.items() if fitted.columns.get(name, digest) != digest]
     return f"it differs in {listed(changed)}" if changed else ""
 
 
 def difference(first: Fingerprint, second: Fingerprint) -> str:
     """Why two models' samples are not the same, if they are not. They may differ in their measures."""
-    if first["answers"] != second["answers"]:
+    if first.answers != second.answers:
         return "they explain different answers"
-    if first["weights"] != second["weights"]:
+    if first.weights != second.weights:
         return "their tasks have different weights or frequencies"
-    if first["people"] and second["people"]:
-        return "" if first["people"] == second["people"] else "their answers belong to different people"
-    shared = [name for name in first["columns"] if name in second["columns"]]
-    if shared and all(first["columns"][name] != second["columns"][name] for name in shared):
+    if first.people and second.people:
+        return "" if first.people == second.people else "their answers belong to different people"
+    shared = [name for name in first.columns if name in second.columns]
+    if shared and all(first.columns[name] != second.columns[name] for name in shared):
         return f"their data differ in every column that both use: {listed(shared)}"
     return ""
 

@@ -8,41 +8,30 @@ import numpy as np
 
 from choicelang.compiler.graph.node import Array
 from choicelang.dsl.settings import Settings
+from choicelang.runtime.results.figures import Figures
+from choicelang.runtime.results.records import Record, optional
+from choicelang.runtime.results.sample import SampleSummary
 
 Z_95 = 1.959963984540054
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """`se` is from the inverse Hessian, and `se_robust` from the sandwich. `error` is the one that tests use."""
+class Estimate(Record):
+    """One parameter. `error` is the standard error behind its test and its 95% interval, which stays in its range."""
 
     estimate: float
-    se: float | None = None
-    se_robust: float | None = None
+    se: float | None = None  # from the inverse Hessian
+    se_robust: float | None = None  # from the sandwich, with no small-sample factor
     se_bhhh: float | None = None
     error: float | None = None
     fixed: bool = False
     at_bound: bool = False
-
-    @property
-    def z(self) -> float | None:
-        return self.estimate / self.error if self.error else None
-
-    @property
-    def p(self) -> float | None:
-        return None if self.z is None else two_sided(self.z)
-
-    @property
-    def low(self) -> float | None:
-        return self.estimate - Z_95 * self.error if self.error else None
-
-    @property
-    def high(self) -> float | None:
-        return self.estimate + Z_95 * self.error if self.error else None
+    z: float | None = None
+    p: float | None = None
+    low: float | None = None
+    high: float | None = None
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(Record):
     """The model's text, the file it came from, and the data file given in place of its own, if any."""
 
     text: str
@@ -53,13 +42,59 @@ class Origin:
     folder: str | None = None  # where its data files are, if the text was embedded in a program
 
 
+class Covariances(Record):
+    """Matrices in the order of the parameters. None where the fit has no such standard errors."""
+
+    hessian: Array | None
+    robust: Array | None
+    bhhh: Array | None
+    jackknife: Array | None = optional()  # stands in for `robust` with few clusters
+
+
+class SearchSummary(Record):
+    """How the maximum was found."""
+
+    iterations: int
+    evaluations: int
+    scaled_gradient: float
+    start_logliks: list[float]
+    starts_at_best: int
+    flat: list[list[str]]  # groups of parameters that the data do not pin down
+
+
+class SimulationSummary(Record):
+    """How random variables were integrated out."""
+
+    scheme: str | None
+    draws: int  # per person, on average
+    loglik_error: float
+    task_draws: int | None = optional()
+
+
+class Timing(Record):
+    """In seconds. An evaluation is one log-likelihood with its gradient."""
+
+    compile_s: float
+    fit_s: float
+    evaluation_s: float
+
+
+class Constraints(Record):
+    """The parameters' bounds, with None for an open end, and their ties, as positions among the parameters."""
+
+    bounds: dict[str, list[float | None]]
+    increasing: list[list[int]]
+    shares: list[list[int]]
+    correlations: list[list[int]]
+
+
 @dataclass(frozen=True)
 class Result:
-    """Counts of people and tasks follow `frequency`. `figures` holds what the analysis added, such as `wtp`."""
+    """Counts of people and tasks follow `frequency`, and leave out those without an answer."""
 
     model: Origin
     settings: Settings
-    coding: dict[str, Any]
+    coding: dict[str, Any]  # what lowering learnt from the data, under keys of its own
     converged: bool
     reason: str
     loglik: float
@@ -68,24 +103,58 @@ class Result:
     n_tasks: float
     n_parameters: float  # estimated ones, a spline counting as its effective degrees of freedom
     weighted: bool
+    errors: str  # the covariance behind every test and interval: robust, hessian or bhhh
+    degrees_of_freedom: float | None  # of Student's t, which takes the normal's place with few clusters
     parameters: dict[str, Estimate]
-    covariances: dict[str, Array | None]  # hessian, robust and bhhh, in the order of `parameters`
-    sample: dict[str, Any]
-    search: dict[str, Any]
-    simulation: dict[str, Any] | None
-    timing: dict[str, float]
-    constraints: dict[str, Any] = field(default_factory=dict)  # the parameters' bounds and ties
+    covariances: Covariances
+    sample: SampleSummary
+    search: SearchSummary
+    simulation: SimulationSummary | None
+    timing: Timing
+    constraints: Constraints
     warnings: list[str] = field(default_factory=list)
-    figures: dict[str, Any] = field(default_factory=dict)
+    figures: Figures = field(default_factory=Figures)
 
     @property
     def values(self) -> Array:
+        """The estimates, in the order of `parameters`."""
         return np.array([parameter.estimate for parameter in self.parameters.values()])
 
     @property
     def covariance(self) -> Array | None:
-        """The one behind tables and intervals."""
-        return self.covariances["robust" if self.weighted else "hessian"]
+        """The covariance behind every test, interval and draw."""
+        if self.covariances.jackknife is not None:
+            return self.covariances.jackknife
+        return self.covariances[self.errors]
+
+    @property
+    def critical(self) -> float:
+        """How many standard errors a 95% interval reaches to each side."""
+        if self.degrees_of_freedom is None:
+            return Z_95
+        from scipy.special import stdtrit
+
+        return float(stdtrit(self.degrees_of_freedom, 0.975))
+
+    def p_value(self, z: float) -> float:
+        """The two-sided p-value of an estimate that is `z` standard errors from its value under the null."""
+        return two_sided(z, self.degrees_of_freedom)
+
+    def joint_p_value(self, statistic: float, restrictions: float) -> float:
+        """The p-value of a Wald statistic: from the chi-squared, or with few clusters from Hotelling's T-squared."""
+        from scipy.special import chdtrc, fdtrc
+
+        if self.degrees_of_freedom is None:
+            return float(chdtrc(restrictions, statistic))
+        left = self.degrees_of_freedom - restrictions + 1  # with none left, the p-value is NaN
+        return float(fdtrc(restrictions, left, statistic * left / (restrictions * self.degrees_of_freedom)))
+
+    def interval(
+        self, estimate: float, error: float, low: float = -math.inf, high: float = math.inf
+    ) -> tuple[float, float]:
+        """The 95% interval of a figure that lies between `low` and `high`. Cutting it there costs no coverage."""
+        reach = self.critical * error
+        return max(estimate - reach, low), min(estimate + reach, high)
 
     @property
     def aic(self) -> float:
@@ -93,7 +162,7 @@ class Result:
 
     @property
     def bic(self) -> float:
-        return self.n_parameters * math.log(self.n_tasks) - 2 * self.loglik
+        return self.n_parameters * math.log(self.n_tasks or 1) - 2 * self.loglik
 
     @property
     def caic(self) -> float:
@@ -108,6 +177,10 @@ class Result:
         return 1 - (self.loglik - self.n_parameters) / self.loglik_null if self.loglik_null else None
 
 
-def two_sided(z: float) -> float:
-    """The p-value of a standard normal statistic."""
-    return math.erfc(abs(z) / math.sqrt(2))
+def two_sided(z: float, degrees_of_freedom: float | None = None) -> float:
+    """The two-sided p-value of a standard normal statistic, or with `degrees_of_freedom` of Student's t."""
+    if degrees_of_freedom is None:
+        return math.erfc(abs(z) / math.sqrt(2))
+    from scipy.special import stdtr
+
+    return float(2 * stdtr(degrees_of_freedom, -abs(z)))

@@ -3,46 +3,38 @@
 import json
 import os
 from collections.abc import Callable
-from dataclasses import asdict, fields, replace
+from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from choicelang.dsl.diagnostics import error
-from choicelang.dsl.settings import Settings
-from choicelang.runtime.results.records import plain
-from choicelang.runtime.results.result import Estimate, Origin, Result
+from choicelang.dsl.settings import ERROR_KINDS
+from choicelang.runtime.results.migrations import VERSION, Json, migrated
+from choicelang.runtime.results.records import plain, typed
+from choicelang.runtime.results.result import Origin, Result
 
 FORMAT = "choicelang result"
-VERSION = 1
 
-_STATISTICS = ("aic", "bic", "caic", "rho_squared", "rho_squared_adjusted")
-_TESTS = ("z", "p", "low", "high")
+_STATISTICS = ("aic", "bic", "caic", "rho_squared", "rho_squared_adjusted")  # written for readers, and never read
+_BULKY = ("model", "coding", "constraints", "covariances")  # written last
 
 
 def to_json(result: Result, folder: Path) -> str:
-    """Paths are written relative to `folder`, so that a project can be moved with its results."""
+    """Write a result as JSON. Paths are relative to `folder`, so that a project can be moved with its results."""
+    result = replace(result, model=_moved(result.model, lambda path: _relative(path, folder)))
     content = {item.name: getattr(result, item.name) for item in fields(result)}
-    content["model"] = asdict(_moved(result.model, lambda path: _relative(path, folder)))
-    content["settings"] = asdict(result.settings)
-    content["parameters"] = {
-        name: asdict(parameter) | {test: getattr(parameter, test) for test in _TESTS}
-        for name, parameter in result.parameters.items()
-    }
-    figures, bulky = (
-        content.pop("figures"),
-        {key: content.pop(key) for key in ("model", "coding", "constraints", "covariances")},
-    )
+    figures = dict(content.pop("figures"))
+    bulky = {key: content.pop(key) for key in _BULKY}
     statistics = {name: getattr(result, name) for name in _STATISTICS}
     return json_text({"format": FORMAT, "version": VERSION} | content | statistics | figures | bulky)
 
 
 def json_text(document: object) -> str:
+    """Write records and arrays as strict JSON."""
     return json.dumps(plain(document), indent=1, allow_nan=False) + "\n"
 
 
 def read_result(path: Path) -> Result:
+    """Open a saved result of this format version or an earlier one."""
     try:
         document = json.loads(path.read_bytes())
         if document.pop("format") != FORMAT:
@@ -50,7 +42,7 @@ def read_result(path: Path) -> Result:
         if (version := document.pop("version")) > VERSION:
             message = f"{path} has format version {version}, and this choicelang reads up to {VERSION}"
             raise error("newer-result", None, message, "upgrade choicelang")
-        return _from_document(document, path.parent)
+        return _from_document(migrated(document, version), path.parent)
     except OSError as failure:
         raise error("unreadable-result", None, f"cannot read {path}: {failure.strerror}") from None
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
@@ -58,20 +50,20 @@ def read_result(path: Path) -> Result:
         raise error("unreadable-result", None, f"{path} is not a whole saved result", fix) from None
 
 
-def _from_document(document: dict[str, Any], folder: Path) -> Result:
-    content = {item.name: document.pop(item.name) for item in fields(Result) if item.name != "figures"}
-    content["model"] = _moved(Origin(**content["model"]), lambda path: os.path.normpath(folder / path))
-    content["settings"] = Settings(**content["settings"])
-    content["parameters"] = {
-        name: Estimate(**{key: value for key, value in entry.items() if key not in _TESTS})
-        for name, entry in content["parameters"].items()
-    }
-    count = len(content["parameters"])
-    content["covariances"] = {
-        kind: None if matrix is None else np.array(matrix, float).reshape(count, count)
-        for kind, matrix in content["covariances"].items()
-    }
-    return Result(**content, figures={key: value for key, value in document.items() if key not in _STATISTICS})
+def _from_document(document: Json, folder: Path) -> Result:
+    own = {item.name for item in fields(Result)}
+    content = {key: value for key, value in document.items() if key in own}
+    figures = {key: value for key, value in document.items() if key not in own and key not in _STATISTICS}
+    result = typed(Result, content | {"figures": figures})
+    count = len(result.parameters)
+    square = {kind: matrix.reshape(count, count) for kind, matrix in result.covariances.items() if matrix is not None}
+    if result.errors not in ERROR_KINDS:
+        raise ValueError("errors")
+    return replace(
+        result,
+        model=_moved(result.model, lambda path: os.path.normpath(folder / path)),
+        covariances=replace(result.covariances, **square),
+    )
 
 
 def _moved(origin: Origin, move: Callable[[str], str]) -> Origin:

@@ -1,0 +1,49 @@
+"""The size of a sample, counting only what was answered: a blank adds nothing to the likelihood."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import PERSON, TASK
+from choicelang.runtime.problem import Problem
+
+
+@dataclass(frozen=True)
+class SampleSize:
+    """Counts follow `frequency`. Without `cluster`, each person is a cluster."""
+
+    people: float
+    tasks: float
+    clusters: float
+    most_tasks: int  # that one person answered
+
+
+def sample_size(problem: Problem) -> SampleSize:
+    """Count the people, tasks and clusters with an answer. Where there are only measures, a person is one task."""
+    program = problem.program
+    likelihood = problem.likelihood
+    panel = problem.sample.panel
+    masks = [(TASK, block.asked) for block in program.blocks]
+    masks += [(answer.level, answer.log_probability()[1]) for answer in program.answers]
+    answered = {TASK: np.zeros(panel.n_tasks, bool), PERSON: np.zeros(panel.n_persons, bool)}
+    for level, mask in masks:
+        answered[level] |= evaluate(mask, panel, (level,)) == 1
+    tasks = np.add.reduceat(answered[TASK], panel.starts[:-1], dtype=np.int64)
+    frequencies = likelihood.frequencies * (answered[PERSON] | (tasks > 0))
+    informative = frequencies * likelihood.weights > 0
+    if likelihood.clusters is None:
+        clusters = frequencies[informative].sum()
+    else:
+        clusters = np.count_nonzero(np.bincount(likelihood.clusters[informative]))
+    return SampleSize(
+        people=count(frequencies.sum()),
+        tasks=count(frequencies @ tasks if tasks.any() else frequencies.sum()),
+        clusters=count(clusters),
+        most_tasks=int(tasks[informative].max(initial=0)),
+    )
+
+
+def count(amount: float) -> float:
+    """Make a whole count an integer, so that it prints as one."""
+    return int(amount) if float(amount).is_integer() else float(amount)

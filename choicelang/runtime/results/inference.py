@@ -1,0 +1,71 @@
+"""Which covariance a fit's tests and intervals rest on, and each parameter's test and interval."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from choicelang.compiler.graph.node import Array
+from choicelang.runtime.estimation import Estimates
+from choicelang.runtime.estimation.covariance import SamplingDesign, jackknife_covariance
+from choicelang.runtime.problem import Problem
+from choicelang.runtime.results.constraints import ranges
+from choicelang.runtime.results.counts import SampleSize
+from choicelang.runtime.results.result import Covariances, Estimate, Result
+
+FEW_CLUSTERS = 50  # below which the sandwich and the normal distribution give intervals that are too short
+
+
+def kind_of_errors(problem: Problem, size: SampleSize) -> str:
+    """The model's `errors`. By default they are robust wherever the likelihood may overstate the information."""
+    if asked := problem.program.model.settings.errors:
+        return asked
+    likelihood = problem.likelihood
+    panel = size.most_tasks > 1 and size.clusters > 1  # one person's tasks can only be taken as independent
+    return "robust" if likelihood.weighted or likelihood.clusters is not None or panel else "hessian"
+
+
+def degrees_of_freedom(errors: str, size: SampleSize) -> float | None:
+    """Those of Student's t, where tests need the correction for few clusters."""
+    return size.clusters - 1 if errors == "robust" and 2 <= size.clusters < FEW_CLUSTERS else None
+
+
+def covariances(problem: Problem, estimates: Estimates, size: SampleSize, corrected: bool) -> Covariances:
+    """Gather the fit's covariances. The jackknife costs an evaluation for each parameter, so only `corrected` has it."""
+    likelihood = problem.likelihood
+    hessian = estimates.covariance
+    robust = estimates.covariance_robust if size.clusters > 1 else None
+    jackknife = None
+    if corrected and hessian is not None and robust is not None and hessian.any():
+        design = SamplingDesign(likelihood.weights, likelihood.frequencies, likelihood.clusters)
+        with np.errstate(all="ignore"):
+            jackknife = jackknife_covariance(
+                hessian, lambda step: likelihood.evaluate(estimates.values + step, estimates.points)[1], design
+            )
+    return Covariances(hessian, robust, estimates.covariance_bhhh, jackknife)
+
+
+def with_tests(result: Result) -> Result:
+    """Give each parameter its standard errors, its test against zero and its interval."""
+    lows, highs = ranges(result)
+
+    def tested(at: int, found: Estimate) -> Estimate:
+        error = _standard_error(result.covariance, at)
+        found = replace(
+            found,
+            se=_standard_error(result.covariances.hessian, at),
+            se_robust=_standard_error(result.covariances.robust, at),
+            se_bhhh=_standard_error(result.covariances.bhhh, at),
+        )
+        if error is None:
+            return found
+        z = found.estimate / error
+        low, high = result.interval(found.estimate, error, float(lows[at]), float(highs[at]))
+        return replace(found, error=error, z=z, p=result.p_value(z), low=low, high=high)
+
+    named = enumerate(result.parameters.items())
+    return replace(result, parameters={name: tested(at, found) for at, (name, found) in named})
+
+
+def _standard_error(covariance: Array | None, at: int) -> float | None:
+    return math.sqrt(covariance[at, at]) if covariance is not None and covariance[at, at] > 0 else None

@@ -1,0 +1,22 @@
+"""The steps that bring a saved result from each released format version to the next. They change no number."""
+
+from collections.abc import Callable
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def _from_version_1(document: Json) -> Json:
+    """Version 1 used robust errors only with weights, and never corrected for few clusters."""
+    return document | {"errors": "robust" if document["weighted"] else "hessian", "degrees_of_freedom": None}
+
+
+STEPS: dict[int, Callable[[Json], Json]] = {1: _from_version_1}
+VERSION = max(STEPS) + 1
+
+
+def migrated(document: Json, version: int) -> Json:
+    """Bring a document of an earlier `version` up to the present one."""
+    for step in range(version, VERSION):
+        document = STEPS[step](document)
+    return document
