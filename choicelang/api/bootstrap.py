@@ -1,12 +1,10 @@
 """What a bootstrap found."""
 
-from typing import Any
-
 import polars as pl
 
-from choicelang.analysis.uncertainty.bootstrap import Replicates
+from choicelang.analysis.uncertainty.bootstrap import BootstrapSummary, Replicates
 from choicelang.api.document import Document
-from choicelang.report.sections.predictions import bootstrap_tables
+from choicelang.report.sections.bootstrap import bootstrap_tables
 
 
 class Bootstrap(Document):
@@ -14,5 +12,5 @@ class Bootstrap(Document):
 
     def __init__(self, replicates: Replicates, names: list[str]) -> None:
         super().__init__("Bootstrap", bootstrap_tables(replicates.summary))
-        self.summary: dict[str, Any] = replicates.summary
+        self.summary: BootstrapSummary = replicates.summary
         self.estimates = pl.DataFrame(replicates.values, names, orient="row")

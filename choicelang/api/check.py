@@ -1,11 +1,11 @@
 """A model that passed its checks."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from choicelang.dsl.diagnostics import Diagnostic
 from choicelang.report import terminal
 from choicelang.report.sections.sample import sample_tables
+from choicelang.runtime.results.sample import SampleSummary
 
 
 @dataclass(frozen=True, repr=False)
@@ -14,7 +14,7 @@ class Check:
 
     parameters: list[str]
     warnings: list[Diagnostic]
-    sample: dict[str, Any]
+    sample: SampleSummary
 
     def __repr__(self) -> str:
         count, doubts = len(self.parameters), len(self.warnings)

@@ -1,25 +1,25 @@
 """Comparing fits."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from choicelang.api.document import Document
 from choicelang.api.fit import Fit
 from choicelang.dsl.checker import with_settings
 from choicelang.dsl.diagnostics import error
+from choicelang.runtime.results.records import plain
 from choicelang.runtime.results.result import Result
 from choicelang.runtime.results.saved import json_text
 
 if TYPE_CHECKING:
-    from choicelang.analysis.comparison.findings import Findings
+    from choicelang.analysis.comparison.findings import ComparisonFindings
 
 STATISTICS = ("loglik", "n_parameters", "n_persons", "n_tasks", "aic", "bic", "caic", "rho_squared_adjusted")
 
 
 class Comparison(Document):
-    def __init__(self, results: Mapping[str, Result], found: "Findings") -> None:
+    def __init__(self, results: Mapping[str, Result], found: "ComparisonFindings") -> None:
         from choicelang.report.comparison import comparison_items
 
         title = f"{'Comparison' if len(results) > 1 else 'Validation'} of {', '.join(results)}"
@@ -34,12 +34,11 @@ class Comparison(Document):
         return all(fold.converged for folds in self.validation.values() for fold in folds)
 
     def to_json(self) -> str:
-        models: dict[str, Any] = {
-            name: {key: getattr(result, key) for key in STATISTICS}
-            | {"loglik_choices": result.figures.get("loglik_choices")}
+        models: dict[str, object] = {
+            name: {key: getattr(result, key) for key in STATISTICS} | {"loglik_choices": result.figures.loglik_choices}
             for name, result in self._results.items()
         }
-        return json_text({"models": models} | asdict(self._found))
+        return json_text({"models": models} | plain(self._found))
 
 
 def compare(

@@ -1,13 +1,15 @@
 """A fitted model, fresh or saved."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import fields
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from choicelang.analysis.fitted import Fitted
+from choicelang.api.attributes import ResultAttributes
 from choicelang.api.document import Document
 from choicelang.report import terminal
 from choicelang.report.formats import format_of
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
     from choicelang.api.comparison import Comparison
 
 
-class Fit:
+class Fit(ResultAttributes):
     """Everything in the saved result is an attribute too: `aic`, `n_tasks`, `covariance`, `wtp`, `derived`."""
 
     def __init__(self, fitted: Fitted) -> None:
@@ -32,27 +34,11 @@ class Fit:
         return self.fitted.result
 
     @property
-    def loglik(self) -> float:
-        return self.result.loglik
-
-    @property
-    def converged(self) -> bool:
-        return self.result.converged
-
-    @property
-    def parameters(self) -> dict[str, Estimate]:
-        return self.result.parameters
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name == "fitted":
-            raise AttributeError(name)
-        if name in self.result.figures:
-            return self.result.figures[name]
-        if not hasattr(self.result, name):
-            raise AttributeError(
-                f"this fit has no `{name}`; its figures are: {', '.join(self.result.figures) or 'none'}"
-            )
-        return getattr(self.result, name)
+    def estimates(self) -> pl.DataFrame:
+        """A row for each parameter, with the columns of the saved result."""
+        rows = [{"parameter": name, **found} for name, found in self.parameters.items()]
+        kinds = {item.name: pl.Boolean if item.type is bool else pl.Float64 for item in fields(Estimate)}
+        return pl.DataFrame(rows, {"parameter": pl.String} | kinds)
 
     def __reduce__(self) -> tuple:
         """Between processes a fit travels as its result, without its data and kernel."""
@@ -140,21 +126,23 @@ class Fit:
 
         return compare(self, folds=folds, seed=seed)
 
-    def tables(self) -> Document:
-        """The tables that the fit prints, for any format."""
+    def summary(self) -> Document:
+        """The tables that the fit prints, as a document for any format."""
         return Document(Path(self.result.model.file).stem.strip("<>"), result_tables(self.result))
 
+    tables = summary
+
     def to_latex(self) -> str:
-        return self.tables().to_latex()
+        return self.summary().to_latex()
 
     def to_markdown(self) -> str:
-        return self.tables().to_markdown()
+        return self.summary().to_markdown()
 
     def to_csv(self) -> str:
-        return self.tables().to_csv()
+        return self.summary().to_csv()
 
     def _repr_html_(self) -> str:
-        return self.tables()._repr_html_()
+        return self.summary()._repr_html_()
 
     def to_json(self) -> str:
         return to_json(self.result, Path())

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import polars as pl
 
+from choicelang.analysis.whole_fit import check_all, fit_model
 from choicelang.api.caller import embedded, warn
 from choicelang.api.check import Check
 from choicelang.api.class_fits import ClassFits
 from choicelang.api.document import Document
 from choicelang.api.fit import Fit, load_fit
 from choicelang.dsl.checker import check, with_settings
-from choicelang.dsl.diagnostics import Source
+from choicelang.dsl.diagnostics import Source, error
 from choicelang.dsl.model import CheckedModel
 from choicelang.dsl.parser import read_source
-from choicelang.fitting import pipeline as fitting
-from choicelang.fitting.checks import check_problem
+from choicelang.fitting.pipeline import FitOptions
 from choicelang.runtime.problem import prepare
 
 
@@ -32,12 +32,12 @@ class Model:
     def check(self, data: object = None, *, threads: int | None = None) -> Check:
         """Find mistakes without fitting, and describe the sample. `fit` does the same first."""
         problem = prepare(self.checked, data, threads)
-        verdict = check_problem(problem, data)
-        verdict.enforce()
-        for warning in verdict.warnings:
+        checks = check_all(problem, data)
+        checks.enforce()
+        for warning in checks.warnings:
             warn(warning)
         estimated = [item.name for item in problem.program.parameters.items if not item.fixed]
-        return Check(estimated, verdict.warnings, verdict.sample)
+        return Check(estimated, checks.warnings, checks.sample)
 
     def fit(
         self,
@@ -46,6 +46,8 @@ class Model:
         draws: int | None = None,
         seed: int | None = None,
         starts: int | None = None,
+        start: Fit | str | PathLike[str] | None = None,
+        errors: str | None = None,
         threads: int | None = None,
         scheduler: object = None,
         allow_unidentified: bool = False,
@@ -53,10 +55,18 @@ class Model:
     ) -> Fit:
         """Estimate the model. `data` is a pandas, polars or Arrow frame or a path; by default, the model's own.
 
+        `start` is an earlier fit or its file, whose estimates start the parameters of the same names. `errors` is
+        `robust`, `hessian` or `bhhh`: the covariance behind every test and interval.
         With `scheduler`, a Dask scheduler's address or a client, the starts are explored on its cluster.
         """
-        model = with_settings(self.checked, draws=draws, seed=seed, starts=starts)
-        return Fit(fitting.fit(model, data, threads, allow_unidentified, progress, warn, scheduler))
+        model = with_settings(self.checked, draws=draws, seed=seed, starts=starts, errors=errors)
+        earlier = load_fit(start) if isinstance(start, str | PathLike) else start
+        if not isinstance(earlier, Fit | None):
+            raise error(
+                "bad-start", None, "`start` must be a fit, or the path of a saved one", "for a number, use `starts`"
+            )
+        options = FitOptions(None, threads, scheduler, allow_unidentified, progress, warn)
+        return Fit(fit_model(model, data, options, earlier.result if earlier else None))
 
     def fit_classes(
         self,
@@ -66,6 +76,7 @@ class Model:
         draws: int | None = None,
         seed: int | None = None,
         starts: int | None = None,
+        errors: str | None = None,
         threads: int | None = None,
         progress: Callable[[str], None] = lambda message: None,
     ) -> ClassFits:
@@ -73,11 +84,14 @@ class Model:
         from choicelang.fitting.class_counts import with_class_counts
 
         def fit(number: int, model: CheckedModel) -> Fit:
-            return Fit(
-                fitting.fit(model, data, threads, False, lambda text: progress(f"classes {number}: {text}"), warn)
+            options = FitOptions(
+                threads=threads, progress=lambda text: progress(f"classes {number}: {text}"), warn=warn
             )
+            return Fit(fit_model(model, data, options))
 
-        models = with_class_counts(with_settings(self.checked, draws=draws, seed=seed, starts=starts), counts)
+        models = with_class_counts(
+            with_settings(self.checked, draws=draws, seed=seed, starts=starts, errors=errors), counts
+        )
         return ClassFits({number: fit(number, model) for number, model in models.items()})
 
     def explain(self, data: object = None, *, derivatives: bool = False, code: bool = False) -> Document:

@@ -30,7 +30,7 @@ def command(
     scheduler: str | None,
 ) -> None:
     """Resample people for the intervals of a saved result."""
-    from choicelang.report.sections.predictions import bootstrap_tables
+    from choicelang.report.sections.bootstrap import bootstrap_tables
     from choicelang.report.terminal import render
     from choicelang.runtime.data.tables.writer import write_table
     from choicelang.runtime.results.saved import json_text

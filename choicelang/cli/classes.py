@@ -27,6 +27,7 @@ def _range(context: click.Context, parameter: click.Parameter, text: str) -> ran
 @options.draws
 @options.seed
 @options.starts
+@options.errors
 @options.threads
 def command(model: Path, counts: range, data: Path | None, json_path: str | None, **settings: Any) -> None:
     """Fit a model with each number of classes in a range, and compare the fits."""

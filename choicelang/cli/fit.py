@@ -20,6 +20,8 @@ NOT_CONVERGED = 3
 @options.draws
 @options.seed
 @options.starts
+@click.option("--start", type=options.FILE, metavar="RESULT", help="Start from the estimates in this saved result.")
+@options.errors
 @options.threads
 @options.scheduler
 @click.option("--allow-unidentified", is_flag=True, help="For teaching: fit anyway, without standard errors.")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from choicelang.dsl.settings import MOST_DRAWS, MOST_STARTS
+from choicelang.dsl.settings import ERROR_KINDS, MOST_DRAWS, MOST_STARTS
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -14,6 +14,7 @@ json = click.option("--json", "json_path", metavar="FILE|-", help="Write the res
 draws = click.option("--draws", type=click.IntRange(1, MOST_DRAWS), metavar="N", help="Draws per person.")
 seed = click.option("--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", help="Seed for draws and starts.")
 starts = click.option("--starts", type=click.IntRange(1, MOST_STARTS), metavar="N", help="Starting points to try.")
+errors = click.option("--errors", type=click.Choice(ERROR_KINDS), help="The covariance behind tests and intervals.")
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
 threads = click.option("--threads", type=click.IntRange(1, 1024), metavar="N", help="By default, one for each core.")
 

@@ -1,64 +1,83 @@
-"""A fit from beginning to end: check, estimate, and add the figures that follow."""
+"""The one way from a problem to its result. A fit, a class count, a study, a bootstrap and a validation all take it."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from os import PathLike, fspath
-from pathlib import Path
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 
-from choicelang.analysis.figures import all_figures
-from choicelang.analysis.fitted import Fitted
+from choicelang.compiler.graph.node import Array
 from choicelang.dsl.diagnostics import Diagnostic
-from choicelang.dsl.model import CheckedModel
-from choicelang.fitting.checks import check_problem
+from choicelang.fitting.checks import CheckReport
 from choicelang.fitting.checks.failed_fit import explain_failed_fit
+from choicelang.fitting.start_values import started_at
 from choicelang.fitting.task_draws import with_enough_task_draws
 from choicelang.runtime.estimation import Estimates, estimate
-from choicelang.runtime.problem import prepare
+from choicelang.runtime.problem import Problem
 from choicelang.runtime.results.recording import record
-from choicelang.runtime.results.result import Origin
+from choicelang.runtime.results.result import Origin, Result
 
 
-def fit(
-    model: CheckedModel,
-    data: object = None,
-    threads: int | None = None,
-    allow_unidentified: bool = False,
-    progress: Callable[[str], None] = lambda message: None,
-    warn: Callable[[Diagnostic], None] = lambda warning: None,
-    scheduler: object = None,
-) -> Fitted:
-    """`warn` hears each warning as soon as it is known. The result keeps them all."""
-    progress("reading the data")
-    problem = prepare(model, data, threads)
-    progress("compiling")
-    verdict = check_problem(problem, data)
-    if not allow_unidentified:
-        verdict.enforce()
-    before = [*(replace(mistake, severity="warning") for mistake in verdict.errors), *verdict.warnings]
+@dataclass(frozen=True)
+class FitOptions:
+    """How to go about a fit. `warn` hears each warning as soon as it is known, and the result keeps them all."""
+
+    start: Mapping[str, float] | None = None  # by the names of parameters
+    threads: int | None = None
+    scheduler: object = None  # of a Dask cluster, on which to explore the starts
+    allow_unidentified: bool = False
+    progress: Callable[[str], None] = lambda message: None
+    warn: Callable[[Diagnostic], None] = lambda warning: None
+
+
+@dataclass(frozen=True)
+class Solution:
+    """`problem` is the one that was solved, which may have finer task draws than the one that was given."""
+
+    problem: Problem
+    estimates: Estimates
+    result: Result
+    converged: bool  # as the optimiser found, which it may for a model that the checks found not identified
+
+
+def solve(problem: Problem, checks: CheckReport, origin: Origin, options: FitOptions) -> Solution:
+    """Act on the checks, maximise the likelihood, explain any failure, and record the result."""
+    if not options.allow_unidentified:
+        checks.enforce()
+    before = [*(replace(mistake, severity="warning") for mistake in checks.errors), *checks.warnings]
     for warning in before:
-        warn(warning)
-    if scheduler is None:
-        estimates = estimate(problem.likelihood, model.settings, progress)
+        options.warn(warning)
+    problem, estimates = _maximise(problem, options)
+    converged = estimates.converged
+    if checks.errors:
+        estimates = _without_errors(estimates, checks.errors[0])
+    after = [] if checks.errors else list(explain_failed_fit(problem.program, estimates))
+    for warning in after:
+        options.warn(warning)
+    result = record(problem, estimates, origin, checks.sample)
+    result = replace(result, warnings=[str(warning) for warning in before + after])
+    return Solution(problem, estimates, result, converged)
+
+
+def refit(problem: Problem, frequencies: Array, start: Array) -> Estimates:
+    """Maximise a solved problem again with people counted otherwise, as resampling and holding out do.
+
+    It keeps the kernel and the task draws, and from `start` the signs and the order of classes.
+    """
+    return estimate(problem.likelihood.with_frequencies(frequencies), problem.program.model.settings, start=start)
+
+
+def _maximise(problem: Problem, options: FitOptions) -> tuple[Problem, Estimates]:
+    problem, start = started_at(problem, options.start or {})
+    settings = problem.program.model.settings
+    if options.scheduler is None or start is not None:
+        estimates = estimate(problem.likelihood, settings, options.progress, start)
     else:
         from choicelang.fitting.remote_starts import estimate_on_cluster
 
-        estimates = estimate_on_cluster(problem, scheduler, progress)
-    problem, estimates = with_enough_task_draws(problem, estimates, threads, progress)
-    if verdict.errors:
-        estimates = unidentified(estimates, verdict.errors[0])
-    after = [] if verdict.errors else list(explain_failed_fit(problem.program, estimates))
-    for warning in after:
-        warn(warning)
-    result = record(problem, estimates, _origin(model, data))
-    result = replace(result, sample=verdict.sample, warnings=[*result.warnings, *map(str, before + after)])
-    fitted = Fitted(result, problem, estimates.points, threads=threads)
-    fitted.estimates = estimates
-    fitted.result = replace(fitted.result, figures=all_figures(fitted))
-    return fitted
+        estimates = estimate_on_cluster(problem, options.scheduler, options.progress)
+    return with_enough_task_draws(problem, estimates, options.threads, options.progress)
 
 
-def unidentified(estimates: Estimates, mistake: Diagnostic) -> Estimates:
-    """Rounding or simulation can lend a flat likelihood some curvature, but no standard error follows from that."""
+def _without_errors(estimates: Estimates, mistake: Diagnostic) -> Estimates:
+    """Mark a fit as not identified. Rounding or simulation can lend a flat likelihood some curvature."""
     return replace(
         estimates,
         converged=False,
@@ -67,10 +86,3 @@ def unidentified(estimates: Estimates, mistake: Diagnostic) -> Estimates:
         covariance_bhhh=None,
         covariance_robust=None,
     )
-
-
-def _origin(model: CheckedModel, data: object) -> Origin:
-    source = model.source
-    path = str(Path(fspath(data)).absolute()) if isinstance(data, str | PathLike) else None
-    file, folder = str(Path(source.name).absolute()), source.folder and str(source.data_folder.absolute())
-    return Origin(source.text, file, source.first_line, path, data is not None and not path, folder)

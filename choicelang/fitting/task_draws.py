@@ -18,17 +18,24 @@ def with_enough_task_draws(
 ) -> tuple[Problem, Estimates]:
     """Fit again with a finer rule while that changes the log-likelihood. What change is left joins the error."""
     while problem.program.variables.task.axis:
-        sample = problem.sample.with_finer_task_points()
-        program = lower(problem.program.model, sample)
-        likelihood = Likelihood(program, sample, threads)
-        importance = likelihood.weights * likelihood.frequencies
-        gap = abs(importance @ likelihood.evaluate(estimates.values, estimates.points)[0] - estimates.loglik)
-        enough = gap < TARGET * importance.mean() * math.sqrt(likelihood.n_tasks)
-        assert program.variables.task.axis
-        if enough or not estimates.converged or program.variables.task.axis.size > MOST_POINTS:
+        finer = _with_finer_task_draws(problem, threads)
+        likelihood = finer.likelihood
+        logliks = likelihood.evaluate(estimates.values, estimates.points)[0]
+        gap = abs(likelihood.importance @ logliks - estimates.loglik)
+        enough = gap < TARGET * likelihood.importance.mean() * math.sqrt(likelihood.n_tasks)
+        assert finer.program.variables.task.axis
+        if enough or not estimates.converged or finer.program.variables.task.axis.size > MOST_POINTS:
             return problem, replace(estimates, loglik_error=math.hypot(estimates.loglik_error, gap))
-        problem, first = replace(problem, sample=sample, program=program, likelihood=likelihood), estimates
-        again = estimate(likelihood, program.model.settings, progress, start=first.values)
+        problem = finer
+        first = estimates
+        again = estimate(likelihood, finer.program.model.settings, progress, start=first.values)
         spent = {name: getattr(first, name) + getattr(again, name) for name in ("fit_s", "iterations", "evaluations")}
         estimates = replace(again, start_logliks=first.start_logliks, starts_at_best=first.starts_at_best, **spent)
     return problem, estimates
+
+
+def _with_finer_task_draws(problem: Problem, threads: int | None) -> Problem:
+    sample = problem.sample.with_finer_task_points()
+    program = lower(problem.program.model, sample)
+    finer = replace(problem, sample=sample, program=program, likelihood=Likelihood(program, sample, threads))
+    return finer.with_parameters(problem.program.parameters)

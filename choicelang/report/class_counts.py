@@ -17,8 +17,8 @@ def records(results: Mapping[int, Result]) -> list[dict[str, Any]]:
             **{key: getattr(result, key) for key in ("loglik", "n_parameters", "aic", "bic", "caic")},
             "entropy": result.figures["classes"]["entropy"],
             "smallest_share": min(share["estimate"] for share in result.figures["classes"]["shares"].values()),
-            "starts": len(result.search["start_logliks"]),
-            "starts_at_best": result.search["starts_at_best"],
+            "starts": len(result.search.start_logliks),
+            "starts_at_best": result.search.starts_at_best,
         }
         for number, result in results.items()
     ]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
-from choicelang.analysis.comparison.findings import Findings
+from choicelang.analysis.comparison.findings import ComparisonFindings
 from choicelang.analysis.comparison.validation import Fold
 from choicelang.report.document import Heading, Item
 from choicelang.report.sections.welfare import merged
@@ -15,7 +15,7 @@ Results = Mapping[str, Result]
 DEVIANCE = "The squared deviance adds up the squared gaps between observed and predicted shares, in percentage points."
 
 
-def comparison_items(results: Results, found: Findings) -> Iterator[Item]:
+def comparison_items(results: Results, found: ComparisonFindings) -> Iterator[Item]:
     if len(results) > 1:
         if found.same_sample:
             yield _fit(results, found)
@@ -39,24 +39,22 @@ def comparison_items(results: Results, found: Findings) -> Iterator[Item]:
             yield f"`{first}` and `{second}`, {', '.join(tests)}: {reason}."
 
 
-def _fit(results: Results, found: Findings) -> Table:
+def _fit(results: Results, found: ComparisonFindings) -> Table:
     """Criteria that count the measures are left out unless all models explain the same ones."""
-    alike = len({result.sample["fingerprint"]["measures"] for result in results.values()}) == 1
+    alike = len({result.sample.fingerprint.measures for result in results.values()}) == 1
     hybrid = any("loglik_choices" in result.figures for result in results.values())
 
     def column(name: str, result: Result) -> dict[str, Cell]:
         whole = {
             "Log-likelihood": decimals(result.loglik, 3),
-            "  simulation error": result.simulation and decimals(result.simulation["loglik_error"], 3),
+            "  simulation error": result.simulation and decimals(result.simulation.loglik_error, 3),
             "Rho-squared": decimals(result.rho_squared, 4),
             "  adjusted": decimals(result.rho_squared_adjusted, 4),
             "AIC": decimals(result.aic, 1),
             "BIC": decimals(result.bic, 1),
             "CAIC": decimals(result.caic, 1),
         }
-        alone = result.figures.get(
-            "loglik_choices", None if result.sample["fingerprint"]["measures"] else result.loglik
-        )
+        alone = result.figures.get("loglik_choices", None if result.sample.fingerprint.measures else result.loglik)
         return {
             "People": result.n_persons,
             "Tasks": result.n_tasks,
@@ -95,7 +93,7 @@ def _side_by_side(
     return Table(title, [what, *(header for name in results for header in (name, "s.e."))], rows)
 
 
-def _tests(found: Findings) -> Table:
+def _tests(found: ComparisonFindings) -> Table:
     rows: list[list[Cell]] = [
         [*test.models, test.test, decimals(test.statistic, 2), test.df, p_value(test.p), test.favours or "neither"]
         for test in found.tests
@@ -106,7 +104,7 @@ def _tests(found: Findings) -> Table:
     return Table("Tests", ["First", "Second", "Test", "Statistic", "df", "p", "Favours, at 5%"], rows, list(notes))
 
 
-def _poe(found: Findings) -> Table:
+def _poe(found: ComparisonFindings) -> Table:
     rows: list[list[Cell]] = []
     for models, tests in groupby(found.poe_tests, lambda test: test.models):
         figures = {f"{test.measure} {test.amount}": (test.estimates, test.below, test.p) for test in tests}

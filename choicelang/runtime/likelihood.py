@@ -1,5 +1,6 @@
 """A model's likelihood on its sample: all that the driver sees of either."""
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -42,6 +43,13 @@ class Likelihood:
     def task_importance(self) -> Array:
         """How much each task counts. Weights may differ between a person's tasks."""
         return self.task_weights * self.frequencies[self._sample.panel.owners]
+
+    def with_frequencies(self, frequencies: Array) -> "Likelihood":
+        """The same likelihood with people counted otherwise. It shares the kernel, and zero leaves a person out."""
+        other = copy(self)
+        other.kernel = self.kernel
+        other.frequencies = frequencies
+        return other
 
     @cached_property
     def kernel(self) -> Kernel:

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 from itertools import combinations
 
 from choicelang.analysis.comparison import poe
-from choicelang.analysis.comparison.fit_tests import Pair, Verdict
+from choicelang.analysis.comparison.fit_tests import FitTest, Pair
 from choicelang.analysis.comparison.pairs import Entry, coarsest, refusal, units
 from choicelang.analysis.comparison.validation import Fold, deal, squared_deviance, validate
 from choicelang.dsl.diagnostics import ChoiceError, did_you_mean, error, listed
 from choicelang.runtime.results.fingerprints import difference
+from choicelang.runtime.results.records import Record
 
-FIT_TESTS: dict[str, tuple[str, Callable[[Pair], Verdict]]] = {
+FIT_TESTS: dict[str, tuple[str, Callable[[Pair], FitTest]]] = {
     "lr": ("likelihood ratio", Pair.likelihood_ratio),
     "bas": ("Ben-Akiva-Swait", Pair.ben_akiva_swait),
     "vuong": ("Vuong", Pair.vuong),
@@ -20,28 +21,29 @@ FIT_TESTS: dict[str, tuple[str, Callable[[Pair], Verdict]]] = {
 TESTS = (*FIT_TESTS, "poe")
 
 
-@dataclass(frozen=True)
-class Refusal:
+class RefusedTest(Record):
+    """A test that has no meaning for a pair of models."""
+
     test: str
     models: tuple[str, str]
     reason: str
 
 
 @dataclass
-class Findings:
+class ComparisonFindings:
     same_sample: bool = True
-    tests: list[Verdict] = field(default_factory=list)
+    tests: list[FitTest] = field(default_factory=list)
     poe_tests: list[poe.PoeTest] = field(default_factory=list)
-    refused: list[Refusal] = field(default_factory=list)
+    refused: list[RefusedTest] = field(default_factory=list)
     squared_deviance: dict[str, float | None] = field(default_factory=dict)
     validation: dict[str, list[Fold]] = field(default_factory=dict)
 
 
 def compare(
     entries: list[Entry], tests: Sequence[str] | None, folds: int | None, seed: int, progress: Callable[[str], None]
-) -> Findings:
+) -> ComparisonFindings:
     """Without `tests`, all that are valid are made. One that was asked for and is not valid is an error."""
-    found = Findings(same_sample=_admit(entries, tests, folds))
+    found = ComparisonFindings(same_sample=_admit(entries, tests, folds))
     dealt = deal(leader := coarsest(entries), folds, seed) if folds is not None else None
 
     @contextmanager
@@ -52,7 +54,7 @@ def compare(
             first = refused.diagnostics[0]
             if tests:
                 raise refusal(f"no {test} test of {listed(models)}: {first.message}", first.fix) from None
-            found.refused.append(Refusal(test, models, first.message))
+            found.refused.append(RefusedTest(test, models, first.message))
 
     for first, second in combinations(entries, 2):
         progress(f"{first.name} against {second.name}")
@@ -63,7 +65,7 @@ def compare(
     priced = [
         entry for entry in entries if tests or entry.fitted.result.figures.keys() & {"wtp", "scenarios", "states"}
     ]
-    amounts: dict[str, dict[str, poe.Amount]] = {}
+    amounts: dict[str, dict[str, poe.DrawnAmount]] = {}
     for first, second in combinations(priced, 2) if tests is None or "poe" in tests else ():
         with attempt("Poe", (first.name, second.name)):
             for entry in (first, second):  # each has draws of its own
@@ -95,7 +97,10 @@ def _admit(entries: list[Entry], tests: Sequence[str] | None, folds: int | None)
 
 
 def _add_poe_tests(
-    found: Findings, models: tuple[str, str], first: dict[str, poe.Amount], second: dict[str, poe.Amount]
+    found: ComparisonFindings,
+    models: tuple[str, str],
+    first: dict[str, poe.DrawnAmount],
+    second: dict[str, poe.DrawnAmount],
 ) -> None:
     if not (shared := [name for name in first if name in second]):
         raise refusal("they have no WTP or surplus in common", "give both a `price`, and the same names for scenarios")
@@ -104,4 +109,4 @@ def _add_poe_tests(
     if not alike:
         raise refusal(reason, "a price coefficient with density at zero gives no mean: make it lognormal, or fixed")
     found.poe_tests += [poe.poe_test(name, models, first[name], second[name]) for name in alike]
-    found.refused += [Refusal("Poe", models, reason)] * (alike != shared)
+    found.refused += [RefusedTest("Poe", models, reason)] * (alike != shared)

@@ -1,23 +1,27 @@
 """Tests of which of two models fits better. Each refuses a pair for which it has no meaning."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
 import numpy as np
-from scipy.special import chdtrc, ndtr
+from scipy.special import ndtr
 
 from choicelang.analysis.comparison.nesting import Restriction, restriction
 from choicelang.analysis.comparison.pairs import Entry, coarsest, gathered, refusal, units
 from choicelang.dsl.diagnostics import listed
+from choicelang.runtime.estimation.covariance import square_root
+from choicelang.runtime.results.records import Record, optional
 from choicelang.runtime.results.result import two_sided
 
 LEVEL = 0.05
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """`favours` is the model that the test prefers at the 5% level, if any."""
+class FitTest(Record):
+    """`favours` is the model that the test prefers at the 5% level, if any.
+
+    With robust errors, `p` of a likelihood ratio is that of the statistic divided by its `design_effect`.
+    """
 
     test: str
     models: tuple[str, str]
@@ -26,6 +30,7 @@ class Verdict:
     p: float
     favours: str | None
     notes: list[str] = field(default_factory=list)
+    design_effect: float | None = optional()
 
 
 class Pair:
@@ -43,7 +48,8 @@ class Pair:
     def nested(self) -> Restriction | None:
         return restriction(self.small, self.large) if self.extra else None
 
-    def likelihood_ratio(self) -> Verdict:
+    def likelihood_ratio(self) -> FitTest:
+        """Test the restrictions that make `large` into `small`."""
         small, large = self.small, self.large
         self._require_same_measures()
         if self.counts[0] != self.counts[1]:
@@ -63,8 +69,16 @@ class Pair:
             raise refusal(
                 f"{large} fits worse than its special case, so it is at a local maximum", "fit it with more `starts`"
             )
-        statistic, notes = 2 * max(self.gain, 0), self._noise_notes()
-        p = float(chdtrc(self.extra, statistic))
+        statistic = 2 * max(self.gain, 0)
+        notes = self._noise_notes()
+        effect = self._design_effect(self.nested)
+        p = self.results[1].joint_p_value(statistic / (effect or 1), self.extra)
+        if math.isnan(p):
+            raise refusal(
+                f"{self.results[1].sample.clusters:g} clusters are too few to test {self.extra:g} restrictions"
+            )
+        if effect:
+            notes.append(f"The errors are robust, so p is for the statistic over its design effect, {effect:.2f}.")
         if held := self.nested.at_bound:
             boundary = f"{small} puts {listed(held)} on the boundary"
             if self.extra == 1:
@@ -72,12 +86,34 @@ class Pair:
                 notes.append(f"{boundary}, so p is half that of a chi-squared.")
             else:
                 notes.append(f"{boundary}, so the chi-squared p is approximate, and as a rule too large.")
-        if any("cluster" in entry.fitted.model.roles for entry in (small, large)):
-            notes.append("The test treats people as independent, and ignores `cluster`.")
         favours = large.name if p < LEVEL else small.name
-        return Verdict("likelihood ratio", self.names, statistic, round(self.extra), p, favours, notes)
+        return FitTest("likelihood ratio", self.names, statistic, round(self.extra), p, favours, notes, effect)
 
-    def ben_akiva_swait(self) -> Verdict:
+    def _design_effect(self, nested: Restriction) -> float | None:
+        """The robust variance over the Hessian's, in the direction in which the data pull from the smaller model.
+
+        The likelihood counts every answer as independent, so its ratio is too large by this factor. With one
+        restriction the quotient is the robust Wald statistic to first order, and with several it is no more than that.
+        """
+        small, large = self.results
+        if small.errors == "robust" and (large.errors != "robust" or small.sample.clusters < large.sample.clusters):
+            reason = (
+                f"the errors of {self.small} allow for answers that belong together, and those of {self.large} do not"
+            )
+            raise refusal(reason, "give both the same `person`, `cluster` and `errors` lines")
+        if large.errors != "robust":
+            return None
+        if large.covariance is None or large.covariances.hessian is None:
+            raise refusal(f"{self.large} has no robust errors by which to allow for its clusters")
+        errors = np.sqrt(np.diag(large.covariances.hessian))
+        scale = np.where(errors > 0, errors, 1)
+        whitening = np.linalg.pinv(square_root(large.covariances.hessian) / scale[:, None]) / scale
+        direction = whitening @ (large.values - nested.values)
+        if not direction.any():
+            return 1.0
+        return float(direction @ whitening @ large.covariance @ whitening.T @ direction / (direction @ direction))
+
+    def ben_akiva_swait(self) -> FitTest:
         """`p` bounds the chance that the wrong model has an adjusted rho-squared so far ahead."""
         self._require_not_nested()
         nulls = [result.loglik_null for result in self.results]
@@ -90,17 +126,22 @@ class Pair:
             )
         if any(result.weighted for result in self.results):
             raise refusal("the bound does not hold with sampling weights", "use the Vuong test")
+        if any("cluster" in entry.fitted.model.roles for entry in (self.small, self.large)):
+            raise refusal("the bound does not hold where people of a `cluster` are alike", "use the Vuong test")
         lead = self.gain - self.extra  # the difference in adjusted rho-squared, times -LL0
         better, further = (self.large, self.extra) if lead > 0 else (self.small, -self.extra)
         if (square := 2 * abs(lead) + further) < 0:
             raise refusal("the adjusted rho-squared are too close for the bound to exist")
         statistic = -math.sqrt(square)
         p = float(ndtr(statistic))
-        return Verdict(
-            "Ben-Akiva-Swait", self.names, statistic, None, p, better.name if p < LEVEL else None, self._noise_notes()
-        )
+        notes = self._noise_notes()
+        if any(result.errors == "robust" for result in self.results):
+            notes.append(
+                "The bound takes the likelihoods as right. Vuong's test allows for answers that belong together."
+            )
+        return FitTest("Ben-Akiva-Swait", self.names, statistic, None, p, better.name if p < LEVEL else None, notes)
 
-    def vuong(self) -> Verdict:
+    def vuong(self) -> FitTest:
         """With Akaike's correction for the numbers of parameters. The statistic is positive if the first is ahead."""
         self._require_not_nested()
         leader = coarsest([self.small, self.large])
@@ -115,12 +156,14 @@ class Pair:
         if variance <= max(1e-8, 4 * self._noise**2):
             raise refusal("the models give everyone the same likelihood, so they cannot be told apart")
         z = float((importance @ gaps - self.extra) / math.sqrt(variance))
-        favours = None if two_sided(z) >= LEVEL else (self.large if z > 0 else self.small).name
+        freedoms = [result.degrees_of_freedom for result in self.results if result.degrees_of_freedom]
+        p = two_sided(z, min(freedoms, default=None))
+        favours = None if p >= LEVEL else (self.large if z > 0 else self.small).name
         statistic = z if self.large.name == self.names[0] else -z
-        return Verdict("Vuong", self.names, statistic, None, two_sided(z), favours, self._noise_notes())
+        return FitTest("Vuong", self.names, statistic, None, p, favours, self._noise_notes())
 
     def _require_same_measures(self) -> None:
-        if self.small.fingerprint["measures"] != self.large.fingerprint["measures"]:
+        if self.small.fingerprint.measures != self.large.fingerprint.measures:
             reason = "the models explain different measures, so their likelihoods are of different things"
             raise refusal(reason, "compare the log-likelihoods of the choices alone, or validate")
 
@@ -136,7 +179,7 @@ class Pair:
 
     @property
     def _noise(self) -> float:
-        return math.hypot(*(result.simulation["loglik_error"] for result in self.results if result.simulation))
+        return math.hypot(*(result.simulation.loglik_error for result in self.results if result.simulation))
 
     def _noise_notes(self) -> list[str]:
         note = f"Simulation error, about {self._noise:.2g}, is large beside the gap in log-likelihood: use more draws."

@@ -22,13 +22,15 @@ ROUNDS, STEPS = 3, 40
 
 @dataclass(frozen=True)
 class Restriction:
-    """`at_bound` are the larger model's parameters that the smaller one holds at an end of their range."""
+    """The larger model's `values` that give the smaller one. Those `at_bound` are at an end of their range."""
 
+    values: Array
     at_bound: list[str]
 
 
 def restriction(small: Entry, large: Entry) -> Restriction | None:
-    search = _Search(small, large)
+    """Find the values at which `large` reproduces `small`, if there are any."""
+    search = _RestrictionSearch(small, large)
     for start in (search.by_name(), large.fitted.result.values):
         theta, previous = start, np.inf
         for _ in range(ROUNDS):
@@ -38,11 +40,11 @@ def restriction(small: Entry, large: Entry) -> Restriction | None:
             if gap > search.tolerance:
                 theta, previous = search.closest(theta, points), gap
             if search.gap(theta, points) <= search.tolerance:
-                return Restriction(search.at_bound(theta, points))
+                return Restriction(theta, search.at_bound(theta, points))
     return None
 
 
-class _Search:
+class _RestrictionSearch:
     def __init__(self, small: Entry, large: Entry) -> None:
         self.small, self.large = small.fitted.result, large.fitted.result
         leader = coarsest([small, large])
@@ -51,7 +53,7 @@ class _Search:
         self.weights = np.sqrt(leader.problem.likelihood.frequencies)
         self.integration = integration_for(self.likelihood, self.large.settings)
         self.items = self.likelihood.parameters.items
-        errors = [result.simulation["loglik_error"] for result in (self.small, self.large) if result.simulation]
+        errors = [result.simulation.loglik_error for result in (self.small, self.large) if result.simulation]
         self.tolerance: float = EXACT + NOISE * sum(error**2 for error in errors)
 
     def by_name(self) -> Array:

@@ -11,6 +11,7 @@ from choicelang.compiler.graph.node import Array
 from choicelang.dsl.diagnostics import ChoiceError, error
 from choicelang.runtime.problem import Problem
 from choicelang.runtime.results.fingerprints import task_keys
+from choicelang.runtime.results.sample import Fingerprint
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,8 @@ class Entry:
         return f"`{self.name}`"
 
     @property
-    def fingerprint(self) -> dict:
-        return self.fitted.result.sample["fingerprint"]
+    def fingerprint(self) -> Fingerprint:
+        return self.fitted.result.sample.fingerprint
 
     @property
     def problem(self) -> Problem:
@@ -43,13 +44,13 @@ def refusal(reason: str, fix: str = "") -> ChoiceError:
 
 def coarsest(entries: list[Entry]) -> Entry:
     """The one that groups the tasks into the fewest people. Its people are the units that all are compared by."""
-    return min(entries, key=lambda entry: (entry.problem.likelihood.n_persons, entry.fitted.result.sample["clusters"]))
+    return min(entries, key=lambda entry: (entry.problem.likelihood.n_persons, entry.fitted.result.sample.clusters))
 
 
 def units(entry: Entry, leader: Entry) -> Integers:
     """For each of a model's people, the `leader`'s person that they are, or are one task of."""
     own, leading = entry.problem, leader.problem
-    if entry is leader or entry.fingerprint["people"] and entry.fingerprint["people"] == leader.fingerprint["people"]:
+    if entry is leader or entry.fingerprint.people and entry.fingerprint.people == leader.fingerprint.people:
         return np.arange(own.likelihood.n_persons)
     mine, theirs = (np.argsort(problem.sample.arrangement.rows.min(axis=1)) for problem in (own, leading))
     if not np.array_equal(task_keys(own.program)[mine], task_keys(leading.program)[theirs]):

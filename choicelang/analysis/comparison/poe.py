@@ -8,12 +8,13 @@ import numpy as np
 from choicelang.analysis.comparison.pairs import Entry
 from choicelang.analysis.uncertainty.draws import figure_draws
 from choicelang.compiler.graph.node import Array
+from choicelang.runtime.results.records import Record
 
 DRAWS = 5_000
 
 
 @dataclass(frozen=True)
-class Amount:
+class DrawnAmount:
     """`measure` is `mean`, or `median` where there is no mean."""
 
     measure: str
@@ -21,8 +22,7 @@ class Amount:
     draws: Array
 
 
-@dataclass(frozen=True)
-class PoeTest:
+class PoeTest(Record):
     """`below` is the share of all pairs of draws in which the first model's is lower. `p` is two-sided."""
 
     amount: str
@@ -33,7 +33,7 @@ class PoeTest:
     p: float
 
 
-def amounts(entry: Entry, seed: int) -> dict[str, Amount]:
+def amounts(entry: Entry, seed: int) -> dict[str, DrawnAmount]:
     figures, found = entry.fitted.result.figures, {}
     policies = figures.get("scenarios", {}) | figures.get("states", {})
     surpluses = {name: policy["surplus"] for name, policy in policies.items() if "surplus" in policy}
@@ -45,15 +45,15 @@ def amounts(entry: Entry, seed: int) -> dict[str, Amount]:
     return found
 
 
-def _amount(summary: dict[str, Any], draws: Array) -> Amount | None:
+def _amount(summary: dict[str, Any], draws: Array) -> DrawnAmount | None:
     """One that has no interval has no test either."""
     if summary.get("low") is None:
         return None
     measure, key = ("median", "median") if summary["estimate"] is None else ("mean", "estimate")
-    return Amount(measure, summary[key], draws[~np.isnan(draws)])
+    return DrawnAmount(measure, summary[key], draws[~np.isnan(draws)])
 
 
-def poe_test(name: str, models: tuple[str, str], first: Amount, second: Amount) -> PoeTest:
+def poe_test(name: str, models: tuple[str, str], first: DrawnAmount, second: DrawnAmount) -> PoeTest:
     below = share_below(first.draws, second.draws)
     return PoeTest(name, models, first.measure, (first.estimate, second.estimate), below, 2 * min(below, 1 - below))
 

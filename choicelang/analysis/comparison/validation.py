@@ -1,8 +1,7 @@
 """Fitting to some people and predicting the others. A frequency of zero leaves a person out, so one kernel serves."""
 
 from collections.abc import Callable
-from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Integral
 
 import numpy as np
@@ -15,17 +14,16 @@ from choicelang.analysis.prediction.probabilities import Prediction
 from choicelang.compiler.graph.interpreter import Integers
 from choicelang.compiler.graph.node import PERSON, TASK, Array
 from choicelang.dsl.diagnostics import error
-from choicelang.runtime.estimation import estimate
+from choicelang.fitting.pipeline import refit
 from choicelang.runtime.integration import integration_for
 from choicelang.runtime.integration.sequences import mixed
-from choicelang.runtime.likelihood import Likelihood
 from choicelang.runtime.results.counts import count
+from choicelang.runtime.results.records import Record
 
 MOST_FOLDS = 1_000
 
 
-@dataclass(frozen=True)
-class Fold:
+class Fold(Record):
     """Everything is about the people held out. A hybrid model's log-likelihood is that of its choices alone."""
 
     n_persons: float
@@ -54,8 +52,9 @@ def validate(entry: Entry, dealt: Integers, progress: Callable[[str], None]) -> 
     for fold in range(folds):
         progress(f"{entry.name}, fold {fold + 1} of {folds}")
         held = dealt == fold
-        estimates = estimate(_among(likelihood, ~held), result.settings, start=result.values)
-        tested, theta = _among(scored, held), estimates.values
+        estimates = refit(entry.problem, likelihood.frequencies * ~held, result.values)
+        tested = scored.with_frequencies(scored.frequencies * held)
+        theta = estimates.values
         logliks = tested.evaluate(theta, integration_for(tested, settings).accurate(theta))[0]
         parameters = {
             name: replace(old, estimate=new) for (name, old), new in zip(result.parameters.items(), theta, strict=True)
@@ -72,13 +71,6 @@ def validate(entry: Entry, dealt: Integers, progress: Callable[[str], None]) -> 
             )
         )
     return found
-
-
-def _among(likelihood: Likelihood, people: np.ndarray) -> Likelihood:
-    _ = likelihood.kernel  # made first, so that the copy shares it
-    part = copy(likelihood)
-    part.frequencies = likelihood.frequencies * people
-    return part
 
 
 class _Among(Prediction):

@@ -70,9 +70,7 @@ def draws_in_fit(result: Result, count: int = 2000) -> Array | None:
     return krinsky_robb(result, count, result.settings.seed) if is_uncertain(result) else None
 
 
-def interval(
-    draws: Array | None, result: Result | None = None, thetas: Array | None = None
-) -> dict[str, float | None]:
+def interval(draws: Array | None, result: Result | None = None, thetas: Array | None = None) -> dict[str, float | None]:
     """The middle 95% of a figure's draws. It is not given if more than one in a hundred has no value.
 
     Given the `thetas` behind the draws, a figure that is a parameter in other units, as WTP is in WTP space, takes

@@ -78,7 +78,7 @@ def _matrices(correlations: Array) -> Array:
 
 
 def _symmetric_root(covariance: Array) -> Array:
-    """The symmetric root of the correlations, scaled back. Unlike other roots it is unique, so a seed fixes the draws."""
+    """The symmetric root of the correlations, scaled back. It is unique, so a seed fixes the draws."""
     spreads = np.sqrt(np.maximum(np.diag(covariance), 0))
     scale = np.where(spreads > 0, spreads, 1)
     values, vectors = np.linalg.eigh(covariance / np.outer(scale, scale))

@@ -1,17 +1,17 @@
 """One sample, and what each candidate makes of it."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from time import process_time
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from choicelang.analysis.figures import all_figures, choices_alone
 from choicelang.analysis.fitted import Fitted
-from choicelang.compiler.graph.node import PERSON, TASK, Array
-from choicelang.compiler.models.parameters import Parameters, Role
+from choicelang.analysis.whole_fit import as_fitted, check_all, origin
+from choicelang.compiler.graph.node import PERSON, TASK
 from choicelang.compiler.passes.signature import Output
 from choicelang.dsl import syntax
 from choicelang.dsl.checker import with_settings
@@ -19,13 +19,11 @@ from choicelang.dsl.diagnostics import ChoiceError, Diagnostic, did_you_mean, er
 from choicelang.experiments.simulation import Simulated
 from choicelang.experiments.study.people import OWNER, TrueWtp, compared, true_wtp
 from choicelang.experiments.study.plan import Candidate, Protocol, Setting, checked
-from choicelang.fitting.checks import check_problem
-from choicelang.fitting.pipeline import unidentified
-from choicelang.runtime.estimation import estimate
+from choicelang.fitting.checks import CheckReport
+from choicelang.fitting.checks.description import describe
+from choicelang.fitting.pipeline import FitOptions, solve
 from choicelang.runtime.execution.kernel import Kernel
 from choicelang.runtime.problem import Problem, prepare
-from choicelang.runtime.results.recording import record
-from choicelang.runtime.results.result import Z_95, Origin
 from choicelang.runtime.results.saved import plain
 
 Record = dict[str, Any]  # of one fit, as JSON holds it
@@ -79,24 +77,22 @@ def _fit(candidate: Candidate, setting: Setting, frame: pl.DataFrame, truth: Tru
     for answer in problem.program.answers:
         if answer.scale and answer.name in unanswered:  # its thresholds would be matched with the wrong true ones
             raise error("empty-level", None, f"nobody gives one of the answers to `{answer.name}`")
-    if candidate.from_truth:
-        items = problem.program.parameters.items
-        inside = {i.name: truths[i.name] for i in items if i.name in truths and i.low <= truths[i.name] <= i.high}
-        problem = problem.with_parameters(problem.program.parameters.starting(inside))
-    start = _start(problem.program.parameters, truths) if candidate.from_truth else None
-    mistakes = [] if candidate.name in setting.identified else check_problem(problem, frame).errors
-    if mistakes and not candidate.allow_unidentified:
-        return _failure(mistakes[0])
-    estimates = estimate(problem.likelihood, model.settings, start=start)
-    counted = estimates.converged or candidate.allow_unidentified and bool(estimates.flat) and not estimates.diverging
-    estimates = unidentified(estimates, mistakes[0]) if mistakes else estimates
-    result = record(problem, estimates, Origin(model.source.text, model.source.name, frame=True))
+    if candidate.name in setting.identified:
+        checks = CheckReport([], [], describe(problem))
+    else:
+        checks = check_all(problem, frame)
+    if checks.errors and not candidate.allow_unidentified:
+        return _failure(checks.errors[0])
+    options = FitOptions(start=truths if candidate.from_truth else None, threads=1, allow_unidentified=True)
+    solution = solve(problem, checks, origin(model, frame), options)
+    estimates = solution.estimates
+    result = solution.result
+    counted = solution.converged or candidate.allow_unidentified and bool(estimates.flat) and not estimates.diverging
     found: Record = {"converged": result.converged, "counted": counted, "reason": result.reason}
     found |= {"loglik": result.loglik, "aic": result.aic, "bic": result.bic, "at_bound": bool(estimates.at_bound)}
     if not counted:
         return found
-    fitted = Fitted(result, problem, estimates.points, threads=1)
-    fitted.estimates = estimates
+    fitted = as_fitted(solution, threads=1)
     in_splines = {at for penalty in problem.program.parameters.penalties for at in penalty.parameters}
     quantities = {
         name: {"estimate": entry.estimate, "se": entry.error, "low": entry.low, "high": entry.high}
@@ -112,15 +108,6 @@ def _failure(mistake: Diagnostic) -> Record:
     return {"converged": False, "counted": False, "reason": mistake.message}
 
 
-def _start(parameters: Parameters, truths: dict[str, float]) -> Array | None:
-    """A whole start keeps the truth's signs and order of classes. With less, the usual search finds the rest."""
-    free = [item for item in parameters.items if not item.fixed]
-    lacking = [item for item in free if item.start is None or item.name not in truths]
-    if len(lacking) == len(free) or any(item.in_class is not None or item.role is Role.SPREAD for item in lacking):
-        return None
-    return np.array([item.value for item in parameters.items])
-
-
 def _figures(fitted: Fitted, names: list[str]) -> dict[str, Record]:
     """`derive` lines, and any other figure that has a true value, such as `wtp.time` or `valuation.median`."""
     paths = {name: name.split(".", 1) for name in names if name.startswith(FIGURES)}
@@ -131,9 +118,9 @@ def _figures(fitted: Fitted, names: list[str]) -> dict[str, Record]:
     entries = figures.get("derived", {}) | {name: figures.get(key, {}).get(rest) for name, (key, rest) in paths.items()}
     found = {}
     for name, entry in entries.items():
-        if isinstance(entry, dict) and (value := entry.get("estimate")) is not None:
+        if isinstance(entry, Mapping) and (value := entry.get("estimate")) is not None:
             se = entry.get("se")
-            ends = {"low": value - Z_95 * se, "high": value + Z_95 * se} if se else {"low": None, "high": None}
+            ends = dict(zip(("low", "high"), fitted.result.interval(value, se) if se else (None, None), strict=True))
             found[name] = {"estimate": value, "se": se} | {key: entry.get(key, end) for key, end in ends.items()}
     return found
 

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from choicelang.analysis.whole_fit import check_all
 from choicelang.dsl.diagnostics import ChoiceError, did_you_mean
 from choicelang.experiments.study.plan import Candidate, Plan, Setting, checked
 from choicelang.experiments.study.replication import FIGURES, UNLUCKY, prepared
-from choicelang.fitting.checks import check_problem
 
 
 def tried(plan: Plan) -> Plan:
@@ -20,7 +20,7 @@ def tried(plan: Plan) -> Plan:
             try:
                 problem = prepared(candidate, setting, frame := plan.protocol.sample(setting, 0).frame)
                 known.setdefault(candidate.name, set()).update(problem.program.parameters.names)
-                verdicts[key] = not check_problem(problem, frame).errors
+                verdicts[key] = not check_all(problem, frame).errors
             except ChoiceError as mistake:
                 if mistake.diagnostics[0].code not in UNLUCKY:
                     raise

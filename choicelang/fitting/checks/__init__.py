@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from choicelang.analysis.figures import check_figures
 from choicelang.dsl.diagnostics import ChoiceError, Diagnostic
 from choicelang.fitting.checks.description import describe
 from choicelang.fitting.checks.flat_causes import explain_all
@@ -17,7 +15,7 @@ from choicelang.fitting.checks.perfect_prediction import explain_separation, nev
 from choicelang.fitting.checks.signs import contradicted_signs
 from choicelang.fitting.checks.usage import unused
 from choicelang.runtime.problem import Problem
-from choicelang.runtime.results.saved import plain
+from choicelang.runtime.results.sample import SampleSummary
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,7 @@ class CheckReport:
 
     errors: list[Diagnostic]
     warnings: list[Diagnostic]
-    sample: dict[str, Any]
+    sample: SampleSummary
 
     def enforce(self) -> None:
         """The warnings go along, since a slip is often the cause."""
@@ -37,7 +35,6 @@ class CheckReport:
 def check_problem(problem: Problem, data: object = None) -> CheckReport:
     """`data` is what replaced the model's own, if anything did."""
     with np.errstate(all="ignore"):  # overflow is an ordinary answer to a matrix that goes too far
-        check_figures(problem)
         found, idle = unused(problem.program)
         findings = check_identification(problem, idle)
         found += [*explain_all(findings.flats), *map(explain_separation, findings.separations)]
@@ -47,7 +44,7 @@ def check_problem(problem: Problem, data: object = None) -> CheckReport:
         found += [*_slips(problem, data), *code_warnings(problem.program, codes)]
     found = sorted(dict.fromkeys(found), key=lambda one: one.span.start if one.span else 0)
     errors, warnings = ([one for one in found if one.severity == kind] for kind in ("error", "warning"))
-    return CheckReport(errors, warnings, plain(describe(problem) | {"suspect_codes": codes}))
+    return CheckReport(errors, warnings, describe(problem, codes))
 
 
 def _slips(problem: Problem, data: object) -> Iterator[Diagnostic]:

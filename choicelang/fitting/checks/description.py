@@ -1,6 +1,7 @@
 """What a sample holds, as plain data: a wrong join or a misread column shows here before it shows in estimates."""
 
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,22 +11,41 @@ from choicelang.compiler.graph.node import TASK, Array
 from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.choices import Block
 from choicelang.runtime.problem import Problem
-from choicelang.runtime.results.recording import count, sample_facts
+from choicelang.runtime.results.counts import count, sample_size
+from choicelang.runtime.results.fingerprints import fingerprint
+from choicelang.runtime.results.sample import (
+    AlternativeCounts,
+    AnswerCounts,
+    ChoiceCounts,
+    KeptRows,
+    SampleSummary,
+    SuspectCode,
+    TasksPerPerson,
+)
 
 FEWEST_TASKS = 2  # for a person to count as always choosing the same
 
 
-def describe(problem: Problem) -> dict[str, Any]:
-    """Counts follow `frequency`, but not `weight`."""
-    lengths, frequencies = problem.sample.panel.lengths, problem.likelihood.frequencies
+def describe(problem: Problem, codes: Iterable[SuspectCode] = ()) -> SampleSummary:
+    """Summarise a sample. Counts follow `frequency`, but not `weight`."""
+    sample = problem.sample
+    lengths = sample.panel.lengths
+    frequencies = problem.likelihood.frequencies
     mean = float(np.average(lengths, weights=frequencies))
-    return sample_facts(problem) | {
-        "people": count(frequencies.sum()),
-        "tasks": count(float(frequencies @ lengths)),
-        "tasks_per_person": {"fewest": int(lengths.min()), "mean": mean, "most": int(lengths.max())},
-        "choices": [_choices(block, frequencies) for block in problem.program.blocks],
-        "answers": [_answers(answer, frequencies) for answer in problem.program.answers],
-    }
+    return SampleSummary(
+        name=sample.name,
+        rows=sample.table.height,
+        keeps=[KeptRows(keep.condition, keep.line, keep.rows_before, keep.rows_after) for keep in problem.dropped],
+        notes=list(sample.table.notes),
+        clusters=sample_size(problem).clusters,
+        fingerprint=fingerprint(problem),
+        people=count(frequencies.sum()),
+        tasks=count(float(frequencies @ lengths)),
+        tasks_per_person=TasksPerPerson(int(lengths.min()), mean, int(lengths.max())),
+        choices=[_choices(block, frequencies) for block in problem.program.blocks],
+        answers=[_answers(answer, frequencies) for answer in problem.program.answers],
+        suspect_codes=list(codes),
+    )
 
 
 def tallies(block: Block, frequencies: Array | None = None) -> tuple[Array, Array, Array]:
@@ -50,7 +70,7 @@ def _picked(block: Block) -> np.ndarray:
     return np.nan_to_num(evaluate(picked, block.expressions.data.panel, (TASK,)), nan=-1).astype(np.int64)
 
 
-def _choices(block: Block, frequencies: Array) -> dict[str, Any]:
+def _choices(block: Block, frequencies: Array) -> ChoiceCounts:
     chosen, offered, _ = tallies(block, frequencies)
     picked, firsts = _picked(block), block.expressions.data.panel.starts[:-1]
     highest = np.maximum.reduceat(picked, firsts)
@@ -59,25 +79,25 @@ def _choices(block: Block, frequencies: Array) -> dict[str, Any]:
     loyal = repeated & (highest == lowest)
     always = np.bincount(highest[loyal], frequencies[loyal], len(chosen))
     alternatives = {
-        label: {
-            "offered": count(offered[at]),
-            "chosen": count(chosen[at]),
-            "share": chosen[at] / (chosen.sum() or 1),
-            "always_chosen_by": count(always[at]) if repeated.any() else None,
-        }
+        label: AlternativeCounts(
+            offered=count(offered[at]),
+            chosen=count(chosen[at]),
+            share=float(chosen[at] / (chosen.sum() or 1)),
+            always_chosen_by=count(always[at]) if repeated.any() else None,
+        )
         for at, label in enumerate(block.alternatives.labels)
     }
-    return {"name": block.name, "tasks": count(chosen.sum()), "alternatives": alternatives}
+    return ChoiceCounts(block.name, count(chosen.sum()), alternatives)
 
 
-def _answers(answer: Answer, frequencies: Array) -> dict[str, Any]:
+def _answers(answer: Answer, frequencies: Array) -> AnswerCounts:
     panel = answer.expressions.data.panel
     weights = frequencies[panel.owners] if answer.level is TASK else frequencies
     asked, answered = (evaluate(m, panel, (answer.level,)) == 1 for m in (answer.asked, answer.log_probability()[1]))
-    found = {"name": answer.name, "answered": count(weights @ answered), "blank": count(weights @ (asked & ~answered))}
+    found = AnswerCounts(answer.name, count(weights @ answered), count(weights @ (asked & ~answered)), None)
     if not answer.levels:
-        return found | {"levels": None}
+        return found
     labels = answer.levels
     positions = evaluate(answer.observed(), panel, (answer.level,))[answered].astype(np.int64)
     totals = np.bincount(positions, weights[answered], len(labels))
-    return found | {"levels": dict(zip(labels, map(count, totals), strict=True))}
+    return replace(found, levels=dict(zip(labels, map(count, totals), strict=True)))

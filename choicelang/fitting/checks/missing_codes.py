@@ -1,7 +1,6 @@
 """Values such as -99 that the model reads as numbers, but that look like codes for a missing value."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from choicelang.compiler.lowering.program import Program
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Diagnostic, warning
 from choicelang.fitting.checks.usage import likelihood_parts, meanings, names_in, reached
+from choicelang.runtime.results.sample import SuspectCode
 
 _NINES = [10.0**digits - less for digits in range(2, 10) for less in (1, 2, 3)]
 CODES = frozenset([*_NINES, *(-nines for nines in _NINES), -9, -8, -7, -88, -77, 88, 77, 888, 777, -888, -777])
@@ -19,7 +19,7 @@ FEWEST_LEVELS = 4
 MOST_CODES = 3  # in one column, as 97, 98 and 99 are
 
 
-def suspect_codes(program: Program) -> list[dict[str, Any]]:
+def suspect_codes(program: Program) -> list[SuspectCode]:
     """They are far from a column's other values, and the model does not test for them, or guard them by `available`."""
     written = reached(program.model, likelihood_parts(program.model))
     compared = (op for op in written if isinstance(op, syntax.Operation) and op.operator in ("==", "!=", "in"))
@@ -32,7 +32,7 @@ def suspect_codes(program: Program) -> list[dict[str, Any]]:
             for code in _outliers(column.detail.numbers):
                 if code not in tested and (used := _count(program, root, mask, column, code)):
                     found[column.detail.column, code] = used
-    return [{"column": column, "value": code, "count": used} for (column, code), used in found.items()]
+    return [SuspectCode(column, float(code), used) for (column, code), used in found.items()]
 
 
 def _uses(program: Program) -> Iterator[tuple[Node, Node]]:
@@ -77,7 +77,7 @@ def _count(program: Program, root: Node, mask: Node, column: Node, code: float) 
     return int(holds.reshape(len(holds), -1).any(axis=1).sum())
 
 
-def code_warnings(program: Program, suspects: list[dict[str, Any]]) -> Iterator[Diagnostic]:
+def code_warnings(program: Program, suspects: list[SuspectCode]) -> Iterator[Diagnostic]:
     names = names_in(program.model, likelihood_parts(program.model))
     for suspect in suspects:
         column, value = suspect["column"], f"{suspect['value']:.0f}"

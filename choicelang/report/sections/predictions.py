@@ -4,9 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from choicelang.report.table import Cell, Table, decimals
-
-_TITLES = {"parameters": "parameters", "derived": "derived", "wtp": "willingness to pay", "surplus": "surplus"}
+from choicelang.report.table import Table, decimals
 
 
 def shares_table(shares: dict[str, dict[str, float]]) -> Table:
@@ -33,21 +31,3 @@ def elasticity_tables(frame: pl.DataFrame) -> list[Table]:
 
 def _lever(column: Any, of: Any, level: Any) -> str:
     return column + (f"[{level}]" if level else "") + (f" of {of}" if of else "")
-
-
-def bootstrap_tables(summary: dict[str, Any]) -> list[Table]:
-    notes = [f"Percentile intervals from {summary['replicates']:,} resamples of {summary['resampled']}."]
-    if summary["failed"]:
-        notes.append(f"{summary['failed']:,} did not converge and are left out, so the intervals may be too narrow.")
-    headers = ("Name", "Estimate", "Std. error", "95% low", "95% high")
-    return [
-        Table(f"Bootstrap: {title}", headers, [*map(_row, summary[key].items())], notes * (key == "parameters"))
-        for key, title in _TITLES.items()
-        if summary.get(key)
-    ]
-
-
-def _row(item: tuple[str, dict[str, Any]]) -> tuple[Cell, ...]:
-    name, entry = item
-    centre = (f"{name}, median", entry["median"]) if "median" in entry else (name, entry["estimate"])
-    return *centre, entry["se"], entry["low"], entry["high"]

@@ -1,45 +1,44 @@
 """The tables that describe a sample."""
 
-from typing import Any
-
 from choicelang.report.table import Cell, Table, decimals
+from choicelang.runtime.results.sample import AnswerCounts, ChoiceCounts, KeptRows, SampleSummary
 
 
-def sample_tables(sample: dict[str, Any]) -> list[Table]:
-    return [_overview(sample), *map(_choices, sample["choices"]), *map(_answers, sample["answers"])]
+def sample_tables(sample: SampleSummary) -> list[Table]:
+    return [_overview(sample), *map(_choices, sample.choices), *map(_answers, sample.answers)]
 
 
-def _overview(sample: dict[str, Any]) -> Table:
-    lengths = sample["tasks_per_person"]
-    spread = f"{lengths['fewest']:,} to {lengths['most']:,}, mean {lengths['mean']:.1f}"
+def _overview(sample: SampleSummary) -> Table:
+    lengths = sample.tasks_per_person
+    spread = f"{lengths.fewest:,} to {lengths.most:,}, mean {lengths.mean:.1f}"
     rows: list[tuple[str, Cell]] = [
-        *((f"keep, line {keep['line']}", f"{dropped(keep)}: {keep['condition']}") for keep in sample["keeps"]),
-        ("Rows", sample["rows"]),
-        ("People", sample["people"]),
-        ("Tasks", sample["tasks"]),
-        ("Tasks per person", lengths["most"] if lengths["fewest"] == lengths["most"] else spread),
+        *((f"keep, line {keep.line}", f"{dropped(keep)}: {keep.condition}") for keep in sample.keeps),
+        ("Rows", sample.rows),
+        ("People", sample.people),
+        ("Tasks", sample.tasks),
+        ("Tasks per person", lengths.most if lengths.fewest == lengths.most else spread),
     ]
-    for code in sample["suspect_codes"]:
-        rows.append(("Missing code?", f"{code['value']:.0f} in {code['column']}, in {code['count']:,} of the tasks"))
-    return Table(f"Sample from {sample['name']}", (), rows, sample["notes"])
+    for code in sample.suspect_codes:
+        rows.append(("Missing code?", f"{code.value:.0f} in {code.column}, in {code.count:,} of the tasks"))
+    return Table(f"Sample from {sample.name}", (), rows, sample.notes)
 
 
-def dropped(keep: dict[str, Any]) -> str:
-    return f"dropped {keep['rows_before'] - keep['rows_after']:,} of {keep['rows_before']:,} rows"
+def dropped(keep: KeptRows) -> str:
+    return f"dropped {keep.rows_before - keep.rows_after:,} of {keep.rows_before:,} rows"
 
 
-def _choices(choices: dict[str, Any]) -> Table:
+def _choices(choices: ChoiceCounts) -> Table:
     rows: list[tuple[Cell, ...]] = [
-        (label, found["offered"], found["chosen"], decimals(found["share"], 3), found["always_chosen_by"])
-        for label, found in choices["alternatives"].items()
+        (label, found.offered, found.chosen, decimals(found.share, 3), found.always_chosen_by)
+        for label, found in choices.alternatives.items()
     ]
     headers = ("Alternative", "On offer", "Chosen", "Share", "People who always choose it")
     width = len(headers) - (rows[0][-1] is None)
-    return Table(f"Choices in {choices['name']}", headers[:width], [row[:width] for row in rows])
+    return Table(f"Choices in {choices.name}", headers[:width], [row[:width] for row in rows])
 
 
-def _answers(answers: dict[str, Any]) -> Table:
-    levels, total = answers["levels"] or {"any": answers["answered"]}, answers["answered"] or 1
+def _answers(answers: AnswerCounts) -> Table:
+    levels, total = answers.levels or {"any": answers.answered}, answers.answered or 1
     rows: list[tuple[Cell, ...]] = [(level, count, decimals(count / total, 3)) for level, count in levels.items()]
-    rows += [("no answer", answers["blank"], None)] * bool(answers["blank"])
-    return Table(f"Answers to {answers['name']}", ("Answer", "Count", "Share"), rows)
+    rows += [("no answer", answers.blank, None)] * bool(answers.blank)
+    return Table(f"Answers to {answers.name}", ("Answer", "Count", "Share"), rows)

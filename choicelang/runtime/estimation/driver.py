@@ -14,7 +14,8 @@ from threadpoolctl import threadpool_limits
 from choicelang.dsl.settings import Settings
 from choicelang.runtime.estimation.classes import class_probabilities, empty_classes, relative_entropy
 from choicelang.runtime.estimation.coordinates import Coordinates
-from choicelang.runtime.estimation.covariance import covariances
+from choicelang.runtime.estimation.covariance import SamplingDesign, bhhh_covariance, robust_covariance
+from choicelang.runtime.estimation.curvature import spectrum
 from choicelang.runtime.estimation.estimates import Estimates
 from choicelang.runtime.estimation.objective import Objective, Position, Tally, silent
 from choicelang.runtime.estimation.optimiser import Memory, climb, distance
@@ -22,7 +23,7 @@ from choicelang.runtime.estimation.search import explore, search, times_at_best
 from choicelang.runtime.estimation.smoothing import chosen_smoothings, first_smoothings, penalised, smooths
 from choicelang.runtime.estimation.starts import require_defined, single_points
 from choicelang.runtime.estimation.summit import hessian_reach, summit
-from choicelang.runtime.estimation.verdict import Summit
+from choicelang.runtime.estimation.verdict import SINGULAR, Summit
 from choicelang.runtime.integration import Integration, integration_for
 from choicelang.runtime.integration.pool import mean_count
 from choicelang.runtime.integration.sequences import Floats
@@ -102,6 +103,23 @@ def _refine(objective: Objective, integration: Integration, x: Floats, memory: M
     return replace(found, reason="the estimates move each time that the draws are centred on them, so more are needed")
 
 
+def _covariances(objective: Objective, found: Summit) -> tuple[Floats | None, Floats | None, Floats | None]:
+    """From the Hessian, from BHHH, and the sandwich."""
+    if found.reason:
+        return None, None, None
+    likelihood, position, index = objective.likelihood, found.position, np.flatnonzero(found.interior)
+    scale, values, vectors = spectrum(found.hessian[np.ix_(index, index)])
+    if (values < SINGULAR).any():
+        return None, None, None
+    jacobian = np.eye(len(position.x)) if position.jacobian is None else position.jacobian
+    root = jacobian[:, index] @ (vectors / np.sqrt(values) / scale[:, None])
+    inverse = root @ root.T
+    design = SamplingDesign(likelihood.weights, likelihood.frequencies, likelihood.clusters)
+    penalty = None if objective.penalty is None else jacobian @ objective.penalty @ jacobian.T  # a rotation
+    bhhh = bhhh_covariance(inverse, position.scores, design, penalty)
+    return inverse, bhhh, robust_covariance(inverse, position.scores, design)
+
+
 def _estimates(
     objective: Objective,
     integration: Integration,
@@ -112,7 +130,7 @@ def _estimates(
 ) -> Estimates:
     likelihood, position, points = objective.likelihood, found.position, found.position.points
     loglik = float(objective.importance @ position.loglik)
-    covariance, bhhh, robust = covariances(objective, found)
+    covariance, bhhh, robust = _covariances(objective, found)
     probabilities = class_probabilities(likelihood, position.theta, points)
     at_bound = objective.coordinates.free & ~found.interior
     logliks = logliks if len(logliks) > 1 else [loglik]

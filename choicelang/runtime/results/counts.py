@@ -38,7 +38,7 @@ def sample_size(problem: Problem) -> SampleSize:
         clusters = np.count_nonzero(np.bincount(likelihood.clusters[informative]))
     return SampleSize(
         people=count(frequencies.sum()),
-        tasks=count(frequencies @ tasks if tasks.any() else frequencies.sum()),
+        tasks=count(float(frequencies @ tasks) if tasks.any() else frequencies.sum()),
         clusters=count(clusters),
         most_tasks=int(tasks[informative].max(initial=0)),
     )

@@ -31,7 +31,7 @@ def degrees_of_freedom(errors: str, size: SampleSize) -> float | None:
 
 
 def covariances(problem: Problem, estimates: Estimates, size: SampleSize, corrected: bool) -> Covariances:
-    """Gather the fit's covariances. The jackknife costs an evaluation for each parameter, so only `corrected` has it."""
+    """Gather the fit's covariances. Only `corrected` adds the jackknife, at an evaluation for each parameter."""
     likelihood = problem.likelihood
     hessian = estimates.covariance
     robust = estimates.covariance_robust if size.clusters > 1 else None
