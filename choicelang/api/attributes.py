@@ -16,7 +16,7 @@ class _FromResult(Generic[Value]):
         self._read = read
 
     def __get__(self, fit: "ResultAttributes", owner: type) -> Value:
-        return self if fit is None else self._read(fit.result)  # type: ignore[return-value]
+        return self if fit is None else self._read(fit.result)
 
     def __set__(self, fit: "ResultAttributes", value: Value) -> None:
         raise AttributeError("a fit cannot be changed")

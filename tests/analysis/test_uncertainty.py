@@ -39,7 +39,7 @@ def test_draws_have_the_covariance_of_the_estimates():
 def test_draws_stay_valid_however_wide_the_errors():
     head = "param k = 0.1 fixed\nparam m between 0 and 2\nrandom b ~ normal(m)\nrandom c ~ normal\ncorrelate b, c"
     result = fitted(head + "\nderive d = k", wide_panel(200, 6, spreads=(0.8, 0.8))).result
-    wide = replace(result, covariances={"hessian": 400 * result.covariance})
+    wide = replace(result, covariances=replace(result.covariances, robust=400 * result.covariance))
     draws = dict(zip(result.parameters, krinsky_robb(wide, 2000, 0).T, strict=True))
     assert (draws["k"] == 0.1).all()
     for name, low, high in (("m", 0, 2), ("b.sd", 0, np.inf), ("corr[b,c]", -1, 1)):

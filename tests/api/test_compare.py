@@ -77,7 +77,8 @@ def test_likelihood_ratio_finds_nesting_whatever_the_names(small, large, df, bou
     (test,) = found.tests
     statistic = 2 * (fit(large).loglik - fit(small).loglik)
     assert (test.test, test.df, test.statistic) == ("likelihood ratio", df, pytest.approx(statistic))
-    assert test.p == pytest.approx(stats.chi2.sf(statistic, df) / (2 if boundary and df == 1 else 1), rel=1e-9, abs=0)
+    p = stats.chi2.sf(statistic / test.design_effect, df) / (2 if boundary and df == 1 else 1)
+    assert test.p == pytest.approx(p, rel=1e-9, abs=0)
     assert any("boundary" in note for note in test.notes) == boundary
     assert [refusal.test for refusal in found.refused] == ["Ben-Akiva-Swait", "Vuong"]
 

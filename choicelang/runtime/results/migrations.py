@@ -8,6 +8,10 @@ Json = dict[str, Any]
 
 def _from_version_1(document: Json) -> Json:
     """Version 1 used robust errors only with weights, and never corrected for few clusters."""
+    if "stack" in (text := document["model"]["text"]):
+        from choicelang.dsl.upgrade import with_explicit_keys
+
+        document = document | {"model": document["model"] | {"text": with_explicit_keys(text)}}
     return document | {"errors": "robust" if document["weighted"] else "hessian", "degrees_of_freedom": None}
 
 
