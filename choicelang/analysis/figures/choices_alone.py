@@ -9,7 +9,6 @@ from choicelang.compiler.lowering.program import Program, lower
 from choicelang.dsl.settings import Settings
 from choicelang.runtime.integration import integration_for
 from choicelang.runtime.likelihood import Likelihood
-from choicelang.runtime.results.recording import null_logliks
 
 
 def choices_alone(fitted: Fitted) -> tuple[Program, Likelihood, Settings]:
@@ -24,6 +23,6 @@ def figures(fitted: Fitted) -> dict[str, Any]:
     importance = likelihood.weights * likelihood.frequencies
     # The fit's own points follow posteriors that know the measures, and are too narrow for the choices alone.
     points = integration_for(likelihood, settings).accurate(theta)
-    loglik, null = importance @ likelihood.evaluate(theta, points)[0], null_logliks(program)
+    loglik, null = importance @ likelihood.evaluate(theta, points)[0], program.null_logliks()
     chance = None if null is None else importance @ null
     return {"loglik_choices": loglik, "rho_squared_choices": 1 - loglik / chance if chance else None}

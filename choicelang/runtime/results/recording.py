@@ -1,11 +1,5 @@
 """From the driver's estimates to a result."""
 
-import math
-
-from choicelang.compiler.graph.algebra import missing, negation, total, where
-from choicelang.compiler.graph.interpreter import evaluate
-from choicelang.compiler.graph.node import PERSON, TASK, Array, add
-from choicelang.compiler.lowering.program import Program
 from choicelang.runtime.estimation import Estimates
 from choicelang.runtime.problem import Problem
 from choicelang.runtime.results.constraints import constraints
@@ -22,7 +16,7 @@ def record(problem: Problem, estimates: Estimates, origin: Origin, sample: Sampl
     size = sample_size(problem)
     errors = kind_of_errors(problem, size)
     freedom = degrees_of_freedom(errors, size)
-    null = null_logliks(problem.program)
+    null = problem.program.null_logliks()
     penalised = sum(len(penalty.parameters) for penalty in parameters.penalties)
     effective = sum(found.edf for found in estimates.smooths.values())
     untested = Result(
@@ -32,7 +26,7 @@ def record(problem: Problem, estimates: Estimates, origin: Origin, sample: Sampl
         converged=estimates.converged,
         reason=estimates.reason,
         loglik=estimates.loglik,
-        loglik_null=None if null is None else float(likelihood.weights * likelihood.frequencies @ null),
+        loglik_null=None if null is None else float(likelihood.importance @ null),
         n_persons=size.people,
         n_tasks=size.tasks,
         n_parameters=sum(not item.fixed for item in parameters.items) - penalised + effective,
@@ -66,14 +60,3 @@ def _simulation(problem: Problem, estimates: Estimates) -> SimulationSummary | N
         return None
     task_draws = task_axis.size if task_axis else None
     return SimulationSummary(estimates.scheme, round(estimates.draws), estimates.loglik_error, task_draws)
-
-
-def null_logliks(program: Program) -> Array | None:
-    """Each person's log-likelihood with all answers equally likely. None if there are measures or amounts."""
-    if any(answer.level is PERSON or answer.family.kind not in ("binary", "ordered") for answer in program.answers):
-        return None
-    terms = [where(block.asked, block.log_chance(), 0) for block in program.blocks]
-    for answer in program.answers:
-        levels = len(answer.scale.levels) if answer.scale else 2
-        terms.append(where(answer.asked, -math.log(levels) * negation(missing(answer.observed())), 0))
-    return evaluate(total(TASK, add(*terms)), program.data.panel, (PERSON,))
