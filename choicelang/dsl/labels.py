@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from decimal import Decimal
 from hashlib import blake2b
 
@@ -20,7 +21,7 @@ def is_number(text: str) -> bool:
 
 def label_text(text: str) -> str:
     """The form in which a label is shown and compared: `1.0`, `01` and ` 1` are all `1`."""
-    text = text.strip()
+    text = unicodedata.normalize("NFC", text.strip())
     if not is_number(text):
         return text
     value = float(text)
@@ -32,7 +33,7 @@ def label_text(text: str) -> str:
 
 def label_value(text: str) -> float:
     """The float that stands for a label in comparisons. Text lands far from any number in real data."""
-    text = text.strip()
+    text = unicodedata.normalize("NFC", text.strip())
     if is_number(text):
         return float(text)
     if text.lower() in TRUTHS:

@@ -54,6 +54,8 @@ def latex_character(char: str) -> str:
         return rf"\ensuremath{{{formula}}}"
     if (kind := unicodedata.decomposition(char).partition(" ")[0]).startswith("<"):  # a form of other characters
         plain = "".join(map(latex_character, unicodedata.normalize("NFKC", char)))
+        if kind == "<fraction>":  # or 1⅓ would read as 11/3
+            return r"\textsuperscript{{{}}}/\textsubscript{{{}}}".format(*plain.split("/"))
         return f"{_SCRIPTS[kind]}{{{plain}}}" if kind in _SCRIPTS else plain
     return char
 

@@ -135,6 +135,21 @@ def test_latex_compiles(folder, report):
     assert subprocess.run(command, cwd=folder, capture_output=True).returncode == 0
 
 
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="there is no pdflatex on the PATH")
+def test_any_label_compiles(tmp_path):
+    blocks = [(0xA1, 0x17F), (0x386, 0x3CE), (0x2070, 0x209C), (0x2150, 0x215F), (0x2190, 0x22FF), (0x6771, 0x6772)]
+    labels = [" ".join(map(chr, range(first, last + 1))) for first, last in blocks]
+    choicelang.Document("Labels", labels).save(tmp_path / "r.tex")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-draftmode", "r.tex"]
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0
+
+
+def test_greek_signs_and_subscripts_need_no_special_font():
+    text = choicelang.Document("", ["Ζώνη CO₂ ≥ 1⅓"]).to_latex()
+    assert text.isascii()
+    assert r"CO\textsubscript{2} \ensuremath{\geq} 1\textsuperscript{1}/\textsubscript{3}" in text
+
+
 def test_without_its_data_a_result_loses_only_what_needs_them(folder, tmp_path):
     shutil.copy(folder / "m.json", tmp_path)
     assert CliRunner().invoke(choice, ["report", str(tmp_path / "m.json")]).exit_code == 0

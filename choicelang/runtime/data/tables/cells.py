@@ -75,7 +75,7 @@ def clean(cells: pl.Series, notation: Notation = PLAIN) -> tuple[pl.Series, bool
     # Through text, a single-precision 0.1 becomes the 0.1 that a model compares it with.
     cells = cells.cast(pl.String)
     distinct = cells.unique().drop_nulls()
-    texts = distinct.str.strip_chars().str.replace(ESCAPED_FORMULA, "$1")
+    texts = distinct.str.strip_chars().str.normalize("NFC").str.replace(ESCAPED_FORMULA, "$1")
     texts = texts.set(texts.str.to_lowercase().is_in(BLANKS), None)
     doubtful = False
     if texts.str.contains(f"[0-9][.,{_GAPS}][0-9]|^[−,]|{CURRENCY}").any():

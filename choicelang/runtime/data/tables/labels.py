@@ -95,10 +95,11 @@ def _text_labels(cells: pl.Series) -> Labels:
 
 
 def two_spellings(texts: Sequence[str]) -> tuple[int, int] | None:
-    """The positions of two distinct labels that differ only in letter case, spacing or how an accent is encoded."""
+    """The positions of two distinct labels that differ only in letter case, spacing, width or a closing full stop."""
     if isinstance(texts, NumberTexts):
         return None
-    folded = pl.Series(texts, dtype=pl.String).str.normalize("NFC").str.to_lowercase().str.replace_all(r"\s+", " ")
+    folded = pl.Series(texts, dtype=pl.String).str.normalize("NFKC").str.to_lowercase()
+    folded = folded.str.replace_all(r"\s+", " ").str.replace_all(r"[\p{Cc}\p{Cf}]|\.$", "")
     if not (repeated := folded.is_duplicated()).any():
         return None
     first, second = (folded == folded.filter(repeated)[0]).arg_true()[:2]

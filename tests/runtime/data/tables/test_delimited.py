@@ -54,6 +54,7 @@ SAME = {
     "subtotal in an unread column": CLEAN.replace("\n3", "\n,,1201.5,b Total\n3"),
     "bare subtotal": CLEAN.replace("\n3", "\n,,1201.5,\n3"),
     "starts as zlib does": "".join(f"x^2,{line}\n" for line in CLEAN.splitlines()),
+    "decomposed accent": CLEAN.replace("é", "e\u0301"),
     "footnote": CLEAN + "\nSource: our survey, 2020\n",
     "qualtrics": CLEAN.replace("note\n", "note\n" + QUALTRICS),
 }

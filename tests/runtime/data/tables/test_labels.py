@@ -68,7 +68,7 @@ def test_codes_that_were_changed_under_their_labels(load):
         load("", "group", replacement=frame)
 
 
-@pytest.mark.parametrize(("usual", "rare"), [("air", "Air"), ("by air", "by  air"), ("caf\u00e9", "cafe\u0301")])
+@pytest.mark.parametrize(("usual", "rare"), [("air", "Air"), ("by air", "by  air"), ("air", "air."), ("air", "ａｉｒ")])
 def test_two_spellings_of_a_label(load, usual, rare):
     files = {"a.csv": f"id,mode\n1,{usual}\n2,bus\n3,{rare}\n4,{usual}\n"}
     with pytest.raises(ChoiceError, match=f"row 4, column `mode` holds `{rare}`, but other rows hold `{usual}`"):
