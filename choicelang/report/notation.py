@@ -195,7 +195,7 @@ class Notation:
             case "partial", [above, below]:
                 mathml = "<mfrac><mrow><mi>∂</mi>{}</mrow><mrow><mi>∂</mi>{}</mrow></mfrac>"
                 latex = r"\frac{{\partial {}}}{{\partial {}}}"
-                return _form("d {} / d {}", latex, mathml, self.math(above), self.math(below))
+                return _form("d {} / d {}", latex, mathml, self._inside(above, "atom"), self.math(below))
         arguments = [
             _row([_word(argument.name.text), _sign("="), self.math(value)]) if argument.name else self.math(value)
             for argument, value in zip(call.arguments, values, strict=True)

@@ -1,120 +1,175 @@
-"""SymPy's derivatives of a model's equations. Each name is a symbol, so the chain rule joins them."""
+"""The derivatives of a model's equations, by the compiler's own table of operators.
 
+An equation becomes a graph in which each name is a leaf. That is differentiated, and written as an expression again.
+"""
+
+from collections import Counter
 from collections.abc import Iterator
 from functools import reduce
-from typing import Any
-
-import sympy
 
 from choicelang.analysis.explanation.names import Names
-from choicelang.analysis.explanation.trees import Equation, call, key, names_in, number, operation
+from choicelang.analysis.explanation.trees import Equation, call, key, name, names_in, number, operation
+from choicelang.compiler.graph.algebra import apply, where
+from choicelang.compiler.graph.node import ONE, ZERO, Node, add, constant, leaf, multiply
+from choicelang.compiler.graph.operators import OPERATORS
+from choicelang.compiler.graph.terms import derived
 from choicelang.compiler.lowering.functions import FUNCTIONS
 from choicelang.compiler.models.arguments import Slot, bind
+from choicelang.compiler.passes.derivatives import as_graph
+from choicelang.compiler.passes.tangent import tangent
 from choicelang.dsl import syntax
 from choicelang.dsl.syntax import Expression
 
-
-class phi(sympy.Function):
-    """The standard normal density."""
-
-
-class Phi(sympy.Function):
-    def fdiff(self, argindex: int = 1) -> Any:
-        return phi(self.args[0])
-
-
-class logistic(sympy.Function):
-    def fdiff(self, argindex: int = 1) -> Any:
-        return self * (1 - self)
-
-
-_FORMULAS = {
-    "exp": sympy.exp,
-    "log": sympy.log,
-    "sqrt": sympy.sqrt,
-    "Phi": Phi,
-    "logistic": logistic,
-    "boxcox": lambda x, power: (x**power - 1) / power,
+_FUNCTIONS = {function: FUNCTIONS[function][0] for function in ("exp", "log", "sqrt", "abs", "Phi", "logistic")} | {
+    # The kernel's has a series beside this formula, for a power near zero.
+    "boxcox": lambda x, power: (apply("power", x, power) - 1) / power
 }
+_SIGNS = {"power": "^", "less": "<", "at_most": "<=", "equal": "=="}
 
 
 def derivatives(equation: Equation, names: Names) -> Iterator[Equation]:
     """One for each estimated name on the right side, unless it is zero."""
-    symbols = _Symbols(names)
-    formula = symbols.formula(equation.right)
-    for name in {key(name): name for name in names_in(equation.right) if name.text in names}.values():
-        if (slope := formula.diff(symbols.symbol(name))) != 0:
-            yield Equation(call("partial", equation.left, name), symbols.expression(slope))
+    translation = _Translation()
+    graph = translation.graph(equation.right, names)
+    for found in {key(found): found for found in names_in(equation.right) if found.text in names}.values():
+        slope = tangent(graph, {translation.leaf(found): ONE})
+        if _terms(slope, translation.meanings):
+            yield Equation(call("partial", equation.left, found), translation.expression(slope))
 
 
-class _Symbols:
-    """Whatever has no slope, such as a term of data alone, is one symbol that keeps its own form."""
+def operator_formulas(op: str) -> tuple[Expression, dict[str, Expression]]:
+    """The value of an operator, and its derivative by each argument that is not held."""
+    operator = OPERATORS[op]
+    terms = derived(op)
+    translation = _Translation()
+    args = [translation.leaf(name(argument)) for argument in operator.arguments]
+    slopes = {
+        argument: translation.expression(as_graph(terms.partials[at], args))
+        for at, argument in enumerate(operator.arguments)
+        if at not in operator.held
+    }
+    return translation.expression(as_graph(terms.value, args)), slopes
 
-    def __init__(self, names: Names) -> None:
-        self.names = names
-        self.symbols: dict[object, Any] = {}
-        self.meanings: dict[Any, Expression] = {}
 
-    def symbol(self, expression: Expression) -> Any:
+def operator_derivatives() -> Iterator[Equation]:
+    """The derivatives of each operator that computes something. `log_factor` would repeat `log`."""
+    for op in OPERATORS:
+        value, slopes = operator_formulas(op)
+        if not isinstance(value, syntax.Name) and op != "log_factor":
+            yield from (Equation(call("partial", value, name(argument)), slope) for argument, slope in slopes.items())
+
+
+class _Translation:
+    """Between expressions and graphs. A node that came from an expression is written as the user wrote it."""
+
+    def __init__(self) -> None:
+        self._leaves: dict[object, Node] = {}
+        self.meanings: dict[Node, Expression] = {}
+
+    def leaf(self, expression: Expression) -> Node:
+        """The node for a name, or for anything else that is not looked into."""
         identity = key(expression) if isinstance(expression, syntax.Name) else expression
-        if identity not in self.symbols:
-            self.symbols[identity] = sympy.Symbol(f"x{len(self.symbols):06}")  # SymPy sorts terms by these names
-            self.meanings[self.symbols[identity]] = expression
-        return self.symbols[identity]
+        if identity not in self._leaves:
+            self._leaves[identity] = self._meaning(leaf("input", f"symbol{len(self._leaves)}"), expression)
+        return self._leaves[identity]
 
-    def formula(self, expression: Expression) -> Any:
-        inverse = isinstance(expression, syntax.Operation) and expression.operator in ("inverse", "neg")
-        if isinstance(expression, syntax.Number) and expression.value.is_integer() and 0 < abs(expression.value) <= 2:
-            return sympy.Integer(int(expression.value))  # larger ones stay symbols, so `9^9^9` is never computed
-        if not inverse and not any(name.text in self.names for name in names_in(expression)):
-            return self.symbol(expression)
+    def _meaning(self, node: Node, expression: Expression) -> Node:
+        if node.op not in ("constant", "multiply"):
+            self.meanings.setdefault(node, expression)
+        return node
+
+    def graph(self, expression: Expression, estimated: Names) -> Node:
+        def graphs(*parts: Expression) -> list[Node]:
+            return [self.graph(part, estimated) for part in parts]
+
         match expression:
+            case syntax.Number(value=value):
+                return constant(value)
+            case syntax.Operation(operator="inverse", operands=(syntax.Number() as divisor,)):
+                return 1 / self.leaf(divisor)  # so that `/ 60` does not become `* 0.0167`
+            case syntax.Operation(operator="inverse", operands=(divisor,)):
+                return 1 / self.graph(divisor, estimated)
+            case syntax.Operation(operator="neg", operands=(operand,)):
+                return -self.graph(operand, estimated)
+            case _ if not any(found.text in estimated for found in names_in(expression)):
+                return self.leaf(expression)
+            case syntax.Operation(operator="*", operands=operands):
+                return reduce(multiply, graphs(*operands))
+            case syntax.Operation(operator="+", operands=operands):
+                node = add(*graphs(*operands))
+            case syntax.Operation(operator="^", operands=operands):
+                node = apply("power", *graphs(*operands))
             case syntax.Operation(operator="if", operands=(condition, then, otherwise)):
-                return sympy.Piecewise((self.formula(then), self.symbol(condition)), (self.formula(otherwise), True))
-            case syntax.Operation(operator="+" | "*" | "neg" | "inverse" | "^" as operator, operands=operands):
-                forms = {
-                    "+": sympy.Add,
-                    "*": sympy.Mul,
-                    "^": sympy.Pow,
-                    "neg": lambda x: -x,
-                    "inverse": lambda x: 1 / x,
-                }
-                return forms[operator](*map(self.formula, operands))
-            case syntax.Call(function=syntax.Word(text=function)) if function in _FORMULAS:
+                node = where(self.leaf(condition), *graphs(then, otherwise))
+            case syntax.Call(function=syntax.Word(text=function)) if function in _FUNCTIONS:
                 slots = [Slot(argument, required=True) for argument in FUNCTIONS[function][1] or ()]
                 given = bind(expression, slots)
-                return _FORMULAS[function](*(self.formula(given[slot.name]) for slot in slots))
-            case syntax.Call(function=syntax.Word(text="min" | "max" | "abs" as function), arguments=(_, *_)):
+                node = _FUNCTIONS[function](*graphs(*(given[slot.name] for slot in slots)))  # type: ignore[assignment]
+            case syntax.Call(function=syntax.Word(text="min" | "max" as function), arguments=(_, *_)):
                 values = [argument.value for argument in expression.arguments]
-                values += [operation("neg", values[0])] * (function == "abs")
-                return reduce(
-                    lambda rest, at: self._extreme(function, values, at, rest),
-                    range(1, len(values)),
-                    self.formula(values[0]),
-                )
-        return self.symbol(expression)
+                node, *others = graphs(*values)
+                for count, other in enumerate(others, 2):
+                    node = self._meaning(FUNCTIONS[function][0](node, other), call(function, *values[:count]))  # type: ignore[arg-type]
+            case _:
+                return self.leaf(expression)
+        return self._meaning(node, expression)
 
-    def _extreme(self, function: str, values: list[Expression], at: int, earlier: Any) -> Any:
-        before = values[0] if at == 1 else call(function, *values[:at])
-        wins = operation("<" if function == "min" else ">", values[at], before)
-        return sympy.Piecewise((self.formula(values[at]), self.symbol(wins)), (earlier, True))
+    def expression(self, node: Node) -> Expression:
+        terms = _terms(node, self.meanings)
+        return operation("+", *(self._product(coefficient, powers) for powers, coefficient in terms))
 
-    def expression(self, formula: Any) -> Expression:
-        if formula in self.meanings:
-            return self.meanings[formula]
-        if formula.is_Number or formula.is_NumberSymbol:
-            return operation("neg", number(-float(formula))) if formula.is_negative else number(float(formula))
-        if isinstance(formula, sympy.Piecewise):
-            *cases, (last, _) = formula.args
-            result = self.expression(last)
-            for value, condition in reversed(cases):
-                result = operation("if", self.expression(condition), self.expression(value), result)
-            return result
-        if formula.is_Mul and formula.could_extract_minus_sign():
-            return operation("neg", self.expression(-formula))
-        if formula.is_Pow and formula.exp.is_Number and formula.exp < 0:
-            return operation("inverse", self.expression(formula.base**-formula.exp))
-        parts = [self.expression(arg) for arg in formula.args]
-        operators = {sympy.Add: "+", sympy.Mul: "*", sympy.Pow: "^", sympy.And: "and", sympy.Or: "or", sympy.Not: "not"}
-        kind = type(formula)
-        return operation(operators[kind], *parts) if kind in operators else call(kind.__name__, *parts)
+    def _product(self, coefficient: float, powers: Counter[Node]) -> Expression:
+        parts: list[Expression] = [] if abs(coefficient) == 1 else [number(abs(coefficient))]
+        for base, power in powers.items():
+            part = self._factor(base) if abs(power) == 1 else operation("^", self._factor(base), number(abs(power)))
+            parts.append(part if power > 0 else operation("inverse", part))
+        return operation("neg", operation("*", *parts)) if coefficient < 0 else operation("*", *parts)
+
+    def _factor(self, node: Node) -> Expression:
+        if node in self.meanings:
+            return self.meanings[node]
+        match node.op:
+            case "add" | "multiply" | "divide" | "constant":
+                return self.expression(node)
+            case "log1p":
+                return call("log", operation("+", number(1), self.expression(node.args[0])))
+            case "normal_density" | "normal_tail":
+                x, scale = node.args
+                is_tail = node.op == "normal_tail"
+                shown = call("Phi" if is_tail else "phi", self.expression(-x if is_tail or x.args else x))
+                return shown if scale is ZERO else operation("*", call("exp", self.expression(scale)), shown)
+        args = [self.expression(arg) for arg in node.args]
+        if node.op == "where":
+            return operation("if", *args)
+        return operation(_SIGNS[node.op], *args) if node.op in _SIGNS else call(node.op, *args)
+
+
+def _terms(node: Node, meanings: dict[Node, Expression]) -> list[tuple[Counter[Node], float]]:
+    """A node as a sum of coefficients times powers of factors, with like terms collected and zeros left out."""
+    factors: dict[frozenset, Counter[Node]] = {}
+    coefficients: dict[frozenset, float] = {}
+    for term in node.args if node.op == "add" and node not in meanings else (node,):
+        coefficient, powers = _factored(term, meanings)
+        powers = Counter({base: power for base, power in powers.items() if power})
+        identity = frozenset(powers.items())
+        factors.setdefault(identity, powers)
+        coefficients[identity] = coefficients.get(identity, 0) + coefficient
+    return [(factors[identity], coefficient) for identity, coefficient in coefficients.items() if coefficient]
+
+
+def _factored(node: Node, meanings: dict[Node, Expression]) -> tuple[float, Counter[Node]]:
+    if node.op == "constant":
+        return node.detail, Counter()
+    if node.op == "multiply":
+        (left, powers), (right, others) = (_factored(arg, meanings) for arg in node.args)
+        powers.update(others)
+        return left * right, powers
+    if node.op == "divide" and node not in meanings:
+        coefficient, powers = _factored(node.args[0], meanings)
+        powers.subtract([node.args[1]])
+        return coefficient, powers
+    if node.op == "where" and node.args[2] is ZERO and node not in meanings:
+        coefficient, powers = _factored(node.args[1], meanings)
+        if powers[node.args[0]] > 0:  # a multiple of the test, which is zero anyway where the test is
+            return coefficient, powers
+    return 1, Counter([node])
