@@ -47,7 +47,7 @@ def overlap(names: Collection[str], others: Collection[str]) -> bool:
 def answer_columns(model: CheckedModel) -> set[str]:
     """The columns that hold answers, or from which nothing but answers is worked out. They may hold `{alt}`."""
     answers: list[syntax.Syntax | None] = [column for block in model.choices for column in block.columns]
-    causes: list[syntax.Syntax | None] = [*model.roles.values(), model.formulas.get("membership")]
+    causes: list[syntax.Syntax | None] = [*model.roles.values(), *model.formulas.values()]
     for block in model.choices:
         causes += [block.when, block.rule, *block.body]
     for answer in model.answers:

@@ -1,14 +1,16 @@
 """A choice block's alternatives, and which of them each task chose."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from choicelang.compiler.graph.algebra import both, missing, negation, position, recode, where
+from choicelang.compiler.graph.algebra import both, equal, missing, negation, position, recode, where
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import ONE, TASK, Axis, Node, array
-from choicelang.compiler.lowering.dataset import at_level, first_column, first_where, settled
+from choicelang.compiler.lowering.dataset import Purpose, at_level, first_column, first_where, settled
 from choicelang.compiler.lowering.expressions import Context, Expressions
+from choicelang.compiler.lowering.generic import specific_part
+from choicelang.compiler.models.rules import Rule
 from choicelang.compiler.models.situation import Alternatives
 from choicelang.dsl import syntax
 from choicelang.dsl.checker import repeats
@@ -16,7 +18,8 @@ from choicelang.dsl.diagnostics import ChoiceError, did_you_mean, error, listed
 from choicelang.dsl.labels import label_text, label_value
 
 
-def find_alternatives(expressions: Expressions, block: syntax.Choice, asked: Node) -> Alternatives:
+def find_alternatives(expressions: Expressions, block: syntax.Choice, rule: Rule, asked: Node) -> Alternatives:
+    """The block's alternatives, and which of them each slot of each task holds."""
     data, model = expressions.data, expressions.model
     items = [item for line in block.body if isinstance(line, syntax.Alternatives) for item in line.items]
     codes = [item.code or item.label for item in items]
@@ -36,12 +39,46 @@ def find_alternatives(expressions: Expressions, block: syntax.Choice, asked: Nod
         return Alternatives(labels, spellings, axis, position(axis), positional=True)
     role = model.roles["alternative"]
     offered = both(asked, data.present)
+    if data.purpose is Purpose.FORECAST:
+        for label in _new_labels(expressions, block, rule, labels, spellings, offered):
+            spellings[label_value(label)] = len(labels)
+            labels += (label,)
     index = decoded(expressions, role, labels, spellings, offered, offered)
     places = np.nan_to_num(evaluate(index, data.panel, (TASK, data.slots)))
     if (places == places[0]).all():
         in_order = np.array_equal(places[0], np.arange(len(labels)))
         return Alternatives(labels, spellings, data.slots, array(places[0], (data.slots,)), data.present, in_order)
     return Alternatives(labels, spellings, data.slots, array(places, (TASK, data.slots)), data.present)
+
+
+def _new_labels(
+    expressions: Expressions,
+    block: syntax.Choice,
+    rule: Rule,
+    labels: Sequence[str],
+    known: Collection[float],
+    offered: Node,
+) -> list[str]:
+    """The alternatives of new data that the fit never saw. They are refused unless the block is generic."""
+    data, role = expressions.data, expressions.model.roles["alternative"]
+    codes = data.codes(role.text)
+    written = expressions.known(role, "an alternative", Context(as_label=True))
+    new = []
+    for label in data.labels(role.text, role.span):
+        if label_value(label) in known or codes.get(label) in known:
+            continue
+        if (at := first_where(data, both(offered, equal(written, label_value(label))))) is None:
+            continue
+        if reason := specific_part(expressions.model, block, rule):
+            message = f"`{label}` at {data.place(at)} is an alternative that the fit never saw, and {reason}"
+            raise error("unknown-choice", role.span, message, "correct its label, or drop its rows with `keep`")
+        if similar := [old for old in labels if old.casefold().split() == label.casefold().split()]:
+            message = (
+                f"`{label}` at {data.place(at)} and the fit's `{similar[0]}` differ only in letter case or spacing"
+            )
+            raise error("two-spellings", role.span, message, f"write it as `{similar[0]}`")
+        new.append(label)
+    return new
 
 
 def refuse_repeats(words: Sequence[syntax.Word], what: str) -> None:

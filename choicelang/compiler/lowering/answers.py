@@ -63,10 +63,11 @@ class Answer:
     def requirements(self, context: Context = PLAIN) -> list[Positive]:
         """What must be positive for the answer to have a distribution: its scales, and the gaps between thresholds."""
         span, scales = self.statement.family.span, [slot for slot in self.slots if slot.role is Role.SCALE]
+        unfit = f"`{self.name}` is not positive"
         crossed = f"the thresholds of `{self.name}` are out of order"
         return [
             *(
-                Positive(self._argument(slot, context), self.asked, span, f"`{self.name}.{slot.name}` is not positive")
+                Positive(self._argument(slot, context), self.asked, span, f"the {slot.name} of {unfit}")
                 for slot in scales
             ),
             *(Positive(high - low, self.asked, span, crossed) for low, high in pairwise(self._cuts(context))),

@@ -36,7 +36,7 @@ class Block:
         self.rule = find(call.function, all_rules(), "choice rule")
         self.given = bind(call, self.rule.slots)
         self.asked = task_mask(expressions, statement.when, PLAIN)
-        self.alternatives = alternatives = find_alternatives(expressions, statement, self.asked)
+        self.alternatives = alternatives = find_alternatives(expressions, statement, self.rule, self.asked)
         self._picks = Picks(expressions, statement, alternatives, self.rule)
         self.steps = self._picks.steps
         self._situations: dict[Context, Situation] = {}

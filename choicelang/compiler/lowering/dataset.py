@@ -66,11 +66,17 @@ class Dataset(Protocol):
 
     def labels(self, name: str, span: Span) -> Sequence[str]: ...
 
+    def labels_across(self, names: Sequence[str], span: Span) -> list[str]:
+        """The labels of several columns that hold one attribute, or an error if they spell one in two ways."""
+
     def codes(self, name: str) -> Mapping[str, float]:
         """The numbers behind a column's labels, where a Stata or SPSS file gives both."""
 
     def remember(self, key: str, find: Callable[[], Kept]) -> Kept:
         """Something learnt from the data at fitting time and saved with the fit, such as a column's levels."""
+
+    def record(self, key: str, value: object) -> None:
+        """Remember something about the model that is being fitted."""
 
     def recall(self, key: str) -> Any:
         """What is remembered under a key, or None."""

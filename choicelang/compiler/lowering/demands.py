@@ -66,6 +66,9 @@ def _blame(data: Dataset, node: Node, position: Position, spans: Mapping[Node, S
     if node.op == "recode" and column:
         message = f"`{data.cell(position, column)}` at {place} was not among the levels when the model was fitted"
         return error("new-level", span, message, "recode it, or drop such rows with `keep`")
+    if node.op == "recode":
+        message = f"the fit has no parameter for the level or alternative at {place}, since its data never needed one"
+        return error("new-level", span, message, "make it unavailable, or fit data in which it is on offer")
     if node.op in _FUNCTIONS:
         given = " and ".join(f"{value_at(data, arg, position):g}" for arg in args)
         message = f"{_FUNCTIONS[node.op]} of {given} has no finite value, at {place}"

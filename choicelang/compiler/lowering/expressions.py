@@ -1,5 +1,6 @@
 """From the syntax of an expression to its node."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -35,6 +36,13 @@ class Context:
         return replace(self, alternatives=alternatives, among=alternatives.everyone if among is None else among)
 
 
+class Compared(NamedTuple):
+    """What a subject such as `colour` holds in the data, and the texts that the model compares it with."""
+
+    labels: set[str]
+    texts: set[str]
+
+
 class Positive(NamedTuple):
     """A value that must be positive wherever `mask` holds, and what to say where it is not."""
 
@@ -56,6 +64,8 @@ class Expressions:
         self.spans: dict[Node, Span] = {}
         self.positive: list[Node] = []  # what must not start at zero
         self.requirements: list[Positive] = []
+        self.needed: list[tuple[Node, Node]] = []  # each value that is used, and the mask under which it is
+        self.compared: dict[str, Compared] = {}
         self.gaps: list[Node] = []  # between the sides of each `<`, `max` and the like
         self.variable: Callable[[str, Context], Node] | None = None
         self.task_draws: Axis | None = None  # the points of variables drawn in each task, if there are any
@@ -110,6 +120,8 @@ class Expressions:
         return node.detail
 
     def require(self, node: Node, span: Span, mask: Node = ONE) -> Node:
+        """Refuse a missing or undefined value of `node` wherever `mask` holds."""
+        self.needed.append((node, mask))
         demand(self.data, node, mask, self.spans, span)
         return node
 
@@ -180,7 +192,14 @@ class Expressions:
         if not (alternatives := context.alternatives):
             raise _no_alternative(f"`{owner}` has an entry for each alternative, and so", span)
         places = {label: at for at, label in enumerate(index.labels)}
-        return lookup(alternatives.index, [places.get(label, 0) for label in alternatives.labels])
+        if all(label in places for label in alternatives.labels):
+            return lookup(alternatives.index, [places[label] for label in alternatives.labels])
+        known = {float(at): places[label] for at, label in enumerate(alternatives.labels) if label in places}
+        return (
+            recode(alternatives.index, known)
+            if known
+            else lookup(alternatives.index, [math.nan] * len(alternatives.labels))
+        )
 
     def _unknown(self, name: str, span: Span) -> ChoiceError:
         known = [*self.data.names, *self.model.declared, *self.registry.families]

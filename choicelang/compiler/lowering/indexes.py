@@ -38,9 +38,7 @@ def _labels(expressions: Expressions, word: syntax.Word, choice_sets: Sequence[A
     names = [word.text.replace(ALT, label) for alternatives in choice_sets for label in alternatives.labels]
     columns = list(filter(data.has, dict.fromkeys(names))) if ALT in word.text else [word.text]
     expressions.column(next(iter(columns or names), word.text), word.span, Context(as_label=True))
-    labels = [label for column in columns for label in data.labels(column, word.span)]
-    labels = sorted(labels, key=label_order) if len(columns) > 1 else labels
-    return list({label_value(label): label for label in labels}.values())  # `YES` and `yes` are one answer
+    return data.labels_across(columns, word.span)
 
 
 def _values_of_let(expressions: Expressions, word: syntax.Word, choice_sets: Sequence[Alternatives]) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from choicelang.compiler.graph.algebra import both, missing, negation, recode, where
 from choicelang.compiler.graph.interpreter import evaluate
-from choicelang.compiler.graph.node import Node, nodes
+from choicelang.compiler.graph.node import Array, Node, nodes
 from choicelang.compiler.lowering.dataset import first_column, first_where, value_at
 from choicelang.compiler.lowering.expressions import PLAIN, Context, Expressions
 from choicelang.compiler.models.parameters import Parameter, Role
@@ -17,6 +17,7 @@ from choicelang.dsl.diagnostics import error, listed
 from choicelang.dsl.labels import TEXT, is_number, label_text, label_value
 
 MOST_LEVELS = 101
+FAR_FROM_SCALE = 2  # a level so many times the length of the scale beyond its end is taken for a code
 
 
 class Scale:
@@ -61,7 +62,19 @@ class Scale:
             seen = [*data.labels(name, self.name.span)][:8] if data.has(name) else ["low", "high"]
             fix = "list them from lowest to highest: `levels = [" + ", ".join(f'"{label}"' for label in seen) + "]`"
             raise error("levels-needed", self.name.span, f"`{name}` holds text, so its `levels` have no order", fix)
-        return [label_text(repr(value)) for value in np.unique(values)[: MOST_LEVELS + 1].tolist()]
+        levels, counts = np.unique(values, return_counts=True)
+        levels, counts = levels[: MOST_LEVELS + 1], counts[: MOST_LEVELS + 1]
+        labels = [label_text(repr(level)) for level in levels.tolist()]
+        if codes := [labels[at] for at in _outlying(levels, counts)]:
+            rest = [label for label in labels if label not in codes]
+            message = (
+                f"`{name}` holds {listed(codes)} apart from its other levels, {rest[0]} to {rest[-1]}, "
+                "as a code for no answer would be"
+            )
+            column = first_column(self.expressions.known(self.name, "an answer", self.context)) or name
+            fix = f"add `missing {', '.join(codes)} in {column}`, or if that is an answer, list all the `levels`"
+            raise error("code-as-level", self.name.span, message, fix)
+        return labels
 
     def _values(self, answer: Node) -> np.ndarray:
         values = evaluate(where(self.asked, answer, math.nan), self.expressions.data.panel).ravel()
@@ -126,6 +139,25 @@ class Scale:
     def _are_parameters(self, cuts: tuple[Node, ...]) -> bool:
         vector = self.expressions.registry.vector
         return all(cut.op == "element" and cut.args[0] is vector and cut.axes == cuts[0].axes for cut in cuts)
+
+
+def _outlying(levels: Array, counts: np.ndarray) -> list[int]:
+    """The positions of the sorted levels that stand apart from a run which holds most of the levels and answers."""
+    count = len(levels)
+    for size in range(max(2, math.ceil(count / 2)), count):
+        for first in range(count - size + 1):
+            last = first + size - 1
+            if 2 * counts[first : last + 1].sum() <= counts.sum():
+                continue
+            outside = [*range(first), *range(last + 1, count)]
+            gap = np.abs(levels[outside, None] - levels[[first, last]]).min()
+            reach = levels[last] - levels[first]
+            # Surveys code no answer as a negative number or as 9, after a hole in a scale that counts up in ones.
+            below = first == 0 or levels[first - 1] < 0 <= levels[first]
+            usual = below and (last == count - 1 or levels[-1] == 9)
+            if gap > FAR_FROM_SCALE * reach or usual and gap > 1 and reach == size - 1 and 2 * size > count:
+                return outside
+    return []
 
 
 def _stays_above(low: Node, high: Node) -> bool:

@@ -21,6 +21,7 @@ from choicelang.compiler.graph.algebra import (
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import ONE, Axis, Node, add, substitute
 from choicelang.compiler.lowering.expressions import Context, Expressions, Value
+from choicelang.compiler.lowering.unseen import among_seen
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import did_you_mean, error, listed
 from choicelang.dsl.labels import TEXT, label_value
@@ -103,12 +104,14 @@ def _split(expressions: Expressions, condition: Node, context: Context) -> list[
 
 def _matches(expressions: Expressions, operation: syntax.Operation, context: Context) -> Node:
     left, right = operation.operands
-    if _is(right, ALT) or _is(right, CLASS):
+    if _is(right, ALT) or _is(right, CLASS) or isinstance(left, syntax.Text) and operation.operator != "in":
         left, right = right, left
     _check_labels(expressions, left, right, context)
     as_label = any(_textual(expressions, side) for side in (left, right))
     context = replace(context, as_label=as_label or all(_holds_text(expressions, s, context) for s in (right, left)))
     subject = expressions.node(left, context)
+    if as_label:
+        subject = among_seen(expressions, left, right, subject, context)
     options = expressions.items(right, context) if operation.operator == "in" else (expressions.node(right, context),)
     if _is(left, ALT) and (alternatives := context.alternatives) and all(option.known for option in options):
         # An alternative answers to its code as well as its label.

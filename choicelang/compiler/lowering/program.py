@@ -24,6 +24,8 @@ from choicelang.compiler.lowering.ranges import refuse_not_positive
 from choicelang.compiler.lowering.registry import Registry
 from choicelang.compiler.lowering.splines import Spline, declare_splines
 from choicelang.compiler.lowering.starts import with_starts
+from choicelang.compiler.lowering.unread import UNREAD, find_unread, leave_out_unread
+from choicelang.compiler.lowering.unseen import record_seen
 from choicelang.compiler.lowering.variables import Draws as Draws
 from choicelang.compiler.lowering.variables import Variables, kernel_draws, task_quadrature
 from choicelang.compiler.lowering.weights import Weights, read_weights
@@ -50,6 +52,7 @@ def lower(model: CheckedModel, data: Dataset, draws: Draws | None = None, task_d
     declare_membership(expressions)
     splines = declare_splines(expressions, blocks, answers)
     declare_params(expressions, index)
+    leave_out_unread(expressions)
     parameters = registry.close()
     centred = not draws and model.settings.scheme in CENTRED_SCHEMES
     variables.close(
@@ -66,10 +69,16 @@ def lower(model: CheckedModel, data: Dataset, draws: Draws | None = None, task_d
     parameters = with_mirrors(parameters, expressions, variables.first)
     registry.adopt(parameters)
 
-    # Data that hold answers must give a likelihood, and lowering it shows where the parameters can start.
+    # Data that hold answers must give a likelihood, and lowering it shows what is read and where to start.
     scored = data.purpose in (Purpose.FIT, Purpose.SCORE) and not draws
     weights = _lower_likelihood(expressions, blocks, answers) if scored else None
-    parameters = with_starts(parameters, expressions, blocks, choose=scored and data.fitting)
+    learning = scored and data.fitting
+    if learning and (unread := find_unread(expressions)):
+        data.record(UNREAD, [*(data.recall(UNREAD) or ()), *unread])
+        return lower(model, data, draws, task_draws)
+    if learning:
+        record_seen(expressions)
+    parameters = with_starts(parameters, expressions, blocks, choose=learning)
     registry.adopt(parameters)
 
     return Program(

@@ -2,12 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from choicelang.compiler.graph.algebra import element, equal
+from choicelang.compiler.graph.algebra import element, equal, recode
 from choicelang.compiler.graph.cholesky import cholesky
 from choicelang.compiler.graph.interpreter import Panel, evaluate
 from choicelang.compiler.graph.node import Axis, Node, add, array, constant, leaf, nodes
@@ -45,6 +45,16 @@ class Family:
     pattern: Parameter
     indexes: tuple[Index, ...] = ()
     entries: dict[tuple[int, ...], Parameter] = field(default_factory=dict)
+
+    def leave_out(self, names: Collection[str]) -> None:
+        """Drop these entries, and any label that is left with none."""
+        kept = {key: entry for key, entry in self.entries.items() if entry.name not in names}
+        if not kept or len(kept) == len(self.entries):
+            return
+        places = [sorted({key[at] for key in kept}) for at in range(len(self.indexes))]
+        pairs = zip(self.indexes, places, strict=True)
+        self.indexes = tuple(replace(index, labels=tuple(index.labels[at] for at in own)) for index, own in pairs)
+        self.entries = {tuple(map(list.index, places, key)): entry for key, entry in kept.items()}
 
     def expand(self) -> None:
         self.entries = {}
@@ -92,6 +102,7 @@ class Registry:
         self.aliases: dict[str, str] = {}
         self.correlations: list[list[str]] = []  # each matrix's parameters, below the diagonal and row by row
         self.numbers: dict[str, int] = {}
+        self.dummies: set[Node] = set()  # each is 1 where one entry of a family is read
         self.closed = False
 
     def declare(self, pattern: Parameter, indexes: Sequence[Index] = ()) -> Family:
@@ -160,8 +171,9 @@ class Registry:
 
     def read(self, family: Family, pinned: dict[int, int], current: Callable[[Index], Node]) -> Node:
         """The entry for the current class, alternative or row. `current` gives the position along an index."""
-        table = np.array([self.numbers[entry.name] for entry in family.entries.values()])
-        table = table.reshape([len(index.labels) for index in family.indexes])
+        table = np.full([len(index.labels) for index in family.indexes], -1)
+        for key, parameter in family.entries.items():
+            table[key] = self.numbers[parameter.name]
         table = table[tuple(pinned.get(at, slice(None)) for at in range(table.ndim))]
         free = [index for at, index in enumerate(family.indexes) if at not in pinned]
         by_class = [at for at, index in enumerate(free) if index.name == "class"]
@@ -174,12 +186,18 @@ class Registry:
         level = constant(0)
         for index in (index for index in free if index.name != "class"):
             level = level * len(index.labels) + current(index)
+        if (table < 0).any():  # the level is missing wherever an entry would be read that was not created
+            created = np.flatnonzero((np.atleast_2d(table) >= 0).all(axis=0)).tolist()
+            table = table[..., created]
+            level = recode(level, {float(old): new for new, old in enumerate(created)})
         if level.op == "constant":
             return entry(int(level.detail))
         if table.shape[-1] > MOST_DUMMIES:
             levels = Axis("level", table.shape[-1])
             return self.at(element(array(table, (*outer, levels)), levels, level))
-        return add(*(entry(at) * equal(level, at) for at in range(table.shape[-1])))
+        dummies = [equal(level, at) for at in range(table.shape[-1])]
+        self.dummies.update(dummies)
+        return add(*(entry(at) * dummy for at, dummy in enumerate(dummies)))
 
     def used(self, root: Node, panel: Panel, enter: Callable[[Node], bool] = lambda node: True) -> list[int]:
         """The numbers of the parameters that a node reads."""

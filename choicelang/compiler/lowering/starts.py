@@ -27,7 +27,7 @@ def with_starts(parameters: Parameters, expressions: Expressions, blocks: Sequen
     parameters = start_among_data(parameters, expressions)
     for node in dict.fromkeys(expressions.positive):
         parameters = _make_positive(parameters, expressions, node)
-    data.remember(STARTS, lambda: {item.name: item.default for item in parameters.items if item.default})
+    data.record(STARTS, {item.name: item.default for item in parameters.items if item.default})
     return parameters
 
 

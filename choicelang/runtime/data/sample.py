@@ -13,10 +13,11 @@ from choicelang.compiler.graph.interpreter import Integers
 from choicelang.compiler.graph.node import ONE, PERSON, TASK, Array, Axis, Node, array
 from choicelang.compiler.lowering.dataset import Kept, Position, Purpose, TaskRule
 from choicelang.dsl import syntax
-from choicelang.dsl.diagnostics import Span
+from choicelang.dsl.diagnostics import Span, error
+from choicelang.dsl.labels import label_order, label_value
 from choicelang.runtime.data.arrangement import Arrangement
 from choicelang.runtime.data.tables import Table
-from choicelang.runtime.data.tables.labels import NumberTexts
+from choicelang.runtime.data.tables.labels import NumberTexts, two_spellings
 from choicelang.runtime.integration.task_rule import task_rule
 
 FINENESS = "fineness of task draws"
@@ -60,6 +61,17 @@ class Sample:
     def labels(self, name: str, span: Span) -> Sequence[str]:
         return self.table.labels(name, span).texts
 
+    def labels_across(self, names: Sequence[str], span: Span) -> list[str]:
+        found = {label: name for name in reversed(names) for label in self.labels(name, span)}
+        texts = list({label_value(label): label for label in found}.values())  # `YES` and `yes` are one answer
+        if len(names) == 1:
+            return texts
+        if not any(self.table.column(name).case_matters for name in names) and (pair := two_spellings(texts)):
+            first, second = (f"`{texts[at]}` in `{found[texts[at]]}`" for at in pair)
+            message = f"{first} and {second} differ only in letter case or spacing"
+            raise error("two-spellings", span, message, 'spell them alike, or give `data` the option `case = "lower"`')
+        return sorted(texts, key=label_order)
+
     def codes(self, name: str) -> Mapping[str, float]:
         return self.table.labels(name).aliases if self.has(name) else {}
 
@@ -67,6 +79,9 @@ class Sample:
         if key not in self.coding:
             self.coding[key] = find()
         return self.coding[key]
+
+    def record(self, key: str, value: object) -> None:
+        self.coding[key] = value
 
     def recall(self, key: str) -> Any:
         return self.coding.get(key)

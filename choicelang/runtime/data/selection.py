@@ -1,14 +1,20 @@
 """From a model's data statements to its sample."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
+
+import numpy as np
 
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import PERSON
 from choicelang.compiler.lowering.dataset import Purpose
 from choicelang.compiler.lowering.expressions import Expressions
 from choicelang.compiler.lowering.registry import Registry
-from choicelang.dsl.diagnostics import error
+from choicelang.dsl import syntax
+from choicelang.dsl.definitions import answer_columns, names_in, overlap
+from choicelang.dsl.diagnostics import ChoiceError, Span, error
 from choicelang.dsl.model import CheckedModel
 from choicelang.runtime.data.arrangement import arrange, one_task_each
 from choicelang.runtime.data.sample import Sample
@@ -38,16 +44,61 @@ def new_sample(model: CheckedModel, data: object, coding: dict[str, Any]) -> Sam
 def select(
     model: CheckedModel, table: Table, coding: dict[str, Any] | None = None, purpose: Purpose | None = None
 ) -> tuple[Sample, list[Dropped]]:
-    """Apply each `keep`, and arrange the rows that remain into people and tasks."""
-    dropped = []
-    for keep in model.keeps:
-        rows = Sample(table, one_task_each(table.height), {})
-        expressions = Expressions(model, rows, Registry(None))
-        condition = expressions.require(expressions.known(keep.value, "`keep`"), keep.span)
-        table = table.filter(evaluate(condition, rows.panel, (PERSON,)) != 0)
-        dropped.append(Dropped(keep.value.span.text, keep.span.line, rows.table.height, table.height))
-        if not table.height:
-            raise error("no-rows", keep.span, f"this keeps none of the {rows.table.height:,} rows of {table.name}")
-    each_task = sum(bool(variable.each and variable.each.text == "task") for variable in model.randoms.values())
+    """Apply each `keep`, and arrange the rows that remain into people and tasks.
+
+    In a forecast no task is dropped for its answer: what a `keep` says of answers only blanks those that it rejects.
+    """
     purpose = purpose or (Purpose.FIT if coding is None else Purpose.SCORE)
+    dropped, rejecting = [], []
+    for keep in model.keeps:
+        before = table.height
+        condition = _for_any_answer(model, keep.value) if purpose is Purpose.FORECAST else keep.value
+        table = table.filter(_holds(model, table, condition, keep.span))
+        if condition is not keep.value:
+            rejecting.append(keep.value)
+        dropped.append(Dropped(keep.value.span.text, keep.span.line, before, table.height))
+        if not table.height:
+            raise error("no-rows", keep.span, f"this keeps none of the {before:,} rows of {table.name}")
+    table = _without_rejected_answers(model, table, rejecting)
+    each_task = sum(bool(variable.each and variable.each.text == "task") for variable in model.randoms.values())
     return Sample(table, arrange(table, model.roles), model.roles, coding, purpose, each_task), dropped
+
+
+def _holds(model: CheckedModel, table: Table, condition: syntax.Expression, span: Span | None) -> np.ndarray:
+    """The rows in which a condition is true. With a `span`, it is an error there if that cannot be told."""
+    rows = Sample(table, one_task_each(table.height), {})
+    expressions = Expressions(model, rows, Registry(None))
+    node = expressions.known(condition, "`keep`")
+    return np.nan_to_num(evaluate(expressions.require(node, span) if span else node, rows.panel, (PERSON,))) != 0
+
+
+def _for_any_answer(model: CheckedModel, condition: syntax.Expression) -> syntax.Expression:
+    """The condition with each test of an answer replaced by the outcome that would keep the row."""
+    answers = answer_columns(model)
+
+    @cache
+    def relaxed(part: syntax.Expression, wanted: bool, inside: str) -> syntax.Expression:
+        if not overlap({name.text for name in names_in(model, [part])}, answers):
+            return part
+        match part:
+            case syntax.Operation(operator="and" | "or" | "not" as operator, operands=operands):
+                inner = wanted != (operator == "not")
+                return replace(part, operands=tuple(relaxed(operand, inner, inside) for operand in operands))
+            case syntax.Name(text=name) if name in model.lets and name != inside and name not in answers:
+                return relaxed(model.lets[name].value, wanted, name)
+        return syntax.Number(part.span, float(wanted))
+
+    return relaxed(condition, True, "")
+
+
+def _without_rejected_answers(model: CheckedModel, table: Table, conditions: list[syntax.Expression]) -> Table:
+    """The table with no answers in the rows that fail these conditions, as far as it has the columns to tell."""
+    kept = np.ones(table.height, bool)
+    for condition in conditions:
+        with suppress(ChoiceError):
+            kept &= _holds(model, table, condition, None)
+    if kept.all():
+        return table
+    answers = {name.casefold() for name in answer_columns(model)}
+    columns = [one.blanked(~kept) if overlap([one.header.casefold()], answers) else one for one in table.columns]
+    return replace(table, columns=columns)

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from choicelang.compiler.graph.algebra import FAR, at_most, exp, less, log, maximum, minimum, where
-from choicelang.compiler.graph.node import ONE, ZERO, Array, Node, constant
+from choicelang.compiler.graph.node import ZERO, Array, Node, constant
 from choicelang.compiler.models.arguments import Slot
 from choicelang.compiler.models.error_terms import LOGISTIC, MINIMUM_GUMBEL, NORMAL, ErrorTerm
 from choicelang.compiler.models.families import BadAnswer, Evaluate, Family, Response
+from choicelang.compiler.models.gamma import log_gamma
 from choicelang.compiler.models.parameters import Role
 
 
@@ -29,9 +30,9 @@ class AmountResponse(Response):
             return location
         if self.error is NORMAL:
             return exp(location + 0.5 * (spread * spread))
-        mean = exp(location) * _factorial(spread)
+        mean = exp(location + log_gamma(1 + spread))
         if self.error is LOGISTIC:  # whose tail is too heavy for a mean unless the spread is below 1
-            return where(less(spread, 1), mean * _factorial(-spread), constant(math.inf) * exp(location))
+            return where(less(spread, 1), mean * exp(log_gamma(1 - spread)), constant(math.inf) * exp(location))
         return mean
 
     def sample(self, evaluate: Evaluate, random: np.random.Generator) -> Array:
@@ -41,15 +42,6 @@ class AmountResponse(Response):
     def _on_scale(self, amount: Node) -> Node:
         """An amount on the scale of the error term, and finite."""
         return minimum(maximum(log(maximum(amount, 0)) if self.logged else amount, -FAR), FAR)
-
-
-def _factorial(x: Node) -> Node:
-    """Gamma(1 + x), by Stirling's series eight steps further on, to about 1e-10."""
-    far = x + 9
-    inverse = 1 / far
-    series = inverse * (1 / 12 - inverse * inverse * (1 / 360 - inverse * inverse * (1 / 1260)))
-    stirling = exp((far - 0.5) * log(far) - far + series + math.log(2 * math.pi) / 2)
-    return stirling / math.prod((x + step for step in range(1, 9)), start=ONE)
 
 
 @dataclass(frozen=True)

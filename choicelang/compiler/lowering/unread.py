@@ -1,0 +1,96 @@
+"""The entries of a family that the likelihood never reads, such as a level that only the "none" row has."""
+
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+
+from choicelang.compiler.graph.algebra import both, negation, truth, where
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import ONE, Node, nodes
+from choicelang.compiler.lowering.expressions import Expressions
+from choicelang.compiler.lowering.registry import Family
+from choicelang.dsl import syntax
+
+UNREAD = "unread entries"  # their key in a fit's coding
+
+
+def leave_out_unread(expressions: Expressions) -> None:
+    """Drop the entries that the fit found to be unread, before the parameters are numbered."""
+    if unread := set(expressions.data.recall(UNREAD) or ()):
+        for family in expressions.registry.families.values():
+            family.leave_out(unread)
+
+
+def find_unread(expressions: Expressions) -> list[str]:
+    """The names of the entries that no row reads, other than a base and those that the model names.
+
+    A family that is not read at all is left whole, for the checks to report.
+    """
+    registry = expressions.registry
+    families = [family for family in registry.families.values() if any(i.name != "class" for i in family.indexes)]
+    candidates = {registry.numbers[entry.name] for family in families for entry in family.entries.values()}
+    read = _read_among(expressions, candidates) if candidates else set()
+    unread = []
+    for family in families:
+        keys = [key for key, entry in family.entries.items() if registry.numbers[entry.name] in read]
+        if 0 < len(keys) < len(family.entries):
+            kept = {_level(family, key) for key in (*keys, *_named(expressions, family))}
+            unread += [entry.name for key, entry in family.entries.items() if _level(family, key) not in kept]
+    return unread
+
+
+def _level(family: Family, key: tuple[int, ...]) -> tuple[int, ...]:
+    """An entry's labels without its class, since every class has the same entries."""
+    return tuple(at for at, index in zip(key, family.indexes, strict=True) if index.name != "class")
+
+
+def _named(expressions: Expressions, family: Family) -> Iterator[tuple[int, ...]]:
+    """The keys of the entries at a base, and of those that the model writes with a label."""
+    pins = [{at: index.labels.index(index.base)} for at, index in enumerate(family.indexes) if index.base]
+    for node in (node for statement in expressions.model.statements for node in syntax.walk(statement)):
+        if isinstance(node, syntax.Name) and node.labels and node.text == family.pattern.name:
+            pins.append(family.pinned(node))
+    for pinned in pins:
+        if any(family.indexes[at].name != "class" for at in pinned):
+            yield from family.keys(pinned)
+
+
+def _read_among(expressions: Expressions, candidates: set[int]) -> set[int]:
+    """The parameters that some row reads, in a branch that it takes and an alternative that is available."""
+    registry, panel = expressions.registry, expressions.data.panel
+
+    @cache
+    def occurring(level: Node, mask: Node) -> set[int]:
+        values = evaluate(where(mask, level, np.nan), panel)
+        return set(np.flatnonzero(np.bincount(values[values >= 0].astype(int))).tolist())
+
+    @cache
+    def numbers(index: Node) -> set[int]:
+        return candidates & occurring(index, ONE)
+
+    def is_entry(node: Node) -> bool:
+        return node.op == "element" and node.args[0] is registry.vector
+
+    holding: set[Node] = set()
+    for node in nodes(*(node for node, _ in expressions.needed), enter=lambda node: not node.known):
+        if numbers(node.args[1]) if is_entry(node) else not holding.isdisjoint(node.args):
+            holding.add(node)
+    read: set[int] = set()
+    waiting, seen = list(expressions.needed), set()
+    while waiting:
+        node, mask = step = waiting.pop()
+        if node not in holding or step in seen:
+            continue
+        seen.add(step)
+        if is_entry(node):
+            read |= occurring(node.args[1], mask)
+        elif node.op == "multiply" and is_entry(entry := node.args[0]) and node.args[1] in registry.dummies:
+            level, at = node.args[1].args
+            if not numbers(entry.args[1]) <= read and at.detail in occurring(level, mask):
+                read |= numbers(entry.args[1])
+        elif node.op == "where" and (condition := node.args[0]).known:
+            waiting += [(node.args[1], both(mask, truth(condition))), (node.args[2], both(mask, negation(condition)))]
+        else:
+            waiting += [(arg, mask) for arg in node.args]
+    return read
