@@ -156,7 +156,8 @@ def _outlying(levels: Array, counts: np.ndarray) -> list[int]:
             below = first == 0 or levels[first - 1] < 0 <= levels[first]
             usual = below and (last == count - 1 or levels[-1] == 9)
             if gap > FAR_FROM_SCALE * reach or usual and gap > 1 and reach == size - 1 and 2 * size > count:
-                return outside
+                inner = _outlying(levels[first : last + 1], counts[first : last + 1])
+                return sorted([*outside, *(first + at for at in inner)])
     return []
 
 

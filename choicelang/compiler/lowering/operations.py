@@ -111,7 +111,7 @@ def _matches(expressions: Expressions, operation: syntax.Operation, context: Con
     context = replace(context, as_label=as_label or all(_holds_text(expressions, s, context) for s in (right, left)))
     subject = expressions.node(left, context)
     if as_label:
-        subject = among_seen(expressions, left, right, subject, context)
+        subject = among_seen(expressions, left, right, subject)
     options = expressions.items(right, context) if operation.operator == "in" else (expressions.node(right, context),)
     if _is(left, ALT) and (alternatives := context.alternatives) and all(option.known for option in options):
         # An alternative answers to its code as well as its label.

@@ -7,10 +7,9 @@ import numpy as np
 from choicelang.compiler.graph.algebra import at_most, both, missing, recode, where
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import Node, nodes
-from choicelang.compiler.lowering.expressions import Compared, Context, Expressions
+from choicelang.compiler.lowering.expressions import Compared, Expressions
 from choicelang.dsl import syntax
 from choicelang.dsl.definitions import answer_columns, names_in, overlap, reached
-from choicelang.dsl.diagnostics import did_you_mean, error, listed
 from choicelang.dsl.labels import TEXT, is_number, label_value
 from choicelang.dsl.model import ALT, CLASS
 
@@ -19,28 +18,19 @@ MOST_LABELS = 1_000  # a column with more holds names or free text, not levels
 ANY_NUMBER = "0"  # stands for all the numbers of a column that mixes them with text
 
 
-def among_seen(
-    expressions: Expressions, written: syntax.Expression, other: syntax.Expression, subject: Node, context: Context
-) -> Node:
+def among_seen(expressions: Expressions, written: syntax.Expression, other: syntax.Expression, subject: Node) -> Node:
     """One side of a comparison, missing wherever it holds a label that the fit never saw."""
     data = expressions.data
     if not isinstance(written, syntax.Name) or written.text in (ALT, CLASS) or not subject.known:
         return subject
-    if data.fitting and not context.change:
+    if data.fitting:
         _note(expressions, written, other, subject)
         return subject
     if not (labels := (data.recall(COMPARED) or {}).get(written.text)):
         return subject
     seen = recode(subject, dict.fromkeys(map(label_value, labels), 0))
     unseen = both(missing(seen), at_most(TEXT if ANY_NUMBER in labels else -np.inf, subject))
-    if not (where_unseen := evaluate(unseen, data.panel) == 1).any():
-        return subject
-    values = set(np.unique(evaluate(subject, data.panel)[where_unseen]).tolist())
-    for text in _texts(expressions, expressions.model.scenarios.values() if context.change else ()):
-        if label_value(text.value) in values:
-            message = f"`{text.value}` was not among the levels of `{written.text}` when the model was fitted"
-            raise error("new-level", text.span, message, did_you_mean(text.value, labels, f"they are {listed(labels)}"))
-    return where(unseen, seen, subject)
+    return where(unseen, seen, subject) if (evaluate(unseen, data.panel) == 1).any() else subject
 
 
 def record_seen(expressions: Expressions) -> None:

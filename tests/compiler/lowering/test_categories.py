@@ -24,7 +24,11 @@ def long(params, *lines):
 
 
 def wide(params, *lines):
-    return f"{params}\nchoice picked {{\nalternatives a, b, c\navailable = av_{{alt}}\n" + "\n".join(lines) + "\n}\n"
+    return (
+        f"person id\n{params}\nchoice picked {{\nalternatives a, b, c\navailable = av_{{alt}}\n"
+        + "\n".join(lines)
+        + "\n}\n"
+    )
 
 
 BUT_C = ("utility = k", "utility c = 0")
@@ -94,12 +98,6 @@ def test_unseen_text_does_not_pass_for_the_base(term):
         fit.predict(with_colour("pink", offered))
     with pytest.raises(ChoiceError, match="`1` at"):
         fit.predict(WIDE.with_columns(colour_a=1))
-
-
-def test_a_scenario_cannot_set_an_unseen_level():
-    text = wide("param k", 'utility = k * (colour_{alt} == "red")') + 'scenario s { colour_a = "rde" }'
-    with pytest.raises(ChoiceError, match="`rde` was not among the levels"):
-        Model(text).fit(WIDE)
 
 
 @pytest.mark.parametrize(("params", "term"), [("k per colour_{alt}", "k"), ("k", 'k * (colour_{alt} == "red")')])
