@@ -105,7 +105,9 @@ class Signature:
             ports.append(Port(score_port(node.detail), axes, written))
             if self.draws:
                 ports.append(Port(score_port(node.detail, by_lane=True), axes, "packed"))
-        return ports + [Port(f"result{at}", output.axes, written) for at, output in enumerate(self.outputs)]
+        for at, output in enumerate(self.outputs):
+            ports.append(Port(f"result{at}", output.axes, "packed" if DRAW in output.axes else written))
+        return ports
 
     def structure(self) -> str:
         """Equal for any two graphs that give the same kernel."""

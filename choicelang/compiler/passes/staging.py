@@ -1,9 +1,9 @@
 """From a graph without its data to a tree of loops: the outputs, and then the gradient."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from choicelang.compiler.graph.node import CLASS_RANK, DRAW, PERSON, TASK, Axis, Node
+from choicelang.compiler.graph.node import CLASS_RANK, DRAW, PERSON, TASK, Axis
 from choicelang.compiler.passes.loops import BY_LANE, Accumulate, Assign, IfThen, Procedure, Store, applied
 from choicelang.compiler.passes.reductions import Reductions
 from choicelang.compiler.passes.scopes import Scope
@@ -12,27 +12,20 @@ from choicelang.compiler.passes.signature import Output, Signature, score_port
 
 @dataclass(frozen=True)
 class _Destination:
-    """An output goes straight to its port, or first into `totals` if it is summed along some of its loops."""
+    """An output goes straight to its port, or first into `totals` from the first loop that it is summed along."""
 
-    node: Node
+    output: Output
     port: str
     loops: tuple[Axis, ...]
-    totals: Store | None
+    totals: Store | None = None
 
 
 def staged(signature: Signature) -> Procedure:
     """The loops that compute a signature's outputs, and its scores if it has a gradient."""
     builder = Reductions(signature)
     person = builder.person_scope()
-    destinations = [_destination(builder, output, f"result{at}") for at, output in enumerate(signature.outputs)]
-    person.append(*(builder.cleared(each.totals) for each in destinations if each.totals))
+    destinations = [_destination(output, f"result{at}") for at, output in enumerate(signature.outputs)]
     _compute(builder, person, destinations)
-    for each in destinations:
-        if each.totals:
-            with builder.loops(person, each.totals.axes) as scope:
-                entry = each.totals.at(scope.counters)
-                total = applied("lane_sum", entry) if DRAW in each.loops else entry
-                scope.append(Assign(builder.port(each.port, scope.counters), total))
     if signature.gradient:
         builder.unless_tracing(person)
         builder.push(person, signature.outputs[0].node, 1.0)
@@ -52,10 +45,8 @@ def _write_scores(builder: Reductions, person: Scope) -> None:
                 scope.append(IfThen(BY_LANE, [Assign(lanes, entry)]))
 
 
-def _destination(builder: Reductions, output: Output, port: str) -> _Destination:
-    kept = tuple(axis for axis in output.axes if axis is not PERSON)
-    loops = tuple(sorted(set(output.node.axes) - {PERSON}, key=_loop_order))
-    return _Destination(output.node, port, loops, None if len(loops) == len(kept) else builder.store("totals", kept))
+def _destination(output: Output, port: str) -> _Destination:
+    return _Destination(output, port, tuple(sorted(set(output.node.axes) - {PERSON}, key=_loop_order)))
 
 
 def _loop_order(axis: Axis) -> tuple[bool, int]:
@@ -71,9 +62,29 @@ def _compute(builder: Reductions, scope: Scope, destinations: list[_Destination]
         if len(each.loops) > depth:
             further_in[each.loops[depth]].append(each)
         elif each.totals:
-            scope.append(Accumulate(each.totals.at(scope.counters), builder.value(scope, each.node)))
+            scope.append(Accumulate(each.totals.at(scope.counters), builder.value(scope, each.output.node)))
         else:
-            scope.append(Assign(builder.port(each.port, scope.counters), builder.value(scope, each.node)))
+            scope.append(Assign(builder.port(each.port, scope.counters), builder.value(scope, each.output.node)))
     for axis, group in further_in.items():
+        summing = [each for each in group if axis in each.output.summed and not each.totals]
+        started = {each.port: _with_totals(builder, scope, each) for each in summing}
         with builder.loops(scope, [axis]) as inner:
-            _compute(builder, inner, group)
+            _compute(builder, inner, [started.get(each.port, each) for each in group])
+        for each in started.values():
+            _write_totals(builder, scope, each)
+
+
+def _with_totals(builder: Reductions, scope: Scope, destination: _Destination) -> _Destination:
+    kept = tuple(axis for axis in destination.output.axes if axis is not PERSON and axis not in scope.counters)
+    totals = builder.store("totals", kept)
+    scope.append(builder.cleared(totals))
+    return replace(destination, totals=totals)
+
+
+def _write_totals(builder: Reductions, scope: Scope, destination: _Destination) -> None:
+    assert destination.totals
+    with builder.loops(scope, destination.totals.axes) as inner:
+        entry = destination.totals.at(inner.counters)
+        across_lanes = DRAW in destination.loops and DRAW in destination.output.summed
+        total = applied("lane_sum", entry) if across_lanes else entry
+        inner.append(Assign(builder.port(destination.port, inner.counters), total))

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from choicelang.compiler.graph.node import DRAW, ONE, ZERO, Node
+from choicelang.compiler.graph.node import DRAW, ONE, TASK, ZERO, Node
 from choicelang.compiler.graph.operators import REDUCTIONS
 from choicelang.compiler.graph.terms import Term, derived, instantiate
 from choicelang.compiler.passes.derivatives import partial
@@ -54,6 +54,8 @@ class Sweeps(LoopBuilder, ABC):
             return float(node.detail)
         if node.op == "input":
             return self.port(node.detail, scope.counters)
+        if node.op == "element" and node.args[0].op == "input" and TASK in node.args[0].axes:
+            return self._element(scope, node)  # tasks' data are read where they are, not copied into lanes
         return self._stored(_place(scope, node)).at(scope.counters)
 
     def _stored(self, place: Place) -> Store:
@@ -176,7 +178,11 @@ class Sweeps(LoopBuilder, ABC):
 
     def _chain(self, scope: Scope, slope: Node, adjoint: Expression) -> Expression:
         """The adjoint times a slope."""
-        if slope.op == "where" and set(slope.args[1:]) == {ONE, ZERO}:  # a branch not taken gets nothing, not even NaN
+        if slope.op == "where" and set(slope.args[1:]) == {
+            ONE,
+            TASK,
+            ZERO,
+        }:  # a branch not taken gets nothing, not even NaN
             branches = (adjoint if branch is ONE else 0.0 for branch in slope.args[1:])
             return applied("where", self.value(scope, slope.args[0]), *branches)
         source = slope.args[0] if slope.op == "element" else slope

@@ -24,7 +24,10 @@ THREAD_SECONDS = 1e-4  # less work than this is not worth waking a thread for
 
 
 class Kernel:
-    """Each person's results are computed apart from all others', so they are the same for any number of threads."""
+    """Each person's results are computed apart from all others', so they are the same for any number of threads.
+
+    `units` are what its outermost loop runs over: people if there are draws, and otherwise blocks of people.
+    """
 
     def __init__(
         self,
@@ -58,14 +61,14 @@ class Kernel:
         self._panel = panel
         self._data = data
         self._layout = None if signature.draws else LaneLayout(panel)
-        self._units = self._layout.blocks if self._layout else panel
-        self._arrays: dict[str, np.ndarray] = {"first_task": self._units.starts, **ready}
+        self.units = self._layout.blocks if self._layout else panel
+        self._arrays: dict[str, np.ndarray] = {"first_task": self.units.starts, **ready}
         if self._layout:
             self._arrays["is_task"] = self._layout.is_task
         for name, node in data.items():
             if name not in ready:
                 self._arrays[name] = self._laid_out(signature.ports[name], _finite(evaluate(node, panel)))
-        self._lengths = {axis: axis.size for axis in signature.axes} | {TASK: int(self._units.lengths.max())}
+        self._lengths = {axis: axis.size for axis in signature.axes} | {TASK: int(self.units.lengths.max())}
         self._scratch: list[list[list[Array]]] = []  # spare sets, since several Python threads may run one kernel
 
     def run(self, inputs: Mapping[str, np.ndarray], points: Points | None = None, by_lane: bool = False) -> list[Array]:
@@ -75,7 +78,7 @@ class Kernel:
         each person has one block of points, these are each draw's score times its share of the likelihood.
         """
         signature = self.signature
-        arrays = self._call(inputs, points, 0, self._units.n_persons, by_lane=by_lane)
+        arrays = self._call(inputs, points, 0, self.units.n_persons, by_lane=by_lane)
         names = [f"result{at}" for at in range(len(signature.outputs))]
         results = [self._read(signature.ports[name], arrays[name]) for name in names]
         for node in signature.active:
@@ -92,11 +95,28 @@ class Kernel:
         """The traced node for some people, as [person, class, draw]."""
         port = self.signature.ports["trace"]
         if self._layout:
-            whole = self._call(inputs, points, 0, self._units.n_persons, tracing=True)["trace"]
+            whole = self._call(inputs, points, 0, self.units.n_persons, tracing=True)["trace"]
             return self._layout.unpacked(whole, port.axes)[first:last].reshape(last - first, -1, 1)
         traced = self._call(inputs, points, first, last, tracing=True)["trace"]
         by_block = traced.reshape(last - first, traced.shape[1], -1, LANES)
         return by_block.swapaxes(1, 2).reshape(last - first, by_block.shape[2], -1)
+
+    def run_units(self, inputs: Mapping[str, np.ndarray], points: Points | None, first: int, last: int) -> list[Array]:
+        """The outputs for some `units`, still in lanes. Blocks of draws that a person lacks are left undefined."""
+        arrays = self._call(inputs, points, first, last, padded=False)
+        return [arrays[name] for name in self.signature.ports if name.startswith("result")]
+
+    def in_lanes(self, values: Array) -> Array:
+        """A number for each person as [unit, lane], with zero in spare lanes."""
+        if not self._layout:
+            return np.repeat(values[:, None], LANES, axis=1).astype(float)
+        packed = self._layout.packed(values, (PERSON,))
+        packed.flat[len(values) :] = 0
+        return packed
+
+    def by_person(self, values: Array) -> Array:
+        """Values for each unit as values for each person."""
+        return self._layout.unpacked(values, (PERSON,)) if self._layout else values
 
     def _call(
         self,
@@ -106,13 +126,14 @@ class Kernel:
         last: int,
         tracing: bool = False,
         by_lane: bool = False,
+        padded: bool = True,
     ) -> dict[str, np.ndarray]:
         signature, arrays, lengths = self.signature, dict(self._arrays), self._lengths
         if signature.factoring and "factored" not in inputs:
             inputs = {**inputs, "factored": signature.factoring(inputs["theta"])}
-        work = self._units.lengths[first:last] + 1
+        work = self.units.lengths[first:last] + 1
         if signature.draws:
-            assert points and len(points.first) == self._units.n_persons
+            assert points and len(points.first) == self.units.n_persons
             inputs = {**inputs, **vars(points), "first_block": points.first}
             lengths = lengths | {DRAW: int(points.blocks[first:last].max())}
             work = work * points.blocks[first:last]
@@ -123,13 +144,15 @@ class Kernel:
             if name in inputs:
                 arrays[name] = self._laid_out(port, inputs[name])
             elif name not in arrays:
-                rows = last - first if port.axes[0] is PERSON else self._units.n_tasks
+                rows = last - first if port.axes[0] is PERSON else self.units.n_tasks
                 shape = (0 if name in unwanted else rows, *(lengths[axis] for axis in port.axes[1:]))
                 shape += (LANES,) * (port.kind == "packed")
-                arrays[name] = np.full(shape, -np.inf) if name == "trace" or DRAW in port.axes else np.empty(shape)
-                addresses.append(_address(arrays[name]) - first * 8 * math.prod(shape[1:]))
+                arrays[name] = aligned(math.prod(shape)).reshape(shape)
+                if padded and (name == "trace" or DRAW in port.axes):
+                    arrays[name].fill(-np.inf)
+                addresses.append(address(arrays[name]) - first * 8 * math.prod(shape[1:]))
                 continue
-            addresses.append(_address(arrays[name]))
+            addresses.append(address(arrays[name]))
         head = [tracing, by_lane, *(lengths[axis] for axis in signature.axes), *addresses]
         self._run_ranges(head, first, work)
         return arrays
@@ -144,12 +167,12 @@ class Kernel:
         cuts = np.searchsorted(np.cumsum(work), np.arange(1, count) * (total / count)).tolist() if count > 1 else []
         scratch = self._scratch.pop() if self._scratch else []
         scratch += [self._buffers() for _ in range(threads - len(scratch))]
-        arguments = [np.array([*head, *map(_address, buffers)], np.int64) for buffers in scratch[:threads]]
+        arguments = [np.array([*head, *map(address, buffers)], np.int64) for buffers in scratch[:threads]]
         spent = [0.0] * threads
 
         def run(thread: int, start: int, stop: int) -> None:
             began = perf_counter()
-            self.compiled.run(_address(arguments[thread]), first + start, first + stop)
+            self.compiled.run(address(arguments[thread]), first + start, first + stop)
             spent[thread] += perf_counter() - began
 
         share_out(run, list(pairwise([0, *cuts, len(work)])), threads)
@@ -158,7 +181,7 @@ class Kernel:
 
     def _buffers(self) -> list[Array]:
         axes: Sequence[Axis] = self.signature.axes
-        return [_aligned(math.prod(self._lengths[axes[at]] for at in shape)) for shape in self.compiled.scratch]
+        return [aligned(LANES * math.prod(self._lengths[axes[at]] for at in shape)) for shape in self.compiled.scratch]
 
     def _laid_out(self, port: Port, values: Array) -> np.ndarray:
         if self._layout and port.kind == "packed":
@@ -174,11 +197,11 @@ def _finite(values: Array) -> Array:
     return values if np.isfinite(values).all() else np.nan_to_num(values, posinf=FAR, neginf=-FAR)
 
 
-def _address(values: np.ndarray) -> int:
+def address(values: np.ndarray) -> int:
     return values.__array_interface__["data"][0]
 
 
-def _aligned(count: int) -> Array:
-    """Room for `count` values in lanes, starting on a cache line."""
-    room = np.empty(count * LANES + 8)
-    return room[-_address(room) % 64 // 8 :]
+def aligned(count: int) -> Array:
+    """Room for `count` numbers, starting on a cache line."""
+    room = np.empty(count + 8)
+    return room[-address(room) % 64 // 8 :][:count]

@@ -33,7 +33,7 @@ class LaneLayout:
         return result
 
     def unpacked(self, values: Array, axes: tuple[Axis, ...]) -> Array:
-        flat = np.moveaxis(values, -1, 1).reshape(-1, *values.shape[1:-1])
+        flat = np.moveaxis(values, -1, 1).reshape(len(values) * LANES, *values.shape[1:-1])
         count = self._panel.shape(axes)[0]
         if axes[0] is PERSON and not self._unsorted:
             return flat[:count]

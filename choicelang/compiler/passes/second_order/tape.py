@@ -1,0 +1,75 @@
+"""A tape: a straight list of sums of products, over numbered slots that each hold a value for every point."""
+
+import numpy as np
+
+from choicelang.compiler.graph.interpreter import Integers, Panel, evaluate
+from choicelang.compiler.graph.node import Array, Node
+from choicelang.compiler.passes.second_order.entries import entry_axes, entry_count
+from choicelang.compiler.passes.signature import Output
+
+UNIT = 0  # the slot that holds 1
+NOTHING = -1  # in place of a slot, for a value known to be 0
+
+
+class Tape:
+    """Slots are filled first with `constants`, then with the entries of `sources`, then by the sums in their order.
+
+    Sum i fills slot `targets[i]` with `lengths[i]` products, whose slots are the next rows of `factors`. A product is
+    zero where its first factor is, whatever its second.
+    """
+
+    def __init__(self, panel: Panel) -> None:
+        self.size = 1
+        self.constants = {1.0: UNIT}
+        self.sources: dict[Output, int] = {}  # the slot of each one's first entry
+        self.targets: list[Integers] = []
+        self.lengths: list[Integers] = []
+        self.factors: list[Integers] = []
+        self._panel = panel
+
+    def read(self, source: Output, entries: Integers) -> Integers:
+        """The slots of some entries of a node."""
+        if _is_constant(source.node):
+            return self.holding(evaluate(source.node, self._panel).ravel())[entries]
+        if source not in self.sources:
+            self.sources[source] = self._reserve(entry_count(source.axes))
+        return self.sources[source] + entries
+
+    def holding(self, values: Array) -> Integers:
+        """The slots of constants."""
+        distinct, places = np.unique(np.nan_to_num(values), return_inverse=True)
+        for value in distinct.tolist():
+            if value and value not in self.constants:
+                self.constants[value] = self._reserve(1)
+        return np.array([self.constants.get(value, NOTHING) for value in distinct.tolist()], np.int64)[places]
+
+    def products(self, left: Integers, right: Integers) -> Integers:
+        return self.sums(np.arange(len(left)), left, right)[1]
+
+    def sums(self, keys: Integers, left: Integers, right: Integers) -> tuple[Integers, Integers]:
+        """The distinct keys in order, and for each the slot of the sum of the products that have that key."""
+        distinct, lengths, factors = grouped(keys, left, right)
+        leading = factors[np.cumsum(lengths) - lengths]
+        slots = leading.max(axis=1, initial=UNIT)
+        needed = (lengths > 1) | (leading != UNIT).all(axis=1)
+        count = int(needed.sum())
+        slots[needed] = self._reserve(count) + np.arange(count)
+        self.targets.append(slots[needed])
+        self.lengths.append(lengths[needed])
+        self.factors.append(factors[np.repeat(needed, lengths)])
+        return distinct, slots
+
+    def _reserve(self, count: int) -> int:
+        self.size += count
+        return self.size - count
+
+
+def grouped(keys: Integers, left: Integers, right: Integers) -> tuple[Integers, Integers, Integers]:
+    """The distinct keys, how many products have each, and the products' two slots in that order."""
+    order = np.argsort(keys, kind="stable")
+    distinct, lengths = np.unique(keys, return_counts=True)
+    return distinct, lengths, np.column_stack([left[order], right[order]])
+
+
+def _is_constant(node: Node) -> bool:
+    return node.known and entry_axes(node.axes) == node.axes

@@ -1,0 +1,185 @@
+"""The gradient and Hessian of a sum over tasks with respect to its coefficients, as graphs.
+
+The coefficients are what the tasks read that is active and the same for all of them. They are few however many
+parameters there are: ten correlated tastes are ten coefficients, and a class has only its own.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from choicelang.compiler.graph.algebra import barrier, element, stack, total, where
+from choicelang.compiler.graph.interpreter import Integers
+from choicelang.compiler.graph.node import (
+    ONE,
+    TASK,
+    ZERO,
+    Axis,
+    Node,
+    add,
+    array,
+    leaf,
+    nodes,
+    rewrite,
+)
+from choicelang.compiler.graph.operators import REDUCTIONS
+from choicelang.compiler.passes.derivatives import partial
+from choicelang.compiler.passes.second_order.entries import entry_axes, entry_count
+from choicelang.compiler.passes.tangent import tangent
+
+_NOT_ELEMENTWISE = {*REDUCTIONS, "element", "stack"}
+
+
+@dataclass(frozen=True)
+class Coefficient:
+    """A node whose entries along `axes` are numbered from `first` on, among all the coefficients."""
+
+    node: Node
+    axes: tuple[Axis, ...]
+    first: int
+
+
+class TaskSum:
+    """`gradient` and `hessian` are one task's terms, and are ZERO if there are none.
+
+    The gradient runs along `directions`. The Hessian also runs along `offsets`, and pairs each coefficient with its
+    `partners`, the next half of the coefficients counted round in a circle. So loops of equal length cover a triangle.
+    The kernel needs `partners` as its input `partners_name`.
+    """
+
+    def __init__(self, node: Node, partners_name: str) -> None:
+        self.coefficients = _coefficients(node)
+        count = sum(entry_count(coefficient.axes) for coefficient in self.coefficients)
+        self.directions = Axis("direction", count)
+        self.offsets = Axis("offset", count // 2 + 1)
+        self.partners: Integers = np.add.outer(np.arange(count), np.arange(self.offsets.size)) % count
+        # An input, since known data read at known positions would be copied for each pair.
+        self._partners = leaf("input", partners_name, (self.directions, self.offsets))
+        # The barriers keep algebra from reaching inside a coefficient.
+        self._read = {barrier(coefficient.node): coefficient for coefficient in self.coefficients}
+        self._slopes = {read: self._unit_slope(coefficient) for read, coefficient in self._read.items()}
+        self._curvatures: dict[Node, Node] = {}
+        shielded = {coefficient.node: read for read, coefficient in self._read.items()}
+        body = rewrite(node.args[0], lambda part: part if part.known else shielded.get(part))
+        self.gradient = self._slope(body)
+        self.hessian = self._curvature(body)
+
+    def _unit_slope(self, coefficient: Coefficient) -> Node:
+        rows = np.eye(entry_count(coefficient.axes), self.directions.size, coefficient.first)
+        axes = (*coefficient.axes, self.directions)
+        return array(rows.reshape([axis.size for axis in axes]), axes)
+
+    def _slope(self, root: Node) -> Node:
+        """First derivatives, along `directions`."""
+        for node in nodes(root, enter=lambda node: node.active and node not in self._slopes):
+            if node not in self._slopes:
+                self._slopes[node] = (self._data_slope(node) or tangent(node, self._slopes)) if node.active else ZERO
+        return self._slopes[root]
+
+    def _data_slope(self, node: Node) -> Node | None:
+        """The slope of coefficients times data is those data, which need not be multiplied by an identity matrix."""
+        if node.op != "dot" or node.args[0].op != "multiply":
+            return None
+        read, data = sorted(node.args[0].args, key=lambda factor: factor.active, reverse=True)
+        if data.active or read not in self._read or self._read[read].axes != (node.detail,):
+            return None
+        terms = np.arange(self.directions.size) - self._read[read].first
+        own = terms.clip(0, node.detail.size - 1)
+        picked = element(data, node.detail, array(own, (self.directions,)))
+        return where(array(own == terms, (self.directions,)), picked, 0)
+
+    def _curvature(self, node: Node) -> Node:
+        """Second derivatives, along `directions` and `offsets`."""
+        if self._is_linear(node):
+            return ZERO
+        if node not in self._curvatures:
+            self._curvatures[node] = self._new_curvature(node)
+        return self._curvatures[node]
+
+    def _is_linear(self, node: Node) -> bool:
+        return not self._slope(node).active
+
+    def _new_curvature(self, node: Node) -> Node:
+        source = node.args[0]
+        match node.op:
+            case "sum" | "dot":
+                return total(node.detail, self._curvature(source), node.args[1])
+            case "sumexp":
+                # Each term is its own derivative.
+                return total(node.detail, self._curvature(partial(node, 0)), node.args[1])
+            case "element":
+                return element(self._curvature(source), node.detail, node.args[1])
+            case "stack":
+                return stack(node.detail, [self._curvature(item) for item in node.args])
+        return self._formula_curvature(node)
+
+    def _formula_curvature(self, root: Node) -> Node:
+        """For an elementwise formula of a few indices: forward mode over reverse.
+
+        However long the formula, each pair of coefficients then costs only a product or two for each index.
+        """
+        terms = []
+        for index, adjoint, taken in self._indices(root):
+            parts = []
+            if (curvature := self._curvature(index)) is not ZERO:
+                parts.append(adjoint * curvature)
+            if (change := self._slope(adjoint)) is not ZERO:
+                parts.append(change * element(self._slope(index), self.directions, self._partners))
+            if parts:
+                terms.append(where(taken, add(*parts), 0))
+        return add(*terms)
+
+    def _indices(self, root: Node) -> list[tuple[Node, Node, Node]]:
+        """What a formula reads, each with the formula's derivative by it, and whether a branch taken reads it."""
+
+        def is_step(node: Node) -> bool:
+            return node.active and node.op not in _NOT_ELEMENTWISE and not self._is_linear(node)
+
+        adjoints = {root: [ONE]}
+        conditions = {root: {ONE: None}}
+        indices = []
+        for node in reversed(list(nodes(root, enter=is_step))):
+            if node not in adjoints:
+                continue
+            adjoint = add(*adjoints[node])
+            taken = ONE if ONE in conditions[node] else add(*conditions[node])
+            if not is_step(node):
+                indices.append((node, adjoint, taken))
+                continue
+            for at, arg in node.differentiable_args():
+                if arg.active:
+                    amount, condition = _passed_on(node, at, adjoint, taken)
+                    adjoints.setdefault(arg, []).append(amount)
+                    conditions.setdefault(arg, {})[condition] = None
+        return indices
+
+
+def _passed_on(node: Node, at: int, adjoint: Node, taken: Node) -> tuple[Node, Node]:
+    """An argument's share of an adjoint, and where it counts. A branch not taken may hold infinite slopes."""
+    if node.op == "where":
+        amount, condition = (where(node.args[0], *((x, 0) if at == 1 else (0, x))) for x in (adjoint, taken))
+        return amount, condition
+    slope = partial(node, at)
+    return (adjoint * slope if slope.op == "constant" else where(taken, adjoint * slope, 0)), taken
+
+
+def _coefficients(task_sum: Node) -> list[Coefficient]:
+    def own_axes(node: Node) -> tuple[Axis, ...]:
+        return tuple(axis for axis in entry_axes(node.axes) if axis not in task_sum.axes)
+
+    @cache
+    def found(node: Node) -> tuple[Node, ...]:
+        if node.op == "element" and node.args[0].op == "input" or node.detail is TASK:
+            return (node,)
+        below = tuple(dict.fromkeys(read for _, arg in node.differentiable_args() if arg.active for read in found(arg)))
+        # A few coefficients may be spread along a long axis before they meet a task's data.
+        spread = entry_count(own_axes(node)) >= 2 * sum(entry_count(own_axes(read)) for read in below)
+        return below if TASK in node.axes or spread else (node,)
+
+    coefficients = []
+    first = 0
+    for node in found(task_sum.args[0]):
+        coefficients.append(Coefficient(node, own_axes(node), first))
+        first += entry_count(own_axes(node))
+    return coefficients
