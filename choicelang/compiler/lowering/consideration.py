@@ -9,7 +9,7 @@ from choicelang.compiler.graph.node import ONE, Node, add
 from choicelang.compiler.lowering.expressions import Context, Expressions
 from choicelang.compiler.lowering.lines import Lines
 from choicelang.compiler.lowering.ranges import Fraction, require_fraction
-from choicelang.compiler.lowering.screens import Screen
+from choicelang.compiler.lowering.screens import ThresholdScreen
 from choicelang.compiler.models.rules import Rule
 from choicelang.compiler.models.screening import MOST_ENUMERATED, screened
 from choicelang.compiler.models.situation import Consideration
@@ -23,7 +23,7 @@ class Screening:
     def __init__(self, expressions: Expressions, block: syntax.Choice, considers: Lines) -> None:
         self.expressions, self.considers, self.alternatives = expressions, considers, considers.alternatives
         lines = [line for line in block.body if isinstance(line, syntax.Screen)]
-        self.screens = {line: Screen(expressions, line, self.alternatives) for line in lines}
+        self.screens = {line: ThresholdScreen(expressions, line, self.alternatives) for line in lines}
         self.members: dict[syntax.Screen | syntax.Line, tuple[int, ...]] = {}
         self.members.update((line, screen.members) for line, screen in self.screens.items())
         self.members.update(considers.members.items())

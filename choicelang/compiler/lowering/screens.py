@@ -31,7 +31,7 @@ SHAPES = {
 }
 
 
-class Screen:
+class ThresholdScreen:
     """Making one declares what its threshold estimates, unless an earlier screen has."""
 
     def __init__(self, expressions: Expressions, line: syntax.Screen, alternatives: Alternatives) -> None:

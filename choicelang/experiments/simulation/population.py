@@ -22,7 +22,7 @@ from choicelang.runtime.data.tables import Table
 from choicelang.runtime.execution.kernel import Kernel
 
 
-class Population:
+class SimulatedPeople:
     """The same `seed` gives the same people, so it can be made again once the table has more answers."""
 
     def __init__(

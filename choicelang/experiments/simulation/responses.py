@@ -18,7 +18,7 @@ from choicelang.dsl.diagnostics import ChoiceError, error, listed
 from choicelang.dsl.labels import is_number, label_text, label_value
 from choicelang.experiments.simulation.design import level_values
 from choicelang.experiments.simulation.parts import codes, written
-from choicelang.experiments.simulation.population import Population, pick
+from choicelang.experiments.simulation.population import SimulatedPeople, pick
 from choicelang.runtime.data.tables.cells import typed
 
 Columns = dict[str, pl.Series]
@@ -26,7 +26,7 @@ MOST_PATTERNS = 256  # of the codes from which one answer is worked out
 _BAD_VALUES = "check the true values: scales must be positive, and formulas defined"
 
 
-def draw_choices(population: Population, block: Block, random: np.random.Generator) -> Columns:
+def draw_choices(population: SimulatedPeople, block: Block, random: np.random.Generator) -> Columns:
     situation, span = block.situation(), block.statement.columns[0].span
     if defined := [column for column in block.statement.columns if column.text in population.program.model.lets]:
         raise _not_a_column(defined[0])
@@ -51,7 +51,7 @@ def draw_choices(population: Population, block: Block, random: np.random.Generat
     return columns
 
 
-def draw_answers(population: Population, answer: Answer, random: np.random.Generator, absent: set[str]) -> Columns:
+def draw_answers(population: SimulatedPeople, answer: Answer, random: np.random.Generator, absent: set[str]) -> Columns:
     """`absent` are the columns that the design lacked."""
     statement, level, model = answer.statement, answer.level, population.program.model
     if not answer.family.predicts:
@@ -81,7 +81,7 @@ def draw_answers(population: Population, answer: Answer, random: np.random.Gener
     return _encoded(population, answer, population.values(drawn, level), absent) | truth
 
 
-def _encoded(population: Population, answer: Answer, drawn: Array, absent: set[str]) -> Columns:
+def _encoded(population: SimulatedPeople, answer: Answer, drawn: Array, absent: set[str]) -> Columns:
     """Find the codes from which the model will work out this answer, or an interval that holds it."""
     statement, level, expressions = answer.statement, answer.level, answer.expressions
     tested = codes(expressions.model, statement)
@@ -110,7 +110,7 @@ def _encoded(population: Population, answer: Answer, drawn: Array, absent: set[s
     return {name: population.labelled(chosen, labels([pattern[name] for pattern in patterns])) for name in options}
 
 
-def _own(population: Population, answer: Answer, random: np.random.Generator, absent: set[str]) -> Columns:
+def _own(population: SimulatedPeople, answer: Answer, random: np.random.Generator, absent: set[str]) -> Columns:
     """The user's formula is tried with each answer in turn."""
     level, name = answer.level, answer.statement.name
     if name.text in population.program.model.lets:
@@ -126,7 +126,7 @@ def _own(population: Population, answer: Answer, random: np.random.Generator, ab
     return {name.text: population.labelled(chosen, labels(options))}
 
 
-def _options(population: Population, name: str, compared: Sequence[str], absent: set[str]) -> list[str]:
+def _options(population: SimulatedPeople, name: str, compared: Sequence[str], absent: set[str]) -> list[str]:
     """What a column of answers may hold."""
     if (declared := level_values(population.program.model, name)) is not None:
         return list(dict.fromkeys(map(label_text, declared.cast(pl.String))))

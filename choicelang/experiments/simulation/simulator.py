@@ -19,7 +19,7 @@ from choicelang.dsl.diagnostics import ChoiceError, did_you_mean, error
 from choicelang.dsl.model import ALT, CheckedModel
 from choicelang.experiments.simulation.design import Design, as_table
 from choicelang.experiments.simulation.parts import causes, in_causal_order, names_in, written
-from choicelang.experiments.simulation.population import Population
+from choicelang.experiments.simulation.population import SimulatedPeople
 from choicelang.experiments.simulation.responses import Columns, draw_answers, draw_choices, labels, numbers
 from choicelang.runtime.data.selection import select
 from choicelang.runtime.results.result import Result
@@ -28,7 +28,7 @@ from choicelang.runtime.results.result import Result
 @dataclass(frozen=True)
 class Simulated:
     frame: pl.DataFrame
-    population: Population
+    population: SimulatedPeople
 
 
 def simulate(
@@ -61,7 +61,7 @@ def simulate(
     saved = {name: found.estimate for name, found in result.parameters.items()} if result else {}
     # Until an answer is drawn, a placeholder lets the parts that depend on it be declared.
     table = table.with_columns(dict.fromkeys(sorted(absent), np.zeros(table.height)))
-    population = Population(model, table, coding, values, saved, for_people)
+    population = SimulatedPeople(model, table, coding, values, saved, for_people)
     needed = set().union(*(causes(model, part) for part in parts), names_in(model, *map(model.lets.get, true)))
     random, answers = np.random.default_rng(for_answers), Columns()
     for part in parts:
@@ -76,7 +76,7 @@ def simulate(
             answers[name] = pl.select(pl.coalesce(cells, answers[name])).to_series() if name in answers else cells
         if overlap(needed, list(drawn)):
             table = table.with_columns(answers)
-            population = Population(model, table, population.sample.coding, values, saved, for_people)
+            population = SimulatedPeople(model, table, population.sample.coding, values, saved, for_people)
     columns = dict(sorted(answers.items(), key=lambda pair: pair[0].startswith("true."))) | _truths(population, true)
     labelled = [part for name, cells in columns.items() for part in table.with_value_labels(cells.alias(name))]
     return Simulated(frame.with_columns(labelled), population)
@@ -100,7 +100,7 @@ def _scales(model: CheckedModel, absent: set[str], values: Mapping[str, float]) 
     return coding
 
 
-def _truths(population: Population, lets: Sequence[str]) -> Columns:
+def _truths(population: SimulatedPeople, lets: Sequence[str]) -> Columns:
     program = population.program
     model, columns = program.model, Columns()
     for name in (*model.randoms, *lets):

@@ -16,7 +16,7 @@ from choicelang.dsl.model import CheckedModel
 from choicelang.dsl.parser import read_source
 from choicelang.dsl.settings import MOST_DRAWS, MOST_STARTS
 from choicelang.experiments.simulation import Design, Simulated, read_design, simulate
-from choicelang.experiments.simulation.population import Population
+from choicelang.experiments.simulation.population import SimulatedPeople
 from choicelang.experiments.simulation.truth import entries
 from choicelang.experiments.study.entries import Entries, expression
 from choicelang.experiments.study.grid import SIZES, SOURCES, Case, cases
@@ -167,7 +167,7 @@ def _resolved(setting: Setting, case: Case, protocol: Protocol) -> Setting:
     return replace(setting, truths=truths, fixed=fixed)
 
 
-def _namesakes(population: Population, candidate: CheckedModel) -> dict[str, float]:
+def _namesakes(population: SimulatedPeople, candidate: CheckedModel) -> dict[str, float]:
     """A class's parameter has no counterpart in a model with other classes."""
     program, found = population.program, {}
     for item, value in zip(program.parameters.items, population.theta.tolist(), strict=True):
@@ -179,7 +179,7 @@ def _namesakes(population: Population, candidate: CheckedModel) -> dict[str, flo
     return found
 
 
-def _number(population: Population, formula: syntax.Expression) -> float:
+def _number(population: SimulatedPeople, formula: syntax.Expression) -> float:
     values = population.values(population.program.expressions.node(formula), TASK)
     if not np.isfinite(values).all() or np.ptp(values):
         message = "this must be one finite number, the same for everyone"

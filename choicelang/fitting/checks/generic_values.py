@@ -13,7 +13,7 @@ from choicelang.compiler.graph.algebra import FAR, both, where
 from choicelang.compiler.graph.node import Node, add
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.expressions import PLAIN
-from choicelang.compiler.lowering.screens import Screen
+from choicelang.compiler.lowering.screens import ThresholdScreen
 from choicelang.compiler.models.families import Response
 from choicelang.compiler.models.parameters import Role
 from choicelang.fitting.checks.subsample import Subsample, uniform
@@ -92,7 +92,7 @@ class GenericValues:
                 self._visit(node, 1.0, 0.0, near=True)
                 self._settled |= np.isfinite(self.units)
 
-    def _size_screen(self, block: Block, screen: Screen) -> None:
+    def _size_screen(self, block: Block, screen: ThresholdScreen) -> None:
         """A threshold has an effect only among the values of its attribute."""
         context = PLAIN.over(block.alternatives, screen.members)
         value, mean, spread = (block.expressions.node(part, context) for part in (screen.line.value, *screen.written))

@@ -36,7 +36,7 @@ OFFSET = 4.0  # the first step is this many growths of the smallest scale
 
 
 @dataclass(frozen=True)
-class Grid:
+class UtilityGrid:
     """Along `axis`, while `inside` holds, u is `lowest + rise`."""
 
     axis: Axis
@@ -55,7 +55,7 @@ class Grid:
         return total(situation.alternatives.axis, exp(self.standardised(situation)) * weight, mask)
 
 
-def _grid(situation: Situation, reference: Node, stored: bool = False) -> Grid:
+def _grid(situation: Situation, reference: Node, stored: bool = False) -> UtilityGrid:
     """Points that hold the integral for an alternative whose scale is `reference`, however unlikely it is."""
     slots, available, sigma = situation.alternatives.axis, situation.available, situation.arguments["sigma"]
     ratio = sigma / reference
@@ -67,7 +67,7 @@ def _grid(situation: Situation, reference: Node, stored: bool = False) -> Grid:
     exponents = growth * np.arange(POINTS)
     rise = barrier(unit * deferred(array(np.expm1(exponents), (axis,))))
     log_weight = log(growth * unit) + deferred(array(exponents, (axis,)))
-    return Grid(axis, lowest, rise, log_weight, less(rise, stop_gradient(highest - lowest)))
+    return UtilityGrid(axis, lowest, rise, log_weight, less(rise, stop_gradient(highest - lowest)))
 
 
 def _widest(situation: Situation) -> Node:
