@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from choicelang.compiler.graph.node import Array
 from choicelang.dsl.diagnostics import Diagnostic
 from choicelang.fitting.checks import CheckReport
+from choicelang.fitting.checks.after_fit import implausible_estimates
 from choicelang.fitting.checks.failed_fit import explain_failed_fit
 from choicelang.fitting.start_values import started_at
 from choicelang.fitting.task_draws import with_enough_task_draws
@@ -49,9 +50,11 @@ def solve(problem: Problem, checks: CheckReport, origin: Origin, options: FitOpt
     if checks.errors:
         estimates = _without_errors(estimates, checks.errors[0])
     after = [] if checks.errors else list(explain_failed_fit(problem.program, estimates))
+    result = record(problem, estimates, origin, checks.sample)
+    if not checks.errors:
+        after += implausible_estimates(problem, estimates.values, result.loglik, result.loglik_null)
     for warning in after:
         options.warn(warning)
-    result = record(problem, estimates, origin, checks.sample)
     result = replace(result, warnings=[str(warning) for warning in before + after])
     return Solution(problem, estimates, result, converged)
 

@@ -1,39 +1,56 @@
 """Making sure that every datum the model will use is a number, and saying why if one is not."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
 from choicelang.compiler.graph.algebra import both, less, missing, negation, truth, where
 from choicelang.compiler.graph.interpreter import evaluate
-from choicelang.compiler.graph.node import ONE, Node, nodes, rewrite
+from choicelang.compiler.graph.node import ONE, TASK, Node, in_order, nodes, rewrite
 from choicelang.compiler.lowering.dataset import Dataset, Position, first_column, first_where, value_at
 from choicelang.dsl.diagnostics import ChoiceError, Span, error
+from choicelang.dsl.quoting import quoted_name
 
 _FUNCTIONS = {"log": "`log`", "sqrt": "`sqrt`", "power": "`^`", "exp": "`exp`", "divide": "`/`"}
 
 
 def demand(data: Dataset, root: Node, mask: Node, spans: Mapping[Node, Span], span: Span) -> None:
     """Refuse a missing or undefined value in `root` wherever `mask` holds and its branch is taken."""
-    suspect: set[Node] = set()
+    terms = (node for node in nodes(root, enter=lambda node: not node.known) if node.known)
+    for node, needed in where_needed(root, mask, {term for term in terms if _has_gaps(data, term)}):
+        lacking = both(needed, _not_finite(node))
+        if (position := first_where(data, lacking)) is not None:
+            raise _blame(data, node, position, spans, span, lacking)
+
+
+def where_needed(root: Node, mask: Node, parts: Collection[Node]) -> Iterator[tuple[Node, Node]]:
+    """Each use in `root` of one of these `parts`, with the mask of where its branch is taken."""
+    leads_to_part: set[Node] = set()
     for node in nodes(root, enter=lambda node: not node.known):
-        if _has_gaps(data, node) if node.known else not suspect.isdisjoint(node.args):
-            suspect.add(node)
+        if node in parts or not node.known and not leads_to_part.isdisjoint(node.args):
+            leads_to_part.add(node)
     waiting, seen = [(root, mask)], set()
     while waiting:
         node, needed = entry = waiting.pop()
-        if node not in suspect or entry in seen:
+        if node not in leads_to_part or entry in seen:
             continue
         seen.add(entry)
+        if node in parts:
+            yield entry
         if node.known:
-            if (position := first_where(data, both(needed, _not_finite(node)))) is not None:
-                raise _blame(data, node, position, spans, span)
-        elif node.op == "where" and node.args[0].known:
+            continue
+        if node.op == "where" and node.args[0].known:
             condition, then, otherwise = node.args
             waiting += [(otherwise, both(needed, negation(condition))), (then, both(needed, truth(condition)))]
             waiting.append((condition, needed))
         else:
             waiting += [(arg, needed) for arg in reversed(node.args)]
+
+
+def column_at(node: Node, position: Position) -> str | None:
+    """The first column that a node reads for the alternative at `position`."""
+    own = rewrite(node, lambda x: x.args[position[x.detail]] if x.op == "stack" and x.detail in position else None)
+    return first_column(own)
 
 
 def _has_gaps(data: Dataset, node: Node) -> bool:
@@ -44,7 +61,9 @@ def _not_finite(node: Node) -> Node:
     return where(missing(node), ONE, negation(both(less(-np.inf, node), less(node, np.inf))))
 
 
-def _blame(data: Dataset, node: Node, position: Position, spans: Mapping[Node, Span], span: Span) -> ChoiceError:
+def _blame(
+    data: Dataset, node: Node, position: Position, spans: Mapping[Node, Span], span: Span, lacking: Node
+) -> ChoiceError:
     """Follow the bad value down to where it arose."""
     span = spans.get(node, span)
     args = node.args
@@ -56,12 +75,11 @@ def _blame(data: Dataset, node: Node, position: Position, spans: Mapping[Node, S
         args = (args[0], args[1] if value_at(data, args[0], position) else args[2])
     for arg in args:
         if np.isnan(value := value_at(data, arg, position)) or np.isinf(value) and arg.op != "constant":
-            return _blame(data, arg, position, spans, span)
-    own = rewrite(node, lambda x: x.args[position[x.detail]] if x.op == "stack" and x.detail in position else None)
-    column = first_column(own)
+            return _blame(data, arg, position, spans, span, lacking)
+    column = column_at(node, position)
     place = data.place(position, column)
     if node.op == "array" and np.isnan(value_at(data, node, position)):
-        fix = f"fill it in, drop such rows with `keep not missing({column})`, or branch with `if missing({column})`"
+        fix = _fix_for_blank(data, node, column or "", lacking)
         return error("missing-value", span, f"a value is missing at {place}", fix)
     if node.op == "recode" and column:
         message = f"`{data.cell(position, column)}` at {place} was not among the levels when the model was fitted"
@@ -72,5 +90,25 @@ def _blame(data: Dataset, node: Node, position: Position, spans: Mapping[Node, S
     if node.op in _FUNCTIONS:
         given = " and ".join(f"{value_at(data, arg, position):g}" for arg in args)
         message = f"{_FUNCTIONS[node.op]} of {given} has no finite value, at {place}"
-        return error("outside-domain", span, message, "guard it with `if`, or drop such rows with `keep`")
+        return error("outside-domain", span, message, "guard it with `if`, or leave it out with `available` or `keep`")
     return error("outside-domain", span, f"this is infinite at {place}")
+
+
+def _fix_for_blank(data: Dataset, blank: Node, column: str, lacking: Node) -> str:
+    """`keep` is offered only where it would drop just the tasks that lack the value, and each of them whole."""
+    name = quoted_name(column)
+    as_zero = f"if a blank means zero, add `let {name} = if missing({name}) then 0 else {name}`"
+    if data.slots in blank.axes:
+        return f"fill it in; {as_zero}; if it means not on offer, add `available = not missing({name})`"
+    at_fault, blank_in = _by_task(data, lacking), _by_task(data, missing(blank))
+    if at_fault.all():
+        return f"it is blank in every task: fill it in; {as_zero}"
+    if (blank_in & ~at_fault).any():
+        return f"fill it in, or drop this task with `keep`; {as_zero}"
+    return f"fill it in, drop such tasks with `keep not missing({name})`, or branch with `if missing({name})`"
+
+
+def _by_task(data: Dataset, condition: Node) -> np.ndarray:
+    """Whether a condition holds anywhere in each task."""
+    holds = evaluate(condition, data.panel, in_order([TASK, *condition.axes])) == 1
+    return holds.reshape(len(holds), -1).any(axis=1)

@@ -11,9 +11,10 @@ from choicelang.compiler.graph.node import ONE, ZERO, Axis, Node, add, constant,
 from choicelang.compiler.lowering.dataset import Dataset
 from choicelang.compiler.lowering.demands import demand
 from choicelang.compiler.lowering.registry import Family, Index, Registry
+from choicelang.compiler.lowering.unknown_names import unknown_name
 from choicelang.compiler.models.situation import Alternatives
 from choicelang.dsl import syntax
-from choicelang.dsl.diagnostics import ChoiceError, Span, did_you_mean, error
+from choicelang.dsl.diagnostics import ChoiceError, Span, error
 from choicelang.dsl.labels import TEXT, label_value
 from choicelang.dsl.model import ALT, CLASS, CheckedModel
 
@@ -127,7 +128,7 @@ class Expressions:
 
     def column(self, name: str, span: Span, context: Context = PLAIN) -> Node:
         if not self.data.has(name):
-            raise self._unknown(name, span)
+            raise unknown_name(self.model, self.data, self.registry.families, name, span)
         node = self.data.column(name, span, context.as_label)
         return context.change(name, node, context.as_label) if context.change else node
 
@@ -200,12 +201,6 @@ class Expressions:
             if known
             else lookup(alternatives.index, [math.nan] * len(alternatives.labels))
         )
-
-    def _unknown(self, name: str, span: Span) -> ChoiceError:
-        known = [*self.data.names, *self.model.declared, *self.registry.families]
-        origin = f" (from `{span.text}`)" if "{" in span.text else ""
-        message = f"`{name}`{origin} is not declared, and is not a column of {self.data.name}"
-        return error("unknown-name", span, message, did_you_mean(name, known, f"to estimate it, add `param {name}`"))
 
 
 def by_alternative(alternatives: Alternatives, each: dict[int, Node]) -> Node:

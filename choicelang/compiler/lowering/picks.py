@@ -14,9 +14,10 @@ from choicelang.compiler.lowering.expressions import Context, Expressions
 from choicelang.compiler.models.rules import Rule
 from choicelang.compiler.models.situation import Alternatives
 from choicelang.dsl import syntax
-from choicelang.dsl.diagnostics import error
+from choicelang.dsl.diagnostics import ChoiceError, error
 from choicelang.dsl.labels import label_text
 from choicelang.dsl.model import ALT
+from choicelang.dsl.quoting import quoted_name
 
 
 class Picks:
@@ -121,13 +122,16 @@ def _column_pick(
     data = expressions.data
     if not _by_slot(expressions, name):
         return decoded(expressions, name, alternatives.labels, alternatives.codes, asked, needed)
-    marks = expressions.known(name, "a choice", Context().over(alternatives))
+    try:
+        marks = expressions.known(name, "a choice", Context().over(alternatives))
+    except ChoiceError:
+        if data.has(name.text) and set(data.labels(name.text, name.span)) <= set(alternatives.labels):
+            raise _not_a_mark(name, "it holds their labels") from None
+        raise
     column = first_column(marks) if data.slots else None
     marks = settled(data, where(both(both(asked, alternatives.present), negation(missing(marks))), marks, 0))
     if (at := first_where(data, both(negation(equal(marks, 0)), negation(equal(marks, 1))))) is not None:
-        message = f"`{name.text}` must mark the chosen alternative with 1 or yes: see {data.place(at, column)}"
-        fix = f"if it holds the chosen label, write `let chosen = {name.text} == {{alt}}` and `choice chosen`"
-        raise error("bad-choice-mark", name.span, message, fix)
+        raise _not_a_mark(name, f"see {data.place(at, column)}")
     count = settled(data, total(alternatives.axis, marks))
     for wrong, problem in ((less(1, count), "more than one"), (both(needed, equal(count, 0)), "no")):
         if (at := first_where(data, wrong)) is not None:
@@ -135,3 +139,11 @@ def _column_pick(
             fix = "check that `person` and `task` tell tasks apart, and that no `keep` drops a chosen row"
             raise error("not-one-choice", name.span, message, fix)
     return settled(data, where(count, total(alternatives.axis, marks * position(alternatives.axis)), np.nan))
+
+
+def _not_a_mark(name: syntax.Name, evidence: str) -> ChoiceError:
+    message = f"`{name.text}` must mark the chosen alternative with 1 or yes: {evidence}"
+    definition = f"let chosen = {quoted_name(name.text)} == {{alt}}"
+    return error(
+        "bad-choice-mark", name.span, message, f"if it holds the chosen label, write `{definition}` and `choice chosen`"
+    )

@@ -6,12 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from choicelang.dsl.diagnostics import ChoiceError, Diagnostic
+from choicelang.fitting.checks.absent_texts import absent_texts
+from choicelang.fitting.checks.coefficients import missing_coefficients
+from choicelang.fitting.checks.crossed_columns import crossed_columns
 from choicelang.fitting.checks.description import describe
+from choicelang.fitting.checks.domains import refuse_undefined_terms
 from choicelang.fitting.checks.flat_causes import explain_all
 from choicelang.fitting.checks.identification import check_identification
-from choicelang.fitting.checks.likely_mistakes import absent_texts, crossed_columns, repeated_ids, unbounded_price
 from choicelang.fitting.checks.missing_codes import code_warnings, suspect_codes
+from choicelang.fitting.checks.panels import undeclared_panel
 from choicelang.fitting.checks.perfect_prediction import explain_separation, never_chosen
+from choicelang.fitting.checks.random_price import price_through_zero
+from choicelang.fitting.checks.shared_draws import shared_draws
 from choicelang.fitting.checks.signs import contradicted_signs
 from choicelang.fitting.checks.usage import unused
 from choicelang.runtime.problem import Problem
@@ -34,22 +40,27 @@ class CheckReport:
 
 def check_problem(problem: Problem, data: object = None) -> CheckReport:
     """`data` is what replaced the model's own, if anything did."""
-    with np.errstate(all="ignore"):  # overflow is an ordinary answer to a matrix that goes too far
+    with np.errstate(all="ignore"):  # overflow is an ordinary answer at generic values
+        refuse_undefined_terms(problem)
         found, idle = unused(problem.program)
         findings = check_identification(problem, idle)
         found += [*explain_all(findings.flats), *map(explain_separation, findings.separations)]
         codes = suspect_codes(problem.program)
         if all(one.severity == "warning" for one in found):
             found += [*contradicted_signs(problem), *(w for b in problem.program.blocks for w in never_chosen(b))]
-        found += [*_slips(problem, data), *code_warnings(problem.program, codes)]
+        found += [*_likely_mistakes(problem, data), *code_warnings(problem.program, codes)]
     found = sorted(dict.fromkeys(found), key=lambda one: one.span.start if one.span else 0)
     errors, warnings = ([one for one in found if one.severity == kind] for kind in ("error", "warning"))
     return CheckReport(errors, warnings, describe(problem, codes))
 
 
-def _slips(problem: Problem, data: object) -> Iterator[Diagnostic]:
-    for block in problem.program.blocks:
-        yield from crossed_columns(block)
-    yield from absent_texts(problem.program)
-    yield from repeated_ids(problem, data)
-    yield from unbounded_price(problem.program)
+def _likely_mistakes(problem: Problem, data: object) -> Iterator[Diagnostic]:
+    """Warnings of what is allowed, but is seldom meant."""
+    program = problem.program
+    for block in program.blocks:
+        yield from crossed_columns(program, block)
+    yield from missing_coefficients(program)
+    yield from shared_draws(program)
+    yield from absent_texts(program)
+    yield from undeclared_panel(problem, data)
+    yield from price_through_zero(program)

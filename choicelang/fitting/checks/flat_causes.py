@@ -6,6 +6,7 @@ from choicelang.compiler.lowering.registry import Family
 from choicelang.compiler.models.parameters import Role
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Diagnostic, listed, warning
+from choicelang.dsl.quoting import quoted_label, quoted_name
 from choicelang.fitting.checks.flat_parameters import FlatParameters
 from choicelang.fitting.checks.null_space import FlatDirection
 from choicelang.fitting.checks.usage import first_use
@@ -50,7 +51,7 @@ def _membership(group: FlatParameters) -> Diagnostic | None:
         return None
     message = f"{group.headline}: only differences between classes matter to `membership`, and no class is the base"
     family = group.families[group.flat.members[-1]].pattern
-    fix = f"declare `{family.name}` with `per class base {group.model.classes[-1]}`"
+    fix = f"declare `{family.name}` with `per class base {quoted_label(group.model.classes[-1])}`"
     return Diagnostic("no-base-class", family.span, message, fix)
 
 
@@ -62,13 +63,15 @@ def _alone(group: FlatParameters) -> Diagnostic | None:
         message = f"{group.headline}: the term is the same for every alternative in a task, and cancels in differences"
         fix = "put the term in only some of the utilities, or multiply it by something that differs between them"
         if group.last.role is Role.COEFFICIENT and group.last.name in group.model.declared:
-            fix += f", or declare `{group.last.name}` with `per alternative base LABEL`"
+            base = quoted_label(group.program.blocks[0].alternatives.labels[0])
+            fix += f", or declare `{group.last.name}` with `per alternative base {base}`"
         return Diagnostic("cancels", span, message, fix)
     if group.last.name.startswith("membership["):
         message = f"{group.headline}: the classes are alike, so nothing tells who is in which"
         return Diagnostic("alike-classes", span, message, "declare some parameters with `per class`")
     message = f"{group.headline}: nothing in the sample depends on {'it' if len(group.items) == 1 else 'them'}"
-    fix = f"look for a term that is zero in every row, or hold it with `param {group.last.name} = 0 fixed`"
+    names = ", ".join(item.name for item in group.items.values())
+    fix = f"look for a term that is zero in every row, or write `param {names} = 0 fixed`"
     return Diagnostic("no-effect", span, message, fix)
 
 
@@ -125,8 +128,7 @@ def _every_level(group: FlatParameters) -> Diagnostic | None:
 
 
 def _base(family: Family, index: str, label: str) -> str:
-    label = label if label.isidentifier() or label.isdigit() else f'"{label}"'
-    return f"declare `{family.pattern.name}` with `per {index} base {label}`"
+    return f"declare `{family.pattern.name}` with `per {quoted_name(index)} base {quoted_label(label)}`"
 
 
 def _components(group: FlatParameters) -> Diagnostic | None:

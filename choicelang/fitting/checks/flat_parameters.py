@@ -8,9 +8,10 @@ import numpy as np
 from choicelang.compiler.graph.node import Node
 from choicelang.compiler.lowering.registry import Family
 from choicelang.dsl import syntax
+from choicelang.dsl.definitions import meanings, names_in
 from choicelang.dsl.diagnostics import listed
 from choicelang.fitting.checks.null_space import FlatDirection
-from choicelang.fitting.checks.usage import family_of, meanings, names_in
+from choicelang.fitting.checks.usage import family_of
 
 
 class FlatParameters:
@@ -42,7 +43,8 @@ class FlatParameters:
         return [
             at
             for at, family in self.families.items()
-            if family.pattern.name.startswith(f"{owner}.") or any(meanings(n, [family.pattern.name]) for n in names)
+            if family.pattern.name.startswith(f"{owner}.")
+            or any(meanings(n.text, [family.pattern.name]) for n in names)
         ]
 
     def whole(self, wanted: Callable[[str], bool]) -> tuple[Family, str, str] | None:

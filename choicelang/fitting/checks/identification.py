@@ -5,11 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from choicelang.compiler.graph.algebra import less
 from choicelang.compiler.graph.node import Node, nodes
-from choicelang.compiler.lowering.dataset import first_column, first_where
 from choicelang.compiler.lowering.program import Program
-from choicelang.dsl.diagnostics import error
 from choicelang.fitting.checks.generic_values import Recipe
 from choicelang.fitting.checks.null_space import FlatDirection, flats_in, has_full_rank, members_of
 from choicelang.fitting.checks.scores import RECIPES, ScoreMatrix, generic_scores, penalised
@@ -46,7 +43,6 @@ def check_identification(problem: Problem, left_out: set[int]) -> Identification
     flats: list[FlatDirection] = []
     for subsample in _whole_samples(problem, int(examined.sum())):
         if not (matrices := _until_full_rank(subsample, coordinates, examined)):
-            _refuse_negative_bases(problem.program)
             return Identification()  # the driver explains why the model is not defined
         flats = [] if has_full_rank(matrices[-1].scores) else _provably_flat(problem.program, flats_in(matrices))
         if all(one.evidence != "few records" for one in flats):
@@ -101,16 +97,6 @@ def _integrated(first: ScoreMatrix, coordinates: Coordinates) -> list[FlatDirect
         again = members_of(integrated_flats(whole, second))
         return [one for one in flats if again.issuperset(one.members)]
     return []
-
-
-def _refuse_negative_bases(program: Program) -> None:
-    for node, span in program.spans.items():
-        if node.op != "power" or not node.args[0].known or not node.args[1].active:
-            continue
-        if (at := first_where(program.data, less(node.args[0], 0))) is not None:
-            place = program.data.place(at, first_column(node.args[0]))
-            message = f"a negative number cannot be raised to an estimated power, at {place}"
-            raise error("outside-domain", span, message, "use `abs`, or guard it with `if`")
 
 
 def _provably_flat(program: Program, flats: list[FlatDirection]) -> list[FlatDirection]:

@@ -6,11 +6,13 @@ import numpy as np
 
 from choicelang.compiler.graph.algebra import both, equal, truth, where
 from choicelang.compiler.graph.interpreter import evaluate
-from choicelang.compiler.graph.node import ONE, TASK, ZERO, Array, Node, add, in_order, make, nodes
+from choicelang.compiler.graph.node import TASK, ZERO, Array, Node, add, in_order, make, nodes
 from choicelang.compiler.lowering.program import Program
 from choicelang.dsl import syntax
+from choicelang.dsl.definitions import likelihood_parts, meanings, names_in, reached
 from choicelang.dsl.diagnostics import Diagnostic, warning
-from choicelang.fitting.checks.usage import likelihood_parts, meanings, names_in, reached
+from choicelang.dsl.quoting import quoted_name
+from choicelang.fitting.checks.usage import likelihood_terms
 from choicelang.runtime.results.sample import SuspectCode
 
 _NINES = [10.0**digits - less for digits in range(2, 10) for less in (1, 2, 3)]
@@ -27,21 +29,12 @@ def suspect_codes(program: Program) -> list[SuspectCode]:
     tested = {node.value for node in parts if isinstance(node, syntax.Number)}
     tested |= {-value for value in tested if value > 1 or any(node.span.text == "-1" for node in parts)}
     found: dict[tuple[str, float], int] = {}
-    for root, mask in _uses(program):
+    for root, mask in likelihood_terms(program):
         for column in (node for node in nodes(root) if node.op == "array" and node.detail.column):
             for code in _outliers(column.detail.numbers):
                 if code not in tested and (used := _count(program, root, mask, column, code)):
                     found[column.detail.column, code] = used
     return [SuspectCode(column, float(code), used) for (column, code), used in found.items()]
-
-
-def _uses(program: Program) -> Iterator[tuple[Node, Node]]:
-    for block in program.blocks:
-        yield block.situation().utility, both(block.asked, block.situation().available)
-    for answer in program.answers:
-        yield answer.log_probability()
-    if program.classes:
-        yield program.log_membership(), ONE
 
 
 def _outliers(values: Array) -> list[float]:
@@ -81,6 +74,6 @@ def code_warnings(program: Program, suspects: list[SuspectCode]) -> Iterator[Dia
     names = names_in(program.model, likelihood_parts(program.model))
     for suspect in suspects:
         column, value = suspect["column"], f"{suspect['value']:.0f}"
-        span = next((name.span for name in names if meanings(name, [column])), None)
+        span = next((name.span for name in names if meanings(name.text, [column])), None)
         message = f"`{column}` is {value} in {suspect['count']:,} of the tasks, which looks like a missing code"
-        yield warning("missing-code", span, message, f"if it is one, add `missing {value} in {column}`")
+        yield warning("missing-code", span, message, f"if it is one, add `missing {value} in {quoted_name(column)}`")

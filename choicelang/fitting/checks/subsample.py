@@ -61,13 +61,13 @@ class Subsample:
     def values(self, node: Node, theta: Array) -> Array:
         return evaluate(self.known(node, theta), self.panel)
 
-    def known(self, node: Node, theta: Array) -> Node:
-        """A node on these records, at these values, when each of a person's draws is one."""
+    def known(self, node: Node, theta: Array, draw: float = 1.0) -> Node:
+        """A node on these records, at these values, when each of a person's standard normal draws is `draw`."""
         if node.known and not self._rows:
             return node
         known, draws = self.program.registry.with_values(theta), self.program.variables.person
         if draws.dimensions.size:
-            known[draws.z] = array(np.ones(draws.dimensions.size), (draws.dimensions,))
+            known[draws.z] = array(np.full(draws.dimensions.size, draw), (draws.dimensions,))
         return rewrite(node, lambda part: known.get(part) or self._cut(part))
 
     def points(self, sets: Array, log_weights: Array | float = 0.0) -> Points | None:

@@ -1,39 +1,62 @@
 """Where a model uses its names, and which it never uses."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import chain, count
 
+from choicelang.compiler.graph.algebra import both
+from choicelang.compiler.graph.node import ONE, Node
 from choicelang.compiler.lowering.program import Program
 from choicelang.compiler.lowering.registry import Family
 from choicelang.dsl import syntax
+from choicelang.dsl.definitions import likelihood_parts, meanings, names_in, reached
 from choicelang.dsl.diagnostics import Diagnostic, Span
-from choicelang.dsl.model import ALT, CLASS, CheckedModel, template_pattern
+from choicelang.dsl.model import CLASS, CheckedModel
 
 
-def reached(model: CheckedModel, roots: Iterable[syntax.Syntax]) -> Iterator[syntax.Syntax]:
-    """All that is written in `roots`, and in the definitions that they use."""
-    bodies: dict[str, syntax.Syntax] = {name: let.value for name, let in (model.lets | model.derived).items()}
-    bodies |= {name: variable.distribution for name, variable in (model.randoms | model.thresholds).items()}
-    waiting = list(roots)
-    for root in waiting:
-        for node in syntax.walk(root):
-            yield node
-            if isinstance(node, syntax.Name):
-                waiting += [bodies.pop(name) for name in meanings(node, bodies)]
+def argument(call: syntax.Call, name: str, position: int) -> syntax.Expression | None:
+    """The argument that a call gives by this name, or else at this position."""
+    found = (a for at, a in enumerate(call.arguments) if (a.name.text == name if a.name else at == position))
+    return next((given.value for given in found), None)
 
 
-def meanings(name: syntax.Name, known: Iterable[str]) -> list[str]:
-    """Those of the `known` names that a name is, or becomes once its placeholders are filled."""
-    if "{" not in name.text or name.text in (ALT, CLASS):
-        return [name.text] if name.text in known else []
-    return list(filter(template_pattern(name.text).fullmatch, known))
+def is_estimated(program: Program, part: syntax.Syntax) -> bool:
+    """Whether an expression holds a parameter, a random variable or a spline."""
+    model, families = program.model, program.registry.families
+    return any(
+        isinstance(node, syntax.Call)
+        and node.function.text == "spline"
+        or isinstance(node, syntax.Name)
+        and bool(node.labels or meanings(node.text, families) or meanings(node.text, model.randoms))
+        for node in reached(model, [part])
+    )
 
 
-def names_in(model: CheckedModel, roots: Iterable[syntax.Syntax]) -> list[syntax.Name]:
-    return [node for node in reached(model, roots) if isinstance(node, syntax.Name)]
+def is_data(program: Program, part: syntax.Syntax) -> bool:
+    """Whether an expression varies with the data or the alternative, and with nothing estimated."""
+    names = (name.text for name in names_in(program.model, [part]) if name.text != CLASS)
+    varies = any(name not in program.model.lets or program.data.has(name) for name in names)
+    return varies and not is_estimated(program, part)
 
 
-def likelihood_parts(model: CheckedModel) -> list[syntax.Syntax]:
-    return [*model.choices, *model.answers, *filter(None, [model.formulas.get("membership")])]
+def unused_name(program: Program, wish: str) -> str:
+    """A name that a fix can declare: `wish`, with a number if the model or the data have it already."""
+    taken = {*program.model.declared, *program.data.names}
+    return next(name for name in chain([wish], (f"{wish}{number}" for number in count(2))) if name not in taken)
+
+
+def first_answer(model: CheckedModel) -> Span:
+    """Where a message about the model as a whole points."""
+    return (model.choices[0].columns[0] if model.choices else model.answers[0].name).span
+
+
+def likelihood_terms(program: Program) -> Iterator[tuple[Node, Node]]:
+    """The utilities, the answers' log-probabilities and the membership, each with the mask of where it counts."""
+    for block in program.blocks:
+        yield block.situation().utility, both(block.asked, block.situation().available)
+    for answer in program.answers:
+        yield answer.log_probability()
+    if program.classes:
+        yield program.log_membership(), ONE
 
 
 def family_of(program: Program, at: int) -> Family:
@@ -46,7 +69,7 @@ def family_of(program: Program, at: int) -> Family:
 def first_use(program: Program, at: int) -> Span:
     """Where the likelihood first names a parameter, or else where it is declared."""
     family, model = family_of(program, at).pattern, program.model
-    uses = (name.span for name in names_in(model, likelihood_parts(model)) if meanings(name, [family.name]))
+    uses = (name.span for name in names_in(model, likelihood_parts(model)) if meanings(name.text, [family.name]))
     return next(uses, family.span)
 
 
@@ -54,7 +77,7 @@ def unused(program: Program) -> tuple[list[Diagnostic], set[int]]:
     """What is declared but plays no part in the likelihood, and the parameters that are idle because of it."""
     model, registry = program.model, program.registry
     variables = model.randoms | model.thresholds
-    named = {found for name in names_in(model, likelihood_parts(model)) for found in meanings(name, variables)}
+    named = {found for name in names_in(model, likelihood_parts(model)) for found in meanings(name.text, variables)}
     spare = [name for name in variables if name not in named]
     found = [_unused_variable(model, name) for name in spare]
     used, idle = set(registry.used(program.loglik, program.data.panel)), set[int]()

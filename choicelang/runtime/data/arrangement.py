@@ -7,9 +7,12 @@ import numpy as np
 from choicelang.compiler.graph.interpreter import Integers, Panel
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, error
+from choicelang.dsl.quoting import quoted_name
 from choicelang.runtime.data.tables import Labels, Table
 
 MOST_CELLS = 500_000_000  # tasks times the largest choice set
+MOST_COMPARED = 1000  # repeated rows, to see whether they are copies
+NEARLY_ALL = 0.9  # of the rows: when so many repeat, the columns named do not tell tasks apart
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ def one_task_each(height: int) -> Arrangement:
 
 
 def arrange(table: Table, roles: dict[str, syntax.Name]) -> Arrangement:
-    """Labels decide the order, so that the order of the rows does not."""
+    """Sort the rows into people, tasks and alternatives. Labels decide the order, so that of the rows does not."""
     present = [role for role in ("person", "task", "alternative") if role in roles]
     if not present:
         return one_task_each(table.height)
@@ -37,7 +40,7 @@ def arrange(table: Table, roles: dict[str, syntax.Name]) -> Arrangement:
     rows = np.arange(table.height) if order is None else order
     new_task = changes.get("task", np.ones(table.height, bool)) | changes.get("person", False)
     if (repeated := ~(new_task | changes.get("alternative", False))).any():
-        raise _repeated(table, roles, rows[repeated.argmax() - 1], rows[repeated.argmax()])
+        raise _repeated(table, roles, rows, repeated)
     firsts = np.flatnonzero(new_task)
     owners = np.flatnonzero(changes["person"][firsts]) if "person" in changes else np.arange(len(firsts))
     panel, sizes = Panel(np.append(owners, len(firsts))), np.diff(firsts, append=table.height)
@@ -55,7 +58,9 @@ def complete_labels(table: Table, name: syntax.Name) -> Labels:
     labels = table.labels(name.text, name.span)
     if labels.codes.min() < 0:
         message = f"a value is missing at {table.place(int(labels.codes.argmin()), name.text)}"
-        raise error("missing-value", name.span, message, f"fill it in, or add `keep not missing({name.text})`")
+        raise error(
+            "missing-value", name.span, message, f"fill it in, or add `keep not missing({quoted_name(name.text)})`"
+        )
     return labels
 
 
@@ -84,16 +89,35 @@ def _sorting(keys: list[Integers]) -> Integers:
     return packed
 
 
-def _repeated(table: Table, roles: dict[str, syntax.Name], first: int, second: int) -> ChoiceError:
+def _repeated(table: Table, roles: dict[str, syntax.Name], rows: Integers, repeats: np.ndarray) -> ChoiceError:
+    """The error for rows that nothing tells apart. In the order of `rows`, each of `repeats` is like the one before."""
     name = roles.get("alternative", roles["task"])
+    first, second = rows[repeats.argmax() - 1], rows[repeats.argmax()]
     labels = table.labels(name.text)
-    label, places = labels.texts[labels.codes[second]], f"{table.place(first)} and {table.place(second)}"
+    label = labels.texts[labels.codes[second]]
+    places = f"{table.place(first)} and {table.place(second)}"
+    fix = _fix_for_repeats(table, roles, rows, repeats)
     if "alternative" not in roles:
-        fix = "if the rows of a task are its alternatives, add `alternative COLUMN`"
         return error("repeated-task", name.span, f"the task `{label}` has more than one row: see {places}", fix)
-    fix = (
-        "remove the extra row" if "person" in roles else "if task numbers restart for each person, add `person COLUMN`"
-    )
-    return error(
-        "repeated-alternative", name.span, f"the alternative `{label}` is in one task twice: see {places}", fix
-    )
+    message = f"the alternative `{label}` is in one task twice: see {places}"
+    return error("repeated-alternative", name.span, message, fix)
+
+
+def _fix_for_repeats(table: Table, roles: dict[str, syntax.Name], rows: Integers, repeats: np.ndarray) -> str:
+    """The cause shows in how many rows repeat, and in whether they are copies."""
+    later = np.flatnonzero(repeats)
+    pairs = rows[later[:MOST_COMPARED] - 1], rows[later[:MOST_COMPARED]]
+    if all(column.cells.gather(pairs[0]).equals(column.cells.gather(pairs[1])) for column in table.columns):
+        return f"remove the extra row{'s' * (len(later) > 1)}: {len(later):,} repeat all that the model reads"
+    share = (repeats | np.append(repeats[1:], False)).mean()
+    if share >= NEARLY_ALL:
+        if "person" in roles:
+            fix = "name with `task` a column that differs between all of a person's tasks"
+        else:
+            fix = "if task numbers restart for each person, add `person COLUMN`"
+        long = "if the rows of a task are its alternatives, add `alternative COLUMN`; "
+        return fix if "alternative" in roles else long + fix
+    if "alternative" not in roles:
+        return "correct one of the rows, or remove the `task` line, which wide data do not need"
+    fix = "name with `alternative` a column that numbers the rows of a task"
+    return f"correct one of the rows; or if a task may offer it twice, {fix}, and use this one with `per`"

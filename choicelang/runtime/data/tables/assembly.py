@@ -42,7 +42,7 @@ def load_table(
     codes = [statement for statement in statements if isinstance(statement, Missing)]
     mentioned = [*(word for step in steps for word in _needs(step)), *(word for s in codes for word in s.columns)]
     made = [word for step in steps if isinstance(step, Stack) for word in (step.key, step.value)]
-    wanted = Wanted(wanted.names | {word.text for word in [*mentioned, *made]})
+    wanted = replace(wanted, names=wanted.names | {word.text for word in [*mentioned, *made]})
     table = _without_codes(_main(statements, wanted, folder, replacement), codes)
     # A replacement may be stacked and joined already, as simulated data are.
     given = {column.header for column in table.columns} if replacement is not None else set()

@@ -63,12 +63,23 @@ def read_file(path: Path, wanted: Wanted, options: Options) -> Table:
             return read_r(raw[:], path.name, suffix, wanted, options)
     if suffix in READSTAT:
         return _labelled(raw[:], path.name, suffix, wanted, options)
+    if wanted.first_rows and not options.encoding:
+        raw = _first_lines(raw, wanted.first_rows + (options.header or grid.HEADER_SEARCH_ROWS) + options.skip)
     return read_delimited(raw, path, wanted, options)
+
+
+def _first_lines(raw: Bytes, count: int) -> Bytes:
+    """A file cut after so many lines. One in UTF-16, whose line ends are two bytes, is left whole."""
+    end = 0
+    for _ in range(count):
+        if not (end := raw.find(b"\n", end) + 1):
+            return raw
+    return raw if b"\0" in raw[:end] else raw[:end]
 
 
 def _parquet(raw: bytes, name: str, wanted: Wanted, options: Options) -> Table:
     with reading(name, options, pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-        lazy = pl.scan_parquet(io.BytesIO(raw))
+        lazy = pl.scan_parquet(io.BytesIO(raw), n_rows=wanted.first_rows)
         headers = grid.headers_of(lazy.collect_schema().names())
         used = [position for position, header in enumerate(headers) if wanted.matches(header)]
         cells = dict(zip(used, lazy.select(pl.nth(used)).collect(), strict=True))

@@ -20,7 +20,7 @@ def read_frame(frame: Any, wanted: Wanted, options: Options, name: str = NAME, f
     """The wanted columns. Messages number the rows from `first_row`: 0 as in Python, or 1 as in R."""
     names, arrays = _columns(frame, wanted)
     headers = headers_of([str(name) for name in names])
-    cells = {at: _series(headers[at], array) for at, array in arrays.items()}
+    cells = {at: _series(headers[at], _top(array, wanted.first_rows)) for at, array in arrays.items()}
     heights = {headers[at]: len(series) for at, series in cells.items()}
     if len(set(heights.values())) > 1:
         lengths = ", ".join(f"`{header}` has {height}" for header, height in heights.items())
@@ -61,6 +61,10 @@ def _columns(frame: Any, wanted: Wanted) -> tuple[list[Any], dict[int, Any]]:
     used = positions(names)
     eager = lazy.select([names[at] for at in used]).collect().to_polars() if used else pl.DataFrame()
     return names, {at: eager[names[at]] for at in used}
+
+
+def _top(array: Any, rows: int | None) -> Any:
+    return array if rows is None else getattr(array, "iloc", array)[:rows]
 
 
 def _series(header: str, array: Any) -> pl.Series:

@@ -13,6 +13,7 @@ class Wanted:
     """Names that may be columns. `{alt}` and `{class}` inside a name match any label, and case is ignored."""
 
     names: frozenset[str]
+    first_rows: int | None = None  # enough for the caller: a reader may stop after about so many
 
     def matches(self, header: str) -> bool:
         folded = header.strip().casefold()
