@@ -8,6 +8,7 @@ from choicelang.api.document import Document
 from choicelang.api.fit import Fit
 from choicelang.dsl.checker import with_settings
 from choicelang.dsl.diagnostics import error
+from choicelang.runtime.execution.forks import fork_safe
 from choicelang.runtime.results.records import plain
 from choicelang.runtime.results.result import Result
 from choicelang.runtime.results.saved import json_text
@@ -41,6 +42,7 @@ class Comparison(Document):
         return json_text({"models": models} | plain(self._found))
 
 
+@fork_safe
 def compare(
     *fits: Fit,
     names: Sequence[str] | None = None,

@@ -1,7 +1,9 @@
 """A fitted model, fresh or saved."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import fields
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,10 +13,14 @@ import polars as pl
 from choicelang.analysis.fitted import Fitted
 from choicelang.api.attributes import ResultAttributes
 from choicelang.api.document import Document
+from choicelang.dsl.diagnostics import ChoiceError
+from choicelang.dsl.syntax import Data, Join
+from choicelang.files import RESULT, note_input
 from choicelang.report import terminal
 from choicelang.report.formats import format_of
 from choicelang.report.sections import result_tables
-from choicelang.runtime.data.writing import writing
+from choicelang.runtime.data.writing import home_folder, writing
+from choicelang.runtime.execution.forks import call_fork_safe, fork_safe_methods, send_whole
 from choicelang.runtime.results.result import Estimate, Result
 from choicelang.runtime.results.saved import read_result, to_json
 
@@ -23,11 +29,13 @@ if TYPE_CHECKING:
     from choicelang.api.comparison import Comparison
 
 
+@fork_safe_methods
 class Fit(ResultAttributes):
     """Everything in the saved result is an attribute too: `aic`, `n_tasks`, `covariance`, `wtp`, `derived`."""
 
-    def __init__(self, fitted: Fitted) -> None:
+    def __init__(self, fitted: Fitted, data: object = None) -> None:
         self.fitted = fitted
+        self._data = data  # as given in place of the model's own
 
     @property
     def result(self) -> Result:
@@ -106,7 +114,8 @@ class Fit(ResultAttributes):
         if scheduler is not None:
             with pool(scheduler) as cluster:
                 return self.bootstrap(replicates, seed=seed, map=cluster.map, progress=progress)
-        return Bootstrap(bootstrap(self.fitted, replicates, seed, map, progress), list(self.parameters))
+        map_safely = map and (lambda function, tasks: map(partial(call_fork_safe, function), tasks))
+        return Bootstrap(bootstrap(self.fitted, replicates, seed, map_safely, progress), list(self.parameters))
 
     def report(
         self, path: str | PathLike[str] | None = None, format: str | None = None, plots: bool = True
@@ -149,10 +158,33 @@ class Fit(ResultAttributes):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the result as JSON, which `load_fit` and the other commands read."""
-        with writing(Path(path)) as draft:
-            draft.write_text(to_json(self.result, draft.parent), encoding="utf-8")
+        _note_inputs(self.fitted)
+        with writing(Path(path), may_replace=RESULT) as draft:
+            draft.write_text(to_json(self.result, home_folder(Path(path))), encoding="utf-8")
 
 
 def load_fit(path: str | PathLike[str], data: object = None, *, threads: int | None = None) -> Fit:
     """Open a saved result. `data` are those it was fitted to, if they were a frame or have moved."""
-    return Fit(Fitted(read_result(Path(path)), data=data, threads=threads))
+    fit = _reopened(read_result(Path(path)), data, threads)
+    _note_inputs(fit.fitted)
+    return fit
+
+
+def _reopened(result: Result, data: object, threads: int | None) -> Fit:
+    return Fit(Fitted(result, data=data, threads=threads), data)
+
+
+send_whole(Fit, lambda fit: (_reopened, (fit.result, fit._data, fit.fitted.threads)))
+
+
+def _note_inputs(fitted: Fitted) -> None:
+    """Keep a fit's model and data from being overwritten, even where they need not be read again."""
+    origin = fitted.result.model
+    note_input(origin.file, "a model")
+    files: list[str | Path] = [origin.data] if origin.data else []
+    with suppress(ChoiceError):  # Whatever needs the model will report its mistake.
+        for step in fitted.model.tables:
+            if isinstance(step, Join) or (isinstance(step, Data) and not (origin.data or origin.frame)):
+                files.append(fitted.model.source.data_folder / step.path.text)
+    for file in files:
+        note_input(file, "data")

@@ -17,9 +17,11 @@ from choicelang.dsl.diagnostics import Source, error
 from choicelang.dsl.model import CheckedModel
 from choicelang.dsl.parser import read_source
 from choicelang.fitting.pipeline import FitOptions
+from choicelang.runtime.execution.forks import fork_safe_methods
 from choicelang.runtime.problem import prepare
 
 
+@fork_safe_methods
 class Model:
     """A checked model. In text given here, a `data` file is relative to the working directory."""
 
@@ -66,7 +68,7 @@ class Model:
                 "bad-start", None, "`start` must be a fit, or the path of a saved one", "for a number, use `starts`"
             )
         options = FitOptions(None, threads, scheduler, allow_unidentified, progress, warn)
-        return Fit(fit_model(model, data, options, earlier.result if earlier else None))
+        return Fit(fit_model(model, data, options, earlier.result if earlier else None), data)
 
     def fit_classes(
         self,
@@ -87,7 +89,7 @@ class Model:
             options = FitOptions(
                 threads=threads, progress=lambda text: progress(f"classes {number}: {text}"), warn=warn
             )
-            return Fit(fit_model(model, data, options))
+            return Fit(fit_model(model, data, options), data)
 
         models = with_class_counts(
             with_settings(self.checked, draws=draws, seed=seed, starts=starts, errors=errors), counts

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 import choicelang
-from choicelang.cli import options
+from choicelang.cli import options, outputs
 from choicelang.cli.printing import show
 from choicelang.cli.progress import progress
 
@@ -14,7 +14,7 @@ from choicelang.cli.progress import progress
 @click.argument("result", type=options.FILE)
 @click.option("-n", "--replicates", default=200, show_default=True, metavar="N", help="Resamples to fit.")
 @click.option("--data", type=options.FILE, help="The data that were fitted, if they have moved.")
-@click.option("-o", "--output", type=options.FILE, help="Write each replicate: .csv, .tsv, .parquet or .xlsx.")
+@click.option("-o", "--output", type=outputs.TABLE, help="Write each replicate: .csv, .tsv, .parquet or .xlsx.")
 @options.json
 @options.seed
 @options.threads

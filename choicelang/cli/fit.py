@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import choicelang
-from choicelang.cli import options
+from choicelang.cli import options, outputs
 from choicelang.cli.progress import progress
 
 NOT_CONVERGED = 3
@@ -16,7 +16,7 @@ NOT_CONVERGED = 3
 @options.model
 @options.data
 @options.json
-@click.option("--people", type=options.FILE, help="Write each person's posterior to this table.")
+@click.option("--people", type=outputs.TABLE, help="Write each person's posterior to this table.")
 @options.draws
 @options.seed
 @options.starts
@@ -29,9 +29,11 @@ def command(model: Path, data: Path | None, json_path: str | None, people: Path 
     """Estimate a model and print the result."""
     with progress() as show:
         fit = choicelang.load(model).fit(data, progress=show, **settings)
-    click.echo(fit.to_json() if json_path == "-" else f"{fit}\n", nl=False)
-    if json_path and json_path != "-":
-        fit.save(json_path)
+    try:  # first, since printing waits for a slow reader
+        if json_path and json_path != "-":
+            fit.save(json_path)
+    finally:
+        click.echo(fit.to_json() if json_path == "-" else f"{fit}\n", nl=False)
     if people:
         from choicelang.runtime.data.tables.writer import write_table
 

@@ -4,13 +4,16 @@ from pathlib import Path
 
 import click
 
+from choicelang.cli import outputs
 from choicelang.dsl.settings import ERROR_KINDS, MOST_DRAWS, MOST_STARTS
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
 model = click.argument("model", type=FILE)
 data = click.option("--data", type=FILE, help="Use this file in place of the model's `data`.")
-json = click.option("--json", "json_path", metavar="FILE|-", help="Write the result as JSON; - is standard output.")
+json = click.option(
+    "--json", "json_path", type=outputs.JSON, metavar="FILE|-", help="Write the result as JSON; - is standard output."
+)
 draws = click.option("--draws", type=click.IntRange(1, MOST_DRAWS), metavar="N", help="Draws per person.")
 seed = click.option("--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", help="Seed for draws and starts.")
 starts = click.option("--starts", type=click.IntRange(1, MOST_STARTS), metavar="N", help="Starting points to try.")

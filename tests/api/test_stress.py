@@ -67,13 +67,6 @@ def test_fits_from_spawned_processes_come_back_whole(model, loglik):
     assert fits[0].people().height == 200
 
 
-@posix
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_fork_after_reading_data_is_refused_rather_than_left_hanging(model, loglik):
-    with multiprocessing.get_context("fork").Pool(1) as pool, pytest.raises(choicelang.ChoiceError, match="spawn"):
-        pool.apply_async(choicelang.Model.fit, [choicelang.load(model)]).get(60)
-
-
 def test_many_processes_on_one_cold_cache_and_then_a_corrupt_one(model, loglik, tmp_path):
     processes = [started(model, "--json", "-", CHOICELANG_CACHE=tmp_path) for _ in range(4)]
     assert {loglik_of(process) for process in processes} == {loglik}

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from choicelang.dsl.diagnostics import error
 from choicelang.dsl.settings import ERROR_KINDS
+from choicelang.files import RESULT, note_input
+from choicelang.runtime.data.writing import home_folder
 from choicelang.runtime.results.migrations import VERSION, Json, migrated
 from choicelang.runtime.results.records import plain, typed
 from choicelang.runtime.results.result import Origin, Result
@@ -35,6 +37,7 @@ def json_text(document: object) -> str:
 
 def read_result(path: Path) -> Result:
     """Open a saved result of this format version or an earlier one."""
+    note_input(path, RESULT)
     try:
         document = json.loads(path.read_bytes())
         if document.pop("format") != FORMAT:
@@ -42,7 +45,7 @@ def read_result(path: Path) -> Result:
         if (version := document.pop("version")) > VERSION:
             message = f"{path} has format version {version}, and this choicelang reads up to {VERSION}"
             raise error("newer-result", None, message, "upgrade choicelang")
-        return _from_document(migrated(document, version), path.parent)
+        return _from_document(migrated(document, version), home_folder(path))
     except OSError as failure:
         raise error("unreadable-result", None, f"cannot read {path}: {failure.strerror}") from None
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):

@@ -7,7 +7,7 @@ from choicelang.runtime.execution import pools
 
 def test_an_empty_cluster_is_reported_and_waited_for(monkeypatch):
     monkeypatch.setattr(pools, "WATCH_SECONDS", 0.05)
-    options = {"n_workers": 0, "processes": False, "dashboard_address": None, "host": "127.0.0.1"}
+    options = {"n_workers": 0, "processes": False, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(**options) as cluster, Client(cluster) as client, warnings.catch_warnings(action="always"):
         said = []
 
