@@ -20,9 +20,10 @@ from harness import CHOICE, Run, print_table, run
 class Workload:
     name: str
     model: str
-    peer: str
-    job: str
+    peer: str = ""  # none where no peer's script fits the same model with as many draws
+    job: str = ""
     fits: bool = True  # whether the peer is run to the end, or only timed for one evaluation
+    same_draws: bool = True  # without which no ratio is given
 
 
 WORKLOADS = [
@@ -30,11 +31,11 @@ WORKLOADS = [
     Workload("Swissmetro nested", "conformance/nested/swissmetro", "itlog", "swissmetro_nested"),
     Workload("Swissmetro nested", "conformance/nested/swissmetro", "biogeme", "swissmetro_nested"),
     Workload("Electricity, 1,000 Halton", "peers/electricity_mixed", "xlogit", "electricity_mixed"),
-    Workload("Electricity, default", "conformance/mixed/electricity", "xlogit", "electricity_mixed"),
-    Workload("Electricity, correlated", "conformance/mixed/electricity_correlated", "xlogit", "electricity_mixed"),
+    Workload("Electricity, default", "conformance/mixed/electricity"),
+    Workload("Electricity, correlated", "conformance/mixed/electricity_correlated"),
     Workload("Electricity, 3 classes", "conformance/classes/electricity_three", "larch", "electricity_latent_class"),
     Workload("Optima hybrid, 500 Halton", "peers/optima_hybrid", "biogeme", "optima_hybrid", fits=False),
-    Workload("Large mixed, 500 Sobol", "peers/large_mixed", "xlogit", "large_mixed", fits=False),
+    Workload("Large mixed, 500 Sobol", "peers/large_mixed", "xlogit", "large_mixed", fits=False, same_draws=False),
 ]
 
 
@@ -53,26 +54,25 @@ def rows(folder: Path, scratch: Path, word: str) -> Iterator[tuple]:
         if workload.job == "large_mixed":
             script("make_large.py", large := scratch / "large.csv")
             command, options = [*command, "--data", large], [*options, f"data={large}"]
-        theirs = peer(workload.peer, workload.job, *options)
+        theirs = peer(workload.peer, workload.job, *options) if workload.peer else {}
         cold, warm = run(*command, repeats=3), run(*command, cache=scratch, repeats=5)
         ours = warm.json["timing"]["evaluation_s"]
         yield (
             workload.name,
-            f"{workload.peer} {theirs['version']}",
-            _versus(1000 * ours, 1000 * theirs["eval_s"]),
-            _versus(warm.seconds, theirs.get("total_s")),
-            _versus(cold.seconds, theirs.get("total_s")),
-            f"{warm.megabytes:,.0f} / {theirs['peak_rss_mb']:,}",
-            f"{warm.json['loglik']:.1f}" + (f" / {theirs['loglik']:.1f}" if workload.fits else ""),
+            f"{workload.peer} {theirs['version']}" if theirs else "",
+            _versus(1000 * ours, 1000 * theirs["eval_s"] if theirs else None, workload.same_draws),
+            _versus(warm.seconds, theirs.get("total_s"), workload.same_draws),
+            _versus(cold.seconds, theirs.get("total_s"), workload.same_draws),
+            f"{warm.megabytes:,.0f}" + (f" / {theirs['peak_rss_mb']:,}" if theirs else ""),
+            f"{warm.json['loglik']:.1f}" + (f" / {theirs['loglik']:.1f}" if theirs and workload.fits else ""),
         )
 
 
-def _versus(ours: float, theirs: float | None) -> str:
-    return (
-        f"{ours:.3g}"
-        if theirs is None
-        else f"{ours:.3g} / {theirs:.{3 if theirs < 1000 else 5}g} ({theirs / ours:.1f}×)"
-    )
+def _versus(ours: float, theirs: float | None, with_ratio: bool) -> str:
+    if theirs is None:
+        return f"{ours:.3g}"
+    both = f"{ours:.3g} / {theirs:.{3 if theirs < 1000 else 5}g}"
+    return f"{both} ({theirs / ours:.1f}×)" if with_ratio else both
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ def test_a_fit_that_is_no_better_than_chance_is_not():
         choice(head="price y_{alt}"),
         choice(head="let fee_a = y_a\nlet fee_b = y_b\nlet fee_c = y_c\nprice fee_{alt}", utility="by * fee_{alt}"),
         choice(head="price y_{alt}", utility="bx * x_{alt} - by * log(y_{alt})"),
-        choice(head="price y_{alt}\nrandom bx ~ normal\nparam s = 1", utility="s * (bx * x_{alt} - y_{alt})"),
+        choice(head="price y_{alt}\nrandom bx, by ~ normal"),
         lines("param k, g", "price y_b", 'let bought = picked == "b"', "outcome bought ~ logit(k + g * y_b)"),
     ],
 )
