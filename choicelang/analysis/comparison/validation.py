@@ -84,9 +84,7 @@ class _Among(Prediction):
 def task_shares(fitted: Fitted, people: np.ndarray | None = None) -> dict[str, dict[str, float]]:
     """Predicted and observed shares of the alternatives and levels that tasks are answered with."""
     program = fitted.problem.program
-    if not program.blocks and not any(
-        a.level is TASK and a.family.kind in ("binary", "ordered") for a in program.answers
-    ):
+    if not program.blocks and not any(a.level is TASK and a.levels for a in program.answers):
         return {}
     prediction = _Among(fitted)
     prediction.people = people

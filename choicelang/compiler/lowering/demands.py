@@ -1,6 +1,7 @@
 """Making sure that every datum the model will use is a number, and saying why if one is not."""
 
 from collections.abc import Collection, Iterator, Mapping
+from functools import cache
 
 import numpy as np
 
@@ -16,15 +17,25 @@ _FUNCTIONS = {"log": "`log`", "sqrt": "`sqrt`", "power": "`^`", "exp": "`exp`", 
 
 def demand(data: Dataset, root: Node, mask: Node, spans: Mapping[Node, Span], span: Span) -> None:
     """Refuse a missing or undefined value in `root` wherever `mask` holds and its branch is taken."""
+
+    @cache
+    def may_have_gaps(node: Node) -> bool:
+        if node.op == "equal":  # the dummies of one column share its gaps
+            return any(map(may_have_gaps, node.args))
+        return node.op != "constant" and not np.isfinite(evaluate(node, data.panel)).all()
+
     terms = (node for node in nodes(root, enter=lambda node: not node.known) if node.known)
-    for node, needed in where_needed(root, mask, {term for term in terms if _has_gaps(data, term)}):
+    for node, needed in where_needed(root, mask, set(filter(may_have_gaps, terms))):
         lacking = both(needed, _not_finite(node))
         if (position := first_where(data, lacking)) is not None:
             raise _blame(data, node, position, spans, span, lacking)
 
 
-def where_needed(root: Node, mask: Node, parts: Collection[Node]) -> Iterator[tuple[Node, Node]]:
-    """Each use in `root` of one of these `parts`, with the mask of where its branch is taken."""
+def where_needed(root: Node, mask: Node, parts: Collection[Node], nested: bool = True) -> Iterator[tuple[Node, Node]]:
+    """Each use in `root` of one of these `parts`, with the mask of where its branch is taken.
+
+    Unless `nested`, one part is not looked for inside another.
+    """
     leads_to_part: set[Node] = set()
     for node in nodes(root, enter=lambda node: not node.known):
         if node in parts or not node.known and not leads_to_part.isdisjoint(node.args):
@@ -37,7 +48,7 @@ def where_needed(root: Node, mask: Node, parts: Collection[Node]) -> Iterator[tu
         seen.add(entry)
         if node in parts:
             yield entry
-        if node.known:
+        if node.known or node in parts and not nested:
             continue
         if node.op == "where" and node.args[0].known:
             condition, then, otherwise = node.args
@@ -51,10 +62,6 @@ def column_at(node: Node, position: Position) -> str | None:
     """The first column that a node reads for the alternative at `position`."""
     own = rewrite(node, lambda x: x.args[position[x.detail]] if x.op == "stack" and x.detail in position else None)
     return first_column(own)
-
-
-def _has_gaps(data: Dataset, node: Node) -> bool:
-    return node.op != "constant" and not np.isfinite(evaluate(node, data.panel)).all()
 
 
 def _not_finite(node: Node) -> Node:

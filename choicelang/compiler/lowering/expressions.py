@@ -10,7 +10,7 @@ from choicelang.compiler.graph.algebra import lookup, recode, stack, where
 from choicelang.compiler.graph.node import ONE, ZERO, Axis, Node, add, constant, make
 from choicelang.compiler.lowering.dataset import Dataset
 from choicelang.compiler.lowering.demands import demand
-from choicelang.compiler.lowering.registry import Family, Index, Registry
+from choicelang.compiler.lowering.registry import Index, ParameterFamily, Registry
 from choicelang.compiler.lowering.unknown_names import unknown_name
 from choicelang.compiler.models.situation import Alternatives
 from choicelang.dsl import syntax
@@ -180,7 +180,7 @@ class Expressions:
         each = {at: filled(ALT, alternatives.labels[at], replace(context, among=(at,))) for at in context.among}
         return by_alternative(alternatives, each)
 
-    def _read(self, family: Family, pinned: dict[int, int], span: Span, context: Context) -> Node:
+    def _read(self, family: ParameterFamily, pinned: dict[int, int], span: Span, context: Context) -> Node:
         return self.registry.read(family, pinned, lambda index: self.current(index, family.pattern.name, span, context))
 
     def current(self, index: Index, owner: str, span: Span, context: Context) -> Node:

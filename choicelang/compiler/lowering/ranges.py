@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from choicelang.compiler.graph.algebra import at_most, both, less
-from choicelang.compiler.graph.node import ZERO, Array, Node, rewrite
+from choicelang.compiler.graph.node import Array, Node, array, rewrite
 from choicelang.compiler.lowering.dataset import first_column, first_where, value_at
 from choicelang.compiler.lowering.expressions import Expressions, Positive
 from choicelang.dsl import syntax
@@ -38,7 +40,14 @@ def refuse_not_positive(expressions: Expressions, required: Positive, values: Se
 def at_values(expressions: Expressions, node: Node, values: Sequence[float] | Array) -> Node:
     """`node` as known numbers: at these values of the parameters, and at the centre of the draws."""
     known = expressions.registry.with_values(values)
-    return rewrite(node, lambda part: ZERO if part.op == "input" and not part.active else known.get(part))
+
+    def at_centre(part: Node) -> Node | None:
+        if part.op != "input" or part.active:
+            return known.get(part)
+        axes = [axis for axis in part.axes if axis.size]
+        return array(np.zeros([axis.size for axis in axes]), axes)
+
+    return rewrite(node, at_centre)
 
 
 def require_positive(expressions: Expressions, node: Node, span: Span, mask: Node, what: str) -> None:

@@ -39,7 +39,7 @@ class Index:
 
 
 @dataclass
-class Family:
+class ParameterFamily:
     """One declared name, with a parameter for each combination of its indexes' labels."""
 
     pattern: Parameter
@@ -98,14 +98,14 @@ class Registry:
 
     def __init__(self, classes: Axis | None) -> None:
         self.classes = classes
-        self.families: dict[str, Family] = {}
+        self.families: dict[str, ParameterFamily] = {}
         self.aliases: dict[str, str] = {}
         self.correlations: list[list[str]] = []  # each matrix's parameters, below the diagonal and row by row
         self.numbers: dict[str, int] = {}
         self.dummies: set[Node] = set()  # each is 1 where one entry of a family is read
         self.closed = False
 
-    def declare(self, pattern: Parameter, indexes: Sequence[Index] = ()) -> Family:
+    def declare(self, pattern: Parameter, indexes: Sequence[Index] = ()) -> ParameterFamily:
         if pattern.name in self.families:
             message = f"two parts of the model both estimate a parameter called `{pattern.name}`"
             raise error("repeated", pattern.span, message, "declare one yourself, and give it as the argument")
@@ -113,19 +113,19 @@ class Registry:
         if count > MOST_PARAMETERS:
             message = f"with `{pattern.name}` the model has {count:,} parameters, and the limit is {MOST_PARAMETERS:,}"
             raise error("too-many-parameters", pattern.span, message, "`per` needs a column with few distinct values")
-        family = self.families[pattern.name] = Family(pattern, tuple(indexes))
+        family = self.families[pattern.name] = ParameterFamily(pattern, tuple(indexes))
         family.expand()
         return family
 
     def left_out(
         self, owner: str, slot: Slot, span: Span, indexes: Sequence[Index] = (), default: float | None = None
-    ) -> Family:
+    ) -> ParameterFamily:
         """Declare the parameter that stands for an argument that was left out."""
         default = slot.start if default is None else default
         pattern = Parameter(f"{owner}.{slot.name}", span, default=default, low=slot.low, role=slot.role)
         return self.declare(pattern, indexes)
 
-    def find(self, name: syntax.Name) -> tuple[Family, dict[int, int]] | None:
+    def find(self, name: syntax.Name) -> tuple[ParameterFamily, dict[int, int]] | None:
         """The family that a name refers to, and the indexes that its labels settle."""
         whole = entry_name(name.text, [word.text for word in name.labels])
         if family := self.families.get(self.aliases.get(whole, whole)):
@@ -169,7 +169,7 @@ class Registry:
         assert self.classes
         return self.at(array([self.numbers[entry.name] for entry in entries], (self.classes,)))
 
-    def read(self, family: Family, pinned: dict[int, int], current: Callable[[Index], Node]) -> Node:
+    def read(self, family: ParameterFamily, pinned: dict[int, int], current: Callable[[Index], Node]) -> Node:
         """The entry for the current class, alternative or row. `current` gives the position along an index."""
         table = np.full([len(index.labels) for index in family.indexes], -1)
         for key, parameter in family.entries.items():

@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from choicelang.compiler.graph.algebra import both
 from choicelang.compiler.graph.interpreter import evaluate
-from choicelang.compiler.graph.node import Node, array, rewrite
+from choicelang.compiler.graph.node import Node
 from choicelang.compiler.lowering.breakpoints import start_among_data
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.expressions import Expressions
+from choicelang.compiler.lowering.ranges import at_values
 from choicelang.compiler.models.parameters import Parameter, Parameters, Role
 
 STARTS = "starts"  # their key in a fit's coding
@@ -50,8 +49,7 @@ def _make_positive(parameters: Parameters, expressions: Expressions, node: Node)
     registry, panel = expressions.registry, expressions.data.panel
 
     def is_positive(trial: Parameters) -> bool:
-        known = registry.with_values([item.value for item in trial.items])
-        central = rewrite(node, lambda part: known.get(part) or _at_zero(part))
+        central = at_values(expressions, node, [item.value for item in trial.items])
         return not (evaluate(central, panel) <= 0).any()
 
     def moved(items: Sequence[Parameter], value: float) -> Parameters:
@@ -79,9 +77,3 @@ def _trials(free: list[Parameter]) -> Iterator[tuple[list[Parameter], float]]:
 def _inside(item: Parameter, value: float) -> float:
     """On its upper bound a share or probability would leave nothing for the rest."""
     return (max(item.low, 0) + item.high) / 2 if 0 < item.high <= value else value
-
-
-def _at_zero(node: Node) -> Node | None:
-    """In place of the draws."""
-    axes = [axis for axis in node.axes if axis.size]
-    return array(np.zeros([axis.size for axis in axes]), axes) if node.op == "input" else None

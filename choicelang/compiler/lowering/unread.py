@@ -5,11 +5,12 @@ from functools import cache
 
 import numpy as np
 
-from choicelang.compiler.graph.algebra import both, negation, truth, where
+from choicelang.compiler.graph.algebra import where
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import ONE, Node, nodes
+from choicelang.compiler.lowering.demands import where_needed
 from choicelang.compiler.lowering.expressions import Expressions
-from choicelang.compiler.lowering.registry import Family
+from choicelang.compiler.lowering.registry import ParameterFamily
 from choicelang.dsl import syntax
 
 UNREAD = "unread entries"  # their key in a fit's coding
@@ -40,12 +41,12 @@ def find_unread(expressions: Expressions) -> list[str]:
     return unread
 
 
-def _level(family: Family, key: tuple[int, ...]) -> tuple[int, ...]:
+def _level(family: ParameterFamily, key: tuple[int, ...]) -> tuple[int, ...]:
     """An entry's labels without its class, since every class has the same entries."""
     return tuple(at for at, index in zip(key, family.indexes, strict=True) if index.name != "class")
 
 
-def _named(expressions: Expressions, family: Family) -> Iterator[tuple[int, ...]]:
+def _named(expressions: Expressions, family: ParameterFamily) -> Iterator[tuple[int, ...]]:
     """The keys of the entries at a base, and of those that the model writes with a label."""
     pins = [{at: index.labels.index(index.base)} for at, index in enumerate(family.indexes) if index.base]
     for node in (node for statement in expressions.model.statements for node in syntax.walk(statement)):
@@ -69,28 +70,18 @@ def _read_among(expressions: Expressions, candidates: set[int]) -> set[int]:
     def numbers(index: Node) -> set[int]:
         return candidates & occurring(index, ONE)
 
-    def is_entry(node: Node) -> bool:
-        return node.op == "element" and node.args[0] is registry.vector
+    def entry_in(node: Node) -> Node | None:
+        """The entry that a node is, or multiplies by its dummy."""
+        entry = node.args[0] if node.op == "multiply" and node.args[1] in registry.dummies else node
+        return entry if entry.op == "element" and entry.args[0] is registry.vector else None
 
-    holding: set[Node] = set()
-    for node in nodes(*(node for node, _ in expressions.needed), enter=lambda node: not node.known):
-        if numbers(node.args[1]) if is_entry(node) else not holding.isdisjoint(node.args):
-            holding.add(node)
     read: set[int] = set()
-    waiting, seen = list(expressions.needed), set()
-    while waiting:
-        node, mask = step = waiting.pop()
-        if node not in holding or step in seen:
-            continue
-        seen.add(step)
-        if is_entry(node):
-            read |= occurring(node.args[1], mask)
-        elif node.op == "multiply" and is_entry(entry := node.args[0]) and node.args[1] in registry.dummies:
-            level, at = node.args[1].args
-            if not numbers(entry.args[1]) <= read and at.detail in occurring(level, mask):
-                read |= numbers(entry.args[1])
-        elif node.op == "where" and (condition := node.args[0]).known:
-            waiting += [(node.args[1], both(mask, truth(condition))), (node.args[2], both(mask, negation(condition)))]
-        else:
-            waiting += [(arg, mask) for arg in node.args]
+    for root, asked in dict.fromkeys(expressions.needed):
+        graph = nodes(root, enter=lambda node: not node.known)
+        uses = {node: entry for node in graph if (entry := entry_in(node)) and numbers(entry.args[1]) - read}
+        for node, mask in where_needed(root, asked, uses, nested=False):
+            if node is uses[node]:
+                read |= occurring(node.args[1], mask)
+            elif (dummy := node.args[1]).args[1].detail in occurring(dummy.args[0], mask):
+                read |= numbers(uses[node].args[1])
     return read

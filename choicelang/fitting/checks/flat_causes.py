@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from choicelang.compiler.lowering.registry import Family
+from choicelang.compiler.lowering.registry import ParameterFamily
 from choicelang.compiler.models.parameters import Role
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Diagnostic, listed, warning
@@ -127,7 +127,7 @@ def _every_level(group: FlatParameters) -> Diagnostic | None:
     return Diagnostic("every-level", found[0].pattern.span, message, _base(*found))
 
 
-def _base(family: Family, index: str, label: str) -> str:
+def _base(family: ParameterFamily, index: str, label: str) -> str:
     return f"declare `{family.pattern.name}` with `per {quoted_name(index)} base {quoted_label(label)}`"
 
 

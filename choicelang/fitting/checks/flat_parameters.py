@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from choicelang.compiler.graph.node import Node
-from choicelang.compiler.lowering.registry import Family
+from choicelang.compiler.lowering.registry import ParameterFamily
 from choicelang.dsl import syntax
 from choicelang.dsl.definitions import meanings, names_in
 from choicelang.dsl.diagnostics import listed
@@ -25,7 +25,7 @@ class FlatParameters:
         self.headline = f"{self.names} {'is' if len(self.items) == 1 else 'are'} not identified"
 
     @cached_property
-    def families(self) -> dict[int, Family]:
+    def families(self) -> dict[int, ParameterFamily]:
         return {at: family_of(self.program, at) for at in self.items}
 
     def moves(self, node: Node) -> bool:
@@ -47,7 +47,7 @@ class FlatParameters:
             or any(meanings(n.text, [family.pattern.name]) for n in names)
         ]
 
-    def whole(self, wanted: Callable[[str], bool]) -> tuple[Family, str, str] | None:
+    def whole(self, wanted: Callable[[str], bool]) -> tuple[ParameterFamily, str, str] | None:
         """A family with members for several labels of an index that has no base; that index, and its first label."""
         for family in reversed(self.families.values()):
             keys = [key for key, entry in family.entries.items() if any(entry is i for i in self.items.values())]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from choicelang.compiler.graph.node import TASK
 from choicelang.compiler.lowering.expressions import PLAIN
 from choicelang.compiler.lowering.program import Program
-from choicelang.compiler.lowering.registry import Family, Index
+from choicelang.compiler.lowering.registry import Index, ParameterFamily
 from choicelang.compiler.models.distributions import DISTRIBUTIONS
 from choicelang.dsl import syntax
 from choicelang.dsl.definitions import names_in
@@ -34,7 +34,7 @@ def shared_draws(program: Program) -> Iterator[Diagnostic]:
                     yield warning("shared-draw", program.model.declared[name].span, message, _fix(program, name, index))
 
 
-def _families_in(program: Program, part: syntax.Syntax) -> list[Family]:
+def _families_in(program: Program, part: syntax.Syntax) -> list[ParameterFamily]:
     families = program.registry.families
     return [families[name.text] for name in names_in(program.model, [part]) if _is_family(program, name)]
 
@@ -43,7 +43,7 @@ def _is_family(program: Program, name: syntax.Syntax) -> bool:
     return isinstance(name, syntax.Name) and name.text in program.registry.families and not name.labels
 
 
-def _nonzero_levels(family: Family, index: Index) -> list[str]:
+def _nonzero_levels(family: ParameterFamily, index: Index) -> list[str]:
     at = [own.name for own in family.indexes].index(index.name)
     places = {key[at] for key, entry in family.entries.items() if not entry.fixed or entry.value}
     return [index.labels[place] for place in sorted(places)]

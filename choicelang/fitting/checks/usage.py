@@ -6,7 +6,7 @@ from itertools import chain, count
 from choicelang.compiler.graph.algebra import both
 from choicelang.compiler.graph.node import ONE, Node
 from choicelang.compiler.lowering.program import Program
-from choicelang.compiler.lowering.registry import Family
+from choicelang.compiler.lowering.registry import ParameterFamily
 from choicelang.dsl import syntax
 from choicelang.dsl.definitions import likelihood_parts, meanings, names_in, reached
 from choicelang.dsl.diagnostics import Diagnostic, Span
@@ -59,7 +59,7 @@ def likelihood_terms(program: Program) -> Iterator[tuple[Node, Node]]:
         yield program.log_membership(), ONE
 
 
-def family_of(program: Program, at: int) -> Family:
+def family_of(program: Program, at: int) -> ParameterFamily:
     item = program.parameters.items[at]
     return next(
         f for f in program.registry.families.values() if any(entry.name == item.name for entry in f.entries.values())

@@ -76,6 +76,11 @@ def test_fixing_and_starting_give_another_program():
     ("text", "named"),
     [
         ("param t1, t2, b\noutcome grade ~ ordered_logit(0, [t1, t2 + b * z])", "out of order"),
+        (
+            "random e ~ normal(0, 1)\nparam t1, t2, b\noutcome grade ~ ordered_logit(0, [t1 + e, t2 + e + b * z])",
+            "out of order",
+        ),
+        ("random e ~ lognormal(0, 1)\nparam s, b\noutcome amount ~ normal(0, e * (s + b * z))", "the sd of"),
         ("param s, b\noutcome amount ~ normal(0, s + b * z)", "the sd of `amount`"),
         ("param c, s, b\n" + block("utility = c * x_{alt}", "scale = s + b * z"), "`scale`"),
         ("param c, s, b\n" + block("utility = c * x_{alt}", "nest n(lambda = s + b * z) = a, b"), "lambda"),
