@@ -4,6 +4,7 @@ If its parent had used polars, it has polars' thread pools without their threads
 Pickling still works there, so it sends each call to a fresh process of its own.
 """
 
+import io
 import os
 import pickle
 import signal
@@ -24,6 +25,7 @@ Class = TypeVar("Class", bound=type)
 
 PROBE_SECONDS = 1.0  # Where a working polars takes longer, the only cost is a process that was not needed.
 FORKED_WITHOUT_EXEC = 0x40  # among Linux's flags of a process
+SPAWN = 'start workers with `multiprocessing.get_context("spawn")`'
 _IMPORTED_BY = os.getpid()
 
 
@@ -131,7 +133,6 @@ class FreshProcess:
                 raise
 
 
-SPAWN = 'start workers with `multiprocessing.get_context("spawn")`'
 _reducers: dict[type, Callable[[Any], tuple]] = {}
 
 
@@ -141,12 +142,21 @@ def send_whole(kind: type, reducer: Callable[[Any], tuple]) -> None:
 
 
 def _pickled(value: object) -> bytes:
-    import io
-
+    """Polars uses its threads to pickle a frame that is in several chunks, so each column is made one chunk first."""
     import cloudpickle
+    import polars as pl
+
+    def refuse(frame: pl.LazyFrame) -> tuple:
+        raise TypeError("a lazy frame must be collected before the fork")
+
+    in_one_chunk: dict[type, Callable[[Any], Any]] = {
+        pl.DataFrame: lambda frame: (pl.DataFrame, (frame.get_columns(),)),
+        pl.Series: lambda series: series.rechunk().__reduce_ex__(pickle.DEFAULT_PROTOCOL),
+        pl.LazyFrame: refuse,
+    }
 
     class Pickler(cloudpickle.Pickler):
-        dispatch_table = cloudpickle.Pickler.dispatch_table.new_child(_reducers)
+        dispatch_table = cloudpickle.Pickler.dispatch_table.new_child(in_one_chunk | _reducers)
 
     buffer = io.BytesIO()
     Pickler(buffer).dump(value)

@@ -15,7 +15,7 @@ Pool = multiprocessing.get_context("fork").Pool
 """
 AFTER_A_FIT = """
 import choicelang
-fit = choicelang.Model(MODEL).fit(frame)
+fit = choicelang.Model(MODEL).fit(pl.concat([frame[:100], frame[100:]], rechunk=False))
 
 def job(data):
     again = choicelang.Model(MODEL).fit(data)

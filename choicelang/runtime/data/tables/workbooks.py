@@ -1,18 +1,16 @@
 """Excel and OpenDocument workbooks. The library reads a failed formula as a blank, so those are looked for apart."""
 
-import io
-import posixpath
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
 from xml.etree import ElementTree
 
 import fastexcel
 import polars as pl
 
 from choicelang.runtime.data.tables import grid
-from choicelang.runtime.data.tables.cells import UNCALCULATED, unmistakable
+from choicelang.runtime.data.tables.cells import unmistakable
+from choicelang.runtime.data.tables.formulas import Failed, failed_formulas
 from choicelang.runtime.data.tables.options import Options
 from choicelang.runtime.data.tables.sheets import chosen_sheet
 from choicelang.runtime.data.tables.table import Table
@@ -29,7 +27,6 @@ ERRORS = {
     "GettingData": "#GETTING_DATA",
     "Value": "#VALUE!",
 }
-WORKBOOK, RELATIONS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
 
 
 def read_workbook(raw: bytes, name: str, wanted: Wanted, options: Options) -> Table:
@@ -44,7 +41,9 @@ def read_workbook(raw: bytes, name: str, wanted: Wanted, options: Options) -> Ta
         book = fastexcel.read_excel(raw)
         sheet = chosen_sheet(book.sheet_names, score, name, options)
         rows = _rows(book, sheet, options)
-        _mark_uncalculated(rows, raw, book, sheet)
+        if rows and (failed := list(failed_formulas(raw, sheet))):
+            first_column = book.load_sheet(sheet, header_row=None, n_rows=1).available_columns()[0].absolute_index
+            _put(rows, failed, first_column)
     if book.sheet_names[1:]:
         name = f"{name}, sheet `{sheet}`"
     return grid.grid_table(name, rows, grid.find_header(rows, wanted, options)[1], wanted, options, commas=False)
@@ -75,59 +74,10 @@ def _rows(book: fastexcel.ExcelReader, sheet: str, options: Options, most: int |
     return rows
 
 
-def _mark_uncalculated(rows: list[list[str]], raw: bytes, book: fastexcel.ExcelReader, sheet: str) -> None:
-    if not (rows and (cells := list(_uncalculated(raw, sheet)))):
-        return
-    first = book.load_sheet(sheet, header_row=None, n_rows=1).available_columns()[0].absolute_index
+def _put(rows: list[list[str]], cells: list[Failed], first_column: int) -> None:
+    """Write these cells into the rows, which end at the last one that the library found a value in."""
     width = len(rows[0])
-    for row, column in cells:
-        if 0 <= column - first < width:
+    for row, column, text in cells:
+        if 0 <= column - first_column < width:
             rows.extend([""] * width for _ in range(len(rows), row + 1))
-            rows[row][column - first] = UNCALCULATED
-
-
-def _uncalculated(raw: bytes, sheet: str) -> Iterator[tuple[int, int]]:
-    """The row and column, from 0, of each formula in an `.xlsx` file that a program wrote without working it out.
-
-    Such a program leaves the value out, or puts 0 and asks for the workbook to be recalculated when it is opened.
-    """
-    if not raw.startswith(b"PK"):
-        return
-    with zipfile.ZipFile(io.BytesIO(raw)) as archive:
-        if WORKBOOK not in archive.namelist():
-            return
-        workbook = ElementTree.fromstring(archive.read(WORKBOOK))
-        content = archive.read(_part_of(sheet, workbook, ElementTree.fromstring(archive.read(RELATIONS))))
-    if not re.search(rb"[<:]f[ />]", content):
-        return
-    stale = any(entry.get("fullCalcOnLoad") in ("1", "true") for entry in workbook.iterfind("{*}calcPr"))
-    row = 0
-    for _, element in ElementTree.iterparse(io.BytesIO(content)):
-        if element.tag.rpartition("}")[2] != "row":
-            continue
-        row = int(element.get("r", row + 1))
-        column = 0
-        for cell in element.iterfind("{*}c"):
-            column = _column_number(cell.get("r", "")) or column + 1
-            if cell.find("{*}f") is not None:
-                value = cell.findtext("{*}v")
-                is_text = cell.get("t") == "inlineStr" or (cell.get("t") == "str" and value is not None)
-                if (not value and not is_text) or (stale and value == "0"):
-                    yield row - 1, column - 1
-        element.clear()
-
-
-def _part_of(sheet: str, workbook: ElementTree.Element, relations: ElementTree.Element) -> str:
-    """The name of a sheet's file in the archive."""
-    attributes = {entry.get("name"): entry.attrib for entry in workbook.iterfind("{*}sheets/{*}sheet")}[sheet]
-    identity = {key.rpartition("}")[2]: value for key, value in attributes.items()}["id"]
-    target = {relation.get("Id"): relation.get("Target", "") for relation in relations}[identity]
-    return posixpath.normpath(posixpath.join("/xl", target)).lstrip("/")
-
-
-def _column_number(reference: str) -> int:
-    """28 for `AB7`."""
-    number = 0
-    for letter in reference.rstrip("0123456789"):
-        number = 26 * number + ord(letter) - ord("A") + 1
-    return number
+            rows[row][column - first_column] = text

@@ -1,4 +1,5 @@
 import datetime
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -163,6 +164,29 @@ def test_a_formula_is_read_by_its_saved_value_and_not_by_a_placeholder(load, tmp
     assert table.numbers("saved") == [2]
     with pytest.raises(ChoiceError, match="saved without its value"):
         table.numbers("unsaved")
+
+
+def test_failed_formulas_in_an_open_document(load, tmp_path):
+    spaces = " ".join(f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("office", "table", "text"))
+    cells = [
+        'office:value-type="string"><text:p>y</text:p>',
+        'office:value-type="float" office:value="2" table:formula="of:=1+1"><text:p>2</text:p>',
+        'office:value-type="string" office:string-value="" table:formula="of:=1/0"><text:p>#DIV/0!</text:p>',
+        'table:formula="of:=1+1">',
+    ]
+    rows = "".join(
+        f"<table:table-row><table:table-cell/><table:table-cell {cell}</table:table-cell></table:table-row>"
+        for cell in cells
+    )
+    sheet = f'<office:spreadsheet><table:table table:name="S">{rows}</table:table></office:spreadsheet>'
+    with zipfile.ZipFile(tmp_path / "a.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f"<office:document-content {spaces}><office:body>{sheet}</office:body></office:document-content>",
+        )
+    assert load('data "a.ods"', "y").frame()["y"].to_list() == ["2", "#DIV/0!", "#UNCALCULATED!"]
 
 
 def save_sas(path, frame):
