@@ -6,12 +6,13 @@ from graphlib import CycleError, TopologicalSorter
 from choicelang.dsl import syntax
 from choicelang.dsl.definitions import bodies_of, meanings
 from choicelang.dsl.diagnostics import Diagnostic
-from choicelang.dsl.limits import MAX_EXPANDED_DEPTH
+from choicelang.dsl.limits import MAX_DEPTH, MAX_EXPANDED_DEPTH
 from choicelang.dsl.model import CheckedModel
+from choicelang.recursion import allow_depth
 
 
 def check_definitions(model: CheckedModel) -> Iterator[Diagnostic]:
-    """Yield an error for the first definition that is circular or too deep."""
+    """Yield an error for the first definition that is circular or too deep, and record the model's `depth`."""
     bodies = bodies_of(model)
     uses = {name: _names_used(body, bodies) for name, body in bodies.items()}
     for name in model.lets:
@@ -31,6 +32,8 @@ def check_definitions(model: CheckedModel) -> Iterator[Diagnostic]:
             message += " once its definitions are written out"
             yield Diagnostic("definitions-too-deep", model.declared[name].span, message)
             return
+    model.depth = MAX_DEPTH + max(depths.values(), default=0)
+    allow_depth(model.depth)
 
 
 def _names_used(body: syntax.Syntax, defined: Collection[str]) -> set[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Source
 from choicelang.dsl.settings import Settings
+from choicelang.recursion import allow_depth
 
 ALT, CLASS = "{alt}", "{class}"
 
@@ -31,6 +32,12 @@ class CheckedModel:
     scenarios: dict[str, syntax.Scenario] = field(default_factory=dict)  # states too
     levels: list[syntax.Levels] = field(default_factory=list)
     declared: dict[str, syntax.Syntax] = field(default_factory=dict)  # where each name is declared
+    depth: int = 0  # that no expression exceeds, with its definitions written out
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """A worker process needs the room that checking made in the process that sent the model."""
+        vars(self).update(state)
+        allow_depth(self.depth)
 
     @property
     def long(self) -> bool:

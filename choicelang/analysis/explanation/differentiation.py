@@ -4,7 +4,7 @@ An equation becomes a graph in which each name is a leaf. That is differentiated
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import reduce
 
 from choicelang.analysis.explanation.names import Names
@@ -20,7 +20,9 @@ from choicelang.compiler.passes.tangent import tangent
 from choicelang.dsl import syntax
 from choicelang.dsl.syntax import Expression
 
-_FUNCTIONS = {function: FUNCTIONS[function][0] for function in ("exp", "log", "sqrt", "abs", "Phi", "logistic")} | {
+_FUNCTIONS: dict[str, Callable] = {
+    function: FUNCTIONS[function][0] for function in ("exp", "log", "sqrt", "abs", "Phi", "logistic")
+} | {
     # The kernel's has a series beside this formula, for a power near zero.
     "boxcox": lambda x, power: (apply("power", x, power) - 1) / power
 }
@@ -32,7 +34,7 @@ def derivatives(equation: Equation, names: Names) -> Iterator[Equation]:
     translation = _Translation()
     graph = translation.graph(equation.right, names)
     for found in {key(found): found for found in names_in(equation.right) if found.text in names}.values():
-        slope = tangent(graph, {translation.leaf(found): ONE})
+        slope = translation.slope(graph, found)
         if _terms(slope, translation.meanings):
             yield Equation(call("partial", equation.left, found), translation.expression(slope))
 
@@ -65,6 +67,16 @@ class _Translation:
     def __init__(self) -> None:
         self._leaves: dict[object, Node] = {}
         self.meanings: dict[Node, Expression] = {}
+        # For the leaf of each call, inner calls first: its derivative by each argument, and that argument.
+        self._calls: dict[Node, list[tuple[Node, Node]]] = {}
+
+    def slope(self, graph: Node, by: syntax.Name) -> Node:
+        """The derivative of a graph that was made here."""
+        seeds = {self.leaf(by): ONE}
+        for result, links in self._calls.items():
+            inner = [(outer, tangent(argument, seeds)) for outer, argument in links]
+            seeds[result] = add(*(outer * slope for outer, slope in inner if slope is not ZERO))
+        return tangent(graph, seeds)
 
     def leaf(self, expression: Expression) -> Node:
         """The node for a name, or for anything else that is not looked into."""
@@ -77,6 +89,18 @@ class _Translation:
         if node.op not in ("constant", "multiply"):
             self.meanings.setdefault(node, expression)
         return node
+
+    def _call(self, expression: syntax.Call, estimated: Names) -> Node:
+        """A function is differentiated apart from its arguments, so that their derivatives are written only once."""
+        function = expression.function.text
+        slots = [Slot(argument, required=True) for argument in FUNCTIONS[function][1] or ()]
+        given = bind(expression, slots)
+        values = [given[slot.name] for slot in slots]
+        body = self._meaning(_FUNCTIONS[function](*map(self.leaf, values)), expression)
+        links = {self.leaf(value): self.graph(value, estimated) for value in values}
+        result = self.leaf(expression)
+        self._calls[result] = [(tangent(body, {stand_in: ONE}), argument) for stand_in, argument in links.items()]
+        return result
 
     def graph(self, expression: Expression, estimated: Names) -> Node:
         def graphs(*parts: Expression) -> list[Node]:
@@ -102,9 +126,7 @@ class _Translation:
             case syntax.Operation(operator="if", operands=(condition, then, otherwise)):
                 node = where(self.leaf(condition), *graphs(then, otherwise))
             case syntax.Call(function=syntax.Word(text=function)) if function in _FUNCTIONS:
-                slots = [Slot(argument, required=True) for argument in FUNCTIONS[function][1] or ()]
-                given = bind(expression, slots)
-                node = _FUNCTIONS[function](*graphs(*(given[slot.name] for slot in slots)))  # type: ignore[assignment]
+                return self._call(expression, estimated)
             case syntax.Call(function=syntax.Word(text="min" | "max" as function), arguments=(_, *_)):
                 values = [argument.value for argument in expression.arguments]
                 node, *others = graphs(*values)

@@ -1,7 +1,6 @@
 """The expression graph. Each node knows the axes along which it varies, and that decides where it is computed."""
 
 import itertools
-import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,11 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from choicelang.compiler.graph.operators import HELD, REDUCTIONS
+from choicelang.dsl.diagnostics import error
+from choicelang.recursion import allow_depth
 
 Array = NDArray[np.float64]
 
-# The passes over a graph recurse, and one level of a user's nesting becomes several nodes.
-sys.setrecursionlimit(max(sys.getrecursionlimit(), 10_000))
+MAX_OPERATIONS = 3_000  # in a chain, each on the result of the last. The passes recurse along it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +118,12 @@ def make(op: str, args: Iterable[Node], detail: Any = None) -> Node:
         axes.add(detail)
     known = op != "deferred" and all(arg.known for arg in args)
     active = any(arg.active and at not in HELD[op] for at, arg in enumerate(args))
-    node = Node(op, args, detail, in_order(axes), known, active, 1 + max(arg.depth for arg in args))
+    depth = 1 + max(arg.depth for arg in args)
+    if depth > MAX_OPERATIONS:
+        message = f"the model has a chain of more than {MAX_OPERATIONS:,} operations, each on the result of the last"
+        raise error("too-deep", None, message, "shorten the longest product, `min` or `max`, or move it into the data")
+    allow_depth(depth)
+    node = Node(op, args, detail, in_order(axes), known, active, depth)
     return _existing.setdefault((op, detail, args), node)
 
 
