@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 
+from choicelang.compiler.targets.symbols import outside_symbols
+from choicelang.dsl.diagnostics import error
+
 ENTRY = "kernel"
 PROTOTYPE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
 
@@ -32,7 +35,8 @@ def object_code(source: str, processor: Processor) -> bytes:
 
 
 def optimised_module(source: str, processor: Processor, machine: llvm.TargetMachine) -> llvm.ModuleRef:
-    from choicelang.compiler.targets.lanes.lowering import llvm_text
+    from choicelang.compiler.targets.lanes.numba_core.lowering import llvm_text
+    from choicelang.compiler.targets.llvmlite_private import dispose
 
     namespace: dict[str, Any] = {}
     exec(compile(source, "<kernel>", "exec"), namespace)
@@ -44,8 +48,7 @@ def optimised_module(source: str, processor: Processor, machine: llvm.TargetMach
     builder = llvm.create_pass_builder(machine, tuning)
     passes = builder.getModulePassManager()
     passes.run(module, builder)
-    llvm.NewPassManager._dispose(passes)  # llvmlite's `close` finds the empty method of another base class, and leaks
-    passes.detach()
+    dispose(passes)
     return module
 
 
@@ -67,6 +70,7 @@ class Loaded:
     def __init__(self, code: bytes) -> None:
         machine = target_machine(host_processor())
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+        _check_symbols(code)
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         self._engine.finalize_object()
         self._function = PROTOTYPE(self._engine.get_function_address(ENTRY))
@@ -74,3 +78,15 @@ class Loaded:
     def __call__(self, arguments_address: int, first: int, last: int) -> None:
         """Other Python threads run meanwhile."""
         self._function(arguments_address, first, last)
+
+
+def _check_symbols(code: bytes) -> None:
+    """Refuse code that calls a function which this process lacks, for LLVM would crash on it.
+
+    LLVM searches the process only once an engine exists.
+    """
+    if missing := sorted(name for name in outside_symbols(code) if not llvm.address_of_symbol(name)):
+        names = ", ".join(f"`{name}`" for name in missing)
+        message = f"the compiled model calls {names}, which none of the libraries in this Python provides"
+        fix = f"use another build of Python, and report this message with the system: {llvm.get_process_triple()}"
+        raise error("missing-symbol", None, message, fix)

@@ -18,8 +18,7 @@ from choicelang.compiler.targets.lanes.arithmetic import (
     sqrt,
     where,
 )
-from choicelang.compiler.targets.lanes.elementary import exp, log, log1p, power
-from choicelang.compiler.targets.lanes.grids import (
+from choicelang.compiler.targets.lanes.arrays import (
     clear,
     gather,
     integers,
@@ -30,6 +29,7 @@ from choicelang.compiler.targets.lanes.grids import (
     scatter,
     shared,
 )
+from choicelang.compiler.targets.lanes.elementary import exp, log, log1p, power
 from choicelang.compiler.targets.lanes.normal import normal_density, normal_tail
 
 __all__ = [

@@ -6,9 +6,9 @@ from functools import partial
 
 from llvmlite import ir
 
+from choicelang.compiler.targets.lanes.numba_core.types import Lanes, Truth
 from choicelang.compiler.targets.lanes.operations import define, lanewise
 from choicelang.compiler.targets.lanes.scalars import RELATIONS
-from choicelang.compiler.targets.lanes.types import Lanes, Truth
 from choicelang.compiler.targets.lanes.vector import INT32, Vector, broadcast, call, shuffle
 from choicelang.compiler.targets.width import LANES
 

@@ -8,7 +8,8 @@ from llvmlite import ir
 
 from choicelang.compiler.targets.lanes.arithmetic import absolute, floor, multiply_no_nan
 from choicelang.compiler.targets.lanes.operations import emitted_once, lanewise
-from choicelang.compiler.targets.lanes.vector import DOUBLE, INT32, WORDS, Vector, call, repeated, shuffle
+from choicelang.compiler.targets.lanes.vector import DOUBLE, INT32, WORDS, Vector, call, shuffle
+from choicelang.compiler.targets.llvmlite_private import repeated
 from choicelang.compiler.targets.width import LANES
 
 # log 2 in two parts. The first ends in zeros, so its product with an exponent is exact.

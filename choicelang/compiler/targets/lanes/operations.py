@@ -7,29 +7,29 @@ from inspect import signature
 from typing import Any, NamedTuple, TypeVar
 
 from llvmlite import ir
-from numba.core import types
 
-from choicelang.compiler.targets.lanes.types import Lanes, converts
+from choicelang.compiler.targets.lanes.numba_core import helpers
+from choicelang.compiler.targets.lanes.numba_core.types import Lanes, converts
 from choicelang.compiler.targets.lanes.vector import DOUBLES, Vector
 
 Formula = TypeVar("Formula", bound=Callable[..., Vector])
 
 
 class Overload(NamedTuple):
-    parameters: tuple[types.Type, ...]
-    result: types.Type
+    parameters: tuple[helpers.Type, ...]
+    result: helpers.Type
     emit: Callable[..., ir.Value | None]  # takes a builder, then an LLVM value for each parameter
 
 
 OVERLOADS: dict[Hashable, list[Overload]] = defaultdict(list)
 
 
-def define(key: Hashable, parameters: list[types.Type], result: types.Type, emit: Callable[..., Any]) -> None:
+def define(key: Hashable, parameters: list[helpers.Type], result: helpers.Type, emit: Callable[..., Any]) -> None:
     OVERLOADS[key].append(Overload(tuple(parameters), result, emit))
 
 
 @cache
-def resolve(key: Hashable, arguments: tuple[types.Type, ...]) -> Overload | None:
+def resolve(key: Hashable, arguments: tuple[helpers.Type, ...]) -> Overload | None:
     """The overload that takes these arguments; one on integers is preferred to one on lanes."""
     fitting = [
         overload

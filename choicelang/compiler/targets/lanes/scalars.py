@@ -4,10 +4,10 @@ import operator
 from functools import partial
 
 from llvmlite import ir
-from numba.core import cgutils, types
 
+from choicelang.compiler.targets.lanes.numba_core import helpers
+from choicelang.compiler.targets.lanes.numba_core.types import Integer, LlvmValue, Truth
 from choicelang.compiler.targets.lanes.operations import define
-from choicelang.compiler.targets.lanes.types import Held, Integer, Truth
 from choicelang.compiler.targets.lanes.vector import INT64, call
 
 RELATIONS = {
@@ -18,8 +18,8 @@ RELATIONS = {
     operator.eq: "==",
     operator.ne: "!=",
 }
-Range = Held("range", ir.ArrayType(INT64, 3))
-Counter = Held("counter", ir.LiteralStructType([INT64.as_pointer(), INT64, INT64]))
+Range = LlvmValue("range", ir.ArrayType(INT64, 3))
+Counter = LlvmValue("counter", ir.LiteralStructType([INT64.as_pointer(), INT64, INT64]))
 
 
 def _compare(relation: str, builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
@@ -36,23 +36,23 @@ def _quotient(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
 
 
 def _range(builder: ir.IRBuilder, start: ir.Value, stop: ir.Value, step: ir.Value | None = None) -> ir.Value:
-    return cgutils.pack_array(builder, [start, stop, step or INT64(1)])
+    return helpers.pack_array(builder, [start, stop, step or INT64(1)])
 
 
 def _start_counting(builder: ir.IRBuilder, numbers: ir.Value) -> ir.Value:
-    start, stop, step = cgutils.unpack_tuple(builder, numbers)
-    position = cgutils.alloca_once_value(builder, start)
-    return cgutils.pack_struct(builder, [position, stop, step])
+    start, stop, step = helpers.unpack_tuple(builder, numbers)
+    position = helpers.alloca_once_value(builder, start)
+    return helpers.pack_struct(builder, [position, stop, step])
 
 
 def _count(builder: ir.IRBuilder, counter: ir.Value) -> ir.Value:
     """The next number, and whether it is still in the range."""
-    position, stop, step = cgutils.unpack_tuple(builder, counter)
+    position, stop, step = helpers.unpack_tuple(builder, counter)
     number = builder.load(position)
     builder.store(builder.add(number, step, flags=["nsw"]), position)
     rising = builder.icmp_signed(">", step, INT64(0))
     within = builder.select(rising, builder.icmp_signed("<", number, stop), builder.icmp_signed(">", number, stop))
-    return cgutils.pack_struct(builder, [number, within])
+    return helpers.pack_struct(builder, [number, within])
 
 
 for key, emit in {
@@ -80,4 +80,4 @@ define(range, [Integer], Range, lambda builder, stop: _range(builder, INT64(0), 
 define(range, [Integer] * 2, Range, _range)
 define(range, [Integer] * 3, Range, _range)
 define("getiter", [Range], Counter, _start_counting)
-define("iternext", [Counter], types.Pair(Integer, Truth), _count)
+define("iternext", [Counter], helpers.Pair(Integer, Truth), _count)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from llvmlite import ir
 
+from choicelang.compiler.targets.llvmlite_private import repeated
 from choicelang.compiler.targets.width import LANES
 
 CACHE_LINE = 64
@@ -31,13 +32,6 @@ def call(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value
     if function is None:
         function = ir.Function(builder.module, ir.FunctionType(result, [each.type for each in arguments]), name)
     return builder.call(function, arguments)
-
-
-def repeated(kind: ir.VectorType, number: float) -> ir.Constant:
-    """A constant in LLVM's short form, which is much quicker to print and parse than a list of lanes."""
-    constant = ir.FormattedConstant(kind, "")
-    constant.constant = f"splat ({kind.element(number)})"
-    return constant
 
 
 def shuffle(builder: ir.IRBuilder, first: ir.Value, second: ir.Value, order: Sequence[int]) -> ir.Value:

@@ -7,14 +7,14 @@ from typing import Any
 
 from numba.core import ir, typeinfer, types, typing
 
+from choicelang.compiler.targets.lanes.numba_core.types import INTEGERS, Integer, Lanes, Nothing, Truth, converts
 from choicelang.compiler.targets.lanes.operations import resolve
-from choicelang.compiler.targets.lanes.types import INTEGERS, Integer, Lanes, Nothing, Truth, converts
 
 ARGUMENTS = (INTEGERS[0], Integer, Integer)
 CONSTANTS = {bool: Truth, int: Integer, float: Lanes, type(None): Nothing}
 
 
-class Operation(types.Opaque):
+class RoutineType(types.Opaque):
     """The type of a function or operator."""
 
     def __init__(self, function: Hashable) -> None:
@@ -30,10 +30,10 @@ class TypingContext(typing.BaseContext):
     def resolve_value_type(self, value: Any) -> types.Type:
         if isinstance(value, tuple):
             return types.Tuple([self.resolve_value_type(item) for item in value])
-        return CONSTANTS.get(type(value)) or Operation(value)
+        return CONSTANTS.get(type(value)) or RoutineType(value)
 
     def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> typing.Signature | None:
-        overload = resolve(function.key if isinstance(function, Operation) else function, tuple(arguments))
+        overload = resolve(function.key if isinstance(function, RoutineType) else function, tuple(arguments))
         return typing.signature(overload.result, *overload.parameters) if overload and not keywords else None
 
     def resolve_setitem(self, target: types.Type, index: types.Type, value: types.Type) -> typing.Signature | None:
@@ -59,7 +59,7 @@ class Inferer(typeinfer.TypeInferer):
             super().typeof_expr(statement, target, expression)
 
 
-class Unwatched:
+class NoWarnings:
     """No operation warns, and numba's way of catching warnings is slow and changes them for every thread."""
 
     def catch_warnings(self, filename: str, lineno: int) -> nullcontext[None]:
@@ -68,7 +68,7 @@ class Unwatched:
 
 def infer_types(context: TypingContext, function: ir.FunctionIR) -> tuple[dict, types.Type, dict]:
     """The types of a kernel's variables, of its result and of its calls."""
-    inferer = Inferer(context, function, Unwatched())
+    inferer = Inferer(context, function, NoWarnings())
     for position, (name, kind) in enumerate(zip(function.arg_names, ARGUMENTS, strict=True)):
         inferer.seed_argument(name, position, kind)
     inferer.build_constraint()

@@ -7,7 +7,7 @@ from numba.core.datamodel import DataModelManager, models, register_default
 from choicelang.compiler.targets.lanes.vector import DOUBLE, DOUBLES, INT64
 
 
-class Held(types.Type):
+class LlvmValue(types.Type):
     """A numba type that is one LLVM value."""
 
     def __init__(self, name: str, held_as: ir.Type) -> None:
@@ -15,7 +15,7 @@ class Held(types.Type):
         self.held_as = held_as
 
 
-class Grid(Held):
+class KernelArray(LlvmValue):
     """Memory in C order, held as its address and then every extent but the first."""
 
     def __init__(self, kind: str, element: ir.Type, rank: int) -> None:
@@ -23,24 +23,24 @@ class Grid(Held):
         self.rank = rank
 
 
-@register_default(Held)
-@register_default(Grid)
-class HeldModel(models.PrimitiveModel):
-    def __init__(self, manager: DataModelManager, held: Held) -> None:
+@register_default(LlvmValue)
+@register_default(KernelArray)
+class LlvmValueModel(models.PrimitiveModel):
+    def __init__(self, manager: DataModelManager, held: LlvmValue) -> None:
         super().__init__(manager, held, held.held_as)
 
 
 Truth = types.boolean
 Integer = types.int64
 Nothing = types.none
-Lanes = Held("Lanes", DOUBLES)
+Lanes = LlvmValue("Lanes", DOUBLES)
 WIDENING = (Truth, Integer, Lanes)  # each converts to those after it
 
 RANKS = range(1, 7)
-INTEGERS = [Grid("integers", INT64, rank) for rank in RANKS]
-SHARED = [Grid("shared", DOUBLE, rank) for rank in RANKS]
-OUTPUT = [Grid("output", DOUBLE, rank) for rank in RANKS]
-PACKED = [Grid("packed", DOUBLES, rank) for rank in RANKS]
+INTEGERS = [KernelArray("integers", INT64, rank) for rank in RANKS]
+SHARED = [KernelArray("shared", DOUBLE, rank) for rank in RANKS]
+OUTPUT = [KernelArray("output", DOUBLE, rank) for rank in RANKS]
+PACKED = [KernelArray("packed", DOUBLES, rank) for rank in RANKS]
 
 
 def converts(source: types.Type, target: types.Type) -> bool:

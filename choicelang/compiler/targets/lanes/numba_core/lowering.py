@@ -13,10 +13,11 @@ from numba.core import base, bytecode, callconv, cgutils, compiler, funcdesc, in
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.targetconfig import ConfigStack
 
-from choicelang.compiler.targets.lanes.inference import TypingContext, infer_types
+from choicelang.compiler.targets.lanes.numba_core.inference import TypingContext, infer_types
+from choicelang.compiler.targets.lanes.numba_core.types import Integer, Lanes, Truth
 from choicelang.compiler.targets.lanes.operations import resolve
-from choicelang.compiler.targets.lanes.types import Integer, Lanes, Truth
-from choicelang.compiler.targets.lanes.vector import CACHE_LINE, DOUBLE, DOUBLES, INT64, Module, broadcast, repeated
+from choicelang.compiler.targets.lanes.vector import CACHE_LINE, DOUBLE, DOUBLES, INT64, Module, broadcast
+from choicelang.compiler.targets.llvmlite_private import repeated
 
 
 class CConvention(callconv.MinimalCallConv):

@@ -1,0 +1,133 @@
+"""A kernel's memory: arrays at an address or on the stack, in C order and without bounds checks."""
+
+import math
+import operator
+
+from llvmlite import ir
+
+from choicelang.compiler.targets.lanes.numba_core import helpers
+from choicelang.compiler.targets.lanes.numba_core.types import INTEGERS, OUTPUT, PACKED, SHARED, Integer, Lanes, Nothing
+from choicelang.compiler.targets.lanes.operations import define
+from choicelang.compiler.targets.lanes.vector import (
+    CACHE_LINE,
+    DOUBLE,
+    DOUBLES,
+    INT32,
+    INT64,
+    broadcast,
+    call,
+)
+from choicelang.compiler.targets.llvmlite_private import addresses_at, repeated
+from choicelang.compiler.targets.width import LANES
+
+ALIGNMENT = 8  # all that is promised of an address
+EVERY_LANE = repeated(ir.VectorType(ir.IntType(1), LANES), 1)
+
+
+def integers(builder: ir.IRBuilder, address: ir.Value, *extents: ir.Value) -> ir.Value:
+    """Integers to read. Here and below, the extents are all but the first."""
+    return _array_at(builder, INT64, address, extents)
+
+
+def shared(builder: ir.IRBuilder, address: ir.Value, *extents: ir.Value) -> ir.Value:
+    """Doubles to read, each into all the lanes."""
+    return _array_at(builder, DOUBLE, address, extents)
+
+
+def output(builder: ir.IRBuilder, address: ir.Value, *extents: ir.Value) -> ir.Value:
+    """Doubles to read into all the lanes, and to write from the first."""
+    return _array_at(builder, DOUBLE, address, extents)
+
+
+def packed(builder: ir.IRBuilder, address: ir.Value, *extents: ir.Value) -> ir.Value:
+    """Lanes to read and write."""
+    return _array_at(builder, DOUBLES, address, extents)
+
+
+def local(builder: ir.IRBuilder, *extents: ir.Value) -> ir.Value:
+    """Lanes on the stack, at first undefined. All the extents are given."""
+    if not all(isinstance(extent, ir.Constant) for extent in extents):
+        raise helpers.TypingError("the extents of a local array must be literal integers")
+    memory = helpers.alloca_once(builder, ir.ArrayType(DOUBLES, math.prod(extent.constant for extent in extents)))
+    memory.align = CACHE_LINE
+    return helpers.pack_struct(builder, [builder.gep(memory, [INT64(0), INT64(0)], inbounds=True), *extents[1:]])
+
+
+def clear(builder: ir.IRBuilder, array: ir.Value, count: ir.Value) -> None:
+    """Zero the first `count` entries along the first extent."""
+    start, *extents = helpers.unpack_tuple(builder, array)
+    size = builder.mul(count, INT64(8 * getattr(start.type.pointee, "count", 1)))
+    for extent in extents:
+        size = builder.mul(size, extent)
+    helpers.memset(builder, start, size, 0)
+
+
+def line(builder: ir.IRBuilder, array: ir.Value, *indexes: ir.Value) -> ir.Value:
+    """The entries along the last extent, given all the other indexes."""
+    start = _entry(builder, array, helpers.pack_array(builder, [*indexes, INT64(0)]))
+    return helpers.pack_struct(builder, [start])
+
+
+def gather(builder: ir.IRBuilder, array: ir.Value, index: ir.Value) -> ir.Value:
+    """For each lane, that lane of the entry it names."""
+    return _gathered(builder, _lane_addresses(builder, array, index))
+
+
+def scatter(builder: ir.IRBuilder, array: ir.Value, index: ir.Value, value: ir.Value) -> None:
+    """Add each lane to that lane of the entry it names."""
+    addresses = _lane_addresses(builder, array, index)
+    total = builder.fadd(_gathered(builder, addresses), value)
+    name = f"llvm.masked.scatter.v{LANES}f64.v{LANES}p0"
+    call(builder, name, ir.VoidType(), total, addresses, INT32(ALIGNMENT), EVERY_LANE)
+
+
+def _gathered(builder: ir.IRBuilder, addresses: ir.Value) -> ir.Value:
+    name = f"llvm.masked.gather.v{LANES}f64.v{LANES}p0"
+    return call(builder, name, DOUBLES, addresses, INT32(ALIGNMENT), EVERY_LANE, DOUBLES(ir.Undefined))
+
+
+def _lane_addresses(builder: ir.IRBuilder, array: ir.Value, index: ir.Value) -> ir.Value:
+    offsets = ir.VectorType(INT32, LANES)
+    entries = builder.mul(builder.fptosi(index, offsets), repeated(offsets, LANES))
+    start = builder.bitcast(builder.extract_value(array, 0), DOUBLE.as_pointer())
+    return addresses_at(builder, start, builder.add(entries, offsets(list(range(LANES)))), DOUBLE)
+
+
+def _array_at(builder: ir.IRBuilder, element: ir.Type, address: ir.Value, extents: tuple[ir.Value, ...]) -> ir.Value:
+    return helpers.pack_struct(builder, [builder.inttoptr(address, element.as_pointer()), *extents])
+
+
+def _entry(builder: ir.IRBuilder, array: ir.Value, index: ir.Value) -> ir.Value:
+    start, *extents = helpers.unpack_tuple(builder, array)
+    offset, *inner = helpers.unpack_tuple(builder, index) if extents else [index]
+    for extent, position in zip(extents, inner, strict=True):
+        offset = builder.add(builder.mul(offset, extent, flags=["nsw"]), position, flags=["nsw"])
+    return builder.gep(start, [offset], inbounds=True)
+
+
+def _read(builder: ir.IRBuilder, array: ir.Value, index: ir.Value) -> ir.Value:
+    value = builder.load(_entry(builder, array, index), align=ALIGNMENT)
+    return broadcast(builder, value) if value.type == DOUBLE else value
+
+
+def _write(builder: ir.IRBuilder, array: ir.Value, index: ir.Value, value: ir.Value) -> None:
+    entry = _entry(builder, array, index)
+    if entry.type.pointee == DOUBLE:
+        value = builder.extract_element(value, INT32(0))
+    builder.store(value, entry, align=ALIGNMENT)
+
+
+for constructor, arrays in {integers: INTEGERS, shared: SHARED, output: OUTPUT, packed: PACKED}.items():
+    for array in arrays:
+        index = Integer if array.rank == 1 else helpers.UniTuple(Integer, array.rank)
+        define(constructor, [Integer] * array.rank, array, constructor)
+        define(operator.getitem, [array, index], Integer if constructor is integers else Lanes, _read)
+        if constructor in (output, packed):
+            define(operator.setitem, [array, index, Lanes], Nothing, _write)
+            define(clear, [array, Integer], Nothing, clear)
+for array in PACKED:
+    define(local, [Integer] * array.rank, array, local)
+for array in PACKED[1:]:
+    define(line, [array] + [Integer] * (array.rank - 1), PACKED[0], line)
+define(gather, [PACKED[0], Lanes], Lanes, gather)
+define(scatter, [PACKED[0], Lanes, Lanes], Nothing, scatter)
