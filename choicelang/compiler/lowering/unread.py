@@ -26,10 +26,10 @@ def leave_out_unread(expressions: Expressions) -> None:
 def find_unread(expressions: Expressions) -> list[str]:
     """The names of the entries that no row reads, other than a base and those that the model names.
 
-    A family that is not read at all is left whole, for the checks to report.
+    A fixed family is left whole, since it costs nothing. So is one that is not read at all, for the checks to report.
     """
     registry = expressions.registry
-    families = [family for family in registry.families.values() if any(i.name != "class" for i in family.indexes)]
+    families = [family for family in registry.families.values() if _has_levels(family) and not family.pattern.fixed]
     candidates = {registry.numbers[entry.name] for family in families for entry in family.entries.values()}
     read = _read_among(expressions, candidates) if candidates else set()
     unread = []
@@ -39,6 +39,10 @@ def find_unread(expressions: Expressions) -> list[str]:
             kept = {_level(family, key) for key in (*keys, *_named(expressions, family))}
             unread += [entry.name for key, entry in family.entries.items() if _level(family, key) not in kept]
     return unread
+
+
+def _has_levels(family: ParameterFamily) -> bool:
+    return any(index.name != "class" for index in family.indexes)
 
 
 def _level(family: ParameterFamily, key: tuple[int, ...]) -> tuple[int, ...]:

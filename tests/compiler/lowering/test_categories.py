@@ -41,6 +41,7 @@ BUT_C = ("utility = k", "utility c = 0")
         (wide("param k per colour_{alt} base red", *BUT_C), WIDE, "k[blue] k[green] k[red]"),
         (long("param k per colour base none", *BUT_C), LONG, "k[blue] k[green] k[none] k[red]"),
         (long("param k per colour\nparam k[none] = 0 fixed", *BUT_C), LONG, "k[blue] k[green] k[none] k[red]"),
+        (wide("param k = 1 per alternative fixed", "utility a = k"), WIDE, "k[a] k[b] k[c]"),
         (wide("param k per alternative", 'utility = if {alt} == "b" then 0 else k'), WIDE, "k[a] k[c]"),
         (wide("classes 2\nmembership 0\nparam k per alternative per class", "utility a = k"), WIDE, "k[a,1] k[a,2]"),
         (
