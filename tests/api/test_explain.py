@@ -118,6 +118,13 @@ def test_a_persons_numbers_add_up_to_the_kernels(text, frame):
     assert f"So log L is {worked.loglik:.6f}." in flat(fit.explain(person=7))
 
 
+def test_a_persons_numbers_add_up_under_task_weights():
+    fit = choicelang.Model(model() + "\nweight 1 + task").fit(FRAME)
+    worked = Worked(fit.fitted, "7")
+    assert worked.task_weights @ [factor.log[0] for factor in worked.factors] == pytest.approx(worked.loglik)
+    assert f"So log L is {worked.loglik:.6f}." in flat(fit.explain(person=7))
+
+
 def test_the_command(tmp_path, monkeypatch):
     def run(*arguments):
         return CliRunner().invoke(choice, arguments)

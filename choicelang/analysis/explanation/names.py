@@ -13,7 +13,7 @@ ANY = "alt"  # the label of an alternative that stands for several
 
 
 class Names:
-    """`used` gathers the lets and random variables that were met, each with the alternative that it was met for."""
+    """Writes out a model's names. `used` gathers the definitions met, each with the alternative it was met for."""
 
     def __init__(self, model: CheckedModel) -> None:
         self.model = model

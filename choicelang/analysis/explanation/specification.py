@@ -49,7 +49,7 @@ class AnswerEquations:
 
 
 class Specification:
-    """`alternatives` are those that the data of a long layout hold."""
+    """All of a model's equations. `alternatives` are those that the data of a long layout hold."""
 
     def __init__(self, model: CheckedModel, alternatives: Sequence[str] = ()) -> None:
         self.model, self.names = model, Names(model)

@@ -41,7 +41,7 @@ class Factor:
 
 
 class Worked:
-    """Each class is worked through at one draw: the one that adds most to the person's likelihood.
+    """One person's likelihood, worked through for each class at the draw that adds most to it.
 
     `log_terms` and `log_weights` are by class and draw. `loglik` comes from the kernel that was fitted.
     """
@@ -51,7 +51,7 @@ class Worked:
         self.label, self._sample, self._theta = label_text(str(label)), problem.sample, theta
         self._person = person = _position(self.label, list(problem.sample.person_labels))
         self.loglik = float(problem.likelihood.evaluate(theta, points)[0][person])
-        self.importance = float(problem.likelihood.weights[person] * problem.likelihood.frequencies[person])
+        self.importance = float(problem.likelihood.importance[person])
         terms = problem.likelihood.trace(theta, points, person, person + 1)[0]
         z, log_weights = _draws(points, person) if points else (np.zeros((len(terms), 1, 0)), np.zeros((len(terms), 1)))
         real = np.flatnonzero(np.isfinite(log_weights[0]))
@@ -68,8 +68,11 @@ class Worked:
         self.centred, self.task_draws = problem.program.centred, bool(program.variables.task.axis)
         drawn = [name for name, variable in fitted.model.randoms.items() if not variable.each]
         once = {name: node for name in drawn if (node := self._once(name))}
+        relative = problem.program.weights.relative
+        self.task_weights = self._known(relative)  # each task's weight over the person's
+        conditional = program.log_conditional(program.blocks, program.answers, relative)
         self.log_shares, self.log_conditional, *values = self._values(
-            PERSON, program.log_membership(), program.log_conditional(program.blocks, program.answers), *once.values()
+            PERSON, program.log_membership(), conditional, *once.values()
         )
         self.variables = {name: value[0] for name, value in zip(once, values, strict=True)}
         self.log_shares, self.log_conditional = self.log_shares[0], self.log_conditional[0]
@@ -117,7 +120,7 @@ class Worked:
         given = np.stack([self._known(end) for end in ends], axis=1)
         factors = []
         for at in np.flatnonzero(self._known(mask)[: len(logs)]).tolist():
-            shown = answer.scale.levels[int(given[at, 0])] if answer.scale else " to ".join(f"{x:g}" for x in given[at])
+            shown = answer.levels[int(given[at, 0])] if answer.levels else " to ".join(f"{x:g}" for x in given[at])
             factors.append(Factor(answer.name, at + 1 if answer.level is TASK else None, shown, logs[at]))
         return factors
 

@@ -87,6 +87,7 @@ def refuse_repeats(words: Sequence[syntax.Word], what: str) -> None:
 
 
 def label_position(alternatives: Alternatives, word: syntax.Word, others: tuple[str, ...] = ()) -> int:
+    """The position of the alternative that a word names. `others` are the nests that it could have named."""
     if label_text(word.text) in alternatives.labels:
         return alternatives.labels.index(label_text(word.text))
     fix = did_you_mean(word.text, alternatives.labels + others, f"the alternatives are {listed(alternatives.labels)}")

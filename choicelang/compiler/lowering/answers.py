@@ -24,7 +24,7 @@ SCALE_SLOTS = ("thresholds", "levels")  # which a `Scale` reads
 
 
 class Answer:
-    """Making one declares what it estimates. Its graph can be built once the registry is closed.
+    """An `outcome` or `measure` on its data. Making one declares what it estimates.
 
     `level` is the axis along which it is given, and `levels` are its possible values, if it has few.
     """

@@ -27,7 +27,7 @@ from choicelang.dsl.diagnostics import error
 
 
 class Block:
-    """Making one declares what it estimates. Its graph can be built once the registry is closed."""
+    """A `choice` block on its data. Making one declares what it estimates; its graphs need the closed registry."""
 
     def __init__(self, expressions: Expressions, statement: syntax.Choice) -> None:
         self.expressions, self.statement = expressions, statement

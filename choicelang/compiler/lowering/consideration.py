@@ -18,7 +18,7 @@ from choicelang.dsl.diagnostics import error
 
 
 class Screening:
-    """`members` has the alternatives that each line applies to."""
+    """The `screen` and `consider` lines of a block. `members` has the alternatives that each line applies to."""
 
     def __init__(self, expressions: Expressions, block: syntax.Choice, considers: Lines) -> None:
         self.expressions, self.considers, self.alternatives = expressions, considers, considers.alternatives
@@ -34,6 +34,7 @@ class Screening:
         return [Fraction(line.value, "a probability", 0.5) for line in self.considers.members]
 
     def applied_to(self, rule: Rule, has_nests: bool) -> Rule:
+        """The rule as a second stage, among the alternatives that are considered."""
         if not self.screened:
             return rule
         span, plain_logit = next(iter(self.members)).span, bool(rule.nesting) and not has_nests
@@ -56,6 +57,7 @@ class Screening:
         return node if node.known else where(at_most(node, 1), node, np.nan)
 
     def consideration(self, offered: Node, context: Context) -> Consideration:
+        """The probability that each alternative passes all the lines."""
         stated = ONE
         for line, members in self.considers.members.items():
             stated = where(self.alternatives.among(members), self.passing(line, offered, context), stated)

@@ -12,6 +12,7 @@ from choicelang.dsl.diagnostics import error
 
 
 def check_coverage(data: Dataset, blocks: Sequence[Block], answers: Sequence[Answer]) -> None:
+    """Refuse a task that no part explains, or whose choice two blocks explain."""
     if not data.fitting:
         return
     parts: list[Block | Answer] = [*blocks, *(answer for answer in answers if answer.level is TASK)]

@@ -97,12 +97,14 @@ def first_where(data: Dataset, condition: Node) -> Position | None:
 
 
 def value_at(data: Dataset, node: Node, position: Position) -> float:
+    """A known node's value at one place."""
     if TASK in position:
         position = position | {PERSON: int(data.panel.owners[position[TASK]])}
     return float(evaluate(node, data.panel)[tuple(position.get(axis, 0) for axis in node.axes)])
 
 
 def first_column(node: Node) -> str | None:
+    """The first column that a node reads, for messages."""
     return next((part.detail.column for part in nodes(node) if part.op == "array" and part.detail.column), None)
 
 

@@ -58,7 +58,10 @@ MARK = "marked"
 
 
 class Expressions:
-    """Resolves names. `operations` and `functions` supply the rest, and `variable` the random variables."""
+    """Lowers expressions to nodes, and notes what the likelihood needs of them.
+
+    This resolves names. `operations.py` and `functions.py` supply the rest, and `variable` the random variables.
+    """
 
     def __init__(self, model: CheckedModel, data: Dataset, registry: Registry) -> None:
         self.model, self.data, self.registry = model, data, registry
@@ -111,11 +114,13 @@ class Expressions:
         return found
 
     def known(self, expression: syntax.Expression, what: str, context: Context = PLAIN) -> Node:
+        """Lower an expression that may depend on data alone. `what` names it in the error otherwise."""
         if not (node := self.node(expression, context)).known:
             raise error("not-data", expression.span, f"{what} can depend on data, but not on anything estimated")
         return node
 
     def number(self, expression: syntax.Expression) -> float:
+        """The value of an expression that must be a plain number."""
         if (node := self.node(expression)).op != "constant":
             raise error("not-a-number", expression.span, "a plain number is needed here")
         return node.detail
@@ -162,6 +167,8 @@ class Expressions:
         return self._named[text, context]
 
     def _template(self, name: syntax.Name, context: Context) -> Node:
+        """Lower a name that holds `{alt}` or `{class}`, once for each label."""
+
         def filled(placeholder: str, label: str, narrowed: Context) -> Node:
             if name.text == placeholder:
                 return self.node(_label(label, name.span), narrowed)

@@ -21,7 +21,7 @@ FAR_FROM_SCALE = 2  # a level so many times the length of the scale beyond its e
 
 
 class Scale:
-    """`levels` are the answers from lowest to highest, as labels."""
+    """The scale of an ordered answer. `levels` are the answers from lowest to highest, as labels."""
 
     def __init__(
         self, expressions: Expressions, statement: syntax.Answer, given: dict[str, syntax.Expression], asked: Node
@@ -53,6 +53,7 @@ class Scale:
         ]
 
     def _found(self) -> list[str]:
+        """The levels that the data hold, when the model lists none."""
         data, name = self.expressions.data, self.name.text
         if not data.fitting and not data.has(name):  # to be simulated: the thresholds say how many levels there are
             declared = takewhile(lambda at: f"{name}.t{at}" in self.expressions.model.declared, count(1))
@@ -81,6 +82,7 @@ class Scale:
         return values[~np.isnan(values)]
 
     def positions(self) -> Node:
+        """Each answer's position among the levels. Any other answer is refused."""
         data, answer = self.expressions.data, self.expressions.known(self.name, "an answer", self.context)
         found = recode(answer, {label_value(level): at for at, level in enumerate(self.levels)})
         if (at := first_where(data, both(self.asked, both(negation(missing(answer)), missing(found))))) is not None:
@@ -91,7 +93,7 @@ class Scale:
         return found
 
     def declare(self, error_sd: float) -> None:
-        """Thresholds start where they reproduce the shares of the answers."""
+        """Declare the thresholds if they are left out, starting where they reproduce the shares of the answers."""
         counts = np.ones(len(self.levels), int)
         if self.expressions.data.fitting:
             counts = np.bincount(self._values(self.positions()).astype(int), minlength=len(self.levels))
@@ -106,6 +108,7 @@ class Scale:
             self.expressions.registry.declare(Parameter(name, self.name.span, default=start, role=Role.THRESHOLD))
 
     def cuts(self, context: Context) -> tuple[Node, ...]:
+        """The thresholds, from lowest to highest."""
         expressions = self.expressions
         if given := self.given.get("thresholds"):
             cuts = expressions.items(given, context)

@@ -40,6 +40,7 @@ class Lines:
                 self.members[line] = members
 
     def by_slot(self, expressions: Expressions, default: Node, context: Context) -> Node:
+        """The sum of the lines that apply to each alternative, or `default` where none sets it."""
         among = self.alternatives.among
         terms = [default * among(self.unset)] if self.unset and default is not ZERO else []
         for line, members in self.members.items():
@@ -50,6 +51,7 @@ class Lines:
         return add(*(value(line.value) for line in self.all if nest in self.labels[line]))
 
     def about(self, alternative: int) -> syntax.Line:
+        """The line to blame for an alternative."""
         return next((line for line, members in self.members.items() if alternative in members), self.all[0])
 
 

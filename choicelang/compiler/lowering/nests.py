@@ -38,7 +38,7 @@ class Branch:
 
 
 class Nests:
-    """Making this declares the lambdas and shares that were left out."""
+    """The `nest` lines of a block. Making this declares the lambdas and shares that were left out."""
 
     def __init__(self, expressions: Expressions, lines: Sequence[syntax.Nest], alternatives: Alternatives) -> None:
         self.expressions, self.alternatives = expressions, alternatives
@@ -98,6 +98,8 @@ class Nests:
         ]
 
     def outline(self, name: str) -> Branch:
+        """The tree as it was written, for reports."""
+
         def share(label: str, nest: str) -> str:
             written = {parent: m.share.span.text for parent, m in self.parents[label].items() if m.share}
             rest = " - ".join(["1", *(f"({text})" if " " in text else text for text in written.values())])
@@ -117,6 +119,7 @@ class Nests:
         return Branch(name, tuple(map(branch, self.top)), ("",) * len(self.top))
 
     def root(self, per_task: PerTask, utilities: Mapping[str, Node], asked: Node, context: Context) -> Nest:
+        """The tree as a rule is given it, with a node for each lambda, share and utility."""
         shares = {label: self._shares(label, per_task, asked, context) for label in self.parents}
         places = {label: at for at, label in enumerate(self.alternatives.labels)}
 
@@ -134,6 +137,7 @@ class Nests:
         return Nest("", tuple(map(member, self.top)), (ONE,) * len(self.top))
 
     def _shares(self, label: str, per_task: PerTask, asked: Node, context: Context) -> dict[str, Node]:
+        """A member's share in each of its nests. Those left out divide what the written ones leave."""
         expressions, parents, names = self.expressions, self.parents[label], self.estimated[label]
         shares = {}
         for nest, member in parents.items():
@@ -148,7 +152,7 @@ class Nests:
         return {nest: shares.get(nest) or rest * fractions.get(nest, last) for nest in parents}
 
     def _check_sum(self, label: str, excess: Node, asked: Node, complete: bool) -> None:
-        """Shares that are all given must sum to 1 whatever the parameters, so other values are tried too."""
+        """Refuse shares that exceed 1 or, if all are written, miss it. Nearby parameter values are tried too."""
         data, items = self.expressions.data, self.expressions.registry.entries()
         for nudge in (0, 0.01)[: 1 + complete]:
             values = [item.value + nudge * (not item.fixed) / (1 + at) ** 0.5 for at, item in enumerate(items)]

@@ -21,7 +21,7 @@ from choicelang.dsl.quoting import quoted_name
 
 
 class Picks:
-    """Each column holds one pick, unless a ranking has a single column for each alternative: that holds `ranks`."""
+    """Reads and writes a block's columns. Each holds one pick, unless a single column holds a ranking's `ranks`."""
 
     def __init__(self, expressions: Expressions, block: syntax.Choice, alternatives: Alternatives, rule: Rule) -> None:
         self.expressions, self.block, self.alternatives, self.rule = expressions, block, alternatives, rule
@@ -38,7 +38,7 @@ class Picks:
         self.steps = alternatives.axis.size if self.ranks else len(columns)
 
     def read(self, asked: Node, available: Node) -> list[Node]:
-        """Slots, of which all but the first are missing where a ranking has ended."""
+        """The slot picked at each step. All but the first are missing where a ranking has ended."""
         expressions, data, columns = self.expressions, self.expressions.data, self.block.columns
         if self.ranks:
             picks = self._from_ranks(columns[0], asked)

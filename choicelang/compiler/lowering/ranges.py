@@ -51,12 +51,14 @@ def at_values(expressions: Expressions, node: Node, values: Sequence[float] | Ar
 
 
 def require_positive(expressions: Expressions, node: Node, span: Span, mask: Node, what: str) -> None:
+    """Refuse data that are not positive, and note that an estimated value must start and stay so."""
     expressions.positive.append(node)
     expressions.requirements.append(Positive(node, mask, span, f"{what} is not positive"))
     _refuse(expressions, node, both(mask, at_most(node, 0)), span, f"{what} must be positive")
 
 
 def require_fraction(expressions: Expressions, node: Node, span: Span, mask: Node, what: str) -> None:
+    """Refuse data that lie outside 0 to 1."""
     outside = less(0, less(node, 0) + less(1, node))
     _refuse(expressions, node, both(mask, outside), span, f"{what} must lie between 0 and 1")
 

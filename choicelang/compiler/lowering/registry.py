@@ -57,6 +57,7 @@ class ParameterFamily:
         self.entries = {tuple(map(list.index, places, key)): entry for key, entry in kept.items()}
 
     def expand(self) -> None:
+        """Create the entries. Those at a base are fixed."""
         self.entries = {}
         for key in itertools.product(*(range(len(index.labels)) for index in self.indexes)):
             pairs = [(index, index.labels[at]) for index, at in zip(self.indexes, key, strict=True)]
@@ -83,6 +84,7 @@ class ParameterFamily:
         return {at: self.indexes[at].position(word) for at, word in enumerate(name.labels)}
 
     def keys(self, pinned: dict[int, int]) -> list[tuple[int, ...]]:
+        """The keys of the entries that have the `pinned` labels."""
         return [key for key in self.entries if all(key[at] == label for at, label in pinned.items())]
 
     def matching(self, pinned: dict[int, int]) -> list[Parameter]:
@@ -94,7 +96,7 @@ def entry_name(name: str, labels: Sequence[str]) -> str:
 
 
 class Registry:
-    """Everything is declared first. `close` then numbers the parameters, and expressions can use them."""
+    """The parameters by name. All are declared first; `close` then numbers them, and expressions can use them."""
 
     def __init__(self, classes: Axis | None) -> None:
         self.classes = classes
@@ -106,6 +108,7 @@ class Registry:
         self.closed = False
 
     def declare(self, pattern: Parameter, indexes: Sequence[Index] = ()) -> ParameterFamily:
+        """Add a family with an entry like `pattern` for each combination of labels."""
         if pattern.name in self.families:
             message = f"two parts of the model both estimate a parameter called `{pattern.name}`"
             raise error("repeated", pattern.span, message, "declare one yourself, and give it as the argument")
@@ -162,6 +165,7 @@ class Registry:
             family.entries = {key: parameters.items[self.numbers[old.name]] for key, old in family.entries.items()}
 
     def at(self, index: Node | int) -> Node:
+        """The node of the parameter with this number."""
         return element(self.vector, self._along, index)
 
     def by_class(self, entries: Sequence[Parameter]) -> Node:

@@ -21,6 +21,8 @@ from choicelang.dsl.diagnostics import did_you_mean, error
 
 @dataclass(frozen=True)
 class Shape:
+    """A distribution that a threshold can have."""
+
     error: ErrorTerm
     slots: tuple[Slot, Slot]
 
@@ -32,7 +34,7 @@ SHAPES = {
 
 
 class ThresholdScreen:
-    """Making one declares what its threshold estimates, unless an earlier screen has."""
+    """One `screen` line. Making one declares what its threshold estimates, unless an earlier screen has."""
 
     def __init__(self, expressions: Expressions, line: syntax.Screen, alternatives: Alternatives) -> None:
         self.expressions, self.line, self.alternatives = expressions, line, alternatives

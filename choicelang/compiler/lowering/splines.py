@@ -28,7 +28,7 @@ Use = tuple[Context, Node]  # where a part of the model is evaluated, and the ma
 
 
 class Spline:
-    """Each `spline` in the text is one curve, however often a `let` or a line for several alternatives uses it."""
+    """One curve for each `spline` in the text, however often a `let` or a line for several alternatives uses it."""
 
     def __init__(self, expressions: Expressions, call: syntax.Call, name: str, uses: Sequence[Use]) -> None:
         self.expressions, self.name = expressions, name
@@ -74,6 +74,7 @@ class Spline:
 
 
 def declare_splines(expressions: Expressions, blocks: Sequence[Block], answers: Sequence[Answer]) -> list[Spline]:
+    """Find the splines that the likelihood uses, and declare their coefficients."""
     if not expressions.model.has_splines:
         return []
     uses: dict[syntax.Call, list[Use]] = defaultdict(list)

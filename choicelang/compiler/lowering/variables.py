@@ -56,7 +56,7 @@ def task_quadrature(rule: TaskRule | None, dimensions: Axis, classes: Axis | Non
 
 
 class Variables:
-    """`person` and `task` are the draws at the two levels. `value` reads a variable through them."""
+    """Declares the random variables, and reads them through the draws of a `person` and of a `task`."""
 
     person: Standard
     task: Standard
@@ -130,6 +130,7 @@ class Variables:
         return location, spread
 
     def value(self, name: str, context: Context) -> Node:
+        """A variable's value at the draws."""
         variable = self.model.randoms[name]
         if _each(variable) != "alternative":
             z = self._normal(name, 0)

@@ -14,7 +14,7 @@ Entry = TypeVar("Entry")
 
 @dataclass(frozen=True)
 class Slot:
-    """Left out, an argument takes its `default`; with none, it is estimated, unless it is `required`."""
+    """An argument. Left out, it takes its `default`; with none, it is estimated, unless it is `required`."""
 
     name: str
     role: Role = Role.COEFFICIENT

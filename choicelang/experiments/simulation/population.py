@@ -23,7 +23,10 @@ from choicelang.runtime.execution.kernel import Kernel
 
 
 class SimulatedPeople:
-    """The same `seed` gives the same people, so it can be made again once the table has more answers."""
+    """A design's people, with their tastes and classes drawn.
+
+    The same `seed` gives the same people, so they can be made again once the table has more answers.
+    """
 
     def __init__(
         self,
@@ -87,6 +90,6 @@ class SimulatedPeople:
 
 
 def pick(probabilities: Array, random: np.random.Generator) -> np.ndarray:
-    """One position in each row."""
+    """Draw one position in each row, with these probabilities."""
     below = probabilities.cumsum(axis=1)
     return (below <= random.random((len(below), 1)) * below[:, -1:]).sum(axis=1).clip(max=below.shape[1] - 1)

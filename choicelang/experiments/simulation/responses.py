@@ -27,6 +27,7 @@ _BAD_VALUES = "check the true values: scales must be positive, and formulas defi
 
 
 def draw_choices(population: SimulatedPeople, block: Block, random: np.random.Generator) -> Columns:
+    """Draw a block's picks, step by step, and return the columns that hold them."""
     situation, span = block.situation(), block.statement.columns[0].span
     if defined := [column for column in block.statement.columns if column.text in population.program.model.lets]:
         raise _not_a_column(defined[0])
@@ -52,7 +53,7 @@ def draw_choices(population: SimulatedPeople, block: Block, random: np.random.Ge
 
 
 def draw_answers(population: SimulatedPeople, answer: Answer, random: np.random.Generator, absent: set[str]) -> Columns:
-    """`absent` are the columns that the design lacked."""
+    """Draw an answer from its family, and return the columns that hold it. The design lacked those in `absent`."""
     statement, level, model = answer.statement, answer.level, population.program.model
     if not answer.family.predicts:
         return _own(population, answer, random, absent)
@@ -111,7 +112,7 @@ def _encoded(population: SimulatedPeople, answer: Answer, drawn: Array, absent: 
 
 
 def _own(population: SimulatedPeople, answer: Answer, random: np.random.Generator, absent: set[str]) -> Columns:
-    """The user's formula is tried with each answer in turn."""
+    """Draw from a probability that the user wrote, by trying it with each possible answer."""
     level, name = answer.level, answer.statement.name
     if name.text in population.program.model.lets:
         raise _not_a_column(name)

@@ -14,7 +14,7 @@ from choicelang.dsl.diagnostics import did_you_mean, error, listed
 
 
 def true_values(program: Program, given: Mapping[str, float], saved: Mapping[str, float]) -> Array:
-    """Those `given` come first, then those `saved` from a fit, then the model's own."""
+    """Each parameter's true value: as `given`, or else as `saved` from a fit, or else its start in the model."""
     items = program.parameters.items
     values = {item.name: saved.get(item.name, item.start) for item in items}
     for name, value in sorted(given.items(), key=lambda pair: "[" in pair[0]):

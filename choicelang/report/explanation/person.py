@@ -40,7 +40,13 @@ def person_items(worked: Worked, classes: Sequence[str]) -> Iterator[Item]:
     rows = [[f.name, f.task, f.answer, *_paired(np.exp(f.log), f.log)] for f in worked.factors]
     rows.append(["All together", None, None, *_paired(np.exp(worked.log_conditional), worked.log_conditional)])
     note = "Probabilities multiply, so their logs add. For an exact amount, the probability is a density."
-    yield Table("What they answered", ["Answer", "Task", "Given", *headers("Pr", "Log")], rows, [note])
+    titles = ["Answer", "Task", "Given", *headers("Pr", "Log")]
+    if (worked.task_weights != 1).any():
+        weights = [*(worked.task_weights[f.task - 1] if f.task else 1.0 for f in worked.factors), None]
+        rows = [[*row, weight] for row, weight in zip(rows, weights, strict=True)]
+        titles.append("Weight")
+        note += " Each log is first multiplied by its weight, which is relative to the person's mean."
+    yield Table("What they answered", titles, rows, [note])
     if drawn or classes:
         yield _mixture(worked, classes, drawn)
     total = float(np.logaddexp.reduce(worked.log_terms.ravel())) if drawn or classes else worked.log_conditional[0]
