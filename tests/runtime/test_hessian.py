@@ -1,5 +1,7 @@
 """The exact Hessian against finite differences of the gradient, which a different sweep finds."""
 
+from dataclasses import replace
+
 import forms
 import numpy as np
 import polars as pl
@@ -8,8 +10,9 @@ import rule_cases
 from simulated import central_differences, points_of, wide_panel
 
 import choicelang
-from choicelang.runtime import hessian
-from choicelang.runtime.hessian import Hessian
+from choicelang.compiler.passes import second_order
+from choicelang.runtime.execution import posterior_sums
+from choicelang.runtime.hessian import Hessian, MovingHessian
 from choicelang.runtime.problem import prepare
 
 WIDE = wide_panel(people=37, tasks=4, ragged=True)
@@ -22,7 +25,7 @@ def problem_of(declarations, utility, frame=WIDE):
 
 
 def hessian_of(problem, threads=1):
-    return Hessian(problem.program.log_integrand, problem.program.classes, problem.sample.panel, threads)
+    return Hessian(problem.program, threads)
 
 
 def near_start(problem):
@@ -30,11 +33,21 @@ def near_start(problem):
     return values + np.linspace(0.05, 0.3, len(values))
 
 
+def form(name):
+    case = forms.CASES[name]
+    problem = prepare(choicelang.Model(case.text).checked, case.frame.filter(pl.col("id") < 70), 1)
+    return problem, np.array([case.truth[name] for name in problem.program.parameters.names])
+
+
+def kernel_input(kernel, theta):
+    factoring = kernel.signature.factoring
+    return ("factored", factoring(theta)) if factoring else ("theta", theta)
+
+
 def check(problem, theta, points=None):
     kernel = problem.likelihood.kernel
     points = points or points_of(problem.likelihood)
-    factoring = kernel.signature.factoring
-    name, values = ("factored", factoring(theta)) if factoring else ("theta", theta)
+    name, values = kernel_input(kernel, theta)
     weights = np.random.default_rng(0).uniform(0.5, 2, problem.likelihood.n_persons)
     weights[1] = 0
 
@@ -49,9 +62,7 @@ def check(problem, theta, points=None):
 
 @pytest.mark.parametrize("name", forms.CASES)
 def test_every_form_of_heterogeneity(name):
-    case = forms.CASES[name]
-    problem = prepare(choicelang.Model(case.text).checked, case.frame.filter(pl.col("id") < 70), 1)
-    check(problem, np.array([case.truth[name] for name in problem.program.parameters.names]))
+    check(*form(name))
 
 
 @pytest.mark.parametrize("name", rule_cases.CASES)
@@ -92,9 +103,42 @@ def test_a_model_without_parameters():
 
 @pytest.mark.parametrize("taste", ["param bx", "random bx ~ normal"])
 def test_any_number_of_threads_gives_the_same_bits(taste, monkeypatch):
-    monkeypatch.setattr(hessian, "BATCH_VALUES", 1)
+    monkeypatch.setattr(posterior_sums, "BATCH_VALUES", 1)
     problem = problem_of(f"{taste}\nclasses 2\nparam by per class", "bx * x_{alt} + by * y_{alt}")
     arguments = near_start(problem), points_of(problem.likelihood), np.ones(37)
     check(problem, arguments[0])
     for one, several in zip(*(hessian_of(problem, threads).evaluate(*arguments) for threads in (1, 3)), strict=True):
         np.testing.assert_array_equal(one, several)
+
+
+@pytest.mark.parametrize(
+    "name, stretched, dense",
+    [("wtp_space", True, False), ("distributions", False, False), ("hybrid_classes", True, True)],
+)
+def test_along_moving_points(name, stretched, dense, monkeypatch):
+    monkeypatch.setattr(second_order, "SPARE_WIDTH", -100 if dense else 100)
+    problem, theta = form(name)
+    kernel, rng = problem.likelihood.kernel, np.random.default_rng(0)
+    name, values = kernel_input(kernel, theta)
+    points = points_of(problem.likelihood)
+    people, classes, dimensions = points.centre.shape
+    weights = rng.uniform(0.5, 2, people)
+    shift = rng.normal(size=(people, classes, dimensions, len(values))) / 3
+    stretch = rng.normal(size=(classes, dimensions, dimensions, len(values))) * stretched / 5
+
+    def loglik(step):
+        growth = np.linalg.inv(np.eye(dimensions) - stretch @ step)
+        centre = np.einsum("cij,pcj->pci", growth, points.centre + shift @ step)
+        log_scale = points.log_scale + np.linalg.slogdet(growth)[1]
+        moved = replace(points, centre=centre, factor=growth @ points.factor, log_scale=log_scale)
+        return kernel.run({name: values + step}, moved)[0]
+
+    def gradient(step):
+        return weights @ central_differences(loglik, step, step=1e-4)
+
+    found = MovingHessian(problem.program, stretched, 1).evaluate(values, points, weights, shift, stretch)
+    np.testing.assert_allclose(found.loglik, loglik(0 * values))
+    np.testing.assert_allclose(found.scores, central_differences(loglik, 0 * values), atol=1e-6)
+    directions = rng.normal(size=(len(values), 2)) / 5
+    expected = central_differences(lambda step: gradient(directions @ step), np.zeros(2), step=1e-4)
+    np.testing.assert_allclose(found.hessian @ directions, expected, atol=1e-5 * np.abs(expected).max())

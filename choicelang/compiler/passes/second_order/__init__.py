@@ -9,49 +9,91 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from choicelang.compiler.graph.cholesky import factored_outside
 from choicelang.compiler.graph.interpreter import Integers, Panel
 from choicelang.compiler.graph.node import DRAW, PERSON, Axis, Node, in_order, leaf
 from choicelang.compiler.passes.regrouping import gather_terms
-from choicelang.compiler.passes.second_order.edge_pushing import EdgePushing, HalfHessian, Sparse
+from choicelang.compiler.passes.second_order.edge_pushing import EdgePushing, Sparse
 from choicelang.compiler.passes.second_order.entries import entry_count, grid
 from choicelang.compiler.passes.second_order.local_derivatives import LocalDerivatives
-from choicelang.compiler.passes.second_order.tape import Tape
+from choicelang.compiler.passes.second_order.tape import Tape, grouped
 from choicelang.compiler.passes.signature import Output
+
+# The outer product of dl is pushed as an edge if it reads no more variables than the tasks do, give or take these.
+# Over more, as with many indicators, it would fill every step on the way, and one dense product is faster.
+SPARE_WIDTH = 32
 
 
 @dataclass(frozen=True)
 class SecondOrder:
-    """How to find the derivatives of a log integrand at any point. In both matrices, rows are parameters.
+    """How to find the derivatives of a log integrand at any point. In `Sparse` matrices, rows are parameters.
 
-    The tape's first two sources are the caller's to supply, by point and class: q, and a scale for dl. The kernel's
-    `outputs` are l itself, and then the other sources.
+    The tape's first sources are the caller's to supply, by point and class: q times the person's weight w, then q, and
+    the square root of q w. The kernel writes out `terms`, which add up to l, and `sources`.
+
+    The Hessian's sums over draws and classes are M + M' plus the outer products of the class scores. Entry i of M is
+    at `places[:, i]`, and is a sum of `lengths[i]` products, as on the tape. Rows that are kept apart for each person
+    are in `own_rows` instead.
     """
 
-    outputs: list[Output]
+    terms: list[Output]
+    sources: list[Output]
     inputs: dict[str, Integers]  # for the kernel, beside the model's own
     tape: Tape
-    score: Sparse  # the sum of q dl over the classes
-    class_scores: Sparse  # each class's scaled dl. It is empty if there is only one term.
-    curvature: HalfHessian  # the sum of q d2l over the classes
+    mixture: list[Axis]  # draws and classes
+    score: Sparse
+    class_scores: Sparse  # columns are classes
+    own_rows: Sparse
+    places: Integers
+    lengths: Integers
+    factors: Integers
 
 
-def second_order(log_integrand: Node, classes: Axis | None, panel: Panel) -> SecondOrder:
-    """Derivatives are by the input `factored` if the model has correlations, and otherwise by `theta`."""
-    (root,), _ = factored_outside(log_integrand)
+def second_order(root: Node, classes: Axis | None, panel: Panel, first_own: int | None = None) -> SecondOrder:
+    """Differentiate a log integrand by its one active input. Entries from `first_own` on are each person's own."""
     local = LocalDerivatives(gather_terms(root)[0], panel)
-    tape = Tape(panel)
+    count = local.steps[0].count
+    first_own = count if first_own is None else first_own
     mixture = [axis for axis in (DRAW if DRAW in root.axes else None, classes) if axis]
-    each_class = np.arange(entry_count(mixture))
-    posterior, scale = (
-        tape.read(Output(leaf("input", name, in_order([PERSON, *mixture]))), each_class) for name in ("q", "scale")
-    )
-    terms = local.variables(local.root, grid(mixture))
+    labels = np.arange(entry_count(mixture) if root.active else 0)
+    terms = local.variables(local.root, grid(mixture))[labels]
+    tape = Tape(panel)
+
+    supplied = [
+        Output(leaf("input", name, in_order([PERSON, *mixture]))) for name in ("weighted", "posterior", "scale")
+    ]
+    weighted, posterior, scale = (tape.read(source, labels) for source in supplied)
     pushing = EdgePushing(local.steps, tape)
-    seeded = each_class if root.active else each_class[:0]
-    adjoints = pushing.gradients(np.zeros_like(seeded), terms[seeded], posterior[seeded])
-    seeded = seeded if mixture else seeded[:0]
-    class_scores = pushing.gradients(seeded, terms[seeded], scale[seeded])[0]
-    curvature = pushing.hessian(adjoints)
-    outputs = [Output(local.root), *list(tape.sources)[2:]]
-    return SecondOrder(outputs, local.inputs, tape, adjoints[0], class_scores, curvature)
+    coefficients = sum(partners.shape[0] for partners in local.inputs.values())
+    dense = bool(mixture) and pushing.width(terms) > coefficients + SPARE_WIDTH
+    score = pushing.gradients(0 * labels, terms, posterior)[0]
+    scaled = labels if dense else labels[:0]
+    squared = labels if mixture and not dense else labels[:0]
+    class_scores = pushing.gradients(scaled, terms[scaled], scale[scaled])[0]
+    edges = pushing.edges(pushing.gradients(0 * labels, terms, weighted), terms[squared], weighted[squared])
+    edges = np.hstack([edges, _own_products(class_scores, first_own, tape)])
+    own = edges[0] >= first_own
+    own_keys, own_slots = tape.sums(edges[0, own] * count + edges[1, own], *edges[2:, own])
+    keys, lengths, factors = grouped(edges[0, ~own] * count + edges[1, ~own], *edges[2:, ~own])
+    shared = class_scores.rows < first_own
+    return SecondOrder(
+        local.terms,
+        list(tape.sources)[len(supplied) :],
+        local.inputs,
+        tape,
+        mixture,
+        score,
+        Sparse(class_scores.rows[shared], class_scores.columns[shared], class_scores.slots[shared]),
+        Sparse(*np.divmod(own_keys, count), own_slots),
+        np.array(np.divmod(keys, count)),
+        lengths,
+        factors,
+    )
+
+
+def _own_products(scores: Sparse, first_own: int, tape: Tape) -> Integers:
+    """As edges, the rows of the class scores' outer products that are kept apart for each person."""
+    own = np.flatnonzero(scores.rows >= first_own)
+    high, low = np.nonzero((scores.columns[own, None] == scores.columns) & (scores.rows[own, None] >= scores.rows))
+    left = scores.slots[own[high]]
+    left[own[high] == low] = tape.halved(scores.slots[own])
+    return np.array([scores.rows[own[high]], scores.rows[low], left, scores.slots[low]])

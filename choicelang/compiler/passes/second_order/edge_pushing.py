@@ -13,7 +13,7 @@ import numpy as np
 
 from choicelang.compiler.graph.interpreter import Integers
 from choicelang.compiler.passes.second_order.local_derivatives import Partials, Step
-from choicelang.compiler.passes.second_order.tape import NOTHING, UNIT, Tape, grouped
+from choicelang.compiler.passes.second_order.tape import NOTHING, UNIT, Tape
 
 
 @dataclass(frozen=True)
@@ -25,15 +25,6 @@ class Sparse:
     slots: Integers
 
 
-@dataclass(frozen=True)
-class HalfHessian:
-    """A matrix M such that M + M' is the Hessian. The entry at each of `places` is a sum of products, as on a tape."""
-
-    places: tuple[Integers, Integers]
-    lengths: Integers
-    factors: Integers
-
-
 class EdgePushing:
     """Writes the derivatives of the last of `steps`, with respect to the first, onto a tape."""
 
@@ -43,6 +34,7 @@ class EdgePushing:
         self._firsts = np.array([step.first for step in steps])
         self._count = steps[-1].first + steps[-1].count
         self._jacobians = [self._jacobian(step) for step in steps]
+        self._kept, self._forms = self._linear_forms()
 
     def gradients(self, rows: Integers, variables: Integers, weights: Integers) -> list[Sparse]:
         """By reverse mode, the adjoints at each step of several sums. Sum `rows[i]` has `variables[i] * weights[i]`."""
@@ -56,10 +48,19 @@ class EdgePushing:
             self._hand_on(waiting, np.array([columns, adjoint.columns[picked], adjoint.slots[picked], slots]))
         return adjoints[::-1]
 
-    def hessian(self, adjoints: Sequence[Sparse]) -> HalfHessian:
-        """The Hessian of the one sum whose adjoints are given."""
-        kept, forms = self._linear_forms()
+    def width(self, variables: Integers) -> int:
+        """The most variables at which the edges of any one of these are collected."""
+        return int(np.bincount(_lookup(self._forms, variables)[0]).max(initial=0))
+
+    def edges(self, adjoints: Sequence[Sparse], squared: Integers, weights: Integers) -> Integers:
+        """Half the Hessian of the sum with these adjoints, plus the outer products of the gradients of `squared`.
+
+        The rows are two parameters, the later first, and two slots whose product belongs at that place of a matrix M
+        such that M + M' is the whole.
+        """
+        kept, forms = self._kept, self._forms
         waiting: dict[int, list[Integers]] = defaultdict(list)
+        self._push(waiting, Sparse(squared, squared, self._tape.halved(weights)), forms, forms)
         for step, adjoint in zip(self._steps, adjoints, strict=True):
             if step.curvatures:
                 self._push(waiting, self._new_edges(step, adjoint), forms, forms)
@@ -69,9 +70,7 @@ class EdgePushing:
             within = edges[1] >= self._steps[at].first
             self._push(waiting, self._summed(*edges[:, within]), kept[at])
             self._push(waiting, self._summed(*_joined([edges[:, ~within], *waiting.pop(at, [])], 4)), kept[at])
-        high, low, left, right = _joined(waiting[0], 4)
-        keys, lengths, factors = grouped(high * self._count + low, left, right)
-        return HalfHessian(np.divmod(keys, self._count), lengths, factors)
+        return _joined(waiting[0], 4)
 
     def _jacobian(self, step: Step) -> Sparse:
         rows, columns, slots = self._read(step.slopes, 1)
@@ -110,8 +109,7 @@ class EdgePushing:
         rows, first, second, slots = self._read(step.curvatures, 2)
         picked, _, weights = _lookup(adjoint, step.first + rows)
         squares = first[picked] == second[picked]
-        distinct, places = np.unique(weights[squares], return_inverse=True)
-        weights[squares] = self._tape.products(distinct, self._tape.holding(np.full(len(distinct), 0.5)))[places]
+        weights[squares] = self._tape.halved(weights[squares])
         return self._summed(first[picked], second[picked], weights, slots[picked])
 
     def _push(self, waiting: dict[int, list[Integers]], edges: Sparse, *sides: Sparse) -> None:

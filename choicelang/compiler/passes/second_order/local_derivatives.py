@@ -56,7 +56,7 @@ class Step:
 class LocalDerivatives:
     """`steps` lead from the active input, which is the first, to the root. A sum over tasks is one step.
 
-    `inputs` are what a kernel needs, beside the model's own, to compute the derivatives.
+    `terms` add up to the root. `inputs` are what a kernel needs, beside the model's own, to compute all this.
     """
 
     def __init__(self, root: Node, panel: Panel) -> None:
@@ -65,7 +65,12 @@ class LocalDerivatives:
         self.inputs: dict[str, Integers] = {}
         self._panel = panel
         self._first: dict[Node, int] = {}
+        self._task_values: dict[Node, Output] = {}
         self._visit(self.root)
+        # A sum over tasks is found again beside its derivatives, where its exponentials are at hand.
+        parts = self.root.args if self.root.op == "add" else (self.root,)
+        rest = add(*(part for part in parts if part not in self._task_values))
+        self.terms = [Output(rest), *(self._task_values[part] for part in parts if part in self._task_values)]
 
     def variables(self, node: Node, coordinates: Coordinates) -> Integers:
         """The numbers of a node's entries at some points."""
@@ -124,6 +129,7 @@ class LocalDerivatives:
         name = f"index_partners{len(self.inputs)}"
         task_sum = TaskSum(node, name)
         self.inputs[name] = task_sum.partners
+        self._task_values[node] = self._over_tasks(task_sum.value, node.args[1])
         directions, offsets = task_sum.directions, task_sum.offsets
         variables = np.empty((entry_count(node.axes), directions.size), np.int64)
         for coefficient in task_sum.coefficients:

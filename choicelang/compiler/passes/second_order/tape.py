@@ -43,8 +43,9 @@ class Tape:
                 self.constants[value] = self._reserve(1)
         return np.array([self.constants.get(value, NOTHING) for value in distinct.tolist()], np.int64)[places]
 
-    def products(self, left: Integers, right: Integers) -> Integers:
-        return self.sums(np.arange(len(left)), left, right)[1]
+    def halved(self, slots: Integers) -> Integers:
+        distinct, places = np.unique(slots, return_inverse=True)
+        return self.sums(distinct, distinct, self.holding(np.full(len(distinct), 0.5)))[1][places]
 
     def sums(self, keys: Integers, left: Integers, right: Integers) -> tuple[Integers, Integers]:
         """The distinct keys in order, and for each the slot of the sum of the products that have that key."""

@@ -41,7 +41,7 @@ class Coefficient:
 
 
 class TaskSum:
-    """`gradient` and `hessian` are one task's terms, and are ZERO if there are none.
+    """`value`, `gradient` and `hessian` are one task's terms, and are ZERO if there are none.
 
     The gradient runs along `directions`. The Hessian also runs along `offsets`, and pairs each coefficient with its
     `partners`, the next half of the coefficients counted round in a circle. So loops of equal length cover a triangle.
@@ -59,11 +59,12 @@ class TaskSum:
         # The barriers keep algebra from reaching inside a coefficient.
         self._read = {barrier(coefficient.node): coefficient for coefficient in self.coefficients}
         self._slopes = {read: self._unit_slope(coefficient) for read, coefficient in self._read.items()}
-        self._curvatures: dict[Node, Node] = {}
+        self._curvatures: dict[tuple[Node, Node], Node] = {}
         shielded = {coefficient.node: read for read, coefficient in self._read.items()}
         body = rewrite(node.args[0], lambda part: part if part.known else shielded.get(part))
+        self.value = body
         self.gradient = self._slope(body)
-        self.hessian = self._curvature(body)
+        self.hessian = self._curvature(body, ONE)
 
     def _unit_slope(self, coefficient: Coefficient) -> Node:
         rows = np.eye(entry_count(coefficient.axes), self.directions.size, coefficient.first)
@@ -89,54 +90,47 @@ class TaskSum:
         picked = element(data, node.detail, array(own, (self.directions,)))
         return where(array(own == terms, (self.directions,)), picked, 0)
 
-    def _curvature(self, node: Node) -> Node:
-        """Second derivatives, along `directions` and `offsets`."""
-        if self._is_linear(node):
-            return ZERO
-        if node not in self._curvatures:
-            self._curvatures[node] = self._new_curvature(node)
-        return self._curvatures[node]
-
     def _is_linear(self, node: Node) -> bool:
         return not self._slope(node).active
 
-    def _new_curvature(self, node: Node) -> Node:
-        source = node.args[0]
-        match node.op:
-            case "sum" | "dot":
-                return total(node.detail, self._curvature(source), node.args[1])
-            case "sumexp":
-                # Each term is its own derivative.
-                return total(node.detail, self._curvature(partial(node, 0)), node.args[1])
-            case "element":
-                return element(self._curvature(source), node.detail, node.args[1])
-            case "stack":
-                return stack(node.detail, [self._curvature(item) for item in node.args])
-        return self._formula_curvature(node)
+    def _curvature(self, node: Node, adjoint: Node) -> Node:
+        """The slope along `directions` of the adjoint times the node's slope along their partners.
 
-    def _formula_curvature(self, root: Node) -> Node:
-        """For an elementwise formula of a few indices: forward mode over reverse.
-
-        However long the formula, each pair of coefficients then costs only a product or two for each index.
+        This is forward mode over reverse. Adjoints are passed down to the linear indices, such as utilities, so however
+        long a formula is, each pair of coefficients costs only one product for each index.
         """
-        terms = []
-        for index, adjoint, taken in self._indices(root):
-            parts = []
-            if (curvature := self._curvature(index)) is not ZERO:
-                parts.append(adjoint * curvature)
-            if (change := self._slope(adjoint)) is not ZERO:
-                parts.append(change * element(self._slope(index), self.directions, self._partners))
-            if parts:
-                terms.append(where(taken, add(*parts), 0))
-        return add(*terms)
+        if (node, adjoint) not in self._curvatures:
+            self._curvatures[node, adjoint] = self._new_curvature(node, adjoint)
+        return self._curvatures[node, adjoint]
 
-    def _indices(self, root: Node) -> list[tuple[Node, Node, Node]]:
-        """What a formula reads, each with the formula's derivative by it, and whether a branch taken reads it."""
+    def _new_curvature(self, node: Node, adjoint: Node) -> Node:
+        if self._is_linear(node):
+            return self._paired(adjoint, node)
+        if node.op not in _NOT_ELEMENTWISE:
+            parts = [(self._curvature(index, passed), taken) for index, passed, taken in self._indices(node, adjoint)]
+            return add(*(where(taken, part, 0) for part, taken in parts if part is not ZERO))
+        source = node.args[0]
+        if node.op in REDUCTIONS and node.detail not in adjoint.axes:
+            inner = self._curvature(source, adjoint * partial(node, 0))
+            return inner if inner is ZERO else total(node.detail, inner, node.args[1])
+        if adjoint is not ONE:  # it cannot be passed down
+            own = self._curvature(node, ONE)
+            return self._paired(adjoint, node) + (own if own is ZERO else adjoint * own)
+        if node.op == "element":
+            return element(self._curvature(source, ONE), node.detail, node.args[1])
+        return stack(node.detail, [self._curvature(item, ONE) for item in node.args])
+
+    def _paired(self, adjoint: Node, node: Node) -> Node:
+        slopes = self._slope(adjoint), element(self._slope(node), self.directions, self._partners)
+        return ZERO if ZERO in slopes else slopes[0] * slopes[1]
+
+    def _indices(self, root: Node, seed: Node) -> list[tuple[Node, Node, Node]]:
+        """What a formula reads, each with its adjoint, and whether a branch taken reads it."""
 
         def is_step(node: Node) -> bool:
             return node.active and node.op not in _NOT_ELEMENTWISE and not self._is_linear(node)
 
-        adjoints = {root: [ONE]}
+        adjoints = {root: [seed]}
         conditions = {root: {ONE: None}}
         indices = []
         for node in reversed(list(nodes(root, enter=is_step))):

@@ -1,0 +1,130 @@
+"""The first and second derivatives of a log integrand, averaged over each person's posterior."""
+
+import threading
+from collections.abc import Callable
+from functools import reduce
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from choicelang.compiler.graph.interpreter import Integers, Panel
+from choicelang.compiler.graph.node import DRAW, TASK, Array, Axis, Node
+from choicelang.compiler.passes.second_order import second_order
+from choicelang.compiler.passes.second_order.entries import entry_count
+from choicelang.runtime.execution.kernel import Kernel
+from choicelang.runtime.execution.points import Points
+from choicelang.runtime.execution.tape_player import TapePlayer
+from choicelang.runtime.execution.threads import available_cores, share_out
+
+BATCH_VALUES = 2**16  # blocks times the values written for each: a few megabytes, which stay in the processor's cache
+LEAST_BATCH = 64  # blocks, so that adding up the batches' matrices takes little of the time
+DATA_PER_VALUE = 8  # reading this many data takes as long as a value that is written
+NEGLIGIBLE = 1e-24  # a point of less posterior probability adds less than rounding does
+
+
+class Sums(NamedTuple):
+    loglik: Array  # person
+    scores: Array  # person, parameter
+    second: Array  # the weighted sum over people of the posterior mean of d2l + dl dl', or of d2l if there is one term
+    chained: Array | None  # the sum of what became of people's own rows
+
+
+class PosteriorSums:
+    """People are taken in batches that are added up in order, so any number of threads gives the same bits."""
+
+    def __init__(
+        self, root: Node, classes: Axis | None, panel: Panel, threads: int | None, first_own: int | None = None
+    ) -> None:
+        self.plan = plan = second_order(root, classes, panel, first_own)
+        self.kernel = Kernel([*plan.terms, *plan.sources], panel, threads=1, regroup=False)
+        self._player = TapePlayer(plan)
+        self._threads = threads or available_cores()
+
+    def run(
+        self,
+        name: str,
+        values: Array,
+        points: Points | None,
+        weights: Array,
+        chain: Callable[[slice, Array], Array] | None = None,
+    ) -> Sums:
+        """`chain` takes some people and the entries of their own rows, so that these are never held for everyone."""
+        kernel, plan = self.kernel, self.plan
+        inputs = {name: values, **plan.inputs}
+        blocks = points.blocks if points and DRAW in plan.mixture else None
+        unit_weights = kernel.in_lanes(weights)[:, None, None]
+        numbers = {batch: number for number, batch in enumerate(self._batches(blocks))}
+        by_unit: dict[int, tuple[Array, Array]] = {}
+        totals = _OrderedSum()
+
+        @np.errstate(all="ignore")
+        def run_batch(thread: int, first: int, last: int) -> None:
+            outputs = kernel.run_units(inputs, points, first, last)
+            terms, sources = outputs[: len(plan.terms)], outputs[len(plan.terms) :]
+            loglik, posterior = self._posterior(terms, None if blocks is None else blocks[first:last])
+            weighted = posterior * unit_weights[first:last]
+            scale = np.sqrt(weighted) if self._player.class_parameters else weighted
+            counted = np.flatnonzero(posterior.any(axis=(2, 3)))
+            played = self._player.play([weighted, posterior, scale, *sources], counted)
+            chained = [chain(slice(first, last), played.own_rows)] if chain else []
+            by_unit[first] = loglik, played.scores.copy()
+            totals.add(numbers[first, last], [played.entries, *played.outer_products, *chained])
+
+        share_out(run_batch, list(numbers), self._threads)
+        loglik, found = (kernel.by_person(np.concatenate([by_unit[at][part] for at, _ in numbers])) for part in (0, 1))
+        scores = np.zeros((len(loglik), len(values)))
+        scores[:, plan.score.rows] = found
+        chained = totals.sums.pop() if chain else None
+        entries, *outer_products = totals.sums
+        second = np.zeros((len(values), len(values)))
+        second[*plan.places] = entries
+        second = second + second.T
+        for parameters, product in zip(self._player.class_parameters, outer_products, strict=True):
+            second[np.ix_(parameters, parameters)] += product
+        return Sums(loglik, scores, second, chained)
+
+    def _batches(self, blocks: Integers | None) -> list[tuple[int, int]]:
+        """Ranges of the kernel's units."""
+        signature, tasks = self.kernel.signature, self.kernel.units.lengths
+        data = sum(entry_count(node.axes) for node in signature.data.values() if TASK in node.axes)
+        written = sum(entry_count(output.axes) for output in signature.outputs) + len(self.plan.class_scores.rows)
+        each = min(written, BATCH_VALUES / LEAST_BATCH) + tasks * data / DATA_PER_VALUE
+        cost = np.cumsum(each if blocks is None else each * blocks)
+        cuts = np.searchsorted(cost, np.linspace(0, cost[-1], int(cost[-1] / BATCH_VALUES) + 2), side="right")
+        return list(pairwise(np.unique([0, *cuts, len(tasks)]).tolist()))
+
+    def _posterior(self, terms: list[Array], blocks: Integers | None) -> tuple[Array, Array]:
+        """The log-likelihoods of some units, and the posterior probabilities [unit, block, class, lane]."""
+        parts = [
+            values.reshape(len(values), values.shape[1] if DRAW in term.axes else 1, entry_count(term.axes), -1)
+            for values, term in zip(terms, self.plan.terms, strict=True)
+        ]
+        logs = reduce(np.add, parts, np.zeros((entry_count(self.plan.mixture), 1)))
+        summed: tuple[int, ...] = (1, 2)
+        if blocks is not None:
+            logs[np.arange(logs.shape[1]) >= blocks[:, None]] = -np.inf
+            summed = (1, 2, 3)
+        top = np.nan_to_num(logs.max(axis=summed, keepdims=True), neginf=0)
+        shares = np.exp(np.maximum(logs - top, 2 * np.log(NEGLIGIBLE)))
+        shares *= shares > NEGLIGIBLE
+        total = shares.sum(axis=summed, keepdims=True)
+        shares /= total
+        return (top + np.log(total)).squeeze(summed), shares
+
+
+class _OrderedSum:
+    """Adds up numbered lists of arrays in the order of their numbers, whatever the order in which they come."""
+
+    def __init__(self) -> None:
+        self.sums: list[Array] = []
+        self._added = 0
+        self._early: dict[int, list[Array]] = {}
+        self._lock = threading.Lock()
+
+    def add(self, number: int, arrays: list[Array]) -> None:
+        with self._lock:
+            self._early[number] = arrays
+            while (ready := self._early.pop(self._added, None)) is not None:
+                self.sums = [np.add(*pair, out=pair[0]) for pair in zip(self.sums, ready, strict=False)] or ready
+                self._added += 1
