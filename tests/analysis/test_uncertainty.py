@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
+from scipy import stats
 from simulated import wide_panel
 
 import choicelang
-from choicelang.analysis.uncertainty import krinsky_robb
+from choicelang.analysis.uncertainty import interval, krinsky_robb
 from choicelang.analysis.uncertainty.bootstrap import resampled_frequencies
 from choicelang.cli import choice
 
@@ -44,6 +45,22 @@ def test_draws_stay_valid_however_wide_the_errors():
     assert (draws["k"] == 0.1).all()
     for name, low, high in (("m", 0, 2), ("b.sd", 0, np.inf), ("corr[b,c]", -1, 1)):
         assert low <= draws[name].min() < draws[name].max() - 1 < high - 1 + 1e-12
+
+
+def test_draws_near_a_bound_keep_their_tie_with_the_others():
+    result = fitted("param b above 0\nparam c").result
+    b, c = result.values
+    tied = np.outer([b, c], [b, c]) + 1e-8 * np.eye(2)  # b may well be 0, but c is then 0 too
+    draws = krinsky_robb(replace(result, covariances=replace(result.covariances, robust=tied)), 20_000, 0)
+    assert np.quantile(draws[:, 1] / draws[:, 0], [0.01, 0.99]) == pytest.approx([c / b] * 2, rel=0.02)
+    assert np.quantile(draws[:, 0], 0.1) == pytest.approx(stats.truncnorm.ppf(0.1, -1, np.inf, b, b), rel=0.05)
+
+
+def test_a_figure_that_is_a_parameter_has_its_interval():
+    result = fitted("param b, c").result
+    thetas, b = krinsky_robb(result, 500, 0), result.parameters["b"]
+    assert interval(-2 * thetas[:, 0], result, thetas) == pytest.approx({"low": -2 * b.high, "high": -2 * b.low})
+    assert interval(thetas[:, 0] / thetas[:, 1], result, thetas) == interval(thetas[:, 0] / thetas[:, 1])
 
 
 def test_without_errors_there_are_no_draws():

@@ -241,6 +241,29 @@ def test_a_changed_study_is_not_mixed_in(write, file, old, new):
     assert run(path, replications=1, restart=True).run["fits"] == 4
 
 
+def test_a_study_does_not_resume_over_a_changed_joined_file(write):
+    path = write(LINE + 'replications = 1\n[candidates]\njoined = "joined.choice"\n')
+    (path.parent / "joined.choice").write_text('join "z.csv" by x\nparam a, c\noutcome y ~ normal(a + c * z)')
+    (path.parent / "z.csv").write_text("x,z\n-1,0\n1,1\n")
+    run(path)
+    assert run(path, replications=2).run.fits == 1
+    (path.parent / "z.csv").write_text("x,z\n-1,0\n1,2\n")
+    with pytest.raises(ChoiceError, match="changed-study"):
+        run(path, replications=3)
+
+
+def test_a_study_refines_task_draws_as_a_fit_does(write):
+    text = (
+        "levels x = -2..2\nparam b.mean = 2\nparam b.sd = 4\nrandom b ~ normal each task\noutcome y ~ logit(1 + b * x)"
+    )
+    path = write('model = "wide.choice"\npeople = 1000\nreplications = 1\n')
+    (path.parent / "wide.choice").write_text(text)
+    plan = read_plan(path, {})
+    fit = Model(text).fit(plan.protocol.sample(plan.settings[0], 1).frame)
+    assert fit.coding["fineness of task draws"] > 1
+    assert run(path).fits["loglik"].item() == pytest.approx(fit.loglik, abs=1e-5)
+
+
 def finished(folder):
     with (
         suppress(sqlite3.Error),

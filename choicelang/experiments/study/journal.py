@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import fields, is_dataclass
 from functools import cache
-from hashlib import sha256
+from hashlib import file_digest, sha256
 from importlib.metadata import version
 from pathlib import Path
 
@@ -15,8 +15,9 @@ import polars as pl
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Source, error
 from choicelang.dsl.parser import parse
+from choicelang.experiments.study.outcomes import CandidateFit
 from choicelang.experiments.study.plan import Plan
-from choicelang.experiments.study.replication import Record
+from choicelang.runtime.results.records import Json, plain
 from choicelang.runtime.results.result import Result
 
 NAME = "replications.sqlite"
@@ -33,11 +34,11 @@ class Journal:
     def done(self) -> set[tuple[int, int]]:
         return set(self._connection.execute("SELECT setting, number FROM replications"))
 
-    def add(self, setting: int, replication: int, fits: list[Record]) -> None:
-        row = (setting, replication, json.dumps(fits))
+    def add(self, setting: int, replication: int, fits: list[CandidateFit]) -> None:
+        row = (setting, replication, json.dumps(plain(fits)))
         self._connection.execute("INSERT OR IGNORE INTO replications VALUES (?, ?, ?)", row)
 
-    def records(self, most: int) -> Iterator[Record]:
+    def records(self, most: int) -> Iterator[Json]:
         """The fits of the first `most` replications, in an order that does not depend on which finished first."""
         query = "SELECT setting, number, fits FROM replications WHERE number <= ? ORDER BY setting, number"
         for setting, replication, fits in self._connection.execute(query, (most,)):
@@ -70,14 +71,15 @@ def open_journal(folder: Path, plan: Plan, restart: bool) -> Iterator[Journal]:
 
 
 def _digest(plan: Plan) -> str:
-    """Of all that decides a replication. Comments, the names of files and the number of replications do not."""
+    """Digest all that decides a replication. Comments, the names of models and the number of replications do not."""
     designs: dict[int, str] = {}
     parsed = cache(parse)
+    joined_files = cache(_joined_files)
 
     def content(value: object) -> object:
         match value:
             case Source():
-                return parsed(value)
+                return [parsed(value), joined_files(value)]
             case Result():
                 return [value.coding, list(value.parameters), value.values.tolist()]
             case pl.DataFrame():
@@ -90,3 +92,16 @@ def _digest(plan: Plan) -> str:
 
     text = json.dumps([version("choicelang"), plan.protocol, plan.settings], default=content)
     return sha256(text.encode()).hexdigest()
+
+
+def _joined_files(source: Source) -> list[str | None]:
+    """Digest each file that a model joins. One that cannot be read is None: if it is needed, reading it will say so."""
+    digests: list[str | None] = []
+    for statement in parse(source):
+        if isinstance(statement, syntax.Join):
+            try:
+                with (source.data_folder / statement.path.text).open("rb") as file:
+                    digests.append(file_digest(file, "sha256").hexdigest())
+            except OSError:
+                digests.append(None)
+    return digests

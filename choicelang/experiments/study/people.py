@@ -1,7 +1,6 @@
 """Each person's estimated WTP against their true one."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from choicelang.dsl.diagnostics import error, listed
 from choicelang.experiments.simulation import Simulated
 from choicelang.experiments.simulation.design import as_table
 from choicelang.experiments.study.entries import expression
+from choicelang.experiments.study.outcomes import WtpAccuracy
 from choicelang.experiments.study.plan import Candidate, Protocol
 from choicelang.runtime.data.tables import Labels
 
@@ -54,7 +54,7 @@ def true_wtp(protocol: Protocol, simulated: Simulated) -> TrueWtp:
     return TrueWtp(values, owners, groups, protocol.same_people)
 
 
-def compared(fitted: Fitted, candidate: Candidate, truth: TrueWtp) -> list[dict[str, Any]]:
+def compared(fitted: Fitted, candidate: Candidate, truth: TrueWtp) -> list[WtpAccuracy]:
     """A record for each WTP, and for each group of people."""
     if not truth.values:
         return []
@@ -64,19 +64,19 @@ def compared(fitted: Fitted, candidate: Candidate, truth: TrueWtp) -> list[dict[
         true, counts = truth.values[name], np.bincount(owners, minlength=len(truth.values[name]))
         with np.errstate(all="ignore"):
             estimated = np.bincount(owners, own, len(true)) / counts
-            relative = {"relative_errors": (estimated - true) / true} if truth.keeps_errors else {}
-        records.append({"quantity": name, "group": None} | _errors(estimated[counts > 0], true[counts > 0]) | relative)
+            relative = ((estimated - true) / true).tolist() if truth.keeps_errors else None
+        overall = _accuracy(name, None, estimated[counts > 0], true[counts > 0])
+        records.append(replace(overall, relative_errors=relative))
         for code, label in enumerate(truth.groups.texts if truth.groups else ()):
             if truth.groups and (members := (truth.groups.codes == code) & (counts > 0)).any():
-                records.append({"quantity": name, "group": label} | _errors(estimated[members], true[members]))
+                records.append(_accuracy(name, label, estimated[members], true[members]))
     return records
 
 
-def _errors(estimated: Array, true: Array) -> dict[str, Any]:
+def _accuracy(name: str, group: str | None, estimated: Array, true: Array) -> WtpAccuracy:
     if not np.isfinite(errors := estimated - true).all():
-        return {"true": true.mean(), "bias": None, "rmse": None, "overlap": None}
-    rmse = np.sqrt(np.mean(errors**2))
-    return {"true": true.mean(), "bias": errors.mean(), "rmse": rmse, "overlap": overlap(estimated, true)}
+        return WtpAccuracy(name, group, true.mean())
+    return WtpAccuracy(name, group, true.mean(), errors.mean(), np.sqrt(np.mean(errors**2)), overlap(estimated, true))
 
 
 def _estimated(fitted: Fitted, candidate: Candidate) -> dict[str, Array]:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from time import process_time
-from typing import Any
 
 import polars as pl
 
@@ -17,6 +16,7 @@ from choicelang.dsl import syntax
 from choicelang.dsl.checker import with_settings
 from choicelang.dsl.diagnostics import ChoiceError, Diagnostic, did_you_mean, error
 from choicelang.experiments.simulation import Simulated
+from choicelang.experiments.study.outcomes import CandidateFit, QuantityEstimate
 from choicelang.experiments.study.people import OWNER, TrueWtp, compared, true_wtp
 from choicelang.experiments.study.plan import Candidate, Protocol, Setting, checked
 from choicelang.fitting.checks import CheckReport
@@ -24,19 +24,18 @@ from choicelang.fitting.checks.description import describe
 from choicelang.fitting.pipeline import FitOptions, solve
 from choicelang.runtime.execution.kernel import Kernel
 from choicelang.runtime.problem import Problem, prepare
-from choicelang.runtime.results.saved import plain
-
-Record = dict[str, Any]  # of one fit, as JSON holds it
 
 # Errors that one sample may cause and the next not. Any other is a mistake in the study, and stops it.
 UNLUCKY = ("empty-level", "level-count", "threshold-count", "undefined-at-start", "no-rows")
 FIGURES = ("wtp.", "valuation.")
 
 
-def replicate(protocol: Protocol, job: tuple[Setting, int]) -> list[Record]:
+def replicate(protocol: Protocol, job: tuple[Setting, int]) -> list[CandidateFit]:
+    """Draw one setting's sample with this number, and fit each candidate to it."""
     setting, replication = job
     simulated = protocol.sample(setting, replication)
-    truth, records = true_wtp(protocol, simulated), []
+    truth = true_wtp(protocol, simulated)
+    records = []
     frame = simulated.frame.with_columns(pl.Series(OWNER, truth.owners))
     unanswered = _unanswered(simulated)
     for candidate in protocol.candidates:
@@ -46,8 +45,8 @@ def replicate(protocol: Protocol, job: tuple[Setting, int]) -> list[Record]:
         except ChoiceError as mistake:
             if (first := mistake.diagnostics[0]).code not in UNLUCKY:
                 raise
-            found = _failure(first)
-        records.append(plain({"candidate": candidate.name, **found, "seconds": process_time() - began}))
+            found = _failure(candidate, first)
+        records.append(replace(found, seconds=process_time() - began))
     return records
 
 
@@ -59,6 +58,7 @@ def _unanswered(simulated: Simulated) -> set[str]:
 
 
 def prepared(candidate: Candidate, setting: Setting, frame: pl.DataFrame) -> Problem:
+    """Make a candidate's problem on a sample, with the parameters that the study fixes at their true values."""
     model = with_settings(checked(candidate.model), draws=candidate.draws, starts=candidate.starts)
     # Only the columns that a model mentions are read.
     model = replace(model, statements=(*model.statements, syntax.Name(model.statements[0].span, OWNER)))
@@ -71,7 +71,9 @@ def prepared(candidate: Candidate, setting: Setting, frame: pl.DataFrame) -> Pro
     return problem.with_parameters(parameters.fixing({name: truths[name] for name in setting.fixed[candidate.name]}))
 
 
-def _fit(candidate: Candidate, setting: Setting, frame: pl.DataFrame, truth: TrueWtp, unanswered: set[str]) -> Record:
+def _fit(
+    candidate: Candidate, setting: Setting, frame: pl.DataFrame, truth: TrueWtp, unanswered: set[str]
+) -> CandidateFit:
     problem, truths = prepared(candidate, setting, frame), setting.truths[candidate.name]
     model = problem.program.model
     for answer in problem.program.answers:
@@ -82,46 +84,55 @@ def _fit(candidate: Candidate, setting: Setting, frame: pl.DataFrame, truth: Tru
     else:
         checks = check_all(problem, frame)
     if checks.errors and not candidate.allow_unidentified:
-        return _failure(checks.errors[0])
+        return _failure(candidate, checks.errors[0])
     options = FitOptions(start=truths if candidate.from_truth else None, threads=1, allow_unidentified=True)
     solution = solve(problem, checks, origin(model, frame), options)
     estimates = solution.estimates
     result = solution.result
     counted = solution.converged or candidate.allow_unidentified and bool(estimates.flat) and not estimates.diverging
-    found: Record = {"converged": result.converged, "counted": counted, "reason": result.reason}
-    found |= {"loglik": result.loglik, "aic": result.aic, "bic": result.bic, "at_bound": bool(estimates.at_bound)}
+    found = CandidateFit(
+        candidate.name,
+        result.converged,
+        counted,
+        result.reason,
+        loglik=result.loglik,
+        aic=result.aic,
+        bic=result.bic,
+        at_bound=bool(estimates.at_bound),
+    )
     if not counted:
         return found
     fitted = as_fitted(solution, threads=1)
     in_splines = {at for penalty in problem.program.parameters.penalties for at in penalty.parameters}
-    quantities = {
-        name: {"estimate": entry.estimate, "se": entry.error, "low": entry.low, "high": entry.high}
+    quantities = [
+        QuantityEstimate(name, truths.get(name), entry.estimate, entry.error, entry.low, entry.high)
         for at, (name, entry) in enumerate(result.parameters.items())
         if not entry.fixed and at not in in_splines
-    }
-    quantities |= _figures(fitted, [name for name in candidate.truth if name not in result.parameters])
-    found["estimates"] = [{"quantity": name, "true": truths.get(name), **entry} for name, entry in quantities.items()]
-    return found | {"loglik_choices": _loglik_of_choices(fitted), "wtp": compared(fitted, candidate, truth)}
+    ]
+    quantities += _figures(fitted, [name for name in candidate.truth if name not in result.parameters], truths)
+    wtp = compared(fitted, candidate, truth)
+    return replace(found, estimates=quantities, loglik_choices=_loglik_of_choices(fitted), wtp=wtp)
 
 
-def _failure(mistake: Diagnostic) -> Record:
-    return {"converged": False, "counted": False, "reason": mistake.message}
+def _failure(candidate: Candidate, mistake: Diagnostic) -> CandidateFit:
+    return CandidateFit(candidate.name, converged=False, counted=False, reason=mistake.message)
 
 
-def _figures(fitted: Fitted, names: list[str]) -> dict[str, Record]:
+def _figures(fitted: Fitted, names: list[str], truths: dict[str, float]) -> list[QuantityEstimate]:
     """`derive` lines, and any other figure that has a true value, such as `wtp.time` or `valuation.median`."""
     paths = {name: name.split(".", 1) for name in names if name.startswith(FIGURES)}
     if not paths and not fitted.model.derived:
-        return {}
+        return []
     # WTP and its intervals can take longer than the fit.
     figures = all_figures(fitted, among={"derived", *(key for key, _ in paths.values())})
     entries = figures.get("derived", {}) | {name: figures.get(key, {}).get(rest) for name, (key, rest) in paths.items()}
-    found = {}
+    found = []
     for name, entry in entries.items():
         if isinstance(entry, Mapping) and (value := entry.get("estimate")) is not None:
-            se = entry.get("se")
-            ends = dict(zip(("low", "high"), fitted.result.interval(value, se) if se else (None, None), strict=True))
-            found[name] = {"estimate": value, "se": se} | {key: entry.get(key, end) for key, end in ends.items()}
+            se = entry.get("error", entry.get("se"))
+            low, high = fitted.result.interval(value, se) if se else (None, None)
+            ends = entry.get("low", low), entry.get("high", high)
+            found.append(QuantityEstimate(name, truths.get(name), value, se, *ends))
     return found
 
 

@@ -12,7 +12,7 @@ from choicelang.dsl.labels import label_text
 from choicelang.experiments.study.journal import open_journal
 from choicelang.experiments.study.plan import Plan, Setting, read_plan
 from choicelang.experiments.study.replication import replicate
-from choicelang.experiments.study.summary import Findings, summarise
+from choicelang.experiments.study.summary import Findings, RunSummary, summarise
 from choicelang.experiments.study.trial import tried
 from choicelang.runtime.execution.pools import pool
 
@@ -43,13 +43,13 @@ def run_study(
         total, fitted, converged = plan.replications * len(settings), 0, 0
         for count, (at, fits) in enumerate(chain(first, rest), 1):
             journal.add(due[at][0].number, due[at][1], fits)
-            fitted, converged = fitted + len(fits), converged + sum(fit["converged"] for fit in fits)
+            fitted, converged = fitted + len(fits), converged + sum(fit.converged for fit in fits)
             seconds = monotonic() - began
             progress(
                 f"sample {total - len(due) + count:,} of {total:,}, {fitted / seconds:.1f} fits a second, "
                 f"{fitted - converged:,} not converged, {seconds / count * (len(due) - count) / 60:.1f} minutes to go"
             )
-        run = {"fits": fitted, "converged": converged, "seconds": monotonic() - began}
+        run = RunSummary(fitted, converged, monotonic() - began)
         numbers = {setting.number for setting in settings}
         return summarise(plan, (fit for fit in journal.records(plan.replications) if fit["setting"] in numbers), run)
 

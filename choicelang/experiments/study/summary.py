@@ -1,8 +1,7 @@
 """What a study found: each statistic with its Monte Carlo error, by setting and over all settings."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,7 +11,7 @@ from choicelang.dsl import syntax
 from choicelang.dsl.definitions import reached
 from choicelang.dsl.model import CheckedModel
 from choicelang.experiments.study.plan import Plan, checked
-from choicelang.experiments.study.replication import Record
+from choicelang.runtime.results.records import Json, Record
 from choicelang.runtime.results.result import Z_95
 
 Statistic = tuple[pl.Expr, pl.Expr, pl.Expr]  # its value, its Monte Carlo error, and the fits that it rests on
@@ -22,6 +21,14 @@ _FIT = {"converged": pl.Boolean, "counted": pl.Boolean, "reason": pl.String, "at
 _FIT_NUMBERS = ("loglik", "loglik_choices", "aic", "bic", "seconds")
 _ESTIMATE_NUMBERS = ("true", "estimate", "se", "low", "high")
 _WTP_NUMBERS = ("true", "bias", "rmse", "overlap")
+
+
+class RunSummary(Record):
+    """The work of one run, without the replications that it resumed from."""
+
+    fits: int
+    converged: int
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -34,10 +41,11 @@ class Findings:
     estimates: pl.DataFrame
     wtp: pl.DataFrame
     summary: pl.DataFrame
-    run: dict[str, float]  # the fits of this run alone, how many converged, and the seconds it took
+    run: RunSummary
 
 
-def summarise(plan: Plan, records: Iterable[Record], run: dict[str, float]) -> Findings:
+def summarise(plan: Plan, records: Iterable[Json], run: RunSummary) -> Findings:
+    """Turn the journal's records into frames, and compute every statistic."""
     rows = list(records)
     fits = _frame(rows, _FIT, _FIT_NUMBERS)
     estimates = _frame(_nested(rows, "estimates"), {"quantity": pl.String}, _ESTIMATE_NUMBERS)
@@ -62,12 +70,12 @@ def summarise(plan: Plan, records: Iterable[Record], run: dict[str, float]) -> F
     return Findings(plan, settings, fits, estimates, wtp, summary, run)
 
 
-def _nested(rows: list[Record], key: str) -> list[Record]:
+def _nested(rows: list[Json], key: str) -> list[Json]:
     return [{name: row[name] for name in _KEYS} | inner for row in rows for inner in row.get(key, ())]
 
 
-def _frame(rows: list[Record], kinds: dict[str, Any], numbers: Sequence[str]) -> pl.DataFrame:
-    schema = _KEYS | kinds | dict.fromkeys(numbers, pl.Float64)
+def _frame(rows: list[Json], kinds: Mapping[str, type[pl.DataType]], numbers: Sequence[str]) -> pl.DataFrame:
+    schema = {**_KEYS, **kinds, **dict.fromkeys(numbers, pl.Float64)}
     return pl.DataFrame({name: [row.get(name) for row in rows] for name in schema}, schema, strict=False)
 
 
@@ -158,9 +166,9 @@ def _explained(model: CheckedModel, measures: bool) -> str:
     return repr([sorted(amounts), sorted("".join(node.span.text.split()) for node in reached(model, roots))])
 
 
-def _normalised_errors(rows: list[Record]) -> list[pl.DataFrame]:
+def _normalised_errors(rows: list[Json]) -> list[pl.DataFrame]:
     """Each person's root mean squared error over the replications, as a share of their true WTP; then the mean."""
-    groups: dict[tuple[int, str, str], list[Record]] = {}
+    groups: dict[tuple[int, str, str], list[Json]] = {}
     for row in rows:
         if row["rmse"] is not None:
             groups.setdefault((row["setting"], row["candidate"], row["quantity"]), []).append(row["relative_errors"])

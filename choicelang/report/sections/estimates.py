@@ -66,9 +66,10 @@ def errors_note(result: Result) -> str:
         needs = "more than one cluster" if result.errors == "robust" else "more people than parameters"
         return f"There are no tests or intervals, since `errors {result.errors}` needs {needs}."
     if result.degrees_of_freedom:
+        correction = "factor G / (G - 1)" if result.covariances.jackknife is None else "jackknife"
         return (
             f"Standard errors, tests and intervals are robust, and corrected for having only {clusters}: they use the "
-            f"jackknife, and Student's t with {result.degrees_of_freedom:,.10g} degrees of freedom."
+            f"{correction}, and Student's t with {result.degrees_of_freedom:,.10g} degrees of freedom."
         )
     if result.errors == "robust":
         return f"Standard errors, tests and intervals are robust, over {clusters}."

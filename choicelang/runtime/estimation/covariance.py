@@ -61,8 +61,8 @@ def robust_covariance(inverse_hessian: Floats, scores: Floats, design: SamplingD
 
 def jackknife_covariance(
     inverse_hessian: Floats, scores_after: Callable[[Floats], Floats], design: SamplingDesign
-) -> Floats:
-    """The covariance from leaving out each cluster in turn, each refit taken as one Newton step.
+) -> tuple[Floats, float]:
+    """The covariance from leaving out each cluster in turn, by one Newton step, and the greatest leverage of any.
 
     `scores_after(step)` gives people's scores at the estimates plus `step`. The sandwich is too small with few
     clusters, because the estimates lean towards each of them. This undoes that by each cluster's own leverage, so it
@@ -81,7 +81,7 @@ def jackknife_covariance(
     along_axes = np.einsum("gka,gk->ga", axes, totals) / (1 - np.minimum(shares, MOST_LEVERAGE))
     moves = np.einsum("gka,ga->gk", axes, along_axes) @ root.T
     count = copies[totals.any(axis=1)].sum()
-    return (1 - 1 / max(count, 2)) * moves.T @ (moves * copies[:, None])
+    return (1 - 1 / max(count, 2)) * moves.T @ (moves * copies[:, None]), float(shares.max())
 
 
 def square_root(covariance: Floats) -> Floats:

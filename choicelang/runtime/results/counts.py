@@ -25,7 +25,7 @@ def sample_size(problem: Problem) -> SampleSize:
     likelihood = problem.likelihood
     panel = problem.sample.panel
     masks = [(TASK, block.asked) for block in program.blocks]
-    masks += [(answer.level, answer.log_probability()[1]) for answer in program.answers]
+    masks += [(answer.level, answer.answered) for answer in program.answers]
     answered = {TASK: np.zeros(panel.n_tasks, bool), PERSON: np.zeros(panel.n_persons, bool)}
     for level, mask in masks:
         answered[level] |= evaluate(mask, panel, (level,)) == 1

@@ -84,7 +84,7 @@ def _answer_keys(answer: Answer) -> Keys:
     elif answer.scale:
         seen = {0: lookup(answer.observed(), [label_value(level) for level in answer.scale.levels])}
     else:
-        seen = {DENSITY * (answer.family.kind == "continuous"): answer.observed()}
+        seen = {DENSITY * answer.family.has_density: answer.observed()}
     parts = [
         _keys(expressions.data.panel, where(answer.asked, node, np.nan), answer.level, salt)
         for salt, node in seen.items()

@@ -14,6 +14,9 @@ from choicelang.runtime.results.counts import SampleSize
 from choicelang.runtime.results.result import Covariances, Estimate, Result
 
 FEW_CLUSTERS = 50  # below which the sandwich and the normal distribution give intervals that are too short
+# The usual factor G / (G - 1) mends that only where the clusters are fairly many and fairly alike.
+JACKKNIFE_CLUSTERS = 30  # below which the jackknife is used in its place
+HIGH_LEVERAGE = 1 / 3  # or where one cluster holds this share of the information in some direction
 
 
 def kind_of_errors(problem: Problem, size: SampleSize) -> str:
@@ -31,7 +34,7 @@ def degrees_of_freedom(errors: str, size: SampleSize) -> float | None:
 
 
 def covariances(problem: Problem, estimates: Estimates, size: SampleSize, corrected: bool) -> Covariances:
-    """Gather the fit's covariances. Only `corrected` adds the jackknife, at an evaluation for each parameter."""
+    """Gather the fit's covariances. If they are to be `corrected` for few clusters, that may add the jackknife."""
     likelihood = problem.likelihood
     hessian = estimates.covariance
     robust = estimates.covariance_robust if size.clusters > 1 else None
@@ -39,9 +42,11 @@ def covariances(problem: Problem, estimates: Estimates, size: SampleSize, correc
     if corrected and hessian is not None and robust is not None and hessian.any():
         design = SamplingDesign(likelihood.weights, likelihood.frequencies, likelihood.clusters)
         with np.errstate(all="ignore"):
-            jackknife = jackknife_covariance(
+            jackknife, leverage = jackknife_covariance(
                 hessian, lambda step: likelihood.evaluate(estimates.values + step, estimates.points)[1], design
             )
+        if size.clusters >= JACKKNIFE_CLUSTERS and leverage < HIGH_LEVERAGE:
+            jackknife = None
     return Covariances(hessian, robust, estimates.covariance_bhhh, jackknife)
 
 

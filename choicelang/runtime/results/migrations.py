@@ -1,9 +1,8 @@
 """The steps that bring a saved result from each released format version to the next. They change no number."""
 
 from collections.abc import Callable
-from typing import Any
 
-Json = dict[str, Any]
+from choicelang.runtime.results.records import Json
 
 
 def _from_version_1(document: Json) -> Json:

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, TypeVar, Union, dataclass_transform, get_args,
 import numpy as np
 
 Kind = TypeVar("Kind")
+Json = dict[str, Any]  # a JSON object, on its way to or from a record
 
 
 def optional() -> Any:

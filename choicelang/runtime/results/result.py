@@ -48,7 +48,7 @@ class Covariances(Record):
     hessian: Array | None
     robust: Array | None
     bhhh: Array | None
-    jackknife: Array | None = optional()  # stands in for `robust` with few clusters
+    jackknife: Array | None = optional()  # stands in for `robust` with very few or unequal clusters
 
 
 class SearchSummary(Record):
@@ -125,6 +125,8 @@ class Result:
         """The covariance behind every test, interval and draw."""
         if self.covariances.jackknife is not None:
             return self.covariances.jackknife
+        if self.degrees_of_freedom and self.covariances.robust is not None:
+            return self.covariances.robust * (1 + 1 / self.degrees_of_freedom)  # G / (G - 1), for G clusters
         return self.covariances[self.errors]
 
     @property

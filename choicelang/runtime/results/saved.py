@@ -10,8 +10,8 @@ from choicelang.dsl.diagnostics import error
 from choicelang.dsl.settings import ERROR_KINDS
 from choicelang.files import RESULT, note_input
 from choicelang.runtime.data.writing import home_folder
-from choicelang.runtime.results.migrations import VERSION, Json, migrated
-from choicelang.runtime.results.records import plain, typed
+from choicelang.runtime.results.migrations import VERSION, migrated
+from choicelang.runtime.results.records import Json, plain, typed
 from choicelang.runtime.results.result import Origin, Result
 
 FORMAT = "choicelang result"
