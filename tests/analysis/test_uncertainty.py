@@ -48,7 +48,7 @@ def test_draws_stay_valid_however_wide_the_errors():
 
 
 def test_draws_near_a_bound_keep_their_tie_with_the_others():
-    result = fitted("param b above 0\nparam c").result
+    result = fitted("param b between 0 and 50\nparam c").result
     b, c = result.values
     tied = np.outer([b, c], [b, c]) + 1e-8 * np.eye(2)  # b may well be 0, but c is then 0 too
     draws = krinsky_robb(replace(result, covariances=replace(result.covariances, robust=tied)), 20_000, 0)

@@ -19,7 +19,7 @@ def test_a_fit_reads_by_attribute_and_by_subscript():
     fit, saved = choicelang.load_fit(SAVED), json.loads(SAVED.read_text())
     assert fit.sample.fingerprint.answers == fit.sample["fingerprint"]["answers"]
     assert fit.search.iterations == saved["search"]["iterations"]
-    assert fit.wtp["area"]["estimate"] == saved["wtp"]["area"]["estimate"]
+    assert fit.derived["area_worth"]["estimate"] == saved["derived"]["area_worth"]["estimate"]
     with pytest.raises(AttributeError, match="has no `splines`; its figures are: .*wtp"):
         _ = fit.splines
 

@@ -16,7 +16,7 @@ from choicelang.runtime.results.result import Z_95
 
 Statistic = tuple[pl.Expr, pl.Expr, pl.Expr]  # its value, its Monte Carlo error, and the fits that it rests on
 
-_KEYS = {"setting": pl.Int64, "replication": pl.Int64, "candidate": pl.String}
+_KEYS: dict[str, type[pl.DataType]] = {"setting": pl.Int64, "replication": pl.Int64, "candidate": pl.String}
 _FIT = {"converged": pl.Boolean, "counted": pl.Boolean, "reason": pl.String, "at_bound": pl.Boolean}
 _FIT_NUMBERS = ("loglik", "loglik_choices", "aic", "bic", "seconds")
 _ESTIMATE_NUMBERS = ("true", "estimate", "se", "low", "high")
@@ -75,7 +75,7 @@ def _nested(rows: list[Json], key: str) -> list[Json]:
 
 
 def _frame(rows: list[Json], kinds: Mapping[str, type[pl.DataType]], numbers: Sequence[str]) -> pl.DataFrame:
-    schema = {**_KEYS, **kinds, **dict.fromkeys(numbers, pl.Float64)}
+    schema: dict[str, type[pl.DataType]] = {**_KEYS, **kinds, **dict.fromkeys(numbers, pl.Float64)}
     return pl.DataFrame({name: [row.get(name) for row in rows] for name in schema}, schema, strict=False)
 
 

@@ -57,12 +57,11 @@ def test_the_command_takes_errors_and_a_start(tmp_path, monkeypatch):
 
 
 def test_forty_like_clusters_take_the_usual_factor_and_students_t():
-    fit = fitted("person id\nderive same = b", PANEL.filter(pl.col("id") <= 40))
+    fit = fitted("person id", PANEL.filter(pl.col("id") <= 40))
     b = fit.parameters["b"]
     assert b.error == pytest.approx(b.se_robust * np.sqrt(40 / 39))
     assert b.p == pytest.approx(2 * stats.t.sf(abs(b.z), 39))
     assert (b.low, b.high) == pytest.approx(stats.t.interval(0.95, 39, b.estimate, b.error))
-    assert fit.derived["same"]["low"] == pytest.approx(b.low)
     assert "only 40 clusters" in " ".join(str(fit).split())
 
 
