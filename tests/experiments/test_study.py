@@ -253,7 +253,8 @@ def test_a_study_does_not_resume_over_a_changed_joined_file(write):
 
 
 def test_a_study_refines_task_draws_as_a_fit_does(write):
-    text = "levels x = -2..2\nparam b.mean = 3\nparam b.sd = 15 fixed\nrandom b ~ normal each task\noutcome y ~ logit(1 + b * x)"
+    text = "levels x = -2..2\nparam b.mean = 3\nparam b.sd = 15 fixed\n"
+    text += "random b ~ normal each task\noutcome y ~ logit(1 + b * x)"
     path = write('model = "wide.choice"\npeople = 1000\nreplications = 1\n')
     (path.parent / "wide.choice").write_text(text)
     plan = read_plan(path, {})
