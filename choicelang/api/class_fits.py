@@ -17,7 +17,7 @@ class ClassFits(dict[int, Fit]):
         return {number: fit.result for number, fit in self.items()}
 
     def table(self) -> pl.DataFrame:
-        return pl.DataFrame(records(self.results))
+        return pl.DataFrame([dict(record) for record in records(self.results)])
 
     def to_json(self) -> str:
         return json_text({"counts": records(self.results)})

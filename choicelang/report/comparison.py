@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from itertools import groupby
-from typing import Any
 
 from choicelang.analysis.comparison.findings import ComparisonFindings
 from choicelang.analysis.comparison.validation import Fold
@@ -12,6 +11,7 @@ from choicelang.report.table import Cell, Table, decimals, p_value
 from choicelang.runtime.results.result import Result
 
 Results = Mapping[str, Result]
+ERRORS = {"robust": "robust", "hessian": "from the Hessian", "bhhh": "from the outer product of the scores"}
 DEVIANCE = "The squared deviance adds up the squared gaps between observed and predicted shares, in percentage points."
 
 
@@ -71,12 +71,12 @@ def _fit(results: Results, found: ComparisonFindings) -> Table:
     return Table("Fit", ["", *results], [row for row in rows if any(cell is not None for cell in row[1:])], notes)
 
 
-def _parameters(result: Result) -> dict[str, tuple[Any, Any]]:
+def _parameters(result: Result) -> dict[str, tuple[float | None, float | None]]:
     hidden = {name for spline in result.figures.get("splines", {}).values() for name in spline["parameters"]}
     return {name: (found.estimate, found.error) for name, found in result.parameters.items() if name not in hidden}
 
 
-def _wtp(result: Result) -> dict[str, tuple[Any, Any]]:
+def _wtp(result: Result) -> dict[str, tuple[float | None, float | None]]:
     """Where there is no mean, the median has a row of its own."""
     return {
         name + ", median" * ("median" in found): (found.get("median", found["estimate"]), found.get("se"))
@@ -85,12 +85,21 @@ def _wtp(result: Result) -> dict[str, tuple[Any, Any]]:
 
 
 def _side_by_side(
-    title: str, what: str, results: Results, read: Callable[[Result], dict[str, tuple[Any, Any]]]
+    title: str, what: str, results: Results, read: Callable[[Result], dict[str, tuple[float | None, float | None]]]
 ) -> Table:
     columns = [read(result) for result in results.values()]
     names = dict.fromkeys(name for column in columns for name in column)
     rows = [[name, *(cell for column in columns for cell in column.get(name, (None, None)))] for name in names]
-    return Table(title, [what, *(header for name in results for header in (name, "s.e."))], rows)
+    return Table(title, [what, *(header for name in results for header in (name, "s.e."))], rows, [_errors(results)])
+
+
+def _errors(results: Results) -> str:
+    """Say which standard errors each model has."""
+    names: dict[str, list[str]] = {}
+    for name, result in results.items():
+        names.setdefault(ERRORS[result.errors], []).append(name)
+    kinds = [f"{kind} for {', '.join(models)}" for kind, models in names.items()] if len(names) > 1 else list(names)
+    return f"Standard errors are {'; '.join(kinds)}."
 
 
 def _tests(found: ComparisonFindings) -> Table:

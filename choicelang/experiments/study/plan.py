@@ -48,7 +48,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Setting:
+class StudySetting:
     """`truths` and `fixed` go by the candidates' names."""
 
     number: int
@@ -72,7 +72,7 @@ class Protocol:
     wtp: dict[str, Source]
     wtp_by: str | None
 
-    def sample(self, setting: Setting, replication: int) -> Simulated:
+    def sample(self, setting: StudySetting, replication: int) -> Simulated:
         seed, people = (self.seed, setting.number, replication), self.seed if self.same_people else None
         return simulate(checked(setting.model), setting.design, setting.values, seed, setting.result, (), people)
 
@@ -81,7 +81,7 @@ class Protocol:
 class Plan:
     entries: Entries
     protocol: Protocol
-    settings: list[Setting]
+    settings: list[StudySetting]
     replications: int
     report: list[str]
 
@@ -119,7 +119,9 @@ def read_plan(path: Path, overrides: Mapping[str, Any]) -> Plan:
     for number, case in enumerate(grid):
         source, design, result = inputs(*(case.inputs.get(key) for key in SOURCES))
         design = replace(design, people=case.inputs.get("people"), tasks=case.inputs.get("tasks"))
-        settings.append(_resolved(Setting(number, case.labels, source, design, result, case.values), case, protocol))
+        settings.append(
+            _resolved(StudySetting(number, case.labels, source, design, result, case.values), case, protocol)
+        )
     return Plan(
         study, protocol, settings, study.count("replications", 1, MOST_REPLICATIONS, 100), study.names("report")
     )
@@ -150,7 +152,7 @@ def _candidate(study: Entries, name: str, entry: object, folder: Path) -> Candid
     )
 
 
-def _resolved(setting: Setting, case: Case, protocol: Protocol) -> Setting:
+def _resolved(setting: StudySetting, case: Case, protocol: Protocol) -> StudySetting:
     """A trial sample shows that the setting can be simulated, and what its true values are."""
     population = protocol.sample(setting, 0).population
     if case.scales:

@@ -18,7 +18,7 @@ from choicelang.dsl.diagnostics import ChoiceError, Diagnostic, did_you_mean, er
 from choicelang.experiments.simulation import Simulated
 from choicelang.experiments.study.outcomes import CandidateFit, QuantityEstimate
 from choicelang.experiments.study.people import OWNER, TrueWtp, compared, true_wtp
-from choicelang.experiments.study.plan import Candidate, Protocol, Setting, checked
+from choicelang.experiments.study.plan import Candidate, Protocol, StudySetting, checked
 from choicelang.fitting.checks import CheckReport
 from choicelang.fitting.checks.description import describe
 from choicelang.fitting.pipeline import FitOptions, solve
@@ -30,7 +30,7 @@ UNLUCKY = ("empty-level", "level-count", "threshold-count", "undefined-at-start"
 FIGURES = ("wtp.", "valuation.")
 
 
-def replicate(protocol: Protocol, job: tuple[Setting, int]) -> list[CandidateFit]:
+def replicate(protocol: Protocol, job: tuple[StudySetting, int]) -> list[CandidateFit]:
     """Draw one setting's sample with this number, and fit each candidate to it."""
     setting, replication = job
     simulated = protocol.sample(setting, replication)
@@ -57,7 +57,7 @@ def _unanswered(simulated: Simulated) -> set[str]:
     return {a.name for a in answers if a.scale and given.get(a.name, math.inf) < len(a.scale.levels)}
 
 
-def prepared(candidate: Candidate, setting: Setting, frame: pl.DataFrame) -> Problem:
+def prepared(candidate: Candidate, setting: StudySetting, frame: pl.DataFrame) -> Problem:
     """Make a candidate's problem on a sample, with the parameters that the study fixes at their true values."""
     model = with_settings(checked(candidate.model), draws=candidate.draws, starts=candidate.starts)
     # Only the columns that a model mentions are read.
@@ -72,7 +72,7 @@ def prepared(candidate: Candidate, setting: Setting, frame: pl.DataFrame) -> Pro
 
 
 def _fit(
-    candidate: Candidate, setting: Setting, frame: pl.DataFrame, truth: TrueWtp, unanswered: set[str]
+    candidate: Candidate, setting: StudySetting, frame: pl.DataFrame, truth: TrueWtp, unanswered: set[str]
 ) -> CandidateFit:
     problem, truths = prepared(candidate, setting, frame), setting.truths[candidate.name]
     model = problem.program.model

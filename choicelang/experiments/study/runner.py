@@ -10,7 +10,7 @@ from typing import Any
 from choicelang.dsl.diagnostics import did_you_mean, error, listed
 from choicelang.dsl.labels import label_text
 from choicelang.experiments.study.journal import open_journal
-from choicelang.experiments.study.plan import Plan, Setting, read_plan
+from choicelang.experiments.study.plan import Plan, StudySetting, read_plan
 from choicelang.experiments.study.replication import replicate
 from choicelang.experiments.study.summary import Findings, RunSummary, summarise
 from choicelang.experiments.study.trial import tried
@@ -54,7 +54,7 @@ def run_study(
         return summarise(plan, (fit for fit in journal.records(plan.replications) if fit["setting"] in numbers), run)
 
 
-def _chosen(plan: Plan, only: Mapping[str, object]) -> list[Setting]:
+def _chosen(plan: Plan, only: Mapping[str, object]) -> list[StudySetting]:
     settings = plan.settings
     for name, label in only.items():
         if name not in (lines := settings[0].labels):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from choicelang.analysis.whole_fit import check_all
 from choicelang.dsl.diagnostics import ChoiceError, did_you_mean
-from choicelang.experiments.study.plan import Candidate, Plan, Setting, checked
+from choicelang.experiments.study.plan import Candidate, Plan, StudySetting, checked
 from choicelang.experiments.study.replication import FIGURES, UNLUCKY, prepared
 
 
@@ -13,7 +13,7 @@ def tried(plan: Plan) -> Plan:
     known: dict[str, set[str]] = {}
     verdicts: dict[tuple, bool] = {}
 
-    def passes(candidate: Candidate, setting: Setting) -> bool:
+    def passes(candidate: Candidate, setting: StudySetting) -> bool:
         design = setting.design
         alike = (candidate.name, setting.model, id(design.given), design.people, design.tasks)
         if (key := (*alike, *setting.fixed[candidate.name])) not in verdicts:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from choicelang.compiler.graph.node import Array
+from choicelang.compiler.models.parameters import Parameters
 from choicelang.runtime.estimation import Estimates
 from choicelang.runtime.estimation.covariance import SamplingDesign, jackknife_covariance
 from choicelang.runtime.problem import Problem
@@ -47,7 +48,19 @@ def covariances(problem: Problem, estimates: Estimates, size: SampleSize, correc
             )
         if size.clusters >= JACKKNIFE_CLUSTERS and leverage < HIGH_LEVERAGE:
             jackknife = None
+    if hessian is not None and likelihood.parameters.penalties:
+        bias = _smoothing_bias(hessian, likelihood.parameters, estimates)
+        robust, jackknife = (None if matrix is None else matrix + bias for matrix in (robust, jackknife))
     return Covariances(hessian, robust, estimates.covariance_bhhh, jackknife)
+
+
+def _smoothing_bias(inverse_hessian: Array, parameters: Parameters, estimates: Estimates) -> Array:
+    """The expected squared bias from the splines' penalties. The inverse Hessian holds it, but a sandwich does not."""
+    curvature = np.zeros_like(inverse_hessian)
+    for penalty in parameters.penalties:
+        members = np.ix_(penalty.parameters, penalty.parameters)
+        curvature[members] += estimates.smooths[penalty.name].smoothing * np.array(penalty.matrix)
+    return inverse_hessian @ curvature @ inverse_hessian
 
 
 def with_tests(result: Result) -> Result:

@@ -80,6 +80,13 @@ def test_few_or_unequal_clusters_take_the_errors_of_leaving_each_out(groups, lar
     assert "jackknife" in str(fit)
 
 
+def test_robust_errors_of_a_spline_allow_for_its_smoothing():
+    """Where the model is right they agree with the Hessian's, even for the parts that are smoothed away."""
+    text = "person id\nparam b" + BLOCK.replace("c * y_{alt}", "spline(y_{alt})")
+    found = choicelang.Model(text).fit(wide_panel(600, 4)).estimates
+    assert found["se_robust"].to_numpy() == pytest.approx(found["se"].to_numpy(), rel=0.15)
+
+
 def test_one_cluster_gives_no_tests():
     fit = fitted("cluster town", PANEL.with_columns(town=1))
     assert fit.parameters["b"].p is None and "more than one cluster" in str(fit)
