@@ -9,7 +9,7 @@ import polars as pl
 from scipy.special import expit, ndtr
 
 import choicelang
-from choicelang.analysis.population.expectation import before_answers
+from choicelang.analysis.evaluator import Evaluator
 from choicelang.runtime.problem import prepare
 
 LABELS = "abcde"
@@ -71,11 +71,11 @@ def theta_of(problem, values):
 
 def predictions(problem, values, surplus=True):
     """Probabilities by label, and the inclusive values."""
-    expectation = before_answers(problem.program.model, problem.sample, threads=1)
-    (block,) = expectation.program.blocks
+    population = Evaluator.of_population(problem.program.model, problem.sample, threads=1)
+    (block,) = population.program.blocks
     situation = block.situation()
     wanted = [block.probabilities(situation), *([block.inclusive_value(situation)] if surplus else [])]
-    return expectation.of(wanted)(theta_of(problem, values))
+    return population.means(wanted)(theta_of(problem, values))
 
 
 @dataclass

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cached_property
 
+from choicelang.analysis.evaluator import Evaluator
 from choicelang.dsl.checker import check
 from choicelang.dsl.diagnostics import ChoiceError, Source, error
 from choicelang.dsl.model import CheckedModel
@@ -68,6 +69,16 @@ class Fitted:
     def points(self) -> Points | None:
         """Points that integrate the likelihood of `problem` accurately at the estimates."""
         return self._points or self.points_for(self.problem)
+
+    @cached_property
+    def population(self) -> Evaluator:
+        """For quantities on the data that were fitted, over the population's tastes."""
+        return Evaluator.of_problem(self.problem, self.threads)
+
+    @cached_property
+    def posterior(self) -> Evaluator:
+        """The same over each person's tastes given their answers."""
+        return Evaluator.of_posterior(self.problem, self.points, self.threads)
 
     def sample(self, data: object = None) -> Sample:
         """Other data, coded as at fitting time; their answers may be absent. By default, the fit's own."""

@@ -77,6 +77,7 @@ class ResultAttributes:
 
     derived = _FromFigures(lambda figures: figures.derived)
     wtp = _FromFigures(lambda figures: figures.wtp)
+    wtp_omitted = _FromFigures(lambda figures: figures.wtp_omitted)
     scenarios = _FromFigures(lambda figures: figures.scenarios)
     states = _FromFigures(lambda figures: figures.states)
     valuation = _FromFigures(lambda figures: figures.valuation)

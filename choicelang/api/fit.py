@@ -23,6 +23,7 @@ from choicelang.runtime.data.writing import home_folder, writing
 from choicelang.runtime.execution.forks import call_fork_safe, fork_safe_methods, send_whole
 from choicelang.runtime.results.result import Estimate, Result
 from choicelang.runtime.results.saved import read_result, to_json
+from choicelang.runtime.results.welfare import Share
 
 if TYPE_CHECKING:
     from choicelang.api.bootstrap import Bootstrap
@@ -69,21 +70,22 @@ class Fit(ResultAttributes):
 
     def predict(self, data: object = None, *, given_answers: bool = False) -> pl.DataFrame:
         """The probability of each alternative in each task, and of each level of any other answer."""
-        from choicelang.analysis.prediction.probabilities import predict
+        from choicelang.analysis.prediction.probabilities import Prediction
 
-        return predict(self.fitted, data, given_answers)
+        return Prediction(self.fitted, data, given_answers).frame()
 
-    def shares(self, data: object = None, *, given_answers: bool = False) -> dict[str, dict[str, float]]:
-        """Each alternative's `predicted` share, and its `observed` one if the data hold answers."""
-        from choicelang.analysis.prediction.probabilities import shares
+    def shares(self, data: object = None, *, given_answers: bool = False) -> dict[str, Share]:
+        """Each alternative's `predicted` share with its error, and its `observed` one if the data hold answers."""
+        from choicelang.analysis.prediction.probabilities import Prediction
 
-        return shares(self.fitted, data, given_answers)
+        return Prediction(self.fitted, data, given_answers).shares(with_errors=True)
 
     def elasticities(self, data: object = None, columns: str | Sequence[str] = ()) -> pl.DataFrame:
         """Direct and cross elasticities and marginal effects of the shares; by default, for every column."""
         from choicelang.analysis.prediction.elasticities import elasticities
+        from choicelang.analysis.prediction.probabilities import Prediction
 
-        return elasticities(self.fitted, data, [columns] if isinstance(columns, str) else columns)
+        return elasticities(Prediction(self.fitted, data), [columns] if isinstance(columns, str) else columns)
 
     def krinsky_robb(self, count: int = 10_000, *, seed: int | None = None) -> dict[str, pl.DataFrame]:
         """Draws of the `parameters`, and of the `derived`, `wtp` and `surplus` that follow from each."""

@@ -41,11 +41,13 @@ def command(
         raise click.UsageError("elasticities are over the population's tastes: leave out --given-answers")
     fit = choicelang.load_fit(result, fitted_data, threads=threads)
     prediction = Prediction(fit.fitted, data, given_answers)
-    shares = prediction.shares()
+    shares = prediction.shares(with_errors=True)
     figures: dict[str, object] = {"shares": shares}
     tables = [shares_table(shares)]
     if elasticities or columns:
-        frame = fit.elasticities(data, columns)
+        from choicelang.analysis.prediction.elasticities import elasticities as find_elasticities
+
+        frame = find_elasticities(prediction, columns)
         figures["elasticities"] = frame.to_dicts()
         tables += elasticity_tables(frame)
     if output:

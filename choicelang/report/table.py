@@ -56,3 +56,9 @@ def shown(cell: Cell) -> str:
         case float():
             return f"{cell:.3e}" if cell and math.isfinite(cell) else f"{cell:g}"
     return cell
+
+
+def without_blank_columns(table: Table) -> Table:
+    kept = [at for at in range(len(table.headers)) if any(row[at] is not None for row in table.rows)]
+    rows = [[row[at] for at in kept] for row in table.rows]
+    return Table(table.title, [table.headers[at] for at in kept], rows, table.notes)

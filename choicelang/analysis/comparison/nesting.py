@@ -10,8 +10,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from choicelang.analysis.comparison.pairs import Entry, coarsest, gathered, units
-from choicelang.compiler.graph.node import Array
-from choicelang.compiler.models.parameters import Parameter, Role
+from choicelang.analysis.evaluator.vocabulary import Array, Parameter, Role
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.integration import integration_for
 

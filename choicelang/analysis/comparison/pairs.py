@@ -5,9 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from choicelang.analysis.evaluator.vocabulary import Array, Integers
 from choicelang.analysis.fitted import Fitted
-from choicelang.compiler.graph.interpreter import Integers
-from choicelang.compiler.graph.node import Array
 from choicelang.dsl.diagnostics import ChoiceError, error
 from choicelang.runtime.problem import Problem
 from choicelang.runtime.results.fingerprints import task_keys

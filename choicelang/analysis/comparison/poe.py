@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from choicelang.analysis.comparison.pairs import Entry
+from choicelang.analysis.evaluator.vocabulary import Array
 from choicelang.analysis.uncertainty.draws import figure_draws
-from choicelang.compiler.graph.node import Array
 from choicelang.runtime.results.records import Record
 
 DRAWS = 5_000

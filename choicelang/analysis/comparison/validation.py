@@ -7,18 +7,17 @@ from numbers import Integral
 import numpy as np
 
 from choicelang.analysis.comparison.pairs import Entry
+from choicelang.analysis.evaluator.vocabulary import TASK, Integers
 from choicelang.analysis.figures.choices_alone import choices_alone
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.prediction.forecasts import Forecast
 from choicelang.analysis.prediction.probabilities import Prediction
-from choicelang.compiler.graph.interpreter import Integers
-from choicelang.compiler.graph.node import PERSON, TASK, Array
 from choicelang.dsl.diagnostics import error
 from choicelang.fitting.pipeline import refit
 from choicelang.runtime.integration import integration_for
 from choicelang.runtime.integration.sequences import mixed
 from choicelang.runtime.results.counts import count
 from choicelang.runtime.results.records import Record
+from choicelang.runtime.results.welfare import Share
 
 MOST_FOLDS = 1_000
 
@@ -73,21 +72,12 @@ def validate(entry: Entry, dealt: Integers, progress: Callable[[str], None]) -> 
     return found
 
 
-class _Among(Prediction):
-    people: np.ndarray | None = None
-
-    def weights(self, forecast: Forecast) -> Array:
-        counted = 1 if self.people is None else self.panel.spread(self.people, (PERSON,), (forecast.level,))
-        return super().weights(forecast) * counted
-
-
-def task_shares(fitted: Fitted, people: np.ndarray | None = None) -> dict[str, dict[str, float]]:
+def task_shares(fitted: Fitted, people: np.ndarray | None = None) -> dict[str, Share]:
     """Predicted and observed shares of the alternatives and levels that tasks are answered with."""
     program = fitted.problem.program
-    if not program.blocks and not any(a.level is TASK and a.levels for a in program.answers):
+    if not program.blocks and not any(answer.level is TASK and answer.levels for answer in program.answers):
         return {}
-    prediction = _Among(fitted)
-    prediction.people = people
+    prediction = Prediction(fitted, people=people)
     prediction.forecasts = [forecast for forecast in prediction.forecasts if forecast.level is TASK and forecast.labels]
     return {key: share for key, share in prediction.shares().items() if "observed" in share}
 

@@ -3,12 +3,14 @@
 import traceback
 import warnings
 from collections.abc import Callable, Container
+from functools import cache, partial
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
+from choicelang.analysis.evaluator import Evaluator
 from choicelang.analysis.fitted import Fitted
 from choicelang.dsl.diagnostics import ChoiceError
 from choicelang.dsl.model import CheckedModel
@@ -49,10 +51,11 @@ def all_figures(fitted: Fitted, among: Container[str] | None = None) -> dict[str
 
 
 def check_figures(problem: Problem) -> None:
-    """A module's `check(problem)` refuses a mistake in its statements, before any time is spent on fitting."""
+    """A module's `check(population)` refuses a mistake in its statements, before any time is spent on fitting."""
+    population = cache(partial(Evaluator.of_problem, problem))
     for path, applies in MODULES.items():
         if applies(problem.program.model) and (check := getattr(_module(path), "check", None)):
-            check(problem)
+            check(population())
 
 
 def _module(path: str) -> ModuleType:

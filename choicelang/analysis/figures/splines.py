@@ -1,40 +1,40 @@
 """Each spline's smoothing, and its curve with a confidence band."""
 
-from typing import Any
-
 import numpy as np
 
+from choicelang.analysis.evaluator import Batch
+from choicelang.analysis.evaluator.vocabulary import Axis, Spline, array
 from choicelang.analysis.fitted import Fitted
-from choicelang.compiler.graph.interpreter import evaluate
-from choicelang.compiler.graph.node import Axis, array, substitute
-from choicelang.compiler.lowering.splines import Spline
-from choicelang.runtime.results.result import Z_95
+from choicelang.runtime.results.model_parts import FittedSpline, SplineCurve
 
 GRID = 101
 
 
-def figures(fitted: Fitted) -> dict[str, Any]:
-    return {"splines": {spline.name: _described(fitted, spline) for spline in fitted.problem.program.splines}}
+def figures(fitted: Fitted) -> dict[str, dict[str, FittedSpline]]:
+    return {"splines": {spline.name: _described(fitted, spline) for spline in fitted.population.program.splines}}
 
 
-def _described(fitted: Fitted, spline: Spline) -> dict[str, Any]:
-    program, result, numbers = fitted.problem.program, fitted.result, list(spline.numbers)
-    registry, knots = program.registry, spline.basis.knots
+def _described(fitted: Fitted, spline: Spline) -> FittedSpline:
+    result, numbers, knots = fitted.result, list(spline.numbers), spline.basis.knots
     x = np.linspace(knots[0], knots[-1], GRID)
-    grid, units = Axis("grid", GRID), Axis("unit", len(numbers))
-    one_at_a_time = array(np.eye(registry.axis.size)[numbers], (units, registry.axis))
-    basis = evaluate(substitute(spline.at(array(x, (grid,))), {registry.theta: one_at_a_time}), program.data.panel)
-    curve = {"x": x, "estimate": basis @ result.values[numbers]}
+    grid = Axis("grid", GRID)
+    height = [spline.at(array(x, (grid,)))]
+    # The curve is linear in its coefficients, so setting each to 1 in turn gives the basis.
+    units = np.eye(len(result.values))[numbers]
+    batch = Batch(fitted.population.cases(height, distinct=True), height, len(units), [grid], interpreted=True)
+    basis = batch(units)[0][:, 0, 0].T
+    estimate = basis @ result.values[numbers]
+    band = []
     if result.covariance is not None:
-        margin = Z_95 * np.sqrt(((basis @ result.covariance[np.ix_(numbers, numbers)]) * basis).sum(axis=1))
-        curve |= {"low": curve["estimate"] - margin, "high": curve["estimate"] + margin}
+        margin = result.critical * np.sqrt(((basis @ result.covariance[np.ix_(numbers, numbers)]) * basis).sum(axis=1))
+        band = [(estimate - margin).tolist(), (estimate + margin).tolist()]
     assert fitted.estimates
-    found = fitted.estimates.smooths[spline.name]
-    return {
-        "edf": found.edf,
-        "smoothing": found.smoothing,
-        "chosen_by": spline.smoothing if isinstance(spline.smoothing, str) else None,
-        "knots": len(knots),
-        "parameters": spline.names,
-        "curve": curve,
-    }
+    smooth = fitted.estimates.smooths[spline.name]
+    return FittedSpline(
+        edf=smooth.edf,
+        smoothing=smooth.smoothing,
+        chosen_by=spline.smoothing if isinstance(spline.smoothing, str) else None,
+        knots=len(knots),
+        parameters=list(spline.names),
+        curve=SplineCurve(x.tolist(), estimate.tolist(), *band),
+    )

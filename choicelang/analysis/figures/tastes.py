@@ -1,86 +1,97 @@
 """The distribution of each random coefficient over the population that the sample stands for."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from choicelang.analysis.evaluator import WEIGHT, Batch, Cases, Evaluator
+from choicelang.analysis.evaluator.coefficients import random_coefficients
+from choicelang.analysis.evaluator.moments import LINES, finite_moments
+from choicelang.analysis.evaluator.tastes import Grid, equally_likely, on_line, quadrature
+from choicelang.analysis.evaluator.vocabulary import ONE, Array, Integers, Node, exp
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.population.coefficients import random_coefficients, task_weights
-from choicelang.analysis.population.points import Drawn, drawn, equally_likely, on_line
-from choicelang.analysis.population.rows import at_parameters, at_tasks, chunks, distinct_tasks, tabulated, thinned
-from choicelang.compiler.graph.algebra import exp
-from choicelang.compiler.graph.interpreter import Integers
-from choicelang.compiler.graph.node import ONE, Array, Axis, Node, substitute
-from choicelang.compiler.lowering.program import Program
+from choicelang.runtime.results.model_parts import Taste
 
 PERCENTILES = np.arange(1, 100) / 100
 MOST_ROWS = 200  # that the percentiles are taken over; means and spreads use every row
-MOMENTS, SHAPE = np.linspace(-12, 12, 97), np.linspace(-5, 5, 500)  # values of one standard normal variable
+FEW_ROWS, MANY_DRAWS, DRAWS = 16, 16_384, 1024  # for percentiles over several variables: few rows get many draws
+MOMENTS = np.linspace(-12, 12, 97)  # values of one standard normal variable, for the mean and spread
+SHAPE = np.linspace(-5, 5, 500)  # and for the percentiles
+
+_CAUSE = "as when it is divided by something that can be zero"
+REASONS = (  # by the number of finite moments
+    f"its tails are too heavy for a mean or a spread to exist, {_CAUSE}",
+    f"its tails are too heavy for a spread to exist, {_CAUSE}",
+    None,
+)
 
 
-def figures(fitted: Fitted) -> dict[str, Any]:
-    program, weights = fitted.problem.program, task_weights(fitted.problem)
-    known = at_parameters(program, fitted.result.values)
-    membership, tastes = exp(program.log_membership()), {}
-    for name, node in random_coefficients(program).items():
-        by_class = program.classes in node.axes
-        taste = _Taste(program, known, [node, membership if by_class else ONE], by_class, weights)
-        if np.isfinite(taste.moments).all():  # a covariate may be missing where the coefficient is never used
-            tastes[name] = taste.described(slice(None))
-            if by_class:
-                labels = enumerate(program.model.classes)
-                tastes[name]["classes"] = {label: taste.described(slice(at, at + 1)) for at, label in labels}
+def figures(fitted: Fitted) -> dict[str, dict[str, Taste]]:
+    population, tastes = fitted.population, {}
+    for name, coefficient in random_coefficients(population.program).items():
+        found = _distribution(population, coefficient, fitted.result.values)
+        if found is None:
+            continue
+        tastes[name] = found.described(slice(None))
+        if population.program.classes in coefficient.axes:
+            parts = {label: found.described(slice(at, at + 1)) for at, label in enumerate(fitted.model.classes)}
+            tastes[name] = replace(tastes[name], classes=parts)
     return {"tastes": tastes}
 
 
-@dataclass
-class _Taste:
-    """`roots` are the coefficient and the probability of each class."""
+def moments_of(population: Evaluator, coefficient: Node, theta: Array) -> Integers:
+    """How many of a coefficient's mean and variance exist, in each class."""
+    return finite_moments(population.cases([coefficient], distinct=True).about(LINES), coefficient, theta)
 
-    program: Program
-    known: dict[Node, Node]
-    roots: list[Node]
-    by_class: bool
-    weights: Array
 
-    def __post_init__(self) -> None:
-        tasks, shares = distinct_tasks(self.program, self.roots, self.weights)
-        points, parts = self._on(MOMENTS) or drawn(self.program, self.roots), []
-        for part in chunks(len(tasks), points.axis.size):
-            values, weights = self._cloud(points, tasks[part], np.ones(len(tasks[part])))
-            parts.append([(weights * values**power).sum(axis=2) for power in range(3)])
-        by_row = np.concatenate(parts, axis=2)  # power, class, row
-        self.moments = by_row @ shares
-        rows, shares = thinned(by_row[1].sum(axis=0), shares, MOST_ROWS)
-        points = self._on(SHAPE) or equally_likely(self.program, self.roots, 1024 if len(rows) > 16 else 16_384)
-        self.values, self.masses = self._cloud(points, tasks[rows], shares)
+@dataclass(frozen=True)
+class _Distribution:
+    """Everything is by class. `values` and their probabilities, `masses`, are [class, row, point]."""
 
-    def _on(self, line: Array) -> Drawn | None:
-        return on_line(self.program, self.roots, line, np.exp(-line * line / 2))
+    sums: Array  # [power, class]: of the probabilities times the values to the powers 0, 1 and 2
+    finite_moments: Integers
+    values: Array
+    masses: Array
 
-    def _cloud(self, points: Drawn, tasks: Integers, shares: Array) -> tuple[Array, Array]:
-        """Values and their probabilities, as [class, row, point]."""
-        program, rows = self.program, Axis("row", len(tasks))
-        axes = program.classes if program.classes and self.by_class else Axis("everyone", 1), rows, points.axis
-        values, membership = (
-            tabulated(program, at_tasks(program, substitute(node, self.known), tasks, rows), *axes)
-            for node in points.nodes
-        )
-        return values, membership * shares[:, None] * points.weights
-
-    def described(self, classes: slice) -> dict[str, Any]:
-        mass, first, second = self.moments[:, classes].sum(axis=1)
+    def described(self, classes: slice) -> Taste:
+        mass, first, second = self.sums[:, classes].sum(axis=1)
+        moments = self.finite_moments[classes].min()
         values, masses = self.values[classes].ravel(), self.masses[classes].ravel()
         order = np.argsort(values)
         values, masses = values[order], masses[order] / masses.sum()
         below = np.cumsum(masses) - masses / 2
         percentiles = np.interp(PERCENTILES, below, values)
-        mixed = values[0] < 0 < values[-1] and not (values == 0).any()
-        return {
-            "mean": first / mass,
-            "median": percentiles[49],
-            "sd": np.sqrt(max(0, second / mass - (first / mass) ** 2)),
-            "share_positive": 1 - np.interp(0, values, below) if mixed else masses[values > 0].sum(),
-            "percentiles": percentiles,
-        }
+        crosses_zero = values[0] < 0 < values[-1] and not (values == 0).any()
+        return Taste(
+            mean=first / mass if moments >= 1 else None,
+            median=percentiles[49],
+            sd=np.sqrt(max(0, second / mass - (first / mass) ** 2)) if moments >= 2 else None,
+            share_positive=1 - np.interp(0, values, below) if crosses_zero and moments else masses[values > 0].sum(),
+            percentiles=percentiles.tolist(),
+            reason=REASONS[moments],
+        )
+
+
+def _distribution(population: Evaluator, coefficient: Node, theta: Array) -> _Distribution | None:
+    """None if the coefficient has no value for some people: a covariate may be missing where it is never used."""
+    program = population.program
+    by_class = program.classes in coefficient.axes
+    quantities = [coefficient, exp(program.log_membership()) if by_class else ONE]
+    cases = population.cases(quantities, weights=population.shared_among_tasks(), distinct=True)
+
+    def line(steps: Array) -> Grid | None:
+        return on_line(program, quantities, steps, np.exp(-steps * steps / 2))
+
+    def weighted(some: Cases) -> list[Array]:
+        found = Batch(some, [coefficient, WEIGHT * quantities[1]], interpreted=True)(theta[None])
+        return [part[0, :, : None if by_class else 1].swapaxes(0, 1) for part in found]
+
+    parts = map(weighted, cases.crossed(line(MOMENTS) or quadrature(program, quantities)).chunks())
+    by_row = np.concatenate([[(masses * x**power).sum(axis=2) for power in range(3)] for x, masses in parts], axis=2)
+    moments = finite_moments(cases.about(LINES), coefficient, theta)[: None if by_class else 1]
+    rows = cases.thinned(by_row[1].sum(axis=0) / cases.weights, MOST_ROWS)
+    grid = line(SHAPE) or equally_likely(program, quantities, DRAWS if len(rows) > FEW_ROWS else MANY_DRAWS)
+    values, masses = weighted(rows.crossed(grid))
+    if np.isnan(values).any() or not np.isfinite(by_row[1, moments > 0]).all():
+        return None
+    return _Distribution(by_row.sum(axis=2), moments, values, masses)

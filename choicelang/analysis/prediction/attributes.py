@@ -1,27 +1,25 @@
-"""The columns that a graph reads, and the levels of those that are categories."""
+"""The columns that a quantity reads."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from choicelang.compiler.graph.node import ONE, ZERO, Node, array, nodes, substitute
-from choicelang.compiler.lowering.expressions import MARK
-from choicelang.compiler.lowering.program import Program
-from choicelang.compiler.passes.tangent import tangent
+from choicelang.analysis.evaluator import Evaluator
+from choicelang.analysis.evaluator.vocabulary import MARK, ONE, ZERO, Node, array, nodes, substitute, tangent
 from choicelang.dsl import syntax
-from choicelang.dsl.labels import label_text, label_value
-from choicelang.runtime.data.sample import Sample
+from choicelang.dsl.definitions import names_in
+from choicelang.dsl.labels import label_value
+from choicelang.dsl.model import ALT
 
-MOST_LEVELS = 30
+Setting = Mapping[Node, float]  # a value for each of some columns' nodes
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Attribute:
     """`leaves` are the column's nodes, each with whether it is read as a label."""
 
-    program: Program
-    sample: Sample
+    evaluator: Evaluator
     name: str
     leaves: dict[Node, bool]
 
@@ -29,51 +27,44 @@ class Attribute:
     def numbers(self) -> list[Node]:
         return [node for node, as_label in self.leaves.items() if not as_label]
 
-    def slope(self, root: Node) -> Node:
-        return tangent(root, dict.fromkeys(self.numbers, ONE))
+    def slope(self, quantity: Node) -> Node:
+        return tangent(quantity, dict.fromkeys(self.numbers, ONE))
 
-    def is_amount(self, root: Node) -> bool:
+    def is_amount(self, quantity: Node) -> bool:
         """Otherwise it is only compared, or picks an entry of a parameter."""
-        return self.slope(root) is not ZERO
+        return self.slope(quantity) is not ZERO
 
-    @cached_property
-    def levels(self) -> list[str]:
-        """The base, then the others; nothing if there are too many to be categories."""
-        families = self.program.registry.families.values()
-        indexes = [
-            index for family in families for index in family.indexes if index.name.casefold() == self.name.casefold()
-        ]
-        labels = indexes[0].labels if indexes else self.sample.table.labels(self.name).texts
-        if len(labels) > MOST_LEVELS:
-            return []
-        statements = (node for statement in self.program.model.choices for node in syntax.walk(statement))
-        lets = (node for let in self.program.model.lets.values() for node in syntax.walk(let))
-        tested = {label_text(node.value) for node in (*statements, *lets) if isinstance(node, syntax.Text)}
-        bases = [index.base for index in indexes if index.base] + [label for label in labels if label not in tested]
-        return list(dict.fromkeys([*bases[:1], *labels]))
+    def setting(self, level: str) -> Setting:
+        """The values of the column's nodes where it holds this level."""
+        number = self.evaluator.sample.table.labels(self.name).aliases.get(level, label_value(level))
+        return {node: label_value(level) if as_label else number for node, as_label in self.leaves.items()}
 
-    def value(self, level: str, as_label: bool) -> float:
-        aliases = {} if as_label else self.sample.table.labels(self.name).aliases
-        return aliases.get(level, label_value(level))
-
-    def at(self, root: Node, level: str) -> Node:
-        """The graph with this level in every row."""
-
-        def filled(node: Node, as_label: bool) -> Node:
-            shape = [axis.size for axis in node.axes[1:]]
-            value = self.value(level, as_label)
-            return array(np.full(shape, value), node.axes[1:])
-
-        return substitute(root, {node: filled(node, as_label) for node, as_label in self.leaves.items()})
+    def is_read_by(self, written: Iterable[syntax.Syntax | None], through_alt: bool = False) -> bool:
+        """Whether these parts of the model name the column, if need be by way of definitions or of `{alt}`."""
+        program, table = self.evaluator.program, self.evaluator.sample.table
+        labels = {label for block in program.blocks for label in block.alternatives.labels}
+        names = {name.text for name in names_in(program.model, written) if ALT in name.text or not through_alt}
+        filled = {name.replace(ALT, label) for name in names for label in labels or [ALT]}
+        return any(table.find(name) == self.name for name in filled if name.casefold() == self.name.casefold())
 
 
-def attributes_in(program: Program, sample: Sample, *roots: Node) -> list[Attribute]:
-    """In the order in which they are read. What is read only for the price is left out."""
+def with_setting(quantity: Node, setting: Setting) -> Node:
+    """The quantity with these values in every row."""
+
+    def filled(node: Node, value: float) -> Node:
+        return array(np.full([axis.size for axis in node.axes[1:]], value), node.axes[1:])
+
+    return substitute(quantity, {node: filled(node, value) for node, value in setting.items()})
+
+
+def attributes_in(evaluator: Evaluator, *quantities: Node, in_price: bool = False) -> list[Attribute]:
+    """In the order in which they are read. What is read only for the price is left out, unless `in_price`."""
     found: dict[str, dict[Node, bool]] = {}
+    sample = evaluator.sample
     columns = sample.columns_read()
-    for node in nodes(*roots, enter=lambda node: node.detail != MARK):
+    for node in nodes(*quantities, enter=lambda node: in_price or node.detail != MARK):
         if node in columns:
             name, as_label = columns[node]
             found.setdefault(sample.table.find(name) or name, {})[node] = as_label
     roles = [sample.table.find(role.text) for kind, role in sample.roles.items() if kind in ("alternative", "task")]
-    return [Attribute(program, sample, name, leaves) for name, leaves in found.items() if name not in roles]
+    return [Attribute(evaluator, name, leaves) for name, leaves in found.items() if name not in roles]

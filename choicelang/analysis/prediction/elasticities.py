@@ -1,124 +1,185 @@
 """Elasticities and marginal effects of the predicted shares, from symbolic derivatives with respect to the data."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.prediction.attributes import Attribute, attributes_in
+from choicelang.analysis.evaluator.vocabulary import (
+    ONE,
+    ZERO,
+    Array,
+    Axis,
+    Block,
+    Context,
+    Node,
+    array,
+    both,
+    equal,
+    tangent,
+    where,
+)
+from choicelang.analysis.prediction.attributes import Attribute, Setting, attributes_in
 from choicelang.analysis.prediction.forecasts import Forecast, forecasts
 from choicelang.analysis.prediction.probabilities import Prediction
-from choicelang.compiler.graph.algebra import both, equal, where
-from choicelang.compiler.graph.interpreter import evaluate
-from choicelang.compiler.graph.node import ONE, ZERO, Array, Axis, Node, array
-from choicelang.compiler.lowering.choices import Block
-from choicelang.compiler.lowering.expressions import Context
-from choicelang.compiler.passes.tangent import tangent
+from choicelang.analysis.prediction.sampling_error import SubsampledShares
+from choicelang.analysis.prediction.steps import Coding, Step
+from choicelang.analysis.uncertainty import is_uncertain
 from choicelang.dsl.diagnostics import did_you_mean, error, listed
 
 AT_ONCE = 2**21  # tasks times slots times directions, in one run of a kernel
-SCHEMA = dict.fromkeys(("column", "of", "level", "answer", "alternative"), pl.String)
-SCHEMA |= {"elasticity": pl.Float64, "marginal_effect": pl.Float64}  # type: ignore[dict-item]
+_NAMES = ("column", "of", "level", "answer", "alternative")
+_FIGURES = ("elasticity", "marginal_effect", "se", "low", "high", "elasticity_se", "elasticity_low", "elasticity_high")
+SCHEMA = pl.Schema(
+    [*((name, pl.String) for name in _NAMES), *((name, pl.Float64) for name in _FIGURES), ("base", pl.String)]
+)
 
 
 @dataclass(frozen=True)
-class Lever:
-    """A column, to be changed in every row, or in long layout in the rows `of` one alternative."""
+class ColumnChange:
+    """A column, to be changed in every row, or in long layout in the `rows` `of` one alternative."""
 
     attribute: Attribute
     of: str | None = None
     rows: Node = ONE
 
 
-def elasticities(fitted: Fitted, data: object = None, columns: Collection[str] = ()) -> pl.DataFrame:
+def elasticities(prediction: Prediction, columns: Collection[str] = ()) -> pl.DataFrame:
     """A row for each column that a prediction reads and each share that it predicts.
 
-    A category has a row for each `level` but its base, whose marginal effect is the change from the base to it.
+    A category has a row for each `level` but its `base`, whose marginal effect is the change from the base to it.
+    `se`, `low` and `high` belong to the marginal effect.
     """
-    prediction = Prediction(fitted, data)
-    program, rows = prediction.over.program, list[tuple]()
-    membership, wanted = program.log_membership(), {name.casefold() for name in columns}
-    known = [
-        a.name for a in attributes_in(program, prediction.sample, membership, *(f.node for f in prediction.forecasts))
-    ]
+    evaluator, rows = prediction.evaluator, list[tuple]()
+    membership, wanted = evaluator.program.log_membership(), {name.casefold() for name in columns}
+    known = [one.name for one in attributes_in(evaluator, membership, *(one.node for one in prediction.forecasts))]
     for name in (name for name in columns if name.casefold() not in map(str.casefold, known)):
         fix = did_you_mean(name, known, f"choose from {listed(known)}")
         raise error("unknown-column", None, f"no prediction changes with a column `{name}`", fix)
     for number, forecast in enumerate(prediction.forecasts):
-        amounts = []
-        for attribute in attributes_in(program, prediction.sample, forecast.node, membership):
+        if not prediction.weights(forecast).any():
+            continue
+        block = forecast.part if isinstance(forecast.part, Block) else None
+        attributes = attributes_in(evaluator, forecast.node, membership)
+        index = block.situation().utility if block else forecast.node
+        coding, amounts = Coding(evaluator, index + membership, block, attributes), []
+        for attribute in attributes:
             if wanted and attribute.name.casefold() not in wanted:
                 continue
-            levers = _levers(prediction, forecast, attribute)
-            if attribute.is_amount(forecast.node + membership):
-                amounts += levers
-            else:
-                rows += [row for lever in levers for row in _steps(prediction, number, lever)]
+            changes = _changes(prediction, forecast, attribute)
+            steps = coding.steps(attribute, attribute.is_amount(forecast.node + membership))
+            if steps is None:
+                amounts += changes
+            elif steps:
+                rows += [row for change in changes for row in _steps(prediction, number, change, steps)]
         rows += _slopes(prediction, number, amounts)
     return pl.DataFrame(rows, SCHEMA, orient="row").fill_nan(None)
 
 
-def _levers(prediction: Prediction, forecast: Forecast, attribute: Attribute) -> list[Lever]:
+def _changes(prediction: Prediction, forecast: Forecast, attribute: Attribute) -> list[ColumnChange]:
     if not isinstance(forecast.part, Block) or all(prediction.sample.slots not in x.axes for x in attribute.leaves):
-        return [Lever(attribute)]
+        return [ColumnChange(attribute)]
     alternatives = forecast.part.alternatives
     rows = (both(alternatives.present, equal(alternatives.index, at)) for at in alternatives.everyone)
-    return [Lever(attribute, label, mask) for label, mask in zip(alternatives.labels, rows, strict=True)]
+    return [ColumnChange(attribute, label, mask) for label, mask in zip(alternatives.labels, rows, strict=True)]
 
 
-def _slopes(prediction: Prediction, number: int, levers: list[Lever]) -> Iterator[tuple]:
-    """Several levers share a kernel, each moving along its own place on an axis of directions."""
+def _slopes(prediction: Prediction, number: int, changes: list[ColumnChange]) -> Iterator[tuple]:
+    """Several changes share a kernel, each moving along its own place on an axis of directions."""
     forecast, panel = prediction.forecasts[number], prediction.panel
-    weights, membership = prediction.weights(forecast), prediction.over.program.log_membership()
+    weights, membership = prediction.weights(forecast), prediction.evaluator.program.log_membership()
     shares = prediction.averaged(forecast, prediction.values[number], weights)
-    step = max(1, min(len(levers), AT_ONCE // (panel.n_tasks * forecast.axis.size)))
-    for group in (levers[first : first + step] for first in range(0, len(levers), step)):
+    size = max(1, min(len(changes), AT_ONCE // (panel.n_tasks * forecast.axis.size)))
+    for group in (changes[first : first + size] for first in range(0, len(changes), size)):
         directions = Axis("direction", len(group))
-        seeds = {leaf: array(np.zeros(len(group)), (directions,)) for one in levers for leaf in one.attribute.numbers}
-        for lever, unit in zip(group, np.eye(len(group)), strict=True):
-            for leaf in lever.attribute.numbers:
-                seeds[leaf] += array(unit, (directions,)) * lever.rows
+        seeds = {leaf: array(np.zeros(len(group)), (directions,)) for one in group for leaf in one.attribute.numbers}
+        for change, unit in zip(group, np.eye(len(group)), strict=True):
+            for leaf in change.attribute.numbers:
+                seeds[leaf] += array(unit, (directions,)) * change.rows
         node = tangent(forecast.node, seeds)
         if (drift := tangent(membership, seeds)) is not ZERO:
             node += forecast.node * drift
         slopes = prediction.mean(node, (forecast.level, forecast.axis, directions))
-        for lever, slope in zip(group, np.moveaxis(slopes, 2, 0), strict=True):
-            effects = prediction.averaged(forecast, slope, weights)
-            scaled = prediction.averaged(forecast, slope * _amounts(prediction, forecast, lever)[:, None], weights)
+        amounts = np.column_stack([_amounts(prediction, forecast, change) for change in group])
+        quantities = [node, node * array(amounts, (forecast.level, directions)), forecast.node]
+        errors = _errors(
+            prediction, forecast, quantities, _effect_and_elasticity, (2, len(shares), len(group)), [], directions
+        )
+        for at, change in enumerate(group):
+            effects = prediction.averaged(forecast, slopes[..., at], weights)
+            scaled = prediction.averaged(forecast, slopes[..., at] * amounts[:, at, None], weights)
             with np.errstate(all="ignore"):
-                yield from _rows(forecast, lever, None, scaled / shares, effects)
+                ratios = scaled / shares
+            yield from _rows(prediction, forecast, change, None, np.array([effects, ratios]), errors[..., at])
 
 
-def _amounts(prediction: Prediction, forecast: Forecast, lever: Lever) -> Array:
+def _effect_and_elasticity(means: Array) -> Array:
+    """From the means of the slope, of the slope times the amount, and of the share."""
+    return np.stack([means[:, 0], means[:, 1] / means[:, 2]], axis=1)
+
+
+def _amounts(prediction: Prediction, forecast: Forecast, change: ColumnChange) -> Array:
     """The column's value in each task. Where it is blank, nothing reads it."""
-    node = where(lever.rows, lever.attribute.numbers[0], 0)
+    node = where(change.rows, change.attribute.numbers[0], 0)
     first = node.axes[0] if node.axes[0].rank > forecast.level.rank else forecast.level
-    values = np.nan_to_num(evaluate(node, prediction.panel, (first, *(a for a in node.axes if a.size))))
+    values = np.nan_to_num(prediction.evaluator.known(node, first, *(axis for axis in node.axes if axis.size)))
     values = values.reshape(len(values), -1).sum(axis=1)
     return values if first is forecast.level else np.maximum.reduceat(values, prediction.panel.starts[:-1])
 
 
-def _steps(prediction: Prediction, number: int, lever: Lever) -> Iterator[tuple]:
-    forecast, attribute = prediction.forecasts[number], lever.attribute
+def _steps(prediction: Prediction, number: int, change: ColumnChange, steps: list[Step]) -> Iterator[tuple]:
+    """The steps of one column share their base."""
+    forecast = prediction.forecasts[number]
     weights = prediction.weights(forecast)
 
-    def shares(level: str) -> Array:
-        def change(name: str, node: Node, as_label: bool) -> Node:
-            value = array(attribute.value(level, as_label), ())
-            return where(lever.rows, value, node) if node in attribute.leaves else node
+    def context_for(setting: Setting) -> Context:
+        def changed(name: str, node: Node, as_label: bool) -> Node:
+            return where(change.rows, array(setting[node], ()), node) if node in setting else node
 
-        context = Context(change=change)
-        changed = forecasts(prediction.over.program, context)[number]
-        values = prediction.mean(changed.node, (changed.level, changed.axis), context)
-        return prediction.averaged(forecast, values, weights)
+        return Context(change=changed)
 
-    found = [shares(level) for level in attribute.levels]
-    for level, after in zip(attribute.levels[1:], found[1:], strict=True):
-        yield from _rows(forecast, lever, level, after * np.nan, after - found[0])
+    contexts = [context_for(setting) for setting in (steps[0].before, *(step.after for step in steps))]
+    quantities, shares = [], []
+    for context in contexts:
+        changed = forecasts(prediction.evaluator.program, context)[number]
+        quantities.append(changed.node)
+        values = prediction.mean(changed.node, (forecast.level, changed.axis), context)
+        shares.append(prediction.averaged(forecast, values, weights))
+    shape = (len(steps), len(forecast.keys))
+    errors = _errors(prediction, forecast, quantities, lambda means: means[:, 1:] - means[:, :1], shape, contexts)
+    blank = np.full(len(forecast.keys), np.nan)
+    for step, after, se in zip(steps, shares[1:], errors, strict=True):
+        yield from _rows(
+            prediction, forecast, change, step, np.array([after - shares[0], blank]), np.array([se, blank])
+        )
 
 
-def _rows(forecast: Forecast, lever: Lever, level: str | None, elasticity: Array, effect: Array) -> Iterator[tuple]:
-    for label, *figures in zip(forecast.labels or [None], elasticity.tolist(), effect.tolist(), strict=True):
-        yield lever.attribute.name, lever.of, level, forecast.name, label, *figures
+def _errors(
+    prediction: Prediction,
+    forecast: Forecast,
+    quantities: list[Node],
+    figure: Callable[[Array], Array],
+    shape: tuple[int, ...],
+    contexts: Sequence[Context],
+    *along: Axis,
+) -> Array:
+    """The standard errors of a figure that is made from the quantities' means, or NaN in their `shape`."""
+    if not is_uncertain(result := prediction.fitted.result):
+        return np.full(shape, np.nan)
+    means = SubsampledShares(prediction.evaluator, forecast, prediction.weights(forecast), quantities, contexts, along)
+    return means.errors(result, figure)
+
+
+def _rows(
+    prediction: Prediction, forecast: Forecast, change: ColumnChange, step: Step | None, figures: Array, errors: Array
+) -> Iterator[tuple]:
+    """`figures` and `errors` are [marginal effect or elasticity, label]."""
+    interval = prediction.fitted.result.interval
+    for at, label in enumerate(forecast.labels or [None]):
+        effect, elasticity = figures[:, at].tolist()
+        effect_se, elasticity_se = errors[:, at].tolist()
+        names = change.attribute.name, change.of, step and step.level, forecast.name, label
+        effect_range = effect_se, *interval(effect, effect_se)
+        elasticity_range = elasticity_se, *interval(elasticity, elasticity_se)
+        yield *names, elasticity, effect, *effect_range, *elasticity_range, step and step.base

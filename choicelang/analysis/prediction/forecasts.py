@@ -1,16 +1,30 @@
 """What a model can predict: for each choice block and each other answer, a graph of probabilities or of a mean."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
-from choicelang.compiler.graph.algebra import both, equal, missing, negation, position, where
-from choicelang.compiler.graph.interpreter import Integers, Panel, evaluate
-from choicelang.compiler.graph.node import TASK, Array, Axis, Node
-from choicelang.compiler.lowering.answers import Answer
-from choicelang.compiler.lowering.choices import Block
-from choicelang.compiler.lowering.expressions import PLAIN, Context
-from choicelang.compiler.lowering.program import Program
+from choicelang.analysis.evaluator.vocabulary import (
+    PLAIN,
+    TASK,
+    Answer,
+    Array,
+    Axis,
+    Block,
+    Context,
+    Integers,
+    Node,
+    Panel,
+    Program,
+    both,
+    equal,
+    evaluate,
+    missing,
+    negation,
+    position,
+    where,
+)
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, error
 
@@ -93,6 +107,12 @@ def _of_choice(block: Block, name: str, context: Context, several: bool) -> Fore
     return Forecast(block, name, TASK, labels, keys, alternatives.target, node, index, offered, block.asked)
 
 
+@cache
+def _levels(count: int) -> Axis:
+    """One axis for each number of levels, so that an answer's forecasts in different contexts can be compared."""
+    return Axis("level", count)
+
+
 def _of_answer(answer: Answer, name: str, context: Context) -> Forecast:
     asked = answer.asked
     try:
@@ -103,7 +123,7 @@ def _of_answer(answer: Answer, name: str, context: Context) -> Forecast:
         asked = both(asked, negation(missing(answer.observed())))  # as in fitting, a blank answer excuses blank data
         response = answer.response(context, asked)
     labels = answer.levels
-    axis = Axis("level", len(labels) or 1)
+    axis = _levels(len(labels) or 1)
     node = answer.prediction(response, axis)
     keys = tuple(f"{name}.{label}" for label in labels) or (name,)
     return Forecast(answer, name, answer.level, labels, keys, axis, where(asked, node, 0), position(axis), asked, asked)

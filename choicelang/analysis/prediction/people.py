@@ -3,13 +3,17 @@
 import numpy as np
 import polars as pl
 
+from choicelang.analysis.evaluator import Evaluator
+from choicelang.analysis.evaluator.coefficients import class_coefficients, random_coefficients
+from choicelang.analysis.evaluator.vocabulary import PERSON, TASK, Array, Axis, Node, at_most, leaf
+from choicelang.analysis.figures.tastes import REASONS, moments_of
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.population.coefficients import class_coefficients, random_coefficients
-from choicelang.analysis.population.expectation import given_answers
-from choicelang.compiler.graph.node import TASK, Array
 from choicelang.runtime.estimation.classes import class_probabilities
-from choicelang.runtime.execution.points import Points
-from choicelang.runtime.problem import Problem
+
+QUANTILES = {"q25": 0.25, "median": 0.5, "q75": 0.75}  # of a coefficient that has no mean or no spread
+REACH = 32.0  # the quantiles are sought within sinh(REACH) * UNIT of zero
+UNIT = 1e-6
+BISECTIONS = 20  # which place a quantile to 1 part in 30,000
 
 
 def people(fitted: Fitted) -> pl.DataFrame:
@@ -24,25 +28,50 @@ def people(fitted: Fitted) -> pl.DataFrame:
         probabilities = class_probabilities(likelihood, theta, points)
         columns["class"] = np.array(model.classes)[probabilities.argmax(axis=1)]
         columns |= {f"probability[{label}]": probabilities[:, at] for at, label in enumerate(model.classes)}
-    columns |= _moments(problem, points, theta, fitted.threads)
+    columns |= _coefficients(fitted)
     role = model.roles.get("person") or model.roles.get("task")
     name = role.text if role and role.text not in columns else "person"
     return pl.DataFrame({name: sample.person_column} | columns)[np.argsort(sample.first_rows)]
 
 
-def _moments(problem: Problem, points: Points | None, theta: Array, threads: int | None) -> dict[str, Array]:
-    program, panel = problem.program, problem.sample.panel
+def _coefficients(fitted: Fitted) -> dict[str, object]:
+    """The posterior mean and spread of each, or where they do not exist, quantiles and the reason."""
+    posterior, theta = fitted.posterior, fitted.result.values
+    program = posterior.program
     coefficients = random_coefficients(program) | class_coefficients(program)
     # A variable drawn anew in each task has no one value that belongs to the person.
     coefficients = {name: node for name, node in coefficients.items() if program.variables.task.axis not in node.axes}
     if not coefficients:
         return {}
     powers = [power for node in coefficients.values() for power in (node, node * node)]
-    means = [
-        np.add.reduceat(mean, panel.starts[:-1]) / panel.lengths if TASK in node.axes else mean
-        for node, mean in zip(powers, given_answers(problem, points, threads).of(powers)(theta), strict=True)
-    ]
-    columns: dict[str, Array] = {}
-    for name, first, second in zip(coefficients, means[::2], means[1::2], strict=True):
-        columns |= {f"{name}.mean": first, f"{name}.sd": np.sqrt((second - first * first).clip(0))}
+    means = [_by_person(posterior, *pair) for pair in zip(powers, posterior.means(powers)(theta), strict=True)]
+    nulls = pl.repeat(None, posterior.panel.n_persons, dtype=pl.Float64, eager=True)
+    columns: dict[str, object] = {}
+    for (name, node), first, second in zip(coefficients.items(), means[::2], means[1::2], strict=True):
+        # Answers only reweight the population's tastes, and so cannot remove a pole from them.
+        moments = moments_of(posterior, node, theta).min()
+        columns[f"{name}.mean"] = first if moments >= 1 else nulls
+        columns[f"{name}.sd"] = np.sqrt((second - first * first).clip(0)) if moments >= 2 else nulls
+        if reason := REASONS[moments]:
+            quantiles = zip(QUANTILES, _quantiles(posterior, node, theta).T, strict=True)
+            columns |= {f"{name}.{key}": values for key, values in quantiles}
+            columns[f"{name}.reason"] = [reason] * len(nulls)
     return columns
+
+
+def _by_person(posterior: Evaluator, node: Node, means: Array) -> Array:
+    """The mean over each person's tasks, of a coefficient that changes between them."""
+    panel = posterior.panel
+    return (np.add.reduceat(means, panel.starts[:-1]).T / panel.lengths).T if TASK in node.axes else means
+
+
+def _quantiles(posterior: Evaluator, node: Node, theta: Array) -> Array:
+    """As [person, quantile], by bisection on the posterior probability of lying below a limit."""
+    levels = Axis("quantile", len(QUANTILES))
+    below = at_most(node, leaf("input", "limit", (PERSON, levels)))
+    share_below = posterior.means([below])
+    middle = np.zeros((posterior.panel.n_persons, levels.size))
+    for step in REACH / 2 ** np.arange(1, BISECTIONS + 1):
+        shares = _by_person(posterior, below, share_below(theta, limit=UNIT * np.sinh(middle))[0])
+        middle += np.where(shares < list(QUANTILES.values()), step, -step)
+    return UNIT * np.sinh(middle)

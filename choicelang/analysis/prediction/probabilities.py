@@ -1,57 +1,56 @@
 """Probabilities and shares, on the data of a fit or on others."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
 
+from choicelang.analysis.evaluator import Evaluator
+from choicelang.analysis.evaluator.posterior import posterior_on
+from choicelang.analysis.evaluator.vocabulary import PERSON, PLAIN, TASK, Array, Axis, Block, Context, Node
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.population import expectation
 from choicelang.analysis.prediction.forecasts import Forecast, forecasts
-from choicelang.analysis.prediction.recall import recalled
-from choicelang.compiler.graph.interpreter import evaluate
-from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, Node
-from choicelang.compiler.lowering.choices import Block
-from choicelang.compiler.lowering.expressions import PLAIN, Context
-from choicelang.compiler.lowering.program import lower
-from choicelang.runtime.data.sample import Sample
-from choicelang.runtime.data.weights import importance
-
-Shares = dict[str, dict[str, float]]
+from choicelang.analysis.prediction.sampling_error import SubsampledShares
+from choicelang.analysis.uncertainty import is_uncertain
+from choicelang.analysis.uncertainty.shares import share_interval
+from choicelang.runtime.results.welfare import Share
 
 
 class Prediction:
     """A fit applied to a sample: over the population's tastes, or over each person's given their answers.
 
-    Those are the answers in the sample, or if it has none, the ones that were fitted.
+    Those are the answers in the sample, or if it has none, the ones that were fitted. Shares cover every task of new
+    data, and the answered tasks of the fit's own. `people` marks those who count in them; by default, all do.
     """
 
-    def __init__(self, fitted: Fitted, data: object = None, given_answers: bool = False) -> None:
-        self.fitted, self.sample = fitted, fitted.sample(data)
-        if not given_answers:
-            self.over = expectation.before_answers(fitted.model, self.sample, threads=fitted.threads)
-        elif data is not None and "person" in fitted.model.roles and _lacks_answers(fitted, self.sample):
-            self.over = recalled(fitted, self.sample)
-        else:
-            problem = fitted.problem if data is None else fitted.on(data)
-            points = fitted.points if data is None else fitted.points_for(problem)
-            self.sample, self.over = problem.sample, expectation.given_answers(problem, points, fitted.threads)
-        self.panel, self.forecasts = self.sample.panel, forecasts(self.over.program)
+    def __init__(
+        self, fitted: Fitted, data: object = None, given_answers: bool = False, people: np.ndarray | None = None
+    ) -> None:
+        self.fitted = fitted
+        self.evaluator = _evaluator(fitted, data, given_answers)
+        self.sample = self.evaluator.sample
+        self.panel = self.sample.panel
+        self.forecasts = forecasts(self.evaluator.program)
+        self._is_new = data is not None
+        self._people = people
+        self.evaluator.program.check_defined(fitted.result.values)
 
     def mean(self, node: Node, axes: tuple[Axis, ...], context: Context = PLAIN) -> Array:
         """A node's mean over draws and classes at the estimates, along `axes`."""
-        (values,) = self.over.of([node], context=context)(self.fitted.result.values)
-        first = TASK if TASK in node.axes else PERSON
-        return self.panel.spread(values, (first, *(axis for axis in axes[1:] if axis in node.axes)), axes)
+        return self.evaluator.mean(node, self.fitted.result.values, axes, context)
 
     @cached_property
     def values(self) -> list[Array]:
+        """For each forecast, as [task or person, slot]."""
         return [self.mean(forecast.node, (forecast.level, forecast.axis)) for forecast in self.forecasts]
 
     def weights(self, forecast: Forecast) -> Array:
         """How much each task or person counts in a share."""
-        return importance(self.over.program, forecast.level) * evaluate(forecast.asked, self.panel, (forecast.level,))
+        part, level = forecast.part, forecast.level
+        counted = forecast.asked if self._is_new or isinstance(part, Block) else part.answered
+        weights = self.evaluator.importance(level) * self.evaluator.known(counted, level)
+        return weights if self._people is None else weights * self.panel.spread(self._people, (PERSON,), (level,))
 
     def averaged(self, forecast: Forecast, values: Array, weights: Array) -> Array:
         """The weighted mean of [task, slot] for each label."""
@@ -59,22 +58,36 @@ class Prediction:
         with np.errstate(invalid="ignore"):
             return np.bincount(forecast.places(self.panel).ravel(), terms.ravel(), len(forecast.keys)) / weights.sum()
 
-    def shares(self) -> Shares:
-        found: Shares = {}
+    def shares(self, with_errors: bool = False) -> dict[str, Share]:
+        """By alternative. The levels of other answers are keyed `NAME.LEVEL`, and the mean of an amount `NAME`.
+
+        Shares given people's answers have no errors, since the same answers are behind the estimates.
+        """
+        found: dict[str, Share] = {}
+        with_errors = with_errors and self.evaluator.posterior is None and is_uncertain(self.fitted.result)
         for forecast, values in zip(self.forecasts, self.values, strict=True):
-            weights = self.weights(forecast)
-            if not weights.any():
+            if not (weights := self.weights(forecast)).any():
                 continue
-            columns = {"predicted": self.averaged(forecast, values, weights)}
-            if (observed := forecast.observed()) is not None:
-                seen = forecast.known(observed, self.panel)
-                if (weights := weights * ~np.isnan(seen[:, 0])).any():
-                    columns["observed"] = self.averaged(forecast, seen, weights)
-            for at, key in enumerate(forecast.keys):
-                found[key] = {name: float(column[at]) for name, column in columns.items()}
+            shares = list(map(Share, self.averaged(forecast, values, weights).tolist(), self._observed(forecast)))
+            found |= zip(forecast.keys, self._with_errors(forecast, shares) if with_errors else shares, strict=True)
         return found
 
+    def _observed(self, forecast: Forecast) -> list[float | None]:
+        if (observed := forecast.observed()) is not None:
+            seen = forecast.known(observed, self.panel)
+            if (weights := self.weights(forecast) * ~np.isnan(seen[:, 0])).any():
+                return self.averaged(forecast, seen, weights).tolist()
+        return [None] * len(forecast.keys)
+
+    def _with_errors(self, forecast: Forecast, shares: list[Share]) -> Iterator[Share]:
+        result = self.fitted.result
+        means = SubsampledShares(self.evaluator, forecast, self.weights(forecast), [forecast.node])
+        interval = partial(share_interval, result) if forecast.labels else result.interval
+        for share, se in zip(shares, means.errors(result, lambda found: found[:, 0]).tolist(), strict=True):
+            yield Share(share.predicted, share.observed, se, *interval(share.predicted, se)) if se >= 0 else share
+
     def frame(self) -> pl.DataFrame:
+        """A row for each alternative of each task, each level of each other answer, and each amount."""
         parts = [self._rows(forecast, values) for forecast, values in zip(self.forecasts, self.values, strict=True)]
         frame = pl.concat(parts, how="diagonal")
         order = ("person", "task", "row", "answer", "alternative", "probability", "mean", "observed")
@@ -103,22 +116,17 @@ class Prediction:
         return pl.DataFrame(columns)
 
 
-def predict(fitted: Fitted, data: object = None, given_answers: bool = False) -> pl.DataFrame:
-    """A row for each alternative of each task, each level of each other answer, and each amount."""
-    return Prediction(fitted, data, given_answers).frame()
-
-
-def shares(fitted: Fitted, data: object = None, given_answers: bool = False) -> Shares:
-    """For each alternative, its `predicted` share, and its `observed` one if the data hold answers.
-
-    The levels of other answers are keyed `NAME.LEVEL`, and the mean of an amount `NAME`.
-    """
-    return Prediction(fitted, data, given_answers).shares()
-
-
-def _lacks_answers(fitted: Fitted, sample: Sample) -> bool:
-    found = forecasts(lower(fitted.model, sample))
-    return not any(forecast.is_answered for forecast in found if forecast.level is TASK)
+def _evaluator(fitted: Fitted, data: object, given_answers: bool) -> Evaluator:
+    if data is None:
+        return fitted.posterior if given_answers else fitted.population
+    population = Evaluator.of_population(fitted.model, fitted.sample(data), fitted.threads)
+    if not given_answers:
+        return population
+    answered = any(forecast.is_answered for forecast in forecasts(population.program) if forecast.level is TASK)
+    if "person" in fitted.model.roles and not answered:
+        return posterior_on(population.sample, fitted.problem, fitted.points, fitted.result.values, fitted.threads)
+    problem = fitted.on(data)
+    return Evaluator.of_posterior(problem, fitted.points_for(problem), fitted.threads)
 
 
 def _texts(labels: Sequence[str], codes: np.ndarray) -> pl.Series:

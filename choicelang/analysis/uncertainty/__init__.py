@@ -4,8 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from choicelang.compiler.graph.interpreter import Integers
-from choicelang.compiler.graph.node import Array
+from choicelang.analysis.evaluator.vocabulary import Array, Integers
 from choicelang.dsl.diagnostics import error
 from choicelang.runtime.results.result import Result
 

@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from choicelang.analysis.evaluator.vocabulary import Array
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.uncertainty import interval
 from choicelang.analysis.uncertainty.draws import Figure, figures_at
-from choicelang.compiler.graph.node import Array
 from choicelang.dsl.diagnostics import ChoiceError, error
 from choicelang.fitting.pipeline import refit
 from choicelang.fitting.workers import PackedProblem

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from choicelang.analysis.evaluator.vocabulary import Array
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.uncertainty import krinsky_robb
 from choicelang.analysis.welfare.derived import Derived
 from choicelang.analysis.welfare.scenarios import surpluses
-from choicelang.analysis.welfare.wtp import worths
-from choicelang.compiler.graph.node import Array
+from choicelang.analysis.welfare.wtp import wtp_measures
 
 KINDS = ("derived", "wtp", "surplus")
 
@@ -27,11 +27,11 @@ def figures_at(fitted: Fitted, thetas: Array, kinds: Container[str] = KINDS) -> 
     model, values = fitted.model, fitted.result.values
     found = {"parameters": dict(zip(fitted.result.parameters, map(Figure, values, thetas.T), strict=True))}
     if model.derived and "derived" in kinds:
-        derived = Derived(fitted.problem)
+        derived = Derived(fitted.population)
         columns = map(Figure, derived(values[None])[0], derived(thetas).T)
         found["derived"] = dict(zip(derived.names, columns, strict=True))
     if "price" in model.roles and model.choices:
-        for kind, find in (("wtp", worths), ("surplus", surpluses)):
+        for kind, find in (("wtp", wtp_measures), ("surplus", surpluses)):
             each = find(fitted) if kind in kinds else {}
             found[kind] = {name: Figure(w.centre[0], w.at(thetas)[:, 0], bool(w.reason)) for name, w in each.items()}
     return {kind: group for kind, group in found.items() if group}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from choicelang.compiler.graph.node import Array
+from choicelang.analysis.evaluator.vocabulary import Array
 from choicelang.dsl.diagnostics import error
 from choicelang.runtime.results.constraints import ranges
 from choicelang.runtime.results.result import Constraints, Result

@@ -1,75 +1,96 @@
 """Contingent valuation: what people would pay, from their answers to bids."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
+from choicelang.analysis.evaluator import Cases, Evaluator
+from choicelang.analysis.evaluator.tastes import FINE, ROUGH, Effort, quadrature
+from choicelang.analysis.evaluator.vocabulary import TASK, Array, Node, exp
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.population.points import ROUGH, drawn
-from choicelang.analysis.population.rows import distinct_tasks, thinned
 from choicelang.analysis.uncertainty import delta_errors, interval, is_uncertain, krinsky_robb
 from choicelang.analysis.valuation.amounts import Line, decay
 from choicelang.analysis.valuation.curves import Curves
 from choicelang.analysis.valuation.survey import Survey, at_means, find_survey
 from choicelang.analysis.valuation.turnbull import turnbull
-from choicelang.compiler.graph.algebra import exp
-from choicelang.compiler.graph.node import Array, Node
 from choicelang.dsl.diagnostics import error
-from choicelang.runtime.problem import Problem
-from choicelang.runtime.results.result import Z_95
+from choicelang.runtime.results.welfare import AcceptanceCurve, Amount, TurnbullBound, Valuation, ValuationSummary
 
 AMOUNTS = ("median", "mean", "mean_truncated", "mean_signed")
 MOST_SAMPLES, FEWEST_SAMPLES = 2_000, 500
 BUDGET = 10_000_000  # numbers over all Krinsky-Robb samples, beyond which there are fewer samples
+FEWEST_ROWS = 500  # whose own means give the mean over people
 ERROR_ROWS = 40  # whose own means give the error of the mean over people
 GRID = 101
+ALL = slice(None)  # of the classes
 
 
-def check(problem: Problem) -> None:
-    program, price = problem.program, problem.program.model.roles["price"]
+def check(population: Evaluator) -> None:
+    program, price = population.program, population.model.roles["price"]
     if not find_survey(program) and not program.blocks:
         fix = "name the bid in the index of a yes/no outcome, or an outcome that is an amount of money"
         raise error("price-unused", price.span, f"no outcome is a valuation in terms of `{price.text}`", fix)
 
 
-def figures(fitted: Fitted) -> dict[str, Any]:
-    program, likelihood, panel = fitted.problem.program, fitted.problem.likelihood, fitted.problem.sample.panel
+def figures(fitted: Fitted) -> dict[str, Valuation]:
+    population = fitted.population
+    program = population.program
     if not (survey := find_survey(program)):
         return {}
-    answered = ~np.isnan(survey.low)
-    counts = np.bincount(panel.owners, answered).clip(1)
-    weights = answered * (likelihood.weights * likelihood.frequencies / counts)[panel.owners]
+    weights = population.shared_among_tasks(~np.isnan(survey.low))
     ends = np.r_[survey.low[weights > 0], survey.high[weights > 0]]
     line = Line.around(bids := ends[np.isfinite(ends)])
-    roots = [survey.accepts, exp(program.log_membership())]
-    typical = [at_means(program, root, weights) for root in roots]
+    quantities = [survey.accepts, exp(program.log_membership())]
+    typical = [at_means(program, quantity, weights) for quantity in quantities]
     shown = np.linspace(min(0, bids.min()), line.top, GRID)
-    found = {"outcome": survey.answer.name, "top_bid": line.top} | _summary(fitted, typical, line, slice(None), shown)
-    found["mean_of_people"] = _mean_of_people(fitted, roots, line, weights) if typical != roots else found["mean"]
-    found["turnbull"] = _turnbull(fitted, survey)
+    whole = _summary(fitted, typical, line, ALL, shown)
+    classes = None
     if len(labels := program.model.classes) > 1:
-        parts = {label: slice(at, at + 1) for at, label in enumerate(labels)}
-        found["classes"] = {label: _summary(fitted, typical, line, part, shown) for label, part in parts.items()}
-    return {"valuation": found}
+        classes = {label: _summary(fitted, typical, line, slice(at, at + 1), shown) for at, label in enumerate(labels)}
+    valuation = Valuation(
+        outcome=survey.answer.name,
+        top_bid=line.top,
+        mean_of_people=_mean_of_people(fitted, quantities, line, weights) if typical != quantities else whole.mean,
+        turnbull=_turnbull(fitted, survey),
+        classes=classes,
+        **whole,
+    )
+    return {"valuation": valuation}
 
 
-def _summary(fitted: Fitted, roots: list[Node], line: Line, within: slice, shown: Array) -> dict[str, Any]:
-    program, result = fitted.problem.program, fitted.result
-    best = Curves(program, drawn(program, roots), line, within).figures(result.values[None], shown)
-    found: dict[str, Any] = {key: {"estimate": best[key][0]} for key in AMOUNTS}
-    found["curve"] = {"bid": shown, "estimate": best["curve"][0]}
+def task_means(fitted: Fitted, survey: Survey, kind: str) -> Array:
+    """One of the means of WTP, for the covariates of each task."""
+    population, ends = fitted.population, np.r_[survey.low, survey.high]
+    quantities = [survey.accepts, exp(population.program.log_membership())]
+    cases = population.cases(quantities, weights=np.ones(population.panel.n_tasks))
+    return _curves(cases, quantities, Line.around(ends[np.isfinite(ends)])).own_means(fitted.result.values, kind)
+
+
+def _curves(cases: Cases, quantities: list[Node], line: Line, within: slice = ALL, effort: Effort = ROUGH) -> Curves:
+    accepts, membership = quantities
+    return Curves(cases.crossed(quadrature(cases.program, quantities, effort)), accepts, membership, line, within)
+
+
+def _summary(fitted: Fitted, quantities: list[Node], line: Line, within: slice, shown: Array) -> ValuationSummary:
+    """The quantities read no data, so one case stands for all."""
+    result, case = fitted.result, fitted.population.cases(quantities, distinct=True)
+    best = _curves(case, quantities, line, within, FINE).figures(result.values[None], shown)
+    samples, count, band = {}, None, []
     if is_uncertain(result):
-        curves = Curves(program, drawn(program, roots, ROUGH), line, within)
+        curves = _curves(case, quantities, line, within)
         count = int(np.clip(BUDGET // curves.size, FEWEST_SAMPLES, MOST_SAMPLES))
         samples = curves.figures(krinsky_robb(result, count, result.settings.seed), shown)
-        for key in AMOUNTS:
-            found[key] |= interval(samples[key]) if np.isfinite(found[key]["estimate"]) else {}
-        found["curve"] |= zip(("low", "high"), np.quantile(samples["curve"], [0.025, 0.975], axis=0), strict=True)
-        found["samples"] = count
-    for key in AMOUNTS:
-        if not np.isfinite(found[key]["estimate"]):
-            found[key]["reason"] = _why_not_finite(key, best, line)
-    return found
+        band = np.quantile(samples["curve"], [0.025, 0.975], axis=0).tolist()
+
+    def amount(key: str) -> Amount:
+        if not np.isfinite(estimate := best[key][0]):
+            return Amount(estimate, reason=_why_not_finite(key, best, line))
+        ends = interval(samples.get(key))
+        return Amount(estimate, low=ends["low"], high=ends["high"])
+
+    median, mean, truncated, signed = map(amount, AMOUNTS)
+    curve = AcceptanceCurve(shown.tolist(), best["curve"][0].tolist(), *band)
+    return ValuationSummary(median, mean, truncated, signed, curve, count)
 
 
 def _why_not_finite(key: str, best: dict[str, Array], line: Line) -> str:
@@ -82,34 +103,32 @@ def _why_not_finite(key: str, best: dict[str, Array], line: Line) -> str:
     return "some would pay any amount, since their chance of a yes does not fall to zero as the bid rises"
 
 
-def _mean_of_people(fitted: Fitted, roots: list[Node], line: Line, weights: Array) -> dict[str, Any]:
-    program, result = fitted.problem.program, fitted.result
-    curves = Curves(program, drawn(program, roots, ROUGH), line, slice(None))
-    tasks, shares = distinct_tasks(program, curves.points.nodes, weights)
-    if len(tasks) > (most := max(500, 4 * BUDGET // curves.size)):
-        rows, shares = thinned(curves.own_shares(result.values, tasks), shares, most)
-        tasks = tasks[rows]
-    own = curves.own_means(result.values, tasks)
-    if not np.isfinite(mean := own @ shares):
-        return {"estimate": mean, "reason": f"it is infinite for {shares[~np.isfinite(own)].sum():.0%} of people"}
-    rows, shares = thinned(own, shares, ERROR_ROWS)
-    used = {at for root in roots for at in program.registry.used(root, program.data.panel)}
-    errors = delta_errors(lambda theta: curves.own_means(theta, tasks[rows])[None] @ shares, result, [*used])
+def _mean_of_people(fitted: Fitted, quantities: list[Node], line: Line, weights: Array) -> Amount:
+    program, result = fitted.population.program, fitted.result
+    curves = _curves(fitted.population.cases(quantities, weights=weights, distinct=True), quantities, line)
+    if len(curves.cases) > (most := max(FEWEST_ROWS, 4 * BUDGET // curves.size)):
+        curves = replace(curves, cases=curves.cases.thinned(curves.own_shares(result.values), most))
+    own, shares = curves.own_means(result.values), curves.cases.weights
+    if not np.isfinite(mean := float(own @ shares)):
+        return Amount(mean, reason=f"it is infinite for {shares[~np.isfinite(own)].sum():.0%} of people")
+    few = replace(curves, cases=curves.cases.thinned(own, ERROR_ROWS))
+    used = {at for quantity in quantities for at in program.registry.used(quantity, program.data.panel)}
+    (se,) = delta_errors(lambda theta: few.own_means(theta)[None] @ few.cases.weights, result, [*used])
     with np.errstate(all="ignore"):  # symmetric in the log, since the mean is positive and its distribution skewed
-        low, high = mean * np.exp(np.array([-Z_95, Z_95]) * errors[0] / mean)
-    return {"estimate": mean, "se": errors[0], "low": low, "high": high}
+        low, high = mean * np.exp(np.array(result.interval(0, se / mean)))
+    return Amount(mean, se, low, high)
 
 
-def _turnbull(fitted: Fitted, survey: Survey) -> dict[str, Any]:
-    likelihood, owners = fitted.problem.likelihood, fitted.problem.sample.panel.owners
-    importance = likelihood.weights * likelihood.frequencies
-    counted = ~np.isnan(survey.low) & (importance[owners] > 0)
-    found, se = turnbull(survey.low[counted], survey.high[counted], importance[owners[counted]]), np.nan
+def _turnbull(fitted: Fitted, survey: Survey) -> TurnbullBound:
+    likelihood, owners = fitted.problem.likelihood, fitted.population.panel.owners
+    importance = fitted.population.importance(TASK)
+    counted = ~np.isnan(survey.low) & (importance > 0)
+    found, se = turnbull(survey.low[counted], survey.high[counted], importance[counted]), np.nan
     if found.influence is not None:
-        effects = likelihood.weights * np.bincount(owners[counted], found.influence, likelihood.n_persons)
+        effects = np.bincount(owners[counted], likelihood.task_weights[counted] * found.influence, likelihood.n_persons)
         if likelihood.clusters is None:
             se = float(np.sqrt(likelihood.frequencies @ effects**2))
         else:
             se = float(np.linalg.norm(np.bincount(likelihood.clusters, likelihood.frequencies * effects)))
-    ends = {"low": found.bound - Z_95 * se, "high": found.bound + Z_95 * se}
-    return {"estimate": found.bound, "se": se, **ends, "bid": found.bids, "share": found.shares}
+    low, high = fitted.result.interval(found.bound, se)
+    return TurnbullBound(found.bound, se, low, high, found.bids.tolist(), found.shares.tolist())

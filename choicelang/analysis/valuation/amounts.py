@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from choicelang.compiler.graph.node import Array
+from choicelang.analysis.evaluator.vocabulary import Array
 
 # From amounts, as [amount] or [curve, amount], to the share who would pay, as [curve, amount].
 Shares = Callable[[Array], Array]

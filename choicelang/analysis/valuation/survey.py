@@ -5,14 +5,29 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from choicelang.compiler.graph.algebra import both, exp, less, log, missing, negation, where
-from choicelang.compiler.graph.interpreter import evaluate
-from choicelang.compiler.graph.node import PERSON, TASK, ZERO, Array, Node, add, array, leaf, make, nodes, substitute
-from choicelang.compiler.lowering.answers import Answer
-from choicelang.compiler.lowering.dataset import at_level
-from choicelang.compiler.lowering.expressions import Context
-from choicelang.compiler.lowering.program import Program
-from choicelang.compiler.models.families import Response
+from choicelang.analysis.evaluator.vocabulary import (
+    PERSON,
+    TASK,
+    ZERO,
+    Answer,
+    Array,
+    Context,
+    Node,
+    Program,
+    Response,
+    add,
+    array,
+    at_level,
+    evaluate,
+    exp,
+    leaf,
+    less,
+    log,
+    make,
+    nodes,
+    substitute,
+    where,
+)
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, error
 
@@ -33,23 +48,21 @@ def find_survey(program: Program) -> Survey | None:
     """The first yes/no outcome that depends on the price, or else the amount that the price is, or bounds."""
     price, outcomes = program.model.roles["price"], [answer for answer in program.answers if answer.level is TASK]
     for answer in outcomes:
-        if answer.family.kind == "binary" and (found := _single_bounded(program, answer, price)):
+        if answer.family.levels == ("0", "1") and (found := _single_bounded(program, answer, price)):
             return found
     for answer in outcomes:
-        if answer.family.kind == "continuous" and (answer.name == price.text or _is_bound(program, answer, price)):
+        if answer.family.has_density and (answer.name == price.text or _is_bound(program, answer, price)):
             return _amount(program, answer)
     return None
 
 
 def _single_bounded(program: Program, answer: Answer, price: syntax.Name) -> Survey | None:
-    expressions, is_let = program.expressions, price.text in program.model.lets
-    if price.text in program.model.declared and not is_let:
+    is_let = price.text in program.model.lets
+    if (bid := _bid(program, price)) is None:
         return None
-    bid = at_level(program.data, expressions.known(price, "`price`"), TASK, price.span, "the bid")
-    answered = both(answer.asked, negation(missing(answer.observed())))
     context = Context(change=lambda name, node, _: BID if name == price.text and not is_let else node)
     try:
-        response = answer.response(context, answered)
+        response = answer.response(context, answer.answered)
     except ChoiceError as refusal:  # the same lines were accepted with the bid as data
         message = f"`{price.text}` is used as a label, so the model says nothing of the amounts between the bids"
         fix = f"use `spline({price.text})` for a curve of any shape"
@@ -59,29 +72,38 @@ def _single_bounded(program: Program, answer: Answer, price: syntax.Name) -> Sur
     if BID not in nodes(accepts):
         return None
     ends = where(answer.observed(), bid, -math.inf), where(answer.observed(), math.inf, bid)
-    low, high = (evaluate(where(answered, end, math.nan), program.data.panel, (TASK,)) for end in ends)
+    low, high = (evaluate(where(answer.answered, end, math.nan), program.data.panel, (TASK,)) for end in ends)
     return Survey(answer, accepts, low, high)
 
 
 def _is_bound(program: Program, answer: Answer, price: syntax.Name) -> bool:
     """Whether the price is one of the bids that the interval is made from."""
-    if not answer.statement.low or (price.text in program.model.declared and price.text not in program.model.lets):
-        return False
-    bid = at_level(program.data, program.expressions.known(price, "`price`"), TASK, price.span, "the bid")
-    return bid in nodes(*answer.ends())
+    bid = _bid(program, price) if answer.statement.low else None
+    return bid is not None and bid in nodes(*answer.ends())
+
+
+def _bid(program: Program, price: syntax.Name) -> Node | None:
+    """The price as one amount for each task. None if it is estimated, or belongs to the alternatives of a choice."""
+    if price.text in program.model.declared and price.text not in program.model.lets:
+        return None
+    try:
+        return at_level(program.data, program.expressions.known(price, "`price`"), TASK, price.span, "the bid")
+    except ChoiceError as refusal:
+        if program.blocks and refusal.diagnostics[0].code in ("no-alternative", "varies-within"):
+            return None
+        raise
 
 
 def _amount(program: Program, answer: Answer) -> Survey:
     ends = answer.ends()
-    answered = both(answer.asked, negation(missing(ends[0])))
-    response = answer.response(mask=answered)
+    response = answer.response(mask=answer.answered)
     assert isinstance(response, Response)
     accepts = exp(
         response.error.log_above(((log(BID) if response.logged else BID) - response.location) / response.spread)
     )
     if response.logged:
         accepts = where(less(0, BID), accepts, 1)
-    low, high = (evaluate(where(answered, end, math.nan), program.data.panel, (TASK,)) for end in ends)
+    low, high = (evaluate(where(answer.answered, end, math.nan), program.data.panel, (TASK,)) for end in ends)
     return Survey(answer, accepts, low, high)
 
 

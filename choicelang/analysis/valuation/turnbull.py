@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from choicelang.compiler.graph.interpreter import Integers
-from choicelang.compiler.graph.node import Array
+from choicelang.analysis.evaluator.vocabulary import Array, Integers
 
 MOST_ROUNDS = 50_000
 MOST_STEPS = 2_000  # of the curve, for a standard error

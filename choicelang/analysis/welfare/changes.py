@@ -2,10 +2,7 @@
 
 from dataclasses import replace
 
-from choicelang.compiler.graph.algebra import take
-from choicelang.compiler.graph.node import Node, constant
-from choicelang.compiler.lowering.expressions import Context
-from choicelang.compiler.lowering.program import Program
+from choicelang.analysis.evaluator.vocabulary import Context, Node, Program, constant, take
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import did_you_mean, error, listed
 from choicelang.dsl.labels import label_text

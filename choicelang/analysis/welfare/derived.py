@@ -1,31 +1,28 @@
 """`derive`: functions of the parameters, with their standard errors and intervals."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 
+from choicelang.analysis.evaluator import Batch, Evaluator
+from choicelang.analysis.evaluator.tastes import normals_in
+from choicelang.analysis.evaluator.vocabulary import PERSON, TASK, Array, entry_name
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.population.cases import open_program
 from choicelang.analysis.uncertainty import delta_method, draws_in_fit, interval
-from choicelang.compiler.graph.interpreter import evaluate
-from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, array, nodes, substitute
-from choicelang.compiler.lowering.registry import entry_name
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error
-from choicelang.runtime.problem import Problem
-from choicelang.runtime.results.result import Z_95
+from choicelang.runtime.results.welfare import DerivedValue, Interval
+
+DRAWS = 10_000
 
 
 class Derived:
     """One that varies by class has an entry for each, `NAME[CLASS]`."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.program = program = open_program(problem.program.model, problem.sample)
+    def __init__(self, population: Evaluator) -> None:
+        self.population, program = population, population.program
         self.nodes, self.names = [], list[str]()
         for name, definition in program.model.derived.items():
             node = program.expressions.node(syntax.Name(definition.name.span, name))
-            if any(part.op == "input" and part is not program.registry.theta for part in nodes(node)):
+            if normals_in(program, node):
                 fix = "use the parameters of its distribution, such as `NAME.mean`; `price` gives WTP over people"
                 raise error("derive-varies", definition.value.span, f"`{name}` uses a random variable", fix)
             if PERSON in node.axes or TASK in node.axes:
@@ -33,30 +30,40 @@ class Derived:
                 raise error("derive-varies", definition.value.span, f"`{name}` varies with the data", fix)
             self.nodes.append(node)
             self.names += [entry_name(name, [label]) for label in program.model.classes] if node.axes else [name]
+        self._case = population.cases(self.nodes, distinct=True)
 
     def __call__(self, thetas: Array) -> Array:
-        registry, rows = self.program.registry, Axis("row", len(thetas))
-        known = {registry.theta: array(np.resize(thetas, (rows.size, registry.axis.size)), (rows, registry.axis))}
-        found = [evaluate(substitute(node, known), self.program.data.panel, (*node.axes, rows)) for node in self.nodes]
-        return np.vstack(found).T
+        """As [parameters, name]."""
+        found = Batch(self._case, self.nodes, len(thetas), interpreted=True)(thetas)
+        return np.hstack([x[:, 0, : None if node.axes else 1] for x, node in zip(found, self.nodes, strict=True)])
 
 
-def check(problem: Problem) -> None:
-    Derived(problem)
+def check(population: Evaluator) -> None:
+    Derived(population)
 
 
-def figures(fitted: Fitted) -> dict[str, Any]:
-    """`low` and `high` are from the delta method, and `krinsky_robb` has the other interval."""
-    derived, result = Derived(fitted.problem), fitted.result
+def figures(fitted: Fitted) -> dict[str, dict[str, DerivedValue]]:
+    derived, result = Derived(fitted.population), fitted.result
     estimates = derived(result.values[None])[0]
-    found = {name: {"estimate": estimate, "se": None} for name, estimate in zip(derived.names, estimates, strict=True)}
-    if (draws := draws_in_fit(result, 10_000)) is not None:
-        errors: dict[str, Sequence | Array] = {"error": delta_method(derived, result)}
-        for key, kind in (("se", "hessian"), ("se_robust", "robust")):
-            covariance = result.covariances[kind]
-            errors[key] = [None] * len(found) if covariance is None else delta_method(derived, result, covariance)
-        for at, (entry, sampled) in enumerate(zip(found.values(), derived(draws).T, strict=True)):
-            reach = Z_95 * errors["error"][at]
-            entry |= {key: values[at] for key, values in errors.items()}
-            entry |= {"low": estimates[at] - reach, "high": estimates[at] + reach, "krinsky_robb": interval(sampled)}
+    # Beside WTP they take its draws, so that a ratio which both report has one Krinsky-Robb interval.
+    draws = draws_in_fit(result) if "price" in fitted.model.roles else draws_in_fit(result, DRAWS)
+    if draws is None:
+        return {"derived": dict(zip(derived.names, map(DerivedValue, estimates), strict=True))}
+    errors, sampled = delta_method(derived, result), derived(draws)
+    hessian, robust = (
+        np.full(len(estimates), np.nan) if covariance is None else delta_method(derived, result, covariance)
+        for covariance in (result.covariances["hessian"], result.covariances["robust"])
+    )
+    found = {}
+    for at, name in enumerate(derived.names):
+        reach = result.critical * errors[at]
+        found[name] = DerivedValue(
+            estimate=estimates[at],
+            se=hessian[at],
+            se_robust=robust[at],
+            error=errors[at],
+            low=estimates[at] - reach,
+            high=estimates[at] + reach,
+            krinsky_robb=Interval(**interval(sampled[:, at], result, draws)),
+        )
     return {"derived": found}

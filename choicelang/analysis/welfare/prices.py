@@ -5,17 +5,34 @@ from functools import cached_property
 
 import numpy as np
 
-from choicelang.analysis.population.cases import PAYMENT
-from choicelang.compiler.graph.algebra import both, less, take, total, where
-from choicelang.compiler.graph.interpreter import evaluate
-from choicelang.compiler.graph.node import ONE, TASK, ZERO, Array, Node, array, nodes, substitute
-from choicelang.compiler.lowering.choices import Block
-from choicelang.compiler.lowering.expressions import MARK, Change, Context
-from choicelang.compiler.lowering.program import Program
-from choicelang.compiler.passes.tangent import tangent
+from choicelang.analysis.evaluator import PAYMENT
+from choicelang.analysis.evaluator.trials import enters, trial
+from choicelang.analysis.evaluator.vocabulary import (
+    MARK,
+    ONE,
+    TASK,
+    ZERO,
+    Block,
+    Change,
+    Context,
+    Node,
+    Program,
+    array,
+    both,
+    evaluate,
+    less,
+    nodes,
+    substitute,
+    take,
+    tangent,
+    total,
+    where,
+)
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import did_you_mean, error
 from choicelang.dsl.model import ALT
+
+SAME_SLOPE = 1e-9  # the relative gap within which two slopes are one
 
 
 def priced_context(program: Program, change: Change | None = None) -> Context:
@@ -74,7 +91,7 @@ class Money:
 
     @cached_property
     def priced(self) -> Node:
-        return enters(self.program, self.slope)
+        return enters(self.program, self.slope, self.block.alternatives.axis)
 
     @cached_property
     def anywhere(self) -> Node:
@@ -105,44 +122,10 @@ class Money:
         """Whether a payment moves all utilities of a task alike."""
         counted = both(self.block.asked, self.block.situation().available)
         gap = where(counted, (self.own_slope - self.task_slope) / self.task_slope, 0)
-        return not any((np.abs(values) > 1e-9).any() for values in _trials(self.program, gap, keep_zeros=True))
+        trials = (trial(self.program, gap, self.block.alternatives.axis, sign=sign) for sign in (1, -1))
+        return not any((np.abs(values) > SAME_SLOPE).any() for values in trials)
 
     def after_payment(self) -> Node:
         """The utilities when the PAYMENT is added to every price."""
         paid = substitute(self.utility, {mark: mark + PAYMENT for mark in self.marks})
         return where(self.priced, paid, self.utility + self.task_slope * PAYMENT)
-
-
-def enters(program: Program, node: Node) -> Node:
-    """A known mask of the tasks and alternatives in which a node is not zero whatever the estimates."""
-    axes = _axes(program, node)
-    for keep_zeros in (True, False):  # a term whose only coefficient is fixed at zero still has a value: zero
-        found = np.logical_or.reduce([np.abs(values) > 0 for values in _trials(program, node, keep_zeros)])
-        if program.classes in axes:
-            found = found.any(axis=axes.index(program.classes))
-        if found.any():
-            break
-    return ONE if found.all() else array(found, [axis for axis in axes if axis is not program.classes])
-
-
-def _axes(program: Program, node: Node) -> tuple:
-    return _at_trial(program, node, 1, False).axes
-
-
-def _trials(program: Program, node: Node, keep_zeros: bool) -> list[Array]:
-    return [evaluate(_at_trial(program, node, sign, keep_zeros), program.data.panel) for sign in (1, -1)]
-
-
-def _at_trial(program: Program, node: Node, sign: int, keep_zeros: bool) -> Node:
-    """The node at parameters and tastes that are small, unrelated and of one sign."""
-
-    def unrelated(count: int) -> Array:
-        return 0.03 + 0.03 * (np.sqrt(np.arange(count) + np.pi) % 1)
-
-    items = program.parameters.items
-    zero = [keep_zeros and item.fixed and item.value == 0 for item in items]
-    known = program.registry.with_values(np.where(zero, 0, sign * unrelated(len(items))))
-    for level in (program.variables.person, program.variables.task):
-        if level.dimensions.size:
-            known[level.z] = array(unrelated(level.dimensions.size), (level.dimensions,))
-    return substitute(node, known)

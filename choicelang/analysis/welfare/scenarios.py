@@ -2,30 +2,40 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import Any
 
+from choicelang.analysis.evaluator import Evaluator
+from choicelang.analysis.evaluator.vocabulary import (
+    PLAIN,
+    ZERO,
+    Array,
+    Block,
+    Context,
+    Node,
+    Program,
+    absolute,
+    both,
+    difference,
+    equal,
+    first_where,
+    less,
+    total,
+    where,
+)
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.population.cases import open_program
 from choicelang.analysis.prediction.forecasts import forecasts
 from choicelang.analysis.prediction.probabilities import Prediction
 from choicelang.analysis.uncertainty import draws_in_fit
 from choicelang.analysis.welfare.changes import Changes
+from choicelang.analysis.welfare.money_values import MoneyMeasure, UtilityGain
 from choicelang.analysis.welfare.prices import Money, priced_blocks, priced_context, unscaled_utility
 from choicelang.analysis.welfare.share_changes import share_changes
-from choicelang.analysis.welfare.worth import Piece, Worth
-from choicelang.analysis.welfare.wtp import alternative_piece
-from choicelang.compiler.graph.algebra import absolute, both, equal, less, total, where
-from choicelang.compiler.graph.node import ZERO, Node
-from choicelang.compiler.lowering.choices import Block
-from choicelang.compiler.lowering.dataset import first_where
-from choicelang.compiler.lowering.expressions import PLAIN, Context
-from choicelang.compiler.lowering.program import Program
-from choicelang.compiler.passes.tangent import difference
+from choicelang.analysis.welfare.wtp import alternative_gain
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, did_you_mean, error
 from choicelang.runtime.data.sample import Sample
-from choicelang.runtime.problem import Problem
+from choicelang.runtime.results.welfare import MoneyValue, Scenario, State
 
+DRAWS = 1000  # of the parameters
 ROUNDING = 1e-13  # a log-sum that moves by less than this has not moved
 SOLVED = "Utility is not linear in price with one slope, so this is the payment that restores the log-sum: "
 SOLVED += "the representative-consumer approximation."
@@ -33,41 +43,44 @@ SOLVED += "the representative-consumer approximation."
 
 @dataclass
 class Policy:
-    """A scenario or a state as graphs. Without `pieces` it has no surplus, and `reason` may say why."""
+    """A scenario or a state as graphs. Without `gains` it has no surplus, and `reason` may say why."""
 
     context: Context
-    pieces: list[Piece] = field(default_factory=list)
+    gains: list[UtilityGain] = field(default_factory=list)
     reason: str = ""
     notes: list[str] = field(default_factory=list)
 
 
-def check(problem: Problem) -> None:
-    _policies(open_program(problem.program.model, problem.sample), problem.sample)
+def check(population: Evaluator) -> None:
+    _policies(population.program, population.sample)
 
 
-def figures(fitted: Fitted) -> dict[str, Any]:
-    program, draws = open_program(fitted.model, fitted.problem.sample), draws_in_fit(fitted.result, 1000)
-    found: dict[str, Any] = {}
+def figures(fitted: Fitted) -> dict[str, dict[str, Scenario] | dict[str, State]]:
+    population, draws = fitted.population, draws_in_fit(fitted.result, DRAWS)
+    scenarios: dict[str, Scenario] = {}
+    states: dict[str, State] = {}
     prediction = cache(partial(Prediction, fitted))
-    for name, policy in _policies(program, fitted.problem.sample).items():
-        statement = fitted.model.scenarios[name]
+    for name, policy in _policies(population.program, population.sample).items():
+        statement, surplus = fitted.model.scenarios[name], _surplus(fitted, policy, draws)
         if statement.keyword == "scenario":
-            entry = found.setdefault("scenarios", {})[name] = share_changes(prediction(), statement, draws)
+            scenarios[name] = replace(share_changes(prediction(), statement, draws), surplus=surplus)
         else:
-            entry = found.setdefault("states", {})[name] = {"against": statement.baseline and statement.baseline.text}
-        if policy.pieces and not policy.reason:
-            summary = Worth(fitted, program, policy.pieces, policy.context).summary(draws)
-            entry["surplus"] = summary | ({"notes": policy.notes} if policy.notes else {})
-        elif policy.reason:
-            entry["surplus"] = {"estimate": None, "reason": policy.reason}
-    return found
+            states[name] = State(statement.baseline.text if statement.baseline else None, surplus)
+    return ({"scenarios": scenarios} if scenarios else {}) | ({"states": states} if states else {})
 
 
-def surpluses(fitted: Fitted) -> dict[str, Worth]:
+def surpluses(fitted: Fitted) -> dict[str, MoneyMeasure]:
     """Of the scenarios and states that have one."""
-    program = open_program(fitted.model, fitted.problem.sample)
-    policies = _policies(program, fitted.problem.sample).items()
-    return {name: Worth(fitted, program, p.pieces, p.context) for name, p in policies if p.pieces and not p.reason}
+    policies = _policies(fitted.population.program, fitted.population.sample).items()
+    return {name: MoneyMeasure(fitted, p.gains, p.context) for name, p in policies if p.gains and not p.reason}
+
+
+def _surplus(fitted: Fitted, policy: Policy, draws: Array | None) -> MoneyValue | None:
+    if policy.reason:
+        return MoneyValue(None, reason=policy.reason)
+    if not policy.gains:
+        return None
+    return replace(MoneyMeasure(fitted, policy.gains, policy.context).summary(draws), notes=policy.notes or None)
 
 
 def _policies(program: Program, sample: Sample) -> dict[str, Policy]:
@@ -115,17 +128,17 @@ def _valued_blocks(program: Program, policy: Policy) -> list[Block]:
 def _add_log_sums(program: Program, block: Block, policy: Policy) -> None:
     before, after = block.situation(priced_context(program)), block.situation(policy.context)
     old, new = block.inclusive_value(before), block.inclusive_value(after)
-    money, left = Money(program, block, after.utility), None
+    money, remainder = Money(program, block, after.utility), None
     if not (money.linear and money.common):
-        left = block.inclusive_value(replace(after, utility=money.after_payment())) - old
+        remainder = block.inclusive_value(replace(after, utility=money.after_payment())) - old
     mask = both(block.asked, money.anywhere)
     if first_where(program.data, mask) is None:
         policy.reason = "the price enters no task of this scenario"
         return
     gain = where(less(absolute(new - old), ROUNDING), 0, new - old)
-    policy.pieces.append(Piece(gain, money.task_slope, mask, left=left))
+    policy.gains.append(UtilityGain(gain, money.task_slope, mask, remainder=remainder))
     unpriced = first_where(program.data, less(mask, block.asked)) is not None
-    notes = [block.rule.caveat, SOLVED * bool(left), "Tasks in which nothing has a price are left out." * unpriced]
+    notes = [block.rule.caveat, SOLVED * bool(remainder), "Tasks in which nothing has a price are left out." * unpriced]
     policy.notes += [note for note in notes if note and note not in policy.notes]
 
 
@@ -147,14 +160,14 @@ def _state(program: Program, statement: syntax.Scenario, changes: dict[str, Chan
     for block in _valued_blocks(program, policy):
         before, after = (unscaled_utility(block, priced_context(program, change)) for change in (old, new))
         money = Money(program, block, after)
-        piece = alternative_piece(money, difference(after, before))
-        piece = piece if money.linear else replace(piece, left=money.after_payment() - before)
+        gain = alternative_gain(money, difference(after, before))
+        gain = gain if money.linear else replace(gain, remainder=money.after_payment() - before)
         offered = both(block.asked, block.situation().available)
-        if first_where(program.data, piece.mask) is None:  # the two states are alike, and that is worth nothing
-            piece = replace(piece, gain=ZERO, mask=both(offered, money.priced))
+        if first_where(program.data, gain.mask) is None:  # the two states are alike, and that is worth nothing
+            gain = replace(gain, utility=ZERO, mask=both(offered, money.priced))
         for node in (before, after):
-            program.expressions.require(node, statement.span, piece.mask)
-        policy.pieces.append(piece)
-    for used in filter(None, (changes[name], old)) if policy.pieces else ():
+            program.expressions.require(node, statement.span, gain.mask)
+        policy.gains.append(gain)
+    for used in filter(None, (changes[name], old)) if policy.gains else ():
         used.require_used("any utility with a price")
     return policy

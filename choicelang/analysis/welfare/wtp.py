@@ -1,52 +1,81 @@
 """Willingness to pay for each attribute: minus its slope in utility over that of the price."""
 
-from collections import defaultdict
-from collections.abc import Collection
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from choicelang.analysis.evaluator import Evaluator
+from choicelang.analysis.evaluator.summaries import quantiles
+from choicelang.analysis.evaluator.trials import enters
+from choicelang.analysis.evaluator.vocabulary import (
+    TASK,
+    ZERO,
+    Array,
+    Node,
+    array,
+    both,
+    difference,
+    nodes,
+    total,
+    where,
+)
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.population import expectation
-from choicelang.analysis.population.cases import open_program
-from choicelang.analysis.population.clouds import quantiles
-from choicelang.analysis.prediction.attributes import Attribute, attributes_in
+from choicelang.analysis.prediction.attributes import Attribute, attributes_in, with_setting
+from choicelang.analysis.prediction.steps import MOST_LEVELS, Coding, Step
 from choicelang.analysis.uncertainty import draws_in_fit
-from choicelang.analysis.welfare.prices import Money, enters, priced_blocks
-from choicelang.analysis.welfare.worth import Piece, Worth
-from choicelang.compiler.graph.algebra import both, total, where
-from choicelang.compiler.graph.interpreter import evaluate
-from choicelang.compiler.graph.node import PERSON, TASK, ZERO, Array, Node, array
-from choicelang.compiler.lowering.program import Program
-from choicelang.compiler.passes.tangent import difference
-from choicelang.dsl.diagnostics import error
-from choicelang.runtime.data.sample import Sample
-from choicelang.runtime.problem import Problem
+from choicelang.analysis.welfare.money_values import MoneyMeasure, UtilityGain
+from choicelang.analysis.welfare.prices import Money, priced_blocks, priced_context
+from choicelang.analysis.welfare.traits import kind_of
+from choicelang.dsl.diagnostics import error, listed
+from choicelang.runtime.results.welfare import MoneyValue
 
-NO_STEPS = "it has no slope, and too few or too many levels for a category; value a given change with a `state`"
-
-Remarks = dict[str, dict[str, str]]
+NO_STEPS = f"it has no slope, and no step between 2 to {MOST_LEVELS} levels that changes utility"
+NOT_OFFERED = "it changes no utility of an available alternative in a task with a price"
+IN_PRICE = "it is read only as part of the price"
+OUTSIDE = "it enters no alternative's own utility in a block with a price"
 
 
-def check(problem: Problem) -> None:
-    priced_blocks(open_program(problem.program.model, problem.sample))
+@dataclass
+class Entry:
+    """What one row of the WTP table values: a gain in each block that has the column."""
+
+    column: str
+    base: str | None = None
+    gains: list[UtilityGain] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
-def figures(fitted: Fitted) -> dict[str, Any]:
-    draws, remarks = draws_in_fit(fitted.result), Remarks()
-    found = {name: worth.summary(draws) for name, worth in worths(fitted, remarks).items()}
-    for name, remark in remarks.items():
-        if "base" in remark and name in found:
-            found[name] |= remark
-        elif "reason" in remark:
-            found.setdefault(name, {"estimate": None} | remark)
-    return {"wtp": found}
+@dataclass
+class Columns:
+    """Each column that a choice reads: its entries by `COLUMN` or `COLUMN[LEVEL]`, or why it has none."""
+
+    entries: dict[str, Entry] = field(default_factory=dict)
+    refused: dict[str, str] = field(default_factory=dict)  # attributes, under a rule that gives nothing a value
+    omitted: dict[str, str] = field(default_factory=dict)
+
+
+def check(population: Evaluator) -> None:
+    priced_blocks(population.program)
+
+
+def figures(fitted: Fitted) -> dict[str, dict[str, MoneyValue] | dict[str, str]]:
+    draws, columns = draws_in_fit(fitted.result), _columns(fitted.population)
+    found, valued = {}, set(columns.refused)
+    for name, measure in _measures(fitted, columns).items():
+        entry = columns.entries[name]
+        found[name] = replace(measure.summary(draws), base=entry.base, notes=entry.notes or None)
+        valued.add(entry.column)
+    found |= {name: MoneyValue(None, reason=reason) for name, reason in columns.refused.items() if name not in found}
+    reasons = _other_columns(fitted.population) | columns.omitted
+    reasons |= {entry.column: NOT_OFFERED for entry in columns.entries.values()}
+    omitted = {name: reason for name, reason in reasons.items() if name not in valued}
+    return {"wtp": found, "wtp_omitted": omitted} if omitted else {"wtp": found}
 
 
 def wtp_distribution(fitted: Fitted, count: int = 2000) -> dict[str, Array]:
     """An equally weighted sample of each attribute's WTP over people, at the estimates: evenly spaced quantiles."""
     shares = (np.arange(count) + 0.5) / count
-    return {name: quantiles(*worth.distribution, shares) for name, worth in worths(fitted).items()}
+    return {name: quantiles(*measure.distribution, shares) for name, measure in wtp_measures(fitted).items()}
 
 
 def person_wtp(fitted: Fitted) -> dict[str, Array]:
@@ -55,74 +84,96 @@ def person_wtp(fitted: Fitted) -> dict[str, Array]:
     Where the mean does not exist, it is the ratio of the means of the two slopes. It is NaN for a person who never
     met the attribute.
     """
-    problem, found = fitted.problem, {}
-    over = expectation.given_answers(problem, fitted.points, fitted.threads)
-    lacking = {name for name, worth in worths(fitted).items() if worth.reason}
-    for name, pieces in _pieces(problem.program, problem.sample, {}).items():
-        sums = np.zeros((2, problem.sample.panel.n_persons))
-        for piece in pieces:
-            assert piece.axis
-            ones = array(np.ones(problem.sample.panel.n_tasks), (TASK,))
-            pair = (piece.gain, -piece.slope) if name in lacking else (-piece.gain / piece.slope, ones)
-            by_task = over.of([total(piece.axis, where(piece.mask, x, 0) * ones) for x in pair])(fitted.result.values)
-            sums += np.add.reduceat(by_task, problem.sample.panel.starts[:-1], axis=1)
-        with np.errstate(invalid="ignore"):
-            found[name] = sums[0] / sums[1]
+    posterior, panel, found = fitted.posterior, fitted.posterior.panel, {}
+    without_mean = {name for name, measure in wtp_measures(fitted).items() if measure.reason}
+    ones = array(np.ones(panel.n_tasks), (TASK,))
+    for name, entry in _columns(posterior).entries.items():
+        sums = np.zeros((2, panel.n_persons))
+        for gain in entry.gains:
+            assert gain.axis
+            pair = (gain.utility, -gain.slope) if name in without_mean else (-gain.utility / gain.slope, ones)
+            by_task = posterior.means([total(gain.axis, where(gain.mask, x, 0) * ones) for x in pair])
+            sums += np.add.reduceat(by_task(fitted.result.values), panel.starts[:-1], axis=1)
+        if sums[1].any():
+            with np.errstate(invalid="ignore"):
+                found[name] = sums[0] / sums[1]
     return found
 
 
-def worths(fitted: Fitted, remarks: Remarks | None = None) -> dict[str, Worth]:
-    """By column, or `COLUMN[LEVEL]` for a category, whose base goes into `remarks`, as does a reason for none."""
+def wtp_measures(fitted: Fitted) -> dict[str, MoneyMeasure]:
+    """By column, or `COLUMN[LEVEL]` for a category."""
     if "price" not in fitted.model.roles or not fitted.model.choices:
         fix = "add `price COLUMN`, naming the money column in the utilities"
         raise error("no-price", None, "willingness to pay needs a `choice` block and a `price`", fix)
-    sample = fitted.problem.sample
-    program = open_program(fitted.model, sample)
-    pieces = _pieces(program, sample, {} if remarks is None else remarks)
-    found = {name: Worth(fitted, program, parts) for name, parts in pieces.items()}
-    return {name: worth for name, worth in found.items() if len(worth.cases)}
+    return _measures(fitted, _columns(fitted.population))
 
 
-def alternative_piece(money: Money, gain: Node, left: Node | None = None) -> Piece:
+def alternative_gain(money: Money, gain: Node) -> UtilityGain:
     """A gain in single alternatives. It counts in those that it enters and that are on offer."""
-    block = money.block
+    block, slots = money.block, money.block.alternatives.axis
     offered = both(both(block.asked, money.anywhere), block.situation().available)
-    return Piece(gain, money.own_slope, both(offered, enters(money.program, gain)), block.alternatives.axis, left)
+    return UtilityGain(gain, money.own_slope, both(offered, enters(money.program, gain, slots)), slots)
 
 
-def _pieces(program: Program, sample: Sample, remarks: Remarks) -> dict[str, list[Piece]]:
-    found = defaultdict(list)
-    for money in priced_blocks(program):
-        for attribute in attributes_in(program, sample, money.utility):
-            slope = attribute.slope(money.utility)
-            gains = _steps(attribute, money.utility) if slope is ZERO else {attribute.name: slope}
-            pieces = {name: alternative_piece(money, gain) for name, gain in gains.items()}
-            if _is_circumstance(attribute, money, pieces.values()):
-                continue
-            if money.refusal or not pieces:
-                remarks[attribute.name] = {"reason": money.refusal or NO_STEPS}
-                continue
-            for name, piece in pieces.items():
-                found[name].append(piece)
-                remarks[name] = {"base": attribute.levels[0]} if slope is ZERO else {}
+def _measures(fitted: Fitted, columns: Columns) -> dict[str, MoneyMeasure]:
+    found = {name: MoneyMeasure(fitted, entry.gains) for name, entry in columns.entries.items()}
+    return {name: measure for name, measure in found.items() if len(measure.cases)}
+
+
+def _columns(evaluator: Evaluator) -> Columns:
+    found = Columns()
+    for money in priced_blocks(evaluator.program):
+        attributes = attributes_in(evaluator, money.utility)
+        coding = Coding(evaluator, money.utility, money.block, attributes)
+        gains = {attribute: _gains(attribute, coding) for attribute in attributes}
+        found.omitted |= {attribute.name: NO_STEPS for attribute in attributes if not gains[attribute]}
+        sums = {attribute: sum((gain for _, gain in own), ZERO) for attribute, own in gains.items() if own}
+        for attribute in sums:
+            kind = kind_of(attribute, sums, coding, has_steps=gains[attribute][0][0] is not None)
+            if kind.reason:
+                found.omitted[attribute.name] = kind.reason
+            elif money.refusal:
+                found.refused[attribute.name] = money.refusal
+            else:
+                for step, gain in gains[attribute]:
+                    name, entry = _entry(attribute.name, step, kind.doubt)
+                    found.entries.setdefault(name, entry).gains.append(alternative_gain(money, gain))
     return found
 
 
-def _steps(attribute: Attribute, utility: Node) -> dict[str, Node]:
-    at = {level: attribute.at(utility, level) for level in attribute.levels}
-    return {f"{attribute.name}[{level}]": difference(at[level], at[attribute.levels[0]]) for level in list(at)[1:]}
+def _gains(attribute: Attribute, coding: Coding) -> list[tuple[Step | None, Node]]:
+    """What a unit of an amount adds to utility, or each step of any other column."""
+    utility = coding.index
+    slope = attribute.slope(utility)
+    steps = coding.steps(attribute, is_amount=slope is not ZERO)
+    if steps is None:
+        return [(None, slope)]
+    if steps and steps[0].level is None and _is_linear(attribute, utility, slope):
+        return [(steps[0], slope)]  # the same as the step from 0 to 1, and cheaper
+    return [(s, difference(with_setting(utility, s.after), with_setting(utility, s.before))) for s in steps]
 
 
-def _is_circumstance(attribute: Attribute, money: Money, pieces: Collection[Piece]) -> bool:
-    """Whether a column describes the person or the task, as income does, and not an alternative."""
-    sample, axes = attribute.sample, {axis for node in attribute.leaves for axis in node.axes}
-    if sample.slots:
-        return sample.slots not in axes
-    masks = [evaluate(piece.mask, sample.panel, (TASK, piece.axis)).any(axis=0) for piece in pieces if piece.axis]
-    if PERSON not in axes or not masks:
-        return PERSON in axes or any(mask.all() for mask in masks)
-    entered = [money.block.alternatives.labels[at] for at in np.flatnonzero(np.any(masks, axis=0))]
-    if len(entered) != 1:
-        return len(entered) > 1
-    # Only repeated tasks show that a column stays with the person, and a status quo's `rent_now` does so too.
-    return sample.panel.n_tasks > sample.panel.n_persons and entered[0].casefold() not in attribute.name.casefold()
+def _is_linear(attribute: Attribute, utility: Node, slope: Node) -> bool:
+    comparisons = [node for node in nodes(utility) if node.op in ("less", "at_most", "equal", "recode")]
+    return attribute.leaves.keys().isdisjoint(nodes(slope, *comparisons))
+
+
+def _entry(column: str, step: Step | None, doubt: str) -> tuple[str, Entry]:
+    notes = [doubt] if doubt else []
+    if not step or step.level is None:
+        return column, Entry(column, notes=notes)
+    if step.together:
+        group = listed(sorted([column, *step.together]))
+        notes.append(f"The columns {group} are read as effects codes of one attribute, whose base is -1 in them all.")
+    return f"{column}[{step.level}]", Entry(column, step.base, notes=notes)
+
+
+def _other_columns(evaluator: Evaluator) -> dict[str, str]:
+    """Every column behind the choices' probabilities but the price itself, with the reason that may apply to it."""
+    program = evaluator.program
+    context = priced_context(program)
+    read = [program.log_membership(context), *(one.probabilities(one.situation(context)) for one in program.blocks)]
+    outside_price = {attribute.name for attribute in attributes_in(evaluator, *read)}
+    prices = {evaluator.sample.table.find(name) for name in context.marked}
+    names = [attribute.name for attribute in attributes_in(evaluator, *read, in_price=True)]
+    return {name: OUTSIDE if name in outside_price else IN_PRICE for name in names if name not in prices}

@@ -5,9 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.population.expectation import given_answers
-from choicelang.analysis.population.points import ROUGH, drawn
-from choicelang.compiler.graph.algebra import exp, total
+from choicelang.compiler.graph.algebra import total
 from choicelang.compiler.graph.interpreter import Integers
 from choicelang.compiler.graph.node import PERSON, TASK, Array, Node, array
 from choicelang.compiler.lowering.dataset import at_level
@@ -87,7 +85,7 @@ def _estimated(fitted: Fitted, candidate: Candidate) -> dict[str, Array]:
         found |= _by_price(fitted, priced)
     if own := {name: formula for name, formula in formulas.items() if name not in found}:
         nodes = [_per_person(problem.program, formula) for formula in own.values()]
-        found |= zip(own, given_answers(problem, fitted.points, 1).of(nodes)(fitted.result.values), strict=True)
+        found |= zip(own, fitted.posterior.means(nodes)(fitted.result.values), strict=True)
     return {name: found[name] for name in formulas}
 
 
@@ -105,19 +103,15 @@ def _by_price(fitted: Fitted, figures: dict[str, syntax.Name]) -> dict[str, Arra
 
 def _of_curves(fitted: Fitted, figure: syntax.Name) -> Array:
     """The area under each person's own curve of acceptance."""
-    from choicelang.analysis.valuation.amounts import Line
-    from choicelang.analysis.valuation.curves import Curves
+    from choicelang.analysis.valuation import task_means
     from choicelang.analysis.valuation.survey import find_survey
 
-    program, panel = fitted.problem.program, fitted.problem.sample.panel
+    program, panel = fitted.population.program, fitted.problem.sample.panel
     if "price" not in program.model.roles or not (survey := find_survey(program)):
         raise error(
             "bad-study", figure.span, f"{program.model.source.name} is no valuation", "name its bid with `price`"
         )
-    ends = np.r_[survey.low, survey.high]
-    points = drawn(program, [survey.accepts, exp(program.log_membership())], ROUGH)
-    curves = Curves(program, points, Line.around(ends[np.isfinite(ends)]), slice(None))
-    means = curves.own_means(fitted.result.values, np.arange(panel.n_tasks), figure.text.removeprefix("valuation."))
+    means = task_means(fitted, survey, figure.text.removeprefix("valuation."))
     return np.bincount(panel.owners, means) / panel.lengths
 
 

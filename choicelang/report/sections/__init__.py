@@ -15,6 +15,7 @@ SECTIONS: dict[str, str] = {
     "tastes": "tastes",
     "derived": "welfare",
     "wtp": "welfare",
+    "wtp_omitted": "welfare",
     "scenarios": "welfare",
     "states": "welfare",
     "valuation": "valuation",

@@ -4,30 +4,39 @@ from typing import Any
 
 import polars as pl
 
-from choicelang.report.table import Table, decimals
+from choicelang.report.table import Cell, Table, decimals, without_blank_columns
+from choicelang.runtime.results.welfare import Share
+
+_ERRORS = ("Std. error", "95% low", "95% high")
+_KINDS = (  # a figure's column, that of its error, its title and its note
+    ("elasticity", "elasticity_se", "Elasticities", "The percentage change in each share when the column rises by 1%."),
+    ("marginal_effect", "se", "Marginal effects", "The change in each share per unit, or for the step that is named."),
+)
 
 
-def shares_table(shares: dict[str, dict[str, float]]) -> Table:
-    kinds = ["predicted"] + ["observed"] * any("observed" in entry for entry in shares.values())
-    rows = [(key, *(decimals(entry.get(kind), 4) for kind in kinds)) for key, entry in shares.items()]
-    return Table("Shares", ("Alternative", *map(str.capitalize, kinds)), rows)
+def shares_table(shares: dict[str, Share]) -> Table:
+    rows = [
+        (key, *(decimals(number, 4) for number in (one.predicted, one.observed, one.se, one.low, one.high)))
+        for key, one in shares.items()
+    ]
+    return without_blank_columns(Table("Shares", ("Alternative", "Predicted", "Observed", *_ERRORS), rows))
 
 
 def elasticity_tables(frame: pl.DataFrame) -> list[Table]:
     """For each answer, a row for each column that changes and a column for each share that responds."""
-    kinds = {
-        "elasticity": ("Elasticities", "The percentage change in each share when the column rises by 1% throughout."),
-        "marginal_effect": ("Marginal effects", "The change in each share per unit, or from the base to a [level]."),
-    }
     found = []
     for (answer,), part in frame.group_by("answer", maintain_order=True):
         headers = ("Column", *part["alternative"].fill_null("mean").unique(maintain_order=True))
-        levers = part.partition_by("column", "of", "level", as_dict=True)
-        for kind, (title, note) in kinds.items():
-            rows = [(_lever(*key), *lever[kind]) for key, lever in levers.items() if lever[kind].count()]
+        changes = part.partition_by("column", "of", "level", "base", as_dict=True)
+        for kind, error, title, note in _KINDS:
+            rows: list[tuple[Cell, ...]] = []
+            for key, change in changes.items():
+                rows += [(_change(*key), *change[kind])] if change[kind].count() else []
+                rows += [("  std. error", *change[error])] if change[error].count() else []
             found += [Table(f"{title} of {answer}", headers, rows, [note])] * bool(rows)
     return found
 
 
-def _lever(column: Any, of: Any, level: Any) -> str:
-    return column + (f"[{level}]" if level else "") + (f" of {of}" if of else "")
+def _change(column: Any, of: Any, level: Any, base: Any) -> str:
+    step = f", {base} to {level or 1}" if base else ""
+    return column + (f" of {of}" if of else "") + step

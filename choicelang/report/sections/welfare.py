@@ -5,27 +5,30 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
 
-from choicelang.report.table import Cell, Table, decimals
+from choicelang.report.table import Cell, Table, decimals, without_blank_columns
 from choicelang.runtime.results.result import Result
-
-Entries = dict[str, dict[str, Any]]
+from choicelang.runtime.results.welfare import DerivedValue, Interval, MoneyValue, Scenario
 
 ENDS = ("95% low", "95% high")
 KRINSKY_ROBB = "Intervals are Krinsky-Robb: they show sampling error, not the spread over people."
+OMITTED = "A trait describes the person or the task. To value a change in any of these columns, write a `state`."
 
 
 def tables(result: Result) -> list[Table]:
     figures, found = result.figures, []
-    if derived := figures.get("derived"):
-        found.append(_derived(derived))
-    if wtp := figures.get("wtp"):
-        named = {name + (f" against {entry['base']}" if "base" in entry else ""): entry for name, entry in wtp.items()}
+    if figures.derived:
+        found.append(_derived(figures.derived))
+    if figures.wtp:
+        named = {name + f" against {one.base}" * bool(one.base): one for name, one in figures.wtp.items()}
         found += _money("Willingness to pay", "Attribute", merged(named))
-    scenarios = figures.get("scenarios", {})
-    found += [_shares(name, entry) for name, entry in scenarios.items() if entry["shares"]]
-    surpluses = {name: entry["surplus"] for name, entry in scenarios.items() if "surplus" in entry}
-    for name, entry in figures.get("states", {}).items():
-        surpluses[f"{name} against {entry['against'] or 'the data'}"] = entry["surplus"]
+    if figures.wtp_omitted:
+        found.append(Table("Columns without a willingness to pay", (), list(figures.wtp_omitted.items()), [OMITTED]))
+    scenarios = figures.scenarios or {}
+    found += [_shares(name, scenario) for name, scenario in scenarios.items() if scenario.shares]
+    surpluses = {name: scenario.surplus for name, scenario in scenarios.items() if scenario.surplus}
+    for name, state in (figures.states or {}).items():
+        if state.surplus:
+            surpluses[f"{name} against {state.against or 'the data'}"] = state.surplus
     return found + (_money("Compensating surplus", "Change", surpluses) if surpluses else [])
 
 
@@ -48,55 +51,54 @@ def _braced(names: list[list[str]]) -> str:
     return "".join([*names[0][:head], f"{{{middles}}}" * bool(middles), *names[0][len(names[0]) - tail :]])
 
 
-def _derived(entries: Entries) -> Table:
+def _derived(entries: dict[str, DerivedValue]) -> Table:
     headers = ("Name", "Estimate", "Std. error", *ENDS, "KR low", "KR high")
     rows = [
-        (name, entry["estimate"], entry.get("error"), *_ends(entry), *_ends(entry.get("krinsky_robb", {})))
-        for name, entry in entries.items()
+        (name, one.estimate, one.error, one.low, one.high, *_ends(one.krinsky_robb)) for name, one in entries.items()
     ]
     notes = ["The first interval is from the delta method, and the second from Krinsky-Robb draws."]
-    return _filled(Table("Derived", headers, rows, notes if any(row[2] is not None for row in rows) else []))
+    return without_blank_columns(
+        Table("Derived", headers, rows, notes if any(row[2] is not None for row in rows) else [])
+    )
 
 
-def _shares(name: str, entry: dict[str, Any]) -> Table:
+def _shares(name: str, scenario: Scenario) -> Table:
     headers = ("Alternative", "As it is", "Scenario", *ENDS, "Change", *ENDS)
     rows = []
-    for label, share in entry["shares"].items():
-        base, ends = entry["base_shares"][label], _ends(entry["share_intervals"].get(label, {}))
+    for label, share in scenario.shares.items():
+        base, ends = scenario.base_shares[label], _ends(scenario.share_intervals.get(label))
         change = None if share is None or base is None else share - base
-        numbers = (base, share, *ends, change, *_ends(entry["change_intervals"].get(label, {})))
+        numbers = (base, share, *ends, change, *_ends(scenario.change_intervals.get(label)))
         rows.append((label, *(decimals(number, 4) for number in numbers)))
-    return _filled(Table(f"Shares in scenario {name}", headers, rows))
+    return without_blank_columns(Table(f"Shares in scenario {name}", headers, rows))
 
 
-def _money(title: str, subject: str, entries: Entries) -> list[Table]:
+def _money(title: str, subject: str, entries: dict[str, MoneyValue]) -> list[Table]:
     rows = [row for name, entry in entries.items() for row in _centres(name, entry)]
-    reasons: dict[str, list[str]] = {}
-    for name, entry in entries.items():
-        for note in filter(None, (entry.get("reason"), *entry.get("notes", ()))):
-            reasons.setdefault(note.rstrip("."), []).append(name)
-    notes = [f"{', '.join(names)}: {reason[0].lower()}{reason[1:]}." for reason, names in reasons.items()]
+    notes = _notes({name: [*filter(None, [one.reason]), *(one.notes or ())] for name, one in entries.items()})
     notes += [KRINSKY_ROBB] * any(row[-1] is not None for row in rows)
-    found = [_filled(Table(title, (subject, "Mean", "Median", "Std. error", *ENDS), rows, notes))]
-    if spread := {name: entry for name, entry in entries.items() if "quantiles" in entry}:
-        headers = (subject, *(f"{share}%" for share in next(iter(spread.values()))["quantiles"]), "Share above 0")
-        rows = [(name, *e["quantiles"].values(), decimals(e["share_positive"], 3)) for name, e in spread.items()]
+    found = [without_blank_columns(Table(title, (subject, "Mean", "Median", "Std. error", *ENDS), rows, notes))]
+    if spreads := {name: entry.quantiles for name, entry in entries.items() if entry.quantiles}:
+        headers = (subject, *(f"{share}%" for share in next(iter(spreads.values()))), "Share above 0")
+        rows = [(name, *one.values(), decimals(entries[name].share_positive, 3)) for name, one in spreads.items()]
         found.append(Table(f"{title}: spread over people", headers, rows))
     return found
 
 
-def _centres(name: str, entry: dict[str, Any]) -> Iterator[tuple[Cell, ...]]:
-    yield name, entry["estimate"], entry.get("median"), entry.get("se"), *_ends(entry)
-    for label, part in entry.get("classes", {}).items():
+def _notes(remarks: dict[str, list[str]]) -> list[str]:
+    """Each remark once, after all the names that it applies to."""
+    names: dict[str, list[str]] = {}
+    for name, own in remarks.items():
+        for remark in own:
+            names.setdefault(remark.rstrip("."), []).append(name)
+    return [f"{', '.join(group)}: {remark[0].lower()}{remark[1:]}." for remark, group in names.items()]
+
+
+def _centres(name: str, entry: MoneyValue) -> Iterator[tuple[Cell, ...]]:
+    yield name, entry.estimate, entry.median, entry.se, entry.low, entry.high
+    for label, part in (entry.classes or {}).items():
         yield from _centres(f"  class {label}", part)
 
 
-def _ends(entry: dict[str, Any]) -> tuple[float | None, float | None]:
-    return entry.get("low"), entry.get("high")
-
-
-def _filled(table: Table) -> Table:
-    """Without its empty columns."""
-    kept = [at for at in range(len(table.headers)) if any(row[at] is not None for row in table.rows)]
-    rows = [[row[at] for at in kept] for row in table.rows]
-    return Table(table.title, [table.headers[at] for at in kept], rows, table.notes)
+def _ends(interval: Interval | None) -> tuple[float | None, float | None]:
+    return (interval.low, interval.high) if interval else (None, None)

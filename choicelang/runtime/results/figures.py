@@ -1,23 +1,24 @@
 """The figures that a result holds beside its estimates."""
 
-from typing import Any
-
+from choicelang.runtime.results.model_parts import FittedSpline, LatentClasses, NestLambda, ScreenRate, Taste
 from choicelang.runtime.results.records import Record, optional
+from choicelang.runtime.results.welfare import DerivedValue, MoneyValue, Scenario, State, Valuation
 
 
 class Figures(Record):
     """Each is a key of the saved result, and is there only if the model calls for it."""
 
-    splines: dict[str, Any] | None = optional()
-    lambdas: list[Any] | None = optional()
-    screens: list[Any] | None = optional()
-    classes: dict[str, Any] | None = optional()
-    tastes: dict[str, Any] | None = optional()
+    splines: dict[str, FittedSpline] | None = optional()
+    lambdas: list[NestLambda] | None = optional()
+    screens: list[ScreenRate] | None = optional()
+    classes: LatentClasses | None = optional()
+    tastes: dict[str, Taste] | None = optional()
     loglik_choices: float | None = optional()
     rho_squared_choices: float | None = optional()
-    derived: dict[str, Any] | None = optional()
-    wtp: dict[str, Any] | None = optional()
-    scenarios: dict[str, Any] | None = optional()
-    states: dict[str, Any] | None = optional()
-    valuation: dict[str, Any] | None = optional()
+    derived: dict[str, DerivedValue] | None = optional()
+    wtp: dict[str, MoneyValue] | None = optional()
+    wtp_omitted: dict[str, str] | None = optional()  # each other column that a choice reads, and why it has no WTP
+    scenarios: dict[str, Scenario] | None = optional()
+    states: dict[str, State] | None = optional()
+    valuation: Valuation | None = optional()
     not_computed: dict[str, str] | None = optional()

@@ -9,7 +9,7 @@ from scipy.special import expit
 from simulated import central_differences, normals_of, points_of
 
 import choicelang
-from choicelang.analysis.population.expectation import before_answers
+from choicelang.analysis.evaluator import Evaluator
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import TASK
 from choicelang.runtime.problem import prepare
@@ -70,9 +70,9 @@ def test_probabilities_and_inclusive_values(name):
 @pytest.mark.parametrize("head", ["first, second ~ ranked", "first, second ~ best_worst"])
 def test_the_second_pick_shares_out_the_probability_of_the_first(head):
     problem = TASKS.problem(head)
-    expectation = before_answers(problem.program.model, problem.sample)
-    (block,) = expectation.program.blocks
-    (found,) = expectation.of([block.probabilities(block.situation(), block.picks[:1])])(theta_of(problem, TASTES))
+    population = Evaluator.of_population(problem.program.model, problem.sample)
+    (block,) = population.program.blocks
+    (found,) = population.means([block.probabilities(block.situation(), block.picks[:1])])(theta_of(problem, TASTES))
     for at, row in enumerate(found):
         v, (first, second) = Task.of(TASKS, at, **TASTES).v, TASKS.order[at, :2]
         expected = naive.ranking(v, [first, second]) if "ranked" in head else naive.best_worst(v, first, second)

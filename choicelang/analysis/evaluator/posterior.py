@@ -5,26 +5,29 @@ from dataclasses import replace
 
 import numpy as np
 
-from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.population.expectation import Expectation
-from choicelang.compiler.graph.node import DRAW, PERSON, array, leaf
+from choicelang.analysis.evaluator.core import Evaluator
+from choicelang.compiler.graph.node import DRAW, PERSON, Array, array, leaf
 from choicelang.compiler.lowering.program import lower
 from choicelang.dsl.diagnostics import error
 from choicelang.runtime.data.sample import Sample
 from choicelang.runtime.execution.blocks import in_blocks
+from choicelang.runtime.execution.points import Points
+from choicelang.runtime.problem import Problem
 
 
-def recalled(fitted: Fitted, sample: Sample) -> Expectation:
-    """Over each person's posterior given the answers that were fitted. The sample needs none."""
-    program, points, likelihood = lower(fitted.model, sample), fitted.points, fitted.problem.likelihood
-    people = _matched(sample, fitted.problem.sample.person_labels)
-    logs = likelihood.trace(fitted.result.values, points, 0, likelihood.n_persons)[people]
+def posterior_on(
+    sample: Sample, problem: Problem, points: Points | None, theta: Array, threads: int | None
+) -> Evaluator:
+    """Average the tasks of `sample`, which needs no answers, over each person's posterior in `problem` at `theta`."""
+    program, likelihood = lower(problem.program.model, sample), problem.likelihood
+    people = _matched(sample, problem.sample.person_labels)
+    logs = likelihood.trace(theta, points, 0, likelihood.n_persons)[people]
     weights = np.exp(logs - logs.max(axis=(1, 2), keepdims=True))
     weights /= weights.sum(axis=(1, 2), keepdims=True)
     classes = (program.classes,) if program.classes else ()
     if not points:
         known = array(weights[:, :, 0] if classes else weights[:, 0, 0], (PERSON, *classes))
-        return Expectation(program, None, True, fitted.threads, known)
+        return Evaluator(program, sample, threads, posterior=known)
     # People who shared blocks of points now need their own, since the weights go with the blocks.
     blocks = points.blocks[people]
     owners, steps = np.nonzero(np.arange(blocks.max()) < blocks[:, None])
@@ -36,7 +39,7 @@ def recalled(fitted: Fitted, sample: Sample) -> Expectation:
         **{name: values[people] for name, values in by_person.items() if values is not None},
     )
     inputs = {"posterior": in_blocks(weights)[owners, :, steps]}
-    return Expectation(program, own, True, fitted.threads, leaf("input", "posterior", (DRAW, *classes)), inputs)
+    return Evaluator(program, sample, threads, lambda: own, leaf("input", "posterior", (DRAW, *classes)), inputs)
 
 
 def _matched(sample: Sample, fitted: Sequence[str]) -> np.ndarray:

@@ -4,17 +4,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-import numpy as np
-
-from choicelang.analysis.population.normals import normals_in
-from choicelang.compiler.graph.node import DRAW, PERSON, TASK, Array, Node, constant
+from choicelang.analysis.evaluator.tastes import normals_in
+from choicelang.compiler.graph.node import DRAW, PERSON, TASK, Node, constant
 from choicelang.compiler.lowering.expressions import PLAIN, Context
 from choicelang.compiler.lowering.program import Program
 from choicelang.compiler.lowering.registry import entry_name
 from choicelang.compiler.models.parameters import Role
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError
-from choicelang.runtime.problem import Problem
 
 
 def random_coefficients(program: Program) -> dict[str, Node]:
@@ -39,12 +36,6 @@ def class_coefficients(program: Program) -> dict[str, Node]:
             for stem in dict.fromkeys(entry.stem for entry in entries if not entry.fixed):
                 found[stem] = registry.by_class([entry for entry in entries if entry.stem == stem])
     return found
-
-
-def task_weights(problem: Problem) -> Array:
-    """Each person's weight and frequency, shared among their tasks."""
-    likelihood, panel = problem.likelihood, problem.sample.panel
-    return np.repeat(likelihood.weights * likelihood.frequencies / panel.lengths, panel.lengths)
 
 
 def _versions(program: Program, name: str) -> Iterator[tuple[str, Node]]:

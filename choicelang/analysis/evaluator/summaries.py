@@ -9,7 +9,7 @@ from choicelang.compiler.graph.node import Array
 MIDDLE = 0.05  # a median is smoothed over this share of the cases on either side of it
 
 
-def grouped(values: Array, masses: Array, size: int) -> tuple[Array, Array]:
+def group_means(values: Array, masses: Array, size: int) -> tuple[Array, Array]:
     """The mean of each run of `size` cases."""
     if size == 1:
         return values, masses
@@ -30,7 +30,7 @@ def quantiles(values: Array, masses: Array, shares: Sequence[float] | Array) -> 
     return values[defined][order[np.searchsorted(below, np.asarray(shares) * below[-1])]]
 
 
-def ratios(sums: Array, masses: Array) -> Array:
+def mean_ratios(sums: Array, masses: Array) -> Array:
     """From [parameters, class], the overall ratio, and then each class's if there are several."""
     with np.errstate(all="ignore"):
         whole = sums.sum(axis=1, keepdims=True) / masses.sum(axis=1, keepdims=True)
@@ -39,7 +39,7 @@ def ratios(sums: Array, masses: Array) -> Array:
 
 def means(values: Array, masses: Array) -> Array:
     with np.errstate(all="ignore"):
-        return ratios((values * masses).sum(axis=1), masses.sum(axis=1))
+        return mean_ratios((values * masses).sum(axis=1), masses.sum(axis=1))
 
 
 def medians(values: Array, masses: Array) -> Array:

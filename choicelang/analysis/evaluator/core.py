@@ -1,0 +1,179 @@
+"""A model on a sample, with the tastes to average over."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+
+import numpy as np
+
+from choicelang.analysis.evaluator.cases import Cases, cases_under
+from choicelang.compiler.graph.algebra import exp, total
+from choicelang.compiler.graph.interpreter import Integers, Panel, evaluate
+from choicelang.compiler.graph.node import DRAW, ONE, PERSON, TASK, Array, Axis, Node, array, in_order
+from choicelang.compiler.lowering.expressions import PLAIN, Context
+from choicelang.compiler.lowering.program import Program, lower
+from choicelang.compiler.lowering.variables import Standard, kernel_draws
+from choicelang.compiler.passes.signature import Output
+from choicelang.dsl.model import CheckedModel
+from choicelang.dsl.settings import Settings
+from choicelang.runtime.data.sample import Sample
+from choicelang.runtime.data.weights import importance
+from choicelang.runtime.execution.kernel import Kernel
+from choicelang.runtime.execution.points import Points
+from choicelang.runtime.integration import prior_points
+from choicelang.runtime.likelihood import Likelihood
+from choicelang.runtime.problem import Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluator:
+    """Computes quantities that are built from its `program`.
+
+    `points` gives each person's draws when they are first needed. `posterior` is the weight of each draw and class
+    given a person's answers, and may read the `inputs`; without it, the weights are those of the population.
+    """
+
+    program: Program
+    sample: Sample
+    threads: int | None = None
+    points: Callable[[], Points | None] = lambda: None
+    posterior: Node | None = None
+    inputs: Mapping[str, Array] = field(default_factory=dict)
+
+    @classmethod
+    def of_population(cls, model: CheckedModel, sample: Sample, threads: int | None = None) -> "Evaluator":
+        """Average over the population's tastes. The sample needs no answers."""
+        program = lower(model, sample, partial(kernel_draws, centred=False))
+        return cls(program, sample, threads, cache(partial(_population_points, program, sample)))
+
+    @classmethod
+    def of_problem(cls, problem: Problem, threads: int | None = None) -> "Evaluator":
+        """The same for a problem, whose program serves unless its draws follow each person's answers."""
+        program, sample = problem.program, problem.sample
+        if program.centred and program.variables.person.dimensions.size:
+            return cls.of_population(program.model, sample, threads)
+        return cls(program, sample, threads, cache(partial(_population_points, program, sample)))
+
+    @classmethod
+    def of_posterior(cls, problem: Problem, points: Points | None, threads: int | None = None) -> "Evaluator":
+        """Average over each person's tastes given their answers, with points that integrate the likelihood."""
+        log_joint = problem.program.log_integrand
+        posterior = exp(log_joint - problem.program.integrated(log_joint))
+        return cls(problem.program, problem.sample, threads, lambda: points, posterior)
+
+    @classmethod
+    def at_draws(cls, model: CheckedModel, sample: Sample, z: Array) -> "Evaluator":
+        """Give everyone the same standard normal draws, [class, dimension]."""
+
+        def draws(dimensions: Axis, classes: Axis | None) -> Standard:
+            return Standard(dimensions, array(z, (classes, dimensions)) if classes else array(z[0], (dimensions,)))
+
+        return cls(lower(model, sample, draws), sample, threads=1)
+
+    @property
+    def model(self) -> CheckedModel:
+        return self.program.model
+
+    @property
+    def panel(self) -> Panel:
+        return self.sample.panel
+
+    def on(self, sample: Sample) -> "Evaluator":
+        """The population of other data. Kernels are found by a quantity's form, so the same ones serve."""
+        return self.of_population(self.model, sample, self.threads)
+
+    def known(self, quantity: Node, *axes: Axis) -> Array:
+        """The values of a quantity that depends on data alone."""
+        return evaluate(quantity, self.panel, axes)
+
+    def importance(self, level: Axis) -> Array:
+        """Weight times frequency, for each person or task."""
+        return importance(self.program, level)
+
+    def shared_among_tasks(self, counted: np.ndarray | None = None) -> Array:
+        """A weight for each task, such that a person counts once, however many `counted` tasks they have."""
+        counted = np.ones(self.panel.n_tasks) if counted is None else counted
+        owners = self.panel.owners
+        return counted * self.importance(TASK) / np.bincount(owners, counted).clip(1)[owners]
+
+    def means(self, quantities: Sequence[Node], context: Context = PLAIN) -> Callable[..., list[Array]]:
+        """Compile each quantity's mean over draws and classes, as a function of the parameters and any named inputs.
+
+        A mean has a dimension for people or tasks, then the quantity's other axes. `context` is that of membership.
+        """
+        program = self.program
+        weight = self.posterior or exp(program.log_prior(context))
+        summed = (DRAW, program.classes) if program.classes else (DRAW,)
+        outputs = [Output(weight * self.over_task_draws(quantity), summed) for quantity in quantities]
+        kernel = Kernel(outputs, self.panel, threads=self.threads)
+        return lambda theta, **inputs: kernel.run({"theta": theta, **self.inputs, **inputs}, self.points())
+
+    def mean(self, quantity: Node, theta: Array, axes: Sequence[Axis], context: Context = PLAIN) -> Array:
+        """One quantity's mean, with exactly these dimensions. The first is for people or tasks."""
+        (values,) = self.means([quantity], context)(theta)
+        first = TASK if TASK in quantity.axes else PERSON
+        return self.panel.spread(values, (first, *(axis for axis in axes[1:] if axis in quantity.axes)), tuple(axes))
+
+    def by_class(self, quantities: Sequence[Node], theta: Array, level: Axis) -> list[Array]:
+        """Quantities that read no draws, as [task or person, class, any other axis]."""
+        classes = self.program.classes
+        outputs = {quantity: Output(quantity) for quantity in quantities if not quantity.known}
+        results = Kernel([*outputs.values()], self.panel, threads=self.threads).run({"theta": theta}) if outputs else []
+        computed = dict(zip(outputs, results, strict=True))
+        found = []
+        for quantity in quantities:
+            axes = in_order({level, *quantity.axes, *filter(None, [classes])})
+            if quantity in computed:
+                values = self.panel.spread(computed[quantity], outputs[quantity].axes, axes)
+            else:
+                values = self.known(quantity, *axes)
+            found.append(values if classes else values[:, None])
+        return found
+
+    def over_task_draws(self, quantity: Node) -> Node:
+        """The mean over the variables that are drawn anew in each task."""
+        inner = self.program.variables.task
+        if inner.axis and inner.axis in quantity.axes:
+            return total(inner.axis, exp(inner.log_weight) * quantity)
+        return quantity
+
+    def cases(
+        self,
+        quantities: Sequence[Node],
+        masks: Sequence[Node] = (ONE,),
+        slots: Sequence[Axis] = (),
+        weights: Array | None = None,
+        distinct: bool = False,
+    ) -> Cases:
+        """The tasks under each of the `masks`, or given each mask's axis of `slots`, their alternatives.
+
+        Tasks count by their `weights`, by default their importance. With `distinct`, those in which the quantities
+        read the same data are one case.
+        """
+        weights = self.importance(TASK) if weights is None else weights
+        return replace(cases_under(self.program, quantities, masks, slots, weights, distinct), threads=self.threads)
+
+
+def without_measures(problem: Problem, settings: Settings, threads: int | None = None) -> Problem:
+    """The likelihood of the choices and outcomes alone, for draws by these settings."""
+    program = lower(replace(problem.program.model, settings=settings), problem.sample)
+    program = replace(program, answers=[answer for answer in program.answers if answer.level is TASK])
+    return replace(problem, program=program, likelihood=Likelihood(program, problem.sample, threads))
+
+
+@dataclass
+class _People:
+    n_persons: int
+    n_classes: int
+    dimensions: int
+    person_keys: np.ndarray
+    appearance: Integers
+    centred: bool = False
+
+
+def _population_points(program: Program, sample: Sample) -> Points | None:
+    if not (dimensions := program.variables.person.dimensions.size):
+        return None
+    count = sample.panel.n_persons
+    people = _People(count, len(program.model.classes) or 1, dimensions, sample.person_keys, np.arange(count))
+    return prior_points(people, "sobol", None, program.model.settings.seed)

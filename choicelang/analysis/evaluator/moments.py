@@ -1,0 +1,86 @@
+"""Whether a quantity has a mean and a variance over tastes. An average of draws always gives a number, even if not."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from choicelang.analysis.evaluator.batch import Batch, is_costly
+from choicelang.analysis.evaluator.cases import Cases
+from choicelang.analysis.evaluator.tastes import normals_in
+from choicelang.compiler.graph.interpreter import Integers
+from choicelang.compiler.graph.node import DRAW, PERSON, TASK, Array, Node, nodes
+
+LINES = 32  # cases whose tastes are worth following
+STEPS = np.sinh(np.linspace(-4.5, 4.5, 128))  # along a line, in standard deviations
+COMMON = 6  # standard deviations, within which a quantity must be finite
+FAR = 36  # standard deviations: nearly as far as the normal density stays above zero
+ZOOMS, ZOOM_POINTS = 4, 65  # each narrows the place of a zero to one part in 32
+NEAR, NEARER = 1e-2, 1e-4  # distances from a zero, between which a quantity's growth is measured
+POLE_SLACK = 0.9  # of the power that makes an integral diverge, since the power is measured roughly
+
+Along = Callable[[Node, Array], Array]  # a node at these steps along each line, both as [line, step]
+
+
+def finite_moments(cases: Cases, quantity: Node, theta: Array) -> Integers:
+    """For each class, 2 if the quantity has a mean and a variance, 1 if only a mean, and 0 if neither.
+
+    Each case's tastes give a line through the origin. Along it, a moment is lost where a divisor reaches zero and
+    the quantity grows too fast to be integrated, or where a tail grows faster than the normal density falls.
+    """
+    n_classes = len(cases.program.model.classes) or 1
+    if not cases.dimensions:
+        return np.full(n_classes, 2)
+    # Each line is followed once in each class.
+    rows, classes = np.divmod(np.arange(len(cases) * n_classes), n_classes)
+    directions = (cases.z / np.linalg.norm(cases.z, axis=1, keepdims=True))[rows]
+
+    def along(node: Node, steps: Array) -> Array:
+        steps = np.broadcast_to(steps, (len(rows), steps.shape[-1]))
+        z = (directions[:, None] * steps[..., None]).reshape(steps.size, -1)
+        (values,) = Batch(cases.taking(rows.repeat(steps.shape[1]), np.ones(len(z)), z), [node])(theta[None])
+        return np.abs(values.reshape(*steps.shape, n_classes)[np.arange(len(rows)), :, classes])
+
+    with np.errstate(all="ignore"):
+        zeros = [_nearest_zero(along, divisor) for divisor in _divisors(cases, quantity)]
+        powers = _powers(along, quantity, zeros).reshape(-1, n_classes).max(axis=0)
+    return (powers < 1).astype(np.int64) + (2 * powers < 1)
+
+
+def _divisors(cases: Cases, quantity: Node) -> list[Node]:
+    """What the quantity divides by or raises to a power, if that is random and has one value for a case."""
+    program = cases.program
+    own = {PERSON, TASK, DRAW, program.classes, program.variables.task.axis, *cases.slot_axes}
+    places = {"divide": 1, "power": 0}
+    found = {node.args[places[node.op]]: None for node in nodes(quantity) if node.op in places}
+    return [node for node in found if {*node.axes} <= own and normals_in(program, node) and not is_costly(node)]
+
+
+def _nearest_zero(along: Along, divisor: Node) -> Array:
+    """On each line, the step nearest the origin at which the divisor's size has a minimum. NaN if it has none."""
+    sizes = along(divisor, STEPS)
+    dips = (sizes[:, 1:-1] < sizes[:, :-2]) & (sizes[:, 1:-1] <= sizes[:, 2:]) & (sizes[:, 2:] > 0)
+    at = 1 + np.where(dips, np.abs(STEPS[1:-1]), np.inf).argmin(axis=1)
+    middle, reach = (STEPS[at + 1] + STEPS[at - 1]) / 2, (STEPS[at + 1] - STEPS[at - 1]) / 2
+    for _ in range(ZOOMS if dips.any() else 0):
+        steps = middle[:, None] + reach[:, None] * np.linspace(-1, 1, ZOOM_POINTS)
+        middle = steps[np.arange(len(steps)), np.nan_to_num(along(divisor, steps), nan=np.inf).argmin(axis=1)]
+        reach = 2 * reach / (ZOOM_POINTS - 1)
+    return np.where(dips.any(axis=1), middle, np.nan)
+
+
+def _powers(along: Along, quantity: Node, zeros: list[Array]) -> Array:
+    """On each line, a number p such that the quantity's moments of order 1 / p and above do not exist."""
+    common = STEPS[np.abs(STEPS) < COMMON][::4]
+    fixed = np.r_[-FAR, FAR, common]
+    offsets = np.array([-NEAR, NEAR, -NEARER, NEARER])
+    around = [np.nan_to_num(zero)[:, None] + offsets for zero in zeros]
+    steps = np.hstack([np.tile(fixed, (len(zeros[0]), 1)), *around]) if zeros else fixed
+    sizes = along(quantity, steps)
+    tails, inner, beside = np.split(sizes, [2, len(fixed)], axis=1)
+    scale = np.maximum(inner.max(axis=1), np.finfo(float).eps)
+    powers = [np.log(tails.max(axis=1) / scale) / (FAR**2 / 2), np.where(np.isinf(inner).any(axis=1), np.inf, 0)]
+    for number, zero in enumerate(zeros):
+        near, nearer = beside[:, 4 * number : 4 * number + 4].reshape(-1, 2, 2).max(axis=2).T
+        growth = np.log(nearer / near) / np.log(NEAR / NEARER)
+        powers.append(np.where(np.isnan(zero), 0, growth / POLE_SLACK))
+    return np.fmax.reduce(powers)

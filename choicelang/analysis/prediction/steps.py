@@ -1,0 +1,187 @@
+"""Columns that move in steps, not by small amounts: categories, dummies and effects codes, and the base of each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+
+from choicelang.analysis.evaluator import Evaluator
+from choicelang.analysis.evaluator.trials import nonzero
+from choicelang.analysis.evaluator.vocabulary import (
+    TASK,
+    ZERO,
+    Array,
+    Axis,
+    Block,
+    Index,
+    Node,
+    both,
+    difference,
+    nodes,
+    rewrite,
+)
+from choicelang.analysis.prediction.attributes import Attribute, Setting, with_setting
+from choicelang.dsl import syntax
+
+MOST_LEVELS = 100
+GLANCE = 4096  # values that are enough to see that most amounts are no codes
+
+
+@dataclass(frozen=True)
+class Step:
+    """A change from the `base` to a `level`. A dummy's goes from 0 to 1, and has no level to name."""
+
+    level: str | None
+    base: str
+    before: Setting
+    after: Setting
+    together: tuple[str, ...] = ()  # the columns that change with it, if they are effects codes of one attribute
+
+
+class Coding:
+    """How the columns of an `index` are coded. It is the utility of a `block`, or else any quantity of a task."""
+
+    def __init__(self, evaluator: Evaluator, index: Node, block: Block | None, columns: Sequence[Attribute]) -> None:
+        self.evaluator = evaluator
+        self.index = index
+        self.block = block
+        self.columns = columns
+        self.slots = block.alternatives.axis if block else Axis("whole_task", 1)
+        self._codes = cache(self._find_codes)
+
+    def steps(self, column: Attribute, is_amount: bool) -> list[Step] | None:
+        """None for a true amount. A category with one level, or with too many, has no steps."""
+        if not is_amount:
+            levels = self._levels(column)
+            return [Step(level, levels[0], column.setting(levels[0]), column.setting(level)) for level in levels[1:]]
+        if (codes := self._codes(column)) is None:
+            return None
+        if not (codes == -1).any():
+            return [Step(None, "0", dict.fromkeys(column.leaves, 0.0), dict.fromkeys(column.leaves, 1.0))]
+        return self._effects_steps(column, codes)
+
+    @cached_property
+    def offered(self) -> np.ndarray:
+        """As [task, slot]."""
+        mask = both(self.block.asked, self.block.situation().available) if self.block else 1 + ZERO
+        return self.evaluator.known(mask, TASK, self.slots) == 1
+
+    def alternatives_in(self, cells: np.ndarray) -> set[int]:
+        """The alternatives that some cells of [task, slot] hold."""
+        index = self.evaluator.known(self.block.alternatives.index if self.block else ZERO, TASK, self.slots)
+        return set(np.flatnonzero(np.bincount(index[cells].astype(np.int64))).tolist())
+
+    def entered(self, changes: Sequence[Node]) -> np.ndarray:
+        """The offered cells of [task, slot] that any of these changes to the index reaches, or else all of them."""
+        found = np.zeros((1, 1), bool)
+        for change in changes:
+            found = found | nonzero(self.evaluator.program, change, self.slots, keep_zeros=False)
+        return self.offered & found if found.any() else self.offered
+
+    def _values(self, node: Node) -> Array:
+        """A column as [task, slot]. An outcome reads it only if a task's rows agree, so then any row will do."""
+        other = [axis for axis in node.axes[1:] if axis is not self.slots]
+        if other:
+            return np.fmax.reduce(self.evaluator.known(node, TASK, *other), axis=1, keepdims=True)
+        return self.evaluator.known(node, TASK, self.slots)
+
+    def _find_codes(self, column: Attribute) -> Array | None:
+        """The column as [task, slot], NaN where it does not count, if it holds nothing but -1, 0 and 1."""
+        if not column.numbers or not np.isin(column.numbers[0].detail.numbers.flat[:GLANCE], (-1, 0, 1)).any():
+            return None
+        values = np.where(self.entered([column.slope(self.index)]), self._values(column.numbers[0]), np.nan)
+        return values if np.isin(values[~np.isnan(values)], (-1, 0, 1)).all() else None
+
+    def _effects_steps(self, column: Attribute, codes: Array) -> list[Step] | None:
+        """Columns that are -1 in the same rows, and never 1 together, code one attribute whose base is those rows."""
+        at_base, at_level = codes == -1, codes == 1
+        if not at_level.any():  # a change that never rises is an amount, but a status quo at the base has no steps
+            return None if self.alternatives_in(codes == 0) & self.alternatives_in(at_base) else []
+        others = [(other, self._codes(other)) for other in self.columns if other.name != column.name]
+        siblings = [
+            other
+            for other, theirs in others
+            if theirs is not None and np.array_equal(theirs == -1, at_base) and not (at_level & (theirs == 1)).any()
+        ]
+        beside = [node for other in siblings for node in other.leaves]
+        before = dict.fromkeys([*column.leaves, *beside], -1.0)
+        # Zero is no level if it stands for the siblings' levels, or only for an alternative without the attribute.
+        has_zero = not siblings and self.alternatives_in(codes == 0) & self.alternatives_in(at_base | at_level)
+        together = tuple(other.name for other in siblings)
+        return [
+            Step(str(level), "-1", before, dict.fromkeys(beside, 0.0) | dict.fromkeys(column.leaves, level), together)
+            for level in ((0, 1) if has_zero else (1,))
+        ]
+
+    def _levels(self, column: Attribute) -> list[str]:
+        """A category's base, then its other levels. A level that occurs only where it is not read is left out."""
+        index = _index_of(column)
+        held = self.evaluator.sample.table.labels(column.name).texts
+        if len(held) > MOST_LEVELS:
+            return []
+        labels = list(dict.fromkeys([*(index.labels if index else ()), *held]))
+        at = {label: with_setting(self.index, column.setting(label)) for label in labels}
+        entered = self.entered([difference(at[label], at[labels[0]]) for label in labels[1:]])
+        node = next(iter(column.leaves))
+        values = self._values(node)
+        places = {label: self.alternatives_in(entered & (values == column.setting(label)[node])) for label in held}
+        labels = [label for label in labels if places.get(label, True) and (not index or label in index.labels)]
+        if index and index.base:
+            return list(dict.fromkeys([index.base, *labels]))
+        return self._unnamed_first(column, {label: at[label] for label in labels}, entered, places)
+
+    def _unnamed_first(
+        self, column: Attribute, at: dict[str, Node], entered: np.ndarray, places: dict[str, set[int]]
+    ) -> list[str]:
+        """The base is a level with no effect of its own, on the same alternatives as the levels that have one."""
+        without = _without_dummies(self.index, column)
+
+        def has_effect(label: str, keep_zeros: bool) -> bool:
+            effect = nonzero(self.evaluator.program, difference(at[label], without), self.slots, keep_zeros)
+            return bool((entered & effect).any())
+
+        named = [label for label in at if has_effect(label, keep_zeros=False)]
+        fixed_at_zero = [label for label in named if not has_effect(label, keep_zeros=True)]
+        theirs = set().union(*(places.get(label, ()) for label in named))
+        unnamed = [label for label in at if label not in named]
+        beside = [label for label in unnamed if places.get(label, set()) & theirs]
+        beside.sort(key=lambda label: -len(places[label] & theirs))
+        # A lone dummy that is on throughout its alternatives can only be set against what the others have.
+        bases = fixed_at_zero or beside or (named if named[1:] else unnamed)
+        return list(dict.fromkeys([*bases[:1], *(named or unnamed)]))
+
+
+def _index_of(column: Attribute) -> Index | None:
+    """The `per` clause whose labels are this column's, preferring one with a base."""
+    program = column.evaluator.program
+    held = set(column.evaluator.sample.table.labels(column.name).texts)
+    found = [
+        index
+        for family in program.registry.families.values()
+        for index in family.indexes
+        if index.name not in ("alternative", "class")
+        and _stands_for(syntax.Name(family.pattern.span, index.name), column)
+        and held & {*index.labels}
+    ]
+    return min(found, key=lambda index: index.base is None, default=None)
+
+
+def _stands_for(name: syntax.Name, column: Attribute) -> bool:
+    """Whether a name is the column, or a `let` that only renames it."""
+    lets, seen = column.evaluator.model.lets, set[str]()
+    while name.text in lets and name.text not in seen:
+        seen.add(name.text)
+        if not isinstance(value := lets[name.text].value, syntax.Name):
+            return False
+        name = value
+    return column.is_read_by([name])
+
+
+def _without_dummies(index: Node, column: Attribute) -> Node:
+    """The index with zero in place of each term of data that reads the column."""
+    reading = set(column.leaves)
+    for node in nodes(index):
+        if not reading.isdisjoint(node.args):
+            reading.add(node)
+    return rewrite(index, lambda node: node if node not in reading else ZERO if node.known else None)
