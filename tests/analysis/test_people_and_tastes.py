@@ -63,7 +63,7 @@ def test_class_shares_and_their_errors():
     fit = CASES["random_within_classes"].fit
     constant, share = fit.parameters["membership[1]"], fit.classes["shares"]["1"]
     assert share["estimate"] == pytest.approx(expit(constant.estimate))
-    assert share["se"] == pytest.approx(share["estimate"] * (1 - share["estimate"]) * constant.se)
+    assert share["se"] == pytest.approx(share["estimate"] * (1 - share["estimate"]) * constant.error)
     assert (share["low"], share["high"]) == pytest.approx(expit([constant.low, constant.high]))
 
     case = CASES["hybrid_classes"]  # membership depends on a latent variable, and so on age

@@ -221,7 +221,7 @@ def test_draws_match_the_figure_at_each_set_of_parameters():
     assert draws["surplus"]["better"].to_numpy() == pytest.approx(np.subtract(*gains) / -c)
     slopes = np.array([-1, fit.parameters["b"].estimate / fit.parameters["c"].estimate]) / fit.parameters["c"].estimate
     error = np.sqrt(slopes @ fit.covariance @ slopes)
-    assert [fit.derived["ratio"]["se"], fit.wtp["x_a"]["se"]] == pytest.approx([error] * 2)
+    assert [fit.derived["ratio"]["error"], fit.wtp["x_a"]["se"]] == pytest.approx([error] * 2)
 
 
 def test_draws_of_a_median():

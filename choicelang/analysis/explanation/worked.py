@@ -5,21 +5,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from choicelang.analysis.evaluator import Evaluator
+from choicelang.analysis.evaluator.vocabulary import (
+    PERSON,
+    PLAIN,
+    TASK,
+    Answer,
+    Array,
+    Axis,
+    Block,
+    Node,
+    array,
+    at_level,
+    evaluate,
+    logsumexp,
+    where,
+)
 from choicelang.analysis.explanation.trees import NOWHERE
 from choicelang.analysis.fitted import Fitted
-from choicelang.compiler.graph.algebra import exp, logsumexp, total, where
-from choicelang.compiler.graph.interpreter import evaluate
-from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, Node, array, in_order
-from choicelang.compiler.lowering.answers import Answer
-from choicelang.compiler.lowering.choices import Block
-from choicelang.compiler.lowering.dataset import at_level
-from choicelang.compiler.lowering.expressions import PLAIN
-from choicelang.compiler.lowering.program import lower
-from choicelang.compiler.lowering.variables import Standard
-from choicelang.compiler.passes.signature import Output
 from choicelang.dsl.diagnostics import ChoiceError, error, listed
 from choicelang.dsl.labels import label_text
-from choicelang.runtime.execution.kernel import Kernel
 from choicelang.runtime.execution.points import Points
 
 
@@ -59,12 +64,8 @@ class Worked:
         self.best = self.log_terms.argmax(axis=1)
         chosen = z[np.arange(len(terms)), real[self.best]]
 
-        def at_best(dimensions: Axis, classes: Axis | None) -> Standard:
-            return Standard(
-                dimensions, array(chosen, (classes, dimensions)) if classes else array(chosen[0], (dimensions,))
-            )
-
-        self._program = program = lower(fitted.model, problem.sample, at_best)
+        self._evaluator = Evaluator.at_draws(fitted.model, problem.sample, chosen)
+        self._program = program = self._evaluator.program
         self.centred, self.task_draws = problem.program.centred, bool(program.variables.task.axis)
         drawn = [name for name, variable in fitted.model.randoms.items() if not variable.each]
         once = {name: node for name in drawn if (node := self._once(name))}
@@ -93,8 +94,10 @@ class Worked:
         logs, utilities, probabilities = self._values(
             TASK,
             self._log_mean(where(block.asked, block.log_probability(), 0)),
-            self._mean(situation.utility + array(np.zeros(alternatives.axis.size), (alternatives.axis,))),
-            self._mean(block.probabilities(situation)),
+            self._evaluator.over_task_draws(
+                situation.utility + array(np.zeros(alternatives.axis.size), (alternatives.axis,))
+            ),
+            self._evaluator.over_task_draws(block.probabilities(situation)),
         )
         asked, index, available = (
             self._known(n, alternatives.axis) for n in (block.asked, alternatives.index, situation.available)
@@ -124,10 +127,6 @@ class Worked:
             factors.append(Factor(answer.name, at + 1 if answer.level is TASK else None, shown, logs[at]))
         return factors
 
-    def _mean(self, node: Node) -> Node:
-        inner = self._program.variables.task
-        return total(inner.axis, exp(inner.log_weight) * node) if inner.axis and inner.axis in node.axes else node
-
     def _log_mean(self, node: Node) -> Node:
         inner = self._program.variables.task
         return logsumexp(inner.axis, inner.log_weight + node) if inner.axis and inner.axis in node.axes else node
@@ -143,20 +142,7 @@ class Worked:
 
     def _values(self, level: Axis, *roots: Node) -> list[Array]:
         """Each as [task or person, class, any other axis]."""
-        program, panel = self._program, self._sample.panel
-        outputs = {root: Output(root) for root in roots if not root.known}
-        found = {}
-        if outputs:
-            kernel = Kernel(list(outputs.values()), panel, threads=1)
-            found = dict(zip(outputs, kernel.run({"theta": self._theta}), strict=True))
-        values = []
-        for root in roots:
-            axes = in_order({level, *root.axes, *filter(None, [program.classes])})
-            whole = (
-                panel.spread(found[root], outputs[root].axes, axes) if root in found else evaluate(root, panel, axes)
-            )
-            values.append(whole[self._rows(level)] if program.classes else whole[self._rows(level), None])
-        return values
+        return [values[self._rows(level)] for values in self._evaluator.by_class(roots, self._theta, level)]
 
 
 def _position(label: str, labels: list[str]) -> int:

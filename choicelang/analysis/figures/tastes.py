@@ -14,7 +14,10 @@ from choicelang.runtime.results.model_parts import Taste
 
 PERCENTILES = np.arange(1, 100) / 100
 MOST_ROWS = 200  # that the percentiles are taken over; means and spreads use every row
-FEW_ROWS, MANY_DRAWS, DRAWS = 16, 16_384, 1024  # for percentiles over several variables: few rows get many draws
+BANDS = 8  # of spread, in which those rows are picked
+DRAWS = 1024  # for the percentiles of a coefficient with several random variables
+MANY_DRAWS = 16_384  # in their place, if there are only FEW_ROWS
+FEW_ROWS = 16
 MOMENTS = np.linspace(-12, 12, 97)  # values of one standard normal variable, for the mean and spread
 SHAPE = np.linspace(-5, 5, 500)  # and for the percentiles
 
@@ -89,9 +92,17 @@ def _distribution(population: Evaluator, coefficient: Node, theta: Array) -> _Di
     parts = map(weighted, cases.crossed(line(MOMENTS) or quadrature(program, quantities)).chunks())
     by_row = np.concatenate([[(masses * x**power).sum(axis=2) for power in range(3)] for x, masses in parts], axis=2)
     moments = finite_moments(cases.about(LINES), coefficient, theta)[: None if by_class else 1]
-    rows = cases.thinned(by_row[1].sum(axis=0) / cases.weights, MOST_ROWS)
+    rows = cases.thinned(_ranks(*by_row.sum(axis=1)), MOST_ROWS)
     grid = line(SHAPE) or equally_likely(program, quantities, DRAWS if len(rows) > FEW_ROWS else MANY_DRAWS)
     values, masses = weighted(rows.crossed(grid))
     if np.isnan(values).any() or not np.isfinite(by_row[1, moments > 0]).all():
         return None
     return _Distribution(by_row.sum(axis=2), moments, values, masses)
+
+
+def _ranks(mass: Array, first: Array, second: Array) -> Array:
+    """Put rows in order of their mean within bands of their spread, so that an even sample spans both."""
+    mean = first / mass
+    variance = np.nan_to_num(second / mass - mean * mean).astype(np.float32)  # so that rounding splits no ties
+    bands = np.searchsorted(np.quantile(variance, np.arange(1, BANDS) / BANDS), variance)
+    return np.argsort(np.lexsort((mean, bands))).astype(float)
