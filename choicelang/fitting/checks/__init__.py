@@ -1,4 +1,4 @@
-"""The checks that need data: what cannot be estimated, what looks like a slip, and what the sample holds."""
+"""The checks that need data: what cannot be estimated, what looks like a mistake, and what the sample holds."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -26,20 +26,20 @@ from choicelang.runtime.results.sample import SampleSummary
 
 @dataclass(frozen=True)
 class CheckReport:
-    """`errors` all say why the model is not identified. `sample` describes the data."""
+    """What the checks found. Each of the `errors` says why the model is not identified."""
 
     errors: list[Diagnostic]
     warnings: list[Diagnostic]
     sample: SampleSummary
 
     def enforce(self) -> None:
-        """The warnings go along, since a slip is often the cause."""
+        """Raise the errors, if any. The warnings go along, since one of them is often the cause."""
         if self.errors:
             raise ChoiceError(*self.errors, *self.warnings)
 
 
 def check_problem(problem: Problem, data: object = None) -> CheckReport:
-    """`data` is what replaced the model's own, if anything did."""
+    """Make every check that comes before a fit. `data` is what replaced the model's own, if anything did."""
     with np.errstate(all="ignore"):  # overflow is an ordinary answer at generic values
         refuse_undefined_terms(problem)
         found, idle = unused(problem.program)

@@ -21,6 +21,9 @@ from choicelang.runtime.estimation.coordinates import Coordinates
 
 NEAR = 0.25  # the share by which a value that must keep its sign or its order may move
 ENOUGH_VALUES = 4096  # values that are enough to tell the size of a column
+CORRELATION_SUM = 0.7  # the most that a row of correlations may add up to, which keeps them positive definite
+SHORTEST_STEP = 0.3  # in units, from the centre: a value at the centre would be special
+STEP_RANGE = 0.65
 
 _RESTRICTED = frozenset({"log", "log1p", "sqrt", "divide", "power"})
 _SIZED_ALREADY = (Role.SCALE, Role.THRESHOLD, Role.CORRELATION)
@@ -28,7 +31,10 @@ _SIZED_ALREADY = (Role.SCALE, Role.THRESHOLD, Role.CORRELATION)
 
 @dataclass(frozen=True)
 class Recipe:
-    """`quantile` says which of a column's values gives its size. `near` keeps close to the model's own starts."""
+    """How to choose one set of generic values.
+
+    `quantile` says which of a column's values gives its size, and `near` keeps close to the model's starts.
+    """
 
     seed: int
     quantile: float = 0.8
@@ -51,6 +57,7 @@ class GenericValues:
             self._assign(at, 1.0, 0.0, near=True)
 
     def _place_tied(self) -> None:
+        """Place the thresholds, shares and correlations near their starts, so that their constraints hold."""
         parameters, initial = self.coordinates.parameters, self.coordinates.initial
         for group in parameters.increasing:
             for at in group:
@@ -60,13 +67,14 @@ class GenericValues:
                 self._place(at, initial[at], NEAR * initial[at] / len(group), sign=-1)
         for tie in parameters.correlations:
             for at in tie.entries:
-                self._place(at, initial[at], 0.7 / len(tie.dimensions))
+                self._place(at, initial[at], CORRELATION_SUM / len(tie.dimensions))
         self._settled = ~self.coordinates.free | np.isfinite(self.units)
         for at in np.flatnonzero(~self._settled & np.isin(self.coordinates.roles, _SIZED_ALREADY)).tolist():
             self._assign(at, 1.0, 0.0, near=True)
             self._settled[at] = True
 
     def _size_indexes(self) -> None:
+        """Give each utility, answer and membership a size, and pass it down to the parameters."""
         program, near, size = self.subsample.program, self.recipe.near, self.recipe.amplitude
         for block in program.blocks:
             self._visit(block.situation().utility, size, 0.0, near)
@@ -93,7 +101,7 @@ class GenericValues:
                 self._settled |= np.isfinite(self.units)
 
     def _size_screen(self, block: Block, screen: ThresholdScreen) -> None:
-        """A threshold has an effect only among the values of its attribute."""
+        """Put a threshold among the values of its attribute, since it has no effect elsewhere."""
         context = PLAIN.over(block.alternatives, screen.members)
         value, mean, spread = (block.expressions.node(part, context) for part in (screen.line.value, *screen.written))
         needed = both(both(block.asked, block.situation().available), block.alternatives.among(screen.members))
@@ -134,6 +142,7 @@ class GenericValues:
                 self._visit(arg, 1.0, 0.0, near or node.op in _RESTRICTED)
 
     def _visit_sum(self, node: Node, size: float, shift: float, near: bool) -> None:
+        """Share a size among the terms of a sum. The intercept, if there is one, takes the shift."""
         terms = [term for term in node.args if term.active]
         intercept = next(filter(self._is_intercept, terms), None)
         for term in terms:
@@ -147,15 +156,18 @@ class GenericValues:
             self._place(at, shift, NEAR * size if near else size, sign=0 if shift else np.sign(start))
 
     def _place(self, at: int, centre: float, unit: float, sign: float = 0) -> None:
-        """A parameter with several uses gets the smallest of their units, so that none of them is extreme."""
+        """Put a parameter about one `unit` from `centre`. With several uses it keeps the smallest unit."""
         if not self.coordinates.free[at] or unit >= self.units[at]:
             return
-        low, high, (side, length) = self.coordinates.lowest[at], self.coordinates.highest[at], self._uniforms[at]
-        centre, unit = min(max(centre, low), high), min(unit, (high - low) / 2)
-        step = (sign or np.sign(side - 0.5)) * unit * (0.3 + 0.65 * length)
+        low, high = self.coordinates.lowest[at], self.coordinates.highest[at]
+        side, length = self._uniforms[at]
+        centre = min(max(centre, low), high)
+        unit = min(unit, (high - low) / 2)
+        step = (sign or np.sign(side - 0.5)) * unit * (SHORTEST_STEP + STEP_RANGE * length)
         self.theta[at], self.units[at] = centre + step if low < centre + step < high else centre - step, unit
 
     def _magnitude(self, node: Node) -> float:
+        """A typical absolute value of a node, at the values chosen so far."""
         if node.op == "constant":
             return abs(node.detail) or 1.0
         sizes = np.abs(self.subsample.values(node, self.theta)).ravel()

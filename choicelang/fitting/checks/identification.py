@@ -1,4 +1,4 @@
-"""Whether the data can tell the parameters apart, and whether the likelihood has a top."""
+"""Whether the data can tell the parameters apart, and whether the likelihood has a maximum."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -17,17 +17,25 @@ from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.problem import Problem
 
 MANY_TASKS = 20_000  # above this, a part of the sample is tried first
-PART = 4_000
+PART = 4_000  # records in that part, at least
+PART_PER_PARAMETER = 20
+PEOPLE_PER_PARAMETER = 5  # with fewer, each task is a record of its own
+GOLDEN_RATIO = 0.6180339887498949
 
 
 @dataclass(frozen=True)
 class Identification:
+    """What stands in the way of a single maximum. Both lists are empty for a sound model."""
+
     flats: list[FlatDirection] = field(default_factory=list)
     separations: list[Separation] = field(default_factory=list)
 
 
 def check_identification(problem: Problem, left_out: set[int]) -> Identification:
-    """A part of the sample can clear a model. Only the whole can condemn it."""
+    """Look for flat directions and perfect prediction in the free parameters, but for those `left_out`.
+
+    A part of a large sample is tried first. It can clear a model, but only the whole can refuse one.
+    """
     coordinates = Coordinates(problem.program.parameters)
     # A penalty identifies a spline's shape, but not its size against a multiplier. One coefficient stands for that.
     for _, *others in penalised(problem.program.parameters):
@@ -55,7 +63,8 @@ def check_identification(problem: Problem, left_out: set[int]) -> Identification
 
 
 def _part(problem: Problem, count: int) -> Subsample | None:
-    panel, wanted = problem.sample.panel, max(PART, 20 * count)
+    """An evenly spread part of a large sample, enough for `count` parameters; None for a small sample."""
+    panel, wanted = problem.sample.panel, max(PART, PART_PER_PARAMETER * count)
     if panel.n_tasks < max(MANY_TASKS, 3 * wanted):
         return None
     if problem.program.classes:
@@ -64,21 +73,25 @@ def _part(problem: Problem, count: int) -> Subsample | None:
 
 
 def _spaced(total: int, count: int) -> np.ndarray:
-    """Multiples of the golden ratio fall in step with no design."""
-    return np.sort((np.arange(count) * 0.6180339887498949 % 1 * total).astype(np.int64))
+    """Positions spread over a range. Multiples of the golden ratio fall in step with no design."""
+    return np.sort((np.arange(count) * GOLDEN_RATIO % 1 * total).astype(np.int64))
 
 
 def _whole_samples(problem: Problem, count: int) -> Iterator[Subsample]:
-    """Given their draws, a person's tasks are independent, unless there are classes. So each can be a record."""
+    """The whole sample with people as its records, and then with tasks.
+
+    Given their draws, a person's tasks are independent, unless there are classes.
+    """
     panel = problem.sample.panel
     divisible = panel.n_tasks > panel.n_persons and not problem.program.classes
-    if not divisible or panel.n_persons > 5 * count:
+    if not divisible or panel.n_persons > PEOPLE_PER_PARAMETER * count:
         yield Subsample(problem)
     if divisible:
         yield Subsample(problem, tasks=np.arange(panel.n_tasks))
 
 
 def _until_full_rank(subsample: Subsample, coordinates: Coordinates, examined: np.ndarray) -> list[ScoreMatrix]:
+    """The score matrices of the recipes in turn, up to the first that has full rank."""
     found = []
     for one in filter(None, (generic_scores(subsample, coordinates, examined, recipe) for recipe in RECIPES)):
         found.append(one)
@@ -88,6 +101,7 @@ def _until_full_rank(subsample: Subsample, coordinates: Coordinates, examined: n
 
 
 def _integrated(first: ScoreMatrix, coordinates: Coordinates) -> list[FlatDirection]:
+    """The directions that are flat after integration, at two sets of values."""
     problem = first.subsample.problem
     if not problem.likelihood.dimensions:
         return []
@@ -100,9 +114,9 @@ def _integrated(first: ScoreMatrix, coordinates: Coordinates) -> list[FlatDirect
 
 
 def _provably_flat(program: Program, flats: list[FlatDirection]) -> list[FlatDirection]:
-    """A term with a corner, such as `max(0, x - knot)`, may be flat in one region and not in another.
+    """Drop the directions that generic values cannot judge, and leave them to the fit.
 
-    How well classes are told apart depends on how far apart they are, which only the fit can say.
+    A term with a corner may be flat in one region only, and classes are told apart by how far apart they are.
     """
     if not flats:
         return []

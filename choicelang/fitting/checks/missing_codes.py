@@ -17,12 +17,12 @@ from choicelang.runtime.results.sample import SuspectCode
 
 _NINES = [10.0**digits - less for digits in range(2, 10) for less in (1, 2, 3)]
 CODES = frozenset([*_NINES, *(-nines for nines in _NINES), -9, -8, -7, -88, -77, 88, 77, 888, 777, -888, -777])
-FEWEST_LEVELS = 4
+FEWEST_LEVELS = 4  # of a scale that starts at 1, for -1 beside it to be suspect
 MOST_CODES = 3  # in one column, as 97, 98 and 99 are
 
 
 def suspect_codes(program: Program) -> list[SuspectCode]:
-    """They are far from a column's other values, and the model does not test for them, or guard them by `available`."""
+    """Find usual codes that lie far from a column's other values, and that the model neither tests nor guards."""
     written = reached(program.model, likelihood_parts(program.model))
     compared = (op for op in written if isinstance(op, syntax.Operation) and op.operator in ("==", "!=", "in"))
     parts = [node for op in compared for node in syntax.walk(op)]
@@ -38,6 +38,7 @@ def suspect_codes(program: Program) -> list[SuspectCode]:
 
 
 def _outliers(values: Array) -> list[float]:
+    """The usual codes at either end of a column that stand apart from its other values."""
     found = []
     for signed, sign in ((values, 1), (-values, -1)):
         codes, top = list[float](), np.fmax.reduce(signed, axis=None)
@@ -71,9 +72,10 @@ def _count(program: Program, root: Node, mask: Node, column: Node, code: float) 
 
 
 def code_warnings(program: Program, suspects: list[SuspectCode]) -> Iterator[Diagnostic]:
+    """A warning for each suspect code, where the model first names its column."""
     names = names_in(program.model, likelihood_parts(program.model))
     for suspect in suspects:
-        column, value = suspect["column"], f"{suspect['value']:.0f}"
+        column, value = suspect.column, f"{suspect.value:.0f}"
         span = next((name.span for name in names if meanings(name.text, [column])), None)
-        message = f"`{column}` is {value} in {suspect['count']:,} of the tasks, which looks like a missing code"
+        message = f"`{column}` is {value} in {suspect.count:,} of the tasks, which looks like a missing code"
         yield warning("missing-code", span, message, f"if it is one, add `missing {value} in {quoted_name(column)}`")

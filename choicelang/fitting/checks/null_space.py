@@ -12,9 +12,12 @@ from choicelang.fitting.checks.scores import ScoreMatrix
 ROUNDING = 1e-13  # what rounding leaves of a score that is zero, in natural units
 QUADRATURE = 5e-9  # and what a rule that integrates numerically leaves
 WEAK = 3e-5  # a singular value under which a Hessian is singular in practice
-GAP = 1e3
+GAP = 1e3  # between the singular values that count as zero and the next, for an exact invariance
 PART = 1e-5  # of a flat direction, for a parameter to be named
-WEAK_PART = 0.01
+WEAK_PART = 0.01  # and of one that is only nearly flat
+PIVOT_SHARE = 0.1  # of the largest entry, for a later parameter to be the pivot instead
+CANCELLATION = 1e-7  # what is left of the largest term when the terms of a flat direction are summed
+DISTINCT_DIGITS = 11  # in which the scores of two records must differ
 
 Evidence = Literal["exact", "weak", "few records"]
 
@@ -37,7 +40,7 @@ class FlatDirection:
 
 
 def has_full_rank(scores: Array, floor: float = WEAK) -> bool:
-    """The quick proof of full rank."""
+    """Whether the columns are clearly independent. This is quick, and settles most models."""
     product = scores.T @ scores
     sizes = np.sqrt(product.diagonal())
     if (sizes <= 10 * QUADRATURE * np.sqrt(len(scores))).any():
@@ -46,17 +49,17 @@ def has_full_rank(scores: Array, floor: float = WEAK) -> bool:
 
 
 def null_space(scores: Array, tolerance: float) -> Array:
-    """Rows that span it. The product of the scores with themselves would lose half the digits."""
+    """Rows that span the null space of `scores`. QR keeps the digits that a cross product would lose."""
     _, values, vectors = np.linalg.svd(np.linalg.qr(scores, mode="r"))
     return vectors[np.count_nonzero(values > tolerance) :]
 
 
 def circuits(basis: Array, part: float) -> list[Array]:
-    """The same space in reduced echelon form, where no direction has a member that it could do without."""
+    """A basis in reduced echelon form, in which no direction has a member that it could do without."""
     rows = basis.copy()
     for at in range(len(rows)):
         sizes = np.abs(rows[at:]).max(axis=0)
-        column = np.flatnonzero(sizes > 0.1 * sizes.max())[-1]
+        column = np.flatnonzero(sizes > PIVOT_SHARE * sizes.max())[-1]
         best = at + int(np.abs(rows[at:, column]).argmax())
         rows[[at, best]] = rows[[best, at]]
         pivot = rows[at] / rows[at, column]
@@ -66,27 +69,31 @@ def circuits(basis: Array, part: float) -> list[Array]:
 
 
 def normalised_circuits(scores: Array, tolerance: float, part: float) -> list[Array]:
-    """Judged by the angles between columns, whatever their lengths."""
+    """The circuits of the null space, judged by the angles between columns, whatever their lengths."""
     sizes = np.linalg.norm(scores, axis=0)
     sizes[sizes == 0] = 1
     return [row / sizes for row in circuits(null_space(scores / sizes, tolerance), part)]
 
 
 def has_enough_records(scores: Array, direction: Array) -> bool:
-    """Any k scores offset each other in fewer than k records, although the likelihood may have a single top."""
+    """Whether a direction rests on as many distinct records as it has parameters.
+
+    Any k scores offset each other in fewer than k records, although the likelihood may have a single maximum.
+    """
     rows = scores[:, direction != 0]
     rows = rows[np.abs(rows).max(axis=1) > 1e3 * ROUNDING]
-    return len(np.unique(rows.round(11), axis=0)) >= rows.shape[1]
+    return len(np.unique(rows.round(DISTINCT_DIGITS), axis=0)) >= rows.shape[1]
 
 
 def flat(matrix: ScoreMatrix, direction: Array, evidence: Evidence = "exact") -> FlatDirection:
+    """A direction among the columns of `matrix`, as a change in the parameters."""
     return FlatDirection(
         tuple(np.flatnonzero(matrix.examined)[direction != 0].tolist()), matrix.step(direction), matrix, evidence
     )
 
 
 def flats_in(matrices: list[ScoreMatrix]) -> list[FlatDirection]:
-    """What is flat, or nearly so, at every matrix."""
+    """Find the directions that are flat, or else nearly so, in every score matrix."""
     exact = _common([_exact(matrix, matrices) for matrix in matrices])
     return exact or _common(
         [[flat(p, row, "weak") for row in normalised_circuits(p.scores, WEAK, WEAK_PART)] for p in matrices]
@@ -94,6 +101,7 @@ def flats_in(matrices: list[ScoreMatrix]) -> list[FlatDirection]:
 
 
 def _exact(matrix: ScoreMatrix, matrices: list[ScoreMatrix]) -> list[FlatDirection]:
+    """The null space of one matrix, with the evidence that the others give for each direction."""
     found, basis = [], null_space(matrix.scores, _tolerance(matrix))
     # The singular values of a mixture of many classes fade away by degrees. An invariance leaves a gap.
     gap = len(basis) > 0 and len(basis) == len(null_space(matrix.scores, GAP * _tolerance(matrix)))
@@ -116,14 +124,15 @@ def _tolerance(matrix: ScoreMatrix) -> float:
 
 
 def _is_null(matrix: ScoreMatrix, step: Array) -> bool:
+    """Whether a step changes no record's likelihood, to first order."""
     direction = step[matrix.examined] / matrix.units
     terms = matrix.scores[:, direction != 0] * direction[direction != 0]
-    allowed = 1e-7 * np.linalg.norm(terms, axis=0).max() + _tolerance(matrix) * np.abs(direction).max()
+    allowed = CANCELLATION * np.linalg.norm(terms, axis=0).max() + _tolerance(matrix) * np.abs(direction).max()
     return bool(np.linalg.norm(terms.sum(axis=1)) <= allowed)
 
 
 def _common(findings: list[list[FlatDirection]]) -> list[FlatDirection]:
-    """An unlucky matrix can only add to what is flat."""
+    """The directions found at every set of values. Unlucky values can only add to what is flat."""
     everywhere = set.intersection(*map(members_of, findings))
     fewest = min(findings, key=len)
     return sorted((one for one in fewest if len(everywhere & {*one.members}) >= min(2, len(one.members))), key=_first)

@@ -61,7 +61,7 @@ def undeclared_panel(problem: Problem, data: object) -> Iterator[Diagnostic]:
 
 
 def _by_name(problem: Problem, data: object) -> tuple[str, str] | None:
-    """A column that is named as ids are needs only to repeat."""
+    """The evidence and the column, if one that is named as ids are has repeated values."""
     model, tasks = problem.program.model, problem.sample.panel.n_tasks
     taken = {name.text.casefold() for role, name in model.roles.items() if role != "cluster"}
     names = [name for name in problem.sample.names if PERSON_NAME.fullmatch(name) and name.casefold() not in taken]
@@ -72,7 +72,7 @@ def _by_name(problem: Problem, data: object) -> tuple[str, str] | None:
 
 
 def _by_structure(problem: Problem, data: object) -> tuple[str, str | None] | None:
-    """Any other column needs two signs. Without such a column, runs of tasks may still share their traits."""
+    """The evidence and the column, if one shows two signs of people; or else the evidence of shared traits."""
     model, names = problem.program.model, list(problem.sample.names)
     columns, varying = _codes_by_task(problem, data, names, max(1, MOST_CELLS // len(names)))
     tasks = len(next(iter(columns.values()), ()))
@@ -131,6 +131,7 @@ def _codes(table: Table, name: str, rows: Integers) -> Integers:
 
 
 def _columns_in(model: CheckedModel, parts: list[syntax.Syntax], names: list[str]) -> set[str]:
+    """Those of the columns `names` that these parts of a model read."""
     spellings = {name.casefold(): name for name in names}
     used = names_in(model, parts)
     return {spellings[found] for name in used for found in meanings(name.text.casefold(), spellings)}
@@ -172,6 +173,7 @@ def _is_design(groups: Integers, attributes: list[Integers]) -> bool:
 
 
 def _grouping(name: str, groups: Integers, columns: Columns) -> Grouping:
+    """The signs that the `groups` of a column are people."""
     sizes, signs = np.bincount(groups), []
     if len(sizes) >= ADJACENT_SHARE * _runs(groups):
         signs.append("in adjacent rows")

@@ -17,6 +17,7 @@ OFTEN = 10  # choices to expect under equal shares, for none to be remarkable
 
 
 def explain_separation(found: Separation) -> Diagnostic:
+    """The error for a separating direction: an alternative that nobody chooses, or perfect prediction."""
     program = found.matrix.subsample.program
     items, one = program.parameters.items, len(found.members) == 1
     names = listed(items[at].name for at in found.members)
@@ -48,6 +49,7 @@ def _unchosen_losers(block: Block, found: Separation) -> list[str]:
 
 
 def never_chosen(block: Block) -> Iterator[Diagnostic]:
+    """Warn of alternatives that are often on offer but never chosen."""
     chosen, _, expected = tallies(block)
     labels = [label for at, label in enumerate(block.alternatives.labels) if not chosen[at] and expected[at] >= OFTEN]
     if labels and len(block.picks) == 1:

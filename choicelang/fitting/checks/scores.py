@@ -11,8 +11,9 @@ from choicelang.fitting.checks.subsample import Subsample
 from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.execution.points import Points
 
-# One matrix is enough to prove that a model is identified. It takes all of them to prove that it is not.
+# Full rank at one set of values proves that a model is identified. It is refused only if it is flat at all four.
 RECIPES = (Recipe(1), Recipe(2, quantile=1.0, near=True), Recipe(3, quantile=0.5, amplitude=3.0), Recipe(4, 1.0))
+GENERIC_SHARES = (1.0, 0.3, 0.03)  # of the way from the starts to generic values, tried until the model is defined
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,9 @@ class ScoreMatrix:
 def generic_scores(
     subsample: Subsample, coordinates: Coordinates, examined: np.ndarray, recipe: Recipe
 ) -> ScoreMatrix | None:
-    """Where the model is not defined at generic values, they are drawn towards its starts. None if that fails too."""
+    """The scores at generic values, moved towards the starts if the model is undefined there, or else None."""
     generic, points = GenericValues(subsample, coordinates, recipe), subsample.single_draws(recipe.seed)
-    for share in (1.0, 0.3, 0.03):
+    for share in GENERIC_SHARES:
         theta = share * generic.theta + (1 - share) * coordinates.initial
         if coordinates.allows(theta):
             loglik, scores = subsample.evaluate(theta, points)
@@ -57,6 +58,6 @@ def penalised(parameters: Parameters) -> list[list[int]]:
 
 
 def damped(scores: Array) -> Array:
-    """No row outweighs the rest. Small rows stay small, since they may hold nothing but rounding error."""
+    """Scale rows down so that none outweighs the rest. Small ones stay small: they may be only rounding error."""
     scores /= np.maximum(np.abs(scores).max(axis=1, keepdims=True), 1.0)
     return scores

@@ -4,6 +4,7 @@ Every score, at any values, must lean along such a direction. So scores rule mos
 they leave open is followed far out, where it either holds or yields the scores that rule it out.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,17 +15,24 @@ from choicelang.dsl.diagnostics import Span
 from choicelang.fitting.checks.scores import ScoreMatrix, penalised
 from choicelang.runtime.estimation.coordinates import Coordinates
 
-NOTHING = 1e-9
-DISTANCES = (8.0, 300.0, 1e5)
-MOST_ROUNDS = 40
-MOST_STEPS = 60
-MOST_DROPPED = 40
+NEGLIGIBLE = 1e-9  # in natural units
+DISTANCES = (8.0, 300.0, 1e5)  # along a direction, at which no record's likelihood may fall
+REAL_GAIN = 1e-6  # in some record's log-likelihood, for a direction to be more than flat
+MOST_ROUNDS = 40  # of proposing a direction and finding scores against it
+MOST_STEPS = 60  # of Newton's method, in one round
+MOST_DROPPED = 40  # parameters that are tried for removal from a direction
 MOST_FOUND = 4
-MOST_ALONE = 200
+MOST_ALONE = 200  # parameters that are tried singly
+SEPARATED = 0.5  # the largest shortfall from a margin of 1 at which every row is clearly on one side
+BALANCED = 1e-4  # the shortfall above which a row is held back by others
+SPANNING = 1e-6  # the least eigenvalue at which balanced rows leave no direction open
+WELL_CONDITIONED = 1e-4  # the least ratio within a Cholesky factor's diagonal at which it can be used
 
 
 @dataclass(frozen=True)
 class Separation:
+    """A `step` in the parameters that predicts perfectly: `jointly`, or each of them on its own."""
+
     step: Array
     matrix: ScoreMatrix
     jointly: bool = True
@@ -35,6 +43,8 @@ class Separation:
 
 
 class DirectionSearch:
+    """A cutting-plane search. `rows` are the scores and bounds so far, and `open` marks who may take part."""
+
     def __init__(self, matrix: ScoreMatrix, coordinates: Coordinates) -> None:
         self.matrix, examined = matrix, matrix.examined
         floor, ceiling = np.isfinite(coordinates.lowest[examined]), np.isfinite(coordinates.highest[examined])
@@ -45,12 +55,13 @@ class DirectionSearch:
         self.rows = np.vstack([matrix.scores, bounds])
 
     def direction(self, allowed: np.ndarray) -> Array | None:
+        """A separating direction in the `allowed` parameters, or None if there is none."""
         for _ in range(MOST_ROUNDS if allowed.any() else 0):
             if (found := separating_direction(self.rows[:, allowed])) is None:
                 return None
             direction = np.zeros(len(allowed))
             direction[allowed] = found / np.abs(found).max()
-            direction[np.abs(direction) < NOTHING] = 0
+            direction[np.abs(direction) < NEGLIGIBLE] = 0
             if (against := self._against(direction)) is None:
                 return direction
             if not len(against):
@@ -66,16 +77,16 @@ class DirectionSearch:
             for distance in DISTANCES:
                 loglik, scores = subsample.evaluate(matrix.theta + distance * matrix.step(direction), points)
                 scores = scores[:, matrix.examined] * matrix.units
-                if not (loglik >= before - 10 * NOTHING * (distance + np.abs(before))).all():
-                    return scores[np.isfinite(scores).all(axis=1) & (scores @ direction < -NOTHING)]
+                if not (loglik >= before - 10 * NEGLIGIBLE * (distance + np.abs(before))).all():
+                    return scores[np.isfinite(scores).all(axis=1) & (scores @ direction < -NEGLIGIBLE)]
                 before = loglik
-            if not (before > first + 1e-6).any():
+            if not (before > first + REAL_GAIN).any():
                 return scores[:0]
         return None
 
 
 def separations(matrix: ScoreMatrix, coordinates: Coordinates) -> list[Separation]:
-    """Each with as few parameters as will do."""
+    """Find the directions of perfect prediction, each with as few parameters as will do."""
     search, found = DirectionSearch(matrix, coordinates), list[Separation]()
     if alone := _one_at_a_time(search):
         return alone
@@ -91,9 +102,9 @@ def separations(matrix: ScoreMatrix, coordinates: Coordinates) -> list[Separatio
 
 
 def _one_at_a_time(search: DirectionSearch) -> list[Separation]:
-    """The parameters that need no other. The entries of one declaration are reported together."""
+    """Find the parameters that separate with no other. The entries of one declaration are reported together."""
     matrix, rows = search.matrix, search.rows
-    one_sided = search.open & ((rows.min(axis=0) > -NOTHING) != (rows.max(axis=0) < NOTHING))
+    one_sided = search.open & ((rows.min(axis=0) > -NEGLIGIBLE) != (rows.max(axis=0) < NEGLIGIBLE))
     items, steps = matrix.subsample.program.parameters.items, dict[Span, Array]()
     for at in np.flatnonzero(one_sided)[:MOST_ALONE]:
         if (direction := search.direction(np.arange(len(one_sided)) == at)) is not None:
@@ -112,20 +123,20 @@ def separating_direction(rows: Array) -> Array | None:
     while len(rows) and rows.shape[1]:
         direction = _minimise_squared_hinge(rows)
         shortfall = 1 - rows @ direction
-        if shortfall.max() < 0.5:
+        if shortfall.max() < SEPARATED:
             return basis @ direction
-        balanced = rows[shortfall > 1e-4]
-        if np.linalg.eigvalsh(balanced.T @ balanced)[0] > 1e-6:
+        balanced = rows[shortfall > BALANCED]
+        if np.linalg.eigvalsh(balanced.T @ balanced)[0] > SPANNING:
             return None
         _, values, vectors = np.linalg.svd(np.linalg.qr(balanced, mode="r"))
-        rest = vectors[np.count_nonzero(values > NOTHING) :].T
+        rest = vectors[np.count_nonzero(values > NEGLIGIBLE) :].T
         basis, rows = basis @ rest, _unit_length(rows @ rest)
     return None
 
 
 def _unit_length(rows: Array) -> Array:
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    return rows[lengths > NOTHING] / lengths[lengths > NOTHING, None]
+    return rows[lengths > NEGLIGIBLE] / lengths[lengths > NEGLIGIBLE, None]
 
 
 def _minimise_squared_hinge(rows: Array) -> Array:
@@ -134,11 +145,22 @@ def _minimise_squared_hinge(rows: Array) -> Array:
     for _ in range(MOST_STEPS):
         short = shortfall > 0
         active = rows[short]
-        step = np.linalg.lstsq(active.T @ active, shortfall[short] @ active, rcond=1e-14)[0]
-        change, loss, length = rows @ step, shortfall[short] @ shortfall[short], 1.0
-        while length > NOTHING and ((shortfall - length * change).clip(0) ** 2).sum() > loss:
+        step = _solve(active.T @ active, shortfall[short] @ active)
+        change = rows @ step
+        loss = shortfall[short] @ shortfall[short]
+        length = 1.0
+        while length > NEGLIGIBLE and ((shortfall - length * change).clip(0) ** 2).sum() > loss:
             length /= 2
         direction, shortfall = direction + length * step, shortfall - length * change
-        if length <= NOTHING or shortfall.max() < 0.5 or length == 1 and ((shortfall > 0) == short).all():
+        if length <= NEGLIGIBLE or shortfall.max() < SEPARATED or length == 1 and ((shortfall > 0) == short).all():
             break
     return direction
+
+
+def _solve(gram: Array, target: Array) -> Array:
+    """The shortest least-squares solution. The decomposition that a singular matrix needs is much slower."""
+    with suppress(np.linalg.LinAlgError):
+        pivots = np.linalg.cholesky(gram).diagonal()
+        if pivots.min() > WELL_CONDITIONED * pivots.max():
+            return np.linalg.solve(gram, target)
+    return np.linalg.lstsq(gram, target, rcond=1e-14)[0]

@@ -16,11 +16,12 @@ SETS = 1024
 
 
 def uniform(seed: int, rows: int, columns: int) -> Array:
+    """A table of uniform numbers that depends on the seed alone."""
     return pseudo_random(numbered_keys(rows, seed), max(columns, 1), 1)[:, :columns, 0]
 
 
 class Subsample:
-    """Its records are the given `people`, or the given `tasks` each on its own, or else everyone."""
+    """A likelihood whose records are the given `people`, or the given `tasks` each on its own, or everyone."""
 
     def __init__(self, problem: Problem, people: Integers | None = None, tasks: Integers | None = None) -> None:
         self.problem, self.program, likelihood = problem, problem.program, problem.likelihood
@@ -59,6 +60,7 @@ class Subsample:
         return (loglik, scores) if self.counted.all() else (loglik[self.counted], scores[self.counted])
 
     def values(self, node: Node, theta: Array) -> Array:
+        """The numbers of `known`."""
         return evaluate(self.known(node, theta), self.panel)
 
     def known(self, node: Node, theta: Array, draw: float = 1.0) -> Node:
