@@ -15,6 +15,7 @@ MOST_REPORTED = 10
 
 
 def _no_slope(group: FlatParameters) -> Diagnostic | None:
+    """A parameter that appears only in a comparison."""
     program, at = group.program, group.flat.members[0]
     if not group.alone or at in program.registry.used(program.loglik, program.data.panel, lambda node: node.active):
         return None
@@ -26,6 +27,7 @@ def _no_slope(group: FlatParameters) -> Diagnostic | None:
 
 
 def _nest(group: FlatParameters) -> Diagnostic | None:
+    """The lambda of a nest that offers no choice, or that holds every alternative."""
     for choice in group.model.choices:
         for nest in (line for line in choice.body if isinstance(line, syntax.Nest)):
             name = nest.head.function.text
@@ -45,6 +47,7 @@ def _nest(group: FlatParameters) -> Diagnostic | None:
 
 
 def _membership(group: FlatParameters) -> Diagnostic | None:
+    """Membership parameters with no base class."""
     if not (formula := group.model.formulas.get("membership")) or len(group.within("", formula)) < len(group.items):
         return None
     if not group.flat.linear or not group.moves(group.program.expressions.node(formula)):
@@ -56,6 +59,7 @@ def _membership(group: FlatParameters) -> Diagnostic | None:
 
 
 def _alone(group: FlatParameters) -> Diagnostic | None:
+    """A parameter that is flat on its own: its term cancels, or is zero."""
     if not group.alone:
         return None
     span = first_use(group.program, group.flat.members[0])
@@ -76,6 +80,7 @@ def _alone(group: FlatParameters) -> Diagnostic | None:
 
 
 def _latent(group: FlatParameters) -> Diagnostic | None:
+    """A latent variable with no scale or no origin."""
     for name, variable in group.model.randoms.items():
         own = group.within(name, variable.distribution)
         if group.flat.integrated or variable.keyword != "latent" or not 0 < len(own) < len(group.items):
@@ -94,11 +99,13 @@ def _latent(group: FlatParameters) -> Diagnostic | None:
 
 
 def _stretches(group: FlatParameters, variable: syntax.Random) -> bool:
+    """Whether the group holds a parameter of the spread that is written for a variable."""
     arguments = enumerate(variable.distribution.arguments)
     return bool(group.within("", *(a for at, a in arguments if (a.name.text != "mean" if a.name else at == 1))))
 
 
 def _thresholds(group: FlatParameters) -> Diagnostic | None:
+    """A constant beside the thresholds of an ordered answer."""
     others = [at for at, item in group.items.items() if item.role is not Role.THRESHOLD]
     if not group.flat.linear or not 0 < len(others) < len(group.items):
         return None
@@ -111,6 +118,7 @@ def _thresholds(group: FlatParameters) -> Diagnostic | None:
 
 
 def _every_alternative(group: FlatParameters) -> Diagnostic | None:
+    """A parameter for every alternative, with no base."""
     if not group.shifts_utilities or not group.flat.linear:
         return None
     message = f"{group.headline}: together they add the same amount to every utility, and only differences matter"
@@ -121,6 +129,7 @@ def _every_alternative(group: FlatParameters) -> Diagnostic | None:
 
 
 def _every_level(group: FlatParameters) -> Diagnostic | None:
+    """A dummy for every level of a column, with no base."""
     if not group.flat.linear or not (found := group.whole(lambda index: index not in ("alternative", "class"))):
         return None
     message = f"{group.headline}: every level of `{found[1]}` has a parameter, and together they act as a constant"
@@ -132,6 +141,7 @@ def _base(family: ParameterFamily, index: str, label: str) -> str:
 
 
 def _components(group: FlatParameters) -> Diagnostic | None:
+    """Random terms of which only the total variance shows."""
     if not group.flat.integrated and any(i.role not in (Role.SPREAD, Role.CORRELATION) for i in group.items.values()):
         return None
     message = f"{group.headline}: the answers show only a combined variance, not how it divides among the random terms"
@@ -143,6 +153,7 @@ def _components(group: FlatParameters) -> Diagnostic | None:
 
 
 def _scale(group: FlatParameters) -> Diagnostic | None:
+    """A scale that is estimated beside all that it multiplies, or another nonlinear trade-off."""
     if group.flat.linear:
         return None
     positive = group.program.positive
@@ -158,6 +169,7 @@ def _scale(group: FlatParameters) -> Diagnostic | None:
 
 
 def _collinear(group: FlatParameters) -> Diagnostic:
+    """Any other linear dependence."""
     message = f"{group.headline}: their terms are collinear, so a change in one is undone by the others"
     fix = f"remove one of them, such as `{group.last.name}`"
     return Diagnostic("collinear", first_use(group.program, group.flat.members[-1]), message, fix)
@@ -178,6 +190,7 @@ RULES = (
 
 
 def explain(flat: FlatDirection) -> Diagnostic:
+    """The message for one flat direction, from the first rule that recognises it."""
     group = FlatParameters(flat)
     if flat.evidence == "weak":
         message = f"{group.names} are only weakly identified: their effects on the likelihood are almost collinear"
@@ -190,7 +203,7 @@ def explain(flat: FlatDirection) -> Diagnostic:
 
 
 def explain_all(flats: list[FlatDirection]) -> list[Diagnostic]:
-    """One message for each cause at each place. The entries of one parameter that are each flat alone share one."""
+    """Word the flat directions, with one message for each cause at each place."""
     merged: dict[object, FlatDirection] = {}
     for flat in flats:
         key = flat.matrix.subsample.program.parameters.items[flat.members[0]].span if flat.alone else flat.members

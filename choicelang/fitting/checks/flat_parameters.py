@@ -13,8 +13,13 @@ from choicelang.dsl.diagnostics import listed
 from choicelang.fitting.checks.null_space import FlatDirection
 from choicelang.fitting.checks.usage import family_of
 
+SMALL_STEP = 1e-4  # along the direction, in natural units
+REAL_CHANGE = 1e-10  # relative: more than rounding
+
 
 class FlatParameters:
+    """The parameters of a flat direction. `items` holds them by number, and `headline` begins their message."""
+
     def __init__(self, flat: FlatDirection) -> None:
         self.flat, self.program = flat, flat.matrix.subsample.program
         self.model = self.program.model
@@ -29,9 +34,10 @@ class FlatParameters:
         return {at: family_of(self.program, at) for at in self.items}
 
     def moves(self, node: Node) -> bool:
+        """Whether a node changes along the direction, although the likelihood does not."""
         subsample, theta = self.flat.matrix.subsample, self.flat.matrix.theta
-        before, after = (subsample.values(node, theta + length * self.flat.step) for length in (0, 1e-4))
-        return bool((np.abs(after - before) > 1e-10 * (1 + np.abs(before))).any())
+        before, after = (subsample.values(node, theta + length * self.flat.step) for length in (0, SMALL_STEP))
+        return bool((np.abs(after - before) > REAL_CHANGE * (1 + np.abs(before))).any())
 
     @cached_property
     def shifts_utilities(self) -> bool:

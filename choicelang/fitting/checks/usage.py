@@ -60,6 +60,7 @@ def likelihood_terms(program: Program) -> Iterator[tuple[Node, Node]]:
 
 
 def family_of(program: Program, at: int) -> ParameterFamily:
+    """The declaration that parameter number `at` belongs to."""
     item = program.parameters.items[at]
     return next(
         f for f in program.registry.families.values() if any(entry.name == item.name for entry in f.entries.values())
@@ -74,7 +75,7 @@ def first_use(program: Program, at: int) -> Span:
 
 
 def unused(program: Program) -> tuple[list[Diagnostic], set[int]]:
-    """What is declared but plays no part in the likelihood, and the parameters that are idle because of it."""
+    """The errors for what is declared but is not in the likelihood, and the parameters that this leaves idle."""
     model, registry = program.model, program.registry
     variables = model.randoms | model.thresholds
     named = {found for name in names_in(model, likelihood_parts(model)) for found in meanings(name.text, variables)}

@@ -124,7 +124,7 @@ MISWRITTEN = [
     (lines("param g", "outcome region ~ ordered_logit(g * age)"), "levels-needed", "region", "`levels`"),
 ]
 
-SLIPS = [
+LIKELY_MISTAKES = [
     (choice("utility a += g * y_a", "utility b += g * y_a", head="param g", utility="bx * x_{alt}"),
      "crossed-column", "y_a", "did you mean `y_b`?"),
     (choice("utility b, c += g * y_b", head="param g", utility="bx * x_{alt}"), "crossed-column", "y_b", "also for `c`", "`y_c`"),
@@ -177,7 +177,7 @@ def test_refused(case):
     expect(errors_of(text), code, marked, words)
 
 
-@pytest.mark.parametrize("case", SLIPS, ids=lambda case: case[1])
+@pytest.mark.parametrize("case", LIKELY_MISTAKES, ids=lambda case: case[1])
 def test_warned(case):
     text, code, marked, *words = case
     with pytest.warns(choicelang.ChoiceWarning):
@@ -190,6 +190,6 @@ def test_both_flat_directions_of_a_hybrid_model_are_named():
     assert "`gx`, `psi` and `mood.sd` are not identified" in scale.message
 
 
-def test_a_slip_is_shown_beside_the_error_that_it_causes():
+def test_a_warning_is_shown_beside_the_error_that_it_causes():
     with pytest.raises(choicelang.ChoiceError, match=r"(?s)no-effect.*did you mean `north`"):
         choicelang.Model(choice('utility a += g * (region == "nroth")', head="param g")).check(survey())
