@@ -63,8 +63,10 @@ def check_identification(problem: Problem, left_out: set[int]) -> Identification
 
 
 def _part(problem: Problem, count: int) -> Subsample | None:
-    """An evenly spread part of a large sample, enough for `count` parameters; None for a small sample."""
+    """Fewer records than the full check takes, but enough to clear `count` parameters; None for a small sample."""
     panel, wanted = problem.sample.panel, max(PART, PART_PER_PARAMETER * count)
+    if problem.program.model.is_hybrid and count < panel.n_persons <= PEOPLE_PER_PARAMETER * count:
+        return Subsample(problem)  # with tasks as records, each would repeat its person's measures
     if panel.n_tasks < max(MANY_TASKS, 3 * wanted):
         return None
     if problem.program.classes:

@@ -157,7 +157,7 @@ def _minimise_squared_hinge(rows: Array) -> Array:
     return direction
 
 
-def _solve(gram: Array, target: Array) -> Array:
+def _solve(gram: Array, target: Array) -> np.ndarray:
     """The shortest least-squares solution. The decomposition that a singular matrix needs is much slower."""
     with suppress(np.linalg.LinAlgError):
         pivots = np.linalg.cholesky(gram).diagonal()
