@@ -92,8 +92,10 @@ class Column:
 
     @cached_property
     def _failed_row(self) -> int | None:
-        failed = self.failed_formulas()
-        return int(failed.argmax()) if failed.any() else None
+        if self.cells.dtype != pl.String:
+            return None
+        distinct = pl.Series(self.labels.texts, dtype=pl.String)  # far fewer than the cells
+        return int(self.failed_formulas().argmax()) if distinct.str.contains(SPREADSHEET_ERROR).any() else None
 
     @cached_property
     def _two_spellings(self) -> tuple[int, int] | None:

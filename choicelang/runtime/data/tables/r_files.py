@@ -24,6 +24,10 @@ class Labelled:
 
     def __init__(self, codes: Any, attributes: Mapping[str, Any]) -> None:
         self.codes = codes
+        if np.asarray(codes).dtype.kind in "if":  # SPSS's own missing codes, which haven may have kept
+            low, high = attributes.get("na_range", (np.inf, -np.inf))
+            missing = np.isin(codes, attributes.get("na_values", [])) | ((low <= codes) & (codes <= high))
+            self.codes = np.ma.masked_where(missing, codes)
         labels: Any = attributes.get("labels")
         names = labels.coords[labels.dims[0]].values.tolist() if hasattr(labels, "coords") else []
         self.value_labels = dict(zip(labels.values.tolist(), names, strict=True)) if names else {}
@@ -74,6 +78,18 @@ def _frames(raw: bytes, name: str, suffix: str, options: Options) -> dict[str, F
     # It warns of each class that it reads as its parent, such as a tibble, and fails on a broken file in many ways.
     with reading(name, options, Exception), warnings.catch_warnings(action="ignore"):
         parsed = rdata.parser.parse_data(raw, extension=".rds" if suffix == ".rds" else ".rda")
+        _keep_only_lists(parsed.object)
         content = rdata.conversion.convert(parsed, classes, default_encoding=options.encoding or "utf-8")
     named = content if isinstance(content, dict) and not any(content is found for found in frames) else {name: content}
     return {str(key): value for key, value in named.items() if any(value is found for found in frames)}
+
+
+def _keep_only_lists(workspace: Any) -> None:
+    """Blank whatever in a saved workspace cannot be a data frame, since the library fails on some functions."""
+    entries = []
+    while workspace.info.type.name == "LIST":  # a linked list of objects, which ends in NULL
+        entries.append(workspace)
+        workspace = workspace.value[1]
+    for entry in entries:
+        if entry.value[0].info.type.name != "VEC":
+            entry.value = (workspace, entry.value[1])

@@ -45,7 +45,7 @@ def read_rectangle(
     headers, separator = layout.headers, layout.separator
     positions = [position for position, text in enumerate(headers) if wanted.matches(text)]
     body = _body(data, layout)
-    if not (positions and body) or data.find(b"otal", body.start) >= 0:
+    if not (positions and body) or _holds(data, b"otal", body.start):
         return None
     points = options.decimal == "." or (separator == "," and not options.decimal)
     frame = _parsed(source, layout, {0, *positions, len(headers) - 1}, points)
@@ -141,6 +141,11 @@ def _is_rectangle(body: bytes, separator: str, width: int, height: int) -> bool:
     unquoted = re.sub(rf'"(?<![^{mark}\n]")[^"\n]*(?:""[^"\n]*)*"(?![^{mark}\r\n])'.encode(), b"", body)
     skeleton = unquoted.translate(None, bytes(set(range(256)) - set(f'{separator}"\n'.encode())))
     return skeleton + b"\n" == (separator * (width - 1) + "\n").encode() * height
+
+
+def _holds(data: Bytes, word: bytes, start: int) -> bool:
+    """Whether a word occurs. One byte is found many times faster, and most files of numbers lack some letter."""
+    return all(data.find(part, start) >= 0 for part in [*(bytes([letter]) for letter in word), word])
 
 
 def _may_start_subtotals(first_column: pl.Series) -> bool:

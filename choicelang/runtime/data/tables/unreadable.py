@@ -13,6 +13,6 @@ def reading(name: str, options: Options, *problems: type[BaseException]) -> Iter
     try:
         yield
     except problems as problem:
-        reason = getattr(problem, "strerror", None) or str(problem).partition("\n")[0]
+        reason = getattr(problem, "strerror", None) or str(problem).partition("\n")[0] or "its reader failed"
         fix = "check that it is a whole file of the kind that its name says"
         raise error("unreadable-file", options.span, f"cannot read {name}: {reason}", fix) from None

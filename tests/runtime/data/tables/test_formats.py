@@ -1,5 +1,6 @@
 import datetime
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -210,6 +211,19 @@ def test_other_programs_files_with_factors_as_labels(load, tmp_path, suffix):
     table = load(f'data "a.{suffix}"', "id mode cost")
     assert table.frame().rows() == ROWS
     assert table.place(0, "cost").endswith("row 1, column `cost`")
+
+
+def test_a_workspace_as_r_saves_it(load):
+    """Made in R by `save(trips, helper, file = "workspace.rda")`, with
+
+    helper = function(x) x
+    trips = tibble::tibble(
+      mode = ordered(c("bus", NA, "car")),
+      group = haven::labelled_spss(c(1, 2, 9), c(low = 1, high = 2, unsure = 9), na_values = 9),
+      idx = data.frame(task = 1:3))
+    """
+    table = load("", "mode group task", replacement=Path(__file__).with_name("workspace.rda"))
+    assert table.frame().rows() == [("bus", 1, "low", 1), (None, 2, "high", 2), ("car", None, None, 3)]
 
 
 def test_an_r_file_without_a_table(load, tmp_path):
