@@ -72,10 +72,10 @@ def test_a_deep_model_that_another_process_checked():
 
 
 def test_a_flat_expression_that_makes_a_deep_graph():
-    in_fresh_process(model("b * max(" + ", ".join(f"y_{{alt}} - {at}" for at in range(1400)) + ")"))
+    in_fresh_process(model("b * max(" + ", ".join(f"y_{{alt}} - {at}" for at in range(1950)) + ")"))
 
 
 def test_a_longer_chain_is_refused():
-    text = model("b * max(" + ", ".join(f"y_{{alt}} - {at}" for at in range(1600)) + ")")
-    with pytest.raises(choicelang.ChoiceError, match="chain of more than 3,000 operations"):
+    text = model("b * max(" + ", ".join(f"y_{{alt}} - {at}" for at in range(2100)) + ")")
+    with pytest.raises(choicelang.ChoiceError, match="chain of more than 4,000 operations"):
         choicelang.Model(text).check(FRAME)

@@ -15,7 +15,7 @@ from choicelang.recursion import allow_depth
 
 Array = NDArray[np.float64]
 
-MAX_OPERATIONS = 3_000  # in a chain, each on the result of the last. The passes recurse along it.
+MAX_OPERATIONS = 4_000  # in a chain, each on the result of the last. The passes recurse along it.
 
 
 @dataclass(frozen=True, eq=False)
