@@ -26,10 +26,10 @@ def explain_fit(fitted: Fitted, derivatives: bool, code: bool, person: object) -
     problem = fitted.problem if code or person is not None or not fitted.without_data else None
     document = _document(Subject(fitted.model, problem, fitted.result, fitted.without_data), derivatives, code)
     if person is not None:
-        from choicelang.analysis.explanation.worked import Worked
+        from choicelang.analysis.explanation.worked import WorkedExample
         from choicelang.report.explanation.person import person_items
 
-        document.items += person_items(Worked(fitted, person), fitted.model.classes)
+        document.items += person_items(WorkedExample(fitted, person), fitted.model.classes)
     return document
 
 

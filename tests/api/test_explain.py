@@ -5,7 +5,7 @@ from click.testing import CliRunner
 from simulated import long_panel, matrix, naive_logliks, wide_panel
 
 import choicelang
-from choicelang.analysis.explanation.worked import Worked
+from choicelang.analysis.explanation.worked import WorkedExample
 from choicelang.cli import choice
 from choicelang.compiler.models.families import all_families
 from choicelang.compiler.models.rules import all_rules
@@ -90,7 +90,7 @@ def test_definitions_that_double_at_each_step_stay_short():
 def test_a_persons_numbers_are_those_of_a_naive_logit():
     fit = choicelang.Model(model()).fit(FRAME)
     utilities = fit.result.values[0] * matrix(FRAME, "x") + fit.result.values[1] * matrix(FRAME, "y")
-    worked, rows = Worked(fit.fitted, 7), FRAME["id"].to_numpy() == 7
+    worked, rows = WorkedExample(fit.fitted, 7), FRAME["id"].to_numpy() == 7
     offered = matrix(FRAME, "av")[rows] == 1
     assert [option.utility[0] for option in worked.options["picked"]] == pytest.approx(utilities[rows][offered])
     assert [factor.answer for factor in worked.factors] == FRAME.filter(rows)["picked"].to_list()
@@ -110,7 +110,7 @@ def test_a_persons_numbers_are_those_of_a_naive_logit():
 )
 def test_a_persons_numbers_add_up_to_the_kernels(text, frame):
     fit = choicelang.Model(text).fit(frame)
-    worked = Worked(fit.fitted, "7")
+    worked = WorkedExample(fit.fitted, "7")
     best = np.arange(len(worked.best)), worked.best
     by_hand = sum(factor.log for factor in worked.factors) + worked.log_shares + worked.log_weights[best]
     assert by_hand == pytest.approx(worked.log_terms[best])
@@ -120,7 +120,7 @@ def test_a_persons_numbers_add_up_to_the_kernels(text, frame):
 
 def test_a_persons_numbers_add_up_under_task_weights():
     fit = choicelang.Model(model() + "\nweight 1 + task").fit(FRAME)
-    worked = Worked(fit.fitted, "7")
+    worked = WorkedExample(fit.fitted, "7")
     assert worked.task_weights @ [factor.log[0] for factor in worked.factors] == pytest.approx(worked.loglik)
     assert f"So log L is {worked.loglik:.6f}." in flat(fit.explain(person=7))
 

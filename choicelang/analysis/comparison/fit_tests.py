@@ -147,7 +147,7 @@ class Pair:
         leader = coarsest([self.small, self.large])
         small, large = (gathered(entry.logliks, units(entry, leader)) for entry in (self.small, self.large))
         likelihood = leader.problem.likelihood
-        importance, gaps = likelihood.weights * likelihood.frequencies, large - small
+        importance, gaps = likelihood.importance, large - small
         centred = likelihood.weights * (gaps - np.average(gaps, weights=importance))
         if likelihood.clusters is None:
             variance = likelihood.frequencies @ centred**2

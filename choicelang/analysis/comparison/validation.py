@@ -63,7 +63,7 @@ def validate(entry: Entry, dealt: Integers, progress: Callable[[str], None]) -> 
             Fold(
                 count(tested.frequencies.sum()),
                 count((tested.frequencies * tested.tasks_per_person).sum()),
-                float((tested.weights * tested.frequencies)[held] @ logliks[held]),
+                float(tested.importance[held] @ logliks[held]),
                 squared_deviance(refitted, held),
                 estimates.converged,
                 estimates.reason,

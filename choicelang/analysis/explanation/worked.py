@@ -45,7 +45,7 @@ class Factor:
     log: Array
 
 
-class Worked:
+class WorkedExample:
     """One person's likelihood, worked through for each class at the draw that adds most to it.
 
     `log_terms` and `log_weights` are by class and draw. `loglik` comes from the kernel that was fitted.

@@ -147,4 +147,4 @@ def _loglik_of_choices(fitted: Fitted) -> float:
     node = program.integrated(program.log_prior() + program.log_conditional(program.blocks, outcomes))
     theta = fitted.result.values
     (logliks,) = Kernel([Output(node)], program.data.panel, threads=1).run({"theta": theta}, fitted.points)
-    return float(likelihood.weights * likelihood.frequencies @ logliks)
+    return float(likelihood.importance @ logliks)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from choicelang.analysis.explanation.worked import Worked
+from choicelang.analysis.explanation.worked import WorkedExample
 from choicelang.compiler.graph.node import Array
 from choicelang.report.document import Heading, Item
 from choicelang.report.table import Table, decimals
@@ -13,7 +13,7 @@ from choicelang.report.table import Table, decimals
 DRAWS_SHOWN = 5
 
 
-def person_items(worked: Worked, classes: Sequence[str]) -> Iterator[Item]:
+def person_items(worked: WorkedExample, classes: Sequence[str]) -> Iterator[Item]:
     drawn = worked.log_terms.shape[1] > 1
     yield Heading(f"The likelihood of person {worked.label}")
     words = "These are the model's values at the estimates."
@@ -62,7 +62,7 @@ def _mark(pick: int | None, several: bool) -> str:
     return "" if pick is None else f"pick {pick + 1}" if several else "chosen"
 
 
-def _mixture(worked: Worked, classes: Sequence[str], drawn: bool) -> Table:
+def _mixture(worked: WorkedExample, classes: Sequence[str], drawn: bool) -> Table:
     rows: list[list[Any]] = []  # each ends in the log of its product
     for label, terms, weights in zip(classes or [""], worked.log_terms, worked.log_weights, strict=True):
         order, named = np.argsort(-terms, kind="stable"), f"class {label}" * bool(label)

@@ -93,3 +93,12 @@ def test_a_row_without_probabilities_is_named(text, named):
     values[-1] = -2
     with pytest.raises(choicelang.ChoiceError, match=f"{named}.* row 4"):
         program.check_defined(values)
+
+
+def test_a_prediction_refuses_the_row_in_which_thresholds_cross():
+    rng = np.random.default_rng(0)
+    x, noise = rng.uniform(0, 1, 2000), rng.logistic(size=2000)
+    frame = pl.DataFrame({"x": x, "y": (noise > -2 + x) * 1 + (noise > 2 - x)})
+    fit = choicelang.Model("param t1, b1, t2, b2\noutcome y ~ ordered_logit(0, [t1 + b1 * x, t2 + b2 * x])").fit(frame)
+    with pytest.raises(choicelang.ChoiceError, match="out of order at the data frame, row 1"):
+        fit.predict(pl.DataFrame({"x": [0.5, 20.0]}))

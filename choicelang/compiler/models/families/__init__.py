@@ -76,7 +76,6 @@ class Family(ABC):
     levels: ClassVar[tuple[str, ...]] = ()  # the possible answers, if the family itself fixes them
     has_density: ClassVar[bool] = False  # then it also explains an answer that lies `between` two ends
     predicts: ClassVar[bool] = True  # False if it knows only the probability of the answer given, which may be text
-    kind: ClassVar[str] = ""
 
     @property
     def error_sd(self) -> float:

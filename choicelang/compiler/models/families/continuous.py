@@ -52,7 +52,6 @@ class AmountFamily(Family):
     logged: bool
 
     has_density = True
-    kind = "continuous"
 
     def distribution(self, arguments: Mapping[str, Node], cuts: tuple[Node, ...]) -> AmountResponse:
         location, spread = (arguments[slot.name] for slot in self.slots)

@@ -49,7 +49,6 @@ class ThresholdFamily(Family):
 
 class BinaryFamily(ThresholdFamily):
     levels = ("0", "1")
-    kind = "binary"
 
     def distribution(self, arguments: Mapping[str, Node], cuts: tuple[Node, ...]) -> OrderedResponse:
         return OrderedResponse(self.error, arguments["index"], ONE, (ZERO,))
@@ -63,8 +62,6 @@ class BinaryFamily(ThresholdFamily):
 
 
 class OrderedFamily(ThresholdFamily):
-    kind = "ordered"
-
     def distribution(self, arguments: Mapping[str, Node], cuts: tuple[Node, ...]) -> OrderedResponse:
         return OrderedResponse(self.error, arguments["index"], arguments["sigma"], cuts)
 

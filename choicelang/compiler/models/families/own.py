@@ -24,7 +24,6 @@ class OwnProbability(AnswerDistribution):
 
 class OwnFamily(Family):
     predicts = False
-    kind = "own"
 
     def distribution(self, arguments: Mapping[str, Node], cuts: tuple[Node, ...]) -> OwnProbability:
         return OwnProbability(arguments["probability"])
