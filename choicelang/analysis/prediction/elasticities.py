@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from choicelang.analysis.evaluator import Evaluator
 from choicelang.analysis.evaluator.vocabulary import (
     ONE,
     ZERO,
@@ -60,21 +61,35 @@ def elasticities(prediction: Prediction, columns: Collection[str] = ()) -> pl.Da
     for number, forecast in enumerate(prediction.forecasts):
         if not prediction.weights(forecast).any():
             continue
-        block = forecast.part if isinstance(forecast.part, Block) else None
-        attributes = attributes_in(evaluator, forecast.node, membership)
-        index = block.situation().utility if block else forecast.node
-        coding, amounts = Coding(evaluator, index + membership, block, attributes), []
-        for attribute in attributes:
+        coding, amounts = _coding(evaluator, forecast), []
+        for attribute in coding.columns:
             if wanted and attribute.name.casefold() not in wanted:
                 continue
             changes = _changes(prediction, forecast, attribute)
-            steps = coding.steps(attribute, attribute.is_amount(forecast.node + membership))
-            if steps is None:
+            is_amount = attribute.is_amount(forecast.node + membership)
+            steps = coding.steps(attribute, is_amount)
+            if steps is None or is_amount and _was_amount(prediction, number, attribute.name):
                 amounts += changes
             elif steps:
                 rows += [row for change in changes for row in _steps(prediction, number, change, steps)]
         rows += _slopes(prediction, number, amounts)
     return pl.DataFrame(rows, SCHEMA, orient="row").fill_nan(None)
+
+
+def _coding(evaluator: Evaluator, forecast: Forecast) -> Coding:
+    block = forecast.part if isinstance(forecast.part, Block) else None
+    membership = evaluator.program.log_membership()
+    index = block.situation().utility if block else forecast.node
+    return Coding(evaluator, index + membership, block, attributes_in(evaluator, forecast.node, membership))
+
+
+def _was_amount(prediction: Prediction, number: int, name: str) -> bool:
+    """Whether a column that holds only codes in new data held other numbers in the data that were fitted."""
+    if not prediction.is_new or prediction.fitted.without_data:
+        return False
+    population = prediction.fitted.population
+    coding = _coding(population, forecasts(population.program)[number])
+    return any(column.name == name and coding.steps(column, is_amount=True) is None for column in coding.columns)
 
 
 def _changes(prediction: Prediction, forecast: Forecast, attribute: Attribute) -> list[ColumnChange]:

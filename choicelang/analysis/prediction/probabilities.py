@@ -32,7 +32,7 @@ class Prediction:
         self.sample = self.evaluator.sample
         self.panel = self.sample.panel
         self.forecasts = forecasts(self.evaluator.program)
-        self._is_new = data is not None
+        self.is_new = data is not None
         self._people = people
         self.evaluator.program.check_defined(fitted.result.values)
 
@@ -48,7 +48,7 @@ class Prediction:
     def weights(self, forecast: Forecast) -> Array:
         """How much each task or person counts in a share."""
         part, level = forecast.part, forecast.level
-        counted = forecast.asked if self._is_new or isinstance(part, Block) else part.answered
+        counted = forecast.asked if self.is_new or isinstance(part, Block) else part.answered
         weights = self.evaluator.importance(level) * self.evaluator.known(counted, level)
         return weights if self._people is None else weights * self.panel.spread(self._people, (PERSON,), (level,))
 

@@ -1,0 +1,73 @@
+"""Errors of shares, marginal effects and elasticities, against the delta method on formulas written here."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import special
+from simulated import long_panel, matrix, wide_panel
+
+import choicelang
+
+pytestmark = pytest.mark.filterwarnings("ignore::choicelang.ChoiceWarning")
+
+RANDOM = np.random.default_rng(1)
+X, TREATED = RANDOM.normal(size=400), RANDOM.integers(0, 2, 400)
+YES = (RANDOM.logistic(size=400) < X + 2 * TREATED - 1).astype(float)
+SURVEY = pl.DataFrame({"x": X, "treated": TREATED, "y": YES})
+LOGIT = choicelang.Model("param c, b, t\noutcome y ~ logit(c + b * x + t * treated)")
+
+
+def with_error(figure, fit):
+    theta = fit.result.values
+    slopes = np.array([(figure(theta + step) - figure(theta - step)) / 2e-6 for step in 1e-6 * np.eye(len(theta))])
+    return pytest.approx((figure(theta), np.sqrt(slopes @ fit.covariance @ slopes)), rel=1e-5)
+
+
+def chance(theta, treated=TREATED):
+    return special.expit(theta[0] + theta[1] * X + theta[2] * treated)
+
+
+def test_a_yes_no_outcome():
+    fit = LOGIT.fit(SURVEY)
+    share = fit.shares()["y.1"]
+    assert (share.predicted, share.se) == with_error(lambda theta: chance(theta).mean(), fit)
+    assert share.low < share.predicted < share.high
+    amount, dummy = fit.elasticities().filter(alternative="1").sort("column", descending=True).to_dicts()
+
+    def slopes(theta):
+        return theta[1] * chance(theta) * (1 - chance(theta))
+
+    assert (amount["marginal_effect"], amount["se"]) == with_error(lambda theta: slopes(theta).mean(), fit)
+    assert (amount["elasticity"], amount["elasticity_se"]) == with_error(lambda t: slopes(t) @ X / chance(t).sum(), fit)
+    assert (dummy["marginal_effect"], dummy["se"]) == with_error(lambda t: (chance(t, 1) - chance(t, 0)).mean(), fit)
+    assert dummy["high"] - dummy["low"] == pytest.approx(2 * 1.959964 * dummy["se"])
+    assert (dummy["elasticity"], dummy["level"], dummy["base"]) == (None, None, "0")
+
+
+def test_shares_cover_answered_tasks_of_the_fit_and_every_task_of_new_data():
+    data = SURVEY.with_columns(y=pl.when(pl.col("x") < 0.5).then("y"))
+    fit = LOGIT.fit(data)
+    chances = chance(fit.result.values)
+    assert fit.shares()["y.1"].predicted == pytest.approx(chances[X < 0.5].mean())
+    assert fit.shares(data)["y.1"].predicted == pytest.approx(chances.mean())
+
+
+def test_long_layout_in_any_order():
+    wide = wide_panel(50, 4)
+    text = "person id\ntask task\nalternative alt\nparam b, c\nchoice picked { utility = b * x + c * y }"
+    fit = choicelang.Model(text).fit(long_panel(wide).sample(fraction=1, shuffle=True, seed=1))
+
+    def chances(theta):
+        utility = theta[0] * matrix(wide, "x") + theta[1] * matrix(wide, "y")
+        return special.softmax(np.where(matrix(wide, "av") == 1, utility, -np.inf), axis=1)
+
+    assert (fit.shares()["c"].predicted, fit.shares()["c"].se) == with_error(lambda t: chances(t)[:, 2].mean(), fit)
+    (cross,) = fit.elasticities(columns="y").filter(of="a", alternative="c").select("marginal_effect", "se").rows()
+    assert cross == with_error(lambda t: -t[1] * (chances(t)[:, 0] * chances(t)[:, 2]).mean(), fit)
+
+
+def test_an_amount_is_no_dummy_for_being_0_or_1_in_new_data():
+    fit = LOGIT.fit(SURVEY)
+    (effect,) = fit.elasticities(SURVEY[:1].with_columns(x=1.0, treated=0), "x").filter(alternative="1").to_dicts()
+    c, b, _ = fit.result.values
+    assert effect["marginal_effect"] == pytest.approx(b * special.expit(c + b) * special.expit(-c - b))
