@@ -12,7 +12,6 @@ from choicelang.analysis.evaluator.coefficients import random_coefficients
 from choicelang.analysis.evaluator.tastes import quadrature
 from choicelang.analysis.evaluator.vocabulary import TASK
 from choicelang.analysis.figures.tastes import moments_of
-from choicelang.runtime.execution.kernel import Kernel
 from choicelang.runtime.problem import prepare
 
 pytestmark = pytest.mark.filterwarnings("ignore::choicelang.ChoiceWarning")
@@ -55,7 +54,7 @@ def test_other_data_need_no_new_kernel(monkeypatch):
     evaluator, theta, other = population(MIXED), np.array([0.5, 0.7]), wide_panel(45, 5, 9)
     evaluator.means([probabilities(evaluator)[0]])
     sample = population(MIXED, other).sample
-    monkeypatch.setattr(Kernel, "_generate", None)
+    monkeypatch.setattr("choicelang.compiler.passes.staging.staged", None)
     rebound = evaluator.on(sample)
     node, slots = probabilities(rebound)
     assert rebound.mean(node, theta, (TASK, slots)) == pytest.approx(exact(theta, other), abs=2e-3)
