@@ -1,6 +1,6 @@
 """The checks that need no data: what is declared twice, missing, circular or out of range."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -8,23 +8,65 @@ from typing import Any
 from choicelang.dsl import syntax
 from choicelang.dsl.cycles import check_definitions
 from choicelang.dsl.diagnostics import ChoiceError, Diagnostic, Source, Span, did_you_mean, listed
+from choicelang.dsl.includes import with_included
+from choicelang.dsl.labels import label_text
 from choicelang.dsl.limits import MAX_COUNT, MAX_ERRORS
 from choicelang.dsl.model import CheckedModel
-from choicelang.dsl.parser import parse
 from choicelang.dsl.settings import ERROR_KINDS, MOST_DRAWS, MOST_STARTS, SCHEMES
 
 
 def check(source: Source) -> CheckedModel:
     """Parse a model and run the checks that need no data."""
-    return check_statements(source, parse(source))
+    return check_statements(*with_included(source))
+
+
+def with_options(model: CheckedModel, options: Mapping[str, object] | None) -> CheckedModel:
+    """Return the variant of a model in which these options have these values."""
+    if not options:
+        return model
+    source = replace(model.source, options={**(model.source.options or {}), **options})
+    return replace(check_statements(source, model.written), settings=model.settings)
 
 
 def check_statements(source: Source, statements: tuple[syntax.Syntax, ...]) -> CheckedModel:
     """Check the statements of the model `source`, which may come from several files, and sort them by kind."""
+    options = [statement for statement in statements if isinstance(statement, syntax.Option)]
+    model = _variant(source, statements, options) if options or source.options else _sorted(source, _plain(statements))
+    model.written = statements
+    return model
+
+
+def _variant(source: Source, statements: tuple[syntax.Syntax, ...], options: list[syntax.Option]) -> CheckedModel:
+    """Check the whole text, and then what is left of it once its options have their values."""
+    from choicelang.dsl.options import as_lets, choose, values_of
+    from choicelang.dsl.variants import decided, without_unread
+
+    chosen = choose(options, source.options or {}, source.name)
+    source = replace(source, options=chosen)
+    whole = _sorted(source, _plain(as_lets(statements, chosen)))
+    model = _sorted(source, without_unread(whole, _sorted(source, decided(whole))))
+    model.options = {option.name.text: tuple(values_of(option)) for option in options}
+    return model
+
+
+def _plain(statements: tuple[syntax.Syntax, ...]) -> tuple[syntax.Syntax, ...]:
+    """Write out the calls of the model's own functions, and then each `piecewise`."""
+    if any(isinstance(statement, syntax.Function) for statement in statements):
+        from choicelang.dsl.functions import with_calls_written_out
+
+        statements = with_calls_written_out(statements)
+    if any(syntax.calls(statement, ("piecewise",)) for statement in statements):
+        from choicelang.dsl.piecewise import with_pieces_written_out
+
+        statements = with_pieces_written_out(statements)
+    return statements
+
+
+def _sorted(source: Source, statements: tuple[syntax.Syntax, ...]) -> CheckedModel:
     model = CheckedModel(source, statements)
     found = [*_sort_statements(model), *_check_complete(model), *_check_correlations(model), *check_definitions(model)]
     if found:
-        found.sort(key=lambda fault: (fault.span.source.name, fault.span.start) if fault.span else ("", 0))
+        found.sort(key=lambda fault: fault.span.order if fault.span else ())
         raise ChoiceError(*found[:MAX_ERRORS])
     return model
 
@@ -55,6 +97,9 @@ def _sort_statements(model: CheckedModel) -> Iterator[Diagnostic]:
     names: list[syntax.Word | syntax.Name] = []
     singles: list[syntax.Word] = []  # the keywords of statements that may appear only once
     scenarios: list[syntax.Word] = []
+    functions: list[syntax.Word] = []
+    tests: list[syntax.Word] = []
+    captions: list[syntax.Word] = []
     for statement in model.statements:
         match statement:
             case syntax.Data():
@@ -73,6 +118,7 @@ def _sort_statements(model: CheckedModel) -> Iterator[Diagnostic]:
             case syntax.Role(keyword=keyword):
                 singles.append(syntax.Word(statement.span, keyword))
                 model.roles[keyword] = statement.column
+                yield from repeats(getattr(statement.column, "columns", ()), "the column")
             case syntax.Definition(keyword=keyword, name=name):
                 names.append(name)
                 (model.lets if keyword == "let" else model.derived)[name.text] = statement
@@ -107,12 +153,36 @@ def _sort_statements(model: CheckedModel) -> Iterator[Diagnostic]:
                 singles.append(syntax.Word(statement.span, "errors"))
                 model.settings = replace(model.settings, errors=word.text)
                 yield from _check_errors(word.text, word.span)
+            case syntax.Function():
+                functions.append(statement.name)
+                yield from repeats(statement.arguments, "the argument")
+            case syntax.Test(name=name):
+                tests.append(name)
+                model.tests[name.text] = statement
+                if not statement.equations:
+                    fix = f"write them between the braces, as in `test {name.span.text} {{ b_one = b_two }}`"
+                    yield Diagnostic("bad-test", statement.span, "this test has no equations", fix)
+            case syntax.Caption(name=name):
+                entry = ",".join(label_text(word.text) for word in statement.labels)
+                captions.append(syntax.Word(name.span, label_text(name.text) + (f"[{entry}]" if entry else "")))
+                model.captions[captions[-1].text] = statement
             case _:
                 raise NotImplementedError(f"a checked model has no place for {type(statement).__name__}")
     model.declared = {name.text: name for name in names}
     yield from repeats(names, "the name")
     yield from repeats(singles, "the statement")
     yield from repeats(scenarios, "the scenario")
+    yield from repeats(functions, "the function")
+    yield from repeats(tests, "the test")
+    yield from repeats(captions, "the label of")
+    if _has_unlabelled_alternatives(model):
+        model.roles["alternative"] = syntax.RowInTask(model.roles["task"].span, "row in task")
+
+
+def _has_unlabelled_alternatives(model: CheckedModel) -> bool:
+    """Whether only the rows of a task can tell what its alternatives are: no column names them, and no list."""
+    listed_in_block = any(isinstance(line, syntax.Alternatives) for block in model.choices for line in block.body)
+    return "task" in model.roles and not model.long and bool(model.choices) and not listed_in_block
 
 
 def _apply_setting(model: CheckedModel, setting: syntax.Setting) -> Iterator[Diagnostic]:

@@ -42,9 +42,4 @@ def _names_used(body: syntax.Syntax, defined: Collection[str]) -> set[str]:
 
 
 def _depth(node: syntax.Syntax) -> int:
-    match node:
-        case syntax.Operation(operands=inner) | syntax.Items(items=inner):
-            return 1 + max(map(_depth, inner), default=0)
-        case syntax.Call(arguments=arguments):
-            return 1 + max((_depth(argument.value) for argument in arguments), default=0)
-    return 1
+    return 1 + max(map(_depth, syntax.operands(node)), default=0)

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
@@ -12,12 +12,19 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Source:
-    """A model's text. `first_line` is where it starts in `name`, for text embedded in a program."""
+    """A model's text. `first_line` is where it starts in `name`, for text embedded in a program.
+
+    The source of a checked model also holds the texts that it includes and the values of its options, and so is all
+    that is needed to check it again.
+    """
 
     text: str = field(repr=False)
     name: str = "<model>"
     first_line: int = 1
     folder: str | None = None  # where its data files are, if not beside `name`
+    included_at: tuple[int, ...] = ()  # the `order` of the `include` that brought it in
+    included: Mapping[str, str] | None = field(default=None, repr=False, compare=False)  # by path from `data_folder`
+    options: Mapping[str, object] | None = field(default=None, compare=False)
 
     @property
     def data_folder(self) -> Path:
@@ -44,6 +51,11 @@ class Span:
     @property
     def line(self) -> int:
         return self.source.first_line + bisect_right(self.source.line_starts, self.start) - 1
+
+    @property
+    def order(self) -> tuple[int, ...]:
+        """A key that sorts spans as they would stand with each included file written out."""
+        return (*self.source.included_at, self.start)
 
     @property
     def column(self) -> int:

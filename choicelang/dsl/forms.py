@@ -5,8 +5,11 @@ MODEL_FORMS = {
     "join": 'join "FILE" by COLUMN, ...',
     "stack": "stack COLUMN [to COLUMN] [= KEY], ... into VALUE by KEY",
     "missing": "missing CODE, ... in COLUMN, ...",
-    **{word: f"{word} COLUMN" for word in ("person", "task", "alternative", "cluster", "price")},
+    **{word: f"{word} COLUMN" for word in ("person", "alternative", "cluster", "price")},
     **{word: f"{word} EXPRESSION" for word in ("keep", "weight", "frequency", "membership")},
+    "task": "task COLUMN, ...",
+    "include": 'include "FILE"',
+    "option": "option NAME = [VALUE, ...]",
     "levels": "levels COLUMN, ... = LIST [each person]",
     **{word: f"{word} NAME = EXPRESSION" for word in ("let", "derive")},
     "param": "param NAME, ... [= START] [between LOW and HIGH] [per INDEX [base LABEL]] [fixed]",
@@ -21,6 +24,8 @@ MODEL_FORMS = {
     "errors": "errors robust | hessian | bhhh",
     "scenario": "scenario NAME { COLUMN = EXPRESSION }",
     "state": "state NAME [against BASELINE] { COLUMN = EXPRESSION }",
+    "label": 'label NAME = "TEXT"',
+    "test": "test NAME { EXPRESSION = EXPRESSION }",
 }
 # The lines of a `choice` block.
 BLOCK_FORMS = {

@@ -1,6 +1,11 @@
 """The largest model text that is accepted. Each limit is far above real use."""
 
-MAX_CHARACTERS = 500_000
+MAX_CHARACTERS = 500_000  # With all that the model includes.
+MAX_INCLUDED = 100  # Files.
+MAX_WRITTEN_OUT = 100_000  # Nodes in all the calls of a model's own functions.
+MAX_OPTIONS = 32
+MAX_OPTION_VALUES = 100
+MAX_KNOTS = 100  # Of one `piecewise`.
 MAX_DEPTH = 64  # Of an expression's tree, so that later passes may recurse over it.
 MAX_EXPANDED_DEPTH = 200  # The same, with its definitions written out.
 MAX_BRACKETS = 10 * MAX_DEPTH  # Open at once. Brackets that change nothing add no depth to the tree.

@@ -14,7 +14,8 @@ ALT, CLASS = "{alt}", "{class}"
 @dataclass
 class CheckedModel:
     source: Source
-    statements: tuple[syntax.Syntax, ...]
+    statements: tuple[syntax.Syntax, ...]  # of one variant, with functions and `piecewise` written out
+    written: tuple[syntax.Syntax, ...] = ()  # as they stand in the text, and in the files that it includes
     settings: Settings = field(default_factory=Settings)
     tables: list[syntax.Data | syntax.Join | syntax.Stack | syntax.Missing] = field(default_factory=list)
     keeps: list[syntax.Formula] = field(default_factory=list)
@@ -31,6 +32,9 @@ class CheckedModel:
     answers: list[syntax.Answer] = field(default_factory=list)
     scenarios: dict[str, syntax.Scenario] = field(default_factory=dict)  # states too
     levels: list[syntax.Levels] = field(default_factory=list)
+    tests: dict[str, syntax.Test] = field(default_factory=dict)
+    captions: dict[str, syntax.Caption] = field(default_factory=dict)  # the `label` lines, by what they name
+    options: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the values of each; `source` has those chosen
     declared: dict[str, syntax.Syntax] = field(default_factory=dict)  # where each name is declared
     depth: int = 0  # that no expression exceeds, with its definitions written out
 
@@ -52,14 +56,15 @@ class CheckedModel:
 
     @property
     def has_splines(self) -> bool:
-        parts = (part for statement in self.statements for part in syntax.walk(statement))
-        return any(isinstance(part, syntax.Call) and part.function.text == "spline" for part in parts)
+        return any(syntax.calls(statement, ("spline",)) for statement in self.statements)
 
     def mentioned(self) -> frozenset[str]:
         """Return every name that could be a column."""
         names: set[str] = set()
         for node in (node for statement in self.statements for node in syntax.walk(statement)):
             match node:
+                case syntax.JointKey():
+                    pass
                 case syntax.Name(text=text) if text not in (ALT, CLASS):
                     names.add(text)
                 case syntax.Per(index=word) | syntax.Definition(name=word, keyword=""):

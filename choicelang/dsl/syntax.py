@@ -1,6 +1,7 @@
 """The syntax tree: plain records, each with its place in the source."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 from choicelang.dsl.diagnostics import Span
@@ -37,6 +38,18 @@ class Name(Syntax):
 
     text: str
     labels: tuple[Word, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class JointKey(Name):
+    """The columns of `task A, B`. It names a column that is made for it, which numbers their combinations."""
+
+    columns: tuple[Name, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class RowInTask(Name):
+    """Stands for `alternative` where that is left out. It names a column that numbers the rows of each task."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,6 +184,30 @@ class Definition(Syntax):
     keyword: str
     name: Word
     value: Expression
+
+
+@dataclass(frozen=True, eq=False)
+class Function(Syntax):
+    """`let NAME(ARGUMENT, ...) = EXPRESSION`"""
+
+    name: Word
+    arguments: tuple[Word, ...]
+    value: Expression
+
+
+@dataclass(frozen=True, eq=False)
+class Include(Syntax):
+    """`include "FILE"`"""
+
+    path: Word
+
+
+@dataclass(frozen=True, eq=False)
+class Option(Syntax):
+    """`option NAME = [VALUE, ...]`"""
+
+    name: Word
+    values: Expression
 
 
 @dataclass(frozen=True, eq=False)
@@ -323,6 +360,54 @@ class Scenario(Syntax):
     name: Word
     baseline: Word | None
     changes: tuple[Definition, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Caption(Syntax):
+    """`label NAME = "TEXT"`, where the name may be an entry such as `asc[bus]`."""
+
+    name: Word
+    labels: tuple[Word, ...]
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Equation(Syntax):
+    left: Expression
+    right: Expression
+
+
+@dataclass(frozen=True, eq=False)
+class Test(Syntax):
+    """`test NAME { EXPRESSION = EXPRESSION, ... }`"""
+
+    name: Word
+    equations: tuple[Equation, ...]
+
+
+def number_in(value: Expression) -> float:
+    """The value of a number with or without a minus sign, and NaN for any other expression."""
+    match value:
+        case Number(value=number):
+            return number
+        case Operation(operator="neg", operands=(Number(value=number),)):
+            return -number
+    return math.nan
+
+
+def operands(node: Syntax) -> tuple[Expression, ...]:
+    """The expressions directly under an expression."""
+    match node:
+        case Operation(operands=inner) | Items(items=inner):
+            return inner
+        case Call(arguments=arguments):
+            return tuple(argument.value for argument in arguments)
+    return ()
+
+
+def calls(root: Syntax, functions: Container[str]) -> list[Call]:
+    """The calls of these functions in a node and under it."""
+    return [node for node in walk(root) if isinstance(node, Call) and node.function.text in functions]
 
 
 def walk(root: Syntax) -> Iterator[Syntax]:

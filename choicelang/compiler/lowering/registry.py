@@ -143,7 +143,7 @@ class Registry:
 
     def entries(self) -> tuple[Parameter, ...]:
         """All parameters, in the order of the text."""
-        families = sorted(self.families.values(), key=lambda family: family.pattern.span.start)
+        families = sorted(self.families.values(), key=lambda family: family.pattern.span.order)
         return tuple(entry for family in families for entry in family.entries.values())
 
     def close(self) -> Parameters:

@@ -82,7 +82,7 @@ def declare_splines(expressions: Expressions, blocks: Sequence[Block], answers: 
         for call in _calls(expressions.model, part):
             uses[call].append(use)
     splines, counts = [], Counter[str]()
-    for call in sorted(uses, key=lambda call: call.span.start):
+    for call in sorted(uses, key=lambda call: call.span.order):
         text = " ".join(bind(call, SLOTS)["x"].span.text.replace("`", "").split())
         counts[text] += 1
         splines.append(Spline(expressions, call, text if counts[text] == 1 else f"{text} #{counts[text]}", uses[call]))

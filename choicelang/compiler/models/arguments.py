@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from choicelang.compiler.models.parameters import Role
 from choicelang.dsl import syntax
+from choicelang.dsl.arguments import bind_names
 from choicelang.dsl.diagnostics import did_you_mean, error, listed
 
 Entry = TypeVar("Entry")
@@ -41,19 +42,4 @@ def find(word: syntax.Word, known: Mapping[str, Entry], kind: str, also: Sequenc
 
 def bind(call: syntax.Call, slots: Sequence[Slot]) -> dict[str, syntax.Expression]:
     """The arguments that were given, by name."""
-    names, function = [slot.name for slot in slots], call.function.text
-    takes = f"`{function}` takes {listed(names) or 'no arguments'}"
-    given: dict[str, syntax.Expression] = {}
-    for at, argument in enumerate(call.arguments):
-        if not argument.name and at >= len(names):
-            raise error("wrong-arguments", argument.span, f"`{function}` has too many arguments", takes)
-        name = argument.name.text if argument.name else names[at]
-        if name not in names:
-            message = f"`{function}` has no argument `{name}`"
-            raise error("wrong-arguments", argument.span, message, did_you_mean(name, names, takes))
-        if name in given:
-            raise error("wrong-arguments", argument.span, f"the argument `{name}` is given twice", takes)
-        given[name] = argument.value
-    if absent := [slot.name for slot in slots if slot.required and slot.name not in given]:
-        raise error("wrong-arguments", call.span, f"`{function}` needs {listed(absent)}", takes)
-    return given
+    return bind_names(call, [slot.name for slot in slots], [slot.name for slot in slots if slot.required])

@@ -54,6 +54,11 @@ class DataBuilder(ExpressionBuilder):
     def role(self, span: Span, keyword: Token, column: Name) -> Syntax:
         return syntax.Role(span, keyword.value, column)
 
+    def task(self, span: Span, keyword: Token, columns: tuple[Name, ...]) -> Syntax:
+        whole = Span(self.source, columns[0].span.start, span.end)
+        joint = syntax.JointKey(whole, ", ".join(column.text for column in columns), columns=columns)
+        return self.role(span, keyword, joint if len(columns) > 1 else columns[0])
+
     def formula(self, span: Span, keyword: Token, value: Expression) -> Syntax:
         return syntax.Formula(span, keyword.value, value)
 

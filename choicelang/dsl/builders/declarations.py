@@ -14,6 +14,17 @@ class DeclarationBuilder(ExpressionBuilder):
     def definition(self, span: Span, keyword: Token, name: Word, value: Expression) -> Syntax:
         return Definition(span, keyword.value, name, value)
 
+    def function(self, span: Span, keyword: Token, name: Word, arguments: Words, value: Expression) -> Syntax:
+        if keyword.value != "let":
+            raise error("bad-clause", span, f"`{keyword.value}` takes no arguments", "define a function with `let`")
+        return syntax.Function(span, name, arguments, value)
+
+    def include(self, span: Span, path: Word) -> Syntax:
+        return syntax.Include(span, path)
+
+    def option(self, span: Span, name: Word, values: Expression) -> Syntax:
+        return syntax.Option(span, name, values)
+
     def param(self, span: Span, names: tuple[Name, ...], *clauses: Clause) -> Syntax:
         given = once_each(tuple(clause for clause in clauses if clause.keyword != "per"))
         low, high = given.get("between", (None, None))

@@ -10,7 +10,19 @@ from choicelang.dsl.diagnostics import ChoiceError, Source, Span, error
 from choicelang.dsl.labels import EXACT_INTEGERS
 from choicelang.dsl.limits import MAX_DEPTH, MAX_RANGE, MAX_RANGES_TOTAL
 from choicelang.dsl.lines import span_of, unquoted
-from choicelang.dsl.syntax import Argument, Call, Expression, Items, Name, Number, Operation, Syntax, Text, Word
+from choicelang.dsl.syntax import (
+    Argument,
+    Call,
+    Expression,
+    Items,
+    Name,
+    Number,
+    Operation,
+    Syntax,
+    Text,
+    Word,
+    number_in,
+)
 
 Node = TypeVar("Node", bound=Syntax)
 Words = tuple[Word, ...]
@@ -80,7 +92,7 @@ class ExpressionBuilder:
         return self._nested(Items(span, items), items)
 
     def number_range(self, span: Span, first: Expression, last: Expression) -> Items:
-        values = self._range(span, _literal(first), _literal(last))
+        values = self._range(span, number_in(first), number_in(last))
         return self._nested(Items(span, tuple(Number(span, float(value)) for value in values)), ())
 
     def argument(self, span: Span, name: Token | None, value: Expression) -> Argument:
@@ -156,13 +168,3 @@ class ExpressionBuilder:
 
 def _written_out(item: Expression) -> tuple[Expression, ...]:
     return item.items if isinstance(item, Items) and not item.span.text.startswith("[") else (item,)
-
-
-def _literal(value: Expression) -> float:
-    """The value of a number with or without a minus sign, and NaN for any other expression."""
-    match value:
-        case Number(value=number):
-            return number
-        case Operation(operator="neg", operands=(Number(value=number),)):
-            return -number
-    return math.nan

@@ -31,5 +31,14 @@ class SettingBuilder(ExpressionBuilder):
     def state(self, span: Span, name: Word, baseline: Word | None, changes: tuple[Definition, ...]) -> Syntax:
         return syntax.Scenario(span, "state", name, baseline, changes)
 
+    def caption(self, span: Span, name: Word, labels: tuple[Word, ...] | None, text: Token) -> Syntax:
+        return syntax.Caption(span, name, labels or (), self.text(span, text).value)
+
+    def test(self, span: Span, name: Word, *equations: syntax.Equation) -> Syntax:
+        return syntax.Test(span, name, equations)
+
+    def equation(self, span: Span, left: Expression, right: Expression) -> Syntax:
+        return syntax.Equation(span, left, right)
+
     def change(self, span: Span, column: Word, value: Expression) -> Syntax:
         return Definition(span, "", column, value)

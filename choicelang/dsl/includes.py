@@ -1,0 +1,73 @@
+"""`include "FILE"`: the statements of other files, in the place of the line that names them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from os.path import realpath
+from pathlib import PurePosixPath
+
+from choicelang.dsl import syntax
+from choicelang.dsl.diagnostics import ChoiceError, Source, error
+from choicelang.dsl.limits import MAX_CHARACTERS, MAX_INCLUDED
+from choicelang.dsl.parser import parse, read_source
+
+
+def with_included(source: Source) -> tuple[Source, tuple[syntax.Syntax, ...]]:
+    """Return the source with the texts that it includes, and the statements of them all.
+
+    A source that holds those texts already, as a saved result's does, reads no file.
+    """
+    reader = _Reader(source)
+    statements = tuple(reader.statements(source, PurePosixPath(), [source.name]))
+    return replace(source, included=reader.texts or None), statements
+
+
+class _Reader:
+    """Texts are keyed by their path from the main model's folder. A file counts once, however often it is named."""
+
+    def __init__(self, main: Source) -> None:
+        self.main = main
+        self.texts: dict[str, str] = {}
+        self.files: set[str] = set()
+
+    def statements(self, source: Source, folder: PurePosixPath, within: Sequence[str]) -> Iterator[syntax.Syntax]:
+        """Yield the statements of a file in `folder`. `within` are the files that led to it, itself last."""
+        for statement in parse(source):
+            if not isinstance(statement, syntax.Include):
+                yield statement
+                continue
+            key = folder / statement.path.text
+            name = str(self.main.data_folder / key)
+            text = self._read(name, statement, within) if self.main.included is None else self._saved(str(key))
+            if text is not None:
+                self.texts[str(key)] = text
+                self._check_size(statement)
+                included = Source(text, name, included_at=statement.span.order)
+                yield from self.statements(included, key.parent, [*within, name])
+
+    def _saved(self, key: str) -> str | None:
+        return None if key in self.texts else (self.main.included or {}).get(key)
+
+    def _read(self, name: str, statement: syntax.Include, within: Sequence[str]) -> str | None:
+        span = statement.path.span
+        if "\0" in name:
+            raise error("unreadable-model", span, "a file's name cannot hold the character U+0000", "remove it")
+        file, open_files = realpath(name), [realpath(other) for other in within]
+        if file in open_files:
+            circle = " includes ".join(f"`{other}`" for other in [*within[open_files.index(file) :], name])
+            fix = "move what they share to a third file, and include that in each"
+            raise error("circular-include", span, f"a file cannot include itself: {circle}", fix)
+        if file in self.files:
+            return None
+        self.files.add(file)
+        try:
+            return read_source(name, "an included model").text
+        except ChoiceError as problem:
+            raise ChoiceError(*(replace(fault, span=span) for fault in problem.diagnostics)) from None
+
+    def _check_size(self, statement: syntax.Include) -> None:
+        if len(self.texts) > MAX_INCLUDED:
+            message = f"a model may include at most {MAX_INCLUDED} files"
+            raise error("model-too-long", statement.span, message, "merge some of them")
+        if len(self.main.text) + sum(map(len, self.texts.values())) > MAX_CHARACTERS:
+            message = f"with this file, the model is longer than the {MAX_CHARACTERS:,} characters that it may have"
+            raise error("model-too-long", statement.span, message, "check that this is a model, and not its data")
