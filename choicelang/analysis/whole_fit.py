@@ -53,4 +53,6 @@ def origin(model: CheckedModel, data: object) -> Origin:
         data=path,
         frame=data is not None and not path,
         folder=source.folder and str(source.data_folder.absolute()),
+        included=dict(source.included or {}) or None,
+        options={name: str(value) for name, value in (source.options or {}).items()} or None,
     )

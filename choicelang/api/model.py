@@ -1,6 +1,7 @@
 """A model, from a file or from text."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from choicelang.api.check import Check
 from choicelang.api.class_fits import ClassFits
 from choicelang.api.document import Document
 from choicelang.api.fit import Fit, load_fit
-from choicelang.dsl.checker import check, with_settings
+from choicelang.dsl.checker import check, with_options, with_settings
 from choicelang.dsl.diagnostics import Source, error
 from choicelang.dsl.model import CheckedModel
 from choicelang.dsl.parser import read_source
@@ -20,20 +21,26 @@ from choicelang.fitting.pipeline import FitOptions
 from choicelang.runtime.execution.forks import fork_safe_methods
 from choicelang.runtime.problem import prepare
 
+Options = Mapping[str, str | float] | None
+
 
 @fork_safe_methods
 class Model:
-    """A checked model. In text given here, a `data` file is relative to the working directory."""
+    """A checked model. In text given here, a `data` file is relative to the working directory.
 
-    def __init__(self, text: str | Source) -> None:
-        self.checked = check(embedded(text.replace("\r\n", "\n")) if isinstance(text, str) else text)
+    `options`, here or in any method, chooses values for the model's `option` lines.
+    """
+
+    def __init__(self, text: str | Source, options: Options = None) -> None:
+        source = embedded(text.replace("\r\n", "\n")) if isinstance(text, str) else text
+        self.checked = check(replace(source, options=options) if options else source)
 
     def __str__(self) -> str:
         return self.checked.source.text
 
-    def check(self, data: object = None, *, threads: int | None = None) -> Check:
+    def check(self, data: object = None, *, options: Options = None, threads: int | None = None) -> Check:
         """Find mistakes without fitting, and describe the sample. `fit` does the same first."""
-        problem = prepare(self.checked, data, threads)
+        problem = prepare(with_options(self.checked, options), data, threads)
         checks = check_all(problem, data)
         checks.enforce()
         for warning in checks.warnings:
@@ -45,6 +52,7 @@ class Model:
         self,
         data: object = None,
         *,
+        options: Options = None,
         draws: int | None = None,
         seed: int | None = None,
         starts: int | None = None,
@@ -61,20 +69,21 @@ class Model:
         `robust`, `hessian` or `bhhh`: the covariance behind every test and interval.
         With `scheduler`, a Dask scheduler's address or a client, the starts are explored on its cluster.
         """
-        model = with_settings(self.checked, draws=draws, seed=seed, starts=starts, errors=errors)
+        model = with_settings(with_options(self.checked, options), draws=draws, seed=seed, starts=starts, errors=errors)
         earlier = load_fit(start) if isinstance(start, str | PathLike) else start
         if not isinstance(earlier, Fit | None):
             raise error(
                 "bad-start", None, "`start` must be a fit, or the path of a saved one", "for a number, use `starts`"
             )
-        options = FitOptions(None, threads, scheduler, allow_unidentified, progress, warn)
-        return Fit(fit_model(model, data, options, earlier.result if earlier else None), data)
+        how = FitOptions(None, threads, scheduler, allow_unidentified, progress, warn)
+        return Fit(fit_model(model, data, how, earlier.result if earlier else None), data)
 
     def fit_classes(
         self,
         counts: Iterable[int],
         data: object = None,
         *,
+        options: Options = None,
         draws: int | None = None,
         seed: int | None = None,
         starts: int | None = None,
@@ -86,26 +95,28 @@ class Model:
         from choicelang.fitting.class_counts import with_class_counts
 
         def fit(number: int, model: CheckedModel) -> Fit:
-            options = FitOptions(
-                threads=threads, progress=lambda text: progress(f"classes {number}: {text}"), warn=warn
-            )
-            return Fit(fit_model(model, data, options), data)
+            how = FitOptions(threads=threads, progress=lambda text: progress(f"classes {number}: {text}"), warn=warn)
+            return Fit(fit_model(model, data, how), data)
 
         models = with_class_counts(
-            with_settings(self.checked, draws=draws, seed=seed, starts=starts, errors=errors), counts
+            with_settings(with_options(self.checked, options), draws=draws, seed=seed, starts=starts, errors=errors),
+            counts,
         )
         return ClassFits({number: fit(number, model) for number, model in models.items()})
 
-    def explain(self, data: object = None, *, derivatives: bool = False, code: bool = False) -> Document:
+    def explain(
+        self, data: object = None, *, options: Options = None, derivatives: bool = False, code: bool = False
+    ) -> Document:
         """The model in words and equations. Only `code`, the generated kernel, cannot do without the data."""
         from choicelang.api.explanation import explain_model
 
-        return explain_model(self.checked, data, derivatives, code)
+        return explain_model(with_options(self.checked, options), data, derivatives, code)
 
     def simulate(
         self,
         design: object = None,
         *,
+        options: Options = None,
         people: int | None = None,
         tasks: int | None = None,
         values: Mapping[str, float] | None = None,
@@ -119,12 +130,12 @@ class Model:
         """
         from choicelang.experiments.simulation import read_design, simulate
 
-        model = with_settings(self.checked, seed=seed)
+        model = with_settings(with_options(self.checked, options), seed=seed)
         fit = load_fit(result) if isinstance(result, str | PathLike) else result
         rows = read_design(model, design, people, tasks)
         return simulate(model, rows, values or {}, model.settings.seed, fit.result if fit else None, true).frame
 
 
-def load(path: str | PathLike[str]) -> Model:
+def load(path: str | PathLike[str], options: Options = None) -> Model:
     """Read a `.choice` file."""
-    return Model(read_source(Path(path)))
+    return Model(read_source(Path(path)), options)

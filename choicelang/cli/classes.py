@@ -23,16 +23,19 @@ def _range(context: click.Context, parameter: click.Parameter, text: str) -> ran
 @options.model
 @click.argument("counts", metavar="LOW..HIGH", callback=_range)
 @options.data
+@options.option
 @options.json
 @options.draws
 @options.seed
 @options.starts
 @options.errors
 @options.threads
-def command(model: Path, counts: range, data: Path | None, json_path: str | None, **settings: Any) -> None:
+def command(
+    model: Path, chosen: dict[str, str], counts: range, data: Path | None, json_path: str | None, **settings: Any
+) -> None:
     """Fit a model with each number of classes in a range, and compare the fits."""
     with progress() as tell:
-        fits = choicelang.load(model).fit_classes(counts, data, progress=tell, **settings)
+        fits = choicelang.load(model, chosen).fit_classes(counts, data, progress=tell, **settings)
     show(str(fits), fits.to_json(), json_path)
     if failed := [str(number) for number, fit in fits.items() if not fit.converged]:
         click.echo(f"{model}: not converged with {', '.join(failed)} classes", err=True)

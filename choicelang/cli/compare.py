@@ -13,6 +13,7 @@ from choicelang.cli.progress import progress
 @click.command("compare")
 @click.argument("models", nargs=-1, required=True, type=options.FILE)
 @options.data
+@options.option
 @click.option(
     "--test",
     "tests",
@@ -28,7 +29,7 @@ from choicelang.cli.progress import progress
 @documents.output
 @documents.format
 def command(
-    models: tuple[Path, ...],
+    models: tuple[Path, chosen : dict[str, str], ...],
     data: Path | None,
     tests: tuple[str, ...],
     folds: int | None,
@@ -45,7 +46,7 @@ def command(
     if split_half and folds:
         raise click.UsageError("give either --folds or --split-half")
     format = documents.chosen_format(output, format)
-    fits = [documents.fit_from(model, data, threads=threads) for model in models]
+    fits = [documents.fit_from(model, chosen, data, threads=threads) for model in models]
     names = distinct([model.stem for model in models])
     with progress() as show:
         found = compare(

@@ -28,12 +28,14 @@ def is_result(path: Path) -> bool:
     return path.suffix.lower() == ".json"
 
 
-def fit_from(path: Path, data: Path | None, **settings: Any) -> "Fit":
-    """A saved result, or a model file fitted now."""
+def fit_from(path: Path, chosen: dict[str, str], data: Path | None, **settings: Any) -> "Fit":
+    """A saved result, or a model file fitted now with the `chosen` values of its options."""
+    if is_result(path) and chosen:
+        raise click.UsageError(f"{path} is a saved result, which keeps its options: give --option with a model file")
     if is_result(path):
         return choicelang.load_fit(path, data, threads=settings.get("threads"))
     with progress() as show:
-        return choicelang.load(path).fit(data, progress=show, **settings)
+        return choicelang.load(path, chosen).fit(data, progress=show, **settings)
 
 
 def deliver(document: "Document", output: Path | None, format: str) -> None:

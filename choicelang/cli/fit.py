@@ -15,6 +15,7 @@ NOT_CONVERGED = 3
 @click.command("fit")
 @options.model
 @options.data
+@options.option
 @options.json
 @click.option("--people", type=outputs.TABLE, help="Write each person's posterior to this table.")
 @options.draws
@@ -25,10 +26,12 @@ NOT_CONVERGED = 3
 @options.threads
 @options.scheduler
 @click.option("--allow-unidentified", is_flag=True, help="For teaching: fit anyway, without standard errors.")
-def command(model: Path, data: Path | None, json_path: str | None, people: Path | None, **settings: Any) -> None:
+def command(
+    model: Path, chosen: dict[str, str], data: Path | None, json_path: str | None, people: Path | None, **settings: Any
+) -> None:
     """Estimate a model and print the result."""
     with progress() as show:
-        fit = choicelang.load(model).fit(data, progress=show, **settings)
+        fit = choicelang.load(model, chosen).fit(data, progress=show, **settings)
     try:  # first, since printing waits for a slow reader
         if json_path and json_path != "-":
             fit.save(json_path)

@@ -31,3 +31,8 @@ def pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...
             raise click.BadParameter(f"`{pair}` is not NAME=VALUE")
         found[name.strip()] = value
     return found
+
+
+option = click.option(
+    "--option", "chosen", multiple=True, callback=pairs, metavar="NAME=VALUE", help="The value of an `option`."
+)

@@ -12,10 +12,13 @@ from choicelang.runtime.data.writing import announce
 @click.command("report")
 @options.model
 @options.data
+@options.option
 @documents.output
 @documents.format
 @options.threads
-def command(model: Path, data: Path | None, output: Path | None, format: str | None, threads: int | None) -> None:
+def command(
+    model: Path, chosen: dict[str, str], data: Path | None, output: Path | None, format: str | None, threads: int | None
+) -> None:
     """Write a fit as a page with its equations, tables and plots, or as LaTeX, Markdown, CSV or Excel.
 
     MODEL is a saved result, or a model file to fit. With neither option, the page goes beside it, ending in .html.
@@ -24,7 +27,7 @@ def command(model: Path, data: Path | None, output: Path | None, format: str | N
         output = model.parent / f"{model.stem}.html"
         announce(output, "the report")
     format = documents.chosen_format(output, format)
-    fit = documents.fit_from(model, data, threads=threads)
+    fit = documents.fit_from(model, chosen, data, threads=threads)
     documents.deliver(fit.report(plots=format == "html"), output, format)
     if beside:
         click.echo(f"wrote {output}", err=True)

@@ -15,6 +15,7 @@ def _values(context: click.Context, option: click.Parameter, given: tuple[str, .
 
 @click.command("simulate")
 @options.model
+@options.option
 @click.option("--design", "--data", type=options.FILE, help="The rows to answer. By default, random from `levels`.")
 @click.option("--people", type=int, metavar="N", help="By default 500, or as many as the design has.")
 @click.option("--tasks", type=int, metavar="N", help="For each person. By default 8, or as many as the design has.")
@@ -23,11 +24,11 @@ def _values(context: click.Context, option: click.Parameter, given: tuple[str, .
 @click.option("--true", multiple=True, metavar="NAME", help="Keep this `let` too, as `true.NAME`.")
 @options.seed
 @click.option("-o", "--output", type=outputs.TABLE, help="A .csv, .tsv, .parquet or .xlsx file. By default, print CSV.")
-def command(model: Path, design: Path | None, output: Path | None, **settings: Any) -> None:
+def command(model: Path, chosen: dict[str, str], design: Path | None, output: Path | None, **settings: Any) -> None:
     """Draw a sample of answers from a model."""
     from choicelang.runtime.data.tables.writer import inert_cells, write_table
 
-    frame = choicelang.load(model).simulate(design, **settings)
+    frame = choicelang.load(model, chosen).simulate(design, **settings)
     if output:
         write_table(frame, output)
         click.echo(f"{output}: {frame.height:,} simulated rows", err=True)

@@ -6,7 +6,7 @@ from os.path import realpath
 from pathlib import PurePosixPath
 
 from choicelang.dsl import syntax
-from choicelang.dsl.diagnostics import ChoiceError, Source, error
+from choicelang.dsl.diagnostics import ChoiceError, Source, Span, error
 from choicelang.dsl.limits import MAX_CHARACTERS, MAX_INCLUDED
 from choicelang.dsl.parser import parse, read_source
 
@@ -19,6 +19,19 @@ def with_included(source: Source) -> tuple[Source, tuple[syntax.Syntax, ...]]:
     reader = _Reader(source)
     statements = tuple(reader.statements(source, PurePosixPath(), [source.name]))
     return replace(source, included=reader.texts or None), statements
+
+
+def edited(source: Source, edits: Sequence[tuple[Span, str]]) -> Source:
+    """Return the source with new text in the place of each span, whether that is its own or in a file it includes."""
+
+    def applied(text: str, name: str) -> str:
+        for span, new in sorted(edits, key=lambda edit: -edit[0].start):
+            if span.source.name == name:
+                text = text[: span.start] + new + text[span.end :]
+        return text
+
+    included = {key: applied(text, str(source.data_folder / key)) for key, text in (source.included or {}).items()}
+    return replace(source, text=applied(source.text, source.name), included=included or None)
 
 
 class _Reader:

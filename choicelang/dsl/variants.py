@@ -1,7 +1,6 @@
 """One variant of a model with options: its tests of options decided, and what it then never reads left out."""
 
 import math
-import operator
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache
@@ -15,14 +14,14 @@ from choicelang.dsl.rewriting import rewritten
 _ARITHMETIC: dict[str, Callable[..., float]] = {
     "+": lambda *terms: sum(terms),
     "*": lambda *factors: math.prod(factors),
-    "neg": operator.neg,
-    "not": operator.not_,
+    "neg": lambda x: -x,
+    "not": lambda x: not x,
     "and": lambda *parts: all(parts),
     "or": lambda *parts: any(parts),
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
+    "<": lambda left, right: left < right,
+    "<=": lambda left, right: left <= right,
+    ">": lambda left, right: left > right,
+    ">=": lambda left, right: left >= right,
 }
 _TESTS = ("==", "!=", "in", "not", "and", "or", "<", "<=", ">", ">=")
 
@@ -123,7 +122,7 @@ def without_unread(whole: CheckedModel, variant: CheckedModel) -> tuple[syntax.S
 
 def _all_but_lets(statements: Iterable[syntax.Syntax]) -> list[syntax.Syntax]:
     """The statements that may use a `let`, with a name for each index, which may be one."""
-    users = [one for one in statements if not (isinstance(one, syntax.Definition) and one.keyword == "let")]
+    users = [one for one in statements if not isinstance(one, syntax.Function) and getattr(one, "keyword", "") != "let"]
     indexes = [node.index for one in users for node in syntax.walk(one) if isinstance(node, syntax.Per)]
     return [*users, *(syntax.Name(word.span, word.text) for word in indexes)]
 

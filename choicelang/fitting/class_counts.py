@@ -8,6 +8,7 @@ from numbers import Integral
 from choicelang.dsl import syntax
 from choicelang.dsl.checker import check
 from choicelang.dsl.diagnostics import Span, error
+from choicelang.dsl.includes import edited
 from choicelang.dsl.labels import label_text
 from choicelang.dsl.limits import MAX_CLASSES
 from choicelang.dsl.model import CheckedModel
@@ -30,13 +31,11 @@ def _with_classes(model: CheckedModel, number: int) -> CheckedModel:
     labels = [*model.classes, *islice(further, number)][:number]
     numbered = labels == [str(at + 1) for at in range(number)]
     written = labels if numbered else [*(word.span.text for word in declared), *labels[len(declared) :]][:number]
-    whole = Span(model.source, declared[0].span.start, declared[-1].span.end)
+    whole = Span(declared[0].span.source, declared[0].span.start, declared[-1].span.end)
     edits = [(whole, str(number) if numbered else ", ".join(written))]
-    for clause in (clause for statement in model.params for clause in statement.per if clause.index.text == "class"):
+    params = [statement for statement in model.written if isinstance(statement, syntax.Param)]
+    for clause in (clause for statement in params for clause in statement.per if clause.index.text == "class"):
         # The last class stays the base, and takes the place of a base that is gone.
         if clause.base and label_text(clause.base.text) in (model.classes[-1], *model.classes[number:]):
             edits.append((clause.base.span, written[-1]))
-    text = model.source.text
-    for span, new in sorted(edits, key=lambda edit: -edit[0].start):
-        text = text[: span.start] + new + text[span.end :]
-    return replace(check(replace(model.source, text=text)), settings=model.settings)
+    return replace(check(edited(model.source, edits)), settings=model.settings)

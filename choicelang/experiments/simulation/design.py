@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from numbers import Integral
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -109,9 +108,9 @@ def read_design(
         else step
         for step in model.tables
     ]
-    folder, wanted = model.source.data_folder, model.mentioned()
-    headers = load_table(steps, Wanted(wanted), folder, data).names
-    table = load_table(steps, Wanted(wanted | {name for name in headers if headers.count(name) == 1}), folder, data)
+    wanted = model.mentioned()
+    headers = load_table(steps, Wanted(wanted), data).names
+    table = load_table(steps, Wanted(wanted | {name for name in headers if headers.count(name) == 1}), data)
     for column in table.columns:
         if Wanted(wanted - answers).matches(column.header):
             column.checked_labels(None)
@@ -120,7 +119,7 @@ def read_design(
 
 def as_table(frame: pl.DataFrame) -> Table:
     """A design's rows as a table. The spelling of their labels was checked when they were read."""
-    table = load_table([], Wanted(frozenset(frame.columns)), Path(), frame)
+    table = load_table([], Wanted(frozenset(frame.columns)), frame)
     return replace(table, name="the design", columns=[replace(column, case_matters=True) for column in table.columns])
 
 

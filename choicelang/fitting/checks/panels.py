@@ -112,7 +112,7 @@ def _codes_by_task(
     if unread := frozenset(names) - found.keys():
         main = [statement for statement in model.tables if isinstance(statement, syntax.Data)]
         wanted = Wanted(model.mentioned() | unread, first_rows)
-        table = load_table(main, wanted, model.source.data_folder, data)
+        table = load_table(main, wanted, data)
         sources = sample.table.sources[rows]
         sources = np.where(sources < table.height, sources, sources[:, :1]).clip(max=table.height - 1)
         headers = [column.header for column in table.columns]

@@ -33,7 +33,7 @@ class Dropped:
 
 def read_table(model: CheckedModel, data: object = None, with_answers: bool = True) -> Table:
     """`data` is a path or a data frame that replaces the model's own."""
-    return load_table(model.tables, Wanted(model.mentioned()), model.source.data_folder, data, with_answers)
+    return load_table(model.tables, Wanted(model.mentioned()), data, with_answers)
 
 
 def new_sample(model: CheckedModel, data: object, coding: dict[str, Any]) -> Sample:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from choicelang.compiler.graph.node import Array
+from choicelang.dsl.diagnostics import Source
 from choicelang.dsl.settings import Settings
 from choicelang.runtime.results.figures import Figures
 from choicelang.runtime.results.records import Record, optional
@@ -40,6 +41,13 @@ class Origin(Record):
     data: str | None = None
     frame: bool = False  # the data were a frame, which a saved result cannot find again
     folder: str | None = None  # where its data files are, if the text was embedded in a program
+    included: dict[str, str] | None = optional()  # the text of each included file, by its path from the model's folder
+    options: dict[str, str] | None = optional()  # the value of each `option`
+
+    @property
+    def source(self) -> Source:
+        """What to check to have the model again. It reads no file."""
+        return Source(self.text, self.file, self.first_line, self.folder, (), self.included or {}, self.options)
 
 
 class Covariances(Record):

@@ -25,7 +25,6 @@ from choicelang.runtime.execution.forks import SPAWN, polars_is_stuck
 def load_table(
     statements: Sequence[Data | Join | Stack | Missing],
     wanted: Wanted,
-    folder: Path,
     replacement: object = None,
     with_answers: bool = True,
 ) -> Table:
@@ -43,12 +42,12 @@ def load_table(
     mentioned = [*(word for step in steps for word in _needs(step)), *(word for s in codes for word in s.columns)]
     made = [word for step in steps if isinstance(step, Stack) for word in (step.key, step.value)]
     wanted = replace(wanted, names=wanted.names | {word.text for word in [*mentioned, *made]})
-    table = _without_codes(_main(statements, wanted, folder, replacement), codes)
+    table = _without_codes(_main(statements, wanted, replacement), codes)
     # A replacement may be stacked and joined already, as simulated data are.
     given = {column.header for column in table.columns} if replacement is not None else set()
     done = [step for step in steps if isinstance(step, Stack) and {step.key.text, step.value.text} <= given]
     files = {
-        step: _without_codes(_read(folder / step.path.text, wanted, options_of(step.options, step.path.span)), codes)
+        step: _without_codes(_read(_path(step), wanted, options_of(step.options, step.path.span)), codes)
         for step in steps
         if isinstance(step, Join)
     }
@@ -59,7 +58,7 @@ def load_table(
     }
     if unread := {word.text for step in pending.values() for word in _needs(step) if not wanted.matches(word.text)}:
         # Only the headers could tell which columns a run has.
-        return load_table(statements, Wanted(wanted.names | unread), folder, replacement, with_answers)
+        return load_table(statements, Wanted(wanted.names | unread), replacement, with_answers)
     table = _reshaped(table, list(pending.values()), files, codes, given)
     gone = {word.text for step in done for word in _needs(step)}
     # Data that are stacked already cannot tell which columns stood between the ends of a run.
@@ -102,7 +101,7 @@ def _reshaped(
     return table
 
 
-def _main(statements: Sequence[object], wanted: Wanted, folder: Path, replacement: object) -> Table:
+def _main(statements: Sequence[object], wanted: Wanted, replacement: object) -> Table:
     data = next((statement for statement in statements if isinstance(statement, Data)), None)
     options = options_of(data.options, data.path.span if replacement is None else None) if data else Options()
     if isinstance(replacement, str | os.PathLike):
@@ -114,7 +113,12 @@ def _main(statements: Sequence[object], wanted: Wanted, folder: Path, replacemen
     if data is None:
         fix = 'add a line such as `data "survey.csv"`, or pass `--data FILE` or a data frame'
         raise error("no-data", None, "the model has no data", fix)
-    return _read(folder / data.path.text, wanted, options)
+    return _read(_path(data), wanted, options)
+
+
+def _path(statement: Data | Join) -> Path:
+    """A path is relative to the file in which it is written."""
+    return statement.span.source.data_folder / statement.path.text
 
 
 def _read(source: object, wanted: Wanted, options: Options) -> Table:

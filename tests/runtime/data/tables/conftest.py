@@ -12,6 +12,8 @@ def load(tmp_path):
     def run(statements, names, files=None, replacement=None):
         for name, content in (files or {}).items():
             (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return load_table(parse(Source(statements)), Wanted(frozenset(names.split())), tmp_path, replacement)
+        return load_table(
+            parse(Source(statements, folder=str(tmp_path))), Wanted(frozenset(names.split())), replacement
+        )
 
     return run
