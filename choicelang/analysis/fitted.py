@@ -5,7 +5,7 @@ from functools import cached_property
 
 from choicelang.analysis.evaluator import Evaluator
 from choicelang.dsl.checker import check
-from choicelang.dsl.diagnostics import ChoiceError, Source, error
+from choicelang.dsl.diagnostics import ChoiceError, error
 from choicelang.dsl.model import CheckedModel
 from choicelang.runtime.data.sample import Sample
 from choicelang.runtime.data.selection import new_sample
@@ -36,9 +36,7 @@ class Fitted:
     def model(self) -> CheckedModel:
         if self._problem:
             return self._problem.program.model
-        origin = self.result.model
-        source = Source(origin.text, origin.file, origin.first_line, origin.folder)
-        return replace(check(source), settings=self.result.settings)
+        return replace(check(self.result.model.source), settings=self.result.settings)
 
     @cached_property
     def problem(self) -> Problem:

@@ -29,7 +29,8 @@ from choicelang.cli.progress import progress
 @documents.output
 @documents.format
 def command(
-    models: tuple[Path, chosen : dict[str, str], ...],
+    models: tuple[Path, ...],
+    chosen: dict[str, str],
     data: Path | None,
     tests: tuple[str, ...],
     folds: int | None,

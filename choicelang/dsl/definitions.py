@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable, Iterator
 from choicelang.dsl import syntax
 from choicelang.dsl.model import ALT, CLASS, CheckedModel, template_pattern
 
+SUMMARIES = ("mean", "sd", "sum", "count", "least", "most")
+
 
 def bodies_of(model: CheckedModel) -> dict[str, syntax.Expression]:
     """What each `let`, `derive`, random variable and threshold stands for."""
@@ -33,6 +35,14 @@ def reached(model: CheckedModel, roots: Iterable[syntax.Syntax | None]) -> Itera
 def names_in(model: CheckedModel, roots: Iterable[syntax.Syntax | None]) -> list[syntax.Name]:
     """The names that `roots` use, directly or through definitions."""
     return [node for node in reached(model, roots) if isinstance(node, syntax.Name)]
+
+
+def reads_other_rows(model: CheckedModel, root: syntax.Syntax) -> bool:
+    """Whether `root` reads other rows of its task or person, by `previous` or a summary with `over`."""
+    calls = [node for node in reached(model, [root]) if isinstance(node, syntax.Call)]
+    named = {argument.name.text for call in calls for argument in call.arguments if argument.name}
+    summaries = [call for call in calls if call.function.text in SUMMARIES and len(call.arguments) > 1]
+    return bool(summaries) or "over" in named or any(call.function.text == "previous" for call in calls)
 
 
 def likelihood_parts(model: CheckedModel) -> list[syntax.Syntax]:

@@ -88,6 +88,7 @@ class Call(Syntax):
 
 
 Expression = Number | Text | Name | Items | Operation | Call
+TESTS = ("==", "!=", "<", "<=", ">", ">=", "in", "not", "and", "or")  # the operators that give 1 or 0
 
 
 # Statements about data

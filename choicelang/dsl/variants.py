@@ -11,19 +11,19 @@ from choicelang.dsl.labels import TEXT, label_value
 from choicelang.dsl.model import CheckedModel
 from choicelang.dsl.rewriting import rewritten
 
-_ARITHMETIC: dict[str, Callable[..., float]] = {
-    "+": lambda *terms: sum(terms),
-    "*": lambda *factors: math.prod(factors),
-    "neg": lambda x: -x,
-    "not": lambda x: not x,
-    "and": lambda *parts: all(parts),
-    "or": lambda *parts: any(parts),
-    "<": lambda left, right: left < right,
-    "<=": lambda left, right: left <= right,
-    ">": lambda left, right: left > right,
-    ">=": lambda left, right: left >= right,
+# Each takes the list of its operands.
+_ARITHMETIC: dict[str, Callable[[list[float]], float]] = {
+    "+": sum,
+    "*": math.prod,
+    "neg": lambda x: -x[0],
+    "not": lambda x: not x[0],
+    "and": all,
+    "or": any,
+    "<": lambda x: x[0] < x[1],
+    "<=": lambda x: x[0] <= x[1],
+    ">": lambda x: x[0] > x[1],
+    ">=": lambda x: x[0] >= x[1],
 }
-_TESTS = ("==", "!=", "in", "not", "and", "or", "<", "<=", ">", ">=")
 
 
 def decided(model: CheckedModel) -> tuple[syntax.Syntax, ...]:
@@ -60,7 +60,7 @@ def decided(model: CheckedModel) -> tuple[syntax.Syntax, ...]:
                 terms = tuple(term for term in node.operands if not _is_zero(term)) or node.operands[:1]
                 return replace(node, operands=terms) if len(terms) > 1 else terms[0]
             found = value(node, inside)
-            if found is not None and (node.operator in _TESTS or found == 0):
+            if found is not None and (node.operator in syntax.TESTS or found == 0):
                 return syntax.Number(node.span, found)
             return node
 
@@ -86,7 +86,7 @@ def _operate(sign: str, values: list[float | None]) -> float | None:
         return 0.0
     if sign == "or" and any(known):
         return 1.0
-    return float(_ARITHMETIC[sign](*known)) if known == values and sign in _ARITHMETIC else None
+    return float(_ARITHMETIC[sign](known)) if known == values and sign in _ARITHMETIC else None
 
 
 def without_unread(whole: CheckedModel, variant: CheckedModel) -> tuple[syntax.Syntax, ...]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from choicelang.compiler.graph.node import ONE, ZERO, Axis, Node, array, constant, make, rewrite
+from choicelang.compiler.graph.node import ONE, TASK, ZERO, Axis, Node, array, constant, make, rewrite
 from choicelang.compiler.graph.routines import on_arrays
 
 Operand = Node | float
@@ -150,6 +150,11 @@ def logsumexp(axis: Axis, x: Node, mask: Node = ONE, plus_one: bool = False) -> 
     # `sumexp` is the sum divided by exp(shift), for a shift that the kernel picks to keep it in range.
     scaled = make("sumexp", (x, mask, ONE if plus_one else ZERO), axis)
     return make("shift", (scaled,)) + make("log_factor", (scaled,))
+
+
+def previous_task(x: Node) -> Node:
+    """A known `x` in each person's task before this one. It is missing in their first."""
+    return make("previous", (x,), TASK)
 
 
 def position(axis: Axis) -> Node:

@@ -113,6 +113,12 @@ class _Evaluation:
                 (keys, positions), values = np.array(node.detail).T, self.take(node.args[0])
                 found = np.searchsorted(keys, values).clip(max=len(keys) - 1)
                 return np.where(keys[found] == values, positions[found], np.nan)
+            case "previous":
+                earlier = np.roll(
+                    np.broadcast_to(self.take(node.args[0], node.axes), self.panel.shape(node.axes)), 1, 0
+                )
+                earlier[self.panel.starts[:-1]] = np.nan
+                return earlier
             case "shift":
                 return self._reduce(node.args[0], shift=True)
             case op if op in REDUCTIONS:
@@ -147,7 +153,8 @@ class _Evaluation:
             terms = on_arrays(node.op, masked)
             return np.add.reduceat(terms, self.panel.starts[:-1]) if node.detail is TASK else terms.sum(along)
         if node.op == "largest":
-            return on_arrays(node.op, masked).max(along)
+            terms = on_arrays(node.op, masked)
+            return np.maximum.reduceat(terms, self.panel.starts[:-1]) if node.detail is TASK else terms.max(along)
         extra = np.log(node.args[2].detail)  # the exponent of the one that may be added
         top = np.nan_to_num(masked.max(along, initial=extra), neginf=0)
         if shift:

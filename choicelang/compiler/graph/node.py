@@ -113,7 +113,7 @@ def make(op: str, args: Iterable[Node], detail: Any = None) -> Node:
         axes = set(args[0].axes) - {detail} | set(args[1].axes)
     elif op == "cholesky":
         axes = axes - {detail.source} | {detail.target}
-    elif op == "stack":
+    elif op in ("stack", "previous"):
         assert isinstance(detail, Axis)
         axes.add(detail)
     known = op != "deferred" and all(arg.known for arg in args)

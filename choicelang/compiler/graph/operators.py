@@ -71,6 +71,7 @@ STRUCTURAL: dict[str, tuple[int, ...]] = {
     "stack": (),
     "element": (1,),
     "recode": (0,),
+    "previous": (),
     "shift": (0,),
     "cholesky": (),
 }

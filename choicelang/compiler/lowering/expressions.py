@@ -1,9 +1,9 @@
 """From the syntax of an expression to its node."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from choicelang.compiler.graph import algebra
 from choicelang.compiler.graph.algebra import lookup, recode, stack, where
@@ -17,6 +17,9 @@ from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, Span, error
 from choicelang.dsl.labels import TEXT, label_value
 from choicelang.dsl.model import ALT, CLASS, CheckedModel
+
+if TYPE_CHECKING:
+    from choicelang.compiler.lowering.choices import Block
 
 Value = Node | tuple[Node, ...]
 Change = Callable[[str, Node, bool], Node]  # a column's name and node, and whether it is read as a label
@@ -74,6 +77,7 @@ class Expressions:
         self.variable: Callable[[str, Context], Node] | None = None
         self.task_draws: Axis | None = None  # the points of variables drawn in each task, if there are any
         self.splines: dict[syntax.Call, Callable[[Context], Node]] = {}
+        self.blocks: Sequence[Block] = ()  # once they are all declared
         self._named: dict[tuple[str, Context], Value] = {}
 
     def value(self, expression: syntax.Expression, context: Context = PLAIN) -> Value:
@@ -98,7 +102,7 @@ class Expressions:
             case syntax.Operation():
                 found = operate(self, expression, context)
             case syntax.Call():
-                found = call(self, expression, replace(context, as_label=False))
+                found = call(self, expression, context)
         if isinstance(found, Node):
             self.spans.setdefault(found, expression.span)
         return found

@@ -9,8 +9,11 @@ from choicelang.compiler.graph import algebra
 from choicelang.compiler.graph.algebra import FAR, absolute, equal, exp, expm1_ratio, less, log, where
 from choicelang.compiler.graph.node import Node
 from choicelang.compiler.lowering.expressions import Context, Expressions, Value
+from choicelang.compiler.lowering.summaries import summary
+from choicelang.compiler.lowering.task_functions import logsum, previous, split
 from choicelang.compiler.models.arguments import Slot, bind, find
 from choicelang.dsl import syntax
+from choicelang.dsl.definitions import SUMMARIES
 from choicelang.dsl.diagnostics import error
 
 
@@ -42,14 +45,25 @@ def _spline(expressions: Expressions, expression: syntax.Call, context: Context)
     if expression not in expressions.splines:
         fix = "name it with `let`, and use that name in a utility or an index"
         raise error("spline-not-fitted", expression.span, "this spline is no part of the likelihood", fix)
-    return expressions.splines[expression](context)
+    return expressions.splines[expression](replace(context, as_label=False))
+
+
+# These lower their own arguments.
+SPECIAL: dict[str, Callable[[Expressions, syntax.Call, Context], Value]] = {
+    "spline": _spline,
+    "previous": previous,
+    "split": split,
+    "logsum": logsum,
+    **dict.fromkeys(SUMMARIES, summary),
+}
 
 
 def call(expressions: Expressions, expression: syntax.Call, context: Context) -> Value:
     name = expression.function.text
-    if name == "spline":
-        return _spline(expressions, expression, context)
-    function, names = find(expression.function, FUNCTIONS, "function", also=["spline"])
+    if name in SPECIAL:
+        return SPECIAL[name](expressions, expression, context)
+    own = [one.name.text for one in expressions.model.statements if isinstance(one, syntax.Function)]
+    function, names = find(expression.function, FUNCTIONS, "function", also=[*SPECIAL, "piecewise", *own])
     if names:
         given = bind(expression, [Slot(argument, required=True) for argument in names])
         arguments = [given[argument] for argument in names]

@@ -132,10 +132,14 @@ def _textual(expressions: Expressions, expression: syntax.Expression, inside: st
             return _textual(expressions, expressions.model.lets[name].value, name)
         case syntax.Items(items=parts) | syntax.Operation(operator="if", operands=[_, *parts]):
             return any(_textual(expressions, part, inside) for part in parts)
+        case syntax.Call(function=function):
+            return function.text == "split"
     return isinstance(expression, syntax.Text) or _is(expression, ALT) or _is(expression, CLASS)
 
 
 def _holds_text(expressions: Expressions, expression: syntax.Expression, context: Context) -> bool:
+    if isinstance(expression, syntax.Call) and expression.function.text == "previous":
+        return all(_holds_text(expressions, part, context) for part in syntax.operands(expression))
     if not isinstance(expression, syntax.Name):
         return False
     found = expressions.value(expression, replace(context, as_label=True))

@@ -45,6 +45,7 @@ def lower(model: CheckedModel, data: Dataset, draws: Draws | None = None, task_d
     # Each part declares what it estimates. Then the parameters are numbered, and expressions can read them.
     refuse_column_names(expressions)
     blocks = tuple(Block(expressions, statement) for statement in model.choices)
+    expressions.blocks = blocks
     answers = tuple(Answer(expressions, statement) for statement in model.answers)
     check_coverage(data, blocks, answers)
     index = partial(index_for, expressions, [block.alternatives for block in blocks])

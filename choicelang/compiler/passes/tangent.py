@@ -24,6 +24,8 @@ def tangent(root: Node, seeds: Mapping[Node, Node]) -> Node:
                 return where(node.args[0], slopes[1], slopes[2])
             case "stack":
                 return stack(node.detail, list(slopes.values()))
+            case "previous":
+                return make("previous", (slopes[0],), node.detail)
             case "element":
                 inner = slopes[0]
                 return make("element", (inner, node.args[1]), node.detail) if node.detail in inner.axes else inner

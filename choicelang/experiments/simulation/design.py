@@ -14,6 +14,7 @@ from choicelang.dsl.labels import label_text
 from choicelang.dsl.model import ALT, CheckedModel
 from choicelang.experiments.simulation.parts import in_causal_order, written
 from choicelang.runtime.data.arrangement import arrange, one_task_each
+from choicelang.runtime.data.key_columns import with_key_columns
 from choicelang.runtime.data.sample import Sample
 from choicelang.runtime.data.tables import Table, Wanted, load_table
 from choicelang.runtime.data.tables.cells import typed
@@ -40,7 +41,7 @@ class Design:
             message = "the model has no `person`, so each person has one task"
             raise error("no-person", None, message, "add a line such as `person id`")
         frame = self._blank(model) if self.given is None else self._dealt(model, self.given, random)
-        table = as_table(frame)
+        table = with_key_columns(as_table(frame), model.roles)
         owner = model.roles.get("person") or model.roles.get("task")
         owners = table.labels(owner.text, owner.span).codes if owner else np.arange(frame.height)
         drawn = []
@@ -56,7 +57,8 @@ class Design:
         labels = _alternatives(model, codes=True) if model.long else [""]
         if not labels:
             message = "a random design in long layout needs to know the alternatives"
-            raise error("no-alternative", model.roles["alternative"].span, message, "list them in `alternatives`")
+            fix = "list them in `alternatives`, with an `alternative` column to hold them, or give a design"
+            raise error("no-alternative", model.roles["alternative"].span, message, fix)
         _check_size(people * tasks * len(labels))
         person, task, slot = np.indices((people, tasks, len(labels))).reshape(3, -1)
         frame = _numbered(model, pl.DataFrame(), person, task)
@@ -128,6 +130,11 @@ def _numbered(
 ) -> pl.DataFrame:
     numbers = {"person": person, "task": task} if "person" in model.roles else {"task": person}
     columns = {model.roles[role].text: values + 1 for role, values in numbers.items() if role in model.roles}
+    if isinstance(key := model.roles.get("task"), syntax.JointKey):  # its last column takes the numbers
+        *outer, last = (column.text for column in key.columns)
+        absent = [name for name in outer if name not in columns and not (table and table.find(name))]
+        task_numbers = columns.pop(key.text)
+        columns |= dict.fromkeys(absent, np.ones_like(task)) | {last: task_numbers}
     columns = {table and table.find(name) or name: values for name, values in columns.items()}
     if not columns and not frame.width:
         columns = {"row": person + 1}

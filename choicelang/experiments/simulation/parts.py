@@ -1,5 +1,6 @@
 """Which columns each choice and answer of a model writes, and so the order in which they can be drawn."""
 
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from choicelang.dsl import definitions, syntax
@@ -7,6 +8,7 @@ from choicelang.dsl.definitions import overlap, reached
 from choicelang.dsl.diagnostics import error
 from choicelang.dsl.labels import label_text
 from choicelang.dsl.model import CheckedModel
+from choicelang.dsl.rewriting import rewritten
 
 Part = syntax.Choice | syntax.Answer
 
@@ -19,6 +21,11 @@ def causes(model: CheckedModel, part: Part) -> set[str]:
     """The names on which the part's probabilities depend, or whether it is asked."""
     rest = (part.rule, *part.body) if isinstance(part, syntax.Choice) else (part.family,)
     return names_in(model, part.when, *rest)
+
+
+def lagged(model: CheckedModel) -> set[str]:
+    """The names that the model reads in a person's previous task."""
+    return names_in(model, *(call for statement in model.statements for call in syntax.calls(statement, ["previous"])))
 
 
 def codes(model: CheckedModel, part: Part) -> dict[str, list[str]]:
@@ -49,6 +56,17 @@ def written(model: CheckedModel, part: Part) -> list[str]:
     return list(codes(model, part)) or (ends if part.low else [part.name.text])
 
 
+def _causes_in_task(model: CheckedModel, part: Part) -> set[str]:
+    """The part's causes, but for those that it reads only in the previous task."""
+
+    def blanked(node: syntax.Syntax) -> syntax.Syntax:
+        is_lag = isinstance(node, syntax.Call) and node.function.text == "previous"
+        return syntax.Number(node.span, 0) if is_lag else node
+
+    lets = {name: rewritten(let, blanked) for name, let in model.lets.items()}
+    return causes(replace(model, lets=lets), rewritten(part, blanked))
+
+
 def in_causal_order(model: CheckedModel) -> list[Part]:
     """An answer that explains another is drawn before it."""
     parts: list[Part] = [*model.choices, *model.answers]
@@ -56,7 +74,10 @@ def in_causal_order(model: CheckedModel) -> list[Part]:
     if any(overlap(membership, written(model, part)) for part in parts):
         message = "`membership` uses an answer that the classes explain, so neither can be drawn first"
         raise error("circular-answers", model.formulas["membership"].span, message)
-    needs, writes = {part: causes(model, part) for part in parts}, {part: written(model, part) for part in parts}
+    needs, writes = (
+        {part: _causes_in_task(model, part) for part in parts},
+        {part: written(model, part) for part in parts},
+    )
     earlier = {
         part: [o for o in parts if writes[o] != writes[part] and overlap(needs[part], writes[o])] for part in parts
     }

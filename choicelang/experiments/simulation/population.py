@@ -72,12 +72,7 @@ class SimulatedPeople:
 
     def by_row(self, node: Node) -> Array:
         """A node's value in each row of the table."""
-        layout, slots = self.sample.arrangement, self.sample.slots
-        values = self.values(node, TASK, *filter(None, [slots])).reshape(layout.rows.shape)
-        present = slice(None) if layout.present is None else layout.present
-        column = np.empty(self.sample.table.height)
-        column[layout.rows[present]] = values[present]
-        return column
+        return self.sample.by_row(self.settled(node))
 
     def labelled(self, positions: Node, labels: pl.Series) -> pl.Series:
         """In each row, the label at a position. It is blank where that is missing."""

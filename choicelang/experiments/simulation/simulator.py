@@ -18,9 +18,10 @@ from choicelang.dsl.definitions import overlap, reached
 from choicelang.dsl.diagnostics import ChoiceError, did_you_mean, error
 from choicelang.dsl.model import ALT, CheckedModel
 from choicelang.experiments.simulation.design import Design, as_table
-from choicelang.experiments.simulation.parts import causes, in_causal_order, names_in, written
+from choicelang.experiments.simulation.parts import causes, in_causal_order, lagged, names_in, written
 from choicelang.experiments.simulation.population import SimulatedPeople
 from choicelang.experiments.simulation.responses import Columns, draw_answers, draw_choices, labels, numbers
+from choicelang.runtime.data.key_columns import made_columns
 from choicelang.runtime.data.selection import select
 from choicelang.runtime.results.result import Result
 
@@ -56,27 +57,34 @@ def simulate(
     absent = {name for name in outputs if not table.find(name) and ALT not in name and name not in model.declared}
     if keeps := [keep for keep in model.keeps if not overlap(names_in(model, keep), sorted(absent))]:
         table = select(replace(model, keeps=keeps), table)[0].table
-        frame = table.frame()
+        frame = table.frame().drop(made_columns(model.roles))
     coding = _scales(model, absent, values) | (result.coding if result else {})
     saved = {name: found.estimate for name, found in result.parameters.items()} if result else {}
     # Until an answer is drawn, a placeholder lets the parts that depend on it be declared.
     table = table.with_columns(dict.fromkeys(sorted(absent), np.zeros(table.height)))
     population = SimulatedPeople(model, table, coding, values, saved, for_people)
     needed = set().union(*(causes(model, part) for part in parts), names_in(model, *map(model.lets.get, true)))
-    random, answers = np.random.default_rng(for_answers), Columns()
-    for part in parts:
-        program = population.program
-        if isinstance(part, syntax.Choice):
-            drawn = draw_choices(population, program.blocks[model.choices.index(part)], random)
-        else:
-            drawn = draw_answers(population, program.answers[model.answers.index(part)], random, absent)
-        for name, cells in drawn.items():
-            name = table.find(name) or name
-            # Parts with different `when`s may share a column.
-            answers[name] = pl.select(pl.coalesce(cells, answers[name])).to_series() if name in answers else cells
-        if overlap(needed, list(drawn)):
-            table = table.with_columns(answers)
-            population = SimulatedPeople(model, table, population.sample.coding, values, saved, for_people)
+    # Every pass uses the same random numbers, so with `previous` each settles at least one more task of each person.
+    passes = int(population.panel.lengths.max()) if overlap(lagged(model), outputs) else 1
+    answers = Columns()
+    for _ in range(passes):
+        earlier = answers
+        random, answers = np.random.default_rng(for_answers), Columns()
+        for part in parts:
+            program = population.program
+            if isinstance(part, syntax.Choice):
+                drawn = draw_choices(population, program.blocks[model.choices.index(part)], random)
+            else:
+                drawn = draw_answers(population, program.answers[model.answers.index(part)], random, absent)
+            for name, cells in drawn.items():
+                name = table.find(name) or name
+                # Parts with different `when`s may share a column.
+                answers[name] = pl.select(pl.coalesce(cells, answers[name])).to_series() if name in answers else cells
+            if overlap(needed, list(drawn)):
+                table = table.with_columns(answers)
+                population = SimulatedPeople(model, table, population.sample.coding, values, saved, for_people)
+        if earlier and all(cells.equals(earlier[name]) for name, cells in answers.items()):
+            break
     columns = dict(sorted(answers.items(), key=lambda pair: pair[0].startswith("true."))) | _truths(population, true)
     labelled = [part for name, cells in columns.items() for part in table.with_value_labels(cells.alias(name))]
     return Simulated(frame.with_columns(labelled), population)

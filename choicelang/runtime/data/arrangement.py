@@ -7,8 +7,8 @@ import numpy as np
 from choicelang.compiler.graph.interpreter import Integers, Panel
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, error
-from choicelang.dsl.quoting import quoted_name
-from choicelang.runtime.data.tables import Labels, Table
+from choicelang.runtime.data.key_columns import complete_labels, with_key_columns
+from choicelang.runtime.data.tables import Table
 
 MOST_CELLS = 500_000_000  # tasks times the largest choice set
 MOST_COMPARED = 1000  # repeated rows, to see whether they are copies
@@ -34,6 +34,7 @@ def arrange(table: Table, roles: dict[str, syntax.Name]) -> Arrangement:
     present = [role for role in ("person", "task", "alternative") if role in roles]
     if not present:
         return one_task_each(table.height)
+    table = with_key_columns(table, roles)
     codes = {role: complete_labels(table, roles[role]).codes for role in present}
     order = None if _is_sorted(list(codes.values())) else _sorting(list(codes.values()))
     changes = {role: _changes(column if order is None else column[order]) for role, column in codes.items()}
@@ -52,16 +53,6 @@ def arrange(table: Table, roles: dict[str, syntax.Name]) -> Arrangement:
     slots = np.arange(sizes.max())
     filled = slots < sizes[:, None]
     return Arrangement(panel, rows[firsts[:, None] + slots * filled], filled)
-
-
-def complete_labels(table: Table, name: syntax.Name) -> Labels:
-    labels = table.labels(name.text, name.span)
-    if labels.codes.min() < 0:
-        message = f"a value is missing at {table.place(int(labels.codes.argmin()), name.text)}"
-        raise error(
-            "missing-value", name.span, message, f"fill it in, or add `keep not missing({quoted_name(name.text)})`"
-        )
-    return labels
 
 
 def _changes(codes: Integers) -> np.ndarray:

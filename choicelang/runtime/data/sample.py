@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from choicelang.compiler.graph.interpreter import Integers
+from choicelang.compiler.graph.interpreter import Integers, evaluate
 from choicelang.compiler.graph.node import ONE, PERSON, TASK, Array, Axis, Node, array
 from choicelang.compiler.lowering.dataset import Kept, Position, Purpose, TaskRule
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Span, error
 from choicelang.dsl.labels import label_order, label_value
 from choicelang.runtime.data.arrangement import Arrangement
+from choicelang.runtime.data.key_columns import with_key_columns
 from choicelang.runtime.data.tables import Table
 from choicelang.runtime.data.tables.labels import NumberTexts, two_spellings
 from choicelang.runtime.integration.task_rule import task_rule
@@ -36,7 +37,8 @@ class Sample:
         purpose: Purpose | None = None,
         task_dimensions: int = 0,
     ) -> None:
-        self.table, self.arrangement, self.roles = table, arrangement, roles
+        self.table = with_key_columns(table, roles)
+        self.arrangement, self.roles = arrangement, roles
         self.name, self.panel = table.name, arrangement.panel
         self.purpose = purpose or (Purpose.FIT if coding is None else Purpose.FORECAST)
         self.coding = dict(coding or {})
@@ -110,6 +112,15 @@ class Sample:
         if _same(values[:GLANCE], firsts[owners[:GLANCE]]) and _same(values, firsts[owners]):
             return array(firsts, (PERSON,), name)
         return array(values, (TASK,), name)
+
+    def by_row(self, node: Node) -> Array:
+        """A known node's value in each row of the table."""
+        layout = self.arrangement
+        values = evaluate(node, self.panel, (TASK, *filter(None, [self.slots]))).reshape(layout.rows.shape)
+        present = slice(None) if layout.present is None else layout.present
+        column = np.empty(self.table.height)
+        column[layout.rows[present]] = values[present]
+        return column
 
     def row(self, position: Position) -> int:
         task = position.get(TASK, self.panel.starts[position.get(PERSON, 0)])

@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from choicelang.compiler.graph.interpreter import evaluate
-from choicelang.compiler.graph.node import PERSON
 from choicelang.compiler.lowering.dataset import Purpose
 from choicelang.compiler.lowering.expressions import Expressions
 from choicelang.compiler.lowering.registry import Registry
 from choicelang.dsl import syntax
-from choicelang.dsl.definitions import answer_columns, names_in, overlap
+from choicelang.dsl.definitions import answer_columns, names_in, overlap, reads_other_rows
 from choicelang.dsl.diagnostics import ChoiceError, Span, error
 from choicelang.dsl.model import CheckedModel
 from choicelang.runtime.data.arrangement import arrange, one_task_each
+from choicelang.runtime.data.key_columns import with_key_columns
 from choicelang.runtime.data.sample import Sample
 from choicelang.runtime.data.tables import Table, Wanted, load_table
 
@@ -50,10 +49,14 @@ def select(
     """
     purpose = purpose or (Purpose.FIT if coding is None else Purpose.SCORE)
     dropped, rejecting = [], []
-    for keep in model.keeps:
+    coding = dict(coding or {})
+    for number, keep in enumerate(model.keeps, 1):
         before = table.height
         condition = _for_any_answer(model, keep.value) if purpose is Purpose.FORECAST else keep.value
-        table = table.filter(_holds(model, table, condition, keep.span))
+        summaries = dict(coding.get(f"summaries in keep {number}", {}))
+        table = table.filter(_holds(model, table, condition, keep.span, summaries))
+        if summaries:
+            coding[f"summaries in keep {number}"] = summaries
         if condition is not keep.value:
             rejecting.append(keep.value)
         dropped.append(Dropped(keep.value.span.text, keep.span.line, before, table.height))
@@ -61,15 +64,24 @@ def select(
             raise error("no-rows", keep.span, f"this keeps none of the {before:,} rows of {table.name}")
     table = _without_rejected_answers(model, table, rejecting)
     each_task = sum(bool(variable.each and variable.each.text == "task") for variable in model.randoms.values())
+    table = with_key_columns(table, model.roles)
     return Sample(table, arrange(table, model.roles), model.roles, coding, purpose, each_task), dropped
 
 
-def _holds(model: CheckedModel, table: Table, condition: syntax.Expression, span: Span | None) -> np.ndarray:
-    """The rows in which a condition is true. With a `span`, it is an error there if that cannot be told."""
-    rows = Sample(table, one_task_each(table.height), {})
+def _holds(
+    model: CheckedModel, table: Table, condition: syntax.Expression, span: Span | None, summaries: dict[str, Any]
+) -> np.ndarray:
+    """The rows in which a condition is true. With a `span`, it is an error there if that cannot be told.
+
+    `summaries` holds the means that a fit found here, and gains any that it lacks.
+    """
+    grouped = reads_other_rows(model, condition)
+    arrangement = arrange(table, model.roles) if grouped else one_task_each(table.height)
+    rows = Sample(table, arrangement, model.roles if grouped else {}, summaries, Purpose.FIT)
     expressions = Expressions(model, rows, Registry(None))
     node = expressions.known(condition, "`keep`")
-    return np.nan_to_num(evaluate(expressions.require(node, span) if span else node, rows.panel, (PERSON,))) != 0
+    summaries.update(rows.coding)
+    return np.nan_to_num(rows.by_row(expressions.require(node, span, rows.present) if span else node)) != 0
 
 
 def _for_any_answer(model: CheckedModel, condition: syntax.Expression) -> syntax.Expression:
@@ -96,7 +108,7 @@ def _without_rejected_answers(model: CheckedModel, table: Table, conditions: lis
     kept = np.ones(table.height, bool)
     for condition in conditions:
         with suppress(ChoiceError):
-            kept &= _holds(model, table, condition, None)
+            kept &= _holds(model, table, condition, None, {})
     if kept.all():
         return table
     answers = {name.casefold() for name in answer_columns(model)}
