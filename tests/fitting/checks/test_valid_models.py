@@ -62,6 +62,7 @@ ODD = {
     "consider": choice("consider c = p", head="param p = 0.5 between 0 and 1"),
     "offsets": choice("utility += log(y_{alt}) + 1 * x_d * ({alt} == \"a\") - half * x_{alt}^2", "utility a += 0.5", head="let half = 0.5"),
     "wtp space in a product": choice(head="param s = 1", utility="s * (bx * x_{alt} - y_{alt})"),
+    "a normal scale in wtp space": choice(head="price y_{alt}\nrandom s, bx ~ normal", utility="s * (bx * x_{alt} - y_{alt})"),
     "a relative effect": choice(head="param g", utility="bx * (1 + g * age) * x_{alt} + by * y_{alt}"),
     "a cross effect": choice("utility b += g * y_a", head="param g"),
     "numbered dummies": lines("param g", "let band_1 = age < 0.4", "let band_2 = age > 0.6", "choice rating {", "alternatives 1..4", "utility 2 = g * band_1", "}"),
