@@ -47,6 +47,6 @@ def _matched(sample: Sample, fitted: Sequence[str]) -> np.ndarray:
     found = np.array([places.get(label, -1) for label in sample.person_labels])
     if found.min() < 0:
         person = sample.person({PERSON: int(found.argmin())})
-        message = f"{person} of {sample.name} has no answers there, and is not among the people who were fitted"
+        message = f"{person} of {sample.name} has no answers there, and is not among the people whose answers are used"
         raise error("no-answers", None, message, "give the answers, or predict without them")
     return found

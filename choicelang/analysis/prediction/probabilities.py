@@ -14,6 +14,7 @@ from choicelang.analysis.prediction.forecasts import Forecast, forecasts
 from choicelang.analysis.prediction.sampling_error import SubsampledShares
 from choicelang.analysis.uncertainty import is_uncertain
 from choicelang.analysis.uncertainty.shares import share_interval
+from choicelang.dsl.diagnostics import error
 from choicelang.runtime.results.welfare import Share
 
 
@@ -126,7 +127,16 @@ def _evaluator(fitted: Fitted, data: object, given_answers: bool) -> Evaluator:
     if "person" in fitted.model.roles and not answered:
         return posterior_on(population.sample, fitted.problem, fitted.points, fitted.result.values, fitted.threads)
     problem = fitted.on(data)
-    return Evaluator.of_posterior(problem, fitted.points_for(problem), fitted.threads)
+    points = fitted.points_for(problem)
+    if problem.sample.table.height == population.sample.table.height:
+        return Evaluator.of_posterior(problem, points, fitted.threads)
+    # A `keep` left the unanswered tasks out of the likelihood, but they too are to be forecast.
+    if "person" not in fitted.model.roles:
+        message = (
+            f"some tasks of {problem.sample.name} have no answer, and without `person` no other task speaks for them"
+        )
+        raise error("no-answers", None, message, "give the answers, or predict without them")
+    return posterior_on(population.sample, problem, points, fitted.result.values, fitted.threads)
 
 
 def _texts(labels: Sequence[str], codes: np.ndarray) -> pl.Series:

@@ -181,3 +181,12 @@ def test_a_forecast_keeps_rows_by_everything_but_their_answers(keep):
     assert new_sample(model, WIDE.drop("picked"), {}).panel.n_tasks == len(older)
     answers = new_sample(model, WIDE, {}).table.frame()["picked"]
     assert answers.to_list() == [None if picked == "c" else picked for picked in older["picked"]]
+
+
+def test_a_forecast_given_answers_covers_the_tasks_that_have_none():
+    fit = Model(wide("random b ~ normal\nkeep not missing(picked)", "utility = b * x_{alt}")).fit(WIDE)
+    asked = pl.col("task") % 5 < 4
+    some = fit.predict(WIDE.with_columns(picked=pl.when(asked).then("picked")), given_answers=True)
+    answered = fit.predict(WIDE.filter(asked), given_answers=True)
+    assert len(some) == 3 * len(WIDE)
+    assert some.filter(pl.col("row") % 5 > 0)["probability"].to_numpy() == pytest.approx(answered["probability"])
