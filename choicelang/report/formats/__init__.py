@@ -25,6 +25,7 @@ def render(title: str, items: Sequence[Item], format: str) -> str | bytes:
 
 
 def write(title: str, items: Sequence[Item], path: Path, format: str | None = None) -> None:
-    content = render(title, items, format_of(path, format))
+    format = format_of(path, format)
     with writing(path) as draft:
+        content = render(title, items, format)
         draft.write_bytes(content.encode(errors="backslashreplace") if isinstance(content, str) else content)

@@ -2,7 +2,8 @@
 
 import io
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 
@@ -30,7 +31,7 @@ def workbook(sheets: Iterable[Sheet]) -> bytes:
     import xlsxwriter
 
     file = io.BytesIO()
-    with xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
+    with _os_errors(), xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
         style_of = cache(lambda number_format, bold: book.add_format({"num_format": number_format, "bold": bold}))
         for sheet in sheets:
             page = book.add_worksheet(sheet.name)
@@ -45,3 +46,14 @@ def workbook(sheets: Iterable[Sheet]) -> bytes:
                     elif value is not None:
                         page.write_string(row, column, str(value), style)
     return file.getvalue()
+
+
+@contextmanager
+def _os_errors() -> Iterator[None]:
+    """The library wraps a failure to write its temporary files in an exception of its own."""
+    from xlsxwriter.exceptions import FileCreateError
+
+    try:
+        yield
+    except FileCreateError as failure:
+        raise failure.args[0] from None

@@ -1,5 +1,6 @@
 """Writing a table in the format that its file name says."""
 
+import io
 from itertools import chain
 from pathlib import Path
 
@@ -31,7 +32,9 @@ def write_table(frame: pl.DataFrame, path: Path | str) -> None:
         if ending == ".xlsx":
             draft.write_bytes(_workbook(frame))
         elif ending == ".parquet":
-            frame.write_parquet(draft)
+            content = io.BytesIO()  # Writing to a full disk, polars would not raise an `OSError`.
+            frame.write_parquet(content)
+            draft.write_bytes(content.getbuffer())
         else:
             inert_cells(frame).write_csv(draft, separator="\t" if ending == ".tsv" else ",")
 
