@@ -115,7 +115,7 @@ def _sort_statements(model: CheckedModel) -> Iterator[Diagnostic]:
             case syntax.Formula(keyword=keyword):
                 singles.append(syntax.Word(statement.span, keyword))
                 model.formulas[keyword] = statement.value
-            case syntax.Role(keyword=keyword):
+            case syntax.RoleStatement(keyword=keyword):
                 singles.append(syntax.Word(statement.span, keyword))
                 model.roles[keyword] = statement.column
                 yield from repeats(getattr(statement.column, "columns", ()), "the column")
@@ -137,7 +137,7 @@ def _sort_statements(model: CheckedModel) -> Iterator[Diagnostic]:
                 yield from repeats(statement.labels, "the class")
             case syntax.Choice():
                 model.choices.append(statement)
-            case syntax.Answer():
+            case syntax.AnswerStatement():
                 if statement.low is not None:  # An answer between bounds has a name of its own, and is no column.
                     names.append(statement.name)
                 model.answers.append(statement)
@@ -181,7 +181,7 @@ def _sort_statements(model: CheckedModel) -> Iterator[Diagnostic]:
 
 def _has_unlabelled_alternatives(model: CheckedModel) -> bool:
     """Whether only the rows of a task can tell what its alternatives are: no column names them, and no list."""
-    listed_in_block = any(isinstance(line, syntax.Alternatives) for block in model.choices for line in block.body)
+    listed_in_block = any(isinstance(line, syntax.AlternativesLine) for block in model.choices for line in block.body)
     return "task" in model.roles and not model.long and bool(model.choices) and not listed_in_block
 
 

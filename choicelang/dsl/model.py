@@ -29,7 +29,7 @@ class CheckedModel:
     correlations: list[syntax.Correlate] = field(default_factory=list)
     classes: tuple[str, ...] = ()
     choices: list[syntax.Choice] = field(default_factory=list)
-    answers: list[syntax.Answer] = field(default_factory=list)
+    answers: list[syntax.AnswerStatement] = field(default_factory=list)
     scenarios: dict[str, syntax.Scenario] = field(default_factory=dict)  # states too
     levels: list[syntax.Levels] = field(default_factory=list)
     tests: dict[str, syntax.Test] = field(default_factory=dict)

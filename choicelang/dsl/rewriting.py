@@ -9,7 +9,12 @@ from choicelang.dsl import syntax
 Node = TypeVar("Node", bound=syntax.Syntax)
 
 # The fields whose call names a distribution, a family, a rule or a nest, and so is no expression.
-_HEADS = {(syntax.Random, "distribution"), (syntax.Answer, "family"), (syntax.Choice, "rule"), (syntax.Nest, "head")}
+_HEADS = {
+    (syntax.Random, "distribution"),
+    (syntax.AnswerStatement, "family"),
+    (syntax.Choice, "rule"),
+    (syntax.NestLine, "head"),
+}
 
 
 def rewritten(root: Node, change: Callable[[Any], syntax.Syntax]) -> Node:

@@ -151,7 +151,7 @@ class Missing(Syntax):
 
 
 @dataclass(frozen=True, eq=False)
-class Role(Syntax):
+class RoleStatement(Syntax):
     """`person`, `task`, `alternative`, `cluster` or `price`, then a column."""
 
     keyword: str
@@ -261,7 +261,7 @@ class Classes(Syntax):
 
 
 @dataclass(frozen=True, eq=False)
-class Alternatives(Syntax):
+class AlternativesLine(Syntax):
     """`alternatives LABEL [= CODE], ...`. `1..4` is written out."""
 
     items: tuple[Coded, ...]
@@ -286,7 +286,7 @@ class Member(Syntax):
 
 
 @dataclass(frozen=True, eq=False)
-class Nest(Syntax):
+class NestLine(Syntax):
     """`nest NAME[(ARGUMENTS)] = MEMBER [share EXPRESSION], ...`"""
 
     head: Call
@@ -310,11 +310,11 @@ class Choice(Syntax):
     columns: tuple[Name, ...]
     rule: Call | None
     when: Expression | None
-    body: tuple[Alternatives | Line | Nest | Screen, ...]
+    body: tuple[AlternativesLine | Line | NestLine | Screen, ...]
 
     @property
     def has_nests(self) -> bool:
-        return any(isinstance(line, Nest) for line in self.body)
+        return any(isinstance(line, NestLine) for line in self.body)
 
     @property
     def has_screening(self) -> bool:
@@ -323,7 +323,7 @@ class Choice(Syntax):
 
 
 @dataclass(frozen=True, eq=False)
-class Answer(Syntax):
+class AnswerStatement(Syntax):
     """`outcome` or `measure`, then `NAME [between LOW and HIGH] ~ FAMILY [when EXPRESSION]`."""
 
     keyword: str

@@ -42,7 +42,7 @@ class ChoiceEquations:
 
 @dataclass(frozen=True)
 class AnswerEquations:
-    statement: syntax.Answer
+    statement: syntax.AnswerStatement
     family: Family
     arguments: list[Equation]
     probability: list[Equation]
@@ -74,9 +74,9 @@ class Specification:
         owner = statement.columns[0].text.replace(ALT, "").strip("._")
         head = statement.rule or call("logit")
         rule = find(head.function, all_rules(), "choice rule")
-        listed = [item for line in statement.body if isinstance(line, syntax.Alternatives) for item in line.items]
+        listed = [item for line in statement.body if isinstance(line, syntax.AlternativesLine) for item in line.items]
         labels = [label_text(item.label.text) for item in listed] or list(alternatives)
-        nests = [line for line in statement.body if isinstance(line, syntax.Nest)]
+        nests = [line for line in statement.body if isinstance(line, syntax.NestLine)]
         heads = [nest.head.function.text for nest in nests]
         named = [label_text(word.text) for line in statement.body for word in getattr(line, "labels", ())]
         shown = labels or [*dict.fromkeys(label for label in named if label not in heads), ANY]
@@ -144,7 +144,7 @@ class Specification:
             )
         return {slot.name: given[slot.name] for slot in slots}
 
-    def _answer(self, statement: syntax.Answer) -> AnswerEquations:
+    def _answer(self, statement: syntax.AnswerStatement) -> AnswerEquations:
         family, owner = find(statement.family.function, all_families(), "family of answers"), statement.name.text
         slots = [Slot("levels", default=0) if slot.name == "levels" else slot for slot in family.slots]
         given = self._arguments(statement.family, owner, slots)

@@ -29,7 +29,7 @@ from choicelang.runtime.execution.points import Points
 
 
 @dataclass(frozen=True)
-class Option:
+class WorkedAlternative:
     task: int
     label: str
     utility: Array  # by class, as are all the arrays here
@@ -77,7 +77,7 @@ class WorkedExample:
         )
         self.variables = {name: value[0] for name, value in zip(once, values, strict=True)}
         self.log_shares, self.log_conditional = self.log_shares[0], self.log_conditional[0]
-        self.options: dict[str, list[Option]] = {}
+        self.options: dict[str, list[WorkedAlternative]] = {}
         self.factors = [factor for block in program.blocks for factor in self._choices(block)]
         self.factors += [factor for answer in program.answers for factor in self._answers(answer)]
 
@@ -111,7 +111,9 @@ class WorkedExample:
             }
             for slot, label in labels.items():
                 place = slots.index(slot) if slot in slots else None
-                options.append(Option(task + 1, label, utilities[task, :, slot], probabilities[task, :, slot], place))
+                options.append(
+                    WorkedAlternative(task + 1, label, utilities[task, :, slot], probabilities[task, :, slot], place)
+                )
             factors.append(Factor(block.name, task + 1, ", ".join(labels[slot] for slot in slots), logs[task]))
         return factors
 

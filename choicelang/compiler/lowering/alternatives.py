@@ -21,7 +21,7 @@ from choicelang.dsl.labels import label_text, label_value
 def find_alternatives(expressions: Expressions, block: syntax.Choice, rule: Rule, asked: Node) -> Alternatives:
     """The block's alternatives, and which of them each slot of each task holds."""
     data, model = expressions.data, expressions.model
-    items = [item for line in block.body if isinstance(line, syntax.Alternatives) for item in line.items]
+    items = [item for line in block.body if isinstance(line, syntax.AlternativesLine) for item in line.items]
     codes = [item.code or item.label for item in items]
     refuse_repeats([item.label for item in items], "the alternative")
     refuse_repeats(codes, "the code")

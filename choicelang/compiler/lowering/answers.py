@@ -29,7 +29,7 @@ class Answer:
     `level` is the axis along which it is given, and `levels` are its possible values, if it has few.
     """
 
-    def __init__(self, expressions: Expressions, statement: syntax.Answer) -> None:
+    def __init__(self, expressions: Expressions, statement: syntax.AnswerStatement) -> None:
         self.expressions = expressions
         self.statement = statement
         self.name = statement.name.text

@@ -45,7 +45,7 @@ class Block:
             if slot.name not in self.given and slot.default is None:
                 indexes = [Index("alternative", alternatives.labels, alternatives.labels[0])] * slot.per_alternative
                 expressions.registry.left_out(self.name, slot, call.span, indexes)
-        nests = [line for line in statement.body if isinstance(line, syntax.Nest)]
+        nests = [line for line in statement.body if isinstance(line, syntax.NestLine)]
         if nests and (not self.rule.nesting or self.rule.own_nests):
             message = f"`{self.rule.name}` takes no `nest` lines"
             raise error("rule-without-nests", nests[0].span, message, "use an error component: a random variable")

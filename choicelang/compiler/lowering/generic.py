@@ -24,7 +24,7 @@ def specific_part(model: CheckedModel, block: syntax.Choice, rule: Rule) -> str:
     for line in block.body:
         names = [name.text for name in names_in(model, [line])]
         place = f"line {line.span.line}"
-        if isinstance(line, syntax.Nest):
+        if isinstance(line, syntax.NestLine):
             return f"the nest on {place} names its members"
         if isinstance(line, syntax.Line | syntax.Screen):
             if line.labels and any(meanings(name, estimated) for name in names):

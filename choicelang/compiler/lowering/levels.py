@@ -24,7 +24,11 @@ class Scale:
     """The scale of an ordered answer. `levels` are the answers from lowest to highest, as labels."""
 
     def __init__(
-        self, expressions: Expressions, statement: syntax.Answer, given: dict[str, syntax.Expression], asked: Node
+        self,
+        expressions: Expressions,
+        statement: syntax.AnswerStatement,
+        given: dict[str, syntax.Expression],
+        asked: Node,
     ) -> None:
         self.expressions, self.name, self.given, self.asked = expressions, statement.name, given, asked
         self.levels = self._listed(given["levels"]) if "levels" in given else []

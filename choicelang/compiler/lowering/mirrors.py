@@ -13,7 +13,7 @@ from choicelang.dsl import syntax
 def with_mirrors(parameters: Parameters, expressions: Expressions, dimensions: dict[str, int]) -> Parameters:
     """Note which parameters change sign with each latent variable: those that multiply or explain it."""
     model, registry = expressions.model, expressions.registry
-    statements = [*model.answers, *(s for s in model.statements if not isinstance(s, syntax.Answer))]
+    statements = [*model.answers, *(s for s in model.statements if not isinstance(s, syntax.AnswerStatement))]
     products = [n for s in statements for n in syntax.walk(s) if isinstance(n, syntax.Operation) and n.operator == "*"]
 
     def first_parameter(term: syntax.Expression) -> list[str]:

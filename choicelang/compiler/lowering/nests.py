@@ -40,7 +40,7 @@ class Branch:
 class Nests:
     """The `nest` lines of a block. Making this declares the lambdas and shares that were left out."""
 
-    def __init__(self, expressions: Expressions, lines: Sequence[syntax.Nest], alternatives: Alternatives) -> None:
+    def __init__(self, expressions: Expressions, lines: Sequence[syntax.NestLine], alternatives: Alternatives) -> None:
         self.expressions, self.alternatives = expressions, alternatives
         refuse_repeats([line.head.function for line in lines], "the nest")
         self.lines = {label_text(line.head.function.text): line for line in lines}

@@ -95,7 +95,7 @@ class Picks:
             for rank, pick in enumerate(picks, 1):
                 ranks[pick[:, None] == slots] = rank
             return self._spread(self.block.columns[0], ranks)
-        items = [item for line in self.block.body if isinstance(line, syntax.Alternatives) for item in line.items]
+        items = [item for line in self.block.body if isinstance(line, syntax.AlternativesLine) for item in line.items]
         codes = np.array([*(label_text((item.code or item.label).text) for item in items), ""], object)
         columns: dict[str, np.ndarray] = {}
         for name, pick in zip(self.block.columns, picks, strict=True):

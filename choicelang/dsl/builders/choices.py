@@ -19,7 +19,7 @@ class ChoiceBuilder(ExpressionBuilder):
         return syntax.Choice(span, columns, rule, when, body)
 
     def alternatives(self, span: Span, *items: Coded | tuple[Coded, ...]) -> Syntax:
-        return syntax.Alternatives(span, flattened(items))
+        return syntax.AlternativesLine(span, flattened(items))
 
     def uncoded(self, span: Span, labels: Words) -> tuple[Coded, ...]:
         return tuple(Coded(span, label, None) for label in labels)
@@ -28,7 +28,7 @@ class ChoiceBuilder(ExpressionBuilder):
         return syntax.Line(span, keyword.value, labels or (), sign.value == "+=", value)
 
     def nest(self, span: Span, head: Call, *members: tuple[Member, ...]) -> Syntax:
-        return syntax.Nest(span, head, flattened(members))
+        return syntax.NestLine(span, head, flattened(members))
 
     def member(self, span: Span, labels: Word | Words, share: Expression | None) -> tuple[Member, ...]:
         return tuple(Member(span, label, share) for label in flattened([labels]))
@@ -46,4 +46,4 @@ class ChoiceBuilder(ExpressionBuilder):
         self, span: Span, keyword: Token, name: Name, bounds: Clause | None, family: Call, when: Expression | None
     ) -> Syntax:
         low, high = bounds.value if bounds else (None, None)
-        return syntax.Answer(span, keyword.value, name, low, high, family, when)
+        return syntax.AnswerStatement(span, keyword.value, name, low, high, family, when)

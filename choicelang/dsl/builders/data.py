@@ -52,7 +52,7 @@ class DataBuilder(ExpressionBuilder):
         return syntax.Missing(span, codes, columns)
 
     def role(self, span: Span, keyword: Token, column: Name) -> Syntax:
-        return syntax.Role(span, keyword.value, column)
+        return syntax.RoleStatement(span, keyword.value, column)
 
     def task(self, span: Span, keyword: Token, columns: tuple[Name, ...]) -> Syntax:
         whole = Span(self.source, columns[0].span.start, span.end)

@@ -148,7 +148,7 @@ def _check_size(rows: int) -> None:
 
 
 def _alternatives(model: CheckedModel, codes: bool = False) -> list[str]:
-    lines = [line for block in model.choices for line in block.body if isinstance(line, syntax.Alternatives)]
+    lines = [line for block in model.choices for line in block.body if isinstance(line, syntax.AlternativesLine)]
     words = [item.code if codes and item.code else item.label for line in lines for item in line.items]
     return list(dict.fromkeys(label_text(word.text) for word in words))
 

@@ -10,7 +10,7 @@ from choicelang.dsl.labels import label_text
 from choicelang.dsl.model import CheckedModel
 from choicelang.dsl.rewriting import rewritten
 
-Part = syntax.Choice | syntax.Answer
+Part = syntax.Choice | syntax.AnswerStatement
 
 
 def names_in(model: CheckedModel, *roots: syntax.Syntax | None) -> set[str]:

@@ -69,7 +69,7 @@ def _tags(block: Block, used: dict[str, set[Words]]) -> dict[str, list[Words]]:
     If only `swissmetro` uses `SM_TT` and only `car` uses `CAR_TT`, then `SM` marks the columns of `swissmetro`.
     """
     tags = {label: [_words(label)] for label in used}
-    for line in (line for line in block.statement.body if isinstance(line, syntax.Alternatives)):
+    for line in (line for line in block.statement.body if isinstance(line, syntax.AlternativesLine)):
         for item in (item for item in line.items if item.code):
             tags[label_text(item.label.text)].append(_words((item.code or item.label).text))
     users = Counter(words for columns in used.values() for words in columns)

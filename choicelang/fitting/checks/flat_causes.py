@@ -29,7 +29,7 @@ def _no_slope(group: FlatParameters) -> Diagnostic | None:
 def _nest(group: FlatParameters) -> Diagnostic | None:
     """The lambda of a nest that offers no choice, or that holds every alternative."""
     for choice in group.model.choices:
-        for nest in (line for line in choice.body if isinstance(line, syntax.Nest)):
+        for nest in (line for line in choice.body if isinstance(line, syntax.NestLine)):
             name = nest.head.function.text
             if not group.within(name, nest.head):
                 continue

@@ -58,5 +58,5 @@ def never_chosen(block: Block) -> Iterator[Diagnostic]:
 
 
 def _listing(block: Block, label: str) -> Span:
-    items = (item for line in block.statement.body if isinstance(line, syntax.Alternatives) for item in line.items)
+    items = (item for line in block.statement.body if isinstance(line, syntax.AlternativesLine) for item in line.items)
     return next((item.span for item in items if item.label.text == label), block.statement.columns[0].span)

@@ -79,7 +79,7 @@ def _source(expression: syntax.Syntax) -> str:
     return " ".join(expression.span.text.replace("`", "").split())
 
 
-def _when(statement: syntax.Choice | syntax.Answer) -> str:
+def _when(statement: syntax.Choice | syntax.AnswerStatement) -> str:
     return f", in the tasks where `{_source(statement.when)}`" if statement.when else ""
 
 
