@@ -16,10 +16,10 @@ from scipy import stats
 import choicelang
 from choicelang import ChoiceError, Model
 from choicelang.cli import choice
+from choicelang.compiler import pipeline
 from choicelang.experiments.study import run_study
 from choicelang.experiments.study.people import overlap
 from choicelang.experiments.study.plan import read_plan
-from choicelang.runtime.execution import kernel
 
 pytestmark = pytest.mark.filterwarnings("ignore::choicelang.ChoiceWarning")
 
@@ -168,8 +168,8 @@ def test_each_persons_wtp_by_formula_and_by_price(write):
 
 
 def test_later_samples_and_other_settings_need_no_new_kernel(write, monkeypatch):
-    structures, cached = set(), kernel.cached_kernel
-    monkeypatch.setattr(kernel, "cached_kernel", lambda text, make: structures.add(text) or cached(text, make))
+    structures, cached = set(), pipeline.cached_kernel
+    monkeypatch.setattr(pipeline, "cached_kernel", lambda text, make: structures.add(text) or cached(text, make))
     path = write('model = "tastes.choice"\nwtp.x = "-b / c"\n[grid]\npeople = [60, 90]\nc = [-0.5, -1]')
     run(path, replications=1, only={"people": 60, "c": -1})
     first = len(structures)

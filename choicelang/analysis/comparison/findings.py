@@ -42,8 +42,11 @@ class ComparisonFindings:
 def compare(
     entries: list[Entry], tests: Sequence[str] | None, folds: int | None, seed: int, progress: Callable[[str], None]
 ) -> ComparisonFindings:
-    """Without `tests`, all that are valid are made. One that was asked for and is not valid is an error."""
-    found = ComparisonFindings(same_sample=_admit(entries, tests, folds))
+    """Test each pair of fits, and validate each if there are `folds`.
+
+    Without `tests`, all that are valid are made. One that was asked for and is not valid is an error.
+    """
+    found = ComparisonFindings(same_sample=_check_comparable(entries, tests, folds))
     dealt = deal(leader := coarsest(entries), folds, seed) if folds is not None else None
 
     @contextmanager
@@ -78,8 +81,8 @@ def compare(
     return found
 
 
-def _admit(entries: list[Entry], tests: Sequence[str] | None, folds: int | None) -> bool:
-    """Whether all have one sample. Only Poe's test can do without."""
+def _check_comparable(entries: list[Entry], tests: Sequence[str] | None, folds: int | None) -> bool:
+    """Refuse fits that cannot be compared, and say whether all have one sample. Only Poe's test can do without."""
     for name in (name for name in tests or () if name not in TESTS):
         raise error("unknown-test", None, f"`{name}` is not a test", did_you_mean(name, TESTS, f"use {listed(TESTS)}"))
     if len(entries) < (1 if folds is not None and not tests else 2):

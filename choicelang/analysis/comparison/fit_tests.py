@@ -34,7 +34,7 @@ class FitTest(Record):
 
 
 class Pair:
-    """`small` has no more parameters than `large`."""
+    """Two fits to one sample. `small` has no more parameters than `large`."""
 
     def __init__(self, first: Entry, second: Entry) -> None:
         self.names = first.name, second.name
@@ -114,7 +114,7 @@ class Pair:
         return float(direction @ whitening @ large.covariance @ whitening.T @ direction / (direction @ direction))
 
     def ben_akiva_swait(self) -> FitTest:
-        """`p` bounds the chance that the wrong model has an adjusted rho-squared so far ahead."""
+        """Bound the chance that the wrong model has an adjusted rho-squared so far ahead."""
         self._require_not_nested()
         nulls = [result.loglik_null for result in self.results]
         if not nulls[0] or not nulls[1]:
@@ -142,12 +142,13 @@ class Pair:
         return FitTest("Ben-Akiva-Swait", self.names, statistic, None, p, better.name if p < LEVEL else None, notes)
 
     def vuong(self) -> FitTest:
-        """With Akaike's correction for the numbers of parameters. The statistic is positive if the first is ahead."""
+        """Test two models that are not nested, with Akaike's correction. It is positive if the first is ahead."""
         self._require_not_nested()
         leader = coarsest([self.small, self.large])
         small, large = (gathered(entry.logliks, units(entry, leader)) for entry in (self.small, self.large))
         likelihood = leader.problem.likelihood
-        importance, gaps = likelihood.importance, large - small
+        importance = likelihood.importance
+        gaps = large - small
         centred = likelihood.weights * (gaps - np.average(gaps, weights=importance))
         if likelihood.clusters is None:
             variance = likelihood.frequencies @ centred**2

@@ -28,6 +28,8 @@ CREATE TABLE IF NOT EXISTS replications (setting INTEGER, number INTEGER, fits T
 
 
 class Journal:
+    """The fits of each finished replication, by its setting and number."""
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
@@ -47,7 +49,9 @@ class Journal:
 
 @contextmanager
 def open_journal(folder: Path, plan: Plan, restart: bool) -> Iterator[Journal]:
-    path, digest = folder / NAME, _digest(plan)
+    """Open or start the journal in `folder`. One that another plan wrote is refused, unless `restart` discards it."""
+    path = folder / NAME
+    digest = _digest(plan)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if restart:

@@ -34,7 +34,7 @@ checked = lru_cache(64)(check)
 
 @dataclass(frozen=True)
 class Candidate:
-    """`truth` and `fix` hold expressions of the true model, and `wtp` those of the candidate itself."""
+    """A model to fit. `truth` and `fix` hold expressions of the true model, and `wtp` those of the candidate."""
 
     name: str
     model: Source
@@ -49,7 +49,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class StudySetting:
-    """`truths` and `fixed` go by the candidates' names."""
+    """One point of the grid: a true model with its design and values. `truths` and `fixed` go by candidate."""
 
     number: int
     labels: dict[str, str | float]
@@ -79,6 +79,8 @@ class Protocol:
 
 @dataclass(frozen=True)
 class Plan:
+    """A whole study: what is done with each sample, in which settings, and how often."""
+
     entries: Entries
     protocol: Protocol
     settings: list[StudySetting]
@@ -87,7 +89,7 @@ class Plan:
 
 
 def read_plan(path: Path, overrides: Mapping[str, Any]) -> Plan:
-    """`overrides` replace keys of the file, where they are not None."""
+    """Read a study file, and resolve its settings. `overrides` replace its keys, where they are not None."""
     study, folder = Entries.read(read_source(path, "a study")).only((*_KEYS, *_RESULTS)), path.parent
     study = replace(
         study, content=study.content | {key: value for key, value in overrides.items() if value is not None}
@@ -153,7 +155,7 @@ def _candidate(study: Entries, name: str, entry: object, folder: Path) -> Candid
 
 
 def _resolved(setting: StudySetting, case: Case, protocol: Protocol) -> StudySetting:
-    """A trial sample shows that the setting can be simulated, and what its true values are."""
+    """Find a setting's true values from a trial sample, which also shows that it can be simulated."""
     population = protocol.sample(setting, 0).population
     if case.scales:
         values = dict(zip(population.program.parameters.names, population.theta.tolist(), strict=True))
@@ -164,13 +166,13 @@ def _resolved(setting: StudySetting, case: Case, protocol: Protocol) -> StudySet
     truths, fixed = {}, {}
     for candidate in protocol.candidates:
         given = {name: _number(population, expression(formula)) for name, formula in candidate.truth.items()}
-        truths[candidate.name] = _namesakes(population, checked(candidate.model)) | given
+        truths[candidate.name] = _shared_true_values(population, checked(candidate.model)) | given
         fixed[candidate.name] = [name for name, when in candidate.fix.items() if _number(population, expression(when))]
     return replace(setting, truths=truths, fixed=fixed)
 
 
-def _namesakes(population: SimulatedPeople, candidate: CheckedModel) -> dict[str, float]:
-    """A class's parameter has no counterpart in a model with other classes."""
+def _shared_true_values(population: SimulatedPeople, candidate: CheckedModel) -> dict[str, float]:
+    """The true values that a candidate shares by name. A class's parameter needs the same classes."""
     program, found = population.program, {}
     for item, value in zip(program.parameters.items, population.theta.tolist(), strict=True):
         if item.in_class is None or candidate.classes == program.model.classes:

@@ -13,7 +13,7 @@ from choicelang.experiments.study.journal import open_journal
 from choicelang.experiments.study.plan import Plan, StudySetting, read_plan
 from choicelang.experiments.study.replication import replicate
 from choicelang.experiments.study.summary import Findings, RunSummary, summarise
-from choicelang.experiments.study.trial import tried
+from choicelang.experiments.study.trial import checked_on_trial
 from choicelang.runtime.execution.pools import pool
 
 
@@ -30,7 +30,7 @@ def run_study(
     """Run the replications that `folder` does not have yet. `only` picks a case on some lines of the grid."""
     began = monotonic()
     progress("checking the settings")
-    plan = tried(read_plan(path, overrides))
+    plan = checked_on_trial(read_plan(path, overrides))
     settings = _chosen(plan, only)
     with pool(scheduler, workers) as others, open_journal(folder, plan, restart) as journal:
         done, job = journal.done(), partial(replicate, plan.protocol)

@@ -8,24 +8,24 @@ from choicelang.experiments.study.plan import Candidate, Plan, StudySetting, che
 from choicelang.experiments.study.replication import FIGURES, UNLUCKY, prepared
 
 
-def tried(plan: Plan) -> Plan:
-    """The plan, with the candidates that are identified in each setting marked, so that no later fit need check."""
+def checked_on_trial(plan: Plan) -> Plan:
+    """Mark the candidates that are identified in each setting, so that no later fit need check."""
     known: dict[str, set[str]] = {}
-    verdicts: dict[tuple, bool] = {}
+    identified: dict[tuple, bool] = {}
 
     def passes(candidate: Candidate, setting: StudySetting) -> bool:
         design = setting.design
         alike = (candidate.name, setting.model, id(design.given), design.people, design.tasks)
-        if (key := (*alike, *setting.fixed[candidate.name])) not in verdicts:
+        if (key := (*alike, *setting.fixed[candidate.name])) not in identified:
             try:
                 problem = prepared(candidate, setting, frame := plan.protocol.sample(setting, 0).frame)
                 known.setdefault(candidate.name, set()).update(problem.program.parameters.names)
-                verdicts[key] = not check_all(problem, frame).errors
+                identified[key] = not check_all(problem, frame).errors
             except ChoiceError as mistake:
                 if mistake.diagnostics[0].code not in UNLUCKY:
                     raise
-                verdicts[key] = False
-        return verdicts[key]
+                identified[key] = False
+        return identified[key]
 
     candidates = plan.protocol.candidates
     settings = [replace(each, identified=[c.name for c in candidates if passes(c, each)]) for each in plan.settings]

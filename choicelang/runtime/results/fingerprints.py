@@ -38,7 +38,7 @@ def fingerprint(problem: Problem) -> Fingerprint:
 
 
 def change(fitted: Fingerprint, problem: Problem) -> str:
-    """How the data of one model differ from those it was fitted to, if they do."""
+    """Say how a model's data differ from those it was fitted to, or nothing if they do not."""
     now = fingerprint(problem)
     if differing := [key for key in ("answers", "measures", "weights", "people") if fitted[key] != now[key]]:
         return f"its {differing[0]} differ"
