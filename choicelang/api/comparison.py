@@ -56,7 +56,7 @@ def compare(
     `tests` are among `lr`, `bas`, `vuong` and `poe`; by default, all that are valid. `folds` adds validation by person.
     """
     from choicelang.analysis.comparison import findings
-    from choicelang.analysis.comparison.pairs import Entry
+    from choicelang.analysis.comparison.pairs import NamedFit
 
     if not fits or not all(isinstance(fit, Fit) for fit in fits):
         raise error("invalid-comparison", None, "`compare` takes fits, each as an argument", "write `compare(a, b)`")
@@ -64,7 +64,7 @@ def compare(
         names = distinct([Path(fit.result.model.file).stem for fit in fits])
     if len(set(names)) != len(fits) or len(names) != len(fits):
         raise error("invalid-comparison", None, "`names` must have a different name for each fit")
-    entries = [Entry(name, fit.fitted) for name, fit in zip(names, fits, strict=True)]
+    entries = [NamedFit(name, fit.fitted) for name, fit in zip(names, fits, strict=True)]
     seed = with_settings(fits[0].fitted.model, seed=seed).settings.seed
     found = findings.compare(entries, [tests] if isinstance(tests, str) else tests, folds, seed, progress)
     return Comparison({entry.name: entry.fitted.result for entry in entries}, found)

@@ -7,8 +7,8 @@ from itertools import combinations
 
 from choicelang.analysis.comparison import poe
 from choicelang.analysis.comparison.fit_tests import FitTest, Pair
-from choicelang.analysis.comparison.pairs import Entry, coarsest, refusal, units
-from choicelang.analysis.comparison.validation import Fold, deal, squared_deviance, validate
+from choicelang.analysis.comparison.pairs import NamedFit, coarsest, refusal, units
+from choicelang.analysis.comparison.validation import Fold, assign_folds, squared_deviance, validate
 from choicelang.dsl.diagnostics import ChoiceError, did_you_mean, error, listed
 from choicelang.runtime.results.fingerprints import difference
 from choicelang.runtime.results.records import Record
@@ -40,14 +40,14 @@ class ComparisonFindings:
 
 
 def compare(
-    entries: list[Entry], tests: Sequence[str] | None, folds: int | None, seed: int, progress: Callable[[str], None]
+    entries: list[NamedFit], tests: Sequence[str] | None, folds: int | None, seed: int, progress: Callable[[str], None]
 ) -> ComparisonFindings:
     """Test each pair of fits, and validate each if there are `folds`.
 
     Without `tests`, all that are valid are made. One that was asked for and is not valid is an error.
     """
     found = ComparisonFindings(same_sample=_check_comparable(entries, tests, folds))
-    dealt = deal(leader := coarsest(entries), folds, seed) if folds is not None else None
+    fold_of = assign_folds(leader := coarsest(entries), folds, seed) if folds is not None else None
 
     @contextmanager
     def attempt(test: str, models: tuple[str, str]) -> Iterator[None]:
@@ -76,12 +76,12 @@ def compare(
             _add_poe_tests(found, (first.name, second.name), amounts[first.name], amounts[second.name])
     for entry in entries if found.same_sample else ():
         found.squared_deviance[entry.name] = None if entry.fitted.without_data else squared_deviance(entry.fitted)
-        if dealt is not None:
-            found.validation[entry.name] = validate(entry, dealt[units(entry, leader)], progress)
+        if fold_of is not None:
+            found.validation[entry.name] = validate(entry, fold_of[units(entry, leader)], progress)
     return found
 
 
-def _check_comparable(entries: list[Entry], tests: Sequence[str] | None, folds: int | None) -> bool:
+def _check_comparable(entries: list[NamedFit], tests: Sequence[str] | None, folds: int | None) -> bool:
     """Refuse fits that cannot be compared, and say whether all have one sample. Only Poe's test can do without."""
     for name in (name for name in tests or () if name not in TESTS):
         raise error("unknown-test", None, f"`{name}` is not a test", did_you_mean(name, TESTS, f"use {listed(TESTS)}"))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from choicelang.analysis.comparison.nesting import Restriction, restriction
-from choicelang.analysis.comparison.pairs import Entry, coarsest, gathered, refusal, units
+from choicelang.analysis.comparison.pairs import NamedFit, coarsest, gathered, refusal, units
 from choicelang.dsl.diagnostics import listed
 from choicelang.runtime.estimation.covariance import square_root
 from choicelang.runtime.results.records import Record, optional
@@ -36,7 +36,7 @@ class FitTest(Record):
 class Pair:
     """Two fits to one sample. `small` has no more parameters than `large`."""
 
-    def __init__(self, first: Entry, second: Entry) -> None:
+    def __init__(self, first: NamedFit, second: NamedFit) -> None:
         self.names = first.name, second.name
         self.small, self.large = sorted((first, second), key=lambda entry: entry.fitted.result.n_parameters)
         self.results = self.small.fitted.result, self.large.fitted.result

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import least_squares
 
-from choicelang.analysis.comparison.pairs import Entry, coarsest, gathered, units
+from choicelang.analysis.comparison.pairs import NamedFit, coarsest, gathered, units
 from choicelang.analysis.evaluator.vocabulary import Array, Parameter, Role
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.integration import integration_for
@@ -27,7 +27,7 @@ class Restriction:
     at_bound: list[str]
 
 
-def restriction(small: Entry, large: Entry) -> Restriction | None:
+def restriction(small: NamedFit, large: NamedFit) -> Restriction | None:
     """Find the values at which `large` reproduces `small`, if there are any."""
     search = _RestrictionSearch(small, large)
     for start in (search.by_name(), large.fitted.result.values):
@@ -44,7 +44,7 @@ def restriction(small: Entry, large: Entry) -> Restriction | None:
 
 
 class _RestrictionSearch:
-    def __init__(self, small: Entry, large: Entry) -> None:
+    def __init__(self, small: NamedFit, large: NamedFit) -> None:
         self.small, self.large = small.fitted.result, large.fitted.result
         leader = coarsest([small, large])
         self.likelihood, self.owners = large.problem.likelihood, units(large, leader)

@@ -14,7 +14,9 @@ from choicelang.runtime.results.sample import Fingerprint
 
 
 @dataclass(frozen=True)
-class Entry:
+class NamedFit:
+    """A fit under the name that it has in a comparison."""
+
     name: str
     fitted: Fitted
 
@@ -33,7 +35,7 @@ class Entry:
 
     @cached_property
     def logliks(self) -> Array:
-        """Each person's, unweighted."""
+        """Each person's log-likelihood, unweighted."""
         return self.problem.likelihood.evaluate(self.fitted.result.values, self.fitted.points)[0]
 
 
@@ -41,12 +43,12 @@ def refusal(reason: str, fix: str = "") -> ChoiceError:
     return error("invalid-comparison", None, reason, fix)
 
 
-def coarsest(entries: list[Entry]) -> Entry:
+def coarsest(entries: list[NamedFit]) -> NamedFit:
     """The one that groups the tasks into the fewest people. Its people are the units that all are compared by."""
     return min(entries, key=lambda entry: (entry.problem.likelihood.n_persons, entry.fitted.result.sample.clusters))
 
 
-def units(entry: Entry, leader: Entry) -> Integers:
+def units(entry: NamedFit, leader: NamedFit) -> Integers:
     """For each of a model's people, the `leader`'s person that they are, or are one task of."""
     own, leading = entry.problem, leader.problem
     if entry is leader or entry.fingerprint.people and entry.fingerprint.people == leader.fingerprint.people:

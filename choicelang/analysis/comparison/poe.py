@@ -1,14 +1,14 @@
 """Poe's test of whether two fits give the same willingness to pay, or the same surplus."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from choicelang.analysis.comparison.pairs import Entry
+from choicelang.analysis.comparison.pairs import NamedFit
 from choicelang.analysis.evaluator.vocabulary import Array
 from choicelang.analysis.uncertainty.draws import figure_draws
 from choicelang.runtime.results.records import Record
+from choicelang.runtime.results.welfare import MoneyValue
 
 DRAWS = 5_000
 
@@ -33,8 +33,10 @@ class PoeTest(Record):
     p: float
 
 
-def amounts(entry: Entry, seed: int) -> dict[str, DrawnAmount]:
-    figures, found = entry.fitted.result.figures, {}
+def amounts(entry: NamedFit, seed: int) -> dict[str, DrawnAmount]:
+    """Draw each WTP and surplus of a fit, by its name in words."""
+    figures = entry.fitted.result.figures
+    found = {}
     policies = figures.get("scenarios", {}) | figures.get("states", {})
     surpluses = {name: policy["surplus"] for name, policy in policies.items() if "surplus" in policy}
     for kind, words, summaries in (("wtp", "WTP for", figures.get("wtp")), ("surplus", "surplus of", surpluses)):
@@ -45,7 +47,7 @@ def amounts(entry: Entry, seed: int) -> dict[str, DrawnAmount]:
     return found
 
 
-def _amount(summary: dict[str, Any], draws: Array) -> DrawnAmount | None:
+def _amount(summary: MoneyValue, draws: Array) -> DrawnAmount | None:
     """One that has no interval has no test either."""
     if summary.get("low") is None:
         return None

@@ -6,7 +6,7 @@ from numbers import Integral
 
 import numpy as np
 
-from choicelang.analysis.comparison.pairs import Entry
+from choicelang.analysis.comparison.pairs import NamedFit
 from choicelang.analysis.evaluator.vocabulary import TASK, Integers
 from choicelang.analysis.figures.choices_alone import choices_alone
 from choicelang.analysis.fitted import Fitted
@@ -15,8 +15,9 @@ from choicelang.dsl.diagnostics import error
 from choicelang.fitting.pipeline import refit
 from choicelang.runtime.integration import integration_for
 from choicelang.runtime.integration.sequences import mixed
-from choicelang.runtime.results.counts import count
+from choicelang.runtime.results.counts import sample_size
 from choicelang.runtime.results.records import Record
+from choicelang.runtime.results.result import Estimate
 from choicelang.runtime.results.welfare import Share
 
 MOST_FOLDS = 1_000
@@ -33,8 +34,8 @@ class Fold(Record):
     reason: str
 
 
-def deal(entry: Entry, folds: int, seed: int) -> Integers:
-    """Each person's fold. It follows their label, and keeps a cluster together."""
+def assign_folds(entry: NamedFit, folds: int, seed: int) -> Integers:
+    """Give each person a fold. It follows their label, and keeps a cluster together."""
     likelihood = entry.problem.likelihood
     groups = np.arange(likelihood.n_persons) if likelihood.clusters is None else likelihood.clusters
     keys = likelihood.person_keys[np.unique(groups, return_index=True)[1]]
@@ -44,31 +45,26 @@ def deal(entry: Entry, folds: int, seed: int) -> Integers:
     return (np.argsort(np.argsort(mixed(keys, seed))) % folds)[groups]
 
 
-def validate(entry: Entry, dealt: Integers, progress: Callable[[str], None]) -> list[Fold]:
-    fitted, likelihood, found = entry.fitted, entry.problem.likelihood, []
-    result, folds = fitted.result, int(dealt.max()) + 1
+def validate(entry: NamedFit, fold_of: Integers, progress: Callable[[str], None]) -> list[Fold]:
+    """Hold out each fold in turn, fit to the others, and score the people held out."""
+    folds = int(fold_of.max()) + 1
+    fitted = entry.fitted
+    result = fitted.result
+    likelihood = entry.problem.likelihood
     scored, settings = choices_alone(fitted)[1:] if fitted.model.is_hybrid else (likelihood, result.settings)
+    found = []
     for fold in range(folds):
         progress(f"{entry.name}, fold {fold + 1} of {folds}")
-        held = dealt == fold
+        held = fold_of == fold
         estimates = refit(entry.problem, likelihood.frequencies * ~held, result.values)
         tested = scored.with_frequencies(scored.frequencies * held)
-        theta = estimates.values
-        logliks = tested.evaluate(theta, integration_for(tested, settings).accurate(theta))[0]
-        parameters = {
-            name: replace(old, estimate=new) for (name, old), new in zip(result.parameters.items(), theta, strict=True)
-        }
+        points = integration_for(tested, settings).accurate(estimates.values)
+        loglik = float(tested.importance[held] @ tested.evaluate(estimates.values, points)[0][held])
+        parameters = dict(zip(result.parameters, map(Estimate, estimates.values), strict=True))
         refitted = Fitted(replace(result, parameters=parameters), entry.problem, threads=fitted.threads)
-        found.append(
-            Fold(
-                count(tested.frequencies.sum()),
-                count((tested.frequencies * tested.tasks_per_person).sum()),
-                float(tested.importance[held] @ logliks[held]),
-                squared_deviance(refitted, held),
-                estimates.converged,
-                estimates.reason,
-            )
-        )
+        size = sample_size(entry.problem, among=held)
+        deviance = squared_deviance(refitted, held)
+        found.append(Fold(size.people, size.tasks, loglik, deviance, estimates.converged, estimates.reason))
     return found
 
 
@@ -85,4 +81,4 @@ def task_shares(fitted: Fitted, people: np.ndarray | None = None) -> dict[str, S
 def squared_deviance(fitted: Fitted, people: np.ndarray | None = None) -> float | None:
     """The sum of squared gaps between observed and predicted shares, in percentage points."""
     shares = task_shares(fitted, people).values()
-    return sum((100 * (share["observed"] - share["predicted"])) ** 2 for share in shares) if shares else None
+    return sum((100 * (share["observed"] - share.predicted)) ** 2 for share in shares) if shares else None

@@ -77,12 +77,13 @@ def interval(draws: Array | None, result: Result | None = None, thetas: Array | 
     """
     if draws is None or np.isnan(draws).mean() > 0.01:
         return {"low": None, "high": None}
-    ends = _interval_of_parameter(draws, result, thetas) if result and thetas is not None else None
+    ends = interval_of_parameter(draws, result, thetas) if result and thetas is not None else None
     low, high = ends or np.quantile(draws[~np.isnan(draws)], [0.025, 0.975], method="closest_observation").tolist()
     return {"low": low, "high": high}
 
 
-def _interval_of_parameter(draws: Array, result: Result, thetas: Array) -> list[float] | None:
+def interval_of_parameter(draws: Array, result: Result, thetas: Array) -> list[float] | None:
+    """If a figure's draws are those of one parameter in other units, give that parameter's interval in those units."""
     with np.errstate(all="ignore"):
         centred = thetas - thetas.mean(axis=0)
         covariances = (draws - draws.mean()) @ centred / len(draws)

@@ -9,7 +9,7 @@ import numpy as np
 from choicelang.analysis.evaluator.vocabulary import Array
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.uncertainty import interval
-from choicelang.analysis.uncertainty.draws import Figure, figures_at
+from choicelang.analysis.uncertainty.draws import DrawnFigure, figures_at
 from choicelang.dsl.diagnostics import ChoiceError, error
 from choicelang.fitting.pipeline import refit
 from choicelang.fitting.workers import PackedProblem
@@ -114,7 +114,7 @@ def resampled_frequencies(likelihood: Likelihood, random: np.random.Generator) -
 
 
 def _summaries(fitted: Fitted, values: Array) -> dict[str, dict[str, BootstrapFigure]]:
-    def summary(figure: Figure) -> BootstrapFigure:
+    def summary(figure: DrawnFigure) -> BootstrapFigure:
         centre = plain(figure.centre)
         with np.errstate(all="ignore"):
             se = plain(figure.draws.std(ddof=1))

@@ -16,24 +16,28 @@ KINDS = ("derived", "wtp", "surplus")
 
 
 @dataclass(frozen=True)
-class Figure:
+class DrawnFigure:
+    """A figure at the estimates, and at each of many other sets of parameters."""
+
     centre: float
     draws: Array
     is_median: bool = False
 
 
-def figures_at(fitted: Fitted, thetas: Array, kinds: Container[str] = KINDS) -> dict[str, dict[str, Figure]]:
+def figures_at(fitted: Fitted, thetas: Array, kinds: Container[str] = KINDS) -> dict[str, dict[str, DrawnFigure]]:
     """The `parameters`, and those of the `kinds` that the model has."""
     model, values = fitted.model, fitted.result.values
-    found = {"parameters": dict(zip(fitted.result.parameters, map(Figure, values, thetas.T), strict=True))}
+    found = {"parameters": dict(zip(fitted.result.parameters, map(DrawnFigure, values, thetas.T), strict=True))}
     if model.derived and "derived" in kinds:
         derived = Derived(fitted.population)
-        columns = map(Figure, derived(values[None])[0], derived(thetas).T)
+        columns = map(DrawnFigure, derived(values[None])[0], derived(thetas).T)
         found["derived"] = dict(zip(derived.names, columns, strict=True))
     if "price" in model.roles and model.choices:
         for kind, find in (("wtp", wtp_measures), ("surplus", surpluses)):
             each = find(fitted) if kind in kinds else {}
-            found[kind] = {name: Figure(w.centre[0], w.at(thetas)[:, 0], bool(w.reason)) for name, w in each.items()}
+            found[kind] = {
+                name: DrawnFigure(w.centre[0], w.at(thetas)[:, 0], bool(w.reason)) for name, w in each.items()
+            }
     return {kind: group for kind, group in found.items() if group}
 
 

@@ -6,7 +6,7 @@ from choicelang.analysis.evaluator import Batch, Evaluator
 from choicelang.analysis.evaluator.tastes import normals_in
 from choicelang.analysis.evaluator.vocabulary import PERSON, TASK, Array, entry_name
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.uncertainty import delta_method, draws_in_fit, interval
+from choicelang.analysis.uncertainty import delta_method, draws_in_fit, interval, interval_of_parameter
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error
 from choicelang.runtime.results.welfare import DerivedValue, Interval
@@ -56,14 +56,14 @@ def figures(fitted: Fitted) -> dict[str, dict[str, DerivedValue]]:
     )
     found = {}
     for at, name in enumerate(derived.names):
-        reach = result.critical * errors[at]
+        low, high = interval_of_parameter(sampled[:, at], result, draws) or result.interval(estimates[at], errors[at])
         found[name] = DerivedValue(
             estimate=estimates[at],
             se=hessian[at],
             se_robust=robust[at],
             error=errors[at],
-            low=estimates[at] - reach,
-            high=estimates[at] + reach,
+            low=low,
+            high=high,
             krinsky_robb=Interval(**interval(sampled[:, at], result, draws)),
         )
     return {"derived": found}

@@ -19,8 +19,11 @@ class SampleSize:
     most_tasks: int  # that one person answered
 
 
-def sample_size(problem: Problem) -> SampleSize:
-    """Count the people, tasks and clusters with an answer. Where there are only measures, a person is one task."""
+def sample_size(problem: Problem, among: np.ndarray | bool = True) -> SampleSize:
+    """Count the people, tasks and clusters with an answer, `among` the people marked.
+
+    Where there are only measures, a person is one task.
+    """
     program = problem.program
     likelihood = problem.likelihood
     panel = problem.sample.panel
@@ -30,7 +33,7 @@ def sample_size(problem: Problem) -> SampleSize:
     for level, mask in masks:
         answered[level] |= evaluate(mask, panel, (level,)) == 1
     tasks = np.add.reduceat(answered[TASK], panel.starts[:-1], dtype=np.int64)
-    frequencies = likelihood.frequencies * (answered[PERSON] | (tasks > 0))
+    frequencies = likelihood.frequencies * among * (answered[PERSON] | (tasks > 0))
     informative = frequencies * likelihood.weights > 0
     if likelihood.clusters is None:
         clusters = frequencies[informative].sum()

@@ -57,11 +57,12 @@ def test_the_command_takes_errors_and_a_start(tmp_path, monkeypatch):
 
 
 def test_forty_like_clusters_take_the_usual_factor_and_students_t():
-    fit = fitted("person id", PANEL.filter(pl.col("id") <= 40))
+    fit = fitted("person id\nderive same = b", PANEL.filter(pl.col("id") <= 40))
     b = fit.parameters["b"]
     assert b.error == pytest.approx(b.se_robust * np.sqrt(40 / 39))
     assert b.p == pytest.approx(2 * stats.t.sf(abs(b.z), 39))
     assert (b.low, b.high) == pytest.approx(stats.t.interval(0.95, 39, b.estimate, b.error))
+    assert fit.derived["same"].low == pytest.approx(b.low)
     assert "only 40 clusters" in " ".join(str(fit).split())
 
 
@@ -116,11 +117,22 @@ def test_the_likelihood_ratio_allows_for_clusters():
 
 def test_intervals_stay_in_range():
     head = "person id\nparam m between 0.9 and 1.3\nrandom b ~ normal(m)\nrandom c ~ normal\ncorrelate b, c"
-    fit = choicelang.Model(head + BLOCK).fit(wide_panel(60, 4, seed=2, spreads=(0.5, 0.5)))
+    head += "\nderive spread = b.sd"
+    fit = choicelang.Model(head + BLOCK).fit(wide_panel(60, 4, seed=2, spreads=(0.3, 0.5)))
     ranges = {"m": (0.9, 1.3), "b.sd": (0, np.inf), "c.sd": (0, np.inf), "corr[b,c]": (-1, 1)}
     tested = [(found, *ranges[name]) for name, found in fit.parameters.items() if name in ranges and found.error]
     assert all(low <= found.low < found.high <= high for found, low, high in tested)
+    assert fit.derived["spread"].low == pytest.approx(fit.parameters["b.sd"].low, abs=1e-9)
+    assert fit.parameters["b.sd"].low == 0
     assert any(found.low == low or found.high == high for found, low, high in tested)
+
+
+def test_wtp_in_wtp_space_has_the_interval_of_its_parameter():
+    head = "person id\nprice y_{alt}\nrandom w ~ normal\nrandom r ~ lognormal\nlet b = r * w\nlet c = -r"
+    fit = choicelang.Model(head + BLOCK).fit(wide_panel(100, 6, means=(1.0, -1.0), spreads=(0.8, 0.3)))
+    wtp = next(found for name, found in fit.wtp.items() if name.startswith("x_"))
+    mean = fit.parameters["w.mean"]
+    assert (wtp.low, wtp.high) == pytest.approx((mean.low, mean.high), rel=1e-3)
 
 
 def test_blanks_are_not_counted():
@@ -133,4 +145,5 @@ def test_blanks_are_not_counted():
     for key in ("n_persons", "n_tasks", "bic", "caic", "rho_squared_adjusted"):
         assert getattr(with_blanks, key) == pytest.approx(getattr(without, key))
     assert with_blanks.sample.clusters == without.sample.clusters <= 70
+    assert sum(fold.n_tasks for fold in with_blanks.validate(2).validation["model"]) == without.n_tasks
     assert "with no answer" in str(with_blanks)
