@@ -65,7 +65,7 @@ def test_a_figure_that_is_a_parameter_has_its_interval():
 
 def test_without_errors_there_are_no_draws():
     fit = fitted("param b, c = 1 fixed\nderive d = b + c")
-    assert fit.derived == {"d": {"estimate": 2, "se": None}}
+    assert (fit.derived["d"].estimate, fit.derived["d"].se) == (2, None)
     for attempt in (fit.krinsky_robb, fit.bootstrap):
         with pytest.raises(choicelang.ChoiceError, match="estimated nothing"):
             attempt()

@@ -15,7 +15,7 @@ from simulated import LABELS, long_panel, matrix, naive_logliks, wide_panel
 import choicelang
 from choicelang.analysis.comparison.pairs import NamedFit
 from choicelang.analysis.comparison.poe import share_below
-from choicelang.analysis.comparison.validation import deal
+from choicelang.analysis.comparison.validation import assign_folds
 from choicelang.cli import choice
 
 pytestmark = pytest.mark.filterwarnings("ignore:(?s).*no-person")
@@ -181,7 +181,7 @@ def test_poe_agrees_with_the_delta_method_across_samples():
 
 def test_validation_is_a_fit_to_the_other_people():
     folds = fit("logit").validate(3).validation["model"]
-    dealt = deal(NamedFit("", fit("logit").fitted), 3, fit("logit").settings.seed)
+    dealt = assign_folds(NamedFit("", fit("logit").fitted), 3, fit("logit").settings.seed)
     assert np.bincount(dealt).tolist() == [fold.n_persons for fold in folds] == [50, 50, 50]
     for number, fold in enumerate(folds):
         held = dealt[FRAME["id"].to_numpy() - 1] == number

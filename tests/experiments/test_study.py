@@ -252,6 +252,15 @@ def test_a_study_does_not_resume_over_a_changed_joined_file(write):
         run(path, replications=3)
 
 
+def test_a_study_does_not_resume_over_a_changed_included_file(write):
+    path = write('model = "outer.choice"\npeople = 50\nreplications = 1\n')
+    (path.parent / "outer.choice").write_text('include "line.choice"')
+    run(path)
+    (path.parent / "line.choice").write_text(FILES["line"].replace("a + b * x", "a - b * x"))
+    with pytest.raises(ChoiceError, match="changed-study"):
+        run(path, replications=2)
+
+
 def test_a_study_refines_task_draws_as_a_fit_does(write):
     text = "levels x = -2..2\nparam b.mean = 3\nparam b.sd = 15 fixed\n"
     text += "random b ~ normal each task\noutcome y ~ logit(1 + b * x)"

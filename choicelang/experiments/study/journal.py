@@ -16,7 +16,7 @@ from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Source, error
 from choicelang.dsl.parser import parse
 from choicelang.experiments.study.outcomes import CandidateFit
-from choicelang.experiments.study.plan import Plan
+from choicelang.experiments.study.plan import Plan, checked
 from choicelang.runtime.results.records import Json, plain
 from choicelang.runtime.results.result import Result
 
@@ -77,13 +77,16 @@ def open_journal(folder: Path, plan: Plan, restart: bool) -> Iterator[Journal]:
 def _digest(plan: Plan) -> str:
     """Digest all that decides a replication. Comments, the names of models and the number of replications do not."""
     designs: dict[int, str] = {}
+    models = {each.model for each in plan.settings} | {each.model for each in plan.protocol.candidates}
     parsed = cache(parse)
     joined_files = cache(_joined_files)
 
     def content(value: object) -> object:
         match value:
-            case Source():
-                return [parsed(value), joined_files(value)]
+            case Source() if value in models:
+                return [checked(value).statements, joined_files(value)]
+            case Source():  # a formula
+                return parsed(value)
             case Result():
                 return [value.coding, list(value.parameters), value.values.tolist()]
             case pl.DataFrame():
@@ -101,10 +104,10 @@ def _digest(plan: Plan) -> str:
 def _joined_files(source: Source) -> list[str | None]:
     """Digest each file that a model joins. One that cannot be read is None: if it is needed, reading it will say so."""
     digests: list[str | None] = []
-    for statement in parse(source):
+    for statement in checked(source).tables:
         if isinstance(statement, syntax.Join):
             try:
-                with (source.data_folder / statement.path.text).open("rb") as file:
+                with (statement.span.source.data_folder / statement.path.text).open("rb") as file:
                     digests.append(file_digest(file, "sha256").hexdigest())
             except OSError:
                 digests.append(None)

@@ -29,7 +29,20 @@ _KEYS = (*SOURCES, *SIZES, *_FITTING, "replications", "seed", "same_people", "se
 _RESULTS = ("truth", "report", "wtp", "wtp_by")
 _COLUMNS = ("replication", "candidate", "quantity", "statistic", "value", "mc_error", "fits", "group", "true")
 
-checked = lru_cache(64)(check)
+
+def checked(source: Source) -> CheckedModel:
+    """Check a model once in each process. Sources are equal whatever they include, so that is part of the key."""
+    return _checked(source, repr((source.included, source.options)))
+
+
+@lru_cache(64)
+def _checked(source: Source, key: str) -> CheckedModel:
+    return check(source)
+
+
+def _read_model(path: Path) -> Source:
+    """Read a model with the texts that it includes, so that every worker has the same ones."""
+    return check(read_source(path)).source
 
 
 @dataclass(frozen=True)
@@ -110,7 +123,7 @@ def read_plan(path: Path, overrides: Mapping[str, Any]) -> Plan:
 
     @cache
     def inputs(model: str, design: str | None, result: str | None) -> tuple[Source, Design, Result | None]:
-        source = read_source(folder / model)
+        source = _read_model(folder / model)
         return (
             source,
             read_design(checked(source), design and folder / design),
@@ -138,7 +151,7 @@ def _candidate(study: Entries, name: str, entry: object, folder: Path) -> Candid
         raise study.mistake("start", f'`start` must be "truth" or "own", not "{start}"')
     for key in own.formulas("wtp").keys() - study.formulas("wtp").keys():
         raise study.mistake(key, f"`{key}` has no true WTP", "add it under `[wtp]`")
-    checked(source := read_source(folder / own.get("model", str)))
+    source = _read_model(folder / own.get("model", str))
     return Candidate(
         name,
         source,
