@@ -113,3 +113,15 @@ def test_wtp_space_has_one_interval(head, name):
     parameter = fit.parameters[name]
     for found in (fit.wtp["x"], fit.derived["again"], fit.derived["again"].krinsky_robb):
         assert (found.low, found.high) == pytest.approx((parameter.low, parameter.high), rel=1e-8)
+
+
+def test_a_dummy_that_is_named_like_an_attribute_of_its_alternative_is_valued():
+    text = "price y_{alt}\nchoice picked {\nalternatives a, b, c\nutility = p * y_{alt}\n"
+    text += "utility a += b * SM_TT + c * SM_SEATS\nutility b += b * walk\n}"
+    fit = choicelang.Model(VALUES + text).fit(WIDE.rename({"ride": "SM_TT", "cheap": "SM_SEATS"}))
+    assert fit.wtp["SM_SEATS"].estimate == pytest.approx(0.6)
+
+
+def test_a_rare_code_for_no_level_is_not_the_base():
+    fit = long("b * (k == 2) + c * (k == 3)", k=pl.Series(np.where(LONG["task"] % 10 == 0, 0, LEVEL + 1)))
+    assert steps(fit) == {"k[2]": (1.6, "1"), "k[3]": (0.6, "1")}

@@ -14,8 +14,11 @@ LINES = 32  # cases whose tastes are worth following
 STEPS = np.sinh(np.linspace(-4.5, 4.5, 128))  # along a line, in standard deviations
 COMMON = 6  # standard deviations, within which a quantity must be finite
 FAR = 36  # standard deviations: nearly as far as the normal density stays above zero
-ZOOMS, ZOOM_POINTS = 4, 65  # each narrows the place of a zero to one part in 32
-NEAR, NEARER = 1e-2, 1e-4  # distances from a zero, between which a quantity's growth is measured
+ASIDE = 0.5  # of another case's tastes, by which a line misses the origin
+ZOOMS = 4  # on the place of a zero
+ZOOM_POINTS = 65  # so that each narrows it to one part in 32
+NEAR = 1e-2  # a quantity's growth is measured between these two distances from a zero
+NEARER = 1e-4
 POLE_SLACK = 0.9  # of the power that makes an integral diverge, since the power is measured roughly
 
 Along = Callable[[Node, Array], Array]  # a node at these steps along each line, both as [line, step]
@@ -24,7 +27,7 @@ Along = Callable[[Node, Array], Array]  # a node at these steps along each line,
 def finite_moments(cases: Cases, quantity: Node, theta: Array) -> Integers:
     """For each class, 2 if the quantity has a mean and a variance, 1 if only a mean, and 0 if neither.
 
-    Each case's tastes give a line through the origin. Along it, a moment is lost where a divisor reaches zero and
+    Each case's tastes give the direction of a line. Along it, a moment is lost where a divisor reaches zero and
     the quantity grows too fast to be integrated, or where a tail grows faster than the normal density falls.
     """
     n_classes = len(cases.program.model.classes) or 1
@@ -33,10 +36,13 @@ def finite_moments(cases: Cases, quantity: Node, theta: Array) -> Integers:
     # Each line is followed once in each class.
     rows, classes = np.divmod(np.arange(len(cases) * n_classes), n_classes)
     directions = (cases.z / np.linalg.norm(cases.z, axis=1, keepdims=True))[rows]
+    # Lines pass beside the origin, since a ratio of normals with zero means is constant along any line through it.
+    aside = np.roll(cases.z, 1, axis=0)[rows]
+    aside = ASIDE * (aside - directions * (aside * directions).sum(axis=1, keepdims=True))
 
     def along(node: Node, steps: Array) -> Array:
         steps = np.broadcast_to(steps, (len(rows), steps.shape[-1]))
-        z = (directions[:, None] * steps[..., None]).reshape(steps.size, -1)
+        z = (aside[:, None] + directions[:, None] * steps[..., None]).reshape(steps.size, -1)
         (values,) = Batch(cases.taking(rows.repeat(steps.shape[1]), np.ones(len(z)), z), [node])(theta[None])
         return np.abs(values.reshape(*steps.shape, n_classes)[np.arange(len(rows)), :, classes])
 

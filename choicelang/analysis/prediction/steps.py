@@ -9,12 +9,14 @@ import numpy as np
 from choicelang.analysis.evaluator import Evaluator
 from choicelang.analysis.evaluator.trials import nonzero
 from choicelang.analysis.evaluator.vocabulary import (
+    ONE,
     TASK,
     ZERO,
     Array,
     Axis,
     Block,
     Index,
+    Integers,
     Node,
     both,
     difference,
@@ -25,6 +27,7 @@ from choicelang.analysis.prediction.attributes import Attribute, Setting, with_s
 from choicelang.dsl import syntax
 
 MOST_LEVELS = 100
+NEARLY_AS_COMMON = 0.75  # a level that is so common beside the commonest may be the base, if it comes first
 GLANCE = 4096  # values that are enough to see that most amounts are no codes
 
 
@@ -64,13 +67,12 @@ class Coding:
     @cached_property
     def offered(self) -> np.ndarray:
         """As [task, slot]."""
-        mask = both(self.block.asked, self.block.situation().available) if self.block else 1 + ZERO
+        mask = both(self.block.asked, self.block.situation().available) if self.block else ONE
         return self.evaluator.known(mask, TASK, self.slots) == 1
 
     def alternatives_in(self, cells: np.ndarray) -> set[int]:
         """The alternatives that some cells of [task, slot] hold."""
-        index = self.evaluator.known(self.block.alternatives.index if self.block else ZERO, TASK, self.slots)
-        return set(np.flatnonzero(np.bincount(index[cells].astype(np.int64))).tolist())
+        return set(np.flatnonzero(self._counts(cells)).tolist())
 
     def entered(self, changes: Sequence[Node]) -> np.ndarray:
         """The offered cells of [task, slot] that any of these changes to the index reaches, or else all of them."""
@@ -78,6 +80,13 @@ class Coding:
         for change in changes:
             found = found | nonzero(self.evaluator.program, change, self.slots, keep_zeros=False)
         return self.offered & found if found.any() else self.offered
+
+    def _counts(self, cells: np.ndarray) -> Integers:
+        """How many of these cells hold each alternative."""
+        if not self.block:
+            return np.array([cells.sum()])
+        index = self.evaluator.known(self.block.alternatives.index, TASK, self.slots)
+        return np.bincount(index[cells].astype(np.int64), minlength=len(self.block.alternatives.labels))
 
     def _values(self, node: Node) -> Array:
         """A column as [task, slot]. An outcome reads it only if a task's rows agree, so then any row will do."""
@@ -125,16 +134,23 @@ class Coding:
         entered = self.entered([difference(at[label], at[labels[0]]) for label in labels[1:]])
         node = next(iter(column.leaves))
         values = self._values(node)
-        places = {label: self.alternatives_in(entered & (values == column.setting(label)[node])) for label in held}
-        labels = [label for label in labels if places.get(label, True) and (not index or label in index.labels)]
+        places = {label: self._counts(entered & (values == column.setting(label)[node])) for label in held}
+        labels = [
+            label
+            for label in labels
+            if (label not in places or places[label].any()) and (not index or label in index.labels)
+        ]
         if index and index.base:
             return list(dict.fromkeys([index.base, *labels]))
         return self._unnamed_first(column, {label: at[label] for label in labels}, entered, places)
 
     def _unnamed_first(
-        self, column: Attribute, at: dict[str, Node], entered: np.ndarray, places: dict[str, set[int]]
+        self, column: Attribute, at: dict[str, Node], entered: np.ndarray, places: dict[str, Integers]
     ) -> list[str]:
-        """The base is a level with no effect of its own, on the same alternatives as the levels that have one."""
+        """The base is a level with no effect of its own, on the same alternatives as the levels that have one.
+
+        `at` holds the index at each level, and `places` how often each level occurs on each alternative.
+        """
         without = _without_dummies(self.index, column)
 
         def has_effect(label: str, keep_zeros: bool) -> bool:
@@ -143,10 +159,11 @@ class Coding:
 
         named = [label for label in at if has_effect(label, keep_zeros=False)]
         fixed_at_zero = [label for label in named if not has_effect(label, keep_zeros=True)]
-        theirs = set().union(*(places.get(label, ()) for label in named))
+        theirs = sum(places.get(label, 0) for label in named) > 0
         unnamed = [label for label in at if label not in named]
-        beside = [label for label in unnamed if places.get(label, set()) & theirs]
-        beside.sort(key=lambda label: -len(places[label] & theirs))
+        counts = {label: (places[label] * theirs).sum() for label in unnamed if label in places}
+        # A rarer one is likely to be a code for "does not apply".
+        beside = [label for label, count in counts.items() if count > NEARLY_AS_COMMON * max(counts.values())]
         # A lone dummy that is on throughout its alternatives can only be set against what the others have.
         bases = fixed_at_zero or beside or (named if named[1:] else unnamed)
         return list(dict.fromkeys([*bases[:1], *(named or unnamed)]))

@@ -42,16 +42,17 @@ def kind_of(column: Attribute, gains: Mapping[Attribute, Node], coding: Coding, 
     entered = coding.alternatives_in(cells)
     if entered == coding.alternatives_in(coding.offered):
         return Kind(EVERYWHERE)
-    own = _gain_in(coding, gains[column], cells)
-    if any(_is_counterpart(coding, own, cells, gain) for other, gain in gains.items() if other is not column):
+    if _has_counterpart(column, gains, coding):
         return Kind()
     if sample.slots:
         return Kind(SAME_IN_TASK)
     stays = PERSON in axes and sample.panel.n_tasks > sample.panel.n_persons
-    if any(_names(column.name, block.alternatives.labels[at]) for at in entered) and not (stays and has_steps):
+    named = any(_names(column.name, block.alternatives.labels[at]) for at in entered)
+    if (named or _has_namesake(column, gains, coding)) and not (stays and has_steps):
         return Kind()
     if stays:
         return Kind(SAME_FOR_PERSON)
+    own = _gain_in(coding, gains[column], cells)
     if not _same(np.fmin.reduce(own, axis=1), np.fmax.reduce(own, axis=1)):
         return Kind(SHIFTS)
     if column.is_read_by(_structure(column)):
@@ -72,12 +73,26 @@ def _gain_in(coding: Coding, gain: Node, cells: np.ndarray) -> Array:
     return np.where(cells, values, np.nan)
 
 
-def _is_counterpart(coding: Coding, own: Array, cells: np.ndarray, gain: Node) -> bool:
+def _has_counterpart(column: Attribute, gains: Mapping[Attribute, Node], coding: Coding) -> bool:
     """Whether another column has the same slope in other alternatives, as bus time has beside car time."""
-    theirs = coding.entered([gain])
-    if (cells & theirs).any() or not (cells.any(axis=1) & theirs.any(axis=1)).any():
-        return False
-    return _same(np.fmax.reduce(own, axis=1), np.fmax.reduce(_gain_in(coding, gain, theirs), axis=1))
+    cells = coding.entered([gains[column]])
+    own = np.fmax.reduce(_gain_in(coding, gains[column], cells), axis=1)
+    for gain in gains.values():
+        theirs = coding.entered([gain])
+        beside = not (cells & theirs).any() and (cells.any(axis=1) & theirs.any(axis=1)).any()
+        if beside and _same(own, np.fmax.reduce(_gain_in(coding, gain, theirs), axis=1)):
+            return True
+    return False
+
+
+def _has_namesake(column: Attribute, gains: Mapping[Attribute, Node], coding: Coding) -> bool:
+    """Whether an attribute of the same alternatives starts with the same word, as `SM_TT` does beside `SM_SEATS`."""
+    entered = coding.alternatives_in(coding.entered([gains[column]]))
+    return any(
+        coding.alternatives_in(coding.entered([gain])) == entered and _has_counterpart(other, gains, coding)
+        for other, gain in gains.items()
+        if other is not column and _WORD.findall(other.name)[:1] == _WORD.findall(column.name)[:1]
+    )
 
 
 def _same(first: Array, second: Array) -> bool:
