@@ -13,6 +13,7 @@ import choicelang
 from choicelang.analysis.uncertainty import interval, krinsky_robb
 from choicelang.analysis.uncertainty.bootstrap import resampled_frequencies
 from choicelang.cli import choice
+from choicelang.runtime.results.result import Constraints, Covariances, Estimate
 
 DATA = wide_panel(150, 4).with_columns(town=pl.col("id") % 30, many=pl.col("id") % 3 + 1)
 BLOCK = """
@@ -54,6 +55,18 @@ def test_draws_near_a_bound_keep_their_tie_with_the_others():
     draws = krinsky_robb(replace(result, covariances=replace(result.covariances, robust=tied)), 20_000, 0)
     assert np.quantile(draws[:, 1] / draws[:, 0], [0.01, 0.99]) == pytest.approx([c / b] * 2, rel=0.02)
     assert np.quantile(draws[:, 0], 0.1) == pytest.approx(stats.truncnorm.ppf(0.1, -1, np.inf, b, b), rel=0.05)
+
+
+def test_draws_are_found_with_many_spreads_near_zero_and_loose_correlations():
+    spreads, entries = 10, 45
+    values = {f"p{at}": Estimate(0.01 if at < spreads else 0.2) for at in range(spreads + entries)}
+    ties = Constraints({f"p{at}": [0, None] for at in range(spreads)}, [], [], [list(range(spreads, len(values)))])
+    result = replace(fitted("param b, c").result, parameters=values, constraints=ties)
+    draws = krinsky_robb(replace(result, covariances=Covariances(None, 0.1 * np.eye(len(values)), None)), 2000, 0)
+    matrices = np.tile(np.eye(spreads), (len(draws), 1, 1))
+    matrices[:, *np.tril_indices(spreads, -1)] = draws[:, spreads:]
+    assert draws[:, :spreads].min() > 0 and np.linalg.eigvalsh(matrices).min() > 0
+    assert np.quantile(draws[:, :spreads], 0.975) == pytest.approx(0.01 + 1.96 * 0.1**0.5, rel=0.05)
 
 
 def test_a_figure_that_is_a_parameter_has_its_interval():

@@ -22,6 +22,9 @@ def valid_draws(result: Result, covariance: Array, count: int, random: np.random
     root = _symmetric_root(covariance)
     values = result.values
     low, high = ranges(result)
+    # A fixed correlation must stay as it is, so its group is not mended.
+    groups = [group for group in result.constraints.correlations if group and root[:, group].any(axis=0).all()]
+    mended = np.isin(np.arange(len(values)), [at for group in groups for at in group])
     draws = np.empty((count, len(values)))
     due = np.arange(count)
     for attempt in range(2 * REDRAWS):
@@ -29,14 +32,17 @@ def valid_draws(result: Result, covariance: Array, count: int, random: np.random
         if freedom := result.degrees_of_freedom:
             steps /= np.sqrt(random.chisquare(freedom, (len(due), 1)) / freedom)
         fresh = values + steps
-        for group in result.constraints.correlations:
-            if group and root[:, group].any(axis=0).all():  # a fixed correlation must stay as it is
-                fresh[:, group] = _nearest_correlations(fresh[:, group])
         if attempt >= REDRAWS:
             cut = fresh.clip(low, high)
             fresh = np.where(cut == fresh, fresh, cut + MARGIN * (values - cut))
-        draws[due] = fresh
-        due = due[~(((fresh >= low) & (fresh <= high)).all(axis=1) & _keeps_ties(fresh, result.constraints))]
+        # Matrices are costly, so only those of draws that pass the other bounds are looked at.
+        passed = np.flatnonzero((mended | (fresh >= low) & (fresh <= high)).all(axis=1))
+        fresh = fresh[passed]
+        for group in groups:
+            fresh[:, group] = _nearest_correlations(fresh[:, group])
+        valid = ((fresh >= low) & (fresh <= high)).all(axis=1) & _keeps_ties(fresh, result.constraints)
+        draws[due[passed[valid]]] = fresh[valid]
+        due = np.delete(due, passed[valid])
         if not len(due):
             return draws
     kept = np.delete(draws, due, axis=0)
