@@ -10,14 +10,14 @@ from choicelang.compiler.targets.cache import Compiled, KernelSource, cached_ker
 
 
 def compile_kernel(
-    outputs: Sequence[Output], gradient: bool = False, regroup: bool = True
+    outputs: Sequence[Output], gradient: bool = False, regroup: bool = True, reuse: bool = False
 ) -> tuple[Signature, Compiled]:
     """The signature that says what a kernel takes, and its code. Sums that are already gathered need no `regroup`."""
     roots, factoring = factored_outside(*(output.node for output in outputs))  # leave Cholesky factors to the caller
     if regroup:
         roots = gather_terms(*roots)  # sums become coefficients times data
     outputs = [replace(output, node=root) for output, root in zip(outputs, roots, strict=True)]
-    signature = Signature(outputs, gradient, factoring)  # take the data out
+    signature = Signature(outputs, gradient, factoring, reuse)  # take the data out
 
     def generate() -> KernelSource:
         from choicelang.compiler.passes.staging import staged

@@ -7,7 +7,7 @@ and gradient, and nothing is stored for each draw.
 from math import inf
 
 from choicelang.compiler.graph.algebra import both
-from choicelang.compiler.graph.node import DRAW, ONE, TASK, Node, leaf
+from choicelang.compiler.graph.node import CLASS_RANK, DRAW, ONE, TASK, Node, leaf
 from choicelang.compiler.graph.terms import derived
 from choicelang.compiler.passes.loops import (
     Accumulate,
@@ -46,6 +46,14 @@ class Reductions(Sweeps):
             return Reduced(result, slopes, shift)
         scope.append(*(self._largest if node.op == "largest" else self._sum)(inner, node, result, mask))
         return Reduced(result, slopes)
+
+    def sum_into(self, scope: Scope, node: Node, store: Store) -> None:
+        outside = [axis for axis in store.axes if axis in node.args[1].axes or axis.rank <= CLASS_RANK]
+        scope.append(self.cleared(store))
+        with self.loops(scope, [*outside, node.detail]) as along:
+            mask = self._mask(along, node)
+            with self.loops(along, [axis for axis in store.axes if axis not in outside]) as inner:
+                inner.append(Accumulate(store.at(inner.counters), _masked(mask, self.value(inner, node.args[0]), 0.0)))
 
     def _mask(self, inner: Scope, node: Node) -> Mask:
         """Skip the steps that no lane needs, and give the mask for the others."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from choicelang.compiler.graph.node import DRAW, PERSON, Axis, Node
+from choicelang.compiler.graph.node import CLASS_RANK, DRAW, PERSON, Axis, Node, in_order
 from choicelang.compiler.passes.loops import Counters, Expression, IfThen, Statement, Store
 
 
@@ -59,10 +59,11 @@ class Scope:
             yield scope
             scope = scope.parent
 
-    def locate(self, node: Node, indexed: Axis | None = None) -> Place:
+    def locate(self, node: Node, indexed: Axis | None = None, early: bool = False) -> Place:
         """Find where a node is computed: outside the first loop that it does not vary with.
 
         It stays inside the draws and open axes that it does vary with, since nothing is stored along those.
+        If `early`, it also leaves the loops that it varies with, as far as the tasks or classes, so that all share it.
         An input belongs to the outermost scope, where its adjoint ends up.
         """
         if node.op == "input":
@@ -74,10 +75,12 @@ class Scope:
         for scope in self.outward():
             if not scope.parent or not scope.axis:
                 break
-            if scope.axis is indexed or scope.axis not in node.axes:
+            if scope.axis is indexed or scope.axis not in node.axes or early and scope.axis in passed:
                 home, inner = scope.parent, passed.copy()
             elif scope.axis is DRAW or scope.axis.open:
                 break
             else:
                 passed.insert(0, scope.axis)
-        return Place(node, home, tuple(inner), indexed)
+                if early and scope.axis.rank > CLASS_RANK:
+                    home, inner = scope.parent, passed.copy()
+        return Place(node, home, in_order(inner) if early else tuple(inner), indexed)

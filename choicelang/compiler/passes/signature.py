@@ -47,12 +47,16 @@ class Signature:
 
     With `gradient`, the single output is differentiated by each `active` input: the parameters, and then any others
     in the order of their names. With `factoring`, the parameters are the input `factored`, computed from `theta`.
+    With `reuse`, costly values are kept in buffers for all the loops that read them; there is then no gradient.
     """
 
-    def __init__(self, outputs: Sequence[Output], gradient: bool = False, factoring: Factoring | None = None) -> None:
+    def __init__(
+        self, outputs: Sequence[Output], gradient: bool = False, factoring: Factoring | None = None, reuse: bool = False
+    ) -> None:
         roots = [output.node for output in outputs]
         self.gradient = gradient
         self.factoring = factoring
+        self.reuse = reuse
         self.draws = any(DRAW in node.axes for node in nodes(*roots, enter=lambda node: not node.known))
         self.data: dict[str, Node] = {}
         self._done: dict[tuple[Node, bool], Node] = {}
@@ -116,7 +120,7 @@ class Signature:
             for at, axis in enumerate(self.axes)
         } | {PERSON: "person"}
         numbers = {node: at for at, node in enumerate(self.nodes)}
-        lines: list[object] = [self.gradient]
+        lines: list[object] = [self.gradient, self.reuse]
         for node in self.nodes:
             detail = axis_names[node.detail] if isinstance(node.detail, Axis) else node.detail
             axes = [axis_names[axis] for axis in node.axes]

@@ -1,9 +1,9 @@
 """The forward sweep, which computes a node, and the reverse sweep, which carries its adjoint back to the parameters."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from choicelang.compiler.graph.node import DRAW, ONE, TASK, ZERO, Node
+from choicelang.compiler.graph.node import DRAW, ONE, TASK, ZERO, Node, make
 from choicelang.compiler.graph.operators import REDUCTIONS
 from choicelang.compiler.graph.terms import Term, derived, instantiate
 from choicelang.compiler.passes.derivatives import partial
@@ -23,6 +23,7 @@ from choicelang.compiler.passes.loops import (
     negated,
     summed,
 )
+from choicelang.compiler.passes.reuse import reused_nodes
 from choicelang.compiler.passes.scopes import Place, Scope
 from choicelang.compiler.passes.signature import Signature
 
@@ -42,11 +43,16 @@ class Sweeps(LoopBuilder, ABC):
     def __init__(self, signature: Signature) -> None:
         super().__init__(signature)
         self._reduced: dict[Expression, Reduced] = {}  # by result
+        self._early = reused_nodes(signature) if signature.reuse else set()
         self._scores: dict[Node, Store] = {}
 
     @abstractmethod
     def reduce(self, scope: Scope, node: Node) -> Reduced:
         """Append the loop of a reduction to the scope."""
+
+    @abstractmethod
+    def sum_into(self, scope: Scope, node: Node, store: Store) -> None:
+        """Append loops that fill a buffer with a sum over an open axis, in one pass along that axis."""
 
     def value(self, scope: Scope, node: Node) -> Expression:
         """An expression that reads a node's value inside the scope."""
@@ -56,11 +62,17 @@ class Sweeps(LoopBuilder, ABC):
             return self.port(node.detail, scope.counters)
         if node.op == "element" and node.args[0].op == "input" and TASK in node.args[0].axes:
             return self._element(scope, node)  # tasks' data are read where they are, not copied into lanes
-        return self._stored(_place(scope, node)).at(scope.counters)
+        return self._stored(self._place(scope, node)).at(scope.counters)
+
+    def _place(self, scope: Scope, node: Node) -> Place:
+        return scope.locate(node, node.detail if node.op == "stack" else None, early=node in self._early)
 
     def _stored(self, place: Place) -> Store:
         node, home = place.node, place.home
         if place in home.values:
+            return home.values[place]
+        if place.axes and node in self._early and not place.indexed:
+            self._store_early(place)
             return home.values[place]
         if place.axes:
             store = self.store("buffer", place.axes)
@@ -71,6 +83,23 @@ class Sweeps(LoopBuilder, ABC):
             store = Store(self._computed(home, node).name)
         home.values[place] = store
         return store
+
+    def _store_early(self, place: Place) -> None:
+        """Fill the buffer of a node that would otherwise be computed again in each loop that reads it."""
+        node, home = place.node, place.home
+        if node.op == "shift":  # it is stored with its sum
+            self._stored(replace(place, node=node.args[0]))
+            return
+        store = home.values[place] = self.store("buffer", place.axes)
+        if node.op == "sum" and node.detail.open:
+            self.sum_into(home, node, store)
+            return
+        with self.loops(home, place.axes) as scope:
+            result = self._computed(scope, node)
+            scope.append(Assign(store.at(scope.counters), result))
+            if node.op == "sumexp" and (shift := self._reduced[result].shift):
+                shifts = home.values[replace(place, node=make("shift", (node,)))] = self.store("shifts", place.axes)
+                scope.append(Assign(shifts.at(scope.counters), shift))
 
     def _computed(self, scope: Scope, node: Node) -> Variable:
         if node.op in REDUCTIONS:
@@ -107,7 +136,7 @@ class Sweeps(LoopBuilder, ABC):
     def push(self, scope: Scope, node: Node, amount: Expression) -> None:
         """Add to a node's adjoint."""
         if node.active:
-            self._deposit(scope, _place(scope, node), amount, scope.counters)
+            self._deposit(scope, self._place(scope, node), amount, scope.counters)
 
     def _deposit(self, scope: Scope, place: Place, amount: Expression, counters: Counters) -> None:
         if place.home is scope and not place.axes and place.node.op != "input":
@@ -209,10 +238,6 @@ def scaled(adjoint: Expression, slope: Expression, finite: bool = False) -> Expr
 def _over_draws(slope: Expression) -> Expression:
     """The sum of a slope over the lanes. For scores by lane, it is left as numbers whose mean is that sum."""
     return applied("where", BY_LANE, applied("multiply", slope, applied("lane_sum", 1.0)), applied("lane_sum", slope))
-
-
-def _place(scope: Scope, node: Node) -> Place:
-    return scope.locate(node, node.detail if node.op == "stack" else None)
 
 
 def _entries(scope: Scope, node: Node) -> list[tuple[Counters, Node]]:

@@ -36,8 +36,9 @@ class Kernel:
         gradient: bool = False,
         threads: int | None = None,
         regroup: bool = True,
+        reuse: bool = False,
     ) -> None:
-        self.signature, self.compiled = compile_kernel(outputs, gradient, regroup)
+        self.signature, self.compiled = compile_kernel(outputs, gradient, regroup, reuse)
         self.threads = threads or available_cores()
         self._seconds_per_work = 1e-6
         self._bind(panel, self.signature.data, {})

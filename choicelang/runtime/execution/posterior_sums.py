@@ -37,7 +37,7 @@ class PosteriorSums:
         self, root: Node, classes: Axis | None, panel: Panel, threads: int | None, first_own: int | None = None
     ) -> None:
         self.plan = plan = second_order(root, classes, panel, first_own)
-        self.kernel = Kernel([*plan.terms, *plan.sources], panel, threads=1, regroup=False)
+        self.kernel = Kernel([*plan.terms, *plan.sources], panel, threads=1, regroup=False, reuse=True)
         self._player = TapePlayer(plan)
         self._threads = threads or available_cores()
 

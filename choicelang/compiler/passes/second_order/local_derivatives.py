@@ -127,14 +127,14 @@ class LocalDerivatives:
 
     def _of_task_sum(self, node: Node) -> Iterator[Partials]:
         name = f"index_partners{len(self.inputs)}"
-        task_sum = TaskSum(node, name)
+        task_sum = TaskSum(node, self._panel, name)
         self.inputs[name] = task_sum.partners
         self._task_values[node] = self._over_tasks(task_sum.value, node.args[1])
         directions, offsets = task_sum.directions, task_sum.offsets
         variables = np.empty((entry_count(node.axes), directions.size), np.int64)
         for coefficient in task_sum.coefficients:
             points = grid((*node.axes, *coefficient.axes))
-            places = entries_at(points, node.axes), coefficient.first + entries_at(points, coefficient.axes)
+            places = entries_at(points, node.axes), coefficient.numbers[entries_at(points, coefficient.axes)]
             variables[places] = self.variables(coefficient.node, points)
 
         points = grid((*node.axes, directions))

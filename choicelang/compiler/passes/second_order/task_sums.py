@@ -1,19 +1,11 @@
-"""The gradient and Hessian of a sum over tasks with respect to its coefficients, as graphs.
-
-The coefficients are what the tasks read that is active and the same for all of them. They are few however many
-parameters there are: ten correlated tastes are ten coefficients, and a class has only its own.
-"""
-
-from dataclasses import dataclass
-from functools import cache
+"""The gradient and Hessian of a sum over tasks with respect to its coefficients, as graphs."""
 
 import numpy as np
 
 from choicelang.compiler.graph.algebra import barrier, element, stack, total, where
-from choicelang.compiler.graph.interpreter import Integers
+from choicelang.compiler.graph.interpreter import Integers, Panel
 from choicelang.compiler.graph.node import (
     ONE,
-    TASK,
     ZERO,
     Axis,
     Node,
@@ -25,19 +17,10 @@ from choicelang.compiler.graph.node import (
 )
 from choicelang.compiler.graph.operators import REDUCTIONS
 from choicelang.compiler.passes.derivatives import partial
-from choicelang.compiler.passes.second_order.entries import entry_axes, entry_count
+from choicelang.compiler.passes.second_order.coefficients import Coefficient, coefficients_of
 from choicelang.compiler.passes.tangent import tangent
 
 _NOT_ELEMENTWISE = {*REDUCTIONS, "element", "stack"}
-
-
-@dataclass(frozen=True)
-class Coefficient:
-    """A node whose entries along `axes` are numbered from `first` on, among all the coefficients."""
-
-    node: Node
-    axes: tuple[Axis, ...]
-    first: int
 
 
 class TaskSum:
@@ -48,9 +31,9 @@ class TaskSum:
     The kernel needs `partners` as its input `partners_name`.
     """
 
-    def __init__(self, node: Node, partners_name: str) -> None:
-        self.coefficients = _coefficients(node)
-        count = sum(entry_count(coefficient.axes) for coefficient in self.coefficients)
+    def __init__(self, node: Node, panel: Panel, partners_name: str) -> None:
+        self.coefficients = coefficients_of(node, panel)
+        count = 1 + max(int(coefficient.numbers.max()) for coefficient in self.coefficients)
         self.directions = Axis("direction", count)
         self.offsets = Axis("offset", count // 2 + 1)
         self.partners: Integers = np.add.outer(np.arange(count), np.arange(self.offsets.size)) % count
@@ -66,8 +49,11 @@ class TaskSum:
         self.gradient = self._slope(body)
         self.hessian = self._curvature(body, ONE)
 
+    def _incidence(self, coefficient: Coefficient) -> np.ndarray:
+        return np.equal.outer(coefficient.numbers, np.arange(self.directions.size))
+
     def _unit_slope(self, coefficient: Coefficient) -> Node:
-        rows = np.eye(entry_count(coefficient.axes), self.directions.size, coefficient.first)
+        rows = self._incidence(coefficient)
         axes = (*coefficient.axes, self.directions)
         return array(rows.reshape([axis.size for axis in axes]), axes)
 
@@ -85,10 +71,11 @@ class TaskSum:
         read, data = sorted(node.args[0].args, key=lambda factor: factor.active, reverse=True)
         if data.active or read not in self._read or self._read[read].axes != (node.detail,):
             return None
-        terms = np.arange(self.directions.size) - self._read[read].first
-        own = terms.clip(0, node.detail.size - 1)
-        picked = element(data, node.detail, array(own, (self.directions,)))
-        return where(array(own == terms, (self.directions,)), picked, 0)
+        incidence = self._incidence(self._read[read])
+        if incidence.sum(axis=0).max() > 1:
+            return None
+        picked = element(data, node.detail, array(incidence.argmax(axis=0), (self.directions,)))
+        return where(array(incidence.any(axis=0), (self.directions,)), picked, 0)
 
     def _is_linear(self, node: Node) -> bool:
         return not self._slope(node).active
@@ -156,24 +143,3 @@ def _passed_on(node: Node, at: int, adjoint: Node, taken: Node) -> tuple[Node, N
         return amount, condition
     slope = partial(node, at)
     return (adjoint * slope if slope.op == "constant" else where(taken, adjoint * slope, 0)), taken
-
-
-def _coefficients(task_sum: Node) -> list[Coefficient]:
-    def own_axes(node: Node) -> tuple[Axis, ...]:
-        return tuple(axis for axis in entry_axes(node.axes) if axis not in task_sum.axes)
-
-    @cache
-    def found(node: Node) -> tuple[Node, ...]:
-        if node.op == "element" and node.args[0].op == "input" or node.detail is TASK:
-            return (node,)
-        below = tuple(dict.fromkeys(read for _, arg in node.differentiable_args() if arg.active for read in found(arg)))
-        # A few coefficients may be spread along a long axis before they meet a task's data.
-        spread = entry_count(own_axes(node)) >= 2 * sum(entry_count(own_axes(read)) for read in below)
-        return below if TASK in node.axes or spread else (node,)
-
-    coefficients = []
-    first = 0
-    for node in found(task_sum.args[0]):
-        coefficients.append(Coefficient(node, own_axes(node), first))
-        first += entry_count(own_axes(node))
-    return coefficients
