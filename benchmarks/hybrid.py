@@ -14,7 +14,8 @@ import numpy as np
 from harness import CHOICE, print_table, run
 
 import choicelang
-from choicelang.runtime.estimation import estimate, summit
+from choicelang.runtime.estimation import estimate
+from choicelang.runtime.estimation.objective import Objective
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from forms import block, hybrid  # noqa: E402
@@ -52,8 +53,8 @@ def main() -> None:
 
     fit = choicelang.Model(case.text).fit(case.frame, threads=1)
     print(f"Converged: {fit.converged}. Error of the log-likelihood: {fit.simulation['loglik_error']:.2g}.\n")
-    began = time.process_time()
-    with patch.object(summit, "curvature", hessians := Timed(summit.curvature)):
+    began, hessians = time.process_time(), Timed(Objective.hessian)
+    with patch.object(Objective, "hessian", lambda *arguments: hessians(*arguments)):
         estimate(fit.fitted.problem.likelihood, fit.settings)
     spent = time.process_time() - began - hessians.seconds, hessians.seconds
     print_table(("Optimisation, CPU s", "Hessian, CPU s"), [spent])

@@ -1,11 +1,14 @@
 """A likelihood written in plain numpy, so that the driver is tested apart from the compiler."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import logsumexp
 
 from choicelang.compiler.models.parameters import Parameter, Parameters
 from choicelang.compiler.targets.width import LANES
 from choicelang.dsl.diagnostics import Source, Span
+from choicelang.runtime.likelihood import Slopes
 
 
 def parameter(name, **fields):
@@ -34,12 +37,44 @@ class StandIn:
 
     def evaluate(self, theta, points):
         draws = list(self._draws(points))
+        loglik, posterior = self._posterior(theta, draws)
+        return loglik, self._parts(posterior, self._by_theta(theta, draws)).sum(axis=(2, 3))
+
+    def slopes(self, theta, points, by_point=False):
+        draws = list(self._draws(points))
+        loglik, posterior = self._posterior(theta, draws)
+        by_z = [
+            self._trace(theta, [(z + 1e-40j * unit[:, None, None], weights) for z, weights in draws]).imag * 1e40
+            - np.stack([z[at] for z, _ in draws], axis=1)
+            for at, unit in enumerate(np.eye(self.dimensions))
+        ]
+        by_centre = self._parts(posterior, by_z).swapaxes(1, 2)
+        standard = unpacked(replace(points, centre=None))[0]
+        by_factor = by_centre[:, :, :, None] * standard[:, None, None]
+        found = self._parts(posterior, self._by_theta(theta, draws)).sum(axis=2), posterior, by_centre, by_factor
+        return Slopes(loglik, *(part if by_point else part.sum(axis=-1) for part in found))
+
+    def hessian(self, theta, points):
+        def gradient(at):
+            return self.importance @ self.evaluate(at, points)[1]
+
+        sizes = np.linalg.norm(self.evaluate(theta, points)[1], axis=0)
+        steps = np.diag(np.minimum(1e-4 / sizes, 1e-4 * np.maximum(np.abs(theta), 1)))
+        rows = [(gradient(theta + step) - gradient(theta - step)) / (2 * step.sum()) for step in steps]
+        return gradient(theta), np.reshape(rows, (len(theta),) * 2)
+
+    def _posterior(self, theta, draws):
         trace = self._trace(theta, draws)
         loglik = logsumexp(trace, axis=(1, 2))
-        posterior = np.exp(trace - loglik[:, None, None])
-        slopes = (self._trace(theta + 1e-40j * unit, draws).imag * 1e40 for unit in np.eye(len(theta)))
-        scores = [np.where(posterior > 0, posterior * slope, 0).sum(axis=(1, 2)) for slope in slopes]
-        return loglik, np.reshape(scores, (len(theta), self.n_persons)).T
+        return loglik, np.exp(trace - loglik[:, None, None])
+
+    def _by_theta(self, theta, draws):
+        return [self._trace(theta + 1e-40j * unit, draws).imag * 1e40 for unit in np.eye(len(theta))]
+
+    def _parts(self, posterior, slopes):
+        """[person, slope, class, draw]"""
+        parts = [np.where(posterior > 0, posterior * slope, 0) for slope in slopes]
+        return np.reshape(parts, (len(slopes), *posterior.shape)).swapaxes(0, 1)
 
     def trace(self, theta, points, first, last):
         return self._trace(theta, self._draws(points))[first:last]

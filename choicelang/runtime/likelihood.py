@@ -1,22 +1,41 @@
 """A model's likelihood on its sample: all that the driver sees of either."""
 
 from copy import copy
-from functools import cached_property
+from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from choicelang.compiler.graph.interpreter import Integers
-from choicelang.compiler.graph.node import DRAW, Array, Node, nodes
+from choicelang.compiler.graph.node import DRAW, Array, Node, leaf, nodes, substitute
 from choicelang.compiler.lowering.program import Program
 from choicelang.compiler.lowering.weights import clusters
 from choicelang.compiler.passes.signature import Output
 from choicelang.runtime.data.sample import Sample
+from choicelang.runtime.execution.blocks import capacity
 from choicelang.runtime.execution.kernel import Kernel
 from choicelang.runtime.execution.points import Points
+from choicelang.runtime.hessian import Hessian
+
+PLACING = ("log_scale", "centre", "factor")  # the inputs that say where centred points lie
+
+
+class Slopes(NamedTuple):
+    """Each person's log-likelihood, and its derivatives by the parameters and by each of `PLACING`."""
+
+    loglik: Array  # person
+    scores: Array  # person, parameter
+    shares: Array  # person, class: the posterior probabilities
+    by_centre: Array  # person, class, dimension
+    by_factor: Array  # person, class, dimension, dimension
 
 
 class Likelihood:
-    """People are in the order of their labels. `theta` holds all parameters as they are reported, fixed ones too."""
+    """People are in the order of their labels. `theta` holds all parameters as they are reported, fixed ones too.
+
+    It may instead be the longer vector that a kernel reads, with Cholesky factors in place of correlations.
+    Derivatives are by whichever was given.
+    """
 
     def __init__(self, program: Program, sample: Sample, threads: int | None = None) -> None:
         self._loglik, self._sample, self._threads = program.loglik, sample, threads
@@ -24,6 +43,7 @@ class Likelihood:
         self.n_persons, self.n_tasks = sample.panel.n_persons, sample.panel.n_tasks
         self.tasks_per_person = sample.panel.lengths
         self.n_classes = program.classes.size if program.classes else 1
+        self._has_classes = bool(program.classes)
         self.dimensions = program.variables.person.dimensions.size
         self.task_dimensions = program.variables.task.dimensions.size
         self.smooth = not any(map(_is_kink, nodes(*program.spans, enter=lambda node: not node.known)))
@@ -33,6 +53,8 @@ class Likelihood:
         self.frequencies = program.weights.frequencies
         self.weighted = "weight" in program.model.formulas
         self.clusters = clusters(program.expressions)
+        # Compiled when it is first needed, and then shared by all copies.
+        self._second_order = cache(lambda: Hessian(program.log_integrand, program.classes, sample.panel, threads))
 
     @property
     def importance(self) -> Array:
@@ -53,7 +75,11 @@ class Likelihood:
 
     @cached_property
     def kernel(self) -> Kernel:
-        return Kernel([Output(self._loglik)], self._sample.panel, gradient=True, threads=self._threads)
+        """Where the points are centred, it also differentiates by where they lie."""
+        placing = [node for node in nodes(self._loglik) if node.op == "input" and node.detail in PLACING]
+        active = {node: leaf("input", node.detail, node.axes, active=True) for node in placing if self.centred}
+        loglik = substitute(self._loglik, active) if active else self._loglik
+        return Kernel([Output(loglik)], self._sample.panel, gradient=True, threads=self._threads)
 
     @cached_property
     def person_keys(self) -> np.ndarray:
@@ -66,16 +92,39 @@ class Likelihood:
 
     def evaluate(self, theta: Array, points: Points | None = None) -> tuple[Array, Array]:
         """Each person's log-likelihood and score, unweighted."""
-        loglik, *scores = self.kernel.run({"theta": theta}, points)
-        if not scores:
-            return loglik, np.zeros((self.n_persons, len(theta)))
-        return loglik, scores[0]
+        loglik, scores = self._run(theta, points)
+        return loglik, scores["theta"]
+
+    def slopes(self, theta: Array, points: Points, by_point: bool = False) -> Slopes:
+        """The same for centred points, with the derivatives by where they lie.
+
+        `by_point` takes one block of points for each person, and gives each point's part along a last axis.
+        """
+        loglik, scores = self._run(theta, points, by_point)
+        placing = (scores[name] if self._has_classes else scores[name][:, None] for name in PLACING)
+        return Slopes(loglik, scores["theta"], *placing)
+
+    def hessian(self, inputs: Array, points: Points | None = None) -> tuple[Array, Array]:
+        """The exact gradient and Hessian of the weighted total by a kernel's `inputs`, with the points held still."""
+        found = self._second_order().evaluate(inputs, points, self.importance)
+        return self.importance @ found.scores, found.hessian
 
     def trace(self, theta: Array, points: Points | None, first: int, last: int) -> Array:
         """The log of each term of some people's likelihoods, as [person, class, draw]."""
         if self.n_classes == 1 and not self.dimensions:
             return self.evaluate(theta)[0][first:last, None, None]
-        return self.kernel.trace({"theta": theta}, points, first, last)
+        return self.kernel.trace(self._inputs(theta), points, first, last)
+
+    def _inputs(self, theta: Array) -> dict[str, Array]:
+        return {"factored" if len(theta) > len(self.parameters.items) else "theta": theta}
+
+    def _run(self, theta: Array, points: Points | None, by_point: bool = False) -> tuple[Array, dict[str, Array]]:
+        loglik, *found = self.kernel.run(self._inputs(theta), points, by_point)
+        names = (node.detail if node.detail in PLACING else "theta" for node in self.kernel.signature.active)
+        scores = dict(zip(names, found, strict=True))
+        if "theta" not in scores:  # no parameter is read
+            scores["theta"] = np.zeros((self.n_persons, len(theta), *[capacity(1)] * by_point))
+        return loglik, scores
 
 
 def _is_kink(node: Node) -> bool:

@@ -79,14 +79,18 @@ def matrix_size(correlations: int) -> int:
 
 
 def correlation_factor(correlations: Array) -> Array:
-    """The lower Cholesky factor of each matrix, which may be singular. It is NaN where there is none."""
+    """The lower Cholesky factor of each matrix, which may be singular. It is NaN where there is none.
+
+    Complex numbers pass through, which gives exact derivatives.
+    """
     size = matrix_size(correlations.shape[-1])
-    rest = np.zeros((*correlations.shape[:-1], size, size)) + np.eye(size)
+    rest = np.zeros((*correlations.shape[:-1], size, size), correlations.dtype) + np.eye(size)
     rest[..., *np.tril_indices(size, -1)] = correlations
     factor = np.zeros_like(rest)
     for at in range(size):
         column = rest[..., at:, at] - (factor[..., at:, :at] @ factor[..., at, :at, None])[..., 0]
         pivot = column[..., :1]
-        factor[..., at:, at] = np.where(pivot > ROUNDING, column / np.sqrt(np.maximum(pivot, ROUNDING)), 0)
+        positive = pivot.real > ROUNDING
+        factor[..., at:, at] = positive * column / np.sqrt(np.where(positive, pivot, 1))
     whole = np.abs(np.tril(factor @ factor.mT) - rest).max(axis=(-2, -1)) < 10 * ROUNDING**0.5
     return np.where(whole[..., None, None], factor, np.nan)

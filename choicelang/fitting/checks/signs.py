@@ -9,8 +9,8 @@ from choicelang.dsl.diagnostics import Diagnostic, warning
 from choicelang.fitting.checks.generic_values import GenericValues, Recipe
 from choicelang.fitting.checks.subsample import Subsample
 from choicelang.runtime.estimation.coordinates import Coordinates
-from choicelang.runtime.estimation.objective import Objective, Tally
-from choicelang.runtime.estimation.optimiser import climb
+from choicelang.runtime.estimation.objective import Objective
+from choicelang.runtime.estimation.optimiser import maximise
 from choicelang.runtime.problem import Problem
 
 CLEARLY = 3.0  # standard errors
@@ -27,10 +27,10 @@ def contradicted_signs(problem: Problem) -> Iterator[Diagnostic]:
     subsample, coordinates = Subsample(problem), Coordinates(program.parameters)
     importance = likelihood.weights * likelihood.frequencies
     zeros = subsample.points(np.zeros((1, likelihood.dimensions, 1)))
-    objective = Objective(likelihood, coordinates, importance, None, Tally(), lambda position: None, zeros)
+    objective = Objective(likelihood, coordinates, zeros)
     start = objective.at(coordinates.of(GenericValues(subsample, coordinates, Recipe(1)).theta))
     moving = coordinates.free & ~np.isin(coordinates.roles, [Role.SPREAD, Role.CORRELATION])
-    end = climb(objective, start, 0.1, moving, iterations=30)
+    end = maximise(objective, start, 0.1, moving, iterations=30)
     for name, at in locations.items():
         scores = end.scores[:, at] if np.isfinite(end.value) and moving[at] else 0 * importance
         if importance @ scores < -CLEARLY * np.sqrt(importance @ (likelihood.weights * scores**2)):

@@ -56,7 +56,7 @@ class Subsample:
 
     def evaluate(self, theta: Array, points: Points | None) -> tuple[Array, Array]:
         """The log-likelihood and score of each record that has any weight."""
-        loglik, scores = self._kernel.run({"theta": theta}, points)
+        loglik, scores, *_ = self._kernel.run({"theta": theta}, points)
         return (loglik, scores) if self.counted.all() else (loglik[self.counted], scores[self.counted])
 
     def values(self, node: Node, theta: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from choicelang.compiler.targets.width import LANES
+from choicelang.runtime.execution.blocks import capacity
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.integration.modes import TRACE_NUMBERS
 from choicelang.runtime.integration.sequences import Floats
@@ -20,7 +20,7 @@ def class_probabilities(likelihood: Likelihood, theta: Floats, points: Points | 
     probabilities = np.ones((likelihood.n_persons, likelihood.n_classes))
     if likelihood.n_classes == 1:
         return probabilities
-    step = max(1, TRACE_NUMBERS // (likelihood.n_classes * LANES * (int(points.blocks.max()) if points else 1)))
+    step = max(1, TRACE_NUMBERS // (likelihood.n_classes * capacity(int(points.blocks.max()) if points else 1)))
     for first in range(0, likelihood.n_persons, step):
         trace = likelihood.trace(theta, points, first, min(first + step, likelihood.n_persons))
         probabilities[first : first + step] = np.exp(trace - trace.max(axis=(1, 2), keepdims=True)).sum(axis=2)

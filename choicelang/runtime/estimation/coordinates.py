@@ -1,4 +1,8 @@
-"""The coordinates that the optimiser moves in, where every tie between parameters has become a simple bound."""
+"""The coordinates that the optimiser moves in, where every tie between parameters has become a simple bound or none.
+
+Three vectors stand for one model: the `values` that users read, the `inputs` that a kernel reads, in which
+correlations have become their Cholesky factor, and the coordinates `x`.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,26 +10,33 @@ from functools import partial
 
 import numpy as np
 
+from choicelang.compiler.graph.cholesky import Factoring, correlation_factor, matrix_size
+from choicelang.compiler.graph.node import Axis
 from choicelang.compiler.models.parameters import Parameters, Penalty, Role
 from choicelang.runtime.integration.sequences import Floats
 
-RIGHT_ANGLE = np.pi / 2 - 0.01  # a partial correlation of 0.99995
-MARGIN = 1e-9
+MARGIN = 1e-9  # that shares keep from 0 and 1
+IMAGINARY_STEP = 1e-30  # a complex step gives an exact derivative
+REAL_STEP = 1e-5
 
 
 @dataclass(frozen=True)
 class Chart:
-    """New coordinates for a group of parameters. `values` takes a batch of them, which may be complex."""
+    """Coordinates `members` for the inputs at `outputs`. `forward` takes a batch of them, which may be complex."""
 
     members: list[int]
-    values: Callable[[np.ndarray], np.ndarray]
-    coordinates: Callable[[Floats], Floats]
-    low: Floats | float
-    high: float
+    outputs: list[int]
+    forward: Callable[[np.ndarray], np.ndarray]
+    inverse: Callable[[Floats], Floats] | None = None  # None if the coordinates are the values themselves
+    linear: bool = False
+
+    def jacobian(self, x: Floats) -> Floats:
+        """[member, output], given the members' coordinates."""
+        return self.forward(x + 1j * IMAGINARY_STEP * np.eye(len(x))).imag / IMAGINARY_STEP
 
 
 class Coordinates:
-    """One for each parameter. A group with a fixed or bounded member keeps its own, and `allows` guards it."""
+    """One for each parameter. A group with a fixed or bounded member keeps its own values, and `allows` guards it."""
 
     def __init__(self, parameters: Parameters) -> None:
         items = parameters.items
@@ -33,78 +44,130 @@ class Coordinates:
         self.initial = np.array([item.value for item in items], float)
         self.free = np.array([not item.fixed and item.low < item.high for item in items], bool)
         self.roles = np.array([item.role for item in items], str)
-        self.lowest = np.array([item.low for item in items], float)
+        positive = (self.roles == Role.SPREAD) & (self.initial >= 0) | (self.roles == Role.SCALE) & (self.initial > 0)
+        # `lowest` and `highest` bound the values, and `low` and `high` the coordinates.
+        self.lowest = np.maximum([item.low for item in items], np.where(positive, 0, -np.inf))
         self.highest = np.array([item.high for item in items], float)
-        spreads = (self.roles == Role.SPREAD) & (self.initial >= 0)
-        self.lowest[spreads | (self.roles == Role.SCALE) & (self.initial > 0)] = 0
-        self.lowest = np.maximum(self.lowest, [item.low for item in items])
-        self.low, self.high = self.lowest.copy(), self.highest.copy()
-        self.charts: list[Chart] = []
-        for group in parameters.increasing:
-            low = np.array([-np.inf] + [0.0] * (len(group) - 1))
-            self._add(Chart(list(group), _from_gaps, _to_gaps, low, np.inf), -np.inf, np.inf)
-        for group in parameters.shares:
-            self._add(Chart(list(group), _from_fractions, _to_fractions, MARGIN, 1 - MARGIN), 1e-3, 1 - 1e-3)
-        for tie in parameters.correlations:
-            self._add(Chart(list(tie.entries), _from_angles, _to_angles, -RIGHT_ANGLE, RIGHT_ANGLE), -0.99, 0.99)
-        self.roughness = np.array([self._roughness(penalty) for penalty in parameters.penalties])  # each by x
-        charted = [chart.members for chart in self.charts]
-        self._ordered = [list(group) for group in parameters.increasing if list(group) not in charted]
-        self._shares = [list(group) for group in parameters.shares if list(group) not in charted]
-        self._correlated = [list(tie.entries) for tie in parameters.correlations if list(tie.entries) not in charted]
+        self.low = self.lowest.copy()
+        self.high = self.highest.copy()
 
-    def _add(self, chart: Chart, low: float, high: float) -> bool:
-        """Use `chart` if its members are free to range from `low` to `high`."""
-        members = chart.members
-        taken = any(set(members) & set(other.members) for other in self.charts)
-        unhindered = self.free[members] & (self.lowest[members] <= low) & (self.highest[members] >= high)
-        if members and not taken and unhindered.all():
-            self.charts.append(chart)
-            self.low[members], self.high[members] = chart.low, chart.high
-            return True
-        return False
+        self.charts: list[Chart] = []
+        self._ordered = [list(group) for group in parameters.increasing if not self._chart_gaps(list(group))]
+        self._shares = [list(group) for group in parameters.shares if not self._chart_fractions(list(group))]
+        groups = tuple(tie.entries for tie in parameters.correlations)
+        self.n_inputs = len(items) + sum(matrix_size(len(group)) for group in groups)
+        self._factoring = Factoring(Axis("value", len(items)), Axis("input", self.n_inputs), groups)
+        self._correlated: list[list[int]] = []
+        self.factors = [table for table in self._factoring.places() if self._chart_factor(table)]
+        self.roughness = np.array([self._roughness(penalty) for penalty in parameters.penalties])  # each by x
+
+    def of(self, values: Floats) -> Floats:
+        x = values.astype(float)
+        for group in self._factoring.groups:
+            x[list(group)] = _possible(x[list(group)])
+        inputs = self._factoring(x)
+        for chart in self.charts:
+            x[chart.members] = chart.inverse(inputs[chart.outputs]) if chart.inverse else values[chart.members]
+        return np.where(self.free, np.clip(x, self.low, self.high), x)
+
+    def inputs(self, x: np.ndarray) -> np.ndarray:
+        """Works along the last axis."""
+        inputs = np.ones((*x.shape[:-1], self.n_inputs), x.dtype)  # the first entry of a factor stays 1
+        inputs[..., : x.shape[-1]] = x
+        for chart in self.charts:
+            inputs[..., chart.outputs] = chart.forward(x[..., chart.members])
+        return inputs
+
+    def values(self, x: np.ndarray) -> np.ndarray:
+        """Works along the last axis."""
+        inputs = self.inputs(x)
+        values = inputs[..., : x.shape[-1]].copy()
+        for group in self._correlated:
+            values[..., group] = x[..., group]
+        for table in self.factors:
+            factor, below = np.tril(inputs[..., table]), np.tril_indices(len(table), -1)
+            values[..., table[below]] = (factor @ factor.mT)[..., *below]
+        return values
+
+    def jacobian(self, x: Floats) -> Floats:
+        """d values / d x."""
+        return self.values(x + 1j * IMAGINARY_STEP * np.eye(len(x))).imag.T / IMAGINARY_STEP
+
+    def chained(self, x: Floats, slopes: Floats) -> Floats:
+        """Derivatives by the inputs, along the last axis, as derivatives by `x`."""
+        if not self.charts:
+            return slopes
+        result = slopes[..., : len(x)].copy()
+        for chart in self.charts:
+            result[..., chart.members] = slopes[..., chart.outputs] @ chart.jacobian(x[chart.members]).T
+        return result
+
+    def chained_hessian(self, x: Floats, gradient: Floats, hessian: Floats) -> Floats:
+        """The second derivatives by `x`, from the first and second by the inputs."""
+        result = self.chained(x, self.chained(x, hessian).T)
+        for chart in (chart for chart in self.charts if not chart.linear):
+            own = x[chart.members]
+            for member, step in zip(chart.members, REAL_STEP * np.eye(len(own)), strict=True):
+                change = chart.jacobian(own + step) - chart.jacobian(own - step)
+                result[member, chart.members] += change @ gradient[chart.outputs] / (2 * REAL_STEP)
+        return (result + result.T) / 2
+
+    def allows(self, point: Floats) -> bool:
+        """Whether the groups that keep their own values are valid. `point` may be values or coordinates."""
+        return (
+            all((np.diff(point[group]) >= 0).all() for group in self._ordered)
+            and all(point[group].min() >= 0 and point[group].sum() <= 1 for group in self._shares)
+            and all(np.diagonal(correlation_factor(point[group])).min() > 0 for group in self._correlated)
+        )
+
+    def _is_unhindered(self, members: list[int], low: float, high: float) -> bool:
+        """Whether the members are free to range from `low` to `high`, and in no chart yet."""
+        taken = any(set(members) & set(chart.members) for chart in self.charts)
+        ranging = self.free[members] & (self.lowest[members] <= low) & (self.highest[members] >= high)
+        return bool(members and not taken and ranging.all())
+
+    def _add(self, chart: Chart, low: Floats | float = -np.inf, high: float = np.inf) -> None:
+        self.charts.append(chart)
+        self.low[chart.members] = low
+        self.high[chart.members] = high
+
+    def _chart_gaps(self, members: list[int]) -> bool:
+        """Thresholds become the first of them and the gaps between the rest."""
+        if unhindered := self._is_unhindered(members, -np.inf, np.inf):
+            low = np.array([-np.inf] + [0.0] * (len(members) - 1))
+            self._add(Chart(members, members, _from_gaps, _to_gaps, linear=True), low)
+        return unhindered
+
+    def _chart_fractions(self, members: list[int]) -> bool:
+        if unhindered := self._is_unhindered(members, 1e-3, 1 - 1e-3):
+            self._add(Chart(members, members, _from_fractions, _to_fractions), MARGIN, 1 - MARGIN)
+        return unhindered
+
+    def _chart_factor(self, table: np.ndarray) -> bool:
+        """Each row of a correlation matrix's factor is a point on a sphere, which has no edge.
+
+        So a singular matrix, whose factor has a zero on its diagonal, is an ordinary point.
+        """
+        members = table[np.tril_indices(len(table), -1)].tolist()
+        if not self._is_unhindered(members, -0.99, 0.99):
+            self._correlated.append(members)
+            self.charts.append(Chart(members, table[np.tril_indices(len(table))].tolist(), _factor_entries))
+            return False
+        for at, row in enumerate(table.tolist()[1:], 1):
+            self._add(Chart(row[:at], row[: at + 1], _onto_sphere, _onto_plane))
+        return True
 
     def _roughness(self, penalty: Penalty) -> Floats:
         """On its own axes a penalty is diagonal, and does no harm to the conditioning however heavy it is."""
         members, matrix = list(penalty.parameters), np.array(penalty.matrix, float)
-        values, axes = np.linalg.eigh(matrix)
-        values[: len(values) - np.linalg.matrix_rank(matrix, hermitian=True)] = 0
-        chart = Chart(members, partial(_turned, axes.T), partial(_turned, axes), -np.inf, np.inf)
+        if self._is_unhindered(members, -np.inf, np.inf):
+            values, axes = np.linalg.eigh(matrix)
+            values[: len(values) - np.linalg.matrix_rank(matrix, hermitian=True)] = 0
+            self._add(Chart(members, members, partial(_turned, axes.T), partial(_turned, axes), linear=True))
+            matrix = np.diag(values)
         roughness = np.zeros((len(self.free),) * 2)
-        roughness[np.ix_(members, members)] = np.diag(values) if self._add(chart, -np.inf, np.inf) else matrix
+        roughness[np.ix_(members, members)] = matrix
         return roughness
-
-    def of(self, theta: Floats) -> Floats:
-        x = theta.astype(float)
-        for chart in self.charts:
-            x[chart.members] = chart.coordinates(theta[chart.members])
-        return np.where(self.free, np.clip(x, self.low, self.high), x)
-
-    def values(self, x: Floats) -> Floats:
-        theta = x.copy()
-        for chart in self.charts:
-            theta[chart.members] = chart.values(x[None, chart.members])[0]
-        return theta
-
-    def jacobian(self, x: Floats) -> Floats:
-        """d values / d x, by complex steps, which are exact."""
-        jacobian = np.eye(len(x))
-        for chart in self.charts:
-            stepped = chart.values(x[chart.members] + 1e-30j * np.eye(len(chart.members)))
-            jacobian[np.ix_(chart.members, chart.members)] = stepped.imag.T * 1e30
-        return jacobian
-
-    @property
-    def guarded(self) -> bool:
-        """Whether `allows` can refuse anything."""
-        return bool(self._ordered or self._shares or self._correlated)
-
-    def allows(self, theta: Floats) -> bool:
-        return (
-            all((np.diff(theta[group]) >= 0).all() for group in self._ordered)
-            and all(theta[group].min() >= 0 and theta[group].sum() <= 1 for group in self._shares)
-            and all(np.linalg.eigvalsh(_matrix(theta[group]))[0] > 0 for group in self._correlated)
-        )
 
 
 def _turned(axes: Floats, values: np.ndarray) -> np.ndarray:
@@ -112,54 +175,40 @@ def _turned(axes: Floats, values: np.ndarray) -> np.ndarray:
 
 
 def _from_gaps(gaps: np.ndarray) -> np.ndarray:
-    return np.cumsum(gaps, axis=1)
+    return np.cumsum(gaps, axis=-1)
 
 
 def _to_gaps(values: Floats) -> Floats:
     return np.diff(values, prepend=0.0)
 
 
-def _left_before(factors: np.ndarray) -> np.ndarray:
-    """The product of the factors before each one."""
-    return np.cumprod(np.concatenate([np.ones_like(factors[..., :1]), factors[..., :-1]], axis=-1), axis=-1)
-
-
 def _from_fractions(fractions: np.ndarray) -> np.ndarray:
     """Each share is a fraction of what the earlier ones left."""
-    return fractions * _left_before(1 - fractions)
+    left = np.concatenate([np.ones_like(fractions[..., :1]), 1 - fractions[..., :-1]], axis=-1)
+    return fractions * np.cumprod(left, axis=-1)
 
 
 def _to_fractions(shares: Floats) -> Floats:
     return shares / np.maximum(1 - np.cumsum(shares) + shares, MARGIN)
 
 
-def _triangle(entries: int) -> tuple[int, np.ndarray, np.ndarray]:
-    size = round((1 + (1 + 8 * entries) ** 0.5) / 2)
-    rows, columns = np.nonzero(np.tri(size, k=-1))
-    return size, rows, columns
+def _onto_sphere(plane: np.ndarray) -> np.ndarray:
+    """The inverse stereographic projection. The origin goes to the last axis, which is no correlation."""
+    square = (plane * plane).sum(axis=-1, keepdims=True)
+    return np.concatenate([2 * plane, 1 - square], axis=-1) / (1 + square)
 
 
-def _matrix(correlations: Floats) -> Floats:
-    size, rows, columns = _triangle(len(correlations))
-    matrix = np.eye(size)
-    matrix[rows, columns] = matrix[columns, rows] = correlations
-    return matrix
+def _onto_plane(row: Floats) -> Floats:
+    return row[:-1] / (1 + row[-1])
 
 
-def _from_angles(angles: np.ndarray) -> np.ndarray:
-    """The sine of each angle is a partial correlation."""
-    size, rows, columns = _triangle(angles.shape[1])
-    sines = np.tile(np.eye(size, dtype=angles.dtype), (len(angles), 1, 1))
-    cosines = np.ones_like(sines)
-    sines[:, rows, columns], cosines[:, rows, columns] = np.sin(angles), np.cos(angles)
-    factor = sines * _left_before(cosines)
-    return (factor @ factor.mT)[:, rows, columns]
+def _factor_entries(correlations: np.ndarray) -> np.ndarray:
+    size = matrix_size(correlations.shape[-1])
+    return correlation_factor(correlations)[..., *np.tril_indices(size)]
 
 
-def _to_angles(correlations: Floats) -> Floats:
-    _, rows, columns = _triangle(len(correlations))
-    matrix = _matrix(correlations)
-    # Starts that no variables could have are drawn towards zero until some could.
-    factor = np.linalg.cholesky(matrix + np.eye(len(matrix)) * max(0, -1.5 * np.linalg.eigvalsh(matrix)[0] + 1e-14))
-    remaining = np.sqrt(np.cumsum(factor[:, ::-1] ** 2, axis=1)[:, ::-1])
-    return np.arcsin(np.clip(factor[rows, columns] / remaining[rows, columns], -1, 1))
+def _possible(correlations: Floats) -> Floats:
+    """Starts that no variables could have are drawn towards zero until some could."""
+    while np.isnan(correlation_factor(correlations)).any() and np.isfinite(correlations).all():
+        correlations = 0.9 * correlations
+    return correlations

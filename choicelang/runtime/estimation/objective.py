@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from choicelang.runtime.estimation.coordinates import Coordinates
+from choicelang.runtime.estimation.differences import hessian_by_differences
 from choicelang.runtime.execution.points import Points
-from choicelang.runtime.integration.integration import Source
 from choicelang.runtime.integration.sequences import Floats
+from choicelang.runtime.integration.transport import MovingPoints
 
 if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood
@@ -21,28 +22,29 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Position:
-    """One evaluation. `value` is -inf where the model is not defined."""
+    """One evaluation. Derivatives are by `x`, and `value` is -inf where the model is not defined."""
 
     x: Floats
-    theta: Floats
+    inputs: Floats  # what the likelihood read
     value: float
-    gradient: Floats  # by x
+    gradient: Floats
     loglik: Floats  # person
-    scores: Floats  # person, parameter; by theta
-    jacobian: Floats | None  # d theta / d x, unless they are the same
+    scores: Floats  # person, coordinate
     points: Points | None
+    seconds: float = 0.0
 
     @cached_property
     def effects(self) -> Floats:
-        """Each parameter's sum of squared scores."""
+        """Each coordinate's sum of squared scores."""
         return np.einsum("pk,pk->k", self.scores, self.scores)
 
 
 @dataclass
 class Tally:
+    """The work done so far."""
+
     iterations: int = 0
     evaluations: int = 0
-    seconds: list[float] = field(default_factory=list)  # of the evaluations since it was last cleared
 
     def add(self, other: Tally) -> None:
         self.iterations += other.iterations
@@ -57,48 +59,86 @@ def silent(_: object) -> None:
 class Objective:
     likelihood: Likelihood
     coordinates: Coordinates
-    importance: Floats  # person
-    penalty: Floats | None  # x' penalty x / 2 is taken off
-    tally: Tally
-    report: Callable[[Position], None]  # called after each step
-    points: Source = None
+    points: Points | MovingPoints | None = None
+    penalty: Floats | None = None  # x' penalty x / 2 is taken off
+    tally: Tally = field(default_factory=Tally)
+    report: Callable[[Position], None] = silent  # called after each step
     tied: tuple[list[int], ...] = ()  # parameters that move as one
 
-    def over(self, points: Source) -> Objective:
-        return replace(self, points=points)
+    @cached_property
+    def importance(self) -> Floats:
+        return self.likelihood.importance
 
-    def at(self, x: Floats) -> Position:
-        theta = self.coordinates.values(x)
-        if not self.coordinates.allows(theta):
-            return Position(x, theta, -np.inf, np.zeros_like(x), np.empty(0), np.empty((0, len(x))), None, None)
-        points = self.points(theta) if callable(self.points) else self.points
-        began = perf_counter()
-        loglik, scores = self.likelihood.evaluate(theta, points)
-        self.tally.evaluations += 1
-        self.tally.seconds.append(perf_counter() - began)
-        for group in self.tied:
-            scores[:, group] = scores[:, group].mean(axis=1, keepdims=True)
-        value, gradient = float(self.importance @ loglik), self.importance @ scores
-        if not np.isfinite(gradient).all():  # the derivative by a fixed parameter need not exist
-            scores[:, ~self.coordinates.free] = gradient[~self.coordinates.free] = 0
-        jacobian = self.coordinates.jacobian(x) if self.coordinates.charts else None
-        if jacobian is not None:
-            gradient = gradient @ jacobian
-        if self.penalty is not None:
-            pull = self.penalty @ x
-            value, gradient = value - float(x @ pull) / 2, gradient - pull
-        if not np.isfinite(value + gradient.sum()):
-            value = -np.inf
-        return Position(x, theta, value, gradient, loglik, scores, jacobian, points)
+    @cached_property
+    def mean_importance(self) -> float:
+        """The unit of log-likelihood: tolerances are multiplied by it."""
+        return float(self.importance.mean())
 
-    def outer_product(self, position: Position) -> Floats:
-        """The BHHH estimate of the information, by x."""
-        scores = position.scores
-        plain = not self.likelihood.weighted and self.importance.max() == 1 == self.importance.min()
-        product = scores.T @ (scores if plain else scores * self.importance[:, None])
-        return product if position.jacobian is None else position.jacobian.T @ product @ position.jacobian
+    @cached_property
+    def natural_step(self) -> float:
+        """The length, in standard errors, of a step that changes a task's utility by about one."""
+        return float(np.sqrt(self.importance @ np.maximum(self.likelihood.tasks_per_person, 1))) / 2
 
     @property
     def has_enough_people(self) -> bool:
         """Whether the scores of people can stand in for the Hessian."""
         return self.likelihood.n_persons >= 2 * self.coordinates.free.sum() + 5
+
+    def over(self, points: Points | MovingPoints | None) -> Objective:
+        return replace(self, points=points)
+
+    def at(self, x: Floats) -> Position:
+        coordinates = self.coordinates
+        inputs = coordinates.inputs(x)
+        if not coordinates.allows(x):
+            return Position(x, inputs, -np.inf, np.zeros_like(x), np.empty(0), np.empty((0, len(x))), None)
+        began = perf_counter()
+        if isinstance(points := self.points, MovingPoints):
+            loglik, scores, points = points.evaluate(self.likelihood, inputs)
+        else:
+            loglik, scores = self.likelihood.evaluate(inputs, points)
+        self.tally.evaluations += 1
+        seconds = perf_counter() - began
+        scores = coordinates.chained(x, scores)
+        for group in self.tied:
+            scores[:, group] = scores[:, group].mean(axis=1, keepdims=True)
+        value, gradient = float(self.importance @ loglik), self.importance @ scores
+        if not np.isfinite(gradient).all():  # the derivative by a fixed parameter need not exist
+            scores[:, ~coordinates.free] = gradient[~coordinates.free] = 0
+        if self.penalty is not None:
+            pull = self.penalty @ x
+            value, gradient = value - float(x @ pull) / 2, gradient - pull
+        if not np.isfinite(value + gradient.sum()):
+            value = -np.inf
+        return Position(x, inputs, value, gradient, loglik, scores, points, seconds)
+
+    def moved(self, position: Position, step: Floats) -> Position:
+        """A step that reaches a bound ends exactly on it."""
+        low, high, x = self.coordinates.low, self.coordinates.high, position.x
+        within = np.where(step <= low - x, low, np.where(step >= high - x, high, x + step))
+        return self.at(np.where(step == 0, x, within))
+
+    def outer_product(self, position: Position) -> Floats:
+        """The BHHH estimate of the information."""
+        scores = position.scores
+        if self.importance.max() != 1 or self.importance.min() != 1:
+            scores = scores * np.sqrt(self.importance)[:, None]
+        return scores.T @ scores
+
+    def hessian(self, position: Position) -> Floats:
+        """The negative Hessian. It is zero in the rows and columns of fixed parameters."""
+        coordinates, points = self.coordinates, self.points
+        if isinstance(points, MovingPoints) or self.tied or not self.likelihood.differentiable:
+            plain = replace(self, penalty=None, points=points.fewer() if isinstance(points, MovingPoints) else points)
+            hessian = hessian_by_differences(plain, plain.at(position.x))
+        else:
+            gradient, by_inputs = map(_finite, self.likelihood.hessian(position.inputs, points))
+            hessian = -coordinates.chained_hessian(position.x, gradient, by_inputs)
+        if self.penalty is not None:
+            hessian = hessian + self.penalty
+        return hessian * np.outer(coordinates.free, coordinates.free)
+
+
+def _finite(derivatives: Floats) -> Floats:
+    """Zero in place of a derivative that does not exist, as by a parameter that is fixed or on its bound."""
+    return np.where(np.isfinite(derivatives), derivatives, 0)

@@ -1,162 +1,146 @@
-"""A quasi-Newton climb within bounds. Every quantity in it is free of the parameters' units."""
+"""Trust-region steps uphill, on the Hessian or on secants that stand in for it. No step depends on units."""
 
 from collections import deque
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from choicelang.runtime.estimation.curvature import curvature, positive
 from choicelang.runtime.estimation.objective import Objective, Position
+from choicelang.runtime.estimation.spectra import positive
+from choicelang.runtime.estimation.trust_region import bounded_step, predicted_gain
 from choicelang.runtime.integration.sequences import Floats
 
 MOST_ITERATIONS = 500
-MOST_TRIALS = 30
-MEMORY = 12
-RIDGE = 1e-11
-COLLAPSE = 1e-8
-DOUBT = 0.5  # in the gradient, in standard errors
-# On a bound the model is often undefined, or at a saddle that it could not leave, so a step goes only part of the way.
-APPROACH = 0.8
-NEAR = 1e-4  # from a bound, in squared standard errors: close enough to step onto it
+MOST_REJECTIONS = 30
+SECANTS = 12
+ROUNDING = 1e-13  # of the log-likelihood
+POOR, GOOD = 0.25, 0.75  # shares of the predicted gain, past which the region shrinks or grows
 
 
 @dataclass
-class Memory:
-    """What is known of the curvature. It stays useful when the points change, so climbs may share it."""
+class LocalModel:
+    """What is known of the likelihood around the current position. Runs of the optimiser may share it.
 
-    secants: deque[tuple[Floats, Floats]] = field(default_factory=lambda: deque(maxlen=MEMORY))
-    hessian: Floats | None = None  # negative, and made positive definite
-    damping: Floats | float = 0.0  # added to the diagonal of BHHH
+    The information is a `hessian` if one is known, or else BHHH, corrected by BFGS for the latest `secants`.
+    `scale` is the greatest effect that each coordinate has shown. It shapes the region, so that a parameter
+    which loses its effect does not then take wild steps.
+    """
+
+    scale: Floats | float = 0.0
+    radius: float = 0.0
+    hessian: Floats | None = None
+    secants: deque[tuple[Floats, Floats]] = field(default_factory=lambda: deque(maxlen=SECANTS))
+
+    def measure(self, objective: Objective, position: Position) -> Floats:
+        """Take the Hessian here, in place of what was learnt before."""
+        self.hessian = objective.hessian(position)
+        self.secants.clear()
+        return self.hessian
 
     def learn(self, before: Position, after: Position) -> None:
         step, change = after.x - before.x, before.gradient - after.gradient
+        if self.hessian is not None and not self.secants:
+            self.hessian = positive(self.hessian)  # an upward curve is followed for one step only
+        if self.hessian is not None and len(self.secants) == SECANTS:
+            self.hessian = _updated(self.hessian, *self.secants.popleft())
         if step @ change > 0:
             self.secants.append((step, change))
 
-    def matrix(self, objective: Objective, position: Position, moving: np.ndarray) -> Floats:
-        """The Hessian if one is known, or else BHHH at this position, corrected by BFGS for the latest steps."""
+    def information(self, objective: Objective, position: Position) -> Floats:
         if self.hessian is None and not objective.has_enough_people:
-            self.hessian = positive(curvature(objective, position, moving))
-        matrix = self._outer_product(objective, position) if self.hessian is None else self.hessian.copy()
+            self.measure(objective, position)
+        matrix = self._outer_product(objective, position) if self.hessian is None else self.hessian
         for step, change in self.secants:
-            expected = matrix @ step
-            if (bend := step @ expected) > 0:
-                matrix += change[:, None] * (change / (step @ change)) - expected[:, None] * (expected / bend)
+            matrix = _updated(matrix, step, change)
+        effects = np.sqrt(np.abs(matrix.diagonal()))
+        self.scale = np.maximum(self.scale, np.where((effects == 0) & matrix.any(axis=0), 1, effects))
         return matrix
 
     def _outer_product(self, objective: Objective, position: Position) -> Floats:
-        matrix, coordinates = objective.outer_product(position), objective.coordinates
-        penalty = 0 if objective.penalty is None else objective.penalty
-        if self.secants:  # scores overstate the curvature where the model leaves out what a person's tasks share
+        matrix = objective.outer_product(position)
+        if self.secants and objective.penalty is None:
+            # Scores overstate the curvature where the model leaves out what a person's tasks share.
             step, change = self.secants[-1]
-            if (bend := step @ matrix @ step) > 0 and objective.penalty is None:
+            if (bend := step @ matrix @ step) > 0:
                 matrix *= min(float(step @ change / bend), 1.0)
         # Scores vanish as a spread nears zero, though the curvature does not.
-        room = np.minimum(position.x - coordinates.low, coordinates.high - position.x)
+        room = np.minimum(position.x - objective.coordinates.low, objective.coordinates.high - position.x)
         floor = np.where(room > 0, np.abs(position.gradient) / room, 0)
-        np.fill_diagonal(matrix, np.maximum(matrix.diagonal(), floor) + self.damping)
-        return matrix + penalty
+        np.fill_diagonal(matrix, np.maximum(matrix.diagonal(), floor))
+        return matrix if objective.penalty is None else matrix + objective.penalty
 
 
-def climb(
+def maximise(
     objective: Objective,
     position: Position,
     tolerance: float,
     moving: np.ndarray | None = None,
-    memory: Memory | None = None,
+    model: LocalModel | None = None,
     iterations: int = MOST_ITERATIONS,
 ) -> Position:
     """Go uphill until the scaled gradient is under `tolerance`, or no step helps. The caller judges the result."""
     moving = objective.coordinates.free if moving is None else moving
-    memory = memory or Memory()
+    model = model or LocalModel()
     if not moving.any() or not np.isfinite(position.value):
         return position
-    tolerance *= objective.importance.mean()
-    for iteration in range(iterations):
-        step, longest = newton_step(objective, position, memory.matrix(objective, position, moving), moving)
-        promise = position.gradient @ step
-        if 0 <= promise < tolerance:
-            break
-        reached = _line_search(objective, position, step, longest, tolerance) if promise > 0 else position
+    model.radius = max(model.radius, objective.natural_step)
+    for _ in range(iterations):
+        reached = _step(objective, position, model, moving, tolerance * objective.mean_importance)
         if reached is position:
-            if not memory.secants or promise < 30 * tolerance:
-                break
-            memory.secants.clear()
-            memory.hessian = None
-            continue
-        memory.learn(position, reached)
-        if memory.hessian is not None and iteration % MEMORY == MEMORY - 1:  # stale by now
-            memory.hessian = None
-            memory.secants.clear()
+            break
+        model.learn(position, reached)
         position = reached
         objective.tally.iterations += 1
         objective.report(position)
     return position
 
 
-def newton_step(objective: Objective, position: Position, matrix: Floats, moving: np.ndarray) -> tuple[Floats, float]:
-    """The step to the top of the quadratic model within the bounds, and how many times it would fit in them."""
-    coordinates, gradient, diagonal = objective.coordinates, position.gradient, matrix.diagonal()
-    down, up = coordinates.low - position.x, coordinates.high - position.x
-    free = moving & (diagonal > 0) & ~((down >= 0) & (gradient <= 0)) & ~((up <= 0) & (gradient >= 0))
-    down, up = (np.where(gap**2 * diagonal > NEAR, APPROACH * gap, gap) for gap in (down, up))
-    step, longest = np.zeros_like(gradient), np.inf
-    while len(index := np.flatnonzero(free)):
-        scale = np.sqrt(diagonal[index])
-        scaled = matrix[index][:, index] / scale / scale[:, None]
-        scaled.flat[:: len(index) + 1] += RIDGE
-        further = np.linalg.solve(scaled, (gradient - matrix @ step)[index] / scale) / scale
-        room = np.where(further > 0, up[index], down[index]) - step[index]
-        fractions = np.where(further != 0, room / further, np.inf)
-        first = fractions.argmin()
-        step[index] += min(fractions[first], 1.0) * further
-        longest = min(longest, max(fractions[first], 1.0))
-        if not fractions[first] < 1:
+def newton_step(objective: Objective, position: Position, information: Floats) -> Floats:
+    """The step to the top of a concave quadratic model, within the bounds."""
+    coordinates = objective.coordinates
+    scale = np.sqrt(np.abs(information.diagonal())) * coordinates.free
+    return bounded_step(
+        position.gradient, information, scale, np.inf, coordinates.low - position.x, coordinates.high - position.x
+    )
+
+
+def scaled_gradient(objective: Objective, position: Position, hessian: Floats) -> float:
+    """g' H^-1 g: the distance to the maximum, in squared standard errors."""
+    return float(position.gradient @ newton_step(objective, position, positive(hessian))) / objective.mean_importance
+
+
+def distance(objective: Objective, before: Position, after: Position) -> float:
+    """In squared standard errors."""
+    return abs(float((after.x - before.x) @ (before.gradient - after.gradient))) / objective.mean_importance
+
+
+def _step(
+    objective: Objective, position: Position, model: LocalModel, moving: np.ndarray, tolerance: float
+) -> Position:
+    """A higher position, or the same one if the model promises too little. The region shrinks until one is found."""
+    information = model.information(objective, position)
+    scale = model.scale * moving
+    down, up = objective.coordinates.low - position.x, objective.coordinates.high - position.x
+    for _ in range(MOST_REJECTIONS):
+        step = bounded_step(position.gradient, information, scale, model.radius, down, up)
+        predicted = predicted_gain(position.gradient, information, step)
+        if not 2 * predicted > tolerance:
             break
-        step[index[first]] = (up if further[first] > 0 else down)[index[first]]
-        free[index[first]] = False
-    return step, longest
+        trial = objective.moved(position, step)
+        share = (trial.value - position.value + ROUNDING * abs(position.value)) / predicted
+        length = float(np.linalg.norm(scale * step))
+        if not share > POOR:
+            model.radius = length / (2 if share > -1 else 4)
+        elif share > GOOD:
+            model.radius = max(model.radius, 2 * length)
+        if share > 0:
+            return trial
+    return position
 
 
-def distance(before: Position, after: Position) -> float:
-    """In squared standard errors, times the mean weight of a person."""
-    return abs(float((after.x - before.x) @ (before.gradient - after.gradient)))
-
-
-def moved(objective: Objective, position: Position, step: Floats) -> Position:
-    low, high, x = objective.coordinates.low, objective.coordinates.high, position.x
-    within = np.where(step <= low - x, low, np.where(step >= high - x, high, x + step))
-    return objective.at(np.where(step == 0, x, within))
-
-
-def _overshot(objective: Objective, start: Position, trial: Position) -> bool:
-    """Whether a parameter has leapt to where it has no effect, and so could never come back."""
-    collapsed = (trial.effects < COLLAPSE * start.effects) & (np.abs(trial.x) > np.abs(start.x))
-    on_bound = (trial.x == objective.coordinates.low) | (trial.x == objective.coordinates.high)
-    return bool(collapsed.any() and not (on_bound & (trial.x != start.x)).any())
-
-
-def _line_search(objective: Objective, start: Position, step: Floats, longest: float, tolerance: float) -> Position:
-    """A point that is enough higher, and where the slope has eased. `start` if there is none."""
-    slope = float(start.gradient @ step)
-    # Where the points move with the parameters, values and slopes disagree by the simulation error. Slopes lead.
-    doubt = DOUBT * np.sqrt(slope * objective.importance.mean()) * callable(objective.points)
-    best, highest, length = start, 0.0, 1.0
-    for _ in range(MOST_TRIALS):
-        trial = moved(objective, start, length * step)
-        remaining, gain = float(trial.gradient @ step) / slope, trial.value - start.value
-        if np.isfinite(gain) and _overshot(objective, start, trial):
-            gain = -np.inf
-        if np.isfinite(gain):
-            slack = doubt * length + 1e-13 * abs(start.value)
-            gain = min(max(length * slope * (1 + remaining) / 2, gain - slack), gain + slack)
-        if gain >= max(1e-4 * length * slope, highest):
-            best, highest = trial, gain
-            if remaining < 0.7 or length >= longest:
-                break
-            length = min(length * (min(1 / (1 - remaining), 10) if remaining < 1 else 4), longest)
-        elif best is not start or length * slope < tolerance / 10:
-            break
-        else:
-            longest = length = length * max(0.1, 0.5 * length * slope / (length * slope - gain))
-    return best
+def _updated(matrix: Floats, step: Floats, change: Floats) -> Floats:
+    """The BFGS update."""
+    expected = matrix @ step
+    if not (bend := step @ expected) > 0:
+        return matrix
+    return matrix + change[:, None] * (change / (step @ change)) - expected[:, None] * (expected / bend)

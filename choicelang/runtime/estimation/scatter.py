@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from choicelang.compiler.models.parameters import Role
-from choicelang.runtime.estimation.curvature import spectrum
 from choicelang.runtime.estimation.objective import Objective
+from choicelang.runtime.estimation.spectra import spectrum
 from choicelang.runtime.estimation.starts import given_starts
 from choicelang.runtime.integration.sequences import Floats
 

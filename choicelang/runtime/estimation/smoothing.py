@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from choicelang.dsl.diagnostics import error
-from choicelang.runtime.estimation.curvature import curvature, spectrum
 from choicelang.runtime.estimation.estimates import Smooth
 from choicelang.runtime.estimation.objective import Objective, Position
-from choicelang.runtime.estimation.optimiser import climb
+from choicelang.runtime.estimation.optimiser import maximise
+from choicelang.runtime.estimation.spectra import spectrum
 from choicelang.runtime.integration.sequences import Floats
 
 GRID = 40
@@ -98,8 +98,8 @@ def _balances(information: Floats, roughness: Floats) -> Floats:
 
 def _refit(objective: Objective, x: Floats, smoothings: Floats) -> Fit:
     plain, objective = replace(objective, penalty=None), penalised(objective, smoothings)
-    position = plain.at(climb(objective, objective.at(x), 1e-11).x)
-    hessian = curvature(plain, position, objective.coordinates.free)
+    position = plain.at(maximise(objective, objective.at(x), 1e-11).x)
+    hessian = plain.hessian(position)
     return Fit(position.x, position.value, position.gradient, hessian)
 
 

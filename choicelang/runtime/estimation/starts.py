@@ -8,9 +8,10 @@ import numpy as np
 from choicelang.compiler.models.parameters import Parameters, Role
 from choicelang.dsl.diagnostics import error, listed
 from choicelang.runtime.estimation.objective import Objective, Position
-from choicelang.runtime.estimation.optimiser import climb
+from choicelang.runtime.estimation.optimiser import maximise
+from choicelang.runtime.execution.blocks import packed
 from choicelang.runtime.execution.points import Points
-from choicelang.runtime.integration.pool import packed, uncentred
+from choicelang.runtime.integration.pool import uncentred
 from choicelang.runtime.integration.sequences import Floats, mixed, numbered_keys, pseudo_random
 
 SIMPLE_TOLERANCE = 0.1
@@ -55,7 +56,7 @@ def first_start(objective: Objective, seed: int) -> Floats:
         if (freed := _either_way(simple, position, stuck, moving & ~scales & ~given)).value > position.value:
             position = freed
     if (moving & (scales | given)).any():
-        position = climb(simple, position, SIMPLE_TOLERANCE, moving)
+        position = maximise(simple, position, SIMPLE_TOLERANCE, moving)
     idle = coordinates.free & ~given & (spreads | moving & ~position.scores.any(axis=0))
     x = _released(objective, position.x, idle, seed)
     idle &= moving
@@ -106,7 +107,7 @@ def given_starts(objective: Objective) -> np.ndarray:
 
 def _simple_fit(objective: Objective, start: Position, moving: np.ndarray) -> Position:
     """In `a * (x + b * w)`, `b` has no effect until `a` leaves zero, and then bars its way back. So try both signs."""
-    fitted = climb(objective, start, SIMPLE_TOLERANCE, moving)
+    fitted = maximise(objective, start, SIMPLE_TOLERANCE, moving)
     woken = moving & ~start.scores.any(axis=0) & fitted.scores.any(axis=0)
     if not woken.any():
         return fitted
@@ -116,7 +117,7 @@ def _simple_fit(objective: Objective, start: Position, moving: np.ndarray) -> Po
         turned[index] = np.isfinite(without.value) and not without.scores[:, woken].any(axis=0).all()
     coordinates = objective.coordinates
     x = np.where(turned, np.clip(2 * start.x - fitted.x, coordinates.low, coordinates.high), fitted.x)
-    other = climb(objective, objective.at(x), SIMPLE_TOLERANCE, moving)
+    other = maximise(objective, objective.at(x), SIMPLE_TOLERANCE, moving)
     return other if other.value > fitted.value + SIMPLE_TOLERANCE else fitted
 
 
@@ -216,7 +217,7 @@ def _either_way(objective: Objective, position: Position, candidates: np.ndarray
     up, down = (_nudged(objective, position, candidates, step) for step in (1, -1))
     if not (candidates & up.scores.any(axis=0) & ~position.scores.any(axis=0)).any():
         return up
-    up, down = (climb(objective, start, SIMPLE_TOLERANCE, moving, iterations=60) for start in (up, down))
+    up, down = (maximise(objective, start, SIMPLE_TOLERANCE, moving, iterations=60) for start in (up, down))
     return down if down.value > up.value + SIMPLE_TOLERANCE else up
 
 

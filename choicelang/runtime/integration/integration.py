@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from choicelang.compiler.targets.width import LANES
 from choicelang.dsl.settings import Settings
+from choicelang.runtime.execution.blocks import blocks_for
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.integration.accuracy import simulation_error
 from choicelang.runtime.integration.prior import DEFAULT_DRAWS, prior_points
 from choicelang.runtime.integration.sequences import Floats
+from choicelang.runtime.integration.transport import MovingPoints
 
 if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood
@@ -22,44 +22,45 @@ if TYPE_CHECKING:
 REPLICATES = 3
 SEARCH_DRAWS = 128
 
-
-Source = Points | Callable[[Floats], Points | None] | None
+AnyPoints = Points | MovingPoints | None
 
 
 class Integration:
-    """The interface, and all there is to it for a model without random variables."""
+    """The interface, and all there is to it for a model without random variables.
 
-    moves = False  # whether the points depend on the parameters
-    rugged = False  # whether the posteriors are so irregular that simulation leaves ripples in the log-likelihood
+    `theta` may be the parameters' values or a kernel's inputs.
+    """
+
+    moves = False  # whether the points depend on the parameters, so that they are chosen afresh from time to time
+    disagreement = math.inf  # in squared standard errors: how far the `final` points may put the maximum
 
     def __init__(self, likelihood: Likelihood, settings: Settings) -> None:
-        self.likelihood, self.settings = likelihood, settings
-        self.importance = likelihood.weights * likelihood.frequencies
+        self.likelihood = likelihood
+        self.settings = settings
 
-    @property
-    def reach(self) -> float:
-        """How far the accurate points can be carried, in squared standard errors."""
-        return math.inf
+    def restarted(self) -> Integration:
+        """The same, without what was learnt at other parameters."""
+        return self
 
-    def restart(self) -> None:
-        """Forget what was learnt at other parameters."""
-
-    def rough(self, theta: Floats) -> Points | None:
-        """Cheap points, good enough to search with."""
+    def rough(self, theta: Floats) -> AnyPoints:
+        """Cheap points, good enough to search with near `theta`."""
         return None
 
-    def accurate(self, theta: Floats) -> Points | None:
-        """The points that define the log-likelihood near `theta`."""
-        return None
-
-    def carried(self, theta: Floats) -> Points | None:
-        """The latest accurate points, moved along with the posteriors."""
+    def fine(self, theta: Floats) -> AnyPoints:
+        """Points good enough to find the maximum with, near `theta`."""
         return self.accurate(theta)
 
-    def nearby(self, theta: Floats) -> tuple[Source, Source]:
-        """Points for small steps from `theta`, which change smoothly with it; and fewer, to try for the Hessian."""
-        points = self.accurate(theta)
-        return points, points
+    def accurate(self, theta: Floats) -> Points | None:
+        """The points that define the log-likelihood at `theta`."""
+        return None
+
+    def final(self, theta: Floats) -> AnyPoints:
+        """The accurate points, ready to give scores too. If the points move, the search has seen none of these."""
+        return self.accurate(theta)
+
+    def sharpen(self) -> bool:
+        """Make the `fine` points finer, if they can be."""
+        return False
 
     def error(self, theta: Floats, loglik: Floats) -> float:
         """The root mean squared error of the total, given each person's log-likelihood at the accurate points."""
@@ -67,6 +68,8 @@ class Integration:
 
 
 class PriorDraws(Integration):
+    """The user's own draws define the log-likelihood, so that another program's can be reproduced."""
+
     def __init__(self, likelihood: Likelihood, settings: Settings) -> None:
         super().__init__(likelihood, settings)
         self.count = settings.draws or DEFAULT_DRAWS
@@ -75,7 +78,7 @@ class PriorDraws(Integration):
     def rough(self, theta: Floats) -> Points:
         if self.count < 2 * SEARCH_DRAWS:
             return self.points
-        blocks = np.full_like(self.points.blocks, SEARCH_DRAWS // LANES)
+        blocks = np.full_like(self.points.blocks, blocks_for(SEARCH_DRAWS))
         return replace(
             self.points, blocks=blocks, log_scale=self.points.log_scale + math.log(self.count / SEARCH_DRAWS)
         )
@@ -90,4 +93,4 @@ class PriorDraws(Integration):
             for turn in range(1, REPLICATES)
         )
         replicates = np.array([loglik, *(self.likelihood.evaluate(theta, other)[0] for other in others)])
-        return simulation_error(replicates, self.importance, points.first // points.blocks)
+        return simulation_error(replicates, self.likelihood.importance, points.first // points.blocks)

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from choicelang.compiler.targets.width import LANES
+from choicelang.runtime.execution.blocks import capacity, packed
 from choicelang.runtime.execution.points import Points
-from choicelang.runtime.integration.pool import packed
 from choicelang.runtime.integration.sequences import Floats, Integers
 
 if TYPE_CHECKING:
@@ -44,10 +43,16 @@ class Modes:
         other.centre, other.factor = self.centre.copy(), self.factor.copy()
         return other
 
-    def follow(self, theta: Floats, tolerance: float, passes: int = MOST_PASSES) -> None:
-        """Move until everyone's last step is under `tolerance` posterior standard deviations."""
+    def start_at(self, centre: Floats, factor: Floats) -> None:
+        self.centre, self.factor = centre.copy(), factor.copy()
+
+    def follow(
+        self, theta: Floats, tolerance: float, passes: int = MOST_PASSES, only: np.ndarray | None = None
+    ) -> None:
+        """Move everyone, or `only` some, until their last step is under `tolerance` posterior standard deviations."""
         shape = self.centre.shape[:2]
-        active, height, origin = np.ones(shape[0], bool), np.full(shape, -np.inf), np.zeros_like(self.centre)
+        active = np.ones(shape[0], bool) if only is None else only.copy()
+        height, origin = np.full(shape, -np.inf), np.zeros_like(self.centre)
         for _ in range(passes):
             points = Points(
                 self.pool,
@@ -124,15 +129,6 @@ class Modes:
         return np.linalg.cholesky(flipped).mT[..., ::-1, ::-1]
 
 
-def carry(centre: Floats, factor: Floats, before: Modes, after: Modes, people: np.ndarray) -> Floats:
-    """Shift and stretch some people's points, in place, as their modes have been. Returns the log of the growth."""
-    stretch = after.factor @ triangular_inverse(before.factor)
-    shifted = after.centre + np.einsum("pcij,pcj->pci", stretch, centre - before.centre)
-    np.copyto(centre, shifted, where=people[:, None, None])
-    np.copyto(factor, stretch @ factor, where=people[:, None, None, None])
-    return log_volume(stretch) * people[:, None]
-
-
 def log_volume(lower: Floats) -> Floats:
     return np.log(np.einsum("...ii->...i", lower)).sum(axis=-1)
 
@@ -149,7 +145,7 @@ def triangular_inverse(lower: Floats) -> Floats:
 
 def traces(likelihood: Likelihood, theta: Floats, points: Points) -> Iterator[tuple[Integers, Floats]]:
     """Batches of the people who have points, with their log terms [person, class, point]."""
-    step = max(1, TRACE_NUMBERS // (int(points.blocks.max()) * LANES * likelihood.n_classes * likelihood.dimensions))
+    step = max(1, TRACE_NUMBERS // (capacity(int(points.blocks.max())) * likelihood.n_classes * likelihood.dimensions))
     for first in range(0, likelihood.n_persons, step):
         if len(people := first + np.flatnonzero(points.blocks[first : first + step])):
             trace = likelihood.trace(theta, points, int(people[0]), int(people[-1]) + 1)

@@ -1,16 +1,16 @@
-"""Packing point sets into the blocks that a kernel reads."""
+"""Handing sets of points to people, in the form that a kernel reads."""
 
 from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
 
-from choicelang.compiler.targets.width import LANES
+from choicelang.runtime.execution.blocks import pooled
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.integration.sequences import Floats, Integers, Keys
 
 
-class Population(Protocol):
+class Respondents(Protocol):
     """What drawing from the prior needs to know of a likelihood."""
 
     n_persons: int
@@ -25,24 +25,10 @@ class Population(Protocol):
     def appearance(self) -> Integers: ...
 
 
-def blocks_for(count: int) -> int:
-    return -(-count // LANES)
-
-
-def packed(points: Floats, log_weights: Floats | float) -> Floats:
-    """Sets [set, dimension, point] as [set, block, dimension + 1, lane]."""
-    sets, dimensions, count = points.shape
-    padded = np.zeros((sets, dimensions + 1, blocks_for(count) * LANES))
-    padded[:, :-1, :count] = points
-    padded[:, -1, :count] = log_weights
-    padded[:, -1, count:] = -np.inf
-    return np.ascontiguousarray(padded.reshape(sets, dimensions + 1, -1, LANES).swapaxes(1, 2))
-
-
-def uncentred(people: Population, sets: Floats, chosen: np.ndarray) -> Points:
+def uncentred(people: Respondents, sets: Floats, chosen: np.ndarray) -> Points:
     """Points with z = u, in the form that the kernel takes. Each person has the `chosen` one of the packed `sets`."""
     shape, dimensions, blocks = (people.n_persons, people.n_classes), people.dimensions, sets.shape[1]
-    pool = sets.reshape(-1, dimensions + 1, LANES)
+    pool = pooled(sets)
     points = Points(pool, chosen.astype(np.int64) * blocks, np.full(people.n_persons, blocks), np.zeros(shape))
     if not people.centred:
         return points

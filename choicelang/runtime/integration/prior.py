@@ -5,11 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from choicelang.compiler.targets.width import LANES
 from choicelang.dsl.diagnostics import error
+from choicelang.runtime.execution.blocks import packed, packed_shape
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.integration import sequences
-from choicelang.runtime.integration.pool import Population, blocks_for, packed, uncentred
+from choicelang.runtime.integration.pool import Respondents, uncentred
 from choicelang.runtime.integration.rules import default_nodes, gauss_hermite
 from choicelang.runtime.integration.sequences import Floats, mixed, numbered_keys
 
@@ -28,13 +28,13 @@ GENERATORS = {
 }
 
 
-def prior_points(people: Population, scheme: str, count: int | None, seed: int) -> Points:
+def prior_points(people: Respondents, scheme: str, count: int | None, seed: int) -> Points:
     """Points for unconditional integration. `adaptive` has nothing to adapt to here, and gives Sobol draws."""
     if scheme == "quadrature":
         nodes, weights = gauss_hermite(count or default_nodes(people.dimensions), people.dimensions)
         return uncentred(people, packed(nodes.T[None], np.log(weights)), np.zeros(people.n_persons, np.int64))
     count = count or DEFAULT_DRAWS
-    set_bytes = 8 * blocks_for(count) * (people.dimensions + 1) * LANES
+    set_bytes = 8 * math.prod(packed_shape(people.dimensions, count))
     chosen, spare = np.arange(people.n_persons), max(0, FEWEST_SETS - people.n_persons)
     labels: np.ndarray
     if scheme == "halton":
@@ -50,7 +50,7 @@ def prior_points(people: Population, scheme: str, count: int | None, seed: int) 
 
 def _sets(scheme: str, raw_labels: bytes, dtype: np.dtype, dimensions: int, count: int) -> Floats:
     generate, labels = sequences.halton if scheme == "halton" else GENERATORS[scheme], np.frombuffer(raw_labels, dtype)
-    sets = np.empty((len(labels), blocks_for(count), dimensions + 1, LANES))
+    sets = np.empty((len(labels), *packed_shape(dimensions, count)))
     step = max(1, CHUNK_BYTES // sets[0].nbytes)
     for first in range(0, len(labels), step):
         uniform = generate(labels[first : first + step], dimensions, count)

@@ -10,8 +10,9 @@ import numpy as np
 
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.integration.modes import Modes, log_volume, traces, triangular_inverse
-from choicelang.runtime.integration.rules import Rule, randomised_rule
+from choicelang.runtime.integration.rules import Cubature, randomised_rule
 from choicelang.runtime.integration.sequences import Floats, Integers, mixed, numbered_keys, pseudo_random
+from choicelang.runtime.integration.transport import Transport
 
 if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood
@@ -30,29 +31,39 @@ class Proposal:
     person out.
     """
 
-    def __init__(self, likelihood: Likelihood, seed: int, rules: dict[int, Rule]) -> None:
+    def __init__(self, likelihood: Likelihood, seed: int, rules: dict[int, Cubature]) -> None:
         self.likelihood, self.seed = likelihood, seed
         shape, dimensions = (likelihood.n_persons, likelihood.n_classes), likelihood.dimensions
         self.centre = np.zeros((*shape, dimensions))
         self.factor = np.tile(np.eye(dimensions), (*shape, 1, 1))  # lower triangular
         self.spanning = np.zeros(likelihood.n_persons, bool)  # over several modes, which moments would lose again
         self.keys = mixed(likelihood.person_keys, seed)
+        self.effective = np.ones(shape)  # the effective sample size at the latest match
         self.steadiness = 3 * dimensions
-        self._rules = rules  # those made so far, by count
+        self.rules = rules  # those made so far, by count
         self._mirrors: dict[int, Floats] = {}
 
-    def place(self, modes: Modes, widening: float = 1.0) -> None:
-        self.centre, self.factor = modes.centre.copy(), modes.factor * widening
-        self.spanning[:] = False
+    def place(self, modes: Modes, widening: float, people: np.ndarray) -> None:
+        self.centre[people] = modes.centre[people]
+        self.factor[people] = modes.factor[people] * widening
+        self.spanning[people] = False
 
-    def rule(self, count: int) -> Rule:
-        if count not in self._rules:
+    def carry(self, transport: Transport, theta: Floats) -> bool:
+        """Move along with the parameters, unless they have gone too far for that."""
+        centre, factor = transport.carried(self.centre, self.factor, theta)
+        if possible := bool(np.isfinite(centre.sum() + factor.sum())):
+            self.centre, self.factor = centre, _root(factor @ factor.mT)
+        return possible
+
+    def rule(self, count: int) -> Cubature:
+        if count not in self.rules:
             dimensions = self.likelihood.dimensions
             sets = int(np.clip(RULE_NUMBERS // (count * dimensions), 4, SETS))
-            self._rules[count] = randomised_rule(mixed(numbered_keys(sets, self.seed), count), dimensions, count)
-        return self._rules[count]
+            self.rules[count] = randomised_rule(mixed(numbered_keys(sets, self.seed), count), dimensions, count)
+        return self.rules[count]
 
-    def points(self, counts: Integers, variant: int = 0) -> Points:
+    def points(self, counts: Integers | int, variant: int = 0) -> Points:
+        counts = np.broadcast_to(counts, len(self.keys))
         first, blocks = np.zeros((2, len(counts)), np.int64)
         pools, used = [], 0
         for count in np.unique(counts[counts > 0]).tolist():
@@ -66,7 +77,7 @@ class Proposal:
             pool, first, blocks, log_volume(self.factor), self.centre.copy(), self.factor @ self.mirrors(variant)
         )
 
-    def shared(self, rule: Rule) -> Points:
+    def shared(self, rule: Cubature) -> Points:
         """Everyone on the first set of `rule`, as it stands."""
         first = np.zeros(len(self.keys), np.int64)
         pool = rule.blocks[0]
@@ -84,20 +95,22 @@ class Proposal:
             self._mirrors[variant] = (np.eye(dimensions) - 2 * normal * normal.mT / (normal.mT @ normal))[:, None]
         return self._mirrors[variant]
 
-    def match(self, theta: Floats, counts: Integers, variant: int) -> Floats:
+    def match(self, theta: Floats, counts: Integers | int, variant: int) -> Floats:
         """Move towards the posteriors' means and covariances. Returns the log-likelihoods before, [person, class]."""
         loglik = np.zeros(self.centre.shape[:2])
-        for people, trace, points in self._traces(theta, counts, variant):
+        for people, trace, points in self._traces(theta, np.broadcast_to(counts, len(self.keys)), variant):
             loglik[people], weights = _normalised(trace)
             # The old proposal counts as some points too, which steadies a person whose weight fell on a few.
-            scatter = self.steadiness * np.einsum("pcr,pcr->pc", weights, weights)
+            concentration = np.einsum("pcr,pcr->pc", weights, weights)
+            self.effective[people] = 1 / np.where(concentration > 0, concentration, 1)
+            scatter = self.steadiness * concentration
             share = np.where(np.isfinite(loglik[people]) & ~self.spanning[people, None], 1 / (1 + scatter), 0)
             self._blend(people, self.factor[people] @ self.mirrors(variant)[people], weights, points, share)
         return loglik
 
     def widen(self, theta: Floats, counts: Integers, loglik: Floats) -> np.ndarray:
         """Look over the whole prior for what lies out of reach, such as a second mode. Returns who had any."""
-        survey = Proposal(self.likelihood, self.seed, self._rules)
+        survey = Proposal(self.likelihood, self.seed, self.rules)
         found = np.zeros(len(counts), bool)
         for people, trace, points in survey._traces(theta, counts, PILOT):
             inverse = triangular_inverse(self.factor[people])
@@ -132,7 +145,7 @@ class Proposal:
         second = (weights[:, :, None] * points) @ points.mT
         covariance = second - mean[..., None] * mean[..., None, :] + identity * (1.000001 - share[..., None, None])
         self.centre[people] += (axes @ mean[..., None])[..., 0]
-        self.factor[people] = np.linalg.cholesky(axes @ covariance @ axes.mT + 1e-13 * identity)
+        self.factor[people] = _root(axes @ covariance @ axes.mT)
 
     def _traces(self, theta: Floats, counts: Integers, variant: int) -> Iterator[tuple[Integers, Floats, Floats]]:
         """Batches of people, with their log terms [person, class, point] and points [person, 1, dimension, point]."""
@@ -141,6 +154,12 @@ class Proposal:
             dealt = self.dealt(len(sets), variant)
             for people, trace in traces(self.likelihood, theta, self.points((counts == count) * count, variant)):
                 yield people, trace[..., : sets.shape[2]], sets[dealt[people], None]
+
+
+def _root(covariance: Floats) -> Floats:
+    """The Cholesky factor, of a matrix that rounding may have left a little short of positive."""
+    size = np.einsum("...ii->...", covariance)[..., None, None]
+    return np.linalg.cholesky(covariance + 1e-13 * (1 + size) * np.eye(covariance.shape[-1]))
 
 
 def _normalised(trace: Floats) -> tuple[Floats, Floats]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from choicelang.dsl.diagnostics import error
 from choicelang.dsl.settings import MOST_DRAWS, MOST_NODES
-from choicelang.runtime.integration.pool import packed
+from choicelang.runtime.execution.blocks import packed
 from choicelang.runtime.integration.sequences import Floats, Keys, mixed, pseudo_random, sobol
 
 LATTICE_DIMENSIONS = 2
@@ -22,7 +22,7 @@ STRETCH = 4.0  # how far out, in standard deviations, a lattice starts to spread
 
 
 @dataclass(frozen=True)
-class Rule:
+class Cubature:
     """Independent randomisations of one rule. The weights of each sum to 1."""
 
     points: Floats  # set, dimension, point
@@ -34,7 +34,7 @@ class Rule:
         return packed(self.points, self.log_weights + (self.points**2).sum(axis=1) / 2)
 
 
-def randomised_rule(keys: Keys, dimensions: int, count: int) -> Rule:
+def randomised_rule(keys: Keys, dimensions: int, count: int) -> Cubature:
     if dimensions <= LATTICE_DIMENSIONS and count >= 8**dimensions:
         return _shifted_lattice(keys, dimensions, count)
     if dimensions > LATTICE_DIMENSIONS and 4 * dimensions <= count < 14 * dimensions**2:
@@ -42,9 +42,9 @@ def randomised_rule(keys: Keys, dimensions: int, count: int) -> Rule:
     return _heavy_tailed_sobol(keys, dimensions, count)
 
 
-def hermite_rule(nodes: int, dimensions: int) -> Rule:
+def hermite_rule(nodes: int, dimensions: int) -> Cubature:
     points, weights = gauss_hermite(nodes, dimensions)
-    return Rule(points.T[None], np.log(weights)[None])
+    return Cubature(points.T[None], np.log(weights)[None])
 
 
 def gauss_hermite(nodes: int, dimensions: int = 1) -> tuple[Floats, Floats]:
@@ -69,7 +69,7 @@ def require_few_nodes(nodes: int, dimensions: int) -> None:
         )
 
 
-def _shifted_lattice(keys: Keys, dimensions: int, count: int) -> Rule:
+def _shifted_lattice(keys: Keys, dimensions: int, count: int) -> Cubature:
     """The trapezoid rule on a ball. It converges as fast as Gauss-Hermite, and a random shift shows its error."""
     unit_ball = math.pi ** (dimensions / 2) / math.gamma(dimensions / 2 + 1)
     steps = (count / unit_ball) ** (1 / dimensions)
@@ -81,10 +81,10 @@ def _shifted_lattice(keys: Keys, dimensions: int, count: int) -> Rule:
     nearest = np.argpartition((shifted**2).sum(axis=1), count)[:, None, :count]
     even = np.take_along_axis(shifted, nearest, axis=2) / STRETCH
     points = STRETCH * np.sinh(even)
-    return Rule(points, _normalised((np.log(np.cosh(even)) - points**2 / 2).sum(axis=1)))
+    return Cubature(points, _normalised((np.log(np.cosh(even)) - points**2 / 2).sum(axis=1)))
 
 
-def _spherical_radial(keys: Keys, dimensions: int, shells: int) -> Rule:
+def _spherical_radial(keys: Keys, dimensions: int, shells: int) -> Cubature:
     """On each shell, both ends of a random set of axes. The radii are evenly spaced quantiles of a logistic."""
     sets, uniform = len(keys), pseudo_random(mixed(keys, -1), 2, shells * dimensions**2)
     normal = np.sqrt(-2 * np.log(uniform[:, 0])) * np.cos(2 * np.pi * uniform[:, 1])
@@ -96,10 +96,10 @@ def _spherical_radial(keys: Keys, dimensions: int, shells: int) -> Rule:
     log_weights = _normalised((dimensions - 1) * np.log(radius) - radius**2 / 2 + log_stride)
     radius *= np.sqrt(dimensions / (np.exp(log_weights) * radius**2).sum(axis=1, keepdims=True))
     points = (np.concatenate([axes, -axes], axis=3) * radius[..., None, None]).swapaxes(1, 2)
-    return Rule(points.reshape(sets, dimensions, -1), _normalised(log_weights.repeat(2 * dimensions, axis=1)))
+    return Cubature(points.reshape(sets, dimensions, -1), _normalised(log_weights.repeat(2 * dimensions, axis=1)))
 
 
-def _heavy_tailed_sobol(keys: Keys, dimensions: int, count: int) -> Rule:
+def _heavy_tailed_sobol(keys: Keys, dimensions: int, count: int) -> Cubature:
     """Logistic draws in opposite pairs. Adjusting their variance biases them, unless they are many."""
     uniform = sobol(keys, dimensions, (count + 1) // 2)
     half = LOGISTIC_SCALE * np.log(uniform / (1 - uniform))
@@ -109,7 +109,7 @@ def _heavy_tailed_sobol(keys: Keys, dimensions: int, count: int) -> Rule:
     if count >= 14 * dimensions**2:
         values, vectors = np.linalg.eigh((points * np.exp(log_weights)[:, None]) @ points.mT)
         points = (vectors / np.sqrt(values)[:, None]) @ vectors.mT @ points
-    return Rule(points, log_weights)
+    return Cubature(points, log_weights)
 
 
 def _normalised(log_weights: Floats) -> Floats:

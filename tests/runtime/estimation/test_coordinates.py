@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from stand_in import parameter
@@ -19,7 +20,8 @@ def tied(**first_correlation):
 @given(st.lists(st.floats(0.05, 0.95), min_size=12, max_size=12))
 def test_every_position_within_the_bounds_is_a_valid_model(fractions):
     coordinates = tied()
-    low, high = coordinates.low.clip(-5), coordinates.high.clip(max=5)
+    reach = np.repeat([5, 0.55], 6)  # further out, a factor's diagonal changes sign, and `of` gives the other root
+    low, high = np.maximum(coordinates.low, -reach), np.minimum(coordinates.high, reach)
     x = low + np.array(fractions) * (high - low)
     theta = coordinates.values(x)
     matrix = np.eye(4)
@@ -30,6 +32,27 @@ def test_every_position_within_the_bounds_is_a_valid_model(fractions):
     np.testing.assert_allclose(coordinates.of(theta), x, atol=1e-6)
     slopes = [(coordinates.values(x + step) - coordinates.values(x - step)) / 2e-6 for step in 1e-6 * np.eye(12)]
     np.testing.assert_allclose(coordinates.jacobian(x), np.transpose(slopes), atol=1e-7)
+
+
+@pytest.mark.parametrize("first", [{}, {"start": 0.3, "fixed": True}])
+def test_second_derivatives_pass_through_the_charts(first):
+    coordinates, random = tied(**first), np.random.default_rng(1)
+    slope, root = random.normal(size=16), random.normal(size=(16, 16))
+    x = coordinates.of(coordinates.initial) + 0.1
+
+    def gradient(at):  # of a quadratic in the inputs
+        return coordinates.chained(at, slope + root @ root.T @ coordinates.inputs(at))
+
+    expected = [(gradient(x + step) - gradient(x - step)) / 2e-6 for step in 1e-6 * np.eye(12)]
+    found = coordinates.chained_hessian(x, slope + root @ root.T @ coordinates.inputs(x), root @ root.T)
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_a_singular_correlation_matrix_is_an_ordinary_point():
+    coordinates = tied()
+    x = coordinates.of(coordinates.initial)
+    before, at, after = (coordinates.values(np.where(np.arange(12) == 6, plane, x))[6] for plane in (0.9, 1, 1 / 0.9))
+    assert at == 1 and before == pytest.approx(after) and np.isinf(coordinates.high[6])
 
 
 def test_correlations_beside_a_fixed_one_are_their_own_coordinates_and_are_guarded():

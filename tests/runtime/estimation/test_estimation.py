@@ -1,6 +1,7 @@
 """The driver on simulated data, against closed forms and SciPy's optimiser."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -181,7 +182,7 @@ def test_random_effects_match_their_closed_form(dimensions, tasks, units, settin
 
 def test_a_correlation_matches_its_closed_form():
     def coefficient(theta, z):
-        mixed = np.array([z[0], theta[4] * z[0] + np.sqrt(1 - theta[4] ** 2) * z[1]])
+        mixed = np.array([z[0], theta[4] * z[0] + theta[6] * z[1]])
         return independent(theta[:4], mixed)
 
     items = ["m0", "m1", spread("s0"), spread("s1"), parameter("r", role=Role.CORRELATION, low=-1, high=1)]
@@ -243,7 +244,11 @@ def test_classes_are_found_and_come_largest_first(seed):
 def test_starts_may_run_at_once_and_a_warm_start_skips_them():
     fit = estimate(mixture(), Settings(starts=4))
     with ThreadPoolExecutor(2) as pool, np.errstate(all="ignore"):
-        np.testing.assert_array_equal(estimate(mixture(), Settings(starts=4), map_starts=pool.map).values, fit.values)
+
+        def at_once(explorer, starts):
+            return pool.map(partial(explorer, mixture()), starts)
+
+        np.testing.assert_array_equal(estimate(mixture(), Settings(starts=4), map_starts=at_once).values, fit.values)
     warm = estimate(mixture(), Settings(), start=fit.values + 0.1)
     assert warm.loglik == pytest.approx(fit.loglik) and warm.evaluations < fit.evaluations / 2
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from choicelang.compiler.models.parameters import Role
 from choicelang.dsl.diagnostics import listed
-from choicelang.runtime.estimation.curvature import spectrum
+from choicelang.runtime.estimation.ascent import Ascent, is_interior
 from choicelang.runtime.estimation.objective import Objective, Position
-from choicelang.runtime.estimation.optimiser import moved
+from choicelang.runtime.estimation.spectra import spectrum
 from choicelang.runtime.integration.sequences import Floats
 
 SINGULAR = 1e-9  # an eigenvalue of the Hessian, scaled to a unit diagonal
@@ -18,7 +18,7 @@ INVOLVED = 0.02  # a parameter's part in a flat direction
 
 
 @dataclass(frozen=True)
-class Summit:
+class Verdict:
     position: Position
     hessian: Floats  # negative, by x
     interior: np.ndarray  # free, and not at a bound
@@ -28,14 +28,23 @@ class Summit:
     diverging: tuple[str, ...] = ()
 
 
-def judged(objective: Objective, found: Summit, tolerance: float) -> Summit:
+def judge(ascent: Ascent) -> Verdict:
+    objective, position = ascent.objective, ascent.position
+    return _judged(
+        objective,
+        Verdict(position, ascent.hessian, is_interior(objective, position.x), ascent.scaled_gradient),
+        ascent.tolerance,
+    )
+
+
+def _judged(objective: Objective, found: Verdict, tolerance: float) -> Verdict:
     names = np.array(objective.coordinates.parameters.names, object)
     if not objective.likelihood.differentiable and (jumping := list(names[_jumping(objective, found)])):
         reason = f"the log-likelihood changes with {listed(jumping)} in jumps, as draws or data cross a condition"
         return replace(found, reason=reason)
     coordinates = objective.coordinates
     scales = found.interior & (coordinates.roles == Role.SCALE)
-    shrunk = list(names[scales & (found.position.theta < SHRUNK * coordinates.initial)])
+    shrunk = list(names[scales & (found.position.x < SHRUNK * coordinates.initial)])
     towards_zero = shrunk and f"the log-likelihood keeps rising as {listed(shrunk)} shrinks towards 0"
     if found.scaled_gradient < 1000 * tolerance:
         least = spectrum(found.hessian[np.ix_(found.interior, found.interior)])[1].min(initial=1)
@@ -57,7 +66,7 @@ def judged(objective: Objective, found: Summit, tolerance: float) -> Summit:
     return found
 
 
-def _flat_groups(objective: Objective, found: Summit) -> list[list[int]]:
+def _flat_groups(objective: Objective, found: Verdict) -> list[list[int]]:
     """Parameters along which the Hessian is singular."""
     index = np.flatnonzero(found.interior)
     hessian = found.hessian[np.ix_(index, index)]
@@ -84,32 +93,32 @@ def _unseen(objective: Objective, position: Position, index: np.ndarray, hessian
     unseen = (bends < WEAK) & (values < np.maximum(bends / 100, SINGULAR / 1000))
     for column in np.flatnonzero(unseen):  # a parameter of one person alone has no score either, but only at the top
         step = np.zeros_like(position.x)
-        step[index] = vectors[:, column] / scale * np.sqrt(objective.importance.mean() / max(bends[column], 1e-4))
-        if np.isfinite((aside := moved(objective, position, step)).value):
+        step[index] = vectors[:, column] / scale * np.sqrt(objective.mean_importance / max(bends[column], 1e-4))
+        if np.isfinite((aside := objective.moved(position, step)).value):
             least = spectrum(objective.outer_product(aside)[np.ix_(index, index)])[1][0]
             unseen[column] = least < max(bends[column] / 100, SINGULAR)
     return vectors[:, unseen]
 
 
-def _jumping(objective: Objective, found: Summit) -> np.ndarray:
+def _jumping(objective: Objective, found: Verdict) -> np.ndarray:
     """Parameters along which the values rise though the gradient, which cannot see a jump, says that they do not."""
-    position, size = found.position, objective.importance.mean()
+    position, size = found.position, objective.mean_importance
     jumping = np.zeros_like(found.interior)
     for index in np.flatnonzero(found.interior):
         bend = found.hessian[index, index]
         length = 0.5 * np.sqrt(size / bend) if bend > 0 else 0.1 * max(abs(position.x[index]), 1)
         step = length * np.eye(len(jumping))[index]
-        highest = max(moved(objective, position, sign * step).value for sign in (1, -1))
+        highest = max(objective.moved(position, sign * step).value for sign in (1, -1))
         jumping[index] = highest - position.value > abs(position.gradient @ step) + 0.1 * size
     return jumping
 
 
-def _diverging(objective: Objective, found: Summit, flat: list[list[int]]) -> np.ndarray:
+def _diverging(objective: Objective, found: Verdict, flat: list[list[int]]) -> np.ndarray:
     """Parameters on their way to infinity, where the log-likelihood has levelled off and is far from quadratic.
 
     Their standard errors dwarf them. Yet three of those on, nothing has changed, or back at zero, much has.
     """
-    position, size, coordinates = found.position, objective.importance.mean(), objective.coordinates
+    position, size, coordinates = found.position, objective.mean_importance, objective.coordinates
     diverging, regular = np.zeros_like(found.interior), found.interior.copy()
 
     def loss(step: Floats) -> float:

@@ -1,0 +1,120 @@
+"""From a start to a maximum: with rough points first, then with fine ones, and last a check on points never seen."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from choicelang.runtime.estimation.kinks import along_kinks
+from choicelang.runtime.estimation.objective import Objective, Position
+from choicelang.runtime.estimation.optimiser import LocalModel, distance, maximise, scaled_gradient
+from choicelang.runtime.estimation.spectra import positive, spectrum
+from choicelang.runtime.integration import AnyPoints, Integration
+from choicelang.runtime.integration.sequences import Floats
+
+# Tolerances are scaled gradients, in squared standard errors.
+ROUGH = 1e-3
+ROUGH_WITH_DRAWS = 0.1
+CONVERGED = 1e-6
+CONVERGED_OVER_KINKS = 1e-2
+
+MOST_ROUNDS = 20
+STEPS_PER_ROUND = 10  # after these, points that move are chosen afresh
+SETTLED = 2.0  # of log-likelihood: a round that gains less has ended near where its points were chosen
+MOST_HESSIANS = 8
+STEPS_PER_HESSIAN = 30
+
+
+@dataclass(frozen=True)
+class Ascent:
+    """Where the steps on an `objective` ended. `reported` is the same place on the final points."""
+
+    objective: Objective
+    position: Position
+    hessian: Floats  # negative
+    scaled_gradient: float
+    tolerance: float
+    reported: Position
+
+
+def explore(objective: Objective, integration: Integration, x: Floats, model: LocalModel) -> Position:
+    """Go from `x` to near a maximum, with cheap points."""
+    tolerance = ROUGH_WITH_DRAWS if objective.likelihood.dimensions else ROUGH
+    return _in_rounds(objective, integration.rough, integration.moves, x, model, tolerance)[1]
+
+
+def refine(
+    objective: Objective, integration: Integration, x: Floats, model: LocalModel, progress: Callable[[str], None]
+) -> Ascent:
+    """Go from near a maximum to it. If the final points put it elsewhere, go on with finer ones."""
+    likelihood = objective.likelihood
+    tolerance = CONVERGED if likelihood.differentiable else CONVERGED_OVER_KINKS
+    tolerance = max(tolerance, integration.disagreement / 1000) if integration.moves else tolerance
+    while True:
+        near = max(_hessian_reach(objective) / 4, tolerance) if likelihood.dimensions else tolerance / 100
+        fine, position = _in_rounds(objective, integration.fine, integration.moves, x, model, near)
+        if not np.isfinite(position.value):
+            return Ascent(fine, position, np.zeros((len(x), len(x))), np.inf, tolerance, position)
+        progress("standard errors")
+        position, hessian = newton(fine, position, model, tolerance)
+        if likelihood.differentiable:
+            slope = scaled_gradient(fine, position, hessian)
+        else:
+            position, slope = along_kinks(fine, position, positive(hessian), tolerance)
+        if not integration.moves:
+            return Ascent(fine, position, hessian, slope, tolerance, position)
+        x = position.x
+        progress("checking on fresh draws")
+        reported = objective.over(integration.final(position.inputs)).at(x)
+        gap = scaled_gradient(objective, reported, hessian)
+        inside = np.ix_(*[is_interior(objective, x)] * 2)
+        noisy = spectrum(hessian[inside])[1].min(initial=1) < 0
+        progress(f"log-likelihood {reported.value:.3f} on fresh draws")
+        if (gap < integration.disagreement and not noisy) or not integration.sharpen():
+            return Ascent(fine, position, hessian, slope, tolerance, reported)
+
+
+def newton(objective: Objective, position: Position, model: LocalModel, tolerance: float) -> tuple[Position, Floats]:
+    """Take steps from a Hessian until they end so near to it that it still holds. Returns that Hessian too."""
+    reach = max(_hessian_reach(objective), min(200 * tolerance, 0.1))  # a rougher likelihood asks for less
+    for _ in range(MOST_HESSIANS):
+        before, hessian = position, model.measure(objective, position)
+        position = maximise(objective, before, tolerance / 100, model=model, iterations=STEPS_PER_HESSIAN)
+        step = position.x - before.x
+        expected = float(step @ positive(hessian) @ step) / objective.mean_importance
+        if max(expected, distance(objective, before, position)) < reach:
+            return position, hessian
+    return position, model.measure(objective, position)
+
+
+def is_interior(objective: Objective, x: Floats) -> np.ndarray:
+    coordinates = objective.coordinates
+    return coordinates.free & (coordinates.low < x) & (x < coordinates.high)
+
+
+def _hessian_reach(objective: Objective) -> float:
+    """The step, in squared standard errors, over which a Hessian changes by a few tenths of a percent."""
+    return float(np.clip(1e-5 * objective.likelihood.n_persons, 3e-4, 0.02))
+
+
+def _in_rounds(
+    objective: Objective,
+    points_at: Callable[[Floats], AnyPoints],
+    moves: bool,
+    x: Floats,
+    model: LocalModel,
+    tolerance: float,
+) -> tuple[Objective, Position]:
+    """Maximise on the points for `x`. If they move, choose them afresh until that gains little."""
+    highest = -np.inf
+    for _ in range(MOST_ROUNDS):
+        local = objective.over(points_at(objective.coordinates.inputs(x)))
+        first = local.at(x)
+        if not moves:
+            return local, maximise(local, first, tolerance, model=model)
+        position = maximise(local, first, tolerance, model=model, iterations=STEPS_PER_ROUND)
+        settled = SETTLED * objective.mean_importance
+        if position.value - first.value < settled or not first.value > highest:
+            break
+        x, highest = position.x, first.value
+    return local, position
