@@ -8,6 +8,7 @@ from scipy.special import logsumexp
 from choicelang.compiler.models.parameters import Parameter, Parameters
 from choicelang.compiler.targets.width import LANES
 from choicelang.dsl.diagnostics import Source, Span
+from choicelang.runtime.integration.transport import MovingPoints, Transport
 from choicelang.runtime.likelihood import Slopes
 
 
@@ -54,8 +55,10 @@ class StandIn:
         found = self._parts(posterior, self._by_theta(theta, draws)).sum(axis=2), posterior, by_centre, by_factor
         return Slopes(loglik, *(part if by_point else part.sum(axis=-1) for part in found))
 
-    def hessian(self, theta, points):
+    def hessian(self, theta, points, motion=None):
         def gradient(at):
+            if motion:
+                return self.importance @ MovingPoints(points, Transport(theta, *motion)).evaluate(self, at)[1]
             return self.importance @ self.evaluate(at, points)[1]
 
         sizes = np.linalg.norm(self.evaluate(theta, points)[1], axis=0)

@@ -15,7 +15,7 @@ from choicelang.runtime.data.sample import Sample
 from choicelang.runtime.execution.blocks import capacity
 from choicelang.runtime.execution.kernel import Kernel
 from choicelang.runtime.execution.points import Points
-from choicelang.runtime.hessian import Hessian
+from choicelang.runtime.hessian import Hessian, MovingHessian
 
 PLACING = ("log_scale", "centre", "factor")  # the inputs that say where centred points lie
 
@@ -53,8 +53,9 @@ class Likelihood:
         self.frequencies = program.weights.frequencies
         self.weighted = "weight" in program.model.formulas
         self.clusters = clusters(program.expressions)
-        # Compiled when it is first needed, and then shared by all copies.
-        self._second_order = cache(lambda: Hessian(program.log_integrand, program.classes, sample.panel, threads))
+        # Each is compiled when it is first needed, and then shared by all copies.
+        self._still_hessian = cache(lambda: Hessian(program, threads))
+        self._moving_hessian = cache(lambda stretched: MovingHessian(program, stretched, threads))
 
     @property
     def importance(self) -> Array:
@@ -104,9 +105,17 @@ class Likelihood:
         placing = (scores[name] if self._has_classes else scores[name][:, None] for name in PLACING)
         return Slopes(loglik, scores["theta"], *placing)
 
-    def hessian(self, inputs: Array, points: Points | None = None) -> tuple[Array, Array]:
-        """The exact gradient and Hessian of the weighted total by a kernel's `inputs`, with the points held still."""
-        found = self._second_order().evaluate(inputs, points, self.importance)
+    def hessian(
+        self, inputs: Array, points: Points | None = None, motion: tuple[Array, Array] | None = None
+    ) -> tuple[Array, Array]:
+        """The exact gradient and Hessian of the weighted total, by a kernel's `inputs`.
+
+        The points are held still, unless `motion` gives the shift and stretch of a `Transport` that starts here.
+        """
+        if points and motion:
+            found = self._moving_hessian(bool(motion[1].any())).evaluate(inputs, points, self.importance, *motion)
+        else:
+            found = self._still_hessian().evaluate(inputs, points, self.importance)
         return self.importance @ found.scores, found.hessian
 
     def trace(self, theta: Array, points: Points | None, first: int, last: int) -> Array:

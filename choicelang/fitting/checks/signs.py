@@ -25,7 +25,7 @@ def contradicted_signs(problem: Problem) -> Iterator[Diagnostic]:
     if not locations or program.classes or program.parameters.penalties:
         return
     subsample, coordinates = Subsample(problem), Coordinates(program.parameters)
-    importance = likelihood.weights * likelihood.frequencies
+    importance = likelihood.importance
     zeros = subsample.points(np.zeros((1, likelihood.dimensions, 1)))
     objective = Objective(likelihood, coordinates, zeros)
     start = objective.at(coordinates.of(GenericValues(subsample, coordinates, Recipe(1)).theta))

@@ -6,9 +6,10 @@ import numpy as np
 
 from choicelang.compiler.graph.interpreter import Integers, Panel, evaluate
 from choicelang.compiler.graph.node import PERSON, TASK, Array, Node, array, rewrite
+from choicelang.runtime.execution.blocks import packed
 from choicelang.runtime.execution.kernel import Kernel
 from choicelang.runtime.execution.points import Points
-from choicelang.runtime.integration.pool import packed, uncentred
+from choicelang.runtime.integration.pool import uncentred
 from choicelang.runtime.integration.sequences import numbered_keys, pseudo_random
 from choicelang.runtime.problem import Problem
 
@@ -36,7 +37,7 @@ class Subsample:
             offsets = (whole.starts[people] - self.panel.starts[:-1])[self.panel.owners]
             self._rows = {PERSON: people, TASK: offsets + np.arange(self.panel.n_tasks)}
         self.n_persons = self.panel.n_persons
-        counted = likelihood.weights * likelihood.frequencies > 0
+        counted = likelihood.importance > 0
         self.counted = counted if people is None else counted[people]
         self._arrays: dict[Node, Node] = {}
 

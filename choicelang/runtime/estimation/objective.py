@@ -127,13 +127,17 @@ class Objective:
 
     def hessian(self, position: Position) -> Floats:
         """The negative Hessian. It is zero in the rows and columns of fixed parameters."""
-        coordinates, points = self.coordinates, self.points
-        if isinstance(points, MovingPoints) or self.tied or not self.likelihood.differentiable:
-            plain = replace(self, penalty=None, points=points.fewer() if isinstance(points, MovingPoints) else points)
+        coordinates, likelihood = self.coordinates, self.likelihood
+        points = self.points.fewer() if isinstance(self.points, MovingPoints) else self.points
+        if self.tied or not likelihood.differentiable:
+            plain = replace(self, penalty=None, points=points)
             hessian = hessian_by_differences(plain, plain.at(position.x))
         else:
-            gradient, by_inputs = map(_finite, self.likelihood.hessian(position.inputs, points))
-            hessian = -coordinates.chained_hessian(position.x, gradient, by_inputs)
+            if isinstance(points, MovingPoints):
+                gradient, by_inputs = points.hessian(likelihood, position.inputs)
+            else:
+                gradient, by_inputs = likelihood.hessian(position.inputs, points)
+            hessian = -coordinates.chained_hessian(position.x, _finite(gradient), _finite(by_inputs))
         if self.penalty is not None:
             hessian = hessian + self.penalty
         return hessian * np.outer(coordinates.free, coordinates.free)

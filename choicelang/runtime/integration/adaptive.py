@@ -109,10 +109,11 @@ class AdaptiveDraws(Integration):
         if self.transport and self.transport.origin is self._placed_at:
             carried = proposal.carry(self.transport, theta)
         informative = np.min(counts) >= POINTS_PER_MOMENT * self.likelihood.dimensions**2
-        lost, loglik = np.ones(self.likelihood.n_persons, bool), np.array(-np.inf)
+        lost: np.ndarray = np.ones(self.likelihood.n_persons, bool)
+        loglik = np.array(-np.inf)
         if carried and informative:
             loglik = self._match(theta, counts)
-            lost = (proposal.effective < 1 + self.likelihood.dimensions).any(axis=1)
+            lost = proposal.effective.min(axis=1) < 1 + self.likelihood.dimensions
         if lost.any():
             self.modes.start_at(proposal.centre, proposal.factor)
             self.modes.follow(theta, 1.0, only=lost)
@@ -120,7 +121,7 @@ class AdaptiveDraws(Integration):
             lost &= (self.modes.log_mass() > loglik - 1).any(axis=1)
             proposal.place(self.modes, WIDER, lost)
             if informative and lost.any():
-                self._match(theta, lost * counts)
+                self._match(theta, np.where(lost, counts, 0))
         self._placed_at = theta
 
     def _survey(self, theta: Floats) -> None:

@@ -67,6 +67,12 @@ class MovingPoints:
         growth = np.linalg.slogdet(self.transport.magnification(inputs))[1]
         return replace(points, centre=centre, factor=factor, log_scale=points.log_scale + growth)
 
+    def hessian(self, likelihood: Likelihood, inputs: Floats) -> tuple[Floats, Floats]:
+        """The gradient and Hessian of the weighted total, as the points move along."""
+        transport, magnification = self.transport, self.transport.magnification(inputs)
+        stretch = np.einsum("cik,ckjq->cijq", magnification, transport.stretch)
+        return likelihood.hessian(inputs, self.at(inputs), (magnification @ transport.shift, stretch))
+
     def evaluate(self, likelihood: Likelihood, inputs: Floats) -> tuple[Floats, Floats, Points]:
         """Each person's log-likelihood, its total derivatives as the points move along, and the points."""
         points, transport = self.at(inputs), self.transport
