@@ -71,3 +71,14 @@ def test_an_amount_is_no_dummy_for_being_0_or_1_in_new_data():
     (effect,) = fit.elasticities(SURVEY[:1].with_columns(x=1.0, treated=0), "x").filter(alternative="1").to_dicts()
     c, b, _ = fit.result.values
     assert effect["marginal_effect"] == pytest.approx(b * special.expit(c + b) * special.expit(-c - b))
+
+
+def test_choice_sets_drawn_from_many_alternatives():
+    random = np.random.default_rng(2)
+    zones, x = np.array([random.choice(12, 3, replace=False) for _ in range(200)]), random.normal(size=(200, 3))
+    picked = (x + random.gumbel(size=x.shape)).argmax(axis=1)[:, None] == np.arange(3)
+    data = pl.DataFrame({"task": np.arange(600) // 3, "zone": zones.ravel(), "x": x.ravel(), "picked": picked.ravel()})
+    fit = choicelang.Model("task task\nalternative zone\nparam b\nchoice picked { utility = b * x }").fit(data)
+    share = fit.shares()["7"]
+    expected = with_error(lambda theta: special.softmax(theta * x, axis=1)[zones == 7].sum() / 200, fit)
+    assert (share.predicted, share.se) == expected

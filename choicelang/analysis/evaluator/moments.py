@@ -20,6 +20,7 @@ ZOOM_POINTS = 65  # so that each narrows it to one part in 32
 NEAR = 1e-2  # a quantity's growth is measured between these two distances from a zero
 NEARER = 1e-4
 POLE_SLACK = 0.9  # of the power that makes an integral diverge, since the power is measured roughly
+UNBOUNDED = ("divide", "power", "exp")  # without these, a quantity grows no faster than a polynomial
 
 Along = Callable[[Node, Array], Array]  # a node at these steps along each line, both as [line, step]
 
@@ -31,7 +32,7 @@ def finite_moments(cases: Cases, quantity: Node, theta: Array) -> Integers:
     the quantity grows too fast to be integrated, or where a tail grows faster than the normal density falls.
     """
     n_classes = len(cases.program.model.classes) or 1
-    if not cases.dimensions:
+    if not cases.dimensions or not any(node.op in UNBOUNDED for node in nodes(quantity)):
         return np.full(n_classes, 2)
     # Each line is followed once in each class.
     rows, classes = np.divmod(np.arange(len(cases) * n_classes), n_classes)
@@ -44,7 +45,7 @@ def finite_moments(cases: Cases, quantity: Node, theta: Array) -> Integers:
         steps = np.broadcast_to(steps, (len(rows), steps.shape[-1]))
         z = (aside[:, None] + directions[:, None] * steps[..., None]).reshape(steps.size, -1)
         (values,) = Batch(cases.taking(rows.repeat(steps.shape[1]), np.ones(len(z)), z), [node])(theta[None])
-        return np.abs(values.reshape(*steps.shape, n_classes)[np.arange(len(rows)), :, classes])
+        return values.reshape(*steps.shape, n_classes)[np.arange(len(rows)), :, classes]
 
     with np.errstate(all="ignore"):
         zeros = [_nearest_zero(along, divisor) for divisor in _divisors(cases, quantity)]
@@ -63,25 +64,31 @@ def _divisors(cases: Cases, quantity: Node) -> list[Node]:
 
 def _nearest_zero(along: Along, divisor: Node) -> Array:
     """On each line, the step nearest the origin at which the divisor's size has a minimum. NaN if it has none."""
-    sizes = along(divisor, STEPS)
+    values = along(divisor, STEPS)
+    sizes = np.abs(values)
     dips = (sizes[:, 1:-1] < sizes[:, :-2]) & (sizes[:, 1:-1] <= sizes[:, 2:]) & (sizes[:, 2:] > 0)
     at = 1 + np.where(dips, np.abs(STEPS[1:-1]), np.inf).argmin(axis=1)
+    found = dips.any(axis=1)
+    near = at[:, None] + [-1, 0, 1]
+    around = np.take_along_axis(values, near, axis=1)
+    before, after = (np.diff(around) / np.diff(STEPS[near])).T
+    if np.allclose(before[found], after[found], rtol=1e-9, atol=0):  # a linear divisor needs no search
+        return np.where(found, STEPS[at] - around[:, 1] / after, np.nan)
     middle, reach = (STEPS[at + 1] + STEPS[at - 1]) / 2, (STEPS[at + 1] - STEPS[at - 1]) / 2
-    for _ in range(ZOOMS if dips.any() else 0):
+    for _ in range(ZOOMS):
         steps = middle[:, None] + reach[:, None] * np.linspace(-1, 1, ZOOM_POINTS)
-        middle = steps[np.arange(len(steps)), np.nan_to_num(along(divisor, steps), nan=np.inf).argmin(axis=1)]
+        middle = steps[np.arange(len(steps)), np.nan_to_num(np.abs(along(divisor, steps)), nan=np.inf).argmin(axis=1)]
         reach = 2 * reach / (ZOOM_POINTS - 1)
-    return np.where(dips.any(axis=1), middle, np.nan)
+    return np.where(found, middle, np.nan)
 
 
 def _powers(along: Along, quantity: Node, zeros: list[Array]) -> Array:
     """On each line, a number p such that the quantity's moments of order 1 / p and above do not exist."""
-    common = STEPS[np.abs(STEPS) < COMMON][::4]
-    fixed = np.r_[-FAR, FAR, common]
+    fixed = np.r_[-FAR, FAR, np.linspace(-COMMON, COMMON, 12)]
     offsets = np.array([-NEAR, NEAR, -NEARER, NEARER])
     around = [np.nan_to_num(zero)[:, None] + offsets for zero in zeros]
     steps = np.hstack([np.tile(fixed, (len(zeros[0]), 1)), *around]) if zeros else fixed
-    sizes = along(quantity, steps)
+    sizes = np.abs(along(quantity, steps))
     tails, inner, beside = np.split(sizes, [2, len(fixed)], axis=1)
     scale = np.maximum(inner.max(axis=1), np.finfo(float).eps)
     powers = [np.log(tails.max(axis=1) / scale) / (FAR**2 / 2), np.where(np.isinf(inner).any(axis=1), np.inf, 0)]

@@ -39,13 +39,15 @@ class Attribute:
         number = self.evaluator.sample.table.labels(self.name).aliases.get(level, label_value(level))
         return {node: label_value(level) if as_label else number for node, as_label in self.leaves.items()}
 
-    def is_read_by(self, written: Iterable[syntax.Syntax | None], through_alt: bool = False) -> bool:
-        """Whether these parts of the model name the column, if need be by way of definitions or of `{alt}`."""
-        program, table = self.evaluator.program, self.evaluator.sample.table
-        labels = {label for block in program.blocks for label in block.alternatives.labels}
-        names = {name.text for name in names_in(program.model, written) if ALT in name.text or not through_alt}
-        filled = {name.replace(ALT, label) for name in names for label in labels or [ALT]}
-        return any(table.find(name) == self.name for name in filled if name.casefold() == self.name.casefold())
+
+def columns_named(evaluator: Evaluator, written: Iterable[syntax.Syntax | None], through_alt: bool = False) -> set[str]:
+    """The columns that some parts of the model name, directly or in definitions; or only those named `through_alt`."""
+    program, table = evaluator.program, evaluator.sample.table
+    labels = {label for block in program.blocks for label in block.alternatives.labels}
+    names = {name.text for name in names_in(program.model, written)} - {ALT}
+    names -= program.model.declared.keys() - program.model.lets.keys()
+    filled = {name.replace(ALT, label) for name in names if ALT in name for label in labels}
+    return set(filter(None, map(table.find, filled if through_alt else filled | names)))
 
 
 def with_setting(quantity: Node, setting: Setting) -> Node:

@@ -1,11 +1,24 @@
 """How predicted shares move with the parameters, which a subsample of tasks and tastes is enough to measure."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from choicelang.analysis.evaluator import Average, Evaluator, is_costly
-from choicelang.analysis.evaluator.vocabulary import PLAIN, TASK, Array, Axis, Context, Node, array, less, take, where
+from choicelang.analysis.evaluator.vocabulary import (
+    PLAIN,
+    TASK,
+    Array,
+    Axis,
+    Context,
+    Integers,
+    Node,
+    array,
+    less,
+    take,
+    where,
+)
 from choicelang.analysis.prediction.forecasts import Forecast
 from choicelang.analysis.uncertainty import delta_method
 from choicelang.runtime.results.result import Result
@@ -31,10 +44,11 @@ class SubsampledShares:
         sizes: Array | None = None,
     ) -> None:
         panel = evaluator.panel
-        labels, slots = _slots_by_label(evaluator, forecast)
-        self._quantities = [_by_label(quantity, forecast.axis, slots) for quantity in quantities]
+        self._evaluator = evaluator
+        self._forecast = forecast
+        self._quantities = quantities
         self._contexts = contexts or [PLAIN] * len(quantities)
-        self._along = [labels, *along]
+        self._along = along
         by_task = weights if forecast.level is TASK else (weights / panel.lengths)[panel.owners]
         read = [*self._quantities, *map(evaluator.program.log_membership, self._contexts)]
         self._cases = evaluator.cases(read, weights=by_task)
@@ -43,15 +57,17 @@ class SubsampledShares:
     def __call__(self, count: int, thetas: Array) -> Array:
         """On about `count` cases, as [parameters, quantity, label, *along]."""
         cases = self._cases.about(count, self._sizes)
+        labels, slots = _slots_by_label(self._evaluator, self._forecast, np.unique(cases.tasks))
         averages = (
-            Average(cases, [quantity], len(thetas), self._along, [context])
-            for quantity, context in zip(self._quantities, self._contexts, strict=True)
+            Average(cases, [_by_label(one, self._forecast.axis, slots)], len(thetas), [labels, *self._along], [context])
+            for one, context in zip(self._quantities, self._contexts, strict=True)
         )
         return np.stack([average(thetas)[0].sum(axis=1) for average in averages], axis=1)
 
     def errors(self, result: Result, figure: Callable[[Array], Array]) -> Array:
         """The standard errors, by the delta method, of a `figure` that is made from the means."""
-        numbers = len(result.values) * len(self._quantities) * np.prod([axis.size for axis in self._along])
+        figures = len(self._quantities) * len(self._forecast.keys) * math.prod(axis.size for axis in self._along)
+        numbers = figures * len(result.values)
         count = (
             FEWEST_CASES if is_costly(*self._quantities) else int(np.clip(BUDGET // numbers, FEWEST_CASES, MOST_CASES))
         )
@@ -59,17 +75,20 @@ class SubsampledShares:
             return delta_method(lambda thetas: figure(self(count, thetas)), result)
 
 
-def _slots_by_label(evaluator: Evaluator, forecast: Forecast) -> tuple[Axis, Node | None]:
-    """An axis of labels, and the slot that holds each, or -1. None where every label has a slot of its own."""
-    panel, labels = evaluator.panel, Axis("label", len(forecast.keys))
-    if forecast.index.axes == (forecast.axis,) and np.array_equal(forecast.places(panel)[0], np.arange(labels.size)):
+def _slots_by_label(evaluator: Evaluator, forecast: Forecast, tasks: Integers) -> tuple[Axis, Node | None]:
+    """An axis of labels, and in these tasks the slot that holds each, or -1. None if each has a slot of its own."""
+    labels = Axis("label", len(forecast.keys))
+    rows, slots = np.nonzero(evaluator.known(forecast.offered, TASK, forecast.axis)[tasks])
+    held = evaluator.known(forecast.index, TASK, forecast.axis)[tasks[rows], slots].astype(np.int64)
+    if labels.size == forecast.axis.size and (held == slots).all():
         return forecast.axis, None
-    tasks, slots = np.nonzero(forecast.known(forecast.offered, panel))
-    places = np.full((panel.n_tasks, labels.size), -1)
-    places[tasks, forecast.places(panel)[tasks, slots]] = slots
-    if labels.size == forecast.axis.size and ((places < 0) | (places == np.arange(labels.size))).all():
-        return forecast.axis, None
-    return labels, array(places[0], (labels,)) if (places == places[0]).all() else array(places, (TASK, labels))
+    # The table has rows for these tasks alone, since all the tasks times all the labels could be very many.
+    table = np.full((len(tasks), labels.size), -1)
+    table[rows, held] = slots
+    row_of_task = np.zeros(evaluator.panel.n_tasks)
+    row_of_task[tasks] = np.arange(len(tasks))
+    along = Axis("row", len(tasks))
+    return labels, take(array(table, (along, labels)), along, array(row_of_task, (TASK,)))
 
 
 def _by_label(quantity: Node, axis: Axis, slots: Node | None) -> Node:

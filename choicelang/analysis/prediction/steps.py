@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from choicelang.analysis.evaluator.vocabulary import (
     nodes,
     rewrite,
 )
-from choicelang.analysis.prediction.attributes import Attribute, Setting, with_setting
+from choicelang.analysis.prediction.attributes import Attribute, Setting, columns_named, with_setting
 from choicelang.dsl import syntax
 
 MOST_LEVELS = 100
@@ -52,6 +52,7 @@ class Coding:
         self.columns = columns
         self.slots = block.alternatives.axis if block else Axis("whole_task", 1)
         self._codes = cache(self._find_codes)
+        self._reach = cache(partial(nonzero, evaluator.program, slots=self.slots, keep_zeros=False))
 
     def steps(self, column: Attribute, is_amount: bool) -> list[Step] | None:
         """None for a true amount. A category with one level, or with too many, has no steps."""
@@ -72,13 +73,15 @@ class Coding:
 
     def alternatives_in(self, cells: np.ndarray) -> set[int]:
         """The alternatives that some cells of [task, slot] hold."""
+        if self.block and self.block.alternatives.positional:
+            return set(np.flatnonzero(cells.any(axis=0)).tolist())
         return set(np.flatnonzero(self._counts(cells)).tolist())
 
     def entered(self, changes: Sequence[Node]) -> np.ndarray:
         """The offered cells of [task, slot] that any of these changes to the index reaches, or else all of them."""
         found = np.zeros((1, 1), bool)
         for change in changes:
-            found = found | nonzero(self.evaluator.program, change, self.slots, keep_zeros=False)
+            found = found | self._reach(change)
         return self.offered & found if found.any() else self.offered
 
     def _counts(self, cells: np.ndarray) -> Integers:
@@ -97,10 +100,10 @@ class Coding:
 
     def _find_codes(self, column: Attribute) -> Array | None:
         """The column as [task, slot], NaN where it does not count, if it holds nothing but -1, 0 and 1."""
-        if not column.numbers or not np.isin(column.numbers[0].detail.numbers.flat[:GLANCE], (-1, 0, 1)).any():
+        if not column.numbers or not _is_code(column.numbers[0].detail.numbers.flat[:GLANCE]).any():
             return None
         values = np.where(self.entered([column.slope(self.index)]), self._values(column.numbers[0]), np.nan)
-        return values if np.isin(values[~np.isnan(values)], (-1, 0, 1)).all() else None
+        return values if (_is_code(values) | np.isnan(values)).all() else None
 
     def _effects_steps(self, column: Attribute, codes: Array) -> list[Step] | None:
         """Columns that are -1 in the same rows, and never 1 together, code one attribute whose base is those rows."""
@@ -169,6 +172,10 @@ class Coding:
         return list(dict.fromkeys([*bases[:1], *(named or unnamed)]))
 
 
+def _is_code(values: Array) -> np.ndarray:
+    return np.asarray((values == 0) | (np.abs(values) == 1))
+
+
 def _index_of(column: Attribute) -> Index | None:
     """The `per` clause whose labels are this column's, preferring one with a base."""
     program = column.evaluator.program
@@ -192,7 +199,7 @@ def _stands_for(name: syntax.Name, column: Attribute) -> bool:
         if not isinstance(value := lets[name.text].value, syntax.Name):
             return False
         name = value
-    return column.is_read_by([name])
+    return column.name in columns_named(column.evaluator, [name])
 
 
 def _without_dummies(index: Node, column: Attribute) -> Node:

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from choicelang.analysis.evaluator.trials import trial
 from choicelang.analysis.evaluator.vocabulary import PERSON, Array, Node
-from choicelang.analysis.prediction.attributes import Attribute
+from choicelang.analysis.prediction.attributes import Attribute, columns_named
 from choicelang.analysis.prediction.steps import Coding
 from choicelang.dsl import syntax
+from choicelang.dsl.model import CheckedModel
 
 SAME_IN_TASK = "a trait: it is the same for all the alternatives of a task"
 EVERYWHERE = "a trait: it enters every utility"
@@ -20,6 +22,7 @@ STRUCTURAL = "a trait: it also sets `when`, `scale`, `membership` or a weight"
 UNCLEAR = "nothing shows that it describes an alternative, not the person or the survey"
 DOUBT = "The model does not show whether this describes an alternative or the person, and only the first has a WTP."
 
+SAME_GAIN = 1e-9  # the relative gap within which two gains are one
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 
 
@@ -31,73 +34,73 @@ class Kind:
     doubt: str = ""
 
 
-def kind_of(column: Attribute, gains: Mapping[Attribute, Node], coding: Coding, has_steps: bool) -> Kind:
-    """Judge a column of a block's utilities. `gains` are what a unit or a step of each of its columns adds to them."""
-    sample, block = column.evaluator.sample, coding.block
-    assert block
-    axes = {axis for node in column.leaves for axis in node.axes}
-    if sample.slots in axes or _has_own_name(column, coding):
-        return Kind()
-    cells = coding.entered([gains[column]])
-    entered = coding.alternatives_in(cells)
-    if entered == coding.alternatives_in(coding.offered):
-        return Kind(EVERYWHERE)
-    if _has_counterpart(column, gains, coding):
-        return Kind()
-    if sample.slots:
-        return Kind(SAME_IN_TASK)
-    stays = PERSON in axes and sample.panel.n_tasks > sample.panel.n_persons
-    named = any(_names(column.name, block.alternatives.labels[at]) for at in entered)
-    if (named or _has_namesake(column, gains, coding)) and not (stays and has_steps):
-        return Kind()
-    if stays:
-        return Kind(SAME_FOR_PERSON)
-    own = _gain_in(coding, gains[column], cells)
-    if not _same(np.fmin.reduce(own, axis=1), np.fmax.reduce(own, axis=1)):
-        return Kind(SHIFTS)
-    if column.is_read_by(_structure(column)):
-        return Kind(STRUCTURAL)
-    if len(entered) > 1 and (has_steps or any(_has_own_name(other, coding) for other in gains)):
-        return Kind(UNCLEAR)
-    return Kind(UNCLEAR) if has_steps and PERSON in axes else Kind(doubt=DOUBT)
+class Traits:
+    """Judges the columns of a block's utilities. `gains` are what a unit or a step of each adds to them."""
 
+    def __init__(self, coding: Coding, gains: Mapping[Attribute, Node]) -> None:
+        assert coding.block
+        self.block = coding.block
+        self.coding = coding
+        self.gains = gains
+        self._cells = cache(lambda column: coding.entered([gains[column]]))
+        self._alternatives = cache(lambda column: coding.alternatives_in(self._cells(column)))
+        self._range = cache(self._range_of_gain)
+        self._by_alt = columns_named(coding.evaluator, [self.block.statement], through_alt=True)
 
-def _has_own_name(column: Attribute, coding: Coding) -> bool:
-    """Whether the column is read through `{alt}`."""
-    return column.is_read_by([coding.block.statement] if coding.block else [], through_alt=True)
+    def kind_of(self, column: Attribute, has_steps: bool) -> Kind:
+        """The first piece of evidence decides. docs/welfare.md lists them in the same order."""
+        sample, labels = column.evaluator.sample, self.block.alternatives.labels
+        axes = {axis for node in column.leaves for axis in node.axes}
+        if sample.slots in axes or column.name in self._by_alt:
+            return Kind()
+        entered = self._alternatives(column)
+        if entered == self.coding.alternatives_in(self.coding.offered):
+            return Kind(EVERYWHERE)
+        if self._has_counterpart(column):
+            return Kind()
+        if sample.slots:
+            return Kind(SAME_IN_TASK)
+        stays = PERSON in axes and sample.panel.n_tasks > sample.panel.n_persons
+        named = any(_names(column.name, labels[at]) for at in entered) or self._has_namesake(column)
+        if named and not (stays and has_steps):
+            return Kind()
+        if stays:
+            return Kind(SAME_FOR_PERSON)
+        if not _same(*self._range(column)):
+            return Kind(SHIFTS)
+        if column.name in columns_named(column.evaluator, _structure(column.evaluator.model)):
+            return Kind(STRUCTURAL)
+        if len(entered) > 1 and (has_steps or any(other.name in self._by_alt for other in self.gains)):
+            return Kind(UNCLEAR)
+        return Kind(UNCLEAR) if has_steps and PERSON in axes else Kind(doubt=DOUBT)
 
+    def _range_of_gain(self, column: Attribute) -> tuple[Array, Array]:
+        """The least and greatest gain in each task at arbitrary parameters, and NaN where the column has none."""
+        values = trial(column.evaluator.program, self.gains[column], self.coding.slots, keep_zeros=False).sum(axis=2)
+        by_slot = np.where(self._cells(column), values, np.nan).T.copy()  # numpy is slow along a short last axis
+        return np.fmin.reduce(by_slot), np.fmax.reduce(by_slot)
 
-def _gain_in(coding: Coding, gain: Node, cells: np.ndarray) -> Array:
-    """A gain at arbitrary parameters as [task, slot], and NaN outside some cells."""
-    values = trial(coding.evaluator.program, gain, coding.slots, keep_zeros=False).sum(axis=2)
-    return np.where(cells, values, np.nan)
+    def _has_counterpart(self, column: Attribute) -> bool:
+        """Whether another column has the same slope in other alternatives, as bus time has beside car time."""
+        return any(
+            self._alternatives(column).isdisjoint(self._alternatives(other))
+            and _same(self._range(column)[1], self._range(other)[1])
+            for other in self.gains
+        )
 
-
-def _has_counterpart(column: Attribute, gains: Mapping[Attribute, Node], coding: Coding) -> bool:
-    """Whether another column has the same slope in other alternatives, as bus time has beside car time."""
-    cells = coding.entered([gains[column]])
-    own = np.fmax.reduce(_gain_in(coding, gains[column], cells), axis=1)
-    for gain in gains.values():
-        theirs = coding.entered([gain])
-        beside = not (cells & theirs).any() and (cells.any(axis=1) & theirs.any(axis=1)).any()
-        if beside and _same(own, np.fmax.reduce(_gain_in(coding, gain, theirs), axis=1)):
-            return True
-    return False
-
-
-def _has_namesake(column: Attribute, gains: Mapping[Attribute, Node], coding: Coding) -> bool:
-    """Whether an attribute of the same alternatives starts with the same word, as `SM_TT` does beside `SM_SEATS`."""
-    entered = coding.alternatives_in(coding.entered([gains[column]]))
-    return any(
-        coding.alternatives_in(coding.entered([gain])) == entered and _has_counterpart(other, gains, coding)
-        for other, gain in gains.items()
-        if other is not column and _WORD.findall(other.name)[:1] == _WORD.findall(column.name)[:1]
-    )
+    def _has_namesake(self, column: Attribute) -> bool:
+        """Whether an attribute of the same alternatives starts with the same word, as `SM_TT` beside `SM_SEATS`."""
+        return any(
+            self._alternatives(other) == self._alternatives(column) and self._has_counterpart(other)
+            for other in self.gains
+            if _WORD.findall(other.name)[:1] == _WORD.findall(column.name)[:1]
+        )
 
 
 def _same(first: Array, second: Array) -> bool:
-    both = ~np.isnan(first + second)
-    return bool(np.allclose(first[both], second[both], rtol=1e-9, atol=0))
+    """Whether two gains share some tasks, and agree in them all."""
+    gaps = np.abs(first - second)
+    return not np.isnan(gaps).all() and not (gaps > SAME_GAIN * np.abs(first)).any()
 
 
 def _names(header: str, label: str) -> bool:
@@ -106,8 +109,7 @@ def _names(header: str, label: str) -> bool:
     return f" {wanted} " in f" {words} "
 
 
-def _structure(column: Attribute) -> list[syntax.Syntax | None]:
-    model = column.evaluator.model
+def _structure(model: CheckedModel) -> list[syntax.Syntax | None]:
     lines = (line for block in model.choices for line in block.body if isinstance(line, syntax.Line))
     scales = [line for line in lines if line.keyword == "scale"]
     return [*scales, *(block.when for block in model.choices), *model.formulas.values()]

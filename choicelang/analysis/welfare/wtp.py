@@ -25,7 +25,7 @@ from choicelang.analysis.prediction.steps import MOST_LEVELS, Coding, Step
 from choicelang.analysis.uncertainty import draws_in_fit
 from choicelang.analysis.welfare.money_values import MoneyMeasure, UtilityGain
 from choicelang.analysis.welfare.prices import Money, priced_blocks, priced_context
-from choicelang.analysis.welfare.traits import kind_of
+from choicelang.analysis.welfare.traits import Traits
 from choicelang.dsl.diagnostics import error, listed
 from choicelang.runtime.results.welfare import MoneyValue
 
@@ -128,8 +128,9 @@ def _columns(evaluator: Evaluator) -> Columns:
         gains = {attribute: _gains(attribute, coding) for attribute in attributes}
         found.omitted |= {attribute.name: NO_STEPS for attribute in attributes if not gains[attribute]}
         sums = {attribute: sum((gain for _, gain in own), ZERO) for attribute, own in gains.items() if own}
+        traits = Traits(coding, sums)
         for attribute in sums:
-            kind = kind_of(attribute, sums, coding, has_steps=gains[attribute][0][0] is not None)
+            kind = traits.kind_of(attribute, has_steps=gains[attribute][0][0] is not None)
             if kind.reason:
                 found.omitted[attribute.name] = kind.reason
             elif money.refusal:

@@ -5,19 +5,16 @@ from choicelang.runtime.results.result import Result
 
 
 def tables(result: Result) -> list[Table]:
-    classes = result.figures["classes"]
-    shares = classes["shares"]
+    classes = result.figures.classes
+    assert classes
+    shares = classes.shares
     rows: list[tuple[Cell, ...]] = [
         (heading, *(decimals(share[key], 4) for share in shares.values()))
         for heading, key in (("Share", "estimate"), ("  std. error", "se"))
     ]
-    for stem, names in classes["parameters"].items():
+    for stem, names in classes.parameters.items():
         rows.append((stem, *(result.parameters[names[label]].estimate for label in shares)))
-    notes = [
-        f"Class {label} is empty: it holds less than half a person. Try fewer classes." for label in classes["empty"]
-    ]
-    if classes["entropy"] is not None:
-        notes.append(
-            f"Entropy {classes['entropy']:.3f}, where 1 means that the answers leave no doubt of anyone's class."
-        )
+    notes = [f"Class {label} is empty: it holds less than half a person. Try fewer classes." for label in classes.empty]
+    if classes.entropy is not None:
+        notes.append(f"Entropy {classes.entropy:.3f}, where 1 means that the answers leave no doubt of anyone's class.")
     return [Table("Classes", ("Class", *shares), rows, notes)]

@@ -1,8 +1,7 @@
 """The tables that belong to a choice rule: the lambdas of nests, and how often screens reject."""
 
-from typing import Any
-
 from choicelang.report.table import Cell, Number, Table, decimals, p_value
+from choicelang.runtime.results.model_parts import NestLambda, ScreenRate
 from choicelang.runtime.results.result import Result
 
 CONVENTIONS = {
@@ -14,25 +13,25 @@ CONVENTIONS = {
 
 
 def tables(result: Result) -> list[Table]:
-    makers = {"lambdas": _lambdas, "screens": _screens}
-    return [make(result.figures[key]) for key, make in makers.items() if result.figures.get(key)]
+    lambdas, screens = result.figures.lambdas, result.figures.screens
+    return ([_lambdas(lambdas)] if lambdas else []) + ([_screens(screens)] if screens else [])
 
 
-def _lambdas(found: list[dict[str, Any]]) -> Table:
-    several = len({row["choice"] for row in found}) > 1
-    varies = any(row["lowest"] != row["highest"] for row in found)
+def _lambdas(found: list[NestLambda]) -> Table:
+    several = len({row.choice for row in found}) > 1
+    varies = any(row.lowest != row.highest for row in found)
     headers = ["Nest", "Lambda", "Std. error", "z against 1", "p", *["Lowest", "Highest"] * varies]
-    notes = [text for name, text in CONVENTIONS.items() if any(row["convention"] == name for row in found)]
+    notes = [text for name, text in CONVENTIONS.items() if any(row.convention == name for row in found)]
     if varies:
-        draws = " and over draws" * any(row["random"] for row in found)
+        draws = " and over draws" * any(row.random for row in found)
         notes.append(f"For a lambda that varies, the mean, its test and the range are over the sample{draws}.")
     rows = []
     for row in found:
-        name = f"{row['choice']}." * several + row["nest"] + (f" in class {row['class']}" if row["class"] else "")
-        cells: list[Cell] = [name, row["estimate"], row["se"], decimals(row["z_against_one"], 2)]
-        cells += [p_value(row["p_against_one"]), row["lowest"], row["highest"]]
+        name = f"{row.choice}." * several + row.nest + (f" in class {row.class_}" if row.class_ else "")
+        cells: list[Cell] = [name, row.estimate, row.se, decimals(row.z_against_one, 2)]
+        cells += [p_value(row.p_against_one), row.lowest, row.highest]
         rows.append(cells[: len(headers)])
-        bounds = {"1": row["share_above_one"]} | {f"that of {k}": v for k, v in row["share_above_parent"].items()}
+        bounds = {"1": row.share_above_one} | {f"that of {k}": v for k, v in row.share_above_parent.items()}
         for bound, share in bounds.items():
             if share:
                 part = "" if share > 1 - 1e-9 else f" in {100 * share:.3g}% of tasks"
@@ -40,8 +39,8 @@ def _lambdas(found: list[dict[str, Any]]) -> Table:
     return Table("Nests", headers, rows, notes)
 
 
-def _screens(found: list[dict[str, Any]]) -> Table:
-    rows = [(row["text"], row["line"], _percent(row["rejects"])) for row in found]
+def _screens(found: list[ScreenRate]) -> Table:
+    rows = [(row.text, row.line, _percent(row.rejects)) for row in found]
     note = "The mean probability of rejecting an available alternative that the line applies to, taken by itself."
     return Table("Screening", ("Screen", "Line", "Rejects"), rows, [note])
 

@@ -6,8 +6,8 @@ from choicelang.runtime.results.result import Result
 
 def tables(result: Result) -> list[Table]:
     rows = [
-        (name, decimals(found["edf"], 2), found["smoothing"], (found["chosen_by"] or "fixed"), found["knots"])
-        for name, found in result.figures["splines"].items()
+        (name, decimals(found.edf, 2), found.smoothing, (found.chosen_by or "fixed"), found.knots)
+        for name, found in (result.figures.splines or {}).items()
     ]
     note = "A straight line has 1 effective degree of freedom. AIC and BIC count these in place of the coefficients."
     return [Table("Splines", ("Spline of", "Effective df", "Smoothing", "Chosen by", "Knots"), rows, [note])]
