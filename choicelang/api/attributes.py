@@ -76,6 +76,8 @@ class ResultAttributes:
     figures = _FromResult(lambda result: result.figures)
 
     derived = _FromFigures(lambda figures: figures.derived)
+    tests = _FromFigures(lambda figures: figures.tests)
+    labels = _FromFigures(lambda figures: figures.labels)
     wtp = _FromFigures(lambda figures: figures.wtp)
     wtp_omitted = _FromFigures(lambda figures: figures.wtp_omitted)
     scenarios = _FromFigures(lambda figures: figures.scenarios)

@@ -117,7 +117,7 @@ class Fit(ResultAttributes):
             with pool(scheduler) as cluster:
                 return self.bootstrap(replicates, seed=seed, map=cluster.map, progress=progress)
         map_safely = map and (lambda function, tasks: map(partial(call_fork_safe, function), tasks))
-        return Bootstrap(bootstrap(self.fitted, replicates, seed, map_safely, progress), list(self.parameters))
+        return Bootstrap(bootstrap(self.fitted, replicates, seed, map_safely, progress), self.result)
 
     def report(
         self, path: str | PathLike[str] | None = None, format: str | None = None, plots: bool = True

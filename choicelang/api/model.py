@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -21,6 +22,9 @@ from choicelang.fitting.pipeline import FitOptions
 from choicelang.runtime.execution.forks import fork_safe_methods
 from choicelang.runtime.problem import prepare
 
+if TYPE_CHECKING:
+    from choicelang.api.variants import Variants
+
 Options = Mapping[str, str | float] | None
 
 
@@ -34,6 +38,7 @@ class Model:
     def __init__(self, text: str | Source, options: Options = None) -> None:
         source = embedded(text.replace("\r\n", "\n")) if isinstance(text, str) else text
         self.checked = check(replace(source, options=options) if options else source)
+        self._held = dict(options or {})
 
     def __str__(self) -> str:
         return self.checked.source.text
@@ -103,6 +108,29 @@ class Model:
             counts,
         )
         return ClassFits({number: fit(number, model) for number, model in models.items()})
+
+    def search(
+        self,
+        data: object = None,
+        *,
+        options: Options = None,
+        stepwise: bool | None = None,
+        draws: int | None = None,
+        seed: int | None = None,
+        starts: int | None = None,
+        threads: int | None = None,
+        progress: Callable[[str], None] = lambda message: None,
+    ) -> "Variants":
+        """Fit the variants that the model's options make, and rank them by BIC. Those in `options` are held.
+
+        By default it fits them all if they are at most 256, and else goes `stepwise`, one option at a time.
+        """
+        from choicelang.analysis.variant_search import search_variants
+        from choicelang.api.variants import Variants
+
+        model = with_settings(self.checked, draws=draws, seed=seed, starts=starts)
+        how = FitOptions(threads=threads, progress=progress, warn=warn)
+        return Variants(search_variants(model, data, how, self._held | dict(options or {}), stepwise))
 
     def explain(
         self, data: object = None, *, options: Options = None, derivatives: bool = False, code: bool = False

@@ -19,6 +19,7 @@ COMMANDS = (
     "compare",
     "report",
     "classes",
+    "search",
     "people",
     "predict",
     "bootstrap",

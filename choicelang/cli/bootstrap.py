@@ -30,14 +30,12 @@ def command(
     scheduler: str | None,
 ) -> None:
     """Resample people for the intervals of a saved result."""
-    from choicelang.report.sections.bootstrap import bootstrap_tables
-    from choicelang.report.terminal import render
     from choicelang.runtime.data.tables.writer import write_table
     from choicelang.runtime.results.saved import json_text
 
     with progress() as tell:
         fit = choicelang.load_fit(result, data, threads=threads)
         found = fit.bootstrap(replicates, seed=seed, scheduler=scheduler, progress=tell)
-    show(render(bootstrap_tables(found.summary)), json_text(found.summary), json_path)
+    show(str(found), json_text(found.summary), json_path)
     if output:
         write_table(found.estimates, output)

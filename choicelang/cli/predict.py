@@ -32,6 +32,7 @@ def command(
 ) -> None:
     """Predict shares and probabilities from a saved result."""
     from choicelang.analysis.prediction.probabilities import Prediction
+    from choicelang.report.labels import with_labels
     from choicelang.report.sections.predictions import elasticity_tables, shares_table
     from choicelang.report.terminal import render
     from choicelang.runtime.data.tables.writer import write_table
@@ -43,13 +44,13 @@ def command(
     prediction = Prediction(fit.fitted, data, given_answers)
     shares = prediction.shares(with_errors=True)
     figures: dict[str, object] = {"shares": shares}
-    tables = [shares_table(shares)]
+    tables = [with_labels(shares_table(shares), fit.result)]
     if elasticities or columns:
         from choicelang.analysis.prediction.elasticities import elasticities as find_elasticities
 
         frame = find_elasticities(prediction, columns)
         figures["elasticities"] = frame.to_dicts()
-        tables += elasticity_tables(frame)
+        tables += [with_labels(table, fit.result, headers=True) for table in elasticity_tables(frame)]
     if output:
         write_table(prediction.frame(), output)
     show(render(tables), json_text(figures), json_path)

@@ -6,6 +6,7 @@ from itertools import groupby
 from choicelang.analysis.comparison.findings import ComparisonFindings
 from choicelang.analysis.comparison.validation import Fold
 from choicelang.report.document import Heading, Item
+from choicelang.report.labels import with_labels
 from choicelang.report.sections.welfare import merged
 from choicelang.report.table import Cell, Table, decimals, p_value
 from choicelang.runtime.results.result import Result
@@ -19,11 +20,12 @@ def comparison_items(results: Results, found: ComparisonFindings) -> Iterator[It
     if len(results) > 1:
         if found.same_sample:
             yield _fit(results, found)
-        yield _side_by_side("Estimates", "Parameter", results, _parameters)
+        labelled = next((result for result in results.values() if result.figures.labels), [*results.values()][0])
+        yield with_labels(_side_by_side("Estimates", "Parameter", results, _parameters), labelled)
         if any(result.figures.get("wtp") for result in results.values()):
             wtp = _side_by_side("Willingness to pay", "Attribute", results, _wtp)
             rows = merged({str(name): cells for name, *cells in wtp.rows})
-            yield Table(wtp.title, wtp.headers, [[name, *cells] for name, cells in rows.items()])
+            yield with_labels(Table(wtp.title, wtp.headers, [[name, *cells] for name, cells in rows.items()]), labelled)
     if found.tests:
         yield _tests(found)
     if found.poe_tests:

@@ -10,6 +10,7 @@ from choicelang.report.document import Heading, Item, Listing
 from choicelang.report.explanation import Subject
 from choicelang.report.explanation.parameters import normalisations
 from choicelang.report.explanation.structure import structure_items
+from choicelang.report.labels import printed
 from choicelang.report.sections import result_tables
 from choicelang.report.sections.sample import sample_tables
 from choicelang.report.table import Cell, Table, decimals
@@ -40,7 +41,8 @@ def report_items(fitted: Fitted, plots: bool) -> Iterator[Item]:
     yield from _correlations(result)
     if shares:
         rows = [
-            [name, decimals(found["observed"], 4), decimals(found["predicted"], 4)] for name, found in shares.items()
+            [printed(name, result), decimals(found["observed"], 4), decimals(found["predicted"], 4)]
+            for name, found in shares.items()
         ]
         yield Table("Shares", ["Answer", "Observed", "Predicted"], rows)
     yield Heading("Sample")
@@ -51,6 +53,9 @@ def report_items(fitted: Fitted, plots: bool) -> Iterator[Item]:
     yield from dict.fromkeys(normalisations(specification))
     yield Heading("Model file")
     yield Listing(result.model.text, "choice")
+    for path, text in (result.model.included or {}).items():
+        yield Heading(f"Included file {path}")
+        yield Listing(text, "choice")
 
 
 def _search(result: Result) -> Table:
@@ -71,7 +76,7 @@ def _search(result: Result) -> Table:
 def _correlations(result: Result) -> Iterator[Table]:
     if result.covariance is None:
         return
-    names, errors = list(result.parameters), np.sqrt(np.diag(result.covariance))
+    names, errors = [printed(name, result) for name in result.parameters], np.sqrt(np.diag(result.covariance))
     with np.errstate(all="ignore"):
         matrix = np.triu(np.nan_to_num(result.covariance / np.outer(errors, errors)), 1)
     pairs = sorted(np.argwhere(np.abs(matrix) > HIGH_CORRELATION).tolist(), key=lambda at: -abs(matrix[*at]))

@@ -33,6 +33,7 @@ from choicelang.compiler.graph.node import (
     make,
     nodes,
     rewrite,
+    spans_tasks,
     substitute,
 )
 from choicelang.compiler.lowering.answers import Answer
@@ -94,6 +95,7 @@ __all__ = [
     "nodes",
     "position",
     "rewrite",
+    "spans_tasks",
     "substitute",
     "take",
     "tangent",

@@ -26,6 +26,8 @@ MODULES: dict[str, Callable[[CheckedModel], object]] = {
     "figures.tastes": lambda model: model.randoms,
     "figures.choices_alone": lambda model: model.is_hybrid,
     "welfare.derived": lambda model: model.derived,
+    "figures.wald_tests": lambda model: model.tests,
+    "figures.labels": lambda model: model.captions,
     "welfare.wtp": lambda model: "price" in model.roles and model.choices,
     "welfare.scenarios": lambda model: model.scenarios,
     "valuation": lambda model: "price" in model.roles and model.answers,

@@ -18,6 +18,7 @@ from choicelang.analysis.evaluator.vocabulary import (
     array,
     both,
     equal,
+    spans_tasks,
     tangent,
     where,
 )
@@ -108,25 +109,36 @@ def _slopes(prediction: Prediction, number: int, changes: list[ColumnChange]) ->
     size = max(1, min(len(changes), AT_ONCE // (panel.n_tasks * forecast.axis.size)))
     for group in (changes[first : first + size] for first in range(0, len(changes), size)):
         directions = Axis("direction", len(group))
+        axes = (forecast.level, forecast.axis, directions)
         seeds = {leaf: array(np.zeros(len(group)), (directions,)) for one in group for leaf in one.attribute.numbers}
         for change, unit in zip(group, np.eye(len(group)), strict=True):
             for leaf in change.attribute.numbers:
                 seeds[leaf] += array(unit, (directions,)) * change.rows
-        node = tangent(forecast.node, seeds)
-        if (drift := tangent(membership, seeds)) is not ZERO:
-            node += forecast.node * drift
-        slopes = prediction.mean(node, (forecast.level, forecast.axis, directions))
-        amounts = np.column_stack([_amounts(prediction, forecast, change) for change in group])
-        quantities = [node, node * array(amounts, (forecast.level, directions)), forecast.node]
+        node = _slope(forecast, membership, seeds)
+        slopes = prediction.mean(node, axes)
+        if spans_tasks(node):  # The amount of another task counts, so the change is proportional from the start.
+            proportional = _slope(forecast, membership, {x: where(seed, x, 0) for x, seed in seeds.items()})
+            scaled_slopes = prediction.mean(proportional, axes)
+        else:
+            amounts = np.column_stack([_amounts(prediction, forecast, change) for change in group])
+            proportional = node * array(amounts, (forecast.level, directions))
+            scaled_slopes = slopes * amounts[:, None]
+        quantities = [node, proportional, forecast.node]
         errors = _errors(
             prediction, forecast, quantities, _effect_and_elasticity, (2, len(shares), len(group)), [], directions
         )
         for at, change in enumerate(group):
             effects = prediction.averaged(forecast, slopes[..., at], weights)
-            scaled = prediction.averaged(forecast, slopes[..., at] * amounts[:, at, None], weights)
+            scaled = prediction.averaged(forecast, scaled_slopes[..., at], weights)
             with np.errstate(all="ignore"):
                 ratios = scaled / shares
             yield from _rows(prediction, forecast, change, None, np.array([effects, ratios]), errors[..., at])
+
+
+def _slope(forecast: Forecast, membership: Node, seeds: dict[Node, Node]) -> Node:
+    """How a forecast moves with the data, also through the probabilities of the classes."""
+    node, drift = tangent(forecast.node, seeds), tangent(membership, seeds)
+    return node if drift is ZERO else node + forecast.node * drift
 
 
 def _effect_and_elasticity(means: Array) -> Array:

@@ -29,6 +29,12 @@ def delta_method(function: Batched, result: Result, covariance: Array | None = N
     return np.sqrt(np.maximum((slopes @ covariance[np.ix_(free, free)] * slopes).sum(axis=-1), 0))
 
 
+def delta_covariance(function: Batched, result: Result) -> Array:
+    """The covariance of a row of figures, from that behind the result's own intervals."""
+    free, slopes = _slopes(function, result.values, _covariance(result))
+    return slopes @ _covariance(result)[np.ix_(free, free)] @ slopes.T
+
+
 def delta_errors(function: Callable[[Array], Array], result: Result, used: Sequence[int]) -> Array:
     """The same for a function of one vector, which reads only the `used` parameters; NaN if none has an error."""
     read = np.isin(np.arange(len(result.values)), used)

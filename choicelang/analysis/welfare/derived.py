@@ -1,5 +1,7 @@
 """`derive`: functions of the parameters, with their standard errors and intervals."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from choicelang.analysis.evaluator import Batch, Evaluator
@@ -17,17 +19,19 @@ DRAWS = 10_000
 class Derived:
     """One that varies by class has an entry for each, `NAME[CLASS]`."""
 
-    def __init__(self, population: Evaluator) -> None:
+    def __init__(self, population: Evaluator, formulas: Mapping[str, syntax.Expression] | None = None) -> None:
+        """`formulas` take the place of the model's `derive` lines."""
         self.population, program = population, population.program
         self.nodes, self.names = [], list[str]()
-        for name, definition in program.model.derived.items():
-            node = program.expressions.node(syntax.Name(definition.name.span, name))
+        own = {name: syntax.Name(definition.value.span, name) for name, definition in program.model.derived.items()}
+        for name, formula in (formulas or own).items():
+            node = program.expressions.node(formula)
             if normals_in(program, node):
                 fix = "use the parameters of its distribution, such as `NAME.mean`; `price` gives WTP over people"
-                raise error("derive-varies", definition.value.span, f"`{name}` uses a random variable", fix)
+                raise error("derive-varies", formula.span, f"`{name}` uses a random variable", fix)
             if PERSON in node.axes or TASK in node.axes:
                 fix = "put a number in place of the column, or name one entry of the parameter, as in `b[car]`"
-                raise error("derive-varies", definition.value.span, f"`{name}` varies with the data", fix)
+                raise error("derive-varies", formula.span, f"`{name}` varies with the data", fix)
             self.nodes.append(node)
             self.names += [entry_name(name, [label]) for label in program.model.classes] if node.axes else [name]
         self._case = population.cases(self.nodes, distinct=True)

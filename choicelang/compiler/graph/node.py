@@ -197,6 +197,11 @@ def nodes(*roots: Node, enter: Callable[[Node], bool] = lambda node: True) -> It
             waiting.extend((arg, False) for arg in (reversed(node.args) if enter(node) else ()))
 
 
+def spans_tasks(root: Node) -> bool:
+    """Whether a graph holds data that are worked out from several of a person's tasks, as `previous` is."""
+    return any(node.known and node.detail is TASK for node in nodes(root))
+
+
 def rewrite(root: Node, replacement: Callable[[Node], Node | None]) -> Node:
     """The graph with each outermost node for which `replacement` gives one replaced."""
     done: dict[Node, Node] = {}

@@ -8,6 +8,7 @@ from choicelang.analysis.explanation.specification import Specification
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.welfare.wtp import wtp_distribution
 from choicelang.report.document import Figure
+from choicelang.report.labels import printed
 from choicelang.report.plots import curves, estimates
 from choicelang.report.plots.nests import nest_tree
 
@@ -26,7 +27,8 @@ def all_plots(
     if result.figures.get("wtp") and not fitted.without_data:
         caption = "How WTP differs between people and tasks, without its far tails. This is not sampling error."
         quantiles, levels = wtp_distribution(fitted, WTP_QUANTILES), (np.arange(WTP_QUANTILES) + 0.5) / WTP_QUANTILES
+        quantiles = {printed(name, result): found for name, found in quantiles.items()}
         yield from curves.densities("Distribution of willingness to pay", caption, quantiles, levels)
     yield from curves.splines(result)
     yield from curves.acceptance(result)
-    yield from estimates.shares(shares)
+    yield from estimates.shares({printed(name, result): found for name, found in shares.items()})

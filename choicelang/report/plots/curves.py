@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.interpolate import PchipInterpolator
 
 from choicelang.report.document import Figure
+from choicelang.report.labels import printed
 from choicelang.report.plots.canvas import BLUE, GREY, ORANGE, drawn, label, panels
 from choicelang.runtime.results.result import Result
 
@@ -49,7 +50,9 @@ def _varies(values: np.ndarray) -> bool:
 
 
 def tastes(result: Result) -> Iterator[Figure]:
-    percentiles = {name: taste["percentiles"] for name, taste in result.figures.get("tastes", {}).items()}
+    percentiles = {
+        printed(name, result): taste["percentiles"] for name, taste in result.figures.get("tastes", {}).items()
+    }
     caption = "The density over people at the estimates, without its far tails."
     return densities("Distribution of tastes", caption, percentiles, np.arange(1, 100) / 100)
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from choicelang.report.document import Figure
+from choicelang.report.labels import printed
 from choicelang.report.plots.canvas import BLUE, GREY, ORANGE, drawn, list_rows, panels
 from choicelang.runtime.results.result import Result
 
@@ -33,7 +34,8 @@ def coefficients(result: Result) -> Iterator[Figure]:
     shown = [result.parameters[name] for name in free[:MOST_ROWS]]
 
     def draw(canvas: Any) -> None:
-        _intervals(canvas.subplots(), free[:MOST_ROWS], [(found.estimate, found.low, found.high) for found in shown])
+        names = [printed(name, result) for name in free[:MOST_ROWS]]
+        _intervals(canvas.subplots(), names, [(found.estimate, found.low, found.high) for found in shown])
 
     if shown:
         caption = (
@@ -50,10 +52,10 @@ def class_profiles(result: Result) -> Iterator[Figure]:
     profiles = {share: [(found["estimate"], found["low"], found["high"]) for found in classes["shares"].values()]}
     for stem, names in classes["parameters"].items():
         entries = [result.parameters[names[label]] for label in labels]
-        profiles[stem] = [(found.estimate, found.low, found.high) for found in entries]
+        profiles[printed(stem, result)] = [(found.estimate, found.low, found.high) for found in entries]
 
     def draw(axes: Any, stem: str) -> None:
-        _intervals(axes, labels, profiles[stem])
+        _intervals(axes, [printed(label, result) for label in labels], profiles[stem])
 
     caption = "A row for each class, with 95% intervals."
     yield panels("Class profiles", caption, list(profiles), draw, 0.75 + ROW * len(labels))

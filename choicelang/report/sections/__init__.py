@@ -2,6 +2,7 @@
 
 from importlib import import_module
 
+from choicelang.report.labels import with_labels
 from choicelang.report.sections.estimates import estimates_table, fit_table
 from choicelang.report.table import Table
 from choicelang.runtime.results.result import Result
@@ -14,6 +15,7 @@ SECTIONS: dict[str, str] = {
     "classes": "classes",
     "tastes": "tastes",
     "derived": "welfare",
+    "tests": "wald_tests",
     "wtp": "welfare",
     "wtp_omitted": "welfare",
     "scenarios": "welfare",
@@ -26,4 +28,4 @@ SECTIONS: dict[str, str] = {
 def result_tables(result: Result) -> list[Table]:
     modules = dict.fromkeys(module for key, module in SECTIONS.items() if result.figures.get(key))
     further = [table for module in modules for table in import_module(f"{__name__}.{module}").tables(result)]
-    return [fit_table(result), estimates_table(result), *further]
+    return [fit_table(result), *(with_labels(table, result) for table in (estimates_table(result), *further))]

@@ -12,6 +12,7 @@ def fit_table(result: Result) -> Table:
     ending = f"converged after {search.iterations} iterations" if result.converged else "NOT CONVERGED"
     rows: list[tuple[str, Cell]] = [
         ("Status", ending),
+        ("Options", ", ".join(f"{name} = {value}" for name, value in (result.model.options or {}).items()) or None),
         ("Sample", f"{result.n_persons:,.10g} people, {result.n_tasks:,.10g} tasks, from {result.sample.name}"),
         *((f"  keep, line {keep.line}", dropped(keep)) for keep in result.sample.keeps),
         ("  not counted", _unanswered(result)),

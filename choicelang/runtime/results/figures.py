@@ -1,6 +1,6 @@
 """The figures that a result holds beside its estimates."""
 
-from choicelang.runtime.results.model_parts import FittedSpline, LatentClasses, NestLambda, ScreenRate, Taste
+from choicelang.runtime.results.model_parts import FittedSpline, LatentClasses, NestLambda, ScreenRate, Taste, WaldTest
 from choicelang.runtime.results.records import Record, optional
 from choicelang.runtime.results.welfare import DerivedValue, MoneyValue, Scenario, State, Valuation
 
@@ -16,9 +16,11 @@ class Figures(Record):
     loglik_choices: float | None = optional()
     rho_squared_choices: float | None = optional()
     derived: dict[str, DerivedValue] | None = optional()
+    tests: dict[str, WaldTest] | None = optional()
     wtp: dict[str, MoneyValue] | None = optional()
     wtp_omitted: dict[str, str] | None = optional()  # each other column that a choice reads, and why it has no WTP
     scenarios: dict[str, Scenario] | None = optional()
     states: dict[str, State] | None = optional()
     valuation: Valuation | None = optional()
+    labels: dict[str, str] | None = optional()  # how reports print each name that has a `label`
     not_computed: dict[str, str] | None = optional()

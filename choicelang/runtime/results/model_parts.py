@@ -79,3 +79,12 @@ class FittedSpline(Record):
     knots: int
     parameters: list[str]
     curve: SplineCurve
+
+
+class WaldTest(Record):
+    """A joint test of `df` independent restrictions, or the `reason` why it could not be made."""
+
+    statistic: float | None = None
+    df: int | None = None
+    p: float | None = None
+    reason: str | None = optional()

@@ -1,0 +1,46 @@
+"""Printing names as the model's `label` lines ask."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from choicelang.dsl.labels import is_number
+from choicelang.report.table import Table
+from choicelang.runtime.results.result import Result
+
+_ENTRY = re.compile(r"([^\[]+)\[(.*)\]")
+_JOINERS = re.compile("( of |, | to )")  # between the names in a row of elasticities
+
+
+def printed(name: str, result: Result) -> str:
+    """A name's label, or one made from the labels of its parts, as for `b[bus]` and `b.sd`, or else the name."""
+    labels = result.figures.labels
+    return _printed(name, labels) if labels else name
+
+
+def with_labels(table: Table, result: Result, headers: bool = False) -> Table:
+    """The table with labels for the names in its first column, and with `headers` for those above the others."""
+    if not result.figures.labels or not table.headers:
+        return table
+    rows = [(printed(row[0], result) if isinstance(row[0], str) else row[0], *row[1:]) for row in table.rows]
+    first, *others = table.headers
+    return replace(table, rows=rows, headers=[first, *(printed(one, result) if headers else one for one in others)])
+
+
+def _printed(name: str, labels: Mapping[str, str]) -> str:
+    if name in labels:
+        return labels[name]
+    if len(parts := _JOINERS.split(name)) > 1:
+        return "".join(part if is_number(part) else _printed_part(part, labels) for part in parts)
+    return _printed_part(name, labels)
+
+
+def _printed_part(name: str, labels: Mapping[str, str]) -> str:
+    if name in labels:
+        return labels[name]
+    if entry := _ENTRY.fullmatch(name):
+        written = [entry[1], *entry[2].split(",")]
+        stem, *levels = shown = [part if is_number(part) else _printed_part(part, labels) for part in written]
+        return name if shown == written else f"{stem}: {', '.join(levels)}"
+    owner, _, argument = name.rpartition(".")
+    return f"{labels[owner]}, {labels.get(argument, argument)}" if owner in labels and not is_number(name) else name
