@@ -15,6 +15,7 @@ from choicelang.analysis.prediction.sampling_error import SubsampledShares
 from choicelang.analysis.uncertainty import is_uncertain
 from choicelang.analysis.uncertainty.shares import share_interval
 from choicelang.dsl.diagnostics import error
+from choicelang.runtime.data.key_columns import written_columns
 from choicelang.runtime.results.welfare import Share
 
 
@@ -104,8 +105,9 @@ class Prediction:
             people, rows = panel.owners[units], sample.arrangement.rows[units, slots if by_slot else 0]
         columns = {"person": sample.person_column.gather(people), "row": pl.Series(sample.table.sources[rows] + 1)}
         if forecast.level is TASK and (role := sample.roles.get("task")):
-            labels = sample.table.labels(role.text)
-            columns["task"] = _texts(labels.texts, labels.codes[rows])
+            parts = [sample.table.labels(column.text) for column in written_columns(role)]
+            cells_of = [pl.lit(_texts(labels.texts, labels.codes[rows])) for labels in parts]
+            columns["task"] = pl.select(pl.concat_str(cells_of, separator=", ")).to_series()
         elif forecast.level is TASK:
             columns["task"] = pl.Series(units - panel.starts[people] + 1).cast(pl.String)
         columns["answer"] = _texts([forecast.name], np.zeros_like(units))

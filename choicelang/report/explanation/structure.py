@@ -58,7 +58,9 @@ def _overview(specification: Specification) -> Part:
             explained.append(f"{listed(names)}, seen {often}")
     sentences = [f"The model explains {', and also '.join(explained)}."]
     roles = {role: f"`{column.text}`" for role, column in model.roles.items()}
-    if model.long:
+    if isinstance(model.roles.get("alternative"), syntax.RowInTask):
+        sentences.append(f"The rows of a task ({roles['task']}) are its alternatives, numbered in their order.")
+    elif model.long:
         sentences.append(f"A row is one alternative ({roles['alternative']}) of a task ({roles['task']}).")
     else:
         sentences.append("A row is a task.")

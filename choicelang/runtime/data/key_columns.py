@@ -29,6 +29,11 @@ def made_columns(roles: Mapping[str, syntax.Name]) -> list[str]:
     return [name.text for name in roles.values() if isinstance(name, syntax.JointKey | syntax.RowInTask)]
 
 
+def written_columns(role: syntax.Name) -> tuple[syntax.Name, ...]:
+    """The columns that the model names for a role: several for `task A, B`, and else one."""
+    return role.columns if isinstance(role, syntax.JointKey) else (role,)
+
+
 def complete_labels(table: Table, name: syntax.Name) -> Labels:
     """A column's labels, or an error if a row has none."""
     labels = table.labels(name.text, name.span)
