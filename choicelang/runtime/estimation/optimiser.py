@@ -1,18 +1,20 @@
 """Trust-region steps uphill, on the Hessian or on secants that stand in for it. No step depends on units."""
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from choicelang.runtime.estimation.objective import Objective, Position
 from choicelang.runtime.estimation.spectra import positive
-from choicelang.runtime.estimation.trust_region import bounded_step, predicted_gain
+from choicelang.runtime.estimation.trust_region import RIDGE, bounded_step, predicted_gain
 from choicelang.runtime.integration.sequences import Floats
 
 MOST_ITERATIONS = 500
 MOST_REJECTIONS = 30
 SECANTS = 12
+EARLIER = np.tri(SECANTS, k=-1)  # whether one secant came before another
 ROUNDING = 1e-13  # of the log-likelihood
 POOR, GOOD = 0.25, 0.75  # shares of the predicted gain, past which the region shrinks or grows
 
@@ -42,7 +44,7 @@ class LocalModel:
         if self.hessian is not None and not self.secants:
             self.hessian = positive(self.hessian)  # an upward curve is followed for one step only
         if self.hessian is not None and len(self.secants) == SECANTS:
-            self.hessian = _updated(self.hessian, *self.secants.popleft())
+            self.hessian = _updated(self.hessian, [self.secants.popleft()])
         if step @ change > 0:
             self.secants.append((step, change))
 
@@ -50,8 +52,7 @@ class LocalModel:
         if self.hessian is None and not objective.has_enough_people:
             self.measure(objective, position)
         matrix = self._outer_product(objective, position) if self.hessian is None else self.hessian
-        for step, change in self.secants:
-            matrix = _updated(matrix, step, change)
+        matrix = _updated(matrix, self.secants)
         effects = np.sqrt(np.abs(matrix.diagonal()))
         self.scale = np.maximum(self.scale, np.where((effects == 0) & matrix.any(axis=0), 1, effects))
         return matrix
@@ -138,9 +139,15 @@ def _step(
     return position
 
 
-def _updated(matrix: Floats, step: Floats, change: Floats) -> Floats:
-    """The BFGS update."""
-    expected = matrix @ step
-    if not (bend := step @ expected) > 0:
+def _updated(matrix: Floats, secants: Sequence[tuple[Floats, Floats]]) -> Floats:
+    """The BFGS updates for all the secants at once, in the compact form of Byrd, Nocedal and Schnabel (1994)."""
+    if not secants:
         return matrix
-    return matrix + change[:, None] * (change / (step @ change)) - expected[:, None] * (expected / bend)
+    steps, changes = np.array(secants).swapaxes(0, 1)
+    products = steps @ changes.T
+    changes_per_bend = changes / products.diagonal()[:, None]
+    earlier = products * EARLIER[: len(steps), : len(steps)]
+    expected = steps @ matrix + earlier @ changes_per_bend
+    bends = steps @ matrix @ steps.T + (earlier / products.diagonal()) @ earlier.T
+    bends.flat[:: len(steps) + 1] = bends.diagonal() * (1 + RIDGE) + RIDGE * products.diagonal()
+    return matrix + changes.T @ changes_per_bend - expected.T @ np.linalg.solve(bends, expected)

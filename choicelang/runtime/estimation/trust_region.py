@@ -18,9 +18,11 @@ def bounded_step(
 
     Each entry stays between `down` and `up`, and one whose `scale` is zero stays still.
     """
+    if np.isinf(np.minimum(up, -down)).all():
+        return _unbounded_step(gradient, information, scale, radius)
     diagonal = information.diagonal()
     down, up = (np.where(gap**2 * np.abs(diagonal) > NEAR_BOUND, APPROACH * gap, gap) for gap in (down, up))
-    down, up = np.nan_to_num(down, nan=-np.inf, neginf=-np.inf), np.nan_to_num(up, nan=np.inf, posinf=np.inf)
+    down, up = np.where(np.isnan(down), -np.inf, down), np.where(np.isnan(up), np.inf, up)
     free = (scale > 0) & ~((down >= 0) & (gradient <= 0)) & ~((up <= 0) & (gradient >= 0))
     candidates = [_within_bounds(gradient, information, scale, radius, down, up, free)]
     # A spread of zero has no slope, but the likelihood may curve upward from there.
@@ -33,6 +35,15 @@ def bounded_step(
 
 def predicted_gain(gradient: Floats, information: Floats, step: Floats) -> float:
     return float(step @ (gradient - information @ step / 2))
+
+
+def _unbounded_step(gradient: Floats, information: Floats, scale: Floats, radius: float) -> Floats:
+    step, index = np.zeros(len(gradient)), scale.nonzero()[0]
+    if len(index):
+        units = scale[index]
+        scaled = information.take(index, axis=0).take(index, axis=1) / units / units[:, None]
+        step[index] = _within_ball(gradient[index] / units, scaled, radius) / units
+    return step
 
 
 def _within_bounds(
