@@ -82,3 +82,15 @@ def test_choice_sets_drawn_from_many_alternatives():
     share = fit.shares()["7"]
     expected = with_error(lambda theta: special.softmax(theta * x, axis=1)[zones == 7].sum() / 200, fit)
     assert (share.predicted, share.se) == expected
+
+
+def test_an_alternative_that_few_of_many_tasks_offer():
+    random = np.random.default_rng(4)
+    x, offered = random.normal(size=(40_000, 3)), np.arange(40_000) % 1000 == 0
+    closed = np.where(offered[:, None], 0, [0, 0, -np.inf])
+    picked = (x + closed + random.gumbel(size=x.shape)).argmax(axis=1) + 1
+    data = pl.DataFrame(x, ["x1", "x2", "x3"]).with_columns(picked=picked, offered=offered)
+    lines = "alternatives 1..3\navailable 3 = offered\nutility = b * x{alt}\nutility 3 += c"
+    fit = choicelang.Model(f"param b, c\nchoice picked {{\n{lines}\n}}").fit(data)
+    expected = with_error(lambda t: special.softmax(t[0] * x + closed + [0, 0, t[1]], axis=1)[:, 2].mean(), fit)
+    assert fit.shares()["3"].se == pytest.approx(expected.expected[1], rel=0.02)

@@ -1,7 +1,8 @@
 """Elasticities and marginal effects of the predicted shares, from symbolic derivatives with respect to the data."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 import polars as pl
@@ -25,7 +26,7 @@ from choicelang.analysis.evaluator.vocabulary import (
 from choicelang.analysis.prediction.attributes import Attribute, Setting, attributes_in
 from choicelang.analysis.prediction.forecasts import Forecast, forecasts
 from choicelang.analysis.prediction.probabilities import Prediction
-from choicelang.analysis.prediction.sampling_error import SubsampledShares
+from choicelang.analysis.prediction.sampling_error import SubsampledShares, relative_sizes
 from choicelang.analysis.prediction.steps import Coding, Step
 from choicelang.analysis.uncertainty import is_uncertain
 from choicelang.dsl.diagnostics import did_you_mean, error, listed
@@ -103,10 +104,10 @@ def _changes(prediction: Prediction, forecast: Forecast, attribute: Attribute) -
 
 def _slopes(prediction: Prediction, number: int, changes: list[ColumnChange]) -> Iterator[tuple]:
     """Several changes share a kernel, each moving along its own place on an axis of directions."""
-    forecast, panel = prediction.forecasts[number], prediction.panel
-    weights, membership = prediction.weights(forecast), prediction.evaluator.program.log_membership()
+    forecast, evaluator, result = prediction.forecasts[number], prediction.evaluator, prediction.fitted.result
+    weights, membership = prediction.weights(forecast), evaluator.program.log_membership()
     shares = prediction.averaged(forecast, prediction.values[number], weights)
-    size = max(1, min(len(changes), AT_ONCE // (panel.n_tasks * forecast.axis.size)))
+    size = max(1, min(len(changes), AT_ONCE // (evaluator.panel.n_tasks * forecast.axis.size)))
     for group in (changes[first : first + size] for first in range(0, len(changes), size)):
         directions = Axis("direction", len(group))
         axes = (forecast.level, forecast.axis, directions)
@@ -124,9 +125,12 @@ def _slopes(prediction: Prediction, number: int, changes: list[ColumnChange]) ->
             proportional = node * array(amounts, (forecast.level, directions))
             scaled_slopes = slopes * amounts[:, None]
         quantities = [node, proportional, forecast.node]
-        errors = _errors(
-            prediction, forecast, quantities, _effect_and_elasticity, (2, len(shares), len(group)), [], directions
-        )
+        errors = np.full((2, len(shares), len(group)), np.nan)
+        if is_uncertain(result):
+            means = SubsampledShares(
+                evaluator, forecast, weights, relative_sizes(slopes), quantities, along=[directions]
+            )
+            errors = means.errors(result, _effect_and_elasticity)
         for at, change in enumerate(group):
             effects = prediction.averaged(forecast, slopes[..., at], weights)
             scaled = prediction.averaged(forecast, scaled_slopes[..., at], weights)
@@ -157,7 +161,7 @@ def _amounts(prediction: Prediction, forecast: Forecast, change: ColumnChange) -
 
 def _steps(prediction: Prediction, number: int, change: ColumnChange, steps: list[Step]) -> Iterator[tuple]:
     """The steps of one column share their base."""
-    forecast = prediction.forecasts[number]
+    forecast, evaluator, result = prediction.forecasts[number], prediction.evaluator, prediction.fitted.result
     weights = prediction.weights(forecast)
 
     def context_for(setting: Setting) -> Context:
@@ -167,35 +171,17 @@ def _steps(prediction: Prediction, number: int, change: ColumnChange, steps: lis
         return Context(change=changed)
 
     contexts = [context_for(setting) for setting in (steps[0].before, *(step.after for step in steps))]
-    quantities, shares = [], []
-    for context in contexts:
-        changed = forecasts(prediction.evaluator.program, context)[number]
-        quantities.append(changed.node)
-        values = prediction.mean(changed.node, (forecast.level, changed.axis), context)
-        shares.append(prediction.averaged(forecast, values, weights))
-    shape = (len(steps), len(forecast.keys))
-    errors = _errors(prediction, forecast, quantities, lambda means: means[:, 1:] - means[:, :1], shape, contexts)
-    blank = np.full(len(forecast.keys), np.nan)
-    for step, after, se in zip(steps, shares[1:], errors, strict=True):
-        yield from _rows(
-            prediction, forecast, change, step, np.array([after - shares[0], blank]), np.array([se, blank])
-        )
-
-
-def _errors(
-    prediction: Prediction,
-    forecast: Forecast,
-    quantities: list[Node],
-    figure: Callable[[Array], Array],
-    shape: tuple[int, ...],
-    contexts: Sequence[Context],
-    *along: Axis,
-) -> Array:
-    """The standard errors of a figure that is made from the quantities' means, or NaN in their `shape`."""
-    if not is_uncertain(result := prediction.fitted.result):
-        return np.full(shape, np.nan)
-    means = SubsampledShares(prediction.evaluator, forecast, prediction.weights(forecast), quantities, contexts, along)
-    return means.errors(result, figure)
+    quantities = [forecasts(evaluator.program, context)[number].node for context in contexts]
+    before, *after = map(prediction.mean, quantities, repeat((forecast.level, forecast.axis)), contexts)
+    effects = np.stack([values - before for values in after], axis=2)
+    errors = np.full((len(steps), len(forecast.keys)), np.nan)
+    if is_uncertain(result):
+        means = SubsampledShares(evaluator, forecast, weights, relative_sizes(effects), quantities, contexts)
+        errors = means.errors(result, lambda shares: shares[:, 1:] - shares[:, :1])
+    blank = np.full(len(forecast.keys), np.nan)  # a step has no elasticity
+    for at, step in enumerate(steps):
+        figures = np.array([prediction.averaged(forecast, effects[..., at], weights), blank])
+        yield from _rows(prediction, forecast, change, step, figures, np.array([errors[at], blank]))
 
 
 def _rows(

@@ -71,7 +71,9 @@ class Prediction:
             if not (weights := self.weights(forecast)).any():
                 continue
             shares = list(map(Share, self.averaged(forecast, values, weights).tolist(), self._observed(forecast)))
-            found |= zip(forecast.keys, self._with_errors(forecast, shares) if with_errors else shares, strict=True)
+            found |= zip(
+                forecast.keys, self._with_errors(forecast, values, shares) if with_errors else shares, strict=True
+            )
         return found
 
     def _observed(self, forecast: Forecast) -> list[float | None]:
@@ -81,9 +83,12 @@ class Prediction:
                 return self.averaged(forecast, seen, weights).tolist()
         return [None] * len(forecast.keys)
 
-    def _with_errors(self, forecast: Forecast, shares: list[Share]) -> Iterator[Share]:
+    def _with_errors(self, forecast: Forecast, values: Array, shares: list[Share]) -> Iterator[Share]:
         result = self.fitted.result
-        means = SubsampledShares(self.evaluator, forecast, self.weights(forecast), [forecast.node])
+        totals = np.array([abs(share.predicted) or np.inf for share in shares])
+        with np.errstate(invalid="ignore"):  # an amount's mean may be infinite
+            sizes = (np.abs(values) / totals[forecast.places(self.panel)]).sum(axis=1)
+        means = SubsampledShares(self.evaluator, forecast, self.weights(forecast), sizes, [forecast.node])
         interval = partial(share_interval, result) if forecast.labels else result.interval
         for share, se in zip(shares, means.errors(result, lambda found: found[:, 0]).tolist(), strict=True):
             yield Share(share.predicted, share.observed, se, *interval(share.predicted, se)) if se >= 0 else share

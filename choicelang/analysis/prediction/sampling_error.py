@@ -30,7 +30,8 @@ BUDGET = 2**23  # cases times figures times parameters, beyond which there are f
 class SubsampledShares:
     """The means by label of quantities that run along a forecast's slots, and perhaps `along` a further axis.
 
-    `weights` are those of the forecast's tasks or people. Tasks in which the effect has large `sizes` are favoured.
+    `weights` and the `sizes` of the effects are those of the forecast's tasks or people. Large ones are favoured, so
+    that an alternative or a column that matters in few tasks is not missed.
     """
 
     def __init__(
@@ -38,10 +39,10 @@ class SubsampledShares:
         evaluator: Evaluator,
         forecast: Forecast,
         weights: Array,
+        sizes: Array,
         quantities: Sequence[Node],
         contexts: Sequence[Context] = (),
         along: Sequence[Axis] = (),
-        sizes: Array | None = None,
     ) -> None:
         panel = evaluator.panel
         self._evaluator = evaluator
@@ -52,7 +53,7 @@ class SubsampledShares:
         by_task = weights if forecast.level is TASK else (weights / panel.lengths)[panel.owners]
         read = [*self._quantities, *map(evaluator.program.log_membership, self._contexts)]
         self._cases = evaluator.cases(read, weights=by_task)
-        self._sizes = None if sizes is None else sizes[self._cases.tasks]
+        self._sizes = panel.spread(sizes, (forecast.level,), (TASK,))[self._cases.tasks]
 
     def __call__(self, count: int, thetas: Array) -> Array:
         """On about `count` cases, as [parameters, quantity, label, *along]."""
@@ -73,6 +74,13 @@ class SubsampledShares:
         )
         with np.errstate(all="ignore"):
             return delta_method(lambda thetas: figure(self(count, thetas)), result)
+
+
+def relative_sizes(effects: Array) -> Array:
+    """From [task, slot, figure], how much each task holds of all the figures, each of which counts alike."""
+    sizes = np.abs(effects).sum(axis=1)
+    totals = sizes.sum(axis=0)
+    return sizes @ (1 / np.where(totals > 0, totals, np.inf))
 
 
 def _slots_by_label(evaluator: Evaluator, forecast: Forecast, tasks: Integers) -> tuple[Axis, Node | None]:

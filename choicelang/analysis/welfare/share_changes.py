@@ -30,7 +30,7 @@ def share_changes(prediction: Prediction, statement: syntax.Scenario, draws: Arr
         if draws is None:
             continue
         sizes = np.abs(np.subtract(*values)).sum(axis=1)
-        shares = SubsampledShares(evaluator, base, weights, [changed.node, base.node], [context, PLAIN], sizes=sizes)
+        shares = SubsampledShares(evaluator, base, weights, sizes, [changed.node, base.node], [context, PLAIN])
         new, old = (precise + movement(shares, result, draws, is_costly(base.node))).swapaxes(0, 1)
         new = new.clip(0, 1) if changed.labels else new
         for key, share, change in zip(changed.keys, new.T, (new - old).T, strict=True):
