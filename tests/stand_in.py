@@ -21,7 +21,7 @@ class StandIn:
     draw]. It must accept complex parameters, which give the scores."""
 
     def __init__(self, terms, items, n_persons, tasks=1, dimensions=0, n_classes=1, centred=True, **ties):
-        self.terms = terms
+        self.terms, self.threads = terms, 1
         self.parameters = Parameters([parameter(item) if isinstance(item, str) else item for item in items], **ties)
         self.n_persons, self.n_tasks, self.n_classes = n_persons, n_persons * tasks, n_classes
         self.dimensions, self.centred, self.smooth = dimensions, centred and dimensions > 0, True

@@ -15,6 +15,7 @@ from choicelang.runtime.data.sample import Sample
 from choicelang.runtime.execution.blocks import capacity
 from choicelang.runtime.execution.kernel import Kernel
 from choicelang.runtime.execution.points import Points
+from choicelang.runtime.execution.threads import available_cores
 from choicelang.runtime.hessian import Hessian, MovingHessian
 
 PLACING = ("log_scale", "centre", "factor")  # the inputs that say where centred points lie
@@ -38,7 +39,9 @@ class Likelihood:
     """
 
     def __init__(self, program: Program, sample: Sample, threads: int | None = None) -> None:
-        self._loglik, self._sample, self._threads = program.loglik, sample, threads
+        self._loglik = program.loglik
+        self._sample = sample
+        self.threads = threads or available_cores()
         self.parameters, self.centred = program.parameters, program.centred
         self.n_persons, self.n_tasks = sample.panel.n_persons, sample.panel.n_tasks
         self.tasks_per_person = sample.panel.lengths
@@ -80,7 +83,7 @@ class Likelihood:
         placing = [node for node in nodes(self._loglik) if node.op == "input" and node.detail in PLACING]
         active = {node: leaf("input", node.detail, node.axes, active=True) for node in placing if self.centred}
         loglik = substitute(self._loglik, active) if active else self._loglik
-        return Kernel([Output(loglik)], self._sample.panel, gradient=True, threads=self._threads)
+        return Kernel([Output(loglik)], self._sample.panel, gradient=True, threads=self.threads)
 
     @cached_property
     def person_keys(self) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from choicelang.runtime.estimation.kinks import along_kinks
 from choicelang.runtime.estimation.objective import Objective, Position
 from choicelang.runtime.estimation.optimiser import LocalModel, distance, maximise, scaled_gradient
-from choicelang.runtime.estimation.spectra import positive, spectrum
+from choicelang.runtime.estimation.spectra import positive
 from choicelang.runtime.integration import AnyPoints, Integration
 from choicelang.runtime.integration.sequences import Floats
 
@@ -22,7 +22,7 @@ MOST_ROUNDS = 20
 STEPS_PER_ROUND = 10  # after these, points that move are chosen afresh
 SETTLED = 2.0  # of log-likelihood: a round that gains less has ended near where its points were chosen
 MOST_HESSIANS = 8
-STEPS_PER_HESSIAN = 30
+STEPS_PER_HESSIAN = 15
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,8 @@ def refine(
         progress("checking on fresh draws")
         reported = objective.over(integration.final(position.inputs)).at(x)
         gap = scaled_gradient(objective, reported, hessian)
-        inside = np.ix_(*[is_interior(objective, x)] * 2)
-        noisy = spectrum(hessian[inside])[1].min(initial=1) < 0
         progress(f"log-likelihood {reported.value:.3f} on fresh draws")
-        if (gap < integration.disagreement and not noisy) or not integration.sharpen():
+        if gap < integration.disagreement or not integration.sharpen():
             return Ascent(fine, position, hessian, slope, tolerance, reported)
 
 
@@ -79,7 +77,13 @@ def newton(objective: Objective, position: Position, model: LocalModel, toleranc
     reach = max(_hessian_reach(objective), min(200 * tolerance, 0.1))  # a rougher likelihood asks for less
     for _ in range(MOST_HESSIANS):
         before, hessian = position, model.measure(objective, position)
-        position = maximise(objective, before, tolerance / 100, model=model, iterations=STEPS_PER_HESSIAN)
+        position = maximise(
+            objective,
+            before,
+            tolerance / (4 if tolerance > CONVERGED else 100),
+            model=model,
+            iterations=STEPS_PER_HESSIAN,
+        )
         step = position.x - before.x
         expected = float(step @ positive(hessian) @ step) / objective.mean_importance
         if max(expected, distance(objective, before, position)) < reach:

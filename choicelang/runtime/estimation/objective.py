@@ -128,9 +128,9 @@ class Objective:
     def hessian(self, position: Position) -> Floats:
         """The negative Hessian. It is zero in the rows and columns of fixed parameters."""
         coordinates, likelihood = self.coordinates, self.likelihood
-        points = self.points.fewer() if isinstance(self.points, MovingPoints) else self.points
+        points = self.points
         if self.tied or not likelihood.differentiable:
-            plain = replace(self, penalty=None, points=points)
+            plain = replace(self, penalty=None)
             hessian = hessian_by_differences(plain, plain.at(position.x))
         else:
             if isinstance(points, MovingPoints):

@@ -1,20 +1,18 @@
-"""How large the simulation error is, how large it may be, and whose draws to raise."""
-
-from __future__ import annotations
+"""How large the simulation error is, and whose draws are worth raising."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from choicelang.runtime.integration.rules import LATTICE_DIMENSIONS
 from choicelang.runtime.integration.sequences import Floats, Integers
 
-if TYPE_CHECKING:
-    from choicelang.runtime.likelihood import Likelihood
-
 MOST_PER_PERSON = 2**14
-MOST_ON_AVERAGE = 2**12
+MOST_DOUBLINGS = 3  # at one time, before the variance is measured again
+# A person's draws are doubled while the variance of their log-likelihood is above this price for each draw.
+PRICE = 1.5e-7
+LATTICE_PRICE = 4e-11  # for each squared count: a lattice converges so fast that more accuracy is nearly free
+FEW_PEOPLE = 200  # with fewer, draws cost little time, and their price falls
 
 
 def simulation_error(replicates: Floats, importance: Floats, groups: Integers) -> float:
@@ -28,26 +26,18 @@ def simulation_error(replicates: Floats, importance: Floats, groups: Integers) -
     return math.sqrt(variance + bias**2)
 
 
-def target_error(likelihood: Likelihood) -> float:
-    """It grows as the sampling error of the log-likelihood does, so that large samples need no more draws each."""
-    people = likelihood.frequencies.mean() * math.sqrt(max(likelihood.n_persons, 100))
-    return people * (1e-4 if converges_fast(likelihood) else 1e-3 if likelihood.dimensions == 1 else 0.012)
+def person_variances(replicates: Floats, unevenness: Floats) -> Floats:
+    """Each person's variance. A few replicates often understate it by far, so the unevenness of weights has a say."""
+    variances, unevenness = np.nan_to_num(replicates.var(axis=0, ddof=1)), np.nan_to_num(unevenness)
+    return (variances + unevenness * variances.sum() / max(unevenness.sum(), np.finfo(float).tiny)) / 2
 
 
-def raised_counts(counts: Integers, variances: Floats, reduction: float, likelihood: Likelihood) -> Integers:
-    """Double the counts that buy most per draw, until the variance is expected to fall by the factor `reduction`."""
-    rate = 4.0 if converges_fast(likelihood) else 1.2  # variance falls as this power of the count
-    variances = np.nan_to_num(variances)
-    if not converges_fast(likelihood):  # a few replicates often understate a variance by far
-        variances = variances + variances.mean() / 5
-    doublings = np.arange(3)
-    before = counts[:, None] * 2**doublings
-    gains = variances[:, None] * 2.0 ** (-rate * doublings) * (1 - 2.0**-rate) * (before < MOST_PER_PERSON)
-    order = np.argsort(-gains / before, axis=None, kind="stable")[: np.count_nonzero(gains)]
-    enough = np.searchsorted(np.cumsum(gains.flat[order]), (1 - 0.7 * reduction) * variances.sum()) + 1
-    affordable = np.searchsorted(np.cumsum(before.flat[order]), MOST_ON_AVERAGE * max(len(counts), 100) - counts.sum())
-    return counts * 2 ** np.bincount(order[: min(enough, affordable)] // len(doublings), minlength=len(counts))
-
-
-def converges_fast(likelihood: Likelihood) -> bool:
-    return likelihood.smooth and likelihood.dimensions <= LATTICE_DIMENSIONS
+def raised_counts(counts: Integers, variances: Floats, dimensions: int, thrift: float) -> Integers:
+    """Double each count while that is worth its price, which `thrift` multiplies."""
+    lattice = dimensions <= LATTICE_DIMENSIONS
+    for _ in range(MOST_DOUBLINGS):
+        price = np.minimum(PRICE * counts, LATTICE_PRICE * counts**2 if lattice else np.inf)
+        worthwhile = (variances > thrift * price * min(len(counts) / FEW_PEOPLE, 1)) & (counts < MOST_PER_PERSON)
+        counts = np.where(worthwhile, 2 * counts, counts)
+        variances = np.where(worthwhile, variances / (8 if lattice else 2.2), variances)
+    return counts

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from itertools import count
 from typing import TYPE_CHECKING
 
@@ -10,25 +9,32 @@ import numpy as np
 
 from choicelang.dsl.settings import Settings
 from choicelang.runtime.execution.points import Points
-from choicelang.runtime.integration.accuracy import converges_fast, raised_counts, simulation_error, target_error
+from choicelang.runtime.integration.accuracy import person_variances, raised_counts, simulation_error
 from choicelang.runtime.integration.integration import REPLICATES, Integration
 from choicelang.runtime.integration.modes import Modes
 from choicelang.runtime.integration.proposal import SETS, Proposal
-from choicelang.runtime.integration.rules import Cubature, default_nodes, hermite_rule, require_few_nodes
+from choicelang.runtime.integration.rules import (
+    LATTICE_DIMENSIONS,
+    Cubature,
+    default_nodes,
+    hermite_rule,
+    require_few_nodes,
+)
 from choicelang.runtime.integration.sequences import Floats, Integers, pseudo_random
 from choicelang.runtime.integration.transport import MovingPoints, Transport, least_noise_transport
 
 if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood
 
-MOST_RAISES = 5
-MOST_SHARPENINGS = 2
+MOST_RAISES = 3
+SEARCH_THRIFT = (16.0, 1.0, 1 / 16)  # the price of draws for the search, over that for the report, at each attempt
 WIDER = 1.1  # than the curvature at the mode says, since posteriors are skewed
 POINTS_PER_MOMENT = 2  # with fewer for each entry of a covariance, the curvature at the mode is the better guide
-RIVAL_DIMENSIONS = 2
-HESSIAN_POINTS = 100_000  # over all people
-# Each use of the points has a randomisation of its own. The rest serve, once each, to place and to report.
-ROUGH, FINE, FOR_HESSIAN, FIRST_SPARE = range(4)
+SURVEYED_DIMENSIONS = 12  # beyond this, draws from the prior find nothing that the proposals miss
+# How far fresh draws may put the maximum, in squared standard errors: on a lattice, and else for each parameter.
+LATTICE_DISAGREEMENT = 1e-3
+DISAGREEMENT, LEAST_DISAGREEMENT, MOST_DISAGREEMENT = 0.02, 0.3, 1.0
+ROUGH = 0  # the variant that all rough points share. Every other use of the points has a new one.
 
 
 class AdaptiveDraws(Integration):
@@ -39,107 +45,113 @@ class AdaptiveDraws(Integration):
     def __init__(self, likelihood: Likelihood, settings: Settings, rules: dict[int, Cubature] | None = None) -> None:
         super().__init__(likelihood, settings)
         dimensions = likelihood.dimensions
-        self.few = {1: 16, 2: 64}.get(dimensions, max(64, 4 * dimensions))
-        self.counts = np.full(likelihood.n_persons, self.few if converges_fast(likelihood) else 256)
-        self.fine_counts = self.counts
-        self.disagreement = 1e-4 if converges_fast(likelihood) else 1e-2 if dimensions == 1 else 0.4
+        self.rough_count = {1: 16, 2: 32}.get(dimensions, max(96, 4 * dimensions))
+        self.first_count = {1: 16, 2: 64}.get(dimensions, 256)
+        self.counts = np.full(likelihood.n_persons, self.first_count)
+        self.disagreement = LATTICE_DISAGREEMENT
+        if dimensions > LATTICE_DIMENSIONS or not likelihood.smooth:
+            allowed = DISAGREEMENT * len(likelihood.parameters.items)
+            self.disagreement = min(max(allowed, LEAST_DISAGREEMENT), MOST_DISAGREEMENT)
         self.proposal = Proposal(likelihood, settings.seed, {} if rules is None else rules)
         self.transport: Transport | None = None
-        self.modes = Modes(likelihood)
-        self.measured = math.nan
+        self._modes = Modes(likelihood)
         self._placed_at: Floats | None = None
         self._surveyed = False
-        self._sharpenings = 0
-        self._variants = count(FIRST_SPARE)
+        self._attempt = 0
+        self._fine_counts: Integers | None = None
+        self._replicates = np.empty((0, likelihood.n_persons))  # log-likelihoods with the latest `counts`
+        self._variants = count(ROUGH + 1)
 
     def restarted(self) -> Integration:
         return type(self)(self.likelihood, self.settings, self.proposal.rules)
 
     def rough(self, theta: Floats) -> MovingPoints:
-        self._follow(theta, self.few)
-        return MovingPoints(self.proposal.points(self.few, ROUGH), self._transport(theta))
+        self._follow(theta, self.rough_count)
+        return MovingPoints(self.proposal.points(self.rough_count, ROUGH), self._transport(theta))
 
     def fine(self, theta: Floats) -> MovingPoints:
-        self._follow(theta, np.minimum(self.fine_counts, 512))
-        self._survey(theta)
-        counts = self.settings.draws or self.fine_counts
-        fewer = np.minimum(counts, max(self.few, HESSIAN_POINTS // self.likelihood.n_persons) * 4**self._sharpenings)
-        points = self.proposal.points(counts, FINE)
-        same = converges_fast(self.likelihood) or 2 * np.mean(fewer) > np.mean(counts)
-        return MovingPoints(points, self._transport(theta), None if same else self.proposal.points(fewer, FOR_HESSIAN))
+        self._follow(theta, self.first_count)
+        if self._fine_counts is None:
+            lattice = self.likelihood.dimensions <= LATTICE_DIMENSIONS
+            self._calibrate(theta, SEARCH_THRIFT[self._attempt] / (SEARCH_THRIFT[0] if lattice else 1))
+            self._fine_counts = self.counts
+        return MovingPoints(self.proposal.points(self._fine_counts, next(self._variants)), self._transport(theta))
 
     def accurate(self, theta: Floats) -> Points:
-        self._follow(theta, self.counts)
-        self._survey(theta)
-        if self.settings.draws:
-            self.counts = np.full_like(self.counts, self.settings.draws)
-        target = target_error(self.likelihood)
-        for raises in range(MOST_RAISES + 1):
-            replicates = np.array([self._match(theta, self.counts) for _ in range(REPLICATES)])
-            replicates = np.logaddexp.reduce(replicates, axis=2)
-            self.measured = simulation_error(replicates, self.likelihood.importance, self.proposal.dealt(SETS, 0))
-            if not self.measured > target or raises == MOST_RAISES or self.settings.draws:
-                break
-            variances = replicates.var(axis=0, ddof=1) * self.likelihood.importance**2
-            counts = raised_counts(self.counts, variances, (target / self.measured) ** 2, self.likelihood)
-            if (counts == self.counts).all():
-                break
-            self.counts = counts
+        self._follow(theta, self.first_count)
+        self._calibrate(theta, 1.0)
         return self.proposal.points(self.counts, next(self._variants))
 
     def final(self, theta: Floats) -> MovingPoints:
         return MovingPoints(self.accurate(theta), self._transport(theta))
 
     def sharpen(self) -> bool:
-        if self.settings.draws or self._sharpenings == MOST_SHARPENINGS:
+        if self.settings.draws or self._attempt + 1 == len(SEARCH_THRIFT):
             return False
-        self._sharpenings += 1
-        self.fine_counts = self.counts = np.maximum(self.counts, 4 * self.fine_counts.min())
+        self._attempt += 1
+        self._fine_counts = None
+        self.counts = np.maximum(self.counts, self.first_count * 2**self._attempt)
         return True
 
     def error(self, theta: Floats, loglik: Floats) -> float:
-        return self.measured
+        replicates = np.vstack([self._replicates, loglik])
+        return simulation_error(replicates, self.likelihood.importance, self.proposal.dealt(SETS, 0))
 
-    def _follow(self, theta: Floats, counts: Integers | int) -> None:
+    def _follow(self, theta: Floats, counts: int) -> None:
         """Move the proposals to the posteriors at `theta`."""
-        if self._placed_at is not None and np.array_equal(theta, self._placed_at):
-            self._placed_at = theta
+        before, self._placed_at = self._placed_at, theta
+        if before is not None and np.array_equal(theta, before):
             return
-        proposal, carried = self.proposal, False
-        if self.transport and self.transport.origin is self._placed_at:
-            carried = proposal.carry(self.transport, theta)
-        informative = np.min(counts) >= POINTS_PER_MOMENT * self.likelihood.dimensions**2
-        lost: np.ndarray = np.ones(self.likelihood.n_persons, bool)
+        likelihood, proposal, transport = self.likelihood, self.proposal, self.transport
+        carried = transport and transport.origin is before and proposal.carry(transport, theta)
+        informative = counts >= POINTS_PER_MOMENT * likelihood.dimensions**2
+        lost: np.ndarray = np.ones(likelihood.n_persons, bool)
         loglik = np.array(-np.inf)
         if carried and informative:
             loglik = self._match(theta, counts)
-            lost = proposal.effective.min(axis=1) < 1 + self.likelihood.dimensions
+            lost = proposal.effective.min(axis=1) < 1 + likelihood.dimensions
         if lost.any():
-            self.modes.start_at(proposal.centre, proposal.factor)
-            self.modes.follow(theta, 1.0, only=lost)
+            self._modes.start_at(proposal.centre, proposal.factor)
+            self._modes.follow(theta, 1.0, only=lost)
             # Weight on a few points may also mean that they found mass which the mode does not show.
-            lost &= (self.modes.log_mass() > loglik - 1).any(axis=1)
-            proposal.place(self.modes, WIDER, lost)
+            lost &= (self._modes.log_mass() > loglik - 1).any(axis=1)
+            proposal.place(self._modes, WIDER, lost)
             if informative and lost.any():
                 self._match(theta, np.where(lost, counts, 0))
-        self._placed_at = theta
 
     def _survey(self, theta: Floats) -> None:
         """Look once for what the proposals miss, such as a second mode."""
-        if self._surveyed or self.likelihood.dimensions > 12:
+        proposal, modes, dimensions = self.proposal, self._modes, self.likelihood.dimensions
+        if self._surveyed or dimensions > SURVEYED_DIMENSIONS:
             return
         self._surveyed = True
-        proposal, modes = self.proposal, self.modes
-        if self.likelihood.dimensions <= RIVAL_DIMENSIONS:
+        if dimensions <= LATTICE_DIMENSIONS:
             modes.start_at(proposal.centre, proposal.factor)
             modes.follow(theta, 0.1)
-            anywhere = 5 * pseudo_random(proposal.keys, self.likelihood.dimensions, 1)[..., 0] - 2.5
-            for others in modes.rivals(theta, anywhere):
+            for others in modes.rivals(theta, 5 * pseudo_random(proposal.keys, dimensions, 1)[..., 0] - 2.5):
                 proposal.span(modes, others)
         pilot = np.maximum(self.counts, 64)
         wide = proposal.widen(theta, pilot, self._match(theta, pilot)) | proposal.spanning
-        self.counts = np.where(wide, np.maximum(self.counts, 16 * self.few), self.counts)
-        self.fine_counts = np.maximum(self.fine_counts, self.counts)
+        self.counts = np.where(wide, np.maximum(self.counts, min(16 * self.first_count, 1024)), self.counts)
+
+    def _calibrate(self, theta: Floats, thrift: float) -> None:
+        """Measure each person's variance by replicates, and raise their count while that is worth it."""
+        likelihood, proposal = self.likelihood, self.proposal
+        self._survey(theta)
+        if self.settings.draws:
+            self.counts = np.full_like(self.counts, self.settings.draws)
+        self._replicates = np.empty((REPLICATES - 1, likelihood.n_persons))
+        changed = np.ones(likelihood.n_persons, bool)
+        for raises_left in reversed(range(1 if self.settings.draws else MOST_RAISES + 1)):
+            for replicate in self._replicates:
+                by_class = self._match(theta, np.where(changed, self.counts, 0))[changed]
+                replicate[changed] = np.logaddexp.reduce(by_class, axis=1)
+            weights = (likelihood.importance / likelihood.importance.mean()) ** 2
+            variances = person_variances(self._replicates, proposal.unevenness) * weights
+            counts = raised_counts(self.counts, variances, likelihood.dimensions, thrift)
+            if not raises_left or not (changed := counts != self.counts).any():
+                break
+            self.counts = counts
 
     def _match(self, theta: Floats, counts: Integers | int) -> Floats:
         return self.proposal.match(theta, counts, next(self._variants))
@@ -163,7 +175,7 @@ class Quadrature(AdaptiveDraws):
         return self.final(theta)
 
     def accurate(self, theta: Floats) -> Points:
-        self._follow(theta, np.maximum(self.counts, 64))
+        self._follow(theta, max(self.first_count, 64))
         self._survey(theta)
         for _ in range(REPLICATES):
             self._match(theta, np.maximum(self.counts, 64))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import copy
 from typing import TYPE_CHECKING
 
@@ -10,12 +10,13 @@ import numpy as np
 
 from choicelang.runtime.execution.blocks import capacity, packed
 from choicelang.runtime.execution.points import Points
+from choicelang.runtime.execution.threads import share_out
 from choicelang.runtime.integration.sequences import Floats, Integers
 
 if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood
 
-TRACE_NUMBERS = 2**21
+TRACE_NUMBERS = 2**19
 MOST_PASSES = 30
 FLATTEST = 0.5  # precision, the prior's being 1: where a posterior is not concave, its points spread widely
 
@@ -53,6 +54,20 @@ class Modes:
         shape = self.centre.shape[:2]
         active = np.ones(shape[0], bool) if only is None else only.copy()
         height, origin = np.full(shape, -np.inf), np.zeros_like(self.centre)
+
+        def stepped(people: Integers, trace: Floats) -> None:
+            values, centre = trace[..., : self.size], self.centre[people]
+            good = np.isfinite(values.sum(axis=2)) & (values[..., 0] > height[people] - 0.1)
+            step, factor, distance = self._newton(np.where(good[..., None], values, 0), self.factor[people])
+            back = (origin[people] - centre) * np.where(np.isfinite(height[people]), 0.7, 1)[..., None]
+            unseen = ~good & ~np.isfinite(height[people])  # nothing is known yet, so go back to the prior
+            factor[unseen] = np.eye(centre.shape[-1])
+            height[people] = np.where(good, values[..., 0], height[people])
+            origin[people] = np.where(good[..., None], centre, origin[people])
+            self.centre[people] = centre + np.where(good[..., None], step, back)
+            self.factor[people] = np.where((good | unseen)[..., None, None], factor, self.factor[people])
+            active[people] = np.where(good, distance > tolerance, np.abs(back).max(axis=2) > 1e-4).any(axis=1)
+
         for _ in range(passes):
             points = Points(
                 self.pool,
@@ -62,18 +77,7 @@ class Modes:
                 self.centre,
                 self.factor,
             )
-            for people, trace in traces(self.likelihood, theta, points):
-                values, centre = trace[..., : self.size], self.centre[people]
-                good = np.isfinite(values.sum(axis=2)) & (values[..., 0] > height[people] - 0.1)
-                step, factor, distance = self._newton(np.where(good[..., None], values, 0), self.factor[people])
-                back = (origin[people] - centre) * np.where(np.isfinite(height[people]), 0.7, 1)[..., None]
-                unseen = ~good & ~np.isfinite(height[people])  # nothing is known yet, so go back to the prior
-                factor[unseen] = np.eye(centre.shape[-1])
-                height[people] = np.where(good, values[..., 0], height[people])
-                origin[people] = np.where(good[..., None], centre, origin[people])
-                self.centre[people] = centre + np.where(good[..., None], step, back)
-                self.factor[people] = np.where((good | unseen)[..., None, None], factor, self.factor[people])
-                active[people] = np.where(good, distance > tolerance, np.abs(back).max(axis=2) > 1e-4).any(axis=1)
+            each_trace(self.likelihood, theta, points, stepped)
             if not active.any():
                 break
         self.height = height
@@ -124,7 +128,8 @@ class Modes:
             np.linalg.cholesky(flipped - FLATTEST * np.eye(flipped.shape[-1]))
         except np.linalg.LinAlgError:
             values, vectors = np.linalg.eigh(np.nan_to_num(flipped, posinf=0, neginf=0))
-            self.concave &= bool(values.min() > -FLATTEST)
+            if values.min() < -FLATTEST:
+                self.concave = False
             flipped = (vectors * values.clip(FLATTEST, 1e12)[..., None, :]) @ vectors.mT
         return np.linalg.cholesky(flipped).mT[..., ::-1, ::-1]
 
@@ -143,10 +148,19 @@ def triangular_inverse(lower: Floats) -> Floats:
     return inverse
 
 
-def traces(likelihood: Likelihood, theta: Floats, points: Points) -> Iterator[tuple[Integers, Floats]]:
-    """Batches of the people who have points, with their log terms [person, class, point]."""
-    step = max(1, TRACE_NUMBERS // (capacity(int(points.blocks.max())) * likelihood.n_classes * likelihood.dimensions))
-    for first in range(0, likelihood.n_persons, step):
-        if len(people := first + np.flatnonzero(points.blocks[first : first + step])):
-            trace = likelihood.trace(theta, points, int(people[0]), int(people[-1]) + 1)
-            yield people, trace if len(trace) == len(people) else trace[people - people[0]]
+def each_trace(likelihood: Likelihood, theta: Floats, points: Points, use: Callable[[Integers, Floats], None]) -> None:
+    """Call `use` on batches of the people who have points, with their log terms [person, class, point].
+
+    Batches run side by side, so `use` must change only what belongs to its own people.
+    """
+    everyone = np.flatnonzero(points.blocks)
+    each = capacity(int(points.blocks.max())) * likelihood.n_classes * likelihood.dimensions
+    step = max(1, min(TRACE_NUMBERS // max(each, 1), -(-len(everyone) // 2)))
+
+    @np.errstate(all="ignore")  # another thread does not inherit the caller's
+    def run(_: int, first: int, last: int) -> None:
+        people = everyone[first:last]
+        trace = likelihood.trace(theta, points, int(people[0]), int(people[-1]) + 1)
+        use(people, trace if len(trace) == len(people) else trace[people - people[0]])
+
+    share_out(run, [(first, first + step) for first in range(0, len(everyone), step)], likelihood.threads)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from choicelang.runtime.execution.points import Points
-from choicelang.runtime.integration.modes import Modes, log_volume, traces, triangular_inverse
+from choicelang.runtime.integration.modes import Modes, each_trace, log_volume, triangular_inverse
 from choicelang.runtime.integration.rules import Cubature, randomised_rule
 from choicelang.runtime.integration.sequences import Floats, Integers, mixed, numbered_keys, pseudo_random
 from choicelang.runtime.integration.transport import Transport
@@ -38,7 +39,9 @@ class Proposal:
         self.factor = np.tile(np.eye(dimensions), (*shape, 1, 1))  # lower triangular
         self.spanning = np.zeros(likelihood.n_persons, bool)  # over several modes, which moments would lose again
         self.keys = mixed(likelihood.person_keys, seed)
-        self.effective = np.ones(shape)  # the effective sample size at the latest match
+        # At the latest match: the effective sample size, and the variance that independent draws would have had.
+        self.effective = np.ones(shape)
+        self.unevenness = np.zeros(likelihood.n_persons)
         self.steadiness = 3 * dimensions
         self.rules = rules  # those made so far, by count
         self._mirrors: dict[int, Floats] = {}
@@ -98,23 +101,31 @@ class Proposal:
     def match(self, theta: Floats, counts: Integers | int, variant: int) -> Floats:
         """Move towards the posteriors' means and covariances. Returns the log-likelihoods before, [person, class]."""
         loglik = np.zeros(self.centre.shape[:2])
-        for people, trace, points in self._traces(theta, np.broadcast_to(counts, len(self.keys)), variant):
+        mirrors = self.mirrors(variant)
+
+        def matched(people: Integers, trace: Floats, points: Floats, nominal: Floats) -> None:
             loglik[people], weights = _normalised(trace)
-            # The old proposal counts as some points too, which steadies a person whose weight fell on a few.
             concentration = np.einsum("pcr,pcr->pc", weights, weights)
             self.effective[people] = 1 / np.where(concentration > 0, concentration, 1)
-            scatter = self.steadiness * concentration
-            share = np.where(np.isfinite(loglik[people]) & ~self.spanning[people, None], 1 / (1 + scatter), 0)
-            self._blend(people, self.factor[people] @ self.mirrors(variant)[people], weights, points, share)
+            uneven = concentration - 2 * np.einsum("pcr,pr->pc", weights, nominal) + (nominal**2).sum(axis=1)[:, None]
+            self.unevenness[people] = (uneven * _normalised(loglik[people, None])[1][:, 0] ** 2).sum(axis=1)
+            # The old proposal counts as some points too, which steadies a person whose weight fell on a few.
+            share = 1 / (1 + self.steadiness * concentration)
+            share = np.where(np.isfinite(loglik[people]) & ~self.spanning[people, None], share, 0)
+            self._blend(people, self.factor[people] @ mirrors[people], weights, points, share)
+
+        self._each_batch(theta, np.broadcast_to(counts, len(self.keys)), variant, matched)
         return loglik
 
     def widen(self, theta: Floats, counts: Integers, loglik: Floats) -> np.ndarray:
         """Look over the whole prior for what lies out of reach, such as a second mode. Returns who had any."""
         survey = Proposal(self.likelihood, self.seed, self.rules)
         found = np.zeros(len(counts), bool)
-        for people, trace, points in survey._traces(theta, counts, PILOT):
+        mirrors = survey.mirrors(PILOT)
+
+        def widened(people: Integers, trace: Floats, points: Floats, _: Floats) -> None:
             inverse = triangular_inverse(self.factor[people])
-            standard = inverse @ survey.mirrors(PILOT)[people] @ points - inverse @ self.centre[people, ..., None]
+            standard = inverse @ mirrors[people] @ points - inverse @ self.centre[people, ..., None]
             beyond = np.einsum("pcdr,pcdr->pcr", standard, standard) > (math.sqrt(points.shape[2]) + REACH) ** 2
             missed, weights = _normalised(np.where(beyond, trace, -np.inf))
             share = np.nan_to_num(1 / (1 + np.exp(loglik[people] - missed)))
@@ -122,6 +133,8 @@ class Proposal:
             found[people] = (missed - total > math.log(WORTH_REACHING)).any(axis=1)
             some = found[people]
             self._blend(people[some], self.factor[people[some]], weights[some], standard[some], share[some])
+
+        survey._each_batch(theta, counts, PILOT, widened)
         return found
 
     def span(self, modes: Modes, others: Modes) -> None:
@@ -147,13 +160,24 @@ class Proposal:
         self.centre[people] += (axes @ mean[..., None])[..., 0]
         self.factor[people] = _root(axes @ covariance @ axes.mT)
 
-    def _traces(self, theta: Floats, counts: Integers, variant: int) -> Iterator[tuple[Integers, Floats, Floats]]:
-        """Batches of people, with their log terms [person, class, point] and points [person, 1, dimension, point]."""
+    def _each_batch(
+        self, theta: Floats, counts: Integers, variant: int, use: Callable[[Integers, Floats, Floats, Floats], None]
+    ) -> None:
+        """Call `use` on batches of people, side by side.
+
+        It gets their log terms [person, class, point], their points [person, 1, dimension, point], and the weights
+        that those would have under a standard normal [person, point].
+        """
+        points = self.points(counts, variant)
         for count in np.unique(counts[counts > 0]).tolist():
-            sets = self.rule(count).points
-            dealt = self.dealt(len(sets), variant)
-            for people, trace in traces(self.likelihood, theta, self.points((counts == count) * count, variant)):
-                yield people, trace[..., : sets.shape[2]], sets[dealt[people], None]
+            rule = self.rule(count)
+            dealt = self.dealt(len(rule.points), variant)
+
+            def with_points(people: Integers, trace: Floats, rule: Cubature = rule, dealt: Integers = dealt) -> None:
+                sets = dealt[people]
+                use(people, trace[..., : rule.points.shape[2]], rule.points[sets, None], rule.weights[sets])
+
+            each_trace(self.likelihood, theta, replace(points, blocks=points.blocks * (counts == count)), with_points)
 
 
 def _root(covariance: Floats) -> Floats:

@@ -29,6 +29,10 @@ class Cubature:
     log_weights: Floats  # set, point
 
     @cached_property
+    def weights(self) -> Floats:
+        return np.exp(self.log_weights)
+
+    @cached_property
     def blocks(self) -> Floats:
         """Packed for a kernel that multiplies by the prior itself."""
         return packed(self.points, self.log_weights + (self.points**2).sum(axis=1) / 2)

@@ -51,14 +51,10 @@ class Transport:
 
 @dataclass(frozen=True)
 class MovingPoints:
-    """`points` are where they are at the transport's origin. `for_hessian` are fewer, since it needs less accuracy."""
+    """`points` are where they are at the transport's origin."""
 
     points: Points
     transport: Transport
-    for_hessian: Points | None = None
-
-    def fewer(self) -> MovingPoints:
-        return MovingPoints(self.for_hessian or self.points, self.transport)
 
     def at(self, inputs: Floats) -> Points:
         points = self.points
