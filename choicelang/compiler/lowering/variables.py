@@ -106,7 +106,8 @@ class Variables:
             names = [word.text for word in group.names]
             dimensions = tuple(self.first[name] for name in names)
             entries = tuple(table[np.tril_indices(len(names), -1)].tolist())
-            self.correlations.append(Correlation(dimensions, entries))
+            copies = {"task": 0, "alternative": len(self.labels)}.get(_each(self.model.randoms[names[0]]), 1)
+            self.correlations.append(Correlation(dimensions, entries, tuple(range(copies))))
             rows, columns = Axis("variable", len(names)), Axis("earlier", len(names))
             factor = registry.at(array(table, (rows, columns))) * array(np.tri(len(names)), (rows, columns))
             self._groups |= dict.fromkeys(names, (names, rows, columns, factor))

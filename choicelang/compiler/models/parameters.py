@@ -42,10 +42,15 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Correlation:
-    """Dimensions of the draws that are correlated. `entries` index the lower triangle, row by row."""
+    """Dimensions of the draws that are correlated. `entries` index the lower triangle, row by row.
+
+    Among a person's draws they stand at each of `offsets`: several if they are drawn for each alternative, and none
+    if in each task.
+    """
 
     dimensions: tuple[int, ...]
     entries: tuple[int, ...]
+    offsets: tuple[int, ...] = (0,)
 
 
 @dataclass(frozen=True)

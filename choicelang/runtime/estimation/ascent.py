@@ -8,7 +8,7 @@ import numpy as np
 from choicelang.runtime.estimation.kinks import along_kinks
 from choicelang.runtime.estimation.objective import Objective, Position
 from choicelang.runtime.estimation.optimiser import LocalModel, distance, maximise, scaled_gradient
-from choicelang.runtime.estimation.spectra import positive
+from choicelang.runtime.estimation.spectra import positive, spectrum
 from choicelang.runtime.integration import AnyPoints, Integration
 from choicelang.runtime.integration.sequences import Floats
 
@@ -21,6 +21,8 @@ CONVERGED_OVER_KINKS = 1e-2
 MOST_ROUNDS = 20
 STEPS_PER_ROUND = 10  # after these, points that move are chosen afresh
 SETTLED = 2.0  # of log-likelihood: a round that gains less has ended near where its points were chosen
+MOST_DISAGREEMENT = 0.1  # for each parameter, between the finest points and the final ones
+SADDLE = 1e-4  # upward curvature, relative to the diagonal
 MOST_HESSIANS = 8
 STEPS_PER_HESSIAN = 15
 
@@ -35,6 +37,7 @@ class Ascent:
     scaled_gradient: float
     tolerance: float
     reported: Position
+    reason: str = ""  # why the final points do not bear the position out
 
 
 def explore(objective: Objective, integration: Integration, x: Floats, model: LocalModel) -> Position:
@@ -69,7 +72,13 @@ def refine(
         gap = scaled_gradient(objective, reported, hessian)
         progress(f"log-likelihood {reported.value:.3f} on fresh draws")
         if gap < integration.disagreement or not integration.sharpen():
-            return Ascent(fine, position, hessian, slope, tolerance, reported)
+            return Ascent(fine, position, hessian, slope, tolerance, reported, _disagreement(gap, len(x)))
+
+
+def _disagreement(gap: float, count: int) -> str:
+    if gap < max(1.0, MOST_DISAGREEMENT * count):
+        return ""
+    return f"fresh draws put the maximum {np.sqrt(gap):.1f} standard errors away, so more are needed"
 
 
 def newton(objective: Objective, position: Position, model: LocalModel, tolerance: float) -> tuple[Position, Floats]:
@@ -84,9 +93,10 @@ def newton(objective: Objective, position: Position, model: LocalModel, toleranc
             model=model,
             iterations=STEPS_PER_HESSIAN,
         )
-        step = position.x - before.x
+        step, inside = position.x - before.x, np.ix_(*[is_interior(objective, position.x)] * 2)
         expected = float(step @ positive(hessian) @ step) / objective.mean_importance
-        if max(expected, distance(objective, before, position)) < reach:
+        left_a_saddle = position is not before and spectrum(hessian[inside])[1].min(initial=0) < -SADDLE
+        if max(expected, distance(objective, before, position)) < reach and not left_a_saddle:
             return position, hessian
     return position, model.measure(objective, position)
 

@@ -89,6 +89,16 @@ class Coordinates:
             values[..., table[below]] = (factor @ factor.mT)[..., *below]
         return values
 
+    def reflected(self, x: Floats) -> list[int]:
+        """The dimensions of the draws whose sign differs between `inputs(x)` and the factors of `values(x)`."""
+        inputs = self.inputs(x)
+        return [
+            dimension + offset
+            for tie, table in zip(self.parameters.correlations, self._factoring.places(), strict=True)
+            for dimension, diagonal in zip(tie.dimensions, inputs[table.diagonal()], strict=True)
+            for offset in tie.offsets * bool(diagonal < 0)
+        ]
+
     def jacobian(self, x: Floats) -> Floats:
         """d values / d x."""
         return self.values(x + 1j * IMAGINARY_STEP * np.eye(len(x))).imag.T / IMAGINARY_STEP

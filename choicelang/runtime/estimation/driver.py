@@ -24,7 +24,7 @@ from choicelang.runtime.estimation.smoothing import chosen_smoothings, first_smo
 from choicelang.runtime.estimation.spectra import spectrum
 from choicelang.runtime.estimation.starts import require_defined, single_points
 from choicelang.runtime.integration import Integration, integration_for
-from choicelang.runtime.integration.pool import mean_count
+from choicelang.runtime.integration.pool import mean_count, reflected
 from choicelang.runtime.integration.sequences import Floats
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ def _estimates(
         at_bound=tuple(name for name, bound in zip(likelihood.parameters.names, at_bound, strict=True) if bound),
         flat=verdict.flat,
         diverging=verdict.diverging,
-        points=points,
+        points=points and reflected(points, coordinates.reflected(position.x)),
         scheme=integration.settings.scheme if points else None,
         draws=mean_count(points) if points else 0.0,
         loglik_error=integration.error(position.inputs, position.loglik),

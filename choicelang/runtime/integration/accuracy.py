@@ -8,9 +8,9 @@ from choicelang.runtime.integration.rules import LATTICE_DIMENSIONS
 from choicelang.runtime.integration.sequences import Floats, Integers
 
 MOST_PER_PERSON = 2**14
-MOST_DOUBLINGS = 3  # at one time, before the variance is measured again
+MOST_DOUBLINGS = 2  # at one time, before the variance is measured again
 # A person's draws are doubled while the variance of their log-likelihood is above this price for each draw.
-PRICE = 1.5e-7
+PRICE = 3e-7
 LATTICE_PRICE = 4e-11  # for each squared count: a lattice converges so fast that more accuracy is nearly free
 FEW_PEOPLE = 200  # with fewer, draws cost little time, and their price falls
 

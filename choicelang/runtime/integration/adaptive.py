@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from choicelang.dsl.settings import Settings
+from choicelang.runtime.execution.blocks import capacity
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.integration.accuracy import person_variances, raised_counts, simulation_error
 from choicelang.runtime.integration.integration import REPLICATES, Integration
@@ -27,7 +28,9 @@ if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood
 
 MOST_RAISES = 3
-SEARCH_THRIFT = (16.0, 1.0, 1 / 16)  # the price of draws for the search, over that for the report, at each attempt
+SEARCH_THRIFT = 16.0  # the price of draws for the search, over that for the report
+MOST_SHARPENINGS = 2
+PILOT_POINTS = 100_000  # over all people, to find the transport for fine points
 WIDER = 1.1  # than the curvature at the mode says, since posteriors are skewed
 POINTS_PER_MOMENT = 2  # with fewer for each entry of a covariance, the curvature at the mode is the better guide
 SURVEYED_DIMENSIONS = 12  # beyond this, draws from the prior find nothing that the proposals miss
@@ -57,7 +60,7 @@ class AdaptiveDraws(Integration):
         self._modes = Modes(likelihood)
         self._placed_at: Floats | None = None
         self._surveyed = False
-        self._attempt = 0
+        self._sharpenings = 0
         self._fine_counts: Integers | None = None
         self._replicates = np.empty((0, likelihood.n_persons))  # log-likelihoods with the latest `counts`
         self._variants = count(ROUGH + 1)
@@ -67,15 +70,17 @@ class AdaptiveDraws(Integration):
 
     def rough(self, theta: Floats) -> MovingPoints:
         self._follow(theta, self.rough_count)
-        return MovingPoints(self.proposal.points(self.rough_count, ROUGH), self._transport(theta))
+        return MovingPoints(self.proposal.points(self.rough_count, ROUGH), self._transport(theta, 0))
 
     def fine(self, theta: Floats) -> MovingPoints:
         self._follow(theta, self.first_count)
         if self._fine_counts is None:
             lattice = self.likelihood.dimensions <= LATTICE_DIMENSIONS
-            self._calibrate(theta, SEARCH_THRIFT[self._attempt] / (SEARCH_THRIFT[0] if lattice else 1))
+            self._calibrate(theta, 1.0 if lattice else SEARCH_THRIFT)
             self._fine_counts = self.counts
-        return MovingPoints(self.proposal.points(self._fine_counts, next(self._variants)), self._transport(theta))
+        pilot = min(PILOT_POINTS // self.likelihood.n_persons, self.first_count, 64) << self._sharpenings
+        transport = self._transport(theta, capacity(pilot // capacity(1)))
+        return MovingPoints(self.proposal.points(self._fine_counts, next(self._variants)), transport)
 
     def accurate(self, theta: Floats) -> Points:
         self._follow(theta, self.first_count)
@@ -83,14 +88,16 @@ class AdaptiveDraws(Integration):
         return self.proposal.points(self.counts, next(self._variants))
 
     def final(self, theta: Floats) -> MovingPoints:
-        return MovingPoints(self.accurate(theta), self._transport(theta))
+        points, known = self.accurate(theta), self.transport
+        self.transport = known.starting_at(theta) if known else self._transport(theta, 0)
+        return MovingPoints(points, self.transport)
 
     def sharpen(self) -> bool:
-        if self.settings.draws or self._attempt + 1 == len(SEARCH_THRIFT):
+        if self.settings.draws or self._fine_counts is None or self._sharpenings == MOST_SHARPENINGS:
             return False
-        self._attempt += 1
-        self._fine_counts = None
-        self.counts = np.maximum(self.counts, self.first_count * 2**self._attempt)
+        self._sharpenings += 1
+        self._fine_counts = np.clip(self.counts, 2 * self._fine_counts, 4 * self._fine_counts)
+        self.counts = np.maximum(self.counts, self._fine_counts)
         return True
 
     def error(self, theta: Floats, loglik: Floats) -> float:
@@ -156,8 +163,8 @@ class AdaptiveDraws(Integration):
     def _match(self, theta: Floats, counts: Integers | int) -> Floats:
         return self.proposal.match(theta, counts, next(self._variants))
 
-    def _transport(self, theta: Floats) -> Transport:
-        pilot = self.proposal.points(max(16, 4 * self.likelihood.dimensions), next(self._variants))
+    def _transport(self, theta: Floats, pilot_count: int) -> Transport:
+        pilot = self.proposal.points(max(pilot_count, 16, 4 * self.likelihood.dimensions), next(self._variants))
         self.transport = least_noise_transport(self.likelihood, theta, pilot)
         return self.transport
 
@@ -172,7 +179,7 @@ class Quadrature(AdaptiveDraws):
         self.nodes = hermite_rule(nodes, likelihood.dimensions)
 
     def fine(self, theta: Floats) -> MovingPoints:
-        return self.final(theta)
+        return MovingPoints(self.accurate(theta), self._transport(theta, 0))
 
     def accurate(self, theta: Floats) -> Points:
         self._follow(theta, max(self.first_count, 64))

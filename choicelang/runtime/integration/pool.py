@@ -39,6 +39,16 @@ def uncentred(people: Respondents, sets: Floats, chosen: np.ndarray) -> Points:
     )
 
 
+def reflected(points: Points, dimensions: list[int]) -> Points:
+    """The same points with the other sign in some dimensions."""
+    if not dimensions:
+        return points
+    signs = np.where(np.isin(np.arange(points.pool.shape[1]), dimensions), -1.0, 1.0)
+    if points.centre is None or points.factor is None:
+        return replace(points, pool=points.pool * signs[:, None])
+    return replace(points, centre=points.centre * signs[:-1], factor=points.factor * signs[:-1, None])
+
+
 def mean_count(points: Points) -> float:
     """Points per person, without the padding."""
     before = np.concatenate([[0], np.cumsum(np.isfinite(points.pool[:, -1]).sum(axis=1))])

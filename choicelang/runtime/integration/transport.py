@@ -10,7 +10,7 @@ a spread of zero. A regression finds it, and needs to know nothing of the model.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -23,10 +23,11 @@ if TYPE_CHECKING:
 
 STRETCHED_DIMENSIONS = 12  # beyond this, a stretch costs more to find than it saves
 ROWS_PER_UNKNOWN = 200  # in the regression for the stretch
-STEEP = 1000.0  # times the usual squared slope of a log posterior: a point that is steeper counts no more
+STEEP = 1e5  # times the usual squared slope of a log posterior: a point that is steeper counts no more
 LEAST_SHARE = 1e-250  # of a person's likelihood, below which a point's scores have lost their precision
 RIDGE = 1e-3
-COST_OF_MOTION = 0.01
+COST_OF_MOTION = 0.002
+NUMBERS_AT_ONCE = 2**19
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,14 @@ class Transport:
         possible = np.isfinite(shrinking).all() and (np.linalg.det(shrinking) > 0).all()
         return np.asarray(np.linalg.inv(shrinking) if possible else shrinking * np.nan, float)
 
+    def starting_at(self, inputs: Floats) -> Transport:
+        """The same motion, for points that have already been carried to `inputs`."""
+        magnification = self.magnification(inputs)
+        return Transport(inputs, magnification @ self.shift, np.einsum("cik,ckjq->cijq", magnification, self.stretch))
+
     def carried(self, centre: Floats, factor: Floats, inputs: Floats) -> tuple[Floats, Floats]:
         magnification = self.magnification(inputs)
-        moved = centre + (self.shift.reshape(-1, len(inputs)) @ (inputs - self.origin)).reshape(centre.shape)
+        moved = centre + np.tensordot(self.shift, inputs - self.origin, 1)
         return np.einsum("cij,pcj->pci", magnification, moved), magnification @ factor
 
 
@@ -65,9 +71,8 @@ class MovingPoints:
 
     def hessian(self, likelihood: Likelihood, inputs: Floats) -> tuple[Floats, Floats]:
         """The gradient and Hessian of the weighted total, as the points move along."""
-        transport, magnification = self.transport, self.transport.magnification(inputs)
-        stretch = np.einsum("cik,ckjq->cijq", magnification, transport.stretch)
-        return likelihood.hessian(inputs, self.at(inputs), (magnification @ transport.shift, stretch))
+        local = self.transport.starting_at(inputs)
+        return likelihood.hessian(inputs, self.at(inputs), (local.shift, local.stretch))
 
     def evaluate(self, likelihood: Likelihood, inputs: Floats) -> tuple[Floats, Floats, Points]:
         """Each person's log-likelihood, its total derivatives as the points move along, and the points."""
@@ -90,43 +95,64 @@ def least_noise_transport(likelihood: Likelihood, inputs: Floats, pilot: Points)
 
     Each person has a shift of their own, and all share the stretch.
     """
-    assert pilot.factor is not None
-    shifts, stretches = [], []
-    for label in range(likelihood.n_classes):
-        weights, z, slopes, scores = _pilot_sample(likelihood, inputs, pilot, label)
-        dimensions = z.shape[2]
-        weighted = ((slopes - weights[:, None] @ slopes) * weights[..., None]).mT
-        precision = weighted @ slopes + RIDGE * np.eye(dimensions)
-        solver = np.linalg.inv(precision) @ weighted  # each person's regression on their slopes
-        shift, stretch = -solver @ scores, np.zeros((dimensions**2, len(inputs)))
-        if dimensions <= STRETCHED_DIMENSIONS:
-            products = (slopes[..., None] * z[..., None, :]).reshape(*z.shape[:2], -1)
-            explained = solver @ products
-            some = slice(None, None, max(1, weights.size // (ROWS_PER_UNKNOWN * max(len(stretch), 50))))
-            rest = products[some] - slopes[some] @ explained[some]
-            stretch = _stretch(weights[some], rest, scores[some], precision[some], pilot.factor[some, label])
-            shift -= (explained.reshape(-1, len(stretch)) @ stretch).reshape(shift.shape)
-        shifts.append(shift)
-        stretches.append(stretch.reshape(dimensions, dimensions, -1))
-    return Transport(inputs, np.stack(shifts, axis=1), np.stack(stretches))
+    people, dimensions = likelihood.n_persons, likelihood.dimensions
+    shift = np.zeros((people, likelihood.n_classes, dimensions, len(inputs)))
+    stretch = np.zeros((likelihood.n_classes, dimensions**2, len(inputs)))
+    for label in range(likelihood.n_classes if len(inputs) else 0):
+        sample = _pilot_sample(likelihood, inputs, pilot, label)
+        if stretched := dimensions <= STRETCHED_DIMENSIONS:
+            stride = max(1, sample.weights.size // (ROWS_PER_UNKNOWN * max(dimensions**2, 50)))
+            stretch[label] = _stretch(sample.of(slice(None, None, stride)))
+        step = max(1, NUMBERS_AT_ONCE // (sample.weights.shape[1] * dimensions**2))
+        for some in (slice(first, first + step) for first in range(0, people, step)):
+            part = sample.of(some)
+            solver = part.regression()[1]
+            shift[some, label] = -solver @ part.scores
+            if stretched:
+                shift[some, label] -= np.tensordot(solver @ part.products(), stretch[label], 1)
+    return Transport(inputs, shift, stretch.reshape(likelihood.n_classes, dimensions, dimensions, len(inputs)))
 
 
-def _stretch(weights: Floats, regressors: Floats, scores: Floats, precision: Floats, factor: Floats) -> Floats:
-    """One regression over all people. A rotation within a round posterior changes no score, so motion has a cost."""
-    regressors = (regressors - weights[:, None] @ regressors).reshape(weights.size, -1)
-    weighted = regressors.T * weights.ravel()
-    motion = np.tensordot(precision, factor @ factor.mT, (0, 0)).swapaxes(1, 2).reshape(len(weighted), -1)
-    gram = weighted @ regressors + COST_OF_MOTION * motion
-    return np.asarray(-np.linalg.solve(gram, weighted @ scores.reshape(weights.size, -1)), float)
+class _PilotSample(NamedTuple):
+    """The log posterior's `slopes` in z and `scores` in the inputs, at some points of each person in one class."""
+
+    weights: Floats  # person, point; they sum to 1
+    z: Floats  # person, point, dimension
+    slopes: Floats  # person, point, dimension
+    scores: Floats  # person, point, input
+    factor: Floats  # person, dimension, dimension; of the points' covariance
+
+    def of(self, people: slice) -> _PilotSample:
+        return _PilotSample(*(part[people] for part in self))
+
+    def regression(self) -> tuple[Floats, Floats]:
+        """Each person's covariance of slopes, and the matrix that regresses anything on those slopes."""
+        weighted = ((self.slopes - self.weights[:, None] @ self.slopes) * self.weights[..., None]).mT
+        precision = weighted @ self.slopes + RIDGE * np.eye(self.z.shape[2])
+        return precision, np.linalg.inv(precision) @ weighted
+
+    def products(self) -> Floats:
+        """What a unit of each entry of the stretch adds to the scores, up to a constant."""
+        return np.einsum("pri,prj->prij", self.slopes, self.z).reshape(*self.weights.shape, -1)
 
 
-def _pilot_sample(
-    likelihood: Likelihood, inputs: Floats, pilot: Points, label: int
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """In one class, [person, point, ...]: weights that sum to 1, z, and the log posterior's slopes in z and inputs.
+def _stretch(sample: _PilotSample) -> Floats:
+    """One regression over all people, on what their own shifts leave of the products.
 
-    The weights are the proposal's, so points beyond an edge count too. They are the ones that show how sharp it is.
+    A rotation within a round posterior changes no score, so motion itself is given a cost.
     """
+    (precision, solver), products, weights = sample.regression(), sample.products(), sample.weights
+    products -= sample.slopes @ (solver @ products)
+    products -= weights[:, None] @ products
+    regressors = (products * np.sqrt(weights)[..., None]).reshape(weights.size, -1)
+    targets = (sample.scores * np.sqrt(weights)[..., None]).reshape(weights.size, -1)
+    motion = np.tensordot(precision, sample.factor @ sample.factor.mT, (0, 0)).swapaxes(1, 2)
+    gram = regressors.T @ regressors + COST_OF_MOTION * motion.reshape(regressors.shape[1], -1)
+    return np.asarray(-np.linalg.solve(gram, regressors.T @ targets), float)
+
+
+def _pilot_sample(likelihood: Likelihood, inputs: Floats, pilot: Points, label: int) -> _PilotSample:
+    """The weights are the proposal's, so points beyond an edge count too. They show how sharp it is."""
     assert pilot.centre is not None and pilot.factor is not None
     alone = np.where(np.arange(likelihood.n_classes) == label, pilot.log_scale, -np.inf)
     blocks = int(pilot.blocks.max())
@@ -155,8 +181,8 @@ def _pilot_sample(
     factor = pilot.factor[:, label]
     weights = np.nan_to_num(weights / (1 + ((slopes @ factor) ** 2).mean(axis=2) / STEEP))
     weights /= weights.sum(axis=1, keepdims=True).clip(np.finfo(float).tiny)
-    return weights, pilot.centre[:, label, None] + standard @ factor.mT, slopes, scores
+    return _PilotSample(weights, pilot.centre[:, label, None] + standard @ factor.mT, slopes, scores, factor)
 
 
 def _by_person(shift: Floats) -> Floats:
-    return shift.reshape(len(shift), -1, shift.shape[-1])
+    return shift.reshape(len(shift), shift.shape[1] * shift.shape[2], shift.shape[3])
