@@ -1,20 +1,27 @@
 """Quantities at arbitrary parameters and tastes, which show what holds whatever the estimates."""
 
+from functools import reduce
+
 import numpy as np
 
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import ONE, PERSON, TASK, Array, Axis, Node, array, in_order, substitute
 from choicelang.compiler.lowering.program import Program
 
+_SIGNS = Axis("sign", 2)
 
-def trial(program: Program, quantity: Node, slots: Axis, keep_zeros: bool = True, sign: int = 1) -> Array:
+
+def trial(program: Program, quantity: Node, slots: Axis, keep_zeros: bool = True) -> Array:
     """The quantity as [task, slot, anything else], where a dimension that it does not vary along has length 1.
 
-    With `keep_zeros`, parameters that are fixed at zero stay so.
+    The parameters are tried with either sign, along the last dimension. With `keep_zeros`, those fixed at zero
+    stay so.
     """
     items = program.parameters.items
     zero = [keep_zeros and item.fixed and item.value == 0 for item in items]
-    known = program.registry.with_values(np.where(zero, 0, sign * _unrelated(len(items))))
+    registry = program.registry
+    theta = np.resize(np.where(zero, 0, _unrelated(len(items))), registry.axis.size)
+    known = {registry.theta: array([theta, -theta], (_SIGNS, registry.axis))}
     for level in (program.variables.person, program.variables.task):
         if level.dimensions.size:
             known[level.z] = array(_unrelated(level.dimensions.size), (level.dimensions,))
@@ -26,8 +33,8 @@ def trial(program: Program, quantity: Node, slots: Axis, keep_zeros: bool = True
 
 def nonzero(program: Program, quantity: Node, slots: Axis, keep_zeros: bool = True) -> np.ndarray:
     """Where the quantity can differ from zero, to broadcast over [task, slot]."""
-    up, down = (np.abs(trial(program, quantity, slots, keep_zeros, sign)) for sign in (1, -1))
-    return np.asarray(((up > 0) | (down > 0)).any(axis=2))
+    layers = np.moveaxis(trial(program, quantity, slots, keep_zeros), 2, 0)
+    return reduce(np.logical_or, (np.abs(layer) > 0 for layer in layers))
 
 
 def enters(program: Program, quantity: Node, slots: Axis) -> Node:

@@ -73,8 +73,6 @@ class Coding:
 
     def alternatives_in(self, cells: np.ndarray) -> set[int]:
         """The alternatives that some cells of [task, slot] hold."""
-        if self.block and self.block.alternatives.positional:
-            return set(np.flatnonzero(cells.any(axis=0)).tolist())
         return set(np.flatnonzero(self._counts(cells)).tolist())
 
     def entered(self, changes: Sequence[Node]) -> np.ndarray:
@@ -88,8 +86,16 @@ class Coding:
         """How many of these cells hold each alternative."""
         if not self.block:
             return np.array([cells.sum()])
-        index = self.evaluator.known(self.block.alternatives.index, TASK, self.slots)
-        return np.bincount(index[cells].astype(np.int64), minlength=len(self.block.alternatives.labels))
+        alternatives = self.block.alternatives
+        if alternatives.positional:
+            return np.asarray(cells.sum(axis=0))
+        return np.bincount(self._held, cells.ravel(), len(alternatives.labels)).astype(np.int64)
+
+    @cached_property
+    def _held(self) -> Integers:
+        """The alternative in each cell, row by row."""
+        index = self.block.alternatives.index if self.block else ZERO
+        return np.nan_to_num(self.evaluator.known(index, TASK, self.slots)).astype(np.int64).ravel()
 
     def _values(self, node: Node) -> Array:
         """A column as [task, slot]. An outcome reads it only if a task's rows agree, so then any row will do."""
@@ -161,7 +167,8 @@ class Coding:
             return bool((entered & effect).any())
 
         named = [label for label in at if has_effect(label, keep_zeros=False)]
-        fixed_at_zero = [label for label in named if not has_effect(label, keep_zeros=True)]
+        any_zeros = any(item.fixed and item.value == 0 for item in self.evaluator.program.parameters.items)
+        fixed_at_zero = [label for label in named if any_zeros and not has_effect(label, keep_zeros=True)]
         theirs = sum(places.get(label, 0) for label in named) > 0
         unnamed = [label for label in at if label not in named]
         counts = {label: (places[label] * theirs).sum() for label in unnamed if label in places}

@@ -122,8 +122,7 @@ class Money:
         """Whether a payment moves all utilities of a task alike."""
         counted = both(self.block.asked, self.block.situation().available)
         gap = where(counted, (self.own_slope - self.task_slope) / self.task_slope, 0)
-        trials = (trial(self.program, gap, self.block.alternatives.axis, sign=sign) for sign in (1, -1))
-        return not any((np.abs(values) > SAME_SLOPE).any() for values in trials)
+        return not (np.abs(trial(self.program, gap, self.block.alternatives.axis)) > SAME_SLOPE).any()
 
     def after_payment(self) -> Node:
         """The utilities when the PAYMENT is added to every price."""

@@ -76,7 +76,7 @@ class Traits:
 
     def _range_of_gain(self, column: Attribute) -> tuple[Array, Array]:
         """The least and greatest gain in each task at arbitrary parameters, and NaN where the column has none."""
-        values = trial(column.evaluator.program, self.gains[column], self.coding.slots, keep_zeros=False).sum(axis=2)
+        values = trial(column.evaluator.program, self.gains[column], self.coding.slots, keep_zeros=False).max(axis=2)
         by_slot = np.where(self._cells(column), values, np.nan).T.copy()  # numpy is slow along a short last axis
         return np.fmin.reduce(by_slot), np.fmax.reduce(by_slot)
 
