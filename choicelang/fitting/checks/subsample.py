@@ -49,10 +49,12 @@ class Subsample:
         return kernel.rebound(self._cut, self.panel)
 
     def _cut(self, node: Node) -> Node | None:
-        if node.op != "array" or not node.axes or node.axes[0] not in self._rows:
+        """Data on these records. What reads a person's other tasks is worked out first, on the whole sample."""
+        spans_tasks = node.known and node.detail is TASK
+        if not (node.op == "array" or spans_tasks) or not node.axes or node.axes[0] not in self._rows:
             return None
         if node not in self._arrays:
-            self._arrays[node] = array(node.detail.numbers[self._rows[node.axes[0]]], node.axes)
+            self._arrays[node] = array(evaluate(node, self.problem.sample.panel)[self._rows[node.axes[0]]], node.axes)
         return self._arrays[node]
 
     def evaluate(self, theta: Array, points: Points | None) -> tuple[Array, Array]:
