@@ -6,7 +6,7 @@ from pathlib import Path
 
 from choicelang.dsl.diagnostics import did_you_mean, error
 from choicelang.dsl.parser import parse, read_source
-from choicelang.dsl.syntax import Data, Join
+from choicelang.dsl.syntax import Data, Include, Join
 from choicelang.runtime.data.writing import writing
 
 _PACKAGE = Path(__file__).parents[1]
@@ -43,7 +43,7 @@ class Example:
             for model in own
             if model.suffix == ".choice"
             for statement in parse(read_source(model))
-            if isinstance(statement, Data | Join)
+            if isinstance(statement, Data | Join | Include)
         ]
         return [path for path in dict.fromkeys(own + read) if path.is_file()]
 

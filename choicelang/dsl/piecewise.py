@@ -16,7 +16,7 @@ from choicelang.dsl.syntax import Expression, Operation
 def with_pieces_written_out(statements: Sequence[syntax.Syntax]) -> tuple[syntax.Syntax, ...]:
     """Replace each `piecewise`, and declare those of its slopes that the model does not declare itself."""
     writer = _Writer(statements)
-    written = [rewritten(statement, writer.write_out) for statement in statements]
+    written = [one if isinstance(one, syntax.Function) else rewritten(one, writer.write_out) for one in statements]
     return (*written, *writer.added)
 
 

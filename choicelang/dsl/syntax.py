@@ -1,8 +1,8 @@
 """The syntax tree: plain records, each with its place in the source."""
 
 import math
-from collections.abc import Container, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass, replace
 
 from choicelang.dsl.diagnostics import Span
 
@@ -404,6 +404,18 @@ def operands(node: Syntax) -> tuple[Expression, ...]:
         case Call(arguments=arguments):
             return tuple(argument.value for argument in arguments)
     return ()
+
+
+def with_operands(node: Expression, change: Callable[[Expression], Expression]) -> Expression:
+    """A copy of an expression in which each of its `operands` is changed."""
+    match node:
+        case Items(items=items):
+            return replace(node, items=tuple(map(change, items)))
+        case Operation(operands=inner):
+            return replace(node, operands=tuple(map(change, inner)))
+        case Call(arguments=arguments):
+            return replace(node, arguments=tuple(replace(one, value=change(one.value)) for one in arguments))
+    return node
 
 
 def calls(root: Syntax, functions: Container[str]) -> list[Call]:

@@ -181,7 +181,10 @@ class Notation:
         """Beside the language's functions, the formulas of rules have `sum`, `prod` and `integral`."""
         function, values = call.function.text, [argument.value for argument in call.arguments]
         match function, values:
-            case "sum" | "prod", [index, body] if body.span.text not in ("person", "task"):  # else it has `over`
+            case "sum" | "prod", [index, body] if getattr(body, "text", "") not in (
+                "person",
+                "task",
+            ):  # else it has `over`
                 latex, sign = _BIG[function]
                 text = function + "[{}]({})"
                 mathml = f"<mrow><munder><mo>{sign}</mo>{{}}</munder>{{}}</mrow>"

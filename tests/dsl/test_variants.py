@@ -87,6 +87,11 @@ def test_a_function_leaves_a_distribution_of_its_name_alone():
     assert check(Source("let normal(x) = x\nrandom v ~ normal(1)" + ANSWER)).randoms["v"].distribution.function
 
 
+def test_each_call_of_a_function_has_its_own_slopes():
+    slopes = declared("let f(x) = piecewise(x, [1])\nlet v = f(a_{alt}) + f(b) + f(log(b))") - {"v"}
+    assert slopes == {f"{owner}.slope{at}" for owner in ("a", "b", "b.2") for at in (1, 2)}
+
+
 def test_a_variant_leaves_out_what_it_does_not_read():
     text = """
     option taste = ["fixed", "random"]

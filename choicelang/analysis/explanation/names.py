@@ -1,15 +1,14 @@
 """A model's names, written out for one alternative, and the definitions that this makes necessary."""
 
-from functools import partial
-
 from choicelang.analysis.explanation import trees
 from choicelang.dsl import syntax
-from choicelang.dsl.definitions import bodies_of, meanings
+from choicelang.dsl.definitions import SUMMARIES, bodies_of, meanings
 from choicelang.dsl.labels import is_number
 from choicelang.dsl.model import ALT, CLASS, CheckedModel
 from choicelang.dsl.syntax import Expression
 
 ANY = "alt"  # the label of an alternative that stands for several
+LOGSUM = "logsum"
 
 
 class Names:
@@ -36,7 +35,8 @@ class Names:
 
     def traits(self, expression: Expression, inside: str = "") -> frozenset[str]:
         """Which of `alternative`, `class` and `estimated` it depends on."""
-        return frozenset().union(*(self._traits_of(name, inside) for name in trees.names_in(expression)))
+        own = frozenset(["estimated"] if syntax.calls(expression, [LOGSUM]) else [])
+        return own.union(*(self._traits_of(name, inside) for name in trees.names_in(expression)))
 
     def _traits_of(self, name: syntax.Name, inside: str) -> frozenset[str]:
         text = name.text
@@ -66,7 +66,15 @@ class Names:
         return indexes[len(name.labels) :]
 
     def written(self, expression: Expression, alternative: str = ANY, inside: str = "") -> Expression:
-        return trees.renamed(expression, partial(self._written, alternative, inside))
+        """An expression for one alternative. A summary runs over them all, and a log-sum is a name of its own."""
+        if isinstance(expression, syntax.Name):
+            return self._written(alternative, inside, expression)
+        if isinstance(expression, syntax.Call):
+            if expression.function.text == LOGSUM:
+                self.per[LOGSUM] = []
+                return trees.name(LOGSUM, *(column.span.text for column in syntax.operands(expression)))
+            alternative = ANY if expression.function.text in SUMMARIES else alternative
+        return syntax.with_operands(expression, lambda part: self.written(part, alternative, inside))
 
     def _written(self, alternative: str, inside: str, name: syntax.Name) -> Expression:
         if name.text == ALT and alternative != ANY:

@@ -1,7 +1,7 @@
 """Building syntax trees that stand for equations, and that no model file holds."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Source, Span
@@ -50,16 +50,9 @@ def call(function: str, *values: Expression, **named: Expression) -> syntax.Call
 
 
 def renamed(expression: Expression, change: Callable[[syntax.Name], Expression]) -> Expression:
-    match expression:
-        case syntax.Name():
-            return change(expression)
-        case syntax.Items(items=items):
-            return replace(expression, items=tuple(renamed(item, change) for item in items))
-        case syntax.Operation(operands=operands):
-            return replace(expression, operands=tuple(renamed(operand, change) for operand in operands))
-        case syntax.Call(arguments=arguments):
-            return replace(expression, arguments=tuple(replace(a, value=renamed(a.value, change)) for a in arguments))
-    return expression
+    if isinstance(expression, syntax.Name):
+        return change(expression)
+    return syntax.with_operands(expression, lambda part: renamed(part, change))
 
 
 def names_in(expression: Expression) -> list[syntax.Name]:

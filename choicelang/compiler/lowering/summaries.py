@@ -21,8 +21,9 @@ from choicelang.compiler.graph.algebra import (
     where,
 )
 from choicelang.compiler.graph.interpreter import evaluate
-from choicelang.compiler.graph.node import CLASS_RANK, ONE, TASK, Axis, Node, array, in_order
-from choicelang.compiler.lowering.expressions import Context, Expressions
+from choicelang.compiler.graph.node import CLASS_RANK, ONE, TASK, Axis, Node, array, in_order, rewrite
+from choicelang.compiler.lowering.dataset import settled
+from choicelang.compiler.lowering.expressions import MARK, Context, Expressions
 from choicelang.compiler.models.situation import Alternatives
 from choicelang.dsl import syntax
 from choicelang.dsl.arguments import bind_names
@@ -101,6 +102,11 @@ def require_people(expressions: Expressions, call: syntax.Syntax) -> None:
         raise error("no-person", call.span, message, "add a line such as `person id`")
 
 
+def without_price(expressions: Expressions, x: Node) -> Node:
+    """`x` with any price in it as plain data: a payment is made in one task, and leaves the others as they are."""
+    return rewrite(x, lambda node: settled(expressions.data, node) if node.detail == MARK else None)
+
+
 def _group(expressions: Expressions, over: syntax.Expression) -> str:
     if not isinstance(over, syntax.Name) or over.text not in ("person", "task"):
         message = f"`over` is `person` or `task`, not `{over.span.text}`"
@@ -147,6 +153,8 @@ def _cells(expressions: Expressions, call: syntax.Call, x: syntax.Expression, co
             mask = both(mask, _available(expressions, call, alternatives, context))
     else:
         values = expressions.known(x, what, context.over(alternatives) if alternatives else context)
+    if group == "person":
+        values = without_price(expressions, values)
     if any(axis.rank == CLASS_RANK for axis in values.axes):
         raise error("not-data", x.span, f"{what} cannot differ between classes")
     axes = [*filter(None, [slots]), *[TASK] * (group != "task")]

@@ -9,7 +9,7 @@ from choicelang.compiler.graph.algebra import element, lookup, previous_task, re
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import TASK, Axis, Node, array, nodes
 from choicelang.compiler.lowering.expressions import Context, Expressions
-from choicelang.compiler.lowering.summaries import require_people
+from choicelang.compiler.lowering.summaries import require_people, without_price
 from choicelang.dsl import syntax
 from choicelang.dsl.arguments import bind_names
 from choicelang.dsl.definitions import reached
@@ -24,6 +24,7 @@ def previous(expressions: Expressions, call: syntax.Call, context: Context) -> N
     """`x` in the person's previous task. In long layout, it is that of the row of the same alternative."""
     require_people(expressions, call)
     x = expressions.known(bind_names(call, ["x"], ["x"])["x"], "the argument of `previous`", context)
+    x = without_price(expressions, x)
     slots = expressions.data.slots
     if not slots or slots not in x.axes:
         return previous_task(x)

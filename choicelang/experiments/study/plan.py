@@ -40,9 +40,9 @@ def _checked(source: Source, key: str) -> CheckedModel:
     return check(source)
 
 
-def _read_model(path: Path) -> Source:
+def _read_model(path: Path, options: Mapping[str, object] | None = None) -> Source:
     """Read a model with the texts that it includes, so that every worker has the same ones."""
-    return check(read_source(path)).source
+    return check(replace(read_source(path), options=options)).source
 
 
 @dataclass(frozen=True)
@@ -144,14 +144,14 @@ def read_plan(path: Path, overrides: Mapping[str, Any]) -> Plan:
 
 def _candidate(study: Entries, name: str, entry: object, folder: Path) -> Candidate:
     own = Entries(study.source, entry if isinstance(entry, dict) else {"model": entry})
-    own.only(("model", "truth", "fix", "wtp", "allow_unidentified", *_FITTING))
+    own.only(("model", "options", "truth", "fix", "wtp", "allow_unidentified", *_FITTING))
     if not own.get("model", str):
         raise study.mistake(name, f"the candidate `{name}` names no model", 'add `model = "FILE"`')
     if (start := own.get("start", str, study.get("start", str, "truth"))) not in ("truth", "own"):
         raise study.mistake("start", f'`start` must be "truth" or "own", not "{start}"')
     for key in own.formulas("wtp").keys() - study.formulas("wtp").keys():
         raise study.mistake(key, f"`{key}` has no true WTP", "add it under `[wtp]`")
-    source = _read_model(folder / own.get("model", str))
+    source = _read_model(folder / own.get("model", str), own.get("options", dict))
     return Candidate(
         name,
         source,

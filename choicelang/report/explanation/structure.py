@@ -69,6 +69,9 @@ def _overview(specification: Specification) -> Part:
         if "person" in roles
         else "Each task counts as a person."
     )
+    if any(syntax.calls(statement, ["logsum"]) for statement in model.statements):
+        sentences.append("`logsum[COLUMN]` is that choice's expected maximum utility: in a logit, log(sum(exp(V))).")
+    sentences += [f"The option `{name}` is `{value}`." for name, value in (model.source.options or {}).items()]
     sentences += [f"Only rows where `{_source(keep.value)}` are kept." for keep in model.keeps]
     if weight := model.formulas.get("weight"):
         sentences.append(f"People are weighted by `{_source(weight)}`, rescaled to a mean of 1.")

@@ -143,6 +143,23 @@ def test_scenarios_and_elasticities_follow_a_changed_column(layout, frame):
     assert "least" in str(fit.explain(derivatives=True, person=1))
 
 
+def test_a_payment_leaves_the_prices_of_other_tasks_as_they_are():
+    more = "price y\nscenario better { x = x + 1 }"
+    own = model("Y / mean(Y, over = person)", "long", more=more).fit(LONG)
+    by_hand = model("Y / usual", "long", more=more).fit(LONG.with_columns(usual=pl.col("y").mean().over("id")))
+    assert list(own.wtp) == ["x"]
+    assert own.wtp["x"].estimate == pytest.approx(by_hand.wtp["x"].estimate)
+    assert own.scenarios["better"].surplus.estimate == pytest.approx(by_hand.scenarios["better"].surplus.estimate)
+
+
+def test_explain_shows_that_a_summary_runs_over_alternatives():
+    term = "Y / least(Y, over = task) * sum(age, over = person)"
+    text = str(model(term, "wide", more="outcome buy ~ logit(2 * logsum(picked))").explain(derivatives=True))
+    for shown in ("y_a", "least(y_{alt}, over = task)", "sum(age, over = person)"):
+        assert shown in " ".join(text.split())
+    assert "d index[buy] / d logsum[picked] = 2" in text
+
+
 def test_a_saved_fit_keeps_its_means(tmp_path):
     fit = model("Y / sd(Y) * (age - mean(age))", "long", more="keep age < 1.3 * mean(age)\nderive s = c * sd(Y)").fit(
         LONG
