@@ -5,17 +5,43 @@ from typing import NamedTuple
 import numpy as np
 
 from choicelang.compiler.graph.cholesky import factored_outside
-from choicelang.compiler.graph.node import Array
+from choicelang.compiler.graph.node import DRAW, TASK, Array, nodes
 from choicelang.compiler.lowering.program import Program
+from choicelang.compiler.passes.regrouping import gather_terms
+from choicelang.compiler.passes.second_order.coefficients import coefficient_count, coefficients_of, with_narrow_lookups
 from choicelang.compiler.passes.second_order.motion import Motion
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.execution.posterior_sums import PosteriorSums
+
+# For each alternative at each draw, in multiplications:
+UTILITY_COST = 30  # a gradient's work, beside two for each term of the utility
+PAIR_COST = 1.5  # the Hessian's, for each pair of coefficients
+
+MOST_PAIRS = 200_000  # each takes a thread about 2 kB
 
 
 class Derivatives(NamedTuple):
     loglik: Array  # person
     scores: Array  # person, parameter
     hessian: Array  # parameter, parameter; the weighted sum over people
+
+
+def differences_are_cheaper(program: Program, gradients: int) -> bool:
+    """Whether the exact Hessian would take longer than so many gradients, or too much memory.
+
+    It takes every pair of coefficients in every task at every draw. That is too much only where there are very many
+    that a gradient does not meet there: fixed ones beside draws, or those of which each task looks up just one.
+    """
+    if PAIR_COST * gradients / 2 < UTILITY_COST:
+        return False
+    (root,), _ = factored_outside(program.log_integrand)
+    root = with_narrow_lookups(gather_terms(root)[0], program.data.panel)
+    active = [node for node in nodes(root) if node.active]
+    innermost = [node for node in active if (DRAW in node.axes) == (DRAW in root.axes)]
+    counts = [coefficient_count(coefficients_of(node, program.data.panel)) for node in innermost if node.detail is TASK]
+    pairs = sum(count**2 / 2 for count in counts)
+    terms = sum(node.detail.size for node in innermost if node.op == "dot" and TASK in node.axes)
+    return pairs > MOST_PAIRS or PAIR_COST * pairs > gradients * (UTILITY_COST + 2 * terms)
 
 
 class Hessian:

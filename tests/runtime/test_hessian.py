@@ -7,12 +7,15 @@ import numpy as np
 import polars as pl
 import pytest
 import rule_cases
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from random_terms import TERMS
 from simulated import central_differences, points_of, wide_panel
 
 import choicelang
 from choicelang.compiler.passes import second_order
 from choicelang.runtime.execution import posterior_sums
-from choicelang.runtime.hessian import Hessian, MovingHessian
+from choicelang.runtime.hessian import Hessian, MovingHessian, differences_are_cheaper
 from choicelang.runtime.problem import prepare
 
 WIDE = wide_panel(people=37, tasks=4, ragged=True)
@@ -52,7 +55,7 @@ def check(problem, theta, points=None):
     weights[1] = 0
 
     found = hessian_of(problem).evaluate(values, points, weights)
-    loglik, scores = kernel.run({name: values}, points)
+    loglik, scores, *_ = kernel.run({name: values}, points)
     expected = central_differences(lambda at: weights @ kernel.run({name: at}, points)[1], values, step=1e-5)
     assert np.isfinite(expected).all()
     np.testing.assert_allclose(found.loglik, loglik, rtol=1e-12, atol=1e-12)
@@ -94,6 +97,37 @@ def test_at_zero_where_adjoints_vanish_but_their_slopes_do_not():
     check(problem, np.zeros(3))
 
 
+@settings(max_examples=8)
+@given(TERMS, TERMS, st.sampled_from(["let taste = p + q * age", "random taste ~ normal(mean = p + q * age)"]))
+def test_random_model(shared, extra, taste):
+    declarations = f"let x = x_{{alt}}\nlet y = y_{{alt}}\nparam p, q, r\nparam asc per alternative\n{taste}"
+    problem = problem_of(declarations, f"taste * y + ({shared[0]}) * x\nutility b, c += {extra[0]}")
+    check(problem, near_start(problem))
+
+
+def test_code_does_not_grow_with_the_parameters():
+    def source(count):
+        names = ", ".join(f"b{at}" for at in range(count))
+        utility = " + ".join(f"b{at} * x_{{alt}}^{at + 1}" for at in range(count))
+        problem = problem_of(f"random {names} ~ normal\ncorrelate {names}", utility)
+        return hessian_of(problem).sums.kernel.compiled.source
+
+    assert source(12).count("\n") == source(4).count("\n")
+
+
+@pytest.mark.parametrize("fixed, cheaper", [(10, False), (150, True)])
+def test_differences_are_cheaper_beside_very_many_fixed_coefficients(fixed, cheaper):
+    names = [f"b{at}" for at in range(fixed)]
+    utility = " + ".join(f"{name} * (y_{{alt}} > {at / 50})" for at, name in enumerate(names))
+    problem = problem_of(f"random bx ~ normal\nparam {', '.join(names)}", f"bx * x_{{alt}} + {utility}")
+    assert differences_are_cheaper(problem.program, fixed + 2) == cheaper
+
+
+def test_differences_are_cheaper_where_each_task_looks_up_one_of_many_parameters():
+    problem = problem_of("param by per task", "by * y_{alt}")
+    assert differences_are_cheaper(problem.program, len(WIDE))
+
+
 def test_a_model_without_parameters():
     problem = problem_of("", "x_{alt}")
     found = hessian_of(problem).evaluate(np.zeros(0), None, np.ones(37))
@@ -104,6 +138,7 @@ def test_a_model_without_parameters():
 @pytest.mark.parametrize("taste", ["param bx", "random bx ~ normal"])
 def test_any_number_of_threads_gives_the_same_bits(taste, monkeypatch):
     monkeypatch.setattr(posterior_sums, "BATCH_VALUES", 1)
+    monkeypatch.setattr(posterior_sums, "LEAST_BATCH", 1)
     problem = problem_of(f"{taste}\nclasses 2\nparam by per class", "bx * x_{alt} + by * y_{alt}")
     arguments = near_start(problem), points_of(problem.likelihood), np.ones(37)
     check(problem, arguments[0])

@@ -18,7 +18,7 @@ from choicelang.runtime.execution.tape_player import TapePlayer
 from choicelang.runtime.execution.threads import available_cores, share_out
 
 BATCH_VALUES = 2**16  # blocks times the values written for each: a few megabytes, which stay in the processor's cache
-LEAST_BATCH = 64  # blocks, so that adding up the batches' matrices takes little of the time
+LEAST_BATCH = 8  # blocks
 DATA_PER_VALUE = 8  # reading this many data takes as long as a value that is written
 NEGLIGIBLE = 1e-24  # a point of less posterior probability adds less than rounding does
 
@@ -54,7 +54,7 @@ class PosteriorSums:
         inputs = {name: values, **plan.inputs}
         blocks = points.blocks if points and DRAW in plan.mixture else None
         unit_weights = kernel.in_lanes(weights)[:, None, None]
-        numbers = {batch: number for number, batch in enumerate(self._batches(blocks))}
+        numbers = {batch: number for number, batch in enumerate(self._batches(blocks, len(values)))}
         by_unit: dict[int, tuple[Array, Array]] = {}
         totals = _OrderedSum()
 
@@ -84,14 +84,15 @@ class PosteriorSums:
             second[np.ix_(parameters, parameters)] += product
         return Sums(loglik, scores, second, chained)
 
-    def _batches(self, blocks: Integers | None) -> list[tuple[int, int]]:
-        """Ranges of the kernel's units."""
+    def _batches(self, blocks: Integers | None, parameters: int) -> list[tuple[int, int]]:
+        """Ranges of the kernel's units, long enough that adding up their matrices takes little of the time."""
         signature, tasks = self.kernel.signature, self.kernel.units.lengths
         data = sum(entry_count(node.axes) for node in signature.data.values() if TASK in node.axes)
         written = sum(entry_count(output.axes) for output in signature.outputs) + len(self.plan.class_scores.rows)
-        each = min(written, BATCH_VALUES / LEAST_BATCH) + tasks * data / DATA_PER_VALUE
+        size = max(BATCH_VALUES, LEAST_BATCH * written, parameters**2)
+        each = written + tasks * data / DATA_PER_VALUE
         cost = np.cumsum(each if blocks is None else each * blocks)
-        cuts = np.searchsorted(cost, np.linspace(0, cost[-1], int(cost[-1] / BATCH_VALUES) + 2), side="right")
+        cuts = np.searchsorted(cost, np.linspace(0, cost[-1], int(cost[-1] / size) + 2), side="right")
         return list(pairwise(np.unique([0, *cuts, len(tasks)]).tolist()))
 
     def _posterior(self, terms: list[Array], blocks: Integers | None) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from choicelang.compiler.graph.node import DRAW, Array
 from choicelang.compiler.passes.second_order import SecondOrder
 from choicelang.compiler.passes.second_order.entries import entry_count
 from choicelang.compiler.targets.tape_routine import ARRAYS, COUNTS, GROUP, tape_routine
-from choicelang.compiler.targets.width import LANES
+from choicelang.runtime.execution.blocks import capacity
 from choicelang.runtime.execution.kernel import address, aligned
 
 
@@ -62,7 +62,7 @@ class TapePlayer:
         """Play some of the blocks of the sources, whose first is [unit, block, class, lane]."""
         counts = self._counts | {"n_blocks": len(blocks)}
         units, blocks_each = sources[0].shape[:2]
-        by_unit = np.zeros((units, counts["n_by_unit"], *[LANES] * (not counts["draws"])))
+        by_unit = np.zeros((units, counts["n_by_unit"], *[capacity(1)] * (not counts["draws"])))
         arrays: dict[str, np.ndarray] = self._tables | {
             "blocks": blocks,
             "units": blocks // blocks_each,
@@ -71,7 +71,7 @@ class TapePlayer:
             "entries": np.zeros(counts["n_entries"]),
             "by_unit": by_unit,
             "by_lane": by_unit,
-            "by_point": np.empty((counts["n_by_point"], len(blocks) * LANES)),
+            "by_point": np.empty((counts["n_by_point"], capacity(len(blocks)))),
         }
         arrays["sources"][:, 0] = [address(source) for source in sources]
         arguments = np.array(
@@ -91,6 +91,6 @@ class TapePlayer:
             return self._spare_slots.pop()
         except IndexError:
             tape = self._plan.tape
-            slots = aligned(tape.size * GROUP * LANES).reshape(tape.size, -1)
+            slots = aligned(capacity(tape.size * GROUP)).reshape(tape.size, -1)
             slots[list(tape.constants.values())] = np.array(list(tape.constants))[:, None]
             return slots

@@ -74,7 +74,6 @@ def second_order(root: Node, classes: Axis | None, panel: Panel, first_own: int 
     own = edges[0] >= first_own
     own_keys, own_slots = tape.sums(edges[0, own] * count + edges[1, own], *edges[2:, own])
     keys, lengths, factors = grouped(edges[0, ~own] * count + edges[1, ~own], *edges[2:, ~own])
-    shared = class_scores.rows < first_own
     return SecondOrder(
         local.terms,
         list(tape.sources)[len(supplied) :],
@@ -82,7 +81,7 @@ def second_order(root: Node, classes: Axis | None, panel: Panel, first_own: int 
         tape,
         mixture,
         score,
-        Sparse(class_scores.rows[shared], class_scores.columns[shared], class_scores.slots[shared]),
+        class_scores.only(class_scores.rows < first_own),
         Sparse(*np.divmod(own_keys, count), own_slots),
         np.array(np.divmod(keys, count)),
         lengths,

@@ -3,14 +3,15 @@
 They are few however many parameters there are: ten correlated tastes are ten, and a class has only its own.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
+from choicelang.compiler.graph.algebra import element, recode
 from choicelang.compiler.graph.interpreter import Integers, Panel, evaluate
-from choicelang.compiler.graph.node import TASK, Axis, Node
+from choicelang.compiler.graph.node import TASK, Axis, Node, array, rewrite
 from choicelang.compiler.passes.second_order.entries import entries_at, entry_axes, entry_count, grid
 
 
@@ -27,6 +28,7 @@ def coefficients_of(task_sum: Node, panel: Panel) -> list[Coefficient]:
     """Start from the nodes that the tasks read, and step back to their arguments wherever these are fewer.
 
     A nest's parameter, for one, reaches the tasks by several routes, and a taste may be spread along many points.
+    The graph must have been through `with_narrow_lookups`.
     """
     shared = entry_axes(task_sum.axes)
 
@@ -60,6 +62,29 @@ def coefficients_of(task_sum: Node, panel: Panel) -> list[Coefficient]:
         for group in _related({node: parts(node) for node in read})
         for node in fewest(group)
     ]
+
+
+def coefficient_count(coefficients: Iterable[Coefficient]) -> int:
+    return len({number for coefficient in coefficients for number in coefficient.numbers.tolist()})
+
+
+def with_narrow_lookups(root: Node, panel: Panel) -> Node:
+    """The graph with each parameter that the data look up read from among only those that they ever pick."""
+
+    def narrowed(node: Node) -> Node | None:
+        if node.known:
+            return node
+        if not (node.active and _reads_parameters(node)):
+            return None
+        source, index = node.args
+        if entry_axes(index.axes) == index.axes:
+            return node
+        positions = np.unique(np.nan_to_num(evaluate(index, panel)))
+        picked = Axis("picked", len(positions))
+        places = recode(index, {value: at for at, value in enumerate(positions.tolist())})
+        return element(element(source, node.detail, array(positions, (picked,))), picked, places)
+
+    return rewrite(root, narrowed)
 
 
 def _reads_parameters(node: Node) -> bool:

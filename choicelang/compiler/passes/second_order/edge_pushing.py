@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from choicelang.compiler.graph.interpreter import Integers
 from choicelang.compiler.passes.second_order.local_derivatives import Partials, Step
@@ -23,6 +24,9 @@ class Sparse:
     rows: Integers
     columns: Integers
     slots: Integers
+
+    def only(self, wanted: NDArray[np.bool_]) -> "Sparse":
+        return Sparse(self.rows[wanted], self.columns[wanted], self.slots[wanted])
 
 
 class EdgePushing:
@@ -49,8 +53,14 @@ class EdgePushing:
         return adjoints[::-1]
 
     def width(self, variables: Integers) -> int:
-        """The most variables at which the edges of any one of these are collected."""
-        return int(np.bincount(_lookup(self._forms, variables)[0]).max(initial=0))
+        """The most that any one of these reads: parameters directly, and variables at which edges are collected."""
+        owners, reached, _ = _lookup(self._forms, variables)
+        for at in sorted(self._kept.keys() - {0}, reverse=True):
+            picked, columns, _ = _lookup(self._kept[at], reached)
+            inner = columns >= self._steps[0].count
+            found = np.hstack([(owners, reached), (owners[picked[inner]], columns[inner])])
+            owners, reached = np.unique(found, axis=1)
+        return int(np.bincount(owners).max(initial=0))
 
     def edges(self, adjoints: Sequence[Sparse], squared: Integers, weights: Integers) -> Integers:
         """Half the Hessian of the sum with these adjoints, plus the outer products of the gradients of `squared`.
@@ -58,19 +68,31 @@ class EdgePushing:
         The rows are two parameters, the later first, and two slots whose product belongs at that place of a matrix M
         such that M + M' is the whole.
         """
-        kept, forms = self._kept, self._forms
+        forms = self._forms
         waiting: dict[int, list[Integers]] = defaultdict(list)
         self._push(waiting, Sparse(squared, squared, self._tape.halved(weights)), forms, forms)
         for step, adjoint in zip(self._steps, adjoints, strict=True):
             if step.curvatures:
                 self._push(waiting, self._new_edges(step, adjoint), forms, forms)
-        for at in sorted(kept.keys() - {0}, reverse=True):
-            edges = _joined(waiting.pop(at, []), 4)
-            # An edge within the step takes two turns, and between them it joins those that have only one end here.
-            within = edges[1] >= self._steps[at].first
-            self._push(waiting, self._summed(*edges[:, within]), kept[at])
-            self._push(waiting, self._summed(*_joined([edges[:, ~within], *waiting.pop(at, [])], 4)), kept[at])
+        for at in sorted(self._kept.keys() - {0}, reverse=True):
+            self._push_step(waiting, at)
         return _joined(waiting[0], 4)
+
+    def _push_step(self, waiting: dict[int, list[Integers]], at: int) -> None:
+        """Substitute for a step's variables. An edge with both ends here takes two turns.
+
+        Arguments that several entries share, such as the normals under correlated tastes, go first from either end.
+        Their products are then added up while they are still few.
+        """
+        jacobian, edges = self._kept[at], _joined(waiting.pop(at, []), 4)
+        inside = edges[1] >= self._steps[at].first
+        within = self._summed(*edges[:, inside])
+        is_shared = np.bincount(jacobian.columns)[jacobian.columns] > 1
+        shared, own = jacobian.only(is_shared), jacobian.only(~is_shared)
+        self._push(waiting, within, shared)
+        self._push(waiting, Sparse(within.columns, within.rows, within.slots), shared, own)
+        self._push(waiting, within, own, own)
+        self._push(waiting, self._summed(*_joined([edges[:, ~inside], *waiting.pop(at, [])], 4)), jacobian)
 
     def _jacobian(self, step: Step) -> Sparse:
         rows, columns, slots = self._read(step.slopes, 1)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from choicelang.compiler.graph.algebra import both, element, equal, position, recode, where
+from choicelang.compiler.graph.algebra import both, equal, position, where
 from choicelang.compiler.graph.interpreter import Integers, Panel, evaluate
 from choicelang.compiler.graph.node import (
     DRAW,
@@ -20,11 +20,11 @@ from choicelang.compiler.graph.node import (
     in_order,
     leaf,
     make,
-    rewrite,
     substitute,
 )
 from choicelang.compiler.passes.derivatives import partial
-from choicelang.compiler.passes.second_order.entries import Coordinates, entries_at, entry_axes, entry_count, grid
+from choicelang.compiler.passes.second_order.coefficients import with_narrow_lookups
+from choicelang.compiler.passes.second_order.entries import Coordinates, entries_at, entry_count, grid
 from choicelang.compiler.passes.second_order.task_sums import TaskSum
 from choicelang.compiler.passes.signature import Output
 from choicelang.compiler.passes.tangent import tangent
@@ -60,7 +60,7 @@ class LocalDerivatives:
     """
 
     def __init__(self, root: Node, panel: Panel) -> None:
-        self.root = _narrowed(root, panel)
+        self.root = with_narrow_lookups(root, panel)
         self.steps: list[Step] = []
         self.inputs: dict[str, Integers] = {}
         self._panel = panel
@@ -177,22 +177,3 @@ def _elementwise_derivatives(node: Node) -> Iterator[tuple[tuple[Node, ...], Nod
         yield (arg,), substitute(slope, originals)
         for other in moving[:count] if slope.active else ():
             yield (arg, other), substitute(tangent(slope, {symbols[other]: ONE}), originals)
-
-
-def _narrowed(root: Node, panel: Panel) -> Node:
-    """The graph with each parameter that the data look up read from among only those that they ever pick."""
-
-    def narrowed(node: Node) -> Node | None:
-        if node.known:
-            return node
-        if node.op != "element" or node.args[0].op != "input" or not node.active:
-            return None
-        source, index = node.args
-        if entry_axes(index.axes) == index.axes:
-            return node
-        positions = np.unique(np.nan_to_num(evaluate(index, panel)))
-        picked = Axis("picked", len(positions))
-        places = recode(index, {value: at for at, value in enumerate(positions.tolist())})
-        return element(element(source, node.detail, array(positions, (picked,))), picked, places)
-
-    return rewrite(root, narrowed)

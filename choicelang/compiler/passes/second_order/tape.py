@@ -58,7 +58,8 @@ class Tape:
         self.targets.append(slots[needed])
         self.lengths.append(lengths[needed])
         self.factors.append(factors[np.repeat(needed, lengths)])
-        return distinct, slots
+        order = np.argsort(distinct)
+        return distinct[order], slots[order]
 
     def _reserve(self, count: int) -> int:
         self.size += count
@@ -66,10 +67,12 @@ class Tape:
 
 
 def grouped(keys: Integers, left: Integers, right: Integers) -> tuple[Integers, Integers, Integers]:
-    """The distinct keys, how many products have each, and the products' two slots in that order."""
-    order = np.argsort(keys, kind="stable")
-    distinct, lengths = np.unique(keys, return_counts=True)
-    return distinct, lengths, np.column_stack([left[order], right[order]])
+    """The distinct keys in the order to play them, how many products have each, and the products' two slots."""
+    distinct, leading, sums, lengths = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    # Sums of one length that start with the same slot are put side by side, for the sake of the processor's cache.
+    playing = np.lexsort((left[leading], lengths))
+    order = np.argsort(np.argsort(playing)[sums], kind="stable")
+    return distinct[playing], lengths[playing], np.column_stack([left[order], right[order]])
 
 
 def _is_constant(node: Node) -> bool:

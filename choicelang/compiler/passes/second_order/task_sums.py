@@ -17,7 +17,7 @@ from choicelang.compiler.graph.node import (
 )
 from choicelang.compiler.graph.operators import REDUCTIONS
 from choicelang.compiler.passes.derivatives import partial
-from choicelang.compiler.passes.second_order.coefficients import Coefficient, coefficients_of
+from choicelang.compiler.passes.second_order.coefficients import Coefficient, coefficient_count, coefficients_of
 from choicelang.compiler.passes.tangent import tangent
 
 _NOT_ELEMENTWISE = {*REDUCTIONS, "element", "stack"}
@@ -33,49 +33,65 @@ class TaskSum:
 
     def __init__(self, node: Node, panel: Panel, partners_name: str) -> None:
         self.coefficients = coefficients_of(node, panel)
-        count = 1 + max(int(coefficient.numbers.max()) for coefficient in self.coefficients)
-        self.directions = Axis("direction", count)
+        # The barriers keep algebra from reaching inside a coefficient.
+        self._read = {barrier(coefficient.node): coefficient for coefficient in self.coefficients}
+        shielded = {coefficient.node: read for read, coefficient in self._read.items()}
+        body = rewrite(node.args[0], lambda part: part if part.known else shielded.get(part))
+        count = coefficient_count(self.coefficients)
+        self.directions = self._only_axis(body) or Axis("direction", count)
         self.offsets = Axis("offset", count // 2 + 1)
         self.partners: Integers = np.add.outer(np.arange(count), np.arange(self.offsets.size)) % count
         # An input, since known data read at known positions would be copied for each pair.
         self._partners = leaf("input", partners_name, (self.directions, self.offsets))
-        # The barriers keep algebra from reaching inside a coefficient.
-        self._read = {barrier(coefficient.node): coefficient for coefficient in self.coefficients}
-        self._slopes = {read: self._unit_slope(coefficient) for read, coefficient in self._read.items()}
+        self._slopes: dict[Node, Node] = {}
         self._curvatures: dict[tuple[Node, Node], Node] = {}
-        shielded = {coefficient.node: read for read, coefficient in self._read.items()}
-        body = rewrite(node.args[0], lambda part: part if part.known else shielded.get(part))
         self.value = body
         self.gradient = self._slope(body)
         self.hessian = self._curvature(body, ONE)
 
-    def _incidence(self, coefficient: Coefficient) -> np.ndarray:
-        return np.equal.outer(coefficient.numbers, np.arange(self.directions.size))
+    def _only_axis(self, body: Node) -> Axis | None:
+        """The coefficients' own axis, if they are one list that only multiplies data. The data then need no copy."""
+        parts = [part for part in nodes(body, enter=self._is_inside) if part.active]
+        dots = [part for part in parts if self._factors(part)]
+        if len(self._read) > 1 or not dots:
+            return None
+        along = {part for part in parts if dots[0].detail in part.axes}
+        return dots[0].detail if along == {*self._read, *(dot.args[0] for dot in dots)} else None
 
-    def _unit_slope(self, coefficient: Coefficient) -> Node:
-        rows = self._incidence(coefficient)
-        axes = (*coefficient.axes, self.directions)
-        return array(rows.reshape([axis.size for axis in axes]), axes)
+    def _is_inside(self, node: Node) -> bool:
+        return node.active and node not in self._read
 
-    def _slope(self, root: Node) -> Node:
-        """First derivatives, along `directions`."""
-        for node in nodes(root, enter=lambda node: node.active and node not in self._slopes):
-            if node not in self._slopes:
-                self._slopes[node] = (self._data_slope(node) or tangent(node, self._slopes)) if node.active else ZERO
-        return self._slopes[root]
-
-    def _data_slope(self, node: Node) -> Node | None:
-        """The slope of coefficients times data is those data, which need not be multiplied by an identity matrix."""
+    def _factors(self, node: Node) -> tuple[Coefficient, Node] | None:
+        """The two factors, if a node is a dot product of distinct coefficients with data."""
         if node.op != "dot" or node.args[0].op != "multiply":
             return None
         read, data = sorted(node.args[0].args, key=lambda factor: factor.active, reverse=True)
-        if data.active or read not in self._read or self._read[read].axes != (node.detail,):
+        coefficient = self._read.get(read)
+        if data.active or not coefficient or coefficient.axes != (node.detail,) or node.detail not in data.axes:
             return None
-        incidence = self._incidence(self._read[read])
-        if incidence.sum(axis=0).max() > 1:
-            return None
+        return (coefficient, data) if len(set(coefficient.numbers)) == node.detail.size else None
+
+    def _slope(self, node: Node) -> Node:
+        """First derivatives, along `directions`."""
+        if node not in self._slopes:
+            self._slopes[node] = self._new_slope(node) if node.active else ZERO
+        return self._slopes[node]
+
+    def _new_slope(self, node: Node) -> Node:
+        if coefficient := self._read.get(node):
+            axes = (*coefficient.axes, self.directions)
+            return array(self._incidence(coefficient).reshape([axis.size for axis in axes]), axes)
+        if not (factors := self._factors(node)):
+            return tangent(node, {arg: self._slope(arg) for _, arg in node.differentiable_args()})
+        # The slope of coefficients times data is those data, which need not be multiplied by an identity matrix.
+        incidence, data = self._incidence(factors[0]), factors[1]
+        if node.detail is self.directions:
+            return data
         picked = element(data, node.detail, array(incidence.argmax(axis=0), (self.directions,)))
         return where(array(incidence.any(axis=0), (self.directions,)), picked, 0)
+
+    def _incidence(self, coefficient: Coefficient) -> np.ndarray:
+        return np.equal.outer(coefficient.numbers, np.arange(self.directions.size))
 
     def _is_linear(self, node: Node) -> bool:
         return not self._slope(node).active
