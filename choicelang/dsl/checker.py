@@ -11,7 +11,7 @@ from choicelang.dsl.diagnostics import ChoiceError, Diagnostic, Source, Span, di
 from choicelang.dsl.includes import with_included
 from choicelang.dsl.labels import label_text
 from choicelang.dsl.limits import MAX_COUNT, MAX_ERRORS
-from choicelang.dsl.model import CheckedModel
+from choicelang.dsl.model import ALT, CLASS, CheckedModel
 from choicelang.dsl.settings import ERROR_KINDS, MOST_DRAWS, MOST_STARTS, SCHEMES
 
 
@@ -108,7 +108,10 @@ def _sort_statements(model: CheckedModel) -> Iterator[Diagnostic]:
             case syntax.Stack():
                 model.tables.append(statement)
                 yield from _check_runs(statement)
-            case syntax.Join() | syntax.Missing():
+            case syntax.Join():
+                model.tables.append(statement)
+                yield from _check_join(statement)
+            case syntax.Missing():
                 model.tables.append(statement)
             case syntax.Formula(keyword="keep"):
                 model.keeps.append(statement)
@@ -182,7 +185,8 @@ def _sort_statements(model: CheckedModel) -> Iterator[Diagnostic]:
 def _has_unlabelled_alternatives(model: CheckedModel) -> bool:
     """Whether only the rows of a task can tell what its alternatives are: no column names them, and no list."""
     listed_in_block = any(isinstance(line, syntax.AlternativesLine) for block in model.choices for line in block.body)
-    return "task" in model.roles and not model.long and bool(model.choices) and not listed_in_block
+    joined = bool(model.alternative_joins)
+    return "task" in model.roles and not model.long and bool(model.choices) and not (listed_in_block or joined)
 
 
 def _apply_setting(model: CheckedModel, setting: syntax.Setting) -> Iterator[Diagnostic]:
@@ -201,6 +205,18 @@ def _check_errors(kind: str, span: Span | None) -> Iterator[Diagnostic]:
     if kind not in ERROR_KINDS:
         fix = did_you_mean(kind, ERROR_KINDS, f"the kinds are {listed(ERROR_KINDS)}")
         yield Diagnostic("unknown-errors", span, f"`{kind}` is not a kind of standard error", fix)
+
+
+def _check_join(join: syntax.Join) -> Iterator[Diagnostic]:
+    """Each key is a column or `{alt}`, and stands for one column of the file."""
+    yield from repeats(join.keys, "the key")
+    for ours, its in zip(join.keys, join.its_keys, strict=True):
+        if its.text == ALT:
+            fix = "write `{alt} = COLUMN`, naming the file's column of alternatives"
+            yield Diagnostic("bad-join", its.span, "`{alt}` is not a column of the file", fix)
+        elif ours.text != ALT and any(mark in word.text for word in (ours, its) for mark in (ALT, CLASS)):
+            fix = "name one column, or look up each alternative with `{alt} = COLUMN`"
+            yield Diagnostic("bad-join", ours.span, "the name of a key cannot hold a placeholder", fix)
 
 
 def _check_runs(stack: syntax.Stack) -> Iterator[Diagnostic]:
@@ -227,6 +243,9 @@ def _check_complete(model: CheckedModel) -> Iterator[Diagnostic]:
         end = len(model.source.text.rstrip())
         fix = "add a `choice` block, an `outcome` or a `measure`"
         yield Diagnostic("nothing-to-fit", Span(model.source, end, end), "the model explains nothing", fix)
+    for join in model.alternative_joins if not model.choices else ():
+        fix = "add a `choice` block, or join by a column"
+        yield Diagnostic("no-alternative", join.span, "a join by `{alt}` needs alternatives", fix)
     if model.long and "task" not in model.roles:
         fix = "add `task COLUMN`, naming the column that the rows of one task share"
         yield Diagnostic("half-long-layout", model.roles["alternative"].span, "`alternative` needs `task`", fix)

@@ -2,7 +2,7 @@
 
 MODEL_FORMS = {
     "data": 'data "FILE"',
-    "join": 'join "FILE" by COLUMN, ...',
+    "join": 'join "FILE" by KEY [= ITS_COLUMN], ...',
     "stack": "stack COLUMN [to COLUMN] [= KEY], ... into VALUE by KEY",
     "missing": "missing CODE, ... in COLUMN, ...",
     **{word: f"{word} COLUMN" for word in ("person", "alternative", "cluster", "price")},

@@ -49,6 +49,10 @@ class CheckedModel:
         return "alternative" in self.roles
 
     @property
+    def alternative_joins(self) -> list[syntax.Join]:
+        return [step for step in self.tables if isinstance(step, syntax.Join) and step.by_alternative]
+
+    @property
     def is_hybrid(self) -> bool:
         """Whether there are measures beside choices or outcomes."""
         measures = sum(answer.keyword == "measure" for answer in self.answers)
@@ -69,7 +73,9 @@ class CheckedModel:
                     names.add(text)
                 case syntax.Per(index=word) | syntax.Definition(name=word, keyword=""):
                     names.add(word.text)
-                case syntax.Join(keys=words) | syntax.Missing(columns=words) | syntax.Levels(columns=words):
+                case syntax.Join():
+                    names.update(word.text for word in (*node.keys, *node.its_keys) if word.text != ALT)
+                case syntax.Missing(columns=words) | syntax.Levels(columns=words):
                     names.update(word.text for word in words)
         return frozenset(names - (self.declared.keys() - self.lets.keys()))
 

@@ -104,11 +104,16 @@ class Data(Syntax):
 
 @dataclass(frozen=True, eq=False)
 class Join(Syntax):
-    """`join "FILE" [(OPTION = VALUE, ...)] by COLUMN, ...`"""
+    """`join "FILE" [(OPTION = VALUE, ...)] by KEY [= ITS_COLUMN], ...`. A key may be `{alt}`."""
 
     path: Word
     options: tuple[Argument, ...]
     keys: tuple[Word, ...]
+    its_keys: tuple[Word, ...]  # their names in the file
+
+    @property
+    def by_alternative(self) -> bool:
+        return any(key.text == "{alt}" for key in self.keys)
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,18 +36,18 @@ class Attribute:
 
     def setting(self, level: str) -> Setting:
         """The values of the column's nodes where it holds this level."""
-        number = self.evaluator.sample.table.labels(self.name).aliases.get(level, label_value(level))
+        number = self.evaluator.sample.all_labels(self.name).aliases.get(level, label_value(level))
         return {node: label_value(level) if as_label else number for node, as_label in self.leaves.items()}
 
 
 def columns_named(evaluator: Evaluator, written: Iterable[syntax.Syntax | None], through_alt: bool = False) -> set[str]:
     """The columns that some parts of the model name, directly or in definitions; or only those named `through_alt`."""
-    program, table = evaluator.program, evaluator.sample.table
+    program = evaluator.program
     labels = {label for block in program.blocks for label in block.alternatives.labels}
     names = {name.text for name in names_in(program.model, written)} - {ALT}
     names -= program.model.declared.keys() - program.model.lets.keys()
     filled = {name.replace(ALT, label) for name in names if ALT in name for label in labels}
-    return set(filter(None, map(table.find, filled if through_alt else filled | names)))
+    return set(filter(None, map(evaluator.sample.find, filled if through_alt else filled | names)))
 
 
 def with_setting(quantity: Node, setting: Setting) -> Node:
@@ -67,6 +67,6 @@ def attributes_in(evaluator: Evaluator, *quantities: Node, in_price: bool = Fals
     for node in nodes(*quantities, enter=lambda node: in_price or node.detail != MARK):
         if node in columns:
             name, as_label = columns[node]
-            found.setdefault(sample.table.find(name) or name, {})[node] = as_label
-    roles = [sample.table.find(role.text) for kind, role in sample.roles.items() if kind in ("alternative", "task")]
+            found.setdefault(sample.find(name) or name, {})[node] = as_label
+    roles = [sample.find(role.text) for kind, role in sample.roles.items() if kind in ("alternative", "task")]
     return [Attribute(evaluator, name, leaves) for name, leaves in found.items() if name not in roles]

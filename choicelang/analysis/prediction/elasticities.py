@@ -67,7 +67,7 @@ def elasticities(prediction: Prediction, columns: Collection[str] = ()) -> pl.Da
         for attribute in coding.columns:
             if wanted and attribute.name.casefold() not in wanted:
                 continue
-            changes = _changes(prediction, forecast, attribute)
+            changes = _changes(forecast, attribute)
             is_amount = attribute.is_amount(forecast.node + membership)
             steps = coding.steps(attribute, is_amount)
             if steps is None or is_amount and _was_amount(prediction, number, attribute.name):
@@ -94,10 +94,10 @@ def _was_amount(prediction: Prediction, number: int, name: str) -> bool:
     return any(column.name == name and coding.steps(column, is_amount=True) is None for column in coding.columns)
 
 
-def _changes(prediction: Prediction, forecast: Forecast, attribute: Attribute) -> list[ColumnChange]:
-    if not isinstance(forecast.part, Block) or all(prediction.sample.slots not in x.axes for x in attribute.leaves):
+def _changes(forecast: Forecast, attribute: Attribute) -> list[ColumnChange]:
+    alternatives = forecast.part.alternatives if isinstance(forecast.part, Block) else None
+    if not alternatives or all(alternatives.axis not in node.axes for node in attribute.leaves):
         return [ColumnChange(attribute)]
-    alternatives = forecast.part.alternatives
     rows = (both(alternatives.present, equal(alternatives.index, at)) for at in alternatives.everyone)
     return [ColumnChange(attribute, label, mask) for label, mask in zip(alternatives.labels, rows, strict=True)]
 

@@ -135,7 +135,7 @@ class Coding:
     def _levels(self, column: Attribute) -> list[str]:
         """A category's base, then its other levels. A level that occurs only where it is not read is left out."""
         index = _index_of(column)
-        held = self.evaluator.sample.table.labels(column.name).texts
+        held = self.evaluator.sample.all_labels(column.name).texts
         if len(held) > MOST_LEVELS:
             return []
         labels = list(dict.fromkeys([*(index.labels if index else ()), *held]))
@@ -186,7 +186,7 @@ def _is_code(values: Array) -> np.ndarray:
 def _index_of(column: Attribute) -> Index | None:
     """The `per` clause whose labels are this column's, preferring one with a base."""
     program = column.evaluator.program
-    held = set(column.evaluator.sample.table.labels(column.name).texts)
+    held = set(column.evaluator.sample.all_labels(column.name).texts)
     found = [
         index
         for family in program.registry.families.values()

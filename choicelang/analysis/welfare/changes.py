@@ -26,17 +26,19 @@ class Changes:
                 self.lines[header] = line, context
 
     def _columns(self, line: syntax.Definition) -> dict[str, Context]:
-        name, table, blocks = line.name.text, self.sample.table, self.program.blocks
-        plain = Context().over(blocks[0].alternatives) if blocks and self.sample.slots else Context()
+        name, sample, blocks = line.name.text, self.sample, self.program.blocks
+        join = sample.join_of(name)
+        readers = [block for block in blocks if join in block.rows_found or sample.slots]
+        plain = Context().over(readers[0].alternatives) if readers else Context()
         contexts = {name: plain}
         if ALT in name:
             each = [(block.alternatives, at) for block in blocks for at in block.alternatives.everyone]
             contexts = {name.replace(ALT, among.labels[at]): Context().over(among, (at,)) for among, at in each}
-        found = {header: replace(c, inside=text) for text, c in contexts.items() if (header := table.find(text))}
+        found = {header: replace(c, inside=text) for text, c in contexts.items() if (header := sample.find(text))}
         if not found:
             let = name in self.program.model.lets
-            fix = "change the columns that it is made from" if let else did_you_mean(name, table.names)
-            raise error("unknown-column", line.name.span, f"{table.name} has no column `{name}`", fix)
+            fix = "change the columns that it is made from" if let else did_you_mean(name, sample.names)
+            raise error("unknown-column", line.name.span, f"{sample.name} has no column `{name}`", fix)
         return found
 
     def _check_level(self, header: str, value: syntax.Expression) -> None:
@@ -45,7 +47,7 @@ class Changes:
             return
         parts = (*self.program.model.choices, *self.program.model.answers, *self.program.model.lets.values())
         tested = [node.value for part in parts for node in syntax.walk(part) if isinstance(node, syntax.Text)]
-        texts = [self.sample.table.labels(name).texts for name in self._columns_like(header)]
+        texts = [self.sample.all_labels(name).texts for name in self._columns_like(header)]
         levels = list(dict.fromkeys(label for labels in texts for label in labels))
         if label_text(value.value) not in {*levels, *map(label_text, tested)}:
             fix = did_you_mean(value.value, levels, f"its levels are {listed(levels)}")
@@ -59,7 +61,7 @@ class Changes:
         return [header, *filter(self.sample.has, sorted(names))]
 
     def __call__(self, name: str, node: Node, as_label: bool) -> Node:
-        if (header := self.sample.table.find(name) or name) not in self.lines:
+        if (header := self.sample.find(name) or name) not in self.lines:
             return node
         if (header, as_label) not in self._values:
             line, context = self.lines[header]

@@ -51,7 +51,7 @@ class Traits:
         """The first piece of evidence decides. docs/welfare.md lists them in the same order."""
         sample, labels = column.evaluator.sample, self.block.alternatives.labels
         axes = {axis for node in column.leaves for axis in node.axes}
-        if sample.slots in axes or column.name in self._by_alt:
+        if self.coding.slots in axes or column.name in self._by_alt:
             return Kind()
         entered = self._alternatives(column)
         if entered == self.coding.alternatives_in(self.coding.offered):

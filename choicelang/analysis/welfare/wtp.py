@@ -175,6 +175,6 @@ def _other_columns(evaluator: Evaluator) -> dict[str, str]:
     context = priced_context(program)
     read = [program.log_membership(context), *(one.probabilities(one.situation(context)) for one in program.blocks)]
     outside_price = {attribute.name for attribute in attributes_in(evaluator, *read)}
-    prices = {evaluator.sample.table.find(name) for name in context.marked}
+    prices = {evaluator.sample.find(name) for name in context.marked}
     names = [attribute.name for attribute in attributes_in(evaluator, *read, in_price=True)]
     return {name: OUTSIDE if name in outside_price else IN_PRICE for name in names if name not in prices}

@@ -10,6 +10,7 @@ from choicelang.compiler.graph.node import ONE, TASK, Axis, Node, array
 from choicelang.compiler.lowering.dataset import Purpose, at_level, first_column, first_where, settled
 from choicelang.compiler.lowering.expressions import Context, Expressions
 from choicelang.compiler.lowering.generic import specific_part
+from choicelang.compiler.lowering.joined import joined_labels
 from choicelang.compiler.models.rules import Rule
 from choicelang.compiler.models.situation import Alternatives
 from choicelang.dsl import syntax
@@ -29,6 +30,9 @@ def find_alternatives(expressions: Expressions, block: syntax.Choice, rule: Rule
     if not labels and model.long:
         role = model.roles["alternative"]
         labels = tuple(data.remember("alternatives", lambda: list(data.labels(role.text, role.span))))
+    elif not labels and (joined := joined_labels(expressions, block)):
+        labels = tuple(data.remember(f"alternatives of {block.columns[0].text}", lambda: joined))
+        labels += _newly_joined(expressions, block, rule, joined, labels)
     if len(labels) < 2:
         fix = "list them, as in `alternatives bus, car` or `alternatives bus = 1, car = 2`"
         raise error("too-few-alternatives", block.span, "a choice needs at least two alternatives", fix)
@@ -49,6 +53,18 @@ def find_alternatives(expressions: Expressions, block: syntax.Choice, rule: Rule
         in_order = np.array_equal(places[0], np.arange(len(labels)))
         return Alternatives(labels, spellings, data.slots, array(places[0], (data.slots,)), data.present, in_order)
     return Alternatives(labels, spellings, data.slots, array(places, (TASK, data.slots)), data.present)
+
+
+def _newly_joined(
+    expressions: Expressions, block: syntax.Choice, rule: Rule, joined: Sequence[str], fitted: Sequence[str]
+) -> tuple[str, ...]:
+    """The alternatives that a joined table has gained since the fit. They are refused unless the block is generic."""
+    known = set(fitted)
+    new = tuple(label for label in joined if label not in known)
+    if new and (reason := specific_part(expressions.model, block, rule)):
+        message = f"a joined table has `{new[0]}`, an alternative that the fit never saw, and {reason}"
+        raise error("unknown-choice", block.span, message, "correct its label, or remove its rows")
+    return new
 
 
 def _new_labels(

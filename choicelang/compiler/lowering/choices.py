@@ -13,6 +13,7 @@ from choicelang.compiler.lowering.alternatives import find_alternatives, task_ma
 from choicelang.compiler.lowering.consideration import Screening
 from choicelang.compiler.lowering.dataset import at_level, first_where, settled, value_at
 from choicelang.compiler.lowering.expressions import PLAIN, Context, Expressions, Positive
+from choicelang.compiler.lowering.joined import only_with_rows, rows_found
 from choicelang.compiler.lowering.lines import Lines
 from choicelang.compiler.lowering.nests import Branch, Nests
 from choicelang.compiler.lowering.picks import Picks
@@ -23,7 +24,7 @@ from choicelang.compiler.models.parameters import Role
 from choicelang.compiler.models.rules import all_rules
 from choicelang.compiler.models.situation import Nest, Situation
 from choicelang.dsl import syntax
-from choicelang.dsl.diagnostics import error
+from choicelang.dsl.diagnostics import Span, error
 
 
 class Block:
@@ -36,8 +37,10 @@ class Block:
         self.rule = find(call.function, all_rules(), "choice rule")
         self.given = bind(call, self.rule.slots)
         self.asked = task_mask(expressions, statement.when, PLAIN)
-        self.alternatives = alternatives = find_alternatives(expressions, statement, self.rule, self.asked)
+        alternatives = find_alternatives(expressions, statement, self.rule, self.asked)
         self._picks = Picks(expressions, statement, alternatives, self.rule)
+        self.rows_found = rows_found(expressions, statement, alternatives, self.asked)
+        self.alternatives = alternatives = only_with_rows(expressions.data, alternatives, self.rows_found)
         self.steps = self._picks.steps
         self._situations: dict[Context, Situation] = {}
         self._requirements: dict[Context, list[Positive]] = {}
@@ -152,19 +155,24 @@ class Block:
         situation = self.situation()
         picks = self._picks.read(self.asked, situation.available)
         for pick in picks:
+            for join, has_row in self.rows_found.items():
+                fix = "add its row, or if it is a way to choose nothing, declare it with `outside`"
+                self._refuse_impossible(pick, has_row, "", "this table has no row for it", join, fix)
             self._refuse_impossible(pick, situation.available, "available", "is not available")
         if self._lines["consider"].all and (stated := self.lines("consider", ONE, PLAIN.over(self.alternatives))).known:
             self._refuse_impossible(picks[0], stated, "consider", "is never considered")
         return picks
 
-    def _refuse_impossible(self, pick: Node, chance: Node, keyword: str, problem: str) -> None:
+    def _refuse_impossible(
+        self, pick: Node, chance: Node, keyword: str, problem: str, span: Span | None = None, fix: str = ""
+    ) -> None:
         data, alternatives = self.expressions.data, self.alternatives
         if (at := first_where(data, both(self.asked, equal(self.situation().at(chance, pick), 0)))) is not None:
             at[alternatives.axis] = int(value_at(data, pick, at))
             index = int(value_at(data, alternatives.index, at))
             message = f"`{alternatives.labels[index]}` is chosen at {data.place(at)}, but {problem} there"
-            fix = f"mend `{keyword}`, or drop such tasks with `keep`"
-            raise error("chosen-unavailable", self._lines[keyword].about(index).span, message, fix)
+            fix = fix or f"mend `{keyword}`, or drop such tasks with `keep`"
+            raise error("chosen-unavailable", span or self._lines[keyword].about(index).span, message, fix)
 
     def written(self, picks: Sequence[Integers]) -> dict[str, np.ndarray]:
         """The block's columns as they would hold these picks."""

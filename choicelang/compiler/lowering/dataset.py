@@ -21,6 +21,7 @@ from choicelang.compiler.graph.node import (
     nodes,
     rewrite,
 )
+from choicelang.compiler.models.situation import Alternatives
 from choicelang.dsl.diagnostics import Span, error
 
 Position = dict[Axis, int]
@@ -59,8 +60,18 @@ class Dataset(Protocol):
 
     def has(self, name: str) -> bool: ...
 
-    def column(self, name: str, span: Span, as_label: bool = False) -> Node:
-        """A column, along only those axes on which it varies."""
+    def column(self, name: str, span: Span, as_label: bool = False, alternatives: Alternatives | None = None) -> Node:
+        """A column, along only those axes on which it varies. One that is joined by `{alt}` needs `alternatives`."""
+
+    @property
+    def alternative_joins(self) -> Mapping[Span, Sequence[str]]:
+        """Where the model joins a table by `{alt}`, and the values of that key."""
+
+    def join_of(self, name: str) -> Span | None:
+        """The join by `{alt}` that supplies a column, if one does."""
+
+    def has_row(self, join: Span, alternatives: Alternatives, asked: Node) -> Node:
+        """1 for the alternatives that have a row in a join's table."""
 
     def columns_read(self) -> dict[Node, tuple[str, bool]]: ...
 

@@ -105,7 +105,7 @@ def _fix_for_blank(data: Dataset, blank: Node, column: str, lacking: Node) -> st
     """`keep` is offered only where it would drop just the tasks that lack the value, and each of them whole."""
     name = quoted_name(column)
     as_zero = f"if a blank means zero, add `let {name} = if missing({name}) then 0 else {name}`"
-    if data.slots in blank.axes:
+    if data.slots in blank.axes or data.join_of(column):
         return f"fill it in; {as_zero}; if it means not on offer, add `available = not missing({name})`"
     at_fault, blank_in = _by_task(data, lacking), _by_task(data, missing(blank))
     if at_fault.all():

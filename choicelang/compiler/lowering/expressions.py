@@ -138,7 +138,7 @@ class Expressions:
     def column(self, name: str, span: Span, context: Context = PLAIN) -> Node:
         if not self.data.has(name):
             raise unknown_name(self.model, self.data, self.registry.families, name, span)
-        node = self.data.column(name, span, context.as_label)
+        node = self.data.column(name, span, context.as_label, context.alternatives)
         return context.change(name, node, context.as_label) if context.change else node
 
     def parameter(self, name: str, span: Span, context: Context = PLAIN) -> Node:

@@ -7,8 +7,8 @@ from choicelang.dsl.model import ALT, CheckedModel
 
 
 def specific_part(model: CheckedModel, block: syntax.Choice, rule: Rule) -> str:
-    """What in a block of the long layout belongs to particular alternatives, in words. Nothing if it is generic."""
-    column = model.roles["alternative"].text
+    """What in a block belongs to particular alternatives, in words. Nothing if it is generic."""
+    column = model.roles["alternative"].text if model.long else ALT
     if rule.own_nests or any(slot.per_alternative for slot in rule.slots):
         return f"`{rule.name}` gives each alternative a place or a parameter of its own"
     for statement in model.params:

@@ -37,7 +37,8 @@ def _labels(expressions: Expressions, word: syntax.Word, choice_sets: Sequence[A
     data = expressions.data
     names = [word.text.replace(ALT, label) for alternatives in choice_sets for label in alternatives.labels]
     columns = list(filter(data.has, dict.fromkeys(names))) if ALT in word.text else [word.text]
-    expressions.column(next(iter(columns or names), word.text), word.span, Context(as_label=True))
+    if not data.join_of(word.text):
+        expressions.column(next(iter(columns or names), word.text), word.span, Context(as_label=True))
     return data.labels_across(columns, word.span)
 
 

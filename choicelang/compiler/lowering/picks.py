@@ -96,7 +96,8 @@ class Picks:
                 ranks[pick[:, None] == slots] = rank
             return self._spread(self.block.columns[0], ranks)
         items = [item for line in self.block.body if isinstance(line, syntax.AlternativesLine) for item in line.items]
-        codes = np.array([*(label_text((item.code or item.label).text) for item in items), ""], object)
+        written = [label_text((item.code or item.label).text) for item in items]
+        codes = np.array([*written, *self.alternatives.labels[len(written) :], ""], object)
         columns: dict[str, np.ndarray] = {}
         for name, pick in zip(self.block.columns, picks, strict=True):
             if _by_slot(self.expressions, name):

@@ -141,7 +141,7 @@ def _of_sample(expressions: Expressions, call: syntax.Call, x: syntax.Expression
 def _cells(expressions: Expressions, call: syntax.Call, x: syntax.Expression, context: Context, group: str) -> Cells:
     """The cells are rows. In wide layout they are alternatives, within a task or if `x` holds `{alt}`."""
     data, what = expressions.data, f"the argument of `{call.function.text}`"
-    templated = any(ALT in name.text for name in names_in(expressions.model, [x]))
+    templated = any(ALT in name.text or data.join_of(name.text) for name in names_in(expressions.model, [x]))
     alternatives = context.alternatives
     if not alternatives and expressions.blocks and (templated or group == "task" and not data.slots):
         alternatives = expressions.blocks[0].alternatives

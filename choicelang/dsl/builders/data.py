@@ -19,8 +19,9 @@ class DataBuilder(ExpressionBuilder):
     def data(self, span: Span, path: Word, options: Options) -> Syntax:
         return syntax.Data(span, path, options or ())
 
-    def join(self, span: Span, path: Word, options: Options, keys: Words) -> Syntax:
-        return syntax.Join(span, path, options or (), keys)
+    def join(self, span: Span, path: Word, options: Options, *keys: Coded) -> Syntax:
+        ours = tuple(key.label for key in keys)
+        return syntax.Join(span, path, options or (), ours, tuple(key.code or key.label for key in keys))
 
     def stack(self, span: Span, *parts: Any) -> Syntax:
         *columns, value, key = parts

@@ -125,6 +125,15 @@ def as_table(frame: pl.DataFrame) -> Table:
     return replace(table, name="the design", columns=[replace(column, case_matters=True) for column in table.columns])
 
 
+def with_lookups(model: CheckedModel, frame: pl.DataFrame) -> Table:
+    """A design's rows as a table, with the model's tables of alternatives, which a frame cannot hold."""
+    if not model.alternative_joins:
+        return as_table(frame)
+    steps = [step for step in model.tables if isinstance(step, syntax.Join | syntax.Missing)]
+    joined = load_table(steps, Wanted(model.mentioned() | set(frame.columns)), frame, with_answers=False)
+    return replace(as_table(frame), lookups=joined.lookups)
+
+
 def _numbered(
     model: CheckedModel, frame: pl.DataFrame, person: np.ndarray, task: np.ndarray, table: Table | None = None
 ) -> pl.DataFrame:

@@ -17,7 +17,7 @@ from choicelang.dsl import syntax
 from choicelang.dsl.definitions import overlap, reached
 from choicelang.dsl.diagnostics import ChoiceError, did_you_mean, error
 from choicelang.dsl.model import ALT, CheckedModel
-from choicelang.experiments.simulation.design import Design, as_table
+from choicelang.experiments.simulation.design import Design, with_lookups
 from choicelang.experiments.simulation.parts import causes, in_causal_order, lagged, names_in, written
 from choicelang.experiments.simulation.population import SimulatedPeople
 from choicelang.experiments.simulation.responses import Columns, draw_answers, draw_choices, labels, numbers
@@ -53,7 +53,7 @@ def simulate(
     for_answers = np.random.SeedSequence(seed).spawn(3)[2]
     frame = design.rows(model, np.random.default_rng(for_design))
     frame = frame.select(name for name in frame.columns if not name.startswith("true."))
-    table, outputs = as_table(frame), [name for part in parts for name in written(model, part)]
+    table, outputs = with_lookups(model, frame), [name for part in parts for name in written(model, part)]
     absent = {name for name in outputs if not table.find(name) and ALT not in name and name not in model.declared}
     if keeps := [keep for keep in model.keeps if not overlap(names_in(model, keep), sorted(absent))]:
         table = select(replace(model, keeps=keeps), table)[0].table

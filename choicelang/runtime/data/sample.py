@@ -5,6 +5,7 @@ from copy import copy
 from functools import cached_property
 from hashlib import blake2b
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
@@ -12,13 +13,15 @@ import polars as pl
 from choicelang.compiler.graph.interpreter import Integers, evaluate
 from choicelang.compiler.graph.node import ONE, PERSON, TASK, Array, Axis, Node, array
 from choicelang.compiler.lowering.dataset import Kept, Position, Purpose, TaskRule
+from choicelang.compiler.models.situation import Alternatives
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Span, error
 from choicelang.dsl.labels import label_order, label_value
+from choicelang.runtime.data.alternative_columns import AlternativeColumns
 from choicelang.runtime.data.arrangement import Arrangement
 from choicelang.runtime.data.key_columns import with_key_columns
 from choicelang.runtime.data.tables import Table
-from choicelang.runtime.data.tables.labels import NumberTexts, two_spellings
+from choicelang.runtime.data.tables.labels import Labels, NumberTexts, two_spellings
 from choicelang.runtime.integration.task_rule import task_rule
 
 FINENESS = "fineness of task draws"
@@ -48,6 +51,8 @@ class Sample:
             array(arrangement.present, (TASK, self.slots)) if self.slots and arrangement.present is not None else ONE
         )
         self._columns: dict[tuple[str, bool], Node] = {}
+        self._lookups = {lookup.span: lookup for lookup in self.table.lookups}
+        self._looked_up = WeakKeyDictionary[Alternatives, dict[Span, AlternativeColumns]]()
 
     @property
     def fitting(self) -> bool:
@@ -55,27 +60,47 @@ class Sample:
 
     @property
     def names(self) -> Sequence[str]:
-        return self.table.names
+        return [*self.table.names, *(name for lookup in self.table.lookups for name in lookup.table.names)]
+
+    @property
+    def alternative_joins(self) -> Mapping[Span, Sequence[str]]:
+        return {join: lookup.alternatives.texts for join, lookup in self._lookups.items()}
+
+    def join_of(self, name: str) -> Span | None:
+        return lookup.span if (lookup := self.table.lookup_of(name)) else None
+
+    def has_row(self, join: Span, alternatives: Alternatives, asked: Node) -> Node:
+        columns = AlternativeColumns(self._lookups[join], self.arrangement, alternatives)
+        return columns.has_row(evaluate(asked, self.panel, (TASK,)) == 1, alternatives.labels)
+
+    def find(self, name: str) -> str | None:
+        """The header that a name means, in the main table or in a table of alternatives."""
+        return self.table.holder(name).find(name)
 
     def has(self, name: str) -> bool:
-        return self.table.find(name) is not None
+        return self.find(name) is not None
+
+    def all_labels(self, name: str, span: Span | None = None) -> Labels:
+        """A column's labels. Their codes are for the rows of whichever table holds it."""
+        return self.table.holder(name, span).labels(name, span)
 
     def labels(self, name: str, span: Span) -> Sequence[str]:
-        return self.table.labels(name, span).texts
+        return self.all_labels(name, span).texts
 
     def labels_across(self, names: Sequence[str], span: Span) -> list[str]:
         found = {label: name for name in reversed(names) for label in self.labels(name, span)}
         texts = list({label_value(label): label for label in found}.values())  # `YES` and `yes` are one answer
         if len(names) == 1:
             return texts
-        if not any(self.table.column(name).case_matters for name in names) and (pair := two_spellings(texts)):
+        case_matters = any(self.table.holder(name).column(name).case_matters for name in names)
+        if not case_matters and (pair := two_spellings(texts)):
             first, second = (f"`{texts[at]}` in `{found[texts[at]]}`" for at in pair)
             message = f"{first} and {second} differ only in letter case or spacing"
             raise error("two-spellings", span, message, 'spell them alike, or give `data` the option `case = "lower"`')
         return sorted(texts, key=label_order)
 
     def codes(self, name: str) -> Mapping[str, float]:
-        return self.table.labels(name).aliases if self.has(name) else {}
+        return self.all_labels(name).aliases if self.has(name) else {}
 
     def remember(self, key: str, find: Callable[[], Kept]) -> Kept:
         if key not in self.coding:
@@ -88,19 +113,20 @@ class Sample:
     def recall(self, key: str) -> Any:
         return self.coding.get(key)
 
-    def column(self, name: str, span: Span, as_label: bool = False) -> Node:
+    def column(self, name: str, span: Span, as_label: bool = False, alternatives: Alternatives | None = None) -> Node:
+        if alternatives and (lookup := self.table.lookup_of(name, span)):
+            tables = self._looked_up.setdefault(alternatives, {})
+            if lookup.span not in tables:
+                tables[lookup.span] = AlternativeColumns(lookup, self.arrangement, alternatives)
+            return tables[lookup.span].column(name, span, as_label)
         if (name, as_label) not in self._columns:
-            if as_label:
-                labels = self.table.labels(name, span)
-                values = np.append(labels.values, np.nan)[labels.codes]
-            else:
-                values = self.table.numbers(name, span)
-            self._columns[name, as_label] = self._node(values, name)
+            self._columns[name, as_label] = self._node(self.table.values(name, span, as_label), name)
         return self._columns[name, as_label]
 
     def columns_read(self) -> dict[Node, tuple[str, bool]]:
         """For the node of each column that has been read, its name and whether it was read as a label."""
-        return {node: key for key, node in self._columns.items()}
+        read = [self._columns, *(one.nodes for tables in self._looked_up.values() for one in tables.values())]
+        return {node: key for columns in read for key, node in columns.items()}
 
     def _node(self, values: Array, name: str) -> Node:
         rows, starts = self.arrangement.rows, self.panel.starts
@@ -127,11 +153,21 @@ class Sample:
         return int(self.arrangement.rows[task, position.get(self.slots, 0) if self.slots else 0])
 
     def place(self, position: Position, column: str | None = None) -> str:
-        return self.table.place(self.row(position), column)
+        table, row = self._written(position, column)
+        return table.place(row, column)
+
+    def _written(self, position: Position, column: str | None) -> tuple[Table, int]:
+        """The table and row that hold a column's cell at a position."""
+        join = self.join_of(column) if column else None
+        for tables in self._looked_up.values():
+            if join in tables and (row := tables[join].row(position)) >= 0:
+                return tables[join].lookup.table, row
+        return self.table, self.row(position)
 
     def cell(self, position: Position, column: str) -> str:
-        labels = self.table.labels(column)
-        code = labels.codes[self.row(position)]
+        table, row = self._written(position, column)
+        labels = table.labels(column)
+        code = labels.codes[row]
         return labels.texts[code] if code >= 0 else ""
 
     def person(self, position: Position) -> str:

@@ -102,7 +102,9 @@ def _column(problem: Problem, node: Node, tasks: Keys) -> str:
     bits = _coarse(evaluate(node, panel))
     if slots in node.axes:
         present = problem.sample.arrangement.present
-        bits = (bits if present is None else bits * present) @ np.ones(bits.shape[1], np.uint64)
+        bits = bits if present is None else bits * present
+    if bits.ndim > 1:
+        bits = bits @ np.ones(bits.shape[1], np.uint64)
     return _digest(tasks @ (bits[panel.owners] if PERSON in node.axes else bits))
 
 

@@ -9,12 +9,14 @@ import polars as pl
 
 from choicelang.dsl.diagnostics import did_you_mean, error
 from choicelang.dsl.labels import label_text
+from choicelang.dsl.model import ALT
 from choicelang.dsl.syntax import ColumnRun, Data, Join, Missing, Stack, Word
 from choicelang.runtime.data.tables.column import Column
 from choicelang.runtime.data.tables.delimited import SEPARATORS
 from choicelang.runtime.data.tables.formats import read_file
 from choicelang.runtime.data.tables.frames import read_frame
-from choicelang.runtime.data.tables.join import joined
+from choicelang.runtime.data.tables.join import joined, with_lookup
+from choicelang.runtime.data.tables.lookup import Lookup
 from choicelang.runtime.data.tables.options import Options, options_of
 from choicelang.runtime.data.tables.stack import named_columns, stacked, written_out
 from choicelang.runtime.data.tables.table import Table
@@ -40,6 +42,7 @@ def load_table(
     steps = [statement for statement in statements if isinstance(statement, Join | Stack)]
     codes = [statement for statement in statements if isinstance(statement, Missing)]
     mentioned = [*(word for step in steps for word in _needs(step)), *(word for s in codes for word in s.columns)]
+    mentioned += [word for step in steps if isinstance(step, Join) for word in step.its_keys]
     made = [word for step in steps if isinstance(step, Stack) for word in (step.key, step.value)]
     wanted = replace(wanted, names=wanted.names | {word.text for word in [*mentioned, *made]})
     table = _without_codes(_main(statements, wanted, replacement), codes)
@@ -64,7 +67,7 @@ def load_table(
     # Data that are stacked already cannot tell which columns stood between the ends of a run.
     untold = any(isinstance(item, ColumnRun) and not item.numbered for step in done for item in step.items)
     for word in (word for statement in codes for word in statement.columns):
-        if with_answers and not (untold or word.text in gone or _named(table, word)):
+        if with_answers and not (untold or word.text in gone or _named(table.holder(word.text), word)):
             message = f"{table.name} has no column `{word.text}`"
             raise error("unknown-column", word.span, message, did_you_mean(word.text, table.names))
     return table
@@ -78,12 +81,15 @@ def _reshaped(
     def adds(step: Join | Stack) -> set[str]:
         if isinstance(step, Stack):
             return {step.key.text, step.value.text}
-        keys = {files[step].find(key.text, key.span) for key in step.keys}
+        keys = {files[step].find(key.text, key.span) for key in step.its_keys}
         return {column.header for column in files[step].columns if column.header not in keys}
+
+    def has(word: Word) -> bool:
+        return bool(table.holder(word.text, word.span).find(word.text, word.span))
 
     def delay(step: Join | Stack) -> int:
         """0 if the step is ready, 1 if it lacks a column that no other will add (and so must say so), else 2."""
-        lacking = {word.text.casefold() for word in _needs(step) if not table.find(word.text, word.span)}
+        lacking = {word.text.casefold() for word in _needs(step) if not has(word)}
         coming = {name.casefold() for other in steps if other is not step for name in adds(other)}
         return 0 if not lacking else 1 if lacking - coming else 2
 
@@ -93,12 +99,23 @@ def _reshaped(
         if isinstance(step, Stack):
             table = _without_codes(stacked(table, step, step.key.text in stack_keys), codes)
             stack_keys.add(step.key.text)
+        elif step.by_alternative:
+            table = with_lookup(table, files[step], step)
+        elif lookup := _lookup_with_keys(table, step):
+            wider = replace(lookup, table=joined(lookup.table, files[step], step))
+            table = replace(table, lookups=[wider if one is lookup else one for one in table.lookups])
         elif adds(step) and adds(step) <= given:
             note = f"{files[step].name}: not joined, as {table.name} has its columns"
             table = replace(table, notes=[*table.notes, note])
         else:
             table = joined(table, files[step], step)
     return table
+
+
+def _lookup_with_keys(table: Table, step: Join) -> Lookup | None:
+    """The table of alternatives that holds all the keys of a join, as a design holds the numbers of its products."""
+    first, *others = (table.lookup_of(key.text, key.span) for key in step.keys)
+    return first if all(other is first for other in others) else None
 
 
 def _main(statements: Sequence[object], wanted: Wanted, replacement: object) -> Table:
@@ -137,7 +154,7 @@ def _in_case(column: Column, case: str | None) -> Column:
 
 
 def _needs(step: Join | Stack) -> Sequence[Word]:
-    return step.keys if isinstance(step, Join) else named_columns(step)
+    return [key for key in step.keys if key.text != ALT] if isinstance(step, Join) else named_columns(step)
 
 
 def _named(table: Table, word: Word) -> list[Column]:

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from choicelang.dsl.diagnostics import ChoiceError, Span, error
+from choicelang.dsl.model import ALT
 from choicelang.dsl.syntax import Join
 from choicelang.runtime.data.tables.column import Column, Fault
+from choicelang.runtime.data.tables.lookup import Lookup
 from choicelang.runtime.data.tables.places import Locator
 from choicelang.runtime.data.tables.table import Table
 
@@ -34,21 +36,51 @@ class Unmatched:
 
 def joined(table: Table, other: Table, statement: Join) -> Table:
     """A row without a match is an error when an added column is used, so that `keep` can drop it first."""
-    ours, theirs = ([side.column(key.text, key.span) for key in statement.keys] for side in (table, other))
-    rows = _matches(ours, theirs, statement)
+    ours = [table.column(key.text, key.span) for key in statement.keys]
+    theirs = [other.column(key.text, key.span) for key in statement.its_keys]
+    our_groups, their_groups = _groups(ours, theirs, table.height, other.height)
+    rows = np.append(_unique_keys(their_groups, theirs, statement)[1], -1)[our_groups]
     unmatched = Unmatched(ours, table.locate, other.name, other.notes, statement.span)
     fault = Fault(rows < 0, unmatched) if (rows < 0).any() else None
     added = [replace(column.take(rows.clip(0)), fault=fault) for column in other.columns if column not in theirs]
     new = [column for column in added if not any(_agree(column, old) for old in table.columns)]
-    names = list(dict.fromkeys([*table.names, *other.names]))
+    names = list(dict.fromkeys([*table.names, *_other_names(other, theirs)]))
     if fault and not new:
         raise unmatched(int(fault.rows.argmax()))
     return replace(table, names=names, notes=[*table.notes, *other.notes]).beside(new)
 
 
-def _matches(ours: Sequence[Column], theirs: Sequence[Column], statement: Join) -> np.ndarray:
-    """For each of our rows, the row of theirs with the same key, or -1."""
-    left, right = np.zeros(len(ours[0].cells), dtype=np.int64), np.zeros(len(theirs[0].cells), dtype=np.int64)
+def with_lookup(table: Table, other: Table, statement: Join) -> Table:
+    """Join a table by `{alt}`. It is kept apart, with an index into it."""
+    at = [key.text for key in statement.keys].index(ALT)
+    ours = [table.column(key.text, key.span) for key in statement.keys if key.text != ALT]
+    theirs = [other.column(key.text, key.span) for key in statement.its_keys]
+    labels = theirs[at].checked_labels(statement.its_keys[at].span)
+    our_groups, their_groups = _groups(ours, theirs[:at] + theirs[at + 1 :], table.height, other.height)
+    keyed = their_groups >= 0
+    if (blank := keyed & (labels.codes < 0)).any():
+        message = f"{theirs[at].place(int(blank.argmax()))} is missing, so the row belongs to no alternative"
+        raise error("missing-value", statement.its_keys[at].span, message, "fill it in, or remove the row")
+    if not keyed.any():
+        raise error("no-rows", statement.span, f"no row of {other.name} has all of its keys")
+    keys, rows = _unique_keys(np.where(keyed, their_groups * len(labels.texts) + labels.codes, -1), theirs, statement)
+    unmatched = Fault(our_groups < 0, Unmatched(ours, table.locate, other.name, other.notes, statement.span))
+    columns = [column for column in other.columns if column not in theirs]
+    apart = replace(other, names=_other_names(other, theirs), columns=columns)
+    lookup = Lookup(apart, statement.span, labels, keys, rows, our_groups, unmatched)
+    return replace(table, notes=[*table.notes, *other.notes], lookups=[*table.lookups, lookup])
+
+
+def _other_names(table: Table, keys: Sequence[Column]) -> list[str]:
+    headers = {key.header for key in keys}
+    return [name for name in table.names if name not in headers]
+
+
+def _groups(
+    ours: Sequence[Column], theirs: Sequence[Column], our_height: int, their_height: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Number their distinct keys from 0, and give each row of either side its number, or -1."""
+    left, right = np.zeros(our_height, np.int64), np.zeros(their_height, np.int64)
     for our, their in zip(ours, theirs, strict=True):
         our_codes, their_codes = _shared_codes(our.checked(), their.blanked(their.failed_formulas()))
         size = max(our_codes.max(), their_codes.max()) + 1
@@ -57,15 +89,22 @@ def _matches(ours: Sequence[Column], theirs: Sequence[Column], statement: Join) 
         # Numbering the keys afresh keeps the next product small.
         keys = np.unique(right[right >= 0])
         left, right = (np.where(np.isin(side, keys), np.searchsorted(keys, side), -1) for side in (left, right))
-    keyed = np.flatnonzero(right >= 0)
-    row_of = np.full(len(keys) + 1, -1)
-    row_of[right[keyed[::-1]]] = keyed[::-1]
-    if len(repeats := keyed[row_of[right[keyed]] != keyed]):
-        row = int(repeats[0])
-        places = f"{theirs[0].place(int(row_of[right[row]]))} and {theirs[0].place(row)}"
+    return left, right
+
+
+def _unique_keys(keys: np.ndarray, columns: Sequence[Column], statement: Join) -> tuple[np.ndarray, np.ndarray]:
+    """The keys other than -1 in rising order, and the row of each. It is an error if two rows have the same."""
+    rows = np.flatnonzero(keys >= 0)
+    rows = rows[np.argsort(keys[rows], kind="stable")]
+    if len(repeats := np.flatnonzero(np.diff(keys[rows]) == 0)):
+        at = repeats[rows[repeats + 1].argmin()]
+        first, second = int(rows[at]), int(rows[at + 1])
+        places = f"{columns[0].place(first)} and {columns[0].place(second)}"
         fix = "remove one of the rows, or add the column that tells them apart after `by`"
-        raise error("repeated-key", statement.span, f"two rows have {_key(theirs, row)}: see {places}", fix)
-    return row_of[left]
+        if not statement.by_alternative:
+            fix += "; if the rows are alternatives, add `{alt} = COLUMN` there"
+        raise error("repeated-key", statement.span, f"two rows have {_key(columns, second)}: see {places}", fix)
+    return keys[rows], rows
 
 
 def _shared_codes(our: Column, their: Column) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,7 @@
 """The rows that a model sees."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ from choicelang.dsl.diagnostics import Span, did_you_mean, error, listed
 from choicelang.runtime.data.tables.cells import PLAIN, Notation, clean
 from choicelang.runtime.data.tables.column import Column
 from choicelang.runtime.data.tables.labels import Labels
+from choicelang.runtime.data.tables.lookup import Lookup
 from choicelang.runtime.data.tables.places import InFile, InRow, Locator, Moved
 from choicelang.runtime.data.tables.value_labels import label_columns, with_labels_attached
 
@@ -30,10 +31,11 @@ class Table:
     locate: Locator
     notes: list[str] = field(default_factory=list)
     taken: np.ndarray | None = None  # where each row was in the data as read, if any have moved
+    lookups: Sequence[Lookup] = ()  # the tables that are joined by `{alt}`
     _numbers: dict[Column, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     def __reduce__(self) -> tuple:
-        return Table, (self.name, self.height, self.names, self.columns, self.locate, self.notes, self.taken)
+        return Table, tuple(getattr(self, item.name) for item in fields(self) if item.init)
 
     def find(self, name: str, span: Span | None = None) -> str | None:
         """The header that `name` means: itself, or else the only one that differs from it in case alone."""
@@ -50,10 +52,33 @@ class Table:
 
     def column(self, name: str, span: Span | None = None) -> Column:
         header = self.find(name, span)
+        if header is None and self.lookup_of(name, span):
+            message = f"`{name}` comes from a join by `{{alt}}`, so it has a value only for an alternative"
+            raise error("no-alternative", span, message, "use it in a `choice` block, as in `utility` or `available`")
         if header is None:
             fix = did_you_mean(name, self.names, f"its columns are {listed(self.names)}")
             raise error("unknown-column", span, f"{self.name} has no column `{name}`", fix)
         return next(column for column in self._by_folded[header.casefold()] if column.header == header)
+
+    def lookup_of(self, name: str, span: Span | None = None) -> Lookup | None:
+        """The table of alternatives that has this column, if one has."""
+        found = [lookup for lookup in self.lookups if lookup.table.find(name, span)]
+        holders = [lookup.table for lookup in found] + [self] * bool(found and self.find(name, span))
+        if len(holders) > 1:
+            message = f"both {holders[0].name} and {holders[1].name} have a column `{name}`"
+            raise error("repeated-column", span or found[0].span, message, "rename or remove one of them")
+        return found[0] if found else None
+
+    def holder(self, name: str, span: Span | None = None) -> "Table":
+        """The table in which to look for a column: a table of alternatives, or else this one."""
+        return lookup.table if (lookup := self.lookup_of(name, span)) else self
+
+    def values(self, name: str, span: Span | None, as_label: bool) -> np.ndarray:
+        """A column as floats: its numbers, or the numbers that stand for its labels."""
+        if not as_label:
+            return self.numbers(name, span)
+        labels = self.labels(name, span)
+        return np.append(labels.values, np.nan)[labels.codes]
 
     def numbers(self, name: str, span: Span | None = None) -> np.ndarray:
         """A column as floats, NaN where missing."""
@@ -76,7 +101,10 @@ class Table:
         """These rows, in this order. A row may be repeated."""
         columns = [column.take(rows) for column in self.columns]
         locate = Moved(self.locate, rows)
-        return replace(self, height=len(rows), columns=columns, locate=locate, taken=self.sources[rows])
+        lookups = [lookup.take(rows) for lookup in self.lookups]
+        return replace(
+            self, height=len(rows), columns=columns, locate=locate, taken=self.sources[rows], lookups=lookups
+        )
 
     @property
     def sources(self) -> np.ndarray:
