@@ -76,15 +76,17 @@ class MovingHessian:
     def evaluate(self, values: Array, points: Points, weights: Array, shift: Array, stretch: Array) -> Derivatives:
         """`shift` is [person, class, dimension, parameter], and `stretch` [class, dimension, dimension, parameter]."""
         motion, own_rows, count = self._motion, self.sums.plan.own_rows, len(values)
-        # How the parameters and stretches change with the parameters. For the shifts, that differs between people.
-        common = np.vstack([np.eye(count), stretch.reshape(-1, count)])[: motion.stretches.stop]
+        stretches = stretch.reshape(-1, count) if motion.stretched else np.empty((0, count))
         own = shift.reshape(len(shift), -1, count)
+
+        def through_stretches(derivatives: Array) -> Array:
+            """[row, coordinate] as [row, parameter]. One that does not exist spoils no other parameter's."""
+            return derivatives[:, :count] + derivatives[:, motion.stretches] @ stretches
 
         def chained(derivatives: Array, people: slice) -> Array:
             """[person, row, coordinate] as [person, row, parameter]."""
-            flat = derivatives.reshape(-1, motion.size)
-            through_common = flat[:, :count] + flat[:, motion.stretches] @ common[count:]
-            return through_common.reshape(len(derivatives), -1, count) + derivatives[..., motion.shifts] @ own[people]
+            common = through_stretches(derivatives.reshape(-1, motion.size)).reshape(len(derivatives), -1, count)
+            return common + derivatives[..., motion.shifts] @ own[people]
 
         def chain_rows(people: slice, entries: Array) -> Array:
             rows = np.zeros((len(entries), own.shape[1], motion.size))
@@ -96,8 +98,8 @@ class MovingHessian:
         assert half is not None
         scores = chained(slopes[:, None], slice(None))[:, 0]
         if motion.stretched:
-            half += self._bending(_counted(slopes, weights) * weights[:, None], shift, stretch)
-        hessian = common.T @ second[: len(common), : len(common)] @ common + half + half.T
+            half += self._bending(slopes * weights[:, None], shift, stretch)
+        hessian = through_stretches(through_stretches(second).T) + half + half.T
         return Derivatives(loglik, scores, hessian - _outer_product(scores, weights))
 
     def _bending(self, slopes: Array, shift: Array, stretch: Array) -> Array:
@@ -116,11 +118,6 @@ class MovingHessian:
         return stretch.reshape(-1, count).T @ inner.reshape(-1, count)
 
 
-def _counted(values: Array, weights: Array) -> Array:
-    """A person of no weight adds nothing, even where their derivatives do not exist."""
-    return values if weights.all() else np.where(weights[:, None] > 0, values, 0)
-
-
 def _outer_product(scores: Array, weights: Array) -> Array:
-    scaled = _counted(scores, weights) * np.sqrt(weights)[:, None]
+    scaled = scores * np.sqrt(weights)[:, None]
     return scaled.T @ scaled

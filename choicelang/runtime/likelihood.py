@@ -16,7 +16,7 @@ from choicelang.runtime.execution.blocks import capacity
 from choicelang.runtime.execution.kernel import Kernel
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.execution.threads import available_cores
-from choicelang.runtime.hessian import Hessian, MovingHessian
+from choicelang.runtime.hessian import Hessian, MovingHessian, differences_are_cheaper
 
 PLACING = ("log_scale", "centre", "factor")  # the inputs that say where centred points lie
 
@@ -59,6 +59,7 @@ class Likelihood:
         # Each is compiled when it is first needed, and then shared by all copies.
         self._still_hessian = cache(lambda: Hessian(program, threads))
         self._moving_hessian = cache(lambda stretched: MovingHessian(program, stretched, threads))
+        self.differences_are_cheaper = cache(lambda gradients: differences_are_cheaper(program, gradients))
 
     @property
     def importance(self) -> Array:

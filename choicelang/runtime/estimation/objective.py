@@ -129,7 +129,7 @@ class Objective:
         """The negative Hessian. It is zero in the rows and columns of fixed parameters."""
         coordinates, likelihood = self.coordinates, self.likelihood
         points = self.points
-        if self.tied or not likelihood.differentiable:
+        if self.tied or not likelihood.differentiable or likelihood.differences_are_cheaper(len(position.x)):
             plain = replace(self, penalty=None)
             hessian = hessian_by_differences(plain, plain.at(position.x))
         else:

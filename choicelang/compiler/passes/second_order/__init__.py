@@ -63,13 +63,16 @@ def second_order(root: Node, classes: Axis | None, panel: Panel, first_own: int 
     ]
     weighted, posterior, scale = (tape.read(source, labels) for source in supplied)
     pushing = EdgePushing(local.steps, tape)
-    coefficients = sum(partners.shape[0] for partners in local.inputs.values())
-    dense = bool(mixture) and pushing.width(terms) > coefficients + SPARE_WIDTH
-    score = pushing.gradients(0 * labels, terms, posterior)[0]
+    together = np.zeros_like(labels)
+    score = pushing.gradients(together, terms, posterior)[0]
+
+    # Each class's dl dl' is either a dense product of its `scaled` gradient, or an edge that is `squared`.
+    dense = bool(mixture) and pushing.width(terms) > local.n_coefficients + SPARE_WIDTH
     scaled = labels if dense else labels[:0]
     squared = labels if mixture and not dense else labels[:0]
     class_scores = pushing.gradients(scaled, terms[scaled], scale[scaled])[0]
-    edges = pushing.edges(pushing.gradients(0 * labels, terms, weighted), terms[squared], weighted[squared])
+
+    edges = pushing.edges(pushing.gradients(together, terms, weighted), terms[squared], weighted[squared])
     edges = np.hstack([edges, _own_products(class_scores, first_own, tape)])
     own = edges[0] >= first_own
     own_keys, own_slots = tape.sums(edges[0, own] * count + edges[1, own], *edges[2:, own])

@@ -63,6 +63,7 @@ class LocalDerivatives:
         self.root = with_narrow_lookups(root, panel)
         self.steps: list[Step] = []
         self.inputs: dict[str, Integers] = {}
+        self.n_coefficients = 0
         self._panel = panel
         self._first: dict[Node, int] = {}
         self._task_values: dict[Node, Output] = {}
@@ -131,6 +132,7 @@ class LocalDerivatives:
         self.inputs[name] = task_sum.partners
         self._task_values[node] = self._over_tasks(task_sum.value, node.args[1])
         directions, offsets = task_sum.directions, task_sum.offsets
+        self.n_coefficients += directions.size
         variables = np.empty((entry_count(node.axes), directions.size), np.int64)
         for coefficient in task_sum.coefficients:
             points = grid((*node.axes, *coefficient.axes))
