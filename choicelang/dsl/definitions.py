@@ -37,12 +37,14 @@ def names_in(model: CheckedModel, roots: Iterable[syntax.Syntax | None]) -> list
     return [node for node in reached(model, roots) if isinstance(node, syntax.Name)]
 
 
-def reads_other_rows(model: CheckedModel, root: syntax.Syntax) -> bool:
-    """Whether `root` reads other rows of its task or person, by `previous` or a summary with `over`."""
+def groups_read(model: CheckedModel, root: syntax.Syntax) -> set[str]:
+    """Within which of `person` and `task` `root` reads other rows, by `previous` or a summary with `over`."""
     calls = [node for node in reached(model, [root]) if isinstance(node, syntax.Call)]
-    named = {argument.name.text for call in calls for argument in call.arguments if argument.name}
-    summaries = [call for call in calls if call.function.text in SUMMARIES and len(call.arguments) > 1]
-    return bool(summaries) or "over" in named or any(call.function.text == "previous" for call in calls)
+    groups = {"person" for call in calls if call.function.text == "previous"}
+    for call in (call for call in calls if call.function.text in SUMMARIES):
+        overs = [one.value for at, one in enumerate(call.arguments) if (one.name.text == "over" if one.name else at)]
+        groups.update(over.text for over in overs if isinstance(over, syntax.Name))
+    return groups
 
 
 def likelihood_parts(model: CheckedModel) -> list[syntax.Syntax]:

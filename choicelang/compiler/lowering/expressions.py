@@ -78,6 +78,7 @@ class Expressions:
         self.task_draws: Axis | None = None  # the points of variables drawn in each task, if there are any
         self.splines: dict[syntax.Call, Callable[[Context], Node]] = {}
         self.blocks: Sequence[Block] = ()  # once they are all declared
+        self.calls: dict[tuple[syntax.Call, Context], Value] = {}  # of the functions that are costly to lower
         self._named: dict[tuple[str, Context], Value] = {}
 
     def value(self, expression: syntax.Expression, context: Context = PLAIN) -> Value:

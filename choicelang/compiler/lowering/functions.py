@@ -61,7 +61,9 @@ SPECIAL: dict[str, Callable[[Expressions, syntax.Call, Context], Value]] = {
 def call(expressions: Expressions, expression: syntax.Call, context: Context) -> Value:
     name = expression.function.text
     if name in SPECIAL:
-        return SPECIAL[name](expressions, expression, context)
+        if (expression, context) not in expressions.calls:
+            expressions.calls[expression, context] = SPECIAL[name](expressions, expression, context)
+        return expressions.calls[expression, context]
     own = [one.name.text for one in expressions.model.statements if isinstance(one, syntax.Function)]
     function, names = find(expression.function, FUNCTIONS, "function", also=[*SPECIAL, "piecewise", *own])
     if names:

@@ -35,7 +35,10 @@ def describe(problem: Problem, codes: Iterable[SuspectCode] = ()) -> SampleSumma
     return SampleSummary(
         name=sample.name,
         rows=sample.table.height,
-        keeps=[KeptRows(keep.condition, keep.line, keep.rows_before, keep.rows_after) for keep in problem.dropped],
+        keeps=[
+            KeptRows(keep.condition, keep.line, keep.rows_before, keep.rows_after, keep.file)
+            for keep in problem.dropped
+        ],
         notes=list(sample.table.notes),
         clusters=sample_size(problem).clusters,
         fingerprint=fingerprint(problem),

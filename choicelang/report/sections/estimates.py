@@ -14,7 +14,7 @@ def fit_table(result: Result) -> Table:
         ("Status", ending),
         ("Options", ", ".join(f"{name} = {value}" for name, value in (result.model.options or {}).items()) or None),
         ("Sample", f"{result.n_persons:,.10g} people, {result.n_tasks:,.10g} tasks, from {result.sample.name}"),
-        *((f"  keep, line {keep.line}", dropped(keep)) for keep in result.sample.keeps),
+        *((f"  keep, {keep.place}", dropped(keep)) for keep in result.sample.keeps),
         ("  not counted", _unanswered(result)),
         ("Parameters", f"{result.n_parameters:.4g}"),
         ("Log-likelihood", decimals(result.loglik, 3)),

@@ -12,7 +12,7 @@ def _overview(sample: SampleSummary) -> Table:
     lengths = sample.tasks_per_person
     spread = f"{lengths.fewest:,} to {lengths.most:,}, mean {lengths.mean:.1f}"
     rows: list[tuple[str, Cell]] = [
-        *((f"keep, line {keep.line}", f"{dropped(keep)}: {keep.condition}") for keep in sample.keeps),
+        *((f"keep, {keep.place}", f"{dropped(keep)}: {keep.condition}") for keep in sample.keeps),
         ("Rows", sample.rows),
         ("People", sample.people),
         ("Tasks", sample.tasks),

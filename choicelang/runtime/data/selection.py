@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from choicelang.compiler.lowering.dataset import Purpose
 from choicelang.compiler.lowering.expressions import Expressions
 from choicelang.compiler.lowering.registry import Registry
 from choicelang.dsl import syntax
-from choicelang.dsl.definitions import answer_columns, names_in, overlap, reads_other_rows
+from choicelang.dsl.definitions import answer_columns, groups_read, names_in, overlap
 from choicelang.dsl.diagnostics import ChoiceError, Span, error
 from choicelang.dsl.model import CheckedModel
 from choicelang.runtime.data.arrangement import arrange, one_task_each
@@ -26,6 +27,7 @@ class Dropped:
 
     condition: str
     line: int
+    file: str | None  # the included file that holds it, if any
     rows_before: int
     rows_after: int
 
@@ -58,8 +60,9 @@ def select(
         if summaries:
             coding[f"summaries in keep {number}"] = summaries
         if condition is not keep.value:
-            rejecting.append(keep.value)
-        dropped.append(Dropped(keep.value.span.text, keep.span.line, before, table.height))
+            rejecting += _tests_of_answers(model, keep.value)
+        file = Path(keep.span.source.name).name if keep.span.source.included_at else None
+        dropped.append(Dropped(keep.value.span.text, keep.span.line, file, before, table.height))
         if not table.height:
             raise error("no-rows", keep.span, f"this keeps none of the {before:,} rows of {table.name}")
     table = _without_rejected_answers(model, table, rejecting)
@@ -75,7 +78,7 @@ def _holds(
 
     `summaries` holds the means that a fit found here, and gains any that it lacks.
     """
-    grouped = reads_other_rows(model, condition)
+    grouped = bool(groups_read(model, condition))
     arrangement = arrange(table, model.roles) if grouped else one_task_each(table.height)
     rows = Sample(table, arrangement, model.roles if grouped else {}, summaries, Purpose.FIT)
     expressions = Expressions(model, rows, Registry(None))
@@ -101,6 +104,14 @@ def _for_any_answer(model: CheckedModel, condition: syntax.Expression) -> syntax
         return syntax.Number(part.span, float(wanted))
 
     return relaxed(condition, True, "")
+
+
+def _tests_of_answers(model: CheckedModel, condition: syntax.Expression) -> list[syntax.Expression]:
+    """The parts of a condition that can reject an answer. One that reads a person's other tasks only picks people."""
+    is_conjunction = isinstance(condition, syntax.Operation) and condition.operator == "and"
+    if "person" not in groups_read(model, condition):
+        return [condition]
+    return [test for part in syntax.operands(condition) if is_conjunction for test in _tests_of_answers(model, part)]
 
 
 def _without_rejected_answers(model: CheckedModel, table: Table, conditions: list[syntax.Expression]) -> Table:

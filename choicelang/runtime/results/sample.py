@@ -1,6 +1,6 @@
 """What a result keeps of its sample. Counts follow `frequency`, but not `weight`."""
 
-from choicelang.runtime.results.records import Record
+from choicelang.runtime.results.records import Record, optional
 
 
 class Fingerprint(Record):
@@ -20,6 +20,11 @@ class KeptRows(Record):
     line: int
     rows_before: int
     rows_after: int
+    file: str | None = optional()  # the included file that holds the line, if any
+
+    @property
+    def place(self) -> str:
+        return f"line {self.line}" + (f" of {self.file}" if self.file else "")
 
 
 class TasksPerPerson(Record):

@@ -193,6 +193,20 @@ def test_keep_reads_other_rows(condition, expected):
     assert sorted(sample.table.numbers("x")) == sorted(LONG.filter(expected)["x"])
 
 
+def test_a_forecast_keeps_the_history_of_people_whom_a_keep_left_out():
+    term = "if missing(previous(CHOSE)) then 0 else previous(CHOSE)"
+    fit = model(term, "long", more="keep sum(picked, over = person) >= 4").fit(LONG)
+    weights = np.exp(fit.parameters["c"].estimate * X + fit.parameters["b"].estimate * TERMS[term]) * OFFERED
+    expected = (weights / weights.sum(axis=1, keepdims=True))[OFFERED]
+    assert sorted(fit.predict(LONG)["probability"]) == pytest.approx(sorted(expected))
+
+
+def test_nested_summaries_are_lowered_once_each():
+    term = "mean(" * 25 + "Y" + ", over = task)" * 25
+    nested = choicelang.Model(str(model(f"X * {term}", "wide")).replace("utility =", "utility c = 0\nutility ="))
+    assert np.isfinite(logliks(nested, WIDE.drop("y_c"))).all()
+
+
 @pytest.mark.parametrize("layout", ["wide", "long"])
 def test_simulated_answers_depend_on_the_simulated_answers_before_them(layout):
     term = "if missing(previous(CHOSE)) then 0 else previous(CHOSE)"
