@@ -1,6 +1,7 @@
 """`include`, `option`, `label`, `test` and `search`, as a user meets them."""
 
 import json
+import pickle
 import shutil
 
 import numpy as np
@@ -11,6 +12,8 @@ from scipy.stats import chi2
 
 import choicelang
 from choicelang.cli import choice
+from choicelang.fitting.workers import PackedProblem
+from choicelang.runtime.problem import prepare
 from tests.simulated import wide_panel
 
 pytestmark = pytest.mark.filterwarnings("ignore::choicelang.ChoiceWarning")
@@ -88,6 +91,24 @@ def test_a_search_ranks_the_same_fits_as_are_made_one_by_one(main):
         fit = choicelang.load(main).fit(options=one["options"])
         keys = ("loglik", "n_parameters", "aic", "bic")
         assert [one[key] for key in keys] == pytest.approx([getattr(fit, key) for key in keys])
+
+
+def test_a_variant_draws_no_warning_for_what_it_leaves_out(main):
+    for options in ({"constants": 0}, {"form": "linear"}):
+        assert not choicelang.load(main).check(options=options).warnings
+
+
+def test_a_keep_is_cited_with_its_file(main):
+    (main.parent / "young.choice").write_text("\nkeep age < 0.7")
+    main.write_text(main.read_text() + '\ninclude "young.choice"')
+    assert "keep, line 2 of young.choice" in run("check", main).output
+
+
+def test_a_worker_makes_the_variant_again_without_its_files(main):
+    problem = prepare(choicelang.load(main, {"constants": 0}).checked)
+    packed = pickle.loads(pickle.dumps(PackedProblem.of(problem)))
+    shutil.rmtree(main.parent / "parts")
+    assert packed.bind(lambda remade, _: list(remade.program.registry.numbers))(None) == ["b_x", "b_y"]
 
 
 def test_a_search_holds_the_options_that_are_given():

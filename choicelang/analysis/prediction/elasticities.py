@@ -117,7 +117,8 @@ def _slopes(prediction: Prediction, number: int, changes: list[ColumnChange]) ->
                 seeds[leaf] += array(unit, (directions,)) * change.rows
         node = _slope(forecast, membership, seeds)
         slopes = prediction.mean(node, axes)
-        if spans_tasks(node):  # The amount of another task counts, so the change is proportional from the start.
+        by_row = not isinstance(forecast.part, Block) and any(prediction.sample.slots in x.axes for x in seeds)
+        if by_row or spans_tasks(node):  # Several amounts of one column count, so each moves in proportion.
             proportional = _slope(forecast, membership, {x: where(seed, x, 0) for x, seed in seeds.items()})
             scaled_slopes = prediction.mean(proportional, axes)
         else:

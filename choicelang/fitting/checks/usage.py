@@ -20,11 +20,11 @@ def argument(call: syntax.Call, name: str, position: int) -> syntax.Expression |
 
 
 def is_estimated(program: Program, part: syntax.Syntax) -> bool:
-    """Whether an expression holds a parameter, a random variable or a spline."""
+    """Whether an expression holds a parameter, a random variable, a spline or a log-sum."""
     model, families = program.model, program.registry.families
     return any(
         isinstance(node, syntax.Call)
-        and node.function.text == "spline"
+        and node.function.text in ("spline", "logsum")
         or isinstance(node, syntax.Name)
         and bool(node.labels or meanings(node.text, families) or meanings(node.text, model.randoms))
         for node in reached(model, [part])

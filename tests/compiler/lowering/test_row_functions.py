@@ -143,6 +143,17 @@ def test_scenarios_and_elasticities_follow_a_changed_column(layout, frame):
     assert "least" in str(fit.explain(derivatives=True, person=1))
 
 
+def test_the_elasticity_of_a_dual_response_follows_every_alternative():
+    dual = model("Y", "long", more="param d\noutcome buy ~ logit(logsum(picked) - d)")
+    frame = LONG.with_columns(buy=pl.col("task") % 2)
+    fit = dual.fit(frame)
+    assert not fit.warnings
+    dearer = frame.drop("picked", "buy").with_columns(y=pl.col("y") * (1 + 1e-7))
+    expected = (fit.shares(dearer)["buy.1"].predicted / fit.shares()["buy.1"].predicted - 1) / 1e-7
+    found = fit.elasticities().filter(column="y", answer="buy", alternative="1")
+    assert found["elasticity"].item() == pytest.approx(expected, abs=1e-5)
+
+
 def test_a_payment_leaves_the_prices_of_other_tasks_as_they_are():
     more = "price y\nscenario better { x = x + 1 }"
     own = model("Y / mean(Y, over = person)", "long", more=more).fit(LONG)
