@@ -36,6 +36,9 @@ class StandIn:
     def importance(self):
         return self.weights * self.frequencies
 
+    def differences_are_cheaper(self, count):
+        return False
+
     def evaluate(self, theta, points):
         draws = list(self._draws(points))
         loglik, posterior = self._posterior(theta, draws)

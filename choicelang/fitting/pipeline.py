@@ -49,7 +49,7 @@ def solve(problem: Problem, checks: CheckReport, origin: Origin, options: FitOpt
     converged = estimates.converged
     if checks.errors:
         estimates = _without_errors(estimates, checks.errors[0])
-    after = [] if checks.errors else list(explain_failed_fit(problem.program, estimates))
+    after = [] if checks.errors else list(explain_failed_fit(problem, estimates))
     result = record(problem, estimates, origin, checks.sample)
     if not checks.errors:
         after += implausible_estimates(problem, estimates.values, result.loglik, result.loglik_null)
@@ -88,4 +88,5 @@ def _without_errors(estimates: Estimates, mistake: Diagnostic) -> Estimates:
         covariance=None,
         covariance_bhhh=None,
         covariance_robust=None,
+        open_steps=None,
     )

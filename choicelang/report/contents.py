@@ -79,6 +79,8 @@ def _correlations(result: Result) -> Iterator[Table]:
     names, errors = [printed(name, result) for name in result.parameters], np.sqrt(np.diag(result.covariance))
     with np.errstate(all="ignore"):
         matrix = np.triu(np.nan_to_num(result.covariance / np.outer(errors, errors)), 1)
+    determined = [not (found.undetermined or found.at_bound) for found in result.parameters.values()]
+    matrix *= np.outer(determined, determined)
     pairs = sorted(np.argwhere(np.abs(matrix) > HIGH_CORRELATION).tolist(), key=lambda at: -abs(matrix[*at]))
     if pairs:
         rows: list[list[Cell]] = [[names[a], names[b], decimals(matrix[a, b], 3)] for a, b in pairs[:MOST_PAIRS]]

@@ -14,6 +14,8 @@ MOST_DRAWS = 1_000_000
 MOST_NUMBERS = 5_000_000  # in the draws that a fit makes unasked
 STEP = 1e-4  # in standard errors
 SAME_QUANTITY = 1 - 1e-5  # the correlation over draws from which a figure is a parameter in other units
+OPEN_STEP = 1e-3  # the part of each open step by which a figure's slope along it is measured
+NEGLIGIBLE = 0.1  # in standard errors: the most that a whole open step may move a figure that keeps its interval
 ROUGH, FEW = 512, 64  # cases behind each Krinsky-Robb draw
 
 
@@ -23,10 +25,40 @@ def is_uncertain(result: Result) -> bool:
 
 
 def delta_method(function: Batched, result: Result, covariance: Array | None = None) -> Array:
-    """The standard error of each figure, by default from the covariance behind the result's own intervals."""
+    """The standard error of each figure, by default from the covariance behind the result's own intervals.
+
+    It is NaN for a figure that a limit leaves undetermined.
+    """
     covariance = _covariance(result) if covariance is None else covariance
     free, slopes = _slopes(function, result.values, covariance)
-    return np.sqrt(np.maximum((slopes @ covariance[np.ix_(free, free)] * slopes).sum(axis=-1), 0))
+    errors = np.sqrt(np.maximum((slopes @ covariance[np.ix_(free, free)] * slopes).sum(axis=-1), 0))
+    return np.where(is_undetermined(function, result, errors), np.nan, errors)
+
+
+def drawn_figures(function: Batched, result: Result, thetas: Array) -> Array:
+    """The figures at each draw of the parameters. They are NaN for a figure that a limit leaves undetermined."""
+    return without_undetermined(function(thetas), function, result)
+
+
+def without_undetermined(draws: Array, function: Batched, result: Result) -> Array:
+    """Put NaN for the `draws` of each figure that a limit leaves undetermined."""
+    if not result.search.open_steps:
+        return draws
+    with np.errstate(invalid="ignore"):
+        low, high = np.quantile(np.nan_to_num(draws), [0.16, 0.84], axis=0)
+    return np.where(is_undetermined(function, result, (high - low) / 2), np.nan, draws)
+
+
+def is_undetermined(function: Batched, result: Result, errors: Array) -> np.ndarray:
+    """Whether each figure changes between parameters that fit equally well, or is itself held at a limit.
+
+    The covariance leaves such changes out, so the `errors` that it gives that figure would be far too small.
+    """
+    if not result.search.open_steps:
+        return np.zeros(np.shape(errors), bool)
+    found = function(np.vstack([result.values, result.values + OPEN_STEP * np.array(result.search.open_steps)]))
+    with np.errstate(invalid="ignore"):
+        return ~(np.abs(found[1:] - found[0]).max(axis=0) / OPEN_STEP < NEGLIGIBLE * errors)
 
 
 def delta_covariance(function: Batched, result: Result) -> Array:

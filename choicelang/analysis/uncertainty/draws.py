@@ -3,11 +3,12 @@
 from collections.abc import Container
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from choicelang.analysis.evaluator.vocabulary import Array
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.uncertainty import krinsky_robb
+from choicelang.analysis.uncertainty import drawn_figures, krinsky_robb
 from choicelang.analysis.welfare.derived import Derived
 from choicelang.analysis.welfare.scenarios import surpluses
 from choicelang.analysis.welfare.wtp import wtp_measures
@@ -25,18 +26,21 @@ class DrawnFigure:
 
 
 def figures_at(fitted: Fitted, thetas: Array, kinds: Container[str] = KINDS) -> dict[str, dict[str, DrawnFigure]]:
-    """The `parameters`, and those of the `kinds` that the model has."""
+    """The `parameters`, and those of the `kinds` that the model has. What a limit leaves open has NaN for draws."""
     model, values = fitted.model, fitted.result.values
-    found = {"parameters": dict(zip(fitted.result.parameters, map(DrawnFigure, values, thetas.T), strict=True))}
+    undetermined = [bool(found.undetermined) for found in fitted.result.parameters.values()]
+    own = map(DrawnFigure, values, np.where(undetermined, np.nan, thetas).T)
+    found = {"parameters": dict(zip(fitted.result.parameters, own, strict=True))}
     if model.derived and "derived" in kinds:
         derived = Derived(fitted.population)
-        columns = map(DrawnFigure, derived(values[None])[0], derived(thetas).T)
+        columns = map(DrawnFigure, derived(values[None])[0], drawn_figures(derived, fitted.result, thetas).T)
         found["derived"] = dict(zip(derived.names, columns, strict=True))
     if "price" in model.roles and model.choices:
         for kind, find in (("wtp", wtp_measures), ("surplus", surpluses)):
             each = find(fitted) if kind in kinds else {}
             found[kind] = {
-                name: DrawnFigure(w.centre[0], w.at(thetas)[:, 0], bool(w.reason)) for name, w in each.items()
+                name: DrawnFigure(w.centre[0], drawn_figures(w.at, fitted.result, thetas)[:, 0], bool(w.reason))
+                for name, w in each.items()
             }
     return {kind: group for kind, group in found.items() if group}
 

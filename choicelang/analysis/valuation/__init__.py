@@ -1,6 +1,7 @@
 """Contingent valuation: what people would pay, from their answers to bids."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from choicelang.analysis.evaluator import Cases, Evaluator
 from choicelang.analysis.evaluator.tastes import FINE, ROUGH, Effort, quadrature
 from choicelang.analysis.evaluator.vocabulary import TASK, Array, Node, exp
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.uncertainty import delta_errors, interval, is_uncertain, krinsky_robb
+from choicelang.analysis.uncertainty import delta_errors, interval, is_uncertain, krinsky_robb, without_undetermined
 from choicelang.analysis.valuation.amounts import Line, decay
 from choicelang.analysis.valuation.curves import Curves
 from choicelang.analysis.valuation.survey import Survey, at_means, find_survey
@@ -80,6 +81,9 @@ def _summary(fitted: Fitted, quantities: list[Node], line: Line, within: slice, 
         curves = _curves(case, quantities, line, within)
         count = int(np.clip(BUDGET // curves.size, FEWEST_SAMPLES, MOST_SAMPLES))
         samples = curves.figures(krinsky_robb(result, count, result.settings.seed), shown)
+        for key, draws in samples.items() if result.search.open_steps else ():
+            figure = partial(lambda key, thetas: curves.figures(thetas, shown)[key], key)
+            samples[key] = without_undetermined(draws, figure, result)
         band = np.quantile(samples["curve"], [0.025, 0.975], axis=0).tolist()
 
     def amount(key: str) -> Amount:

@@ -8,7 +8,7 @@ from choicelang.analysis.evaluator import Batch, Evaluator
 from choicelang.analysis.evaluator.tastes import normals_in
 from choicelang.analysis.evaluator.vocabulary import PERSON, TASK, Array, entry_name
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.uncertainty import delta_method, draws_in_fit, interval, interval_of_parameter
+from choicelang.analysis.uncertainty import delta_method, drawn_figures, draws_in_fit, interval, interval_of_parameter
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error
 from choicelang.runtime.results.welfare import DerivedValue, Interval
@@ -53,7 +53,7 @@ def figures(fitted: Fitted) -> dict[str, dict[str, DerivedValue]]:
     draws = draws_in_fit(result) if "price" in fitted.model.roles else draws_in_fit(result, DRAWS)
     if draws is None:
         return {"derived": dict(zip(derived.names, map(DerivedValue, estimates), strict=True))}
-    errors, sampled = delta_method(derived, result), derived(draws)
+    errors, sampled = delta_method(derived, result), drawn_figures(derived, result, draws)
     hessian, robust = (
         np.full(len(estimates), np.nan) if covariance is None else delta_method(derived, result, covariance)
         for covariance in (result.covariances["hessian"], result.covariances["robust"])

@@ -22,7 +22,7 @@ from choicelang.analysis.evaluator.vocabulary import (
     where,
 )
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.uncertainty import delta_method, interval, movement
+from choicelang.analysis.uncertainty import delta_method, drawn_figures, interval, movement
 from choicelang.runtime.results.welfare import MoneyValue
 
 QUANTILES = (5, 25, 50, 75, 95)
@@ -127,7 +127,7 @@ class MoneyMeasure:
     def summary(self, draws: Array | None) -> MoneyValue:
         """Describe the value. `draws` are of the parameters."""
         result, (values, masses) = self.fitted.result, self.distribution
-        sampled = [None] * len(self.centre) if draws is None else self.at(draws).T
+        sampled = [None] * len(self.centre) if draws is None else drawn_figures(self.at, result, draws).T
         ends = [interval(figure, result, draws) for figure in sampled]
         whole, *parts = (
             MoneyValue(None if self.reason else centre, centre if self.reason else None, end["low"], end["high"])

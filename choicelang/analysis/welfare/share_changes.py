@@ -1,5 +1,7 @@
 """The shares that a change to the data brings, beside those without it."""
 
+from functools import partial
+
 import numpy as np
 
 from choicelang.analysis.evaluator import is_costly
@@ -7,7 +9,7 @@ from choicelang.analysis.evaluator.vocabulary import PLAIN, TASK, Array, Context
 from choicelang.analysis.prediction.forecasts import forecasts
 from choicelang.analysis.prediction.probabilities import Prediction
 from choicelang.analysis.prediction.sampling_error import SubsampledShares
-from choicelang.analysis.uncertainty import interval, movement
+from choicelang.analysis.uncertainty import drawn_figures, interval, movement
 from choicelang.analysis.welfare.changes import Changes
 from choicelang.dsl import syntax
 from choicelang.runtime.results.welfare import Interval, Scenario
@@ -31,7 +33,8 @@ def share_changes(prediction: Prediction, statement: syntax.Scenario, draws: Arr
             continue
         sizes = np.abs(np.subtract(*values)).sum(axis=1)
         shares = SubsampledShares(evaluator, base, weights, sizes, [changed.node, base.node], [context, PLAIN])
-        new, old = (precise + movement(shares, result, draws, is_costly(base.node))).swapaxes(0, 1)
+        moved = partial(movement, shares, result, costly=is_costly(base.node))
+        new, old = (precise + drawn_figures(moved, result, draws)).swapaxes(0, 1)
         new = new.clip(0, 1) if changed.labels else new
         for key, share, change in zip(changed.keys, new.T, (new - old).T, strict=True):
             found.share_intervals[key] = Interval(**interval(share))

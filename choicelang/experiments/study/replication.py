@@ -14,7 +14,7 @@ from choicelang.compiler.graph.node import PERSON, TASK
 from choicelang.compiler.passes.signature import Output
 from choicelang.dsl import syntax
 from choicelang.dsl.checker import with_settings
-from choicelang.dsl.diagnostics import ChoiceError, Diagnostic, did_you_mean, error
+from choicelang.dsl.diagnostics import ChoiceError, Diagnostic, did_you_mean, error, listed
 from choicelang.experiments.simulation import Simulated
 from choicelang.experiments.study.outcomes import CandidateFit, QuantityEstimate
 from choicelang.experiments.study.people import OWNER, TrueWtp, compared, true_wtp
@@ -89,12 +89,13 @@ def _fit(
     solution = solve(problem, checks, origin(model, frame), options)
     estimates = solution.estimates
     result = solution.result
-    counted = solution.converged or candidate.allow_unidentified and bool(estimates.flat) and not estimates.diverging
+    # An estimate at a limit has no value to average.
+    counted = (solution.converged or candidate.allow_unidentified and bool(estimates.flat)) and not estimates.limits
     found = CandidateFit(
         candidate.name,
         result.converged,
         counted,
-        result.reason,
+        result.reason or (f"the maximum is at a limit of {listed(estimates.limits)}" if estimates.limits else ""),
         loglik=result.loglik,
         aic=result.aic,
         bic=result.bic,

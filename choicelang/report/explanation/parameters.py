@@ -39,7 +39,7 @@ def _table(specification: Specification, problem: Problem | None, result: Result
         return Table("Declared, or standing for an argument left out", ("Parameter", "One for each"), rows, [note])
     if result:
         headers = [*headers, "Estimate"]
-        rows = [[*row, found.estimate] for row, found in zip(rows, result.parameters.values(), strict=True)]
+        rows = [[*row, found.shown] for row, found in zip(rows, result.parameters.values(), strict=True)]
     return Table(f"{len(rows) - fixed:,} estimated and {fixed:,} fixed", headers, rows)
 
 

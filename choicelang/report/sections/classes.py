@@ -14,7 +14,7 @@ def tables(result: Result) -> list[Table]:
         for heading, key in (("Share", "estimate"), ("  std. error", "se"))
     ]
     for stem, names in classes.parameters.items():
-        rows.append((stem, *(result.parameters[names[label]].estimate for label in shares)))
+        rows.append((stem, *(result.parameters[names[label]].shown for label in shares)))
     notes = [f"Class {label} is empty: it holds less than half a person. Try fewer classes." for label in classes.empty]
     if classes.entropy is not None:
         notes.append(f"Entropy {classes.entropy:.3f}, where 1 means that the answers leave no doubt of anyone's class.")

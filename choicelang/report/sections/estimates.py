@@ -10,6 +10,8 @@ from choicelang.runtime.results.result import Estimate, Result
 def fit_table(result: Result) -> Table:
     search, simulation = result.search, result.simulation
     ending = f"converged after {search.iterations} iterations" if result.converged else "NOT CONVERGED"
+    if result.converged and any(found.limit for found in result.parameters.values()):
+        ending += ", at a limit"
     rows: list[tuple[str, Cell]] = [
         ("Status", ending),
         ("Options", ", ".join(f"{name} = {value}" for name, value in (result.model.options or {}).items()) or None),
@@ -80,6 +82,12 @@ def errors_note(result: Result) -> str:
 
 
 def _row(name: str, found: Estimate, beside: str) -> tuple[Cell, ...]:
-    remark = "fixed" if found.fixed else "at its bound" if found.at_bound else ""
+    remarks = {
+        "fixed": found.fixed,
+        "at its bound": found.at_bound,
+        "at a limit": found.limit,
+        "undetermined": found.undetermined,
+    }
+    remark = next((text for text, holds in remarks.items() if holds), "")
     tests = decimals(found.z, 2), p_value(found.p), found.low, found.high
-    return name, found.estimate, found.error, found.se if beside == "Hessian" else found.se_robust, *tests, remark
+    return name, found.shown, found.error, found.se if beside == "Hessian" else found.se_robust, *tests, remark

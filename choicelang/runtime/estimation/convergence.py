@@ -1,145 +1,110 @@
 """Whether the place where a search ended is a maximum, and if not, what is wrong with it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from choicelang.compiler.models.parameters import Role
 from choicelang.dsl.diagnostics import listed
 from choicelang.runtime.estimation.ascent import Ascent, is_interior
-from choicelang.runtime.estimation.objective import Objective, Position
+from choicelang.runtime.estimation.directions import NIL, PROBE, Directions, directions_at, lost_directions
+from choicelang.runtime.estimation.limits import LEVEL, LEVEL_WITH_DRAWS, Plateau
 from choicelang.runtime.estimation.spectra import spectrum
 from choicelang.runtime.integration.sequences import Floats
+from choicelang.runtime.integration.transport import MovingPoints
 
-SINGULAR = 1e-9  # an eigenvalue of the Hessian, scaled to a unit diagonal
-WEAK = 0.02  # one that may be nothing but noise
-SHRUNK = 1e-5  # of its start
-INVOLVED = 0.02  # a parameter's part in a flat direction
+JUMP_STEP = 0.5  # in standard errors, the other parameters being known
+JUMP = 0.1  # a rise of the log-likelihood that its slope does not account for
 
 
 @dataclass(frozen=True)
 class Verdict:
-    position: Position
-    hessian: Floats  # negative, by x
-    interior: np.ndarray  # free, and not at a bound
-    scaled_gradient: float
-    reason: str = ""  # why it is no maximum
-    flat: tuple[tuple[str, ...], ...] = ()
-    diverging: tuple[str, ...] = ()
+    """Parameters are known by their positions. At a maximum there is no `reason`, and there is a `root`."""
+
+    reason: str = ""
+    root: Floats | None = None  # times its transpose, the inverse of the Hessian on the directions that have one
+    flat: list[list[int]] = field(default_factory=list)
+    limits: dict[int, float] = field(default_factory=dict)  # what each parameter that runs off tends to
+    undetermined: list[int] = field(default_factory=list)  # those, and the others that the data then leave open
+    open_steps: Floats | None = None  # step, parameter: changes of the values that the data do not resist
 
 
 def judge(ascent: Ascent) -> Verdict:
-    objective, position = ascent.objective, ascent.position
-    return _judged(
-        objective,
-        Verdict(position, ascent.hessian, is_interior(objective, position.x), ascent.scaled_gradient),
-        ascent.tolerance,
+    """A maximum has no slope, and curves down in every direction but those that lead to a limit."""
+    objective = ascent.objective
+    if not objective.likelihood.differentiable and (jumping := _names(ascent, _jumping(ascent))):
+        return Verdict(f"the log-likelihood changes with {jumping} in jumps, as draws or data cross a condition")
+    if not ascent.scaled_gradient < max(ascent.tolerance, LEVEL):
+        return _on_a_slope(ascent)
+    directions = directions_at(ascent)
+    lost = lost_directions(ascent, directions)
+    while (plateau := Plateau(ascent, directions, lost)).members.any():
+        if flat := plateau.flat_groups():
+            return _flat(ascent, flat)
+        limits = plateau.limits()
+        on_bound = objective.coordinates.free & ~is_interior(objective, ascent.position.x)
+        if limits or limits is not None and on_bound.any():
+            return _not_concave(ascent, directions.steps[:, ~lost]) or _at_limit(
+                ascent, directions, lost, plateau, limits
+            )
+        if not lost.any() or limits is not None and not isinstance(objective.points, MovingPoints):
+            return _flat(ascent, plateau.groups())
+        lost[np.flatnonzero(lost)[-1]] = False  # the best informed of them may be merely weak
+    if not ascent.scaled_gradient < ascent.tolerance:
+        return _on_a_slope(ascent)
+    return _not_concave(ascent, directions.steps) or Verdict(root=directions.steps)
+
+
+def _at_limit(
+    ascent: Ascent, directions: Directions, lost: np.ndarray, plateau: Plateau, limits: dict[int, float]
+) -> Verdict:
+    """Turn what is known of the coordinates into what is known of the parameters' values."""
+    coordinates, x = ascent.objective.coordinates, ascent.position.x
+    jacobian = coordinates.jacobian(x)
+    undetermined = directions.undetermined(lost, jacobian)
+    is_own = np.isclose(jacobian.diagonal(), 1) & undetermined
+    ends = {at: end for at, end in limits.items() if is_own[at] and (np.isinf(end) or jacobian[at].sum() == 1)}
+    steps = plateau.open_steps() @ jacobian.T * undetermined
+    return Verdict("", directions.steps[:, ~lost], [], ends, np.flatnonzero(undetermined).tolist(), steps)
+
+
+def _flat(ascent: Ascent, groups: list[list[int]]) -> Verdict:
+    return Verdict(f"the log-likelihood is flat along {'; '.join(_names(ascent, one) for one in groups)}", flat=groups)
+
+
+def _on_a_slope(ascent: Ascent) -> Verdict:
+    position = ascent.position
+    steepness = position.gradient / spectrum(ascent.hessian)[0] * is_interior(ascent.objective, position.x)
+    steepest = _names(ascent, [int(np.abs(np.nan_to_num(steepness)).argmax())])
+    return Verdict(
+        f"the search stopped on a slope (scaled gradient {ascent.scaled_gradient:.2g}), steepest in {steepest}"
     )
 
 
-def _judged(objective: Objective, found: Verdict, tolerance: float) -> Verdict:
-    names = np.array(objective.coordinates.parameters.names, object)
-    if not objective.likelihood.differentiable and (jumping := list(names[_jumping(objective, found)])):
-        reason = f"the log-likelihood changes with {listed(jumping)} in jumps, as draws or data cross a condition"
-        return replace(found, reason=reason)
-    coordinates = objective.coordinates
-    scales = found.interior & (coordinates.roles == Role.SCALE)
-    shrunk = list(names[scales & (found.position.x < SHRUNK * coordinates.initial)])
-    towards_zero = shrunk and f"the log-likelihood keeps rising as {listed(shrunk)} shrinks towards 0"
-    if found.scaled_gradient < 1000 * tolerance:
-        least = spectrum(found.hessian[np.ix_(found.interior, found.interior)])[1].min(initial=1)
-        groups = _flat_groups(objective, found)
-        diverging = tuple(names[_diverging(objective, found, groups)])
-        flat = tuple(tuple(names[group]) for group in groups if not set(names[group]) & set(diverging))
-        if diverging:
-            reason = f"the log-likelihood keeps rising towards an infinite value of {listed(diverging)}"
-            return replace(found, reason=reason, flat=(diverging, *flat), diverging=diverging)
-        if not flat and least < SINGULAR:
-            return replace(
-                found, reason=towards_zero or "the search stopped where the Hessian is not that of a maximum"
-            )
-        if flat:
-            return replace(found, reason=f"the log-likelihood is flat along {'; '.join(map(listed, flat))}", flat=flat)
-    if not found.scaled_gradient < tolerance:
-        slope = f"the search stopped on a slope (scaled gradient {found.scaled_gradient:.2g})"
-        return replace(found, reason=towards_zero or slope)
-    return found
+def _not_concave(ascent: Ascent, steps: Floats) -> Verdict | None:
+    """The verdict if the log-likelihood curves upward among these `steps`. With draws, its values must confirm that."""
+    objective, position = ascent.objective, ascent.position
+    bends, axes = np.linalg.eigh(steps.T @ ascent.hessian @ steps)
+    upward = (steps @ axes[:, bends < NIL**0.5]).T * PROBE * np.sqrt(objective.mean_importance)
+    if isinstance(objective.points, MovingPoints):
+        ceiling = position.value + LEVEL_WITH_DRAWS * objective.mean_importance
+        upward = upward[[max(objective.moved(position, side).value for side in (s, -s)) > ceiling for s in upward]]
+    return Verdict("the search stopped where the Hessian is not that of a maximum") if len(upward) else None
 
 
-def _flat_groups(objective: Objective, found: Verdict) -> list[list[int]]:
-    """Parameters along which the Hessian is singular."""
-    index = np.flatnonzero(found.interior)
-    hessian = found.hessian[np.ix_(index, index)]
-    scale, values, vectors = spectrum(hessian)
-    flat = vectors[:, (values > -WEAK) & (values < SINGULAR)]
-    if objective.has_enough_people and objective.penalty is None:
-        unseen = _unseen(objective, found.position, index, hessian, scale)
-        flat = unseen if unseen.shape[1] >= flat.shape[1] else flat
-    linked = np.abs(flat @ flat.T) > INVOLVED**2
-    groups: list[set[int]] = []
-    for row in linked[linked.diagonal()]:
-        members = set(index[row & linked.diagonal()].tolist())
-        groups = [group for group in groups if not group & members] + [
-            members.union(*(group for group in groups if group & members))
-        ]
-    return sorted(map(sorted, groups))
-
-
-def _unseen(objective: Objective, position: Position, index: np.ndarray, hessian: Floats, scale: Floats) -> Floats:
-    """Rounding and simulation leave a flat direction a little curvature, but no person's score has any part in it."""
-    units = np.outer(scale, scale)
-    values, vectors = np.linalg.eigh(objective.outer_product(position)[np.ix_(index, index)] / units)
-    bends = np.abs(np.einsum("ij,ij->j", vectors, hessian / units @ vectors))
-    unseen = (bends < WEAK) & (values < np.maximum(bends / 100, SINGULAR / 1000))
-    for column in np.flatnonzero(unseen):  # a parameter of one person alone has no score either, but only at the top
-        step = np.zeros_like(position.x)
-        step[index] = vectors[:, column] / scale * np.sqrt(objective.mean_importance / max(bends[column], 1e-4))
-        if np.isfinite((aside := objective.moved(position, step)).value):
-            least = spectrum(objective.outer_product(aside)[np.ix_(index, index)])[1][0]
-            unseen[column] = least < max(bends[column] / 100, SINGULAR)
-    return vectors[:, unseen]
-
-
-def _jumping(objective: Objective, found: Verdict) -> np.ndarray:
+def _jumping(ascent: Ascent) -> list[int]:
     """Parameters along which the values rise though the gradient, which cannot see a jump, says that they do not."""
-    position, size = found.position, objective.mean_importance
-    jumping = np.zeros_like(found.interior)
-    for index in np.flatnonzero(found.interior):
-        bend = found.hessian[index, index]
-        length = 0.5 * np.sqrt(size / bend) if bend > 0 else 0.1 * max(abs(position.x[index]), 1)
-        step = length * np.eye(len(jumping))[index]
-        highest = max(objective.moved(position, sign * step).value for sign in (1, -1))
-        jumping[index] = highest - position.value > abs(position.gradient @ step) + 0.1 * size
+    objective, position = ascent.objective, ascent.position
+    unit, jumping = objective.mean_importance, []
+    for at in np.flatnonzero(is_interior(objective, position.x)).tolist():
+        bend = ascent.hessian[at, at]
+        step = np.zeros_like(position.x)
+        step[at] = JUMP_STEP * np.sqrt(unit / bend) if bend > 0 else max(abs(position.x[at]), 1) / 10
+        highest = max(objective.moved(position, side).value for side in (step, -step))
+        if highest - position.value > abs(position.gradient @ step) + JUMP * unit:
+            jumping.append(at)
     return jumping
 
 
-def _diverging(objective: Objective, found: Verdict, flat: list[list[int]]) -> np.ndarray:
-    """Parameters on their way to infinity, where the log-likelihood has levelled off and is far from quadratic.
-
-    Their standard errors dwarf them. Yet three of those on, nothing has changed, or back at zero, much has.
-    """
-    position, size, coordinates = found.position, objective.mean_importance, objective.coordinates
-    diverging, regular = np.zeros_like(found.interior), found.interior.copy()
-
-    def loss(step: Floats) -> float:
-        within = (coordinates.low <= position.x + step) & (position.x + step <= coordinates.high)
-        return (position.value - objective.at(position.x + step).value) / size if within[step != 0].all() else np.nan
-
-    for group in flat:
-        regular[group] = False
-        outward = np.where(np.isin(np.arange(len(regular)), group), position.x, 0)
-        diverging[group] = abs(loss(outward)) < 1e-6 and 0.25 < loss(-outward) < np.inf and loss(-outward / 2) < 0.25
-    index = np.flatnonzero(regular)
-    scale, values, vectors = spectrum(found.hessian[np.ix_(index, index)] / size)
-    for at, row in zip(
-        index, (vectors / np.abs(values).clip(SINGULAR)) @ vectors.T / scale / scale[:, None], strict=True
-    ):
-        profile = np.zeros_like(position.x)  # one standard error, the others following
-        profile[index] = row / np.sqrt(row[index == at])
-        alone = (np.arange(len(profile)) == at) / scale[index == at]
-        if abs(z := position.x[at] / profile[at]) < 0.1:
-            level = any(abs(loss(3 * step)) < 0.01 for step in (profile, -profile, np.copysign(alone, z)))
-            diverging[at] = level or abs(z) < 0.005 and 0.25 < loss(-z * profile) < np.inf
-        if coordinates.roles[at] == Role.SPREAD and z < 2:  # simulation noise lends a plateau more curvature
-            diverging[at] |= abs(loss(3 * alone)) < 0.1
-    return diverging
+def _names(ascent: Ascent, positions: list[int]) -> str:
+    names = ascent.objective.coordinates.parameters.names
+    return listed(names[at] for at in positions) if positions else ""

@@ -11,17 +11,17 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from choicelang.dsl.settings import Settings
-from choicelang.runtime.estimation.ascent import Ascent, refine
+from choicelang.runtime.estimation.ascent import Ascent, is_interior, refine
 from choicelang.runtime.estimation.classes import class_probabilities, empty_classes, relative_entropy
-from choicelang.runtime.estimation.convergence import SINGULAR, Verdict, judge
+from choicelang.runtime.estimation.convergence import Verdict, judge
 from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.estimation.covariance import SamplingDesign, bhhh_covariance, robust_covariance
 from choicelang.runtime.estimation.estimates import Estimates
 from choicelang.runtime.estimation.objective import Objective, Position, silent
 from choicelang.runtime.estimation.optimiser import LocalModel
 from choicelang.runtime.estimation.search import MapStarts, Search, from_start, search, times_at_best
+from choicelang.runtime.estimation.singular import singular_matrices, with_spreads_at_zero
 from choicelang.runtime.estimation.smoothing import chosen_smoothings, first_smoothings, penalised, smooths
-from choicelang.runtime.estimation.spectra import spectrum
 from choicelang.runtime.estimation.starts import require_defined, single_points
 from choicelang.runtime.integration import Integration, integration_for
 from choicelang.runtime.integration.pool import mean_count, reflected
@@ -67,17 +67,21 @@ def estimate(
             progress("smoothing")
             smoothings, x = chosen_smoothings(ascent.objective, ascent.position.x, smoothings)
             ascent = refine(penalised(objective, smoothings), integration, x, LocalModel(), progress)
-        return _estimates(ascent, judge(ascent), integration, found, smoothings, began)
+        return _estimates(*_judged(ascent), integration, found, smoothings, began)
+
+
+def _judged(ascent: Ascent) -> tuple[Ascent, Verdict]:
+    """The verdict, and the ascent with any spread that is as good as zero set to it."""
+    verdict = judge(ascent)
+    at_zero = with_spreads_at_zero(ascent, ~np.isin(np.arange(len(ascent.position.x)), verdict.undetermined))
+    return (ascent, verdict) if at_zero is ascent else (at_zero, judge(at_zero))
 
 
 def _covariances(ascent: Ascent, verdict: Verdict) -> tuple[Floats | None, Floats | None, Floats | None]:
     """From the Hessian, from BHHH, and the sandwich, each by the parameters' values."""
-    objective, position, index = ascent.objective, ascent.reported, np.flatnonzero(verdict.interior)
-    scale, values, vectors = spectrum(ascent.hessian[np.ix_(index, index)])
-    if verdict.reason or (values < SINGULAR).any():
+    objective, position, root = ascent.objective, ascent.reported, verdict.root
+    if root is None:
         return None, None, None
-    root = np.zeros((len(position.x), len(index)))
-    root[index] = vectors / np.sqrt(values) / scale[:, None]
     inverse, likelihood = root @ root.T, objective.likelihood
     design = SamplingDesign(likelihood.weights, likelihood.frequencies, likelihood.clusters)
     bhhh = bhhh_covariance(inverse, position.scores, design, objective.penalty)
@@ -97,23 +101,31 @@ def _estimates(
     loglik = float(objective.importance @ position.loglik)
     covariance, bhhh, robust = _covariances(ascent, verdict)
     probabilities = class_probabilities(likelihood, position.inputs, points)
-    at_bound = coordinates.free & ~verdict.interior
+    names, values = likelihood.parameters.names, coordinates.values(position.x)
+    singular = [] if covariance is None else singular_matrices(likelihood.parameters, values, covariance)
+    at_bound = coordinates.free & ~is_interior(objective, position.x)
+    for matrix in singular:
+        at_bound[matrix.perfect] = coordinates.free[matrix.perfect]
+    at_bound[verdict.undetermined] = False
     logliks = found.logliks if len(found.logliks) > 1 else [loglik]
     return Estimates(
-        values=coordinates.values(position.x),
+        values=values,
         loglik=loglik,
         person_loglik=position.loglik,
         converged=not verdict.reason,
         reason=verdict.reason,
-        scaled_gradient=verdict.scaled_gradient,
+        scaled_gradient=ascent.scaled_gradient,
         iterations=objective.tally.iterations,
         evaluations=objective.tally.evaluations,
         covariance=covariance,
         covariance_bhhh=bhhh,
         covariance_robust=robust,
-        at_bound=tuple(name for name, bound in zip(likelihood.parameters.names, at_bound, strict=True) if bound),
-        flat=verdict.flat,
-        diverging=verdict.diverging,
+        at_bound=tuple(name for name, bound in zip(names, at_bound, strict=True) if bound),
+        flat=tuple(tuple(names[at] for at in group) for group in verdict.flat),
+        limits={names[at]: end for at, end in verdict.limits.items()},
+        undetermined=tuple(names[at] for at in verdict.undetermined),
+        open_steps=verdict.open_steps,
+        singular=tuple(singular),
         points=points and reflected(points, coordinates.reflected(position.x)),
         scheme=integration.settings.scheme if points else None,
         draws=mean_count(points) if points else 0.0,

@@ -15,14 +15,27 @@ class Smooth:
 
 
 @dataclass(frozen=True)
+class SingularMatrix:
+    """Correlations that leave some combination of their variables no variance. Entries are parameters' positions."""
+
+    size: int
+    rank: int
+    entries: list[int]  # the correlations between the variables that take part
+    perfect: list[int]  # those that are 1 or -1
+
+
+@dataclass(frozen=True)
 class Estimates:
-    """Vectors and matrices cover all parameters. Those that are fixed or at a bound have no variance."""
+    """Vectors and matrices cover all parameters. Those that are fixed or at a bound have no variance.
+
+    At a limit the covariances are generalised inverses. They hold for what no row of `open_steps` changes.
+    """
 
     values: Floats
     loglik: float  # weighted, and without penalties
     person_loglik: Floats  # unweighted
 
-    converged: bool  # at a maximum that the Hessian confirms, so never with `flat`
+    converged: bool  # at a maximum, which may be at a limit; never with `flat`
     reason: str  # why not, or empty
     scaled_gradient: float  # g' H^-1 g
     iterations: int
@@ -33,7 +46,10 @@ class Estimates:
     covariance_robust: Floats | None  # also None with a single cluster
     at_bound: tuple[str, ...]
     flat: tuple[tuple[str, ...], ...]  # groups that the data do not pin down
-    diverging: tuple[str, ...]  # the group in `flat` that runs off to infinity, if any
+    limits: dict[str, float]  # what each parameter that runs off tends to: an infinity, zero or its bound
+    undetermined: tuple[str, ...]  # those, and the others that a limit or a bound leaves open
+    open_steps: Floats | None  # step, parameter: changes of those that the data do not resist
+    singular: tuple[SingularMatrix, ...]
 
     points: Points | None
     scheme: str | None  # None without random variables

@@ -68,6 +68,8 @@ def with_tests(result: Result) -> Result:
     lows, highs = ranges(result)
 
     def tested(at: int, found: Estimate) -> Estimate:
+        if found.undetermined or found.at_bound:
+            return found
         error = _standard_error(result.covariance, at)
         found = replace(
             found,

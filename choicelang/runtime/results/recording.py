@@ -1,11 +1,20 @@
 """From the driver's estimates to a result."""
 
+from choicelang.compiler.models.parameters import Parameter
 from choicelang.runtime.estimation import Estimates
 from choicelang.runtime.problem import Problem
 from choicelang.runtime.results.constraints import constraints
 from choicelang.runtime.results.counts import sample_size
 from choicelang.runtime.results.inference import covariances, degrees_of_freedom, kind_of_errors, with_tests
-from choicelang.runtime.results.result import Estimate, Origin, Result, SearchSummary, SimulationSummary, Timing
+from choicelang.runtime.results.result import (
+    Estimate,
+    Origin,
+    Result,
+    SearchSummary,
+    SimulationSummary,
+    Timing,
+    limit_text,
+)
 from choicelang.runtime.results.sample import SampleSummary
 
 
@@ -34,7 +43,7 @@ def record(problem: Problem, estimates: Estimates, origin: Origin, sample: Sampl
         errors=errors,
         degrees_of_freedom=freedom,
         parameters={
-            item.name: Estimate(float(value), fixed=item.fixed, at_bound=item.name in estimates.at_bound)
+            item.name: _estimate(item, float(value), estimates)
             for item, value in zip(parameters.items, estimates.values, strict=True)
         },
         covariances=covariances(problem, estimates, size, corrected=freedom is not None),
@@ -46,12 +55,23 @@ def record(problem: Problem, estimates: Estimates, origin: Origin, sample: Sampl
             start_logliks=list(estimates.start_logliks),
             starts_at_best=estimates.starts_at_best,
             flat=[list(group) for group in estimates.flat],
+            open_steps=None if estimates.open_steps is None else estimates.open_steps.tolist(),
         ),
         simulation=_simulation(problem, estimates),
         constraints=constraints(parameters),
         timing=Timing(likelihood.kernel.compiled.compile_s, estimates.fit_s, estimates.evaluation_s),
     )
     return with_tests(untested)
+
+
+def _estimate(item: Parameter, value: float, estimates: Estimates) -> Estimate:
+    return Estimate(
+        value,
+        fixed=item.fixed,
+        at_bound=item.name in estimates.at_bound,
+        limit=limit_text(estimates.limits[item.name]) if item.name in estimates.limits else None,
+        undetermined=item.name in estimates.undetermined or None,
+    )
 
 
 def _simulation(problem: Problem, estimates: Estimates) -> SimulationSummary | None:

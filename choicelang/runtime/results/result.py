@@ -30,6 +30,14 @@ class Estimate(Record):
     p: float | None = None
     low: float | None = None
     high: float | None = None
+    # At a limit, `estimate` is only where the search stopped: a value that predicts as well as any further on.
+    limit: str | None = optional()  # what it tends to: +inf, -inf or a number
+    undetermined: bool | None = optional()  # it tends to a limit, or a limit or a bound leaves it open
+
+    @property
+    def shown(self) -> float | str:
+        """The estimate, or what stands for it in a table where the number means nothing."""
+        return f"-> {self.limit}" if self.limit else "any" if self.undetermined else self.estimate
 
 
 class Origin(Record):
@@ -68,6 +76,8 @@ class SearchSummary(Record):
     start_logliks: list[float]
     starts_at_best: int
     flat: list[list[str]]  # groups of parameters that the data do not pin down
+    # At a limit: changes of the parameters that fit as well. The covariances hold for figures that these leave alone.
+    open_steps: list[list[float]] | None = optional()
 
 
 class SimulationSummary(Record):
@@ -194,3 +204,7 @@ def two_sided(z: float, degrees_of_freedom: float | None = None) -> float:
     from scipy.special import stdtr
 
     return float(2 * stdtr(degrees_of_freedom, -abs(z)))
+
+
+def limit_text(limit: float) -> str:
+    return f"{limit:+}" if math.isinf(limit) else f"{limit:g}"

@@ -133,7 +133,7 @@ def test_yes_in_any_case_is_one_level():
     assert mixed.loglik == pytest.approx(tidy.loglik)
 
 
-def test_a_spread_that_runs_off_is_not_called_converged():
+def test_a_spread_that_runs_off_is_a_limit_without_an_error():
     text = """
         param b_install, b_operate, cooling, b_income
         random gas, room ~ normal(mean = 0)
@@ -146,7 +146,7 @@ def test_a_spread_that_runs_off_is_not_called_converged():
         }"""
     with pytest.warns(choicelang.ChoiceWarning):
         fit = choicelang.Model(text).fit(choicelang.dataset("Ecdat/HC"))
-    assert not fit.converged and "infinite value of `gas.sd`" in fit.reason
+    assert fit.converged and fit.parameters["gas.sd"].limit == "+inf" and fit.parameters["gas.sd"].error is None
 
 
 def test_task_draws_are_refined_until_they_agree_with_adaptive_ones():

@@ -100,25 +100,6 @@ def test_one_person_with_all_the_tasks_gives_the_same_fit():
     assert alone.covariance_robust is None and alone.covariance_bhhh is None
 
 
-LEAK = (SIGN > 0) & (np.arange(N) < 20)
-
-
-@pytest.mark.parametrize(
-    ("index", "flat", "diverging"),
-    [
-        (lambda a, b, c: a + (b + c) * X, ("b", "c"), ()),
-        (lambda a, b, c: a + b * c * X, ("b", "c"), ()),
-        (lambda a, b, c: a + b * X + 0 * c, ("c",), ()),
-        (lambda a, b, c: a + b * X + c * LEAK, ("c",), ("c",)),
-        (lambda a, b, c: a + b * X + np.exp(c) * W, ("c",), ("c",)),
-    ],
-)
-def test_what_the_data_cannot_pin_down_is_named_and_not_called_converged(index, flat, diverging):
-    fit = estimate(binary(index, "abc"), Settings())
-    assert (fit.converged, fit.flat, fit.diverging, fit.covariance) == (False, (flat,), diverging, None)
-    assert f"`{flat[0]}`" in fit.reason
-
-
 def test_a_start_on_a_saddle_is_left():
     items = [parameter(name, start=0.0) for name in "ab"]
     fit = estimate(binary(lambda a, b: 0.5 + a * b * X - 0.7 * (a**2 + b**2) * W / 2, items), Settings())

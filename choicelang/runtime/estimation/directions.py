@@ -1,0 +1,142 @@
+"""The information at the end of a search, split into directions, and those in which it has been lost."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from choicelang.runtime.estimation.ascent import Ascent, is_interior
+from choicelang.runtime.estimation.coordinates import Coordinates
+from choicelang.runtime.estimation.objective import Objective
+from choicelang.runtime.estimation.spectra import spectrum
+from choicelang.runtime.integration.sequences import Floats
+from choicelang.runtime.integration.transport import MovingPoints
+
+NIL = 1e-12  # a share of some information that is only rounding
+UNSCORED = 0.02  # the scores' information over the Hessian's, which is near 1 at an ordinary maximum
+PROBE = 0.3  # in standard errors
+QUADRATIC = 3.0  # the factor within which a probe must find the curvature that the Hessian gave
+DWARFED = 100.0  # lost directions leave a parameter undetermined if they multiply its variance by this
+COLLAPSED = 1e-3  # the share of its usual size that is left of a coordinate on its way to zero, or to a bound
+FOLDED = 1e-3  # the change of correlations in a unit step that only turns their factor about
+
+
+@dataclass(frozen=True)
+class Directions:
+    """Each column of `steps` is one standard error long, and the estimates along them are uncorrelated."""
+
+    steps: Floats  # coordinate, direction
+    scored: Floats  # direction: the scores' information over the Hessian's, in rising order
+    inert: np.ndarray  # coordinate: it has no effect on anyone, and is in no step
+
+    def undetermined(self, lost: np.ndarray, jacobian: Floats | None = None) -> np.ndarray:
+        """The coordinates, or with a `jacobian` the values, whose variance is nearly all from `lost` directions."""
+        jacobian = np.eye(len(self.inert)) if jacobian is None else jacobian
+        variances = (jacobian @ self.steps) ** 2
+        dwarfed = variances[:, lost].sum(axis=1) > DWARFED * variances[:, ~lost].sum(axis=1)
+        return np.asarray(dwarfed | (np.abs(jacobian[:, self.inert]) > FOLDED).any(axis=1))
+
+
+def directions_at(ascent: Ascent) -> Directions:
+    """Diagonalise the Hessian and the outer product of the scores together.
+
+    Towards a limit, scores fall as fast as the curvature does, so their squares fall faster. Along a flat direction
+    they vanish, while the Hessian keeps some rounding. Their ratio shows both, in any units.
+    """
+    objective, position = ascent.objective, ascent.position
+    interior = is_interior(objective, position.x)
+    inert = interior & _is_inert(ascent)
+    basis = _unfolded(objective.coordinates, position.x, interior & ~inert)
+    scale, values, vectors = spectrum(basis.T @ (ascent.hessian + _pull_of_bounds(ascent)) @ basis)
+    steps = basis @ (vectors / np.sqrt(np.abs(values).clip(NIL)) / scale[:, None])
+    scored = _scores_information(ascent, steps)
+    if isinstance(objective.points, MovingPoints):  # noise can turn a weak curvature upward, and scores cannot be so
+        steps = steps / np.sqrt(np.where(values < 0, scored.diagonal().clip(1), 1))
+        scored = _scores_information(ascent, steps)
+    if not objective.has_enough_people:  # their scores miss most directions anyway
+        return Directions(steps, np.zeros(len(values)), inert)
+    ratios, turn = np.linalg.eigh(scored)
+    return Directions(steps @ turn, ratios, inert)
+
+
+def lost_directions(ascent: Ascent, directions: Directions) -> np.ndarray:
+    """Those that the scores miss, and in which the log-likelihood is not the parabola that the Hessian describes.
+
+    The scores also miss a spread near zero, and a parameter of one person alone. Those do have their parabola.
+    """
+    lost = directions.scored < UNSCORED
+    for at in np.flatnonzero(lost):
+        bend = _probed_curvature(ascent, PROBE * directions.steps[:, at] * np.sqrt(ascent.objective.mean_importance))
+        lost[at] = not 1 / QUADRATIC < bend / PROBE**2 < QUADRATIC
+    return lost
+
+
+def neutral_point(coordinates: Coordinates) -> Floats:
+    """Each free parameter at its default. The user's start will not do, since it may come from a fit at a limit."""
+    defaults = np.clip([item.default for item in coordinates.parameters.items], coordinates.lowest, coordinates.highest)
+    return coordinates.of(np.where(coordinates.free, defaults, coordinates.initial))
+
+
+def room_within_bounds(coordinates: Coordinates, x: Floats) -> Floats:
+    return np.minimum(x - coordinates.low, coordinates.high - x)
+
+
+def held_still(ascent: Ascent) -> Objective:
+    """The objective on the points where they ended. Moving ones follow only short steps."""
+    return ascent.objective.over(ascent.position.points)
+
+
+def _is_inert(ascent: Ascent) -> np.ndarray:
+    """Whether a coordinate's information is nil, both for a step of its own size and beside what it has at defaults."""
+    objective, position = ascent.objective, ascent.position
+    information = np.abs(ascent.hessian.diagonal()) + position.effects
+    on_bound = objective.coordinates.free & ~is_interior(objective, position.x)
+    if on_bound.any() and isinstance(objective.points, MovingPoints):  # motion lends a score to what has no effect
+        information = information * (held_still(ascent).at(position.x).effects > 0)
+    inert = objective.coordinates.free & (information * position.x**2 < NIL * objective.mean_importance)
+    if (inert & (information > 0)).any():
+        usual = np.nan_to_num(held_still(ascent).at(neutral_point(objective.coordinates)).effects)
+        inert &= (information <= NIL * usual) | (information < NIL**2)
+    return np.asarray(inert)
+
+
+def _unfolded(coordinates: Coordinates, x: Floats, moving: np.ndarray) -> Floats:
+    """A basis for the `moving` coordinates, without the directions that change no correlation of a singular matrix."""
+    basis = np.diag(moving.astype(float))
+    jacobian = coordinates.jacobian(x) if coordinates.factors else basis
+    for table in coordinates.factors:
+        entries = table[np.tril_indices(len(table), -1)]
+        members = entries[moving[entries]]
+        units = 1 + x[members] ** 2  # the chart of a sphere stretches away from its origin
+        _, changes, axes = np.linalg.svd(jacobian[np.ix_(entries, members)] * units, full_matrices=False)
+        if (changes < FOLDED).any():
+            basis[np.ix_(members, members)] = units[:, None] * axes.T * (changes >= FOLDED)
+    return basis[:, basis.any(axis=0)]
+
+
+def _pull_of_bounds(ascent: Ascent) -> Floats:
+    """The curvature that a slope very near a bound has in the log of the distance to it.
+
+    A lambda never reaches 0, where the model is not defined. In its log, that is a limit like any other.
+    """
+    coordinates, position = ascent.objective.coordinates, ascent.position
+    room, usual = (room_within_bounds(coordinates, x) for x in (position.x, neutral_point(coordinates)))
+    return np.diag(np.where((room > 0) & (room < COLLAPSED * usual), np.abs(position.gradient) / room, 0))
+
+
+def _scores_information(ascent: Ascent, steps: Floats) -> Floats:
+    objective = ascent.objective
+    scores = np.where(steps.any(axis=1), ascent.position.scores, 0) @ steps
+    information = scores.T @ (scores * objective.importance[:, None])
+    return information if objective.penalty is None else information + steps.T @ objective.penalty @ steps
+
+
+def _probed_curvature(ascent: Ascent, step: Floats) -> float:
+    """Twice the mean loss beyond the slope, on whichever sides of the estimates are within the bounds."""
+    objective, position = ascent.objective, ascent.position
+    low, high = objective.coordinates.low, objective.coordinates.high
+    losses = [
+        position.value + position.gradient @ side - objective.at(position.x + side).value
+        for side in (step, -step)
+        if ((low <= position.x + side) & (position.x + side <= high) | (side == 0)).all()
+    ]
+    return 2 * float(np.mean(losses)) / objective.mean_importance if losses else np.inf

@@ -1,0 +1,62 @@
+"""Estimates on the edge of what a covariance matrix can be: a spread of zero, or correlations that are singular."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from choicelang.compiler.models.parameters import Parameters, Role
+from choicelang.runtime.estimation.ascent import Ascent
+from choicelang.runtime.estimation.estimates import SingularMatrix
+from choicelang.runtime.estimation.limits import LEVEL
+from choicelang.runtime.integration.sequences import Floats
+from choicelang.runtime.integration.transport import MovingPoints
+
+NEAR_ZERO = 0.1  # in squared standard errors: a spread that is worth trying at zero
+NOISE_IN_TOLERANCES = 25  # the gain that simulation noise may give a spread whose best value is zero
+SINGULAR = 1e-6  # an eigenvalue of a correlation matrix that is zero
+NEARLY_SINGULAR = 0.02  # one that is taken for zero if it is less than its standard error
+INVOLVED = 0.1  # a variable's part in a combination that has no variance
+
+
+def with_spreads_at_zero(ascent: Ascent, allowed: np.ndarray) -> Ascent:
+    """Set to zero the `allowed` spreads that only noise keeps from it. The ascent itself, if there are none."""
+    objective, position = ascent.objective, ascent.position
+    coordinates, unit = objective.coordinates, objective.mean_importance
+    if not isinstance(objective.points, MovingPoints):
+        return ascent
+    spreads = allowed & coordinates.free & (coordinates.roles == Role.SPREAD) & (coordinates.low == 0)
+    near = (position.x > 0) & (position.x**2 * np.abs(ascent.hessian.diagonal()) < NEAR_ZERO * unit)
+    floor = position.value - min(LEVEL, NOISE_IN_TOLERANCES * ascent.tolerance) * unit
+    for at in np.flatnonzero(spreads & near):
+        trial = objective.at(np.where(np.arange(len(near)) == at, 0, position.x))
+        position = trial if trial.value > floor else position
+    if position is ascent.position:
+        return ascent
+    reported = objective.over(ascent.reported.points).at(position.x)
+    return replace(ascent, position=position, reported=replace(reported, scores=ascent.reported.scores))
+
+
+def singular_matrices(parameters: Parameters, values: Floats, covariance: Floats) -> list[SingularMatrix]:
+    """The estimated correlation matrices that the data cannot tell from singular ones."""
+    found = []
+    for tie in parameters.correlations:
+        entries, size = np.array(tie.entries, int), len(tie.dimensions)
+        if all(parameters.items[at].fixed for at in entries):
+            continue
+        rows, columns = np.tril_indices(size, -1)
+        matrix = np.eye(size)
+        matrix[rows, columns] = matrix[columns, rows] = values[entries]
+        variances, axes = np.linalg.eigh(matrix)
+        slopes = 2 * axes[rows] * axes[columns]
+        own = covariance[np.ix_(entries, entries)]
+        vanished = _is_zero(variances, np.einsum("ea,ef,fa->a", slopes, own, slopes))
+        if vanished.any():
+            perfect = entries[_is_zero(1 - np.abs(values[entries]), own.diagonal())]
+            involved = np.linalg.norm(axes[:, vanished], axis=1) > INVOLVED
+            among = entries[involved[rows] & involved[columns]]
+            found.append(SingularMatrix(size, size - int(vanished.sum()), among.tolist(), perfect.tolist()))
+    return found
+
+
+def _is_zero(estimates: Floats, variances: Floats) -> np.ndarray:
+    return np.asarray((estimates < SINGULAR) | (estimates < NEARLY_SINGULAR) & (estimates**2 < variances))

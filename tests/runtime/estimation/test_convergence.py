@@ -1,0 +1,87 @@
+"""The verdict on simulated data: limits are results with errors, and what is flat everywhere is not."""
+
+import numpy as np
+import pytest
+from stand_in import StandIn, log_logistic, parameter
+
+from choicelang.compiler.models.parameters import Role
+from choicelang.dsl.settings import Settings
+from choicelang.runtime.estimation import estimate
+
+RANDOM = np.random.default_rng(7)
+N = 300
+X, W = RANDOM.normal(size=(2, N))
+SIGN = np.where(0.5 + X - 0.7 * W + RANDOM.logistic(size=N) > 0, 1, -1)
+LEAK = (SIGN > 0) & (np.arange(N) < 20)
+
+
+def fitted(index, items, among=True):
+    def terms(theta, z, label):
+        return (among * log_logistic(SIGN * index(*theta)))[:, None]
+
+    return estimate(StandIn(terms, items, N), Settings())
+
+
+@pytest.mark.parametrize(
+    ("index", "flat"),
+    [
+        (lambda a, b, c: a + (b + c) * X, ("b", "c")),
+        (lambda a, b, c: a + b * c * X, ("b", "c")),
+        (lambda a, b, c: a + b * np.exp(c) * X, ("b", "c")),
+        (lambda a, b, c: a + b * X + 0 * c, ("c",)),
+        (lambda a, b, c: a * LEAK + (b + c) * X, ("b", "c")),
+    ],
+)
+def test_what_no_data_could_pin_down_is_named_and_not_called_converged(index, flat):
+    fit = fitted(index, "abc")
+    assert (fit.converged, fit.flat, fit.limits, fit.covariance) == (False, (flat,), {}, None)
+    assert f"`{flat[0]}`" in fit.reason
+
+
+@pytest.mark.parametrize("unit", [1e-5, 1, 1e5])
+@pytest.mark.parametrize(
+    ("term", "limit", "among"),
+    [
+        (lambda c: c * LEAK, np.inf, ~LEAK),
+        (lambda c: -c * LEAK, -np.inf, ~LEAK),
+        (lambda c: np.exp(c) * W, -np.inf, True),
+    ],
+)
+def test_at_a_limit_the_others_have_the_errors_of_the_limiting_model(term, limit, among, unit):
+    fit = fitted(lambda a, b, c: a + b * X + term(c * unit), "abc")
+    limiting = fitted(lambda a, b: a + b * X, "ab", among)
+    assert (fit.converged, fit.limits, fit.undetermined) == (True, {"c": limit}, ("c",))
+    np.testing.assert_allclose(fit.values[:2], limiting.values, atol=1e-3)
+    for kind in ("covariance", "covariance_robust", "covariance_bhhh"):
+        np.testing.assert_allclose(getattr(fit, kind)[:2, :2], getattr(limiting, kind), rtol=5e-3)
+
+
+def test_a_sum_keeps_its_error_when_its_terms_run_off_in_opposite_ways():
+    fit = fitted(lambda a, b, c: a + c * ~LEAK + b * X, "abc")
+    limiting = fitted(lambda a, b: a + b * X, "ab", ~LEAK)
+    assert fit.converged and fit.limits == {"a": np.inf, "c": -np.inf}
+    total = np.array([1, 0, 1])
+    assert total @ fit.covariance @ total == pytest.approx(limiting.covariance[0, 0], rel=5e-3)
+    assert np.abs(fit.open_steps @ total).max() < 1e-3 < np.abs(fit.open_steps[:, 0]).max()
+
+
+def test_a_scale_that_shrinks_to_zero_takes_its_coefficient_along():
+    scale = parameter("s", role=Role.SCALE, default=1.0, low=0)
+    fit = fitted(lambda a, b, s: a + b / s * X + s * W, ["a", "b", scale])
+    limiting = fitted(lambda a, b: a + b * X, "ab")
+    assert fit.converged and fit.limits == {"b": 0, "s": 0}
+    assert fit.covariance[0, 0] == pytest.approx(limiting.covariance[0, 0], rel=1e-2)
+
+
+def test_a_parameter_that_a_bound_switches_off_is_undetermined():
+    fit = fitted(lambda a, b, k: a + X + b * W * np.exp(np.tanh(k) * X), ["a", parameter("b", low=0), "k"])
+    assert (fit.converged, fit.at_bound, fit.undetermined, fit.limits) == (True, ("b",), ("k",), {})
+
+
+def test_a_parameter_of_one_person_alone_is_no_limit():
+    def terms(theta, z, label):
+        index = theta[0] * X + theta[1] * (np.arange(N) < 10)
+        return log_logistic(SIGN * index).reshape(30, 10).sum(axis=1, keepdims=True)
+
+    fit = estimate(StandIn(terms, "ab", 30, tasks=10), Settings())
+    assert fit.converged and not fit.undetermined and fit.covariance[1, 1] > 0
