@@ -8,7 +8,7 @@ from choicelang.analysis.figures import all_figures, check_figures
 from choicelang.analysis.fitted import Fitted
 from choicelang.dsl.model import CheckedModel
 from choicelang.fitting.checks import CheckReport, check_problem
-from choicelang.fitting.pipeline import FitOptions, Solution, solve
+from choicelang.fitting.pipeline import FitInterrupted, FitOptions, Solution, solve
 from choicelang.fitting.start_values import matched
 from choicelang.runtime.problem import Problem, prepare
 from choicelang.runtime.results.figures import Figures
@@ -25,7 +25,11 @@ def fit_model(model: CheckedModel, data: object, options: FitOptions, earlier: R
     options.progress("compiling")
     checks = check_all(problem, data)
     fitted = as_fitted(solve(problem, checks, origin(model, data), options), options.threads)
-    fitted.result = replace(fitted.result, figures=typed(Figures, all_figures(fitted)))
+    options.progress("figures from the estimates")
+    try:
+        fitted.result = replace(fitted.result, figures=typed(Figures, all_figures(fitted)))
+    except KeyboardInterrupt:
+        raise FitInterrupted(fitted.result) from None
     return fitted
 
 

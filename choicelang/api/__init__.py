@@ -8,6 +8,7 @@ from choicelang.api.fit import Fit, load_fit
 from choicelang.api.model import Model, load
 from choicelang.api.studies import Study, study
 from choicelang.dsl.diagnostics import ChoiceError, ChoiceWarning
+from choicelang.fitting.pipeline import FitInterrupted
 
 __all__ = [
     "Check",
@@ -16,6 +17,7 @@ __all__ = [
     "Comparison",
     "Document",
     "Fit",
+    "FitInterrupted",
     "Model",
     "Study",
     "compare",

@@ -21,6 +21,7 @@ from choicelang.dsl.parser import read_source
 from choicelang.fitting.pipeline import FitOptions
 from choicelang.runtime.execution.forks import fork_safe_methods
 from choicelang.runtime.problem import prepare
+from choicelang.runtime.results.result import Result
 
 if TYPE_CHECKING:
     from choicelang.api.variants import Variants
@@ -61,7 +62,7 @@ class Model:
         draws: int | None = None,
         seed: int | None = None,
         starts: int | None = None,
-        start: Fit | str | PathLike[str] | None = None,
+        start: Fit | Result | str | PathLike[str] | None = None,
         errors: str | None = None,
         threads: int | None = None,
         scheduler: object = None,
@@ -73,15 +74,17 @@ class Model:
         `start` is an earlier fit or its file, whose estimates start the parameters of the same names. `errors` is
         `robust`, `hessian` or `bhhh`: the covariance behind every test and interval.
         With `scheduler`, a Dask scheduler's address or a client, the starts are explored on its cluster.
+        Ctrl-C raises `FitInterrupted`, a `KeyboardInterrupt` whose `result` serves as `start`.
         """
         model = with_settings(with_options(self.checked, options), draws=draws, seed=seed, starts=starts, errors=errors)
         earlier = load_fit(start) if isinstance(start, str | PathLike) else start
-        if not isinstance(earlier, Fit | None):
+        earlier = earlier.result if isinstance(earlier, Fit) else earlier
+        if not isinstance(earlier, Result | None):
             raise error(
                 "bad-start", None, "`start` must be a fit, or the path of a saved one", "for a number, use `starts`"
             )
         how = FitOptions(None, threads, scheduler, allow_unidentified, progress, warn)
-        return Fit(fit_model(model, data, how, earlier.result if earlier else None), data)
+        return Fit(fit_model(model, data, how, earlier), data)
 
     def fit_classes(
         self,

@@ -30,8 +30,18 @@ def command(
     model: Path, chosen: dict[str, str], data: Path | None, json_path: str | None, people: Path | None, **settings: Any
 ) -> None:
     """Estimate a model and print the result."""
-    with progress() as show:
-        fit = choicelang.load(model, chosen).fit(data, progress=show, **settings)
+    if settings["start"] and json_path and settings["start"].resolve() == Path(json_path).resolve():
+        from choicelang.cli.interrupted import resumable
+
+        settings["start"] = resumable(settings["start"])
+    try:
+        with progress() as show:
+            fit = choicelang.load(model, chosen).fit(data, progress=show, **settings)
+    except choicelang.FitInterrupted as interrupt:
+        from choicelang.cli.interrupted import keep_best_point
+
+        keep_best_point(interrupt.result, model, json_path)
+        raise
     try:  # first, since printing waits for a slow reader
         if json_path and json_path != "-":
             fit.save(json_path)

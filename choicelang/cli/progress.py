@@ -1,28 +1,47 @@
 """Progress on standard error, for work that turns out to be long."""
 
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
 
-QUIET_SECONDS = 1.0
-LOG_SECONDS = 5.0  # between lines, when standard error is a file
+QUIET_SECONDS = 1.0  # before the first line on a terminal
+LIVE_SECONDS = 0.2  # between its refreshes
+LOG_SECONDS = 4.0  # between lines, when standard error is a file
 
 
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
-    live, began = sys.stderr.isatty(), monotonic()
-    due, width = began + (QUIET_SECONDS if live else LOG_SECONDS), 0
+    """Show the latest message with the time. A thread does it, so that it goes on during one long evaluation."""
+    live = sys.stderr.isatty()
+    began = monotonic()
+    done = threading.Event()
+    latest = "starting"
 
-    def show(message: str) -> None:
-        nonlocal due, width
-        if (now := monotonic()) >= due:
-            line = f"{now - began:.0f} s: {message}"
-            print(f"\r{line:{width}}" if live else line, end="" if live else "\n", file=sys.stderr, flush=True)
-            due, width = now + (0.1 if live else LOG_SECONDS), len(line)
+    def tell(message: str) -> None:
+        nonlocal latest
+        latest = message
 
-    try:
-        yield show
-    finally:
+    def keep_showing() -> None:
+        wait, width = QUIET_SECONDS if live else LOG_SECONDS, 0
+        while not done.wait(wait):
+            line = f"{monotonic() - began:.0f} s: {latest}"
+            # The cursor goes back to the start of a live line, so that a warning is written over it.
+            _write(f"{line:{width}}\r" if live else f"{line}\n")
+            wait, width = LIVE_SECONDS if live else LOG_SECONDS, len(line)
         if live and width:
-            print(f"\r{'':{width}}\r", end="", file=sys.stderr, flush=True)
+            _write(f"{'':{width}}\r")
+
+    thread = threading.Thread(target=keep_showing, daemon=True)
+    thread.start()
+    try:
+        yield tell
+    finally:
+        done.set()
+        thread.join()
+
+
+def _write(text: str) -> None:
+    sys.stderr.write(text)
+    sys.stderr.flush()

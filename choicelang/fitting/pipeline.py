@@ -11,6 +11,7 @@ from choicelang.fitting.checks.failed_fit import explain_failed_fit
 from choicelang.fitting.start_values import started_at
 from choicelang.fitting.task_draws import with_enough_task_draws
 from choicelang.runtime.estimation import Estimates, estimate
+from choicelang.runtime.estimation.interruption import INTERRUPTED, SearchInterrupted
 from choicelang.runtime.problem import Problem
 from choicelang.runtime.results.recording import record
 from choicelang.runtime.results.result import Origin, Result
@@ -38,6 +39,17 @@ class Solution:
     converged: bool  # as the optimiser found, which it may for a model that the checks found not identified
 
 
+class FitInterrupted(KeyboardInterrupt):
+    """Ctrl-C during a fit. `result` is the best point so far: it has not converged, and serves as a `start`."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(result)
+        self.result = replace(result, converged=False, reason=INTERRUPTED)
+
+    def __str__(self) -> str:
+        return f"{INTERRUPTED}; to go on from its best point, give this exception's `result` as `start`"
+
+
 def solve(problem: Problem, checks: CheckReport, origin: Origin, options: FitOptions) -> Solution:
     """Act on the checks, maximise the likelihood, explain any failure, and record the result."""
     if not options.allow_unidentified:
@@ -45,7 +57,10 @@ def solve(problem: Problem, checks: CheckReport, origin: Origin, options: FitOpt
     before = [*(replace(mistake, severity="warning") for mistake in checks.errors), *checks.warnings]
     for warning in before:
         options.warn(warning)
-    problem, estimates = _maximise(problem, options)
+    try:
+        problem, estimates = _maximise(problem, options)
+    except SearchInterrupted as interrupt:
+        raise FitInterrupted(record(problem, interrupt.estimates, origin, checks.sample)) from None
     converged = estimates.converged
     if checks.errors:
         estimates = _without_errors(estimates, checks.errors[0])
@@ -76,7 +91,10 @@ def _maximise(problem: Problem, options: FitOptions) -> tuple[Problem, Estimates
         from choicelang.fitting.remote_starts import estimate_on_cluster
 
         estimates = estimate_on_cluster(problem, options.scheduler, options.progress)
-    return with_enough_task_draws(problem, estimates, options.threads, options.progress)
+    try:
+        return with_enough_task_draws(problem, estimates, options.threads, options.progress)
+    except KeyboardInterrupt as interrupt:
+        raise interrupt if isinstance(interrupt, SearchInterrupted) else SearchInterrupted(estimates) from None
 
 
 def _without_errors(estimates: Estimates, mistake: Diagnostic) -> Estimates:

@@ -21,14 +21,15 @@ IMPOSSIBLE = 1e-6  # a probability, or an expected count, that is zero in the li
 
 
 def explain_limits(problem: Problem, estimates: Estimates) -> Iterator[Diagnostic]:
-    """One warning for each class that has parameters at a limit or left open, and one for those of no class."""
+    """A warning for each class with parameters at a limit or left open, one for membership and one for the rest."""
     program = problem.program
     numbers, items = program.registry.numbers, program.parameters.items
-    by_class: dict[int | None, list[Parameter]] = {}
+    groups: dict[tuple[int | None, bool], list[Parameter]] = {}
     for item in (items[numbers[name]] for name in estimates.undetermined):
-        by_class.setdefault(item.in_class, []).append(item)
+        of_membership = item.role is Role.MEMBERSHIP
+        groups.setdefault((None if of_membership else item.in_class, of_membership), []).append(item)
     evidence = Evidence(problem, estimates)
-    for label, members in by_class.items():
+    for (label, of_membership), members in groups.items():
         running = [item for item in members if item.name in estimates.limits]
         left_open = [item.name for item in members if item.name not in estimates.limits]
         span = first_use(program, numbers[(running or members)[0].name])
@@ -44,7 +45,7 @@ def explain_limits(problem: Problem, estimates: Estimates) -> Iterator[Diagnosti
             )
             continue
         message = f"the maximum is at a limit, where {_destinations(running, estimates.limits)}"
-        if facts := list(evidence.facts(label, running)):
+        if facts := list(evidence.of_membership() if of_membership else evidence.of_answers(label, running)):
             message += f": {'; '.join(facts)}"
         if left_open:
             message += f". The data then do not determine {listed(left_open)}"
@@ -79,18 +80,23 @@ class Evidence:
         self.problem, self.program, self.estimates = problem, problem.program, estimates
         self.frequencies = problem.likelihood.frequencies
 
-    def facts(self, label: int | None, running: list[Parameter]) -> Iterator[str]:
-        """What holds in the class numbered `label`, or in the whole sample, and bears on the `running` parameters."""
-        if label in self.estimates.empty_classes:
-            yield f"nobody belongs to class {self.program.model.classes[label]}"
+    def of_membership(self) -> Iterator[str]:
+        """The classes that are empty, and the people whom their characteristics alone keep out of others."""
+        classes, empty = self.program.model.classes, self.estimates.empty_classes
+        yield from (f"nobody belongs to class {classes[at]}" for at in empty)
+        if self.problem.likelihood.dimensions:
             return
-        if any(item.role is Role.MEMBERSHIP for item in running):
-            yield from self._ruled_out(label)
-        in_utility = [item for item in running if item.role is not Role.MEMBERSHIP]
-        vanishing = [item for item in in_utility if self.estimates.limits[item.name] == -np.inf]
+        counts = self.frequencies @ (self._by_class(self.program.log_membership(), PERSON) < np.log(IMPOSSIBLE))
+        for at in np.setdiff1d(np.flatnonzero(counts), empty).astype(int):
+            people = f"{counts[at]:,.0f} of the {self.frequencies.sum():,.0f} people"
+            yield f"{people} have no chance of being in class {classes[at]}"
+
+    def of_answers(self, label: int | None, running: list[Parameter]) -> Iterator[str]:
+        """What holds in the class numbered `label`, or in the whole sample, and bears on the `running` parameters."""
+        vanishing = [item for item in running if self.estimates.limits[item.name] == -np.inf]
         if variables := list(filter(None, (_lognormal(self.problem, item) for item in vanishing))):
             yield f"the median of {listed(variables)} vanishes"
-        elif in_utility:
+        else:
             yield from self._never_picked(label) if label is not None else ()
             yield from self._certain(label)
 
@@ -100,7 +106,7 @@ class Evidence:
             never = np.flatnonzero((chosen < IMPOSSIBLE**0.5) & (offered >= 1))
             if len(never):
                 picks = "picks" if len(block.picks) == 1 else "ranks first"
-                labels = listed(block.alternatives.labels[at] for at in never)
+                labels = "any of " * (len(never) > 1) + listed(block.alternatives.labels[at] for at in never)
                 yield f"nobody in class {self.program.model.classes[label]} {picks} {labels}"
 
     def _certain(self, label: int | None) -> Iterator[str]:
@@ -115,15 +121,6 @@ class Evidence:
             if certain >= 1:
                 whose = "the" if label is None else f"class {self.program.model.classes[label]}'s"
                 yield f"{certain:,.0f} of {whose} {asked:,.0f} choices are predicted with certainty"
-
-    def _ruled_out(self, label: int | None) -> Iterator[str]:
-        """The people whom membership alone keeps out of a class: this one if it has any, and else the others."""
-        if self.problem.likelihood.dimensions:
-            return
-        counts = self.frequencies @ (self._by_class(self.program.log_membership(), PERSON) < np.log(IMPOSSIBLE))
-        for at in [label] if label is not None and counts[label] else np.flatnonzero(counts).tolist():
-            people = f"{counts[at]:,.0f} of the {self.frequencies.sum():,.0f} people"
-            yield f"{people} have no chance of being in class {self.program.model.classes[at]}"
 
     def _members(self, label: int | None) -> Array:
         return self.frequencies * (1 if label is None else self.estimates.class_probabilities[:, label])

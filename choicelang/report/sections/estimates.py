@@ -32,7 +32,9 @@ def fit_table(result: Result) -> Table:
         counts = [f"{simulation.draws:,} per person, {simulation.scheme}"] * bool(simulation.scheme)
         counts += [f"{count:,} per task"] if (count := simulation.task_draws) else []
         draws = "; ".join(counts)
-        rows.append(("Draws", f"{draws}; error of the log-likelihood about {simulation.loglik_error:.2g}"))
+        if (error := simulation.loglik_error) is not None and error >= 0:  # an interrupted fit did not measure it
+            draws += f"; error of the log-likelihood about {error:.2g}"
+        rows.append(("Draws", draws))
     if (starts := len(search.start_logliks)) > 1:
         rows.append(("Starts", f"{search.starts_at_best} of {starts} reached the best"))
     compiling = f", compiling {seconds:.2f} s" if (seconds := result.timing.compile_s) else ""
@@ -57,7 +59,10 @@ def estimates_table(result: Result) -> Table:
     hidden = {name for spline in result.figures.get("splines", {}).values() for name in spline["parameters"]}
     rows = [_row(name, parameter, beside) for name, parameter in result.parameters.items() if name not in hidden]
     width = len(headers) - (not any(row[-1] for row in rows))
-    return Table("Estimates", headers[:width], [row[:width] for row in rows], [errors_note(result)])
+    notes = [errors_note(result)]
+    if any(found.undetermined for found in result.parameters.values()):
+        notes.append("A figure that changes with a parameter at a limit, or an undetermined one, has no interval.")
+    return Table("Estimates", headers[:width], [row[:width] for row in rows], notes)
 
 
 def errors_note(result: Result) -> str:

@@ -72,10 +72,10 @@ def refine(
         gap = scaled_gradient(objective, reported, hessian)
         progress(f"log-likelihood {reported.value:.3f} on fresh draws")
         if gap < integration.disagreement or not integration.sharpen():
-            return Ascent(fine, position, hessian, slope, tolerance, reported, _disagreement(gap, len(x)))
+            return Ascent(fine, position, hessian, slope, tolerance, reported, disagreement(gap, len(x)))
 
 
-def _disagreement(gap: float, count: int) -> str:
+def disagreement(gap: float, count: int) -> str:
     if gap < max(1.0, MOST_DISAGREEMENT * count):
         return ""
     return f"fresh draws put the maximum {np.sqrt(gap):.1f} standard errors away, so more are needed"

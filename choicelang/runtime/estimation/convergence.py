@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from choicelang.dsl.diagnostics import listed
-from choicelang.runtime.estimation.ascent import Ascent, is_interior
+from choicelang.runtime.estimation.ascent import Ascent, disagreement, is_interior
 from choicelang.runtime.estimation.directions import NIL, PROBE, Directions, directions_at, lost_directions
 from choicelang.runtime.estimation.limits import LEVEL, LEVEL_WITH_DRAWS, Plateau
 from choicelang.runtime.estimation.spectra import spectrum
@@ -43,15 +43,14 @@ def judge(ascent: Ascent) -> Verdict:
         limits = plateau.limits()
         on_bound = objective.coordinates.free & ~is_interior(objective, ascent.position.x)
         if limits or limits is not None and on_bound.any():
-            return _not_concave(ascent, directions.steps[:, ~lost]) or _at_limit(
-                ascent, directions, lost, plateau, limits
-            )
+            objection = _objection(ascent, directions.steps[:, ~lost])
+            return objection or _at_limit(ascent, directions, lost, plateau, limits)
         if not lost.any() or limits is not None and not isinstance(objective.points, MovingPoints):
             return _flat(ascent, plateau.groups())
         lost[np.flatnonzero(lost)[-1]] = False  # the best informed of them may be merely weak
     if not ascent.scaled_gradient < ascent.tolerance:
         return _on_a_slope(ascent)
-    return _not_concave(ascent, directions.steps) or Verdict(root=directions.steps)
+    return _objection(ascent, directions.steps) or Verdict(root=directions.steps)
 
 
 def _at_limit(
@@ -78,6 +77,14 @@ def _on_a_slope(ascent: Ascent) -> Verdict:
     return Verdict(
         f"the search stopped on a slope (scaled gradient {ascent.scaled_gradient:.2g}), steepest in {steepest}"
     )
+
+
+def _objection(ascent: Ascent, steps: Floats) -> Verdict | None:
+    """What keeps a level place from being a maximum, in the directions that have information."""
+    gap = float(((ascent.reported.gradient @ steps) ** 2).sum()) / ascent.objective.mean_importance
+    if ascent.reason and (reason := disagreement(gap, len(steps))):
+        return Verdict(reason)
+    return _not_concave(ascent, steps)
 
 
 def _not_concave(ascent: Ascent, steps: Floats) -> Verdict | None:

@@ -17,6 +17,7 @@ from choicelang.runtime.estimation.convergence import Verdict, judge
 from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.estimation.covariance import SamplingDesign, bhhh_covariance, robust_covariance
 from choicelang.runtime.estimation.estimates import Estimates
+from choicelang.runtime.estimation.interruption import BestSoFar, SearchInterrupted, unfinished
 from choicelang.runtime.estimation.objective import Objective, Position, silent
 from choicelang.runtime.estimation.optimiser import LocalModel
 from choicelang.runtime.estimation.search import MapStarts, Search, from_start, search, times_at_best
@@ -38,36 +39,60 @@ def estimate(
     start: Floats | None = None,
     map_starts: MapStarts | None = None,
 ) -> Estimates:
-    """Maximise the likelihood. `start` skips the search, and keeps its own signs and order of classes."""
-    began, steps = perf_counter(), count(1)
+    """Maximise the likelihood. `start` skips the search, and keeps its own signs and order of classes.
+
+    An interrupt goes on as a `SearchInterrupted`, once there is a point to keep.
+    """
+    began = perf_counter()
+    steps = count(1)
+    best = BestSoFar()
 
     def report(position: Position) -> None:
+        best.see(position)
         progress(f"iteration {next(steps)}, log-likelihood {position.value:.3f}")
 
     # Overflow is an ordinary answer to a step too far. BLAS threads would spin on the kernel's cores.
     with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
-        coordinates = Coordinates(likelihood.parameters)
-        objective = Objective(likelihood, coordinates, report=report)
-        x = coordinates.of(coordinates.initial if start is None else np.asarray(start, float))
-        smoothings = np.zeros(0)
-        if penalties := likelihood.parameters.penalties:
-            smoothings = first_smoothings(objective, objective.over(single_points(objective, 0.0, 0)).at(x))
-            objective = penalised(objective, smoothings)
+        objective = Objective(likelihood, Coordinates(likelihood.parameters), report=report)
+        try:
+            return _fit(objective, settings, progress, start, map_starts, best, began)
+        except KeyboardInterrupt:
+            if best.position is None:
+                raise
+            raise SearchInterrupted(unfinished(objective, best.position, settings.scheme, began)) from None
 
-        integration = integration_for(likelihood, settings)
-        if start is None:
-            found = search(objective, integration, settings, progress, map_starts)
-        else:
-            found = from_start(objective, integration, x)
-        integration = found.integration
-        ascent = refine(objective, integration, found.x, found.model, progress)
-        require_defined(objective, ascent.position)
 
-        if any(isinstance(penalty.smoothing, str) for penalty in penalties):
-            progress("smoothing")
-            smoothings, x = chosen_smoothings(ascent.objective, ascent.position.x, smoothings)
-            ascent = refine(penalised(objective, smoothings), integration, x, LocalModel(), progress)
-        return _estimates(*_judged(ascent), integration, found, smoothings, began)
+def _fit(
+    objective: Objective,
+    settings: Settings,
+    progress: Callable[[str], None],
+    start: Floats | None,
+    map_starts: MapStarts | None,
+    best: BestSoFar,
+    began: float,
+) -> Estimates:
+    coordinates = objective.coordinates
+    x = coordinates.of(coordinates.initial if start is None else np.asarray(start, float))
+    smoothings = np.zeros(0)
+    if penalties := coordinates.parameters.penalties:
+        smoothings = first_smoothings(objective, objective.over(single_points(objective, 0.0, 0)).at(x))
+        objective = penalised(objective, smoothings)
+
+    integration = integration_for(objective.likelihood, settings)
+    if start is None:
+        found = search(objective, integration, settings, progress, map_starts)
+    else:
+        found = from_start(objective, integration, x)
+    integration = found.integration
+    best.prefer_later()
+    ascent = refine(objective, integration, found.x, found.model, progress)
+    require_defined(objective, ascent.position)
+
+    if any(isinstance(penalty.smoothing, str) for penalty in penalties):
+        progress("smoothing")
+        smoothings, x = chosen_smoothings(ascent.objective, ascent.position.x, smoothings)
+        ascent = refine(penalised(objective, smoothings), integration, x, LocalModel(), progress)
+    return _estimates(*_judged(ascent), integration, found, smoothings, began)
 
 
 def _judged(ascent: Ascent) -> tuple[Ascent, Verdict]:

@@ -1,6 +1,6 @@
 """What a fit found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.integration.sequences import Floats
@@ -24,7 +24,7 @@ class SingularMatrix:
     perfect: list[int]  # those that are 1 or -1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Estimates:
     """Vectors and matrices cover all parameters. Those that are fixed or at a bound have no variance.
 
@@ -41,15 +41,15 @@ class Estimates:
     iterations: int
     evaluations: int
 
-    covariance: Floats | None  # None without such a maximum
-    covariance_bhhh: Floats | None  # also None with too few people
-    covariance_robust: Floats | None  # also None with a single cluster
-    at_bound: tuple[str, ...]
-    flat: tuple[tuple[str, ...], ...]  # groups that the data do not pin down
-    limits: dict[str, float]  # what each parameter that runs off tends to: an infinity, zero or its bound
-    undetermined: tuple[str, ...]  # those, and the others that a limit or a bound leaves open
-    open_steps: Floats | None  # step, parameter: changes of those that the data do not resist
-    singular: tuple[SingularMatrix, ...]
+    covariance: Floats | None = None  # None without such a maximum
+    covariance_bhhh: Floats | None = None  # also None with too few people
+    covariance_robust: Floats | None = None  # also None with a single cluster
+    at_bound: tuple[str, ...] = ()
+    flat: tuple[tuple[str, ...], ...] = ()  # groups that the data do not pin down
+    limits: dict[str, float] = field(default_factory=dict)  # what each parameter that runs off tends to
+    undetermined: tuple[str, ...] = ()  # those, and the others that a limit or a bound leaves open
+    open_steps: Floats | None = None  # step, parameter: changes of those that the data do not resist
+    singular: tuple[SingularMatrix, ...] = ()
 
     points: Points | None
     scheme: str | None  # None without random variables
@@ -61,10 +61,10 @@ class Estimates:
 
     class_shares: Floats  # mean posterior probabilities
     class_probabilities: Floats  # person, class
-    entropy: float | None  # 1 when everyone's class is certain and 0 when nothing is known; None with one class
-    empty_classes: tuple[int, ...]
+    entropy: float | None = None  # 1 when everyone's class is certain and 0 when nothing is known
+    empty_classes: tuple[int, ...] = ()
 
-    smooths: dict[str, Smooth]  # by the penalty's name
+    smooths: dict[str, Smooth] = field(default_factory=dict)  # by the penalty's name
 
     fit_s: float
     evaluation_s: float

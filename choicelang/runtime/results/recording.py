@@ -27,7 +27,7 @@ def record(problem: Problem, estimates: Estimates, origin: Origin, sample: Sampl
     freedom = degrees_of_freedom(errors, size)
     null = problem.program.null_logliks()
     penalised = sum(len(penalty.parameters) for penalty in parameters.penalties)
-    effective = sum(found.edf for found in estimates.smooths.values())
+    effective = sum(found.edf for found in estimates.smooths.values()) if estimates.smooths else penalised
     untested = Result(
         model=origin,
         settings=problem.program.model.settings,
