@@ -7,15 +7,20 @@ import numpy as np
 from choicelang.compiler.graph.cholesky import factored_outside
 from choicelang.compiler.graph.node import DRAW, TASK, Array, nodes
 from choicelang.compiler.lowering.program import Program
-from choicelang.compiler.passes.regrouping import gather_terms
-from choicelang.compiler.passes.second_order.coefficients import coefficient_count, coefficients_of, with_narrow_lookups
+from choicelang.compiler.passes.second_order.coefficients import coefficient_count, coefficients_of
+from choicelang.compiler.passes.second_order.entries import entry_count
 from choicelang.compiler.passes.second_order.motion import Motion
+from choicelang.compiler.passes.second_order.preparation import prepared
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.execution.posterior_sums import PosteriorSums
 
 # For each alternative at each draw, in multiplications:
 UTILITY_COST = 30  # a gradient's work, beside two for each term of the utility
 PAIR_COST = 1.5  # the Hessian's, for each pair of coefficients
+
+# For each draw, likewise:
+ENTRY_COST = 6  # a gradient's work, for each entry of a node
+TAPE_COST = 4  # the Hessian's, for each pair of parameters
 
 MOST_PAIRS = 200_000  # each takes a thread about 2 kB
 
@@ -29,18 +34,23 @@ class Derivatives(NamedTuple):
 def differences_are_cheaper(program: Program, gradients: int) -> bool:
     """Whether the exact Hessian would take longer than so many gradients, or too much memory.
 
-    It takes every pair of coefficients in every task at every draw. That is too much only where there are very many
-    that a gradient does not meet there: fixed ones beside draws, or those of which each task looks up just one.
+    At every draw it takes each pair of parameters, and each pair of coefficients in every task. That is too much only
+    where there are very many that a gradient does not meet there: fixed ones beside draws, or those of which each task
+    looks up just one.
     """
     if PAIR_COST * gradients / 2 < UTILITY_COST:
         return False
     (root,), _ = factored_outside(program.log_integrand)
-    root = with_narrow_lookups(gather_terms(root)[0], program.data.panel)
+    root = prepared(root, program.data.panel)
     active = [node for node in nodes(root) if node.active]
     innermost = [node for node in active if (DRAW in node.axes) == (DRAW in root.axes)]
     counts = [coefficient_count(coefficients_of(node, program.data.panel)) for node in innermost if node.detail is TASK]
     pairs = sum(count**2 / 2 for count in counts)
     terms = sum(node.detail.size for node in innermost if node.op == "dot" and TASK in node.axes)
+    tasks = float(program.data.panel.lengths.mean())
+    entries = sum(entry_count(node.axes) * (tasks if TASK in node.axes else 1) for node in innermost)
+    if DRAW in root.axes and TAPE_COST * gradients / 2 > ENTRY_COST * entries:
+        return True
     return pairs > MOST_PAIRS or PAIR_COST * pairs > gradients * (UTILITY_COST + 2 * terms)
 
 

@@ -92,6 +92,25 @@ def test_parameters_that_the_data_look_up(taste, column):
     check(problem, near_start(problem))
 
 
+@pytest.mark.parametrize(
+    "name, taste, utility",
+    [
+        ("hev", "param bx", "bx * x_{alt}"),
+        ("hev", "param bx", "asc"),
+        ("crossed", "param bx", "bx * x_{alt} + asc"),
+        ("nested", "random bx ~ normal", "bx * x_{alt} + asc"),
+    ],
+)
+def test_the_tape_stays_short_when_people_have_one_task_each(name, taste, utility):
+    case = rule_cases.CASES[name]
+    model = TASKS.model(
+        case.head, case.body, f"{taste}\nparam asc per alternative\n{case.before}", utility=f"{utility} + bx * z"
+    )
+    problem = prepare(model, TASKS.wide().with_columns(id=pl.int_range(10)), 1)
+    assert hessian_of(problem).sums.plan.tape.size < 5000
+    check(problem, rule_cases.theta_of(problem, {"bx": 0.8} | case.values))
+
+
 def test_at_zero_where_adjoints_vanish_but_their_slopes_do_not():
     problem = problem_of("param p, q, r", "p * logistic(q * x_{alt}) + p * r * y_{alt}")
     check(problem, np.zeros(3))

@@ -11,10 +11,10 @@ import numpy as np
 
 from choicelang.compiler.graph.interpreter import Integers, Panel
 from choicelang.compiler.graph.node import DRAW, PERSON, Axis, Node, in_order, leaf
-from choicelang.compiler.passes.regrouping import gather_terms
 from choicelang.compiler.passes.second_order.edge_pushing import EdgePushing, Sparse
 from choicelang.compiler.passes.second_order.entries import entry_count, grid
 from choicelang.compiler.passes.second_order.local_derivatives import LocalDerivatives
+from choicelang.compiler.passes.second_order.preparation import prepared
 from choicelang.compiler.passes.second_order.tape import Tape, grouped
 from choicelang.compiler.passes.signature import Output
 
@@ -50,7 +50,7 @@ class SecondOrder:
 
 def second_order(root: Node, classes: Axis | None, panel: Panel, first_own: int | None = None) -> SecondOrder:
     """Differentiate a log integrand by its one active input. Entries from `first_own` on are each person's own."""
-    local = LocalDerivatives(gather_terms(root)[0], panel)
+    local = LocalDerivatives(prepared(root, panel), panel)
     count = local.steps[0].count
     first_own = count if first_own is None else first_own
     mixture = [axis for axis in (DRAW if DRAW in root.axes else None, classes) if axis]

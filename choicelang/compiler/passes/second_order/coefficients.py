@@ -9,9 +9,8 @@ from functools import cache
 
 import numpy as np
 
-from choicelang.compiler.graph.algebra import element, recode
 from choicelang.compiler.graph.interpreter import Integers, Panel, evaluate
-from choicelang.compiler.graph.node import TASK, Axis, Node, array, rewrite
+from choicelang.compiler.graph.node import TASK, Axis, Node
 from choicelang.compiler.passes.second_order.entries import entries_at, entry_axes, entry_count, grid
 
 
@@ -28,7 +27,7 @@ def coefficients_of(task_sum: Node, panel: Panel) -> list[Coefficient]:
     """Start from the nodes that the tasks read, and step back to their arguments wherever these are fewer.
 
     A nest's parameter, for one, reaches the tasks by several routes, and a taste may be spread along many points.
-    The graph must have been through `with_narrow_lookups`.
+    The graph must have been `prepared`.
     """
     shared = entry_axes(task_sum.axes)
 
@@ -39,7 +38,7 @@ def coefficients_of(task_sum: Node, panel: Panel) -> list[Coefficient]:
     def identities(node: Node) -> list[Hashable]:
         """A key for each entry. Entries that read the same parameters have the same."""
         count = entry_count(own_axes(node))
-        if not _reads_parameters(node):
+        if not reads_parameters(node):
             return [(node, entry) for entry in range(count)]
         index = node.args[1]
         table = evaluate(index, panel).ravel()[entries_at(grid((*own_axes(node), *shared)), index.axes)]
@@ -55,7 +54,12 @@ def coefficients_of(task_sum: Node, panel: Panel) -> list[Coefficient]:
     def parts(node: Node) -> set[Hashable]:
         return {key for part in _reached(node) if not _arguments(part) for key in identities(part)}
 
-    read = [node for node in _reached(task_sum.args[0], lambda node: TASK in node.axes) if TASK not in node.axes]
+    @cache
+    def is_inside(node: Node) -> bool:
+        """An open axis is too long for anything but the tasks' loops, even in what is the same for every task."""
+        return any(axis is TASK or axis.open for axis in node.axes) or any(map(is_inside, _arguments(node)))
+
+    read = [node for node in _reached(task_sum.args[0], is_inside) if not is_inside(node)]
     numbers: dict[Hashable, int] = {}
     return [
         Coefficient(node, own_axes(node), np.array([numbers.setdefault(key, len(numbers)) for key in identities(node)]))
@@ -68,32 +72,13 @@ def coefficient_count(coefficients: Iterable[Coefficient]) -> int:
     return len({number for coefficient in coefficients for number in coefficient.numbers.tolist()})
 
 
-def with_narrow_lookups(root: Node, panel: Panel) -> Node:
-    """The graph with each parameter that the data look up read from among only those that they ever pick."""
-
-    def narrowed(node: Node) -> Node | None:
-        if node.known:
-            return node
-        if not (node.active and _reads_parameters(node)):
-            return None
-        source, index = node.args
-        if entry_axes(index.axes) == index.axes:
-            return node
-        positions = np.unique(np.nan_to_num(evaluate(index, panel)))
-        picked = Axis("picked", len(positions))
-        places = recode(index, {value: at for at, value in enumerate(positions.tolist())})
-        return element(element(source, node.detail, array(positions, (picked,))), picked, places)
-
-    return rewrite(root, narrowed)
-
-
-def _reads_parameters(node: Node) -> bool:
+def reads_parameters(node: Node) -> bool:
     return node.op == "element" and node.args[0].op == "input"
 
 
 def _arguments(node: Node) -> list[Node]:
     """The active arguments of a node, unless it reads parameters or is a sum over tasks itself."""
-    if _reads_parameters(node) or node.detail is TASK:
+    if reads_parameters(node) or node.detail is TASK:
         return []
     return [arg for _, arg in node.differentiable_args() if arg.active]
 

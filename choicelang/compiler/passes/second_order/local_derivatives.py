@@ -23,7 +23,6 @@ from choicelang.compiler.graph.node import (
     substitute,
 )
 from choicelang.compiler.passes.derivatives import partial
-from choicelang.compiler.passes.second_order.coefficients import with_narrow_lookups
 from choicelang.compiler.passes.second_order.entries import Coordinates, entries_at, entry_count, grid
 from choicelang.compiler.passes.second_order.task_sums import TaskSum
 from choicelang.compiler.passes.signature import Output
@@ -60,7 +59,7 @@ class LocalDerivatives:
     """
 
     def __init__(self, root: Node, panel: Panel) -> None:
-        self.root = with_narrow_lookups(root, panel)
+        self.root = root
         self.steps: list[Step] = []
         self.inputs: dict[str, Integers] = {}
         self.n_coefficients = 0
