@@ -19,9 +19,11 @@ UTILITY_COST = 30  # a gradient's work, beside two for each term of the utility
 PAIR_COST = 1.5  # the Hessian's, for each pair of coefficients
 
 # For each draw, likewise:
-ENTRY_COST = 6  # a gradient's work, for each entry of a node
+ENTRY_COST = 10  # a gradient's work, for each entry of a node
 TAPE_COST = 4  # the Hessian's, for each pair of parameters
+WRITING_COST = 30  # the Hessian's, to carry a pair of coefficients from the kernel to the tape
 
+FEW_GRADIENTS = 20  # below this, neither way takes long
 MOST_PAIRS = 200_000  # each takes a thread about 2 kB
 
 
@@ -38,7 +40,7 @@ def differences_are_cheaper(program: Program, gradients: int) -> bool:
     where there are very many that a gradient does not meet there: fixed ones beside draws, or those of which each task
     looks up just one.
     """
-    if PAIR_COST * gradients / 2 < UTILITY_COST:
+    if gradients < FEW_GRADIENTS:
         return False
     (root,), _ = factored_outside(program.log_integrand)
     root = prepared(root, program.data.panel)
@@ -49,7 +51,7 @@ def differences_are_cheaper(program: Program, gradients: int) -> bool:
     terms = sum(node.detail.size for node in innermost if node.op == "dot" and TASK in node.axes)
     tasks = float(program.data.panel.lengths.mean())
     entries = sum(entry_count(node.axes) * (tasks if TASK in node.axes else 1) for node in innermost)
-    if DRAW in root.axes and TAPE_COST * gradients / 2 > ENTRY_COST * entries:
+    if DRAW in root.axes and TAPE_COST * gradients**2 / 2 + WRITING_COST * pairs > gradients * ENTRY_COST * entries:
         return True
     return pairs > MOST_PAIRS or PAIR_COST * pairs > gradients * (UTILITY_COST + 2 * terms)
 
