@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from choicelang.dsl.labels import is_number
+from choicelang.dsl.model import ALT
 from choicelang.report.table import Table
 from choicelang.runtime.results.result import Result
 
 _ENTRY = re.compile(r"([^\[]+)\[(.*)\]")
+_GROUP = re.compile(r"([^{]*)\{([^}]*)\}(.*)")  # `cost_{bus,rail}`: columns that share one WTP
 _JOINERS = re.compile("( of |, | to )")  # between the names in a row of elasticities
 
 
@@ -42,5 +44,7 @@ def _printed_part(name: str, labels: Mapping[str, str]) -> str:
         written = [entry[1], *entry[2].split(",")]
         stem, *levels = shown = [part if is_number(part) else _printed_part(part, labels) for part in written]
         return name if shown == written else f"{stem}: {', '.join(levels)}"
+    if (group := _GROUP.fullmatch(name)) and (template := group[1] + ALT + group[3]) in labels:
+        return f"{labels[template]}: {', '.join(labels.get(one, one) for one in group[2].split(','))}"
     owner, _, argument = name.rpartition(".")
     return f"{labels[owner]}, {labels.get(argument, argument)}" if owner in labels and not is_number(name) else name

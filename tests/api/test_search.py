@@ -185,17 +185,19 @@ def test_labels_are_printed_and_names_are_saved(tmp_path):
     label c = "Car"
     label size[2] = "Medium"
     label x_a = "Comfort of A"
+    label x_{alt} = "Comfort"
     """
     text = MODEL.replace("\n}", "\n  utility a += b_size\n}") + labels
     fit = choicelang.Model(text).fit(DATA)
     for shown in ("Comfort & <speed>", "Constant: Car", "Constant: b", "b_size: Medium", "b_size[3]"):
         assert shown in str(fit)
+    assert "Comfort: a, b, Car" in str(fit)
     assert "b_x" in fit.parameters
     assert "Comfort &amp; &lt;speed&gt;" in fit.report(plots=False).to_html()
     fit.save(tmp_path / "fit.json")
     DATA.write_csv(tmp_path / "tasks.csv")
-    printed = run("predict", tmp_path / "fit.json", "--data", tmp_path / "tasks.csv", "--column", "x_a").output
-    assert "Car" in printed
+    printed = run("predict", tmp_path / "fit.json", "--data", tmp_path / "tasks.csv", "--elasticities").output
+    assert "Comfort: Car" in printed
     assert "Comfort of A" in printed
     assert "Constant" not in str(choicelang.Model(text).fit(DATA, options={"constants": 0}))
 

@@ -9,6 +9,7 @@ from choicelang.dsl import syntax
 from choicelang.dsl.definitions import meanings
 from choicelang.dsl.diagnostics import did_you_mean, error
 from choicelang.dsl.labels import is_number, label_text
+from choicelang.dsl.model import ALT
 
 OWN_INDEXES = ("alternative", "class")
 
@@ -54,6 +55,9 @@ def figures(fitted: Fitted) -> dict[str, dict[str, str]]:
         if caption.labels and stem not in program.registry.families:  # a column's level, as WTP names it
             key = entry_name(stem, [label_text(word.text) for word in caption.labels])
             labels[key] = f"{given.get(stem, stem)}: {caption.text}"
+        elif ALT in stem and not caption.labels:
+            for label in (label for block in program.blocks for label in block.alternatives.labels):
+                labels.setdefault(stem.replace(ALT, label), f"{caption.text}: {given.get(label, label)}")
     for stem, family in program.registry.families.items():
         for positions, entry in family.entries.items():
             own = [index.labels[at] for index, at in zip(family.indexes, positions, strict=True)]
