@@ -29,6 +29,7 @@ class Variant:
     options: dict[str, str]
     result: Result | None = None
     errors: tuple[Diagnostic, ...] = ()
+    warnings: tuple[str, ...] = ()  # their codes
 
     @property
     def bic(self) -> float:
@@ -110,6 +111,8 @@ class _Fitter:
     def __init__(self, model: CheckedModel, data: object, how: FitOptions, out_of: str) -> None:
         self.model, self.data, self.how, self.out_of = model, data, how, out_of
         self.fitted: dict[Values, Variant] = {}
+        self.checked = False  # once any variant is, since all have the same `person`
+        self.codes: list[str] = []  # of the current variant's warnings
         self.warned: set[tuple[str, str]] = set()
         self.table = _table_for_all(model, data)
 
@@ -117,13 +120,17 @@ class _Fitter:
         if values not in self.fitted:
             options = dict(zip(self.model.options, values, strict=True))
             try:
-                self.fitted[values] = Variant(options, self._result(with_options(self.model, options)))
+                self.codes = []
+                result = self._result(with_options(self.model, options))
+                self.fitted[values] = Variant(options, result, warnings=tuple(dict.fromkeys(self.codes)))
             except ChoiceError as refusal:
                 self.fitted[values] = Variant(options, errors=refusal.diagnostics)
         return self.fitted[values]
 
     def _warn(self, warning: Diagnostic) -> None:
         """Pass on a warning for the first variant that has it."""
+        if warning.code != "no-person":  # That is about them all.
+            self.codes.append(warning.code)
         if (key := (warning.code, str(warning.span))) not in self.warned:
             self.warned.add(key)
             self.how.warn(warning)
@@ -133,7 +140,9 @@ class _Fitter:
         how = replace(self.how, warn=self._warn, progress=lambda text: self.how.progress(f"{heading}: {text}"))
         how.progress("compiling")
         problem = prepare(model, self.table, how.threads)
-        return solve(problem, check_problem(problem, self.data), origin(model, self.data), how).result
+        checks = check_problem(problem, self.data, seek_panel=not self.checked)
+        self.checked = True
+        return solve(problem, checks, origin(model, self.data), how).result
 
 
 def _table_for_all(model: CheckedModel, data: object) -> Table:

@@ -11,7 +11,7 @@ from choicelang.runtime.results.result import Result
 
 _ENTRY = re.compile(r"([^\[]+)\[(.*)\]")
 _GROUP = re.compile(r"([^{]*)\{([^}]*)\}(.*)")  # `cost_{bus,rail}`: columns that share one WTP
-_JOINERS = re.compile("( of |, | to )")  # between the names in a row of elasticities
+_JOINERS = re.compile("( of |, | to | against )")  # between the names in a row of elasticities or WTP
 
 
 def printed(name: str, result: Result) -> str:

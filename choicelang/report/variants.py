@@ -62,8 +62,7 @@ def _row(variant: Variant, lowest: float) -> tuple[Cell, ...]:
     result = variant.result
     assert result
     count = int(result.n_parameters) if result.n_parameters % 1 == 0 else result.n_parameters
-    warnings = len(result.warnings)
-    remark = f"{warnings} warning{'s' * (warnings > 1)}" if warnings else None
+    remark = f"warning: {', '.join(variant.warnings)}" if variant.warnings else None
     return (
         *variant.options.values(),
         count,

@@ -191,7 +191,7 @@ def test_labels_are_printed_and_names_are_saved(tmp_path):
     fit = choicelang.Model(text).fit(DATA)
     for shown in ("Comfort & <speed>", "Constant: Car", "Constant: b", "b_size: Medium", "b_size[3]"):
         assert shown in str(fit)
-    assert "Comfort: a, b, Car" in str(fit)
+    assert "size: Medium against 1" in str(fit)
     assert "b_x" in fit.parameters
     assert "Comfort &amp; &lt;speed&gt;" in fit.report(plots=False).to_html()
     fit.save(tmp_path / "fit.json")
@@ -199,7 +199,9 @@ def test_labels_are_printed_and_names_are_saved(tmp_path):
     printed = run("predict", tmp_path / "fit.json", "--data", tmp_path / "tasks.csv", "--elasticities").output
     assert "Comfort: Car" in printed
     assert "Comfort of A" in printed
-    assert "Constant" not in str(choicelang.Model(text).fit(DATA, options={"constants": 0}))
+    plain = str(choicelang.Model(text).fit(DATA, options={"constants": 0, "form": "linear"}))
+    assert "Constant" not in plain
+    assert "Comfort: a, b, Car" in plain
 
 
 @pytest.mark.parametrize(

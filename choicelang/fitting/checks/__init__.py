@@ -38,8 +38,11 @@ class CheckReport:
             raise ChoiceError(*self.errors, *self.warnings)
 
 
-def check_problem(problem: Problem, data: object = None) -> CheckReport:
-    """Make every check that comes before a fit. `data` is what replaced the model's own, if anything did."""
+def check_problem(problem: Problem, data: object = None, *, seek_panel: bool = True) -> CheckReport:
+    """Make every check that comes before a fit. `data` is what replaced the model's own, if anything did.
+
+    Without `seek_panel` it does not look for an undeclared `person`, for which it may have to read the data again.
+    """
     with np.errstate(all="ignore"):  # overflow is an ordinary answer at generic values
         refuse_undefined_terms(problem)
         found, idle = unused(problem.program)
@@ -48,13 +51,14 @@ def check_problem(problem: Problem, data: object = None) -> CheckReport:
         codes = suspect_codes(problem.program)
         if all(one.severity == "warning" for one in found):
             found += [*contradicted_signs(problem), *(w for b in problem.program.blocks for w in never_chosen(b))]
-        found += [*_likely_mistakes(problem, data), *code_warnings(problem.program, codes)]
+        found += [*_likely_mistakes(problem), *code_warnings(problem.program, codes)]
+        found += undeclared_panel(problem, data) if seek_panel else ()
     found = sorted(dict.fromkeys(found), key=lambda one: one.span.start if one.span else 0)
     errors, warnings = ([one for one in found if one.severity == kind] for kind in ("error", "warning"))
     return CheckReport(errors, warnings, describe(problem, codes))
 
 
-def _likely_mistakes(problem: Problem, data: object) -> Iterator[Diagnostic]:
+def _likely_mistakes(problem: Problem) -> Iterator[Diagnostic]:
     """Warnings of what is allowed, but is seldom meant."""
     program = problem.program
     for block in program.blocks:
@@ -62,5 +66,4 @@ def _likely_mistakes(problem: Problem, data: object) -> Iterator[Diagnostic]:
     yield from missing_coefficients(program)
     yield from shared_draws(program)
     yield from absent_texts(program)
-    yield from undeclared_panel(problem, data)
     yield from price_through_zero(program)
