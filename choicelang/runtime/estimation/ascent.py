@@ -17,14 +17,16 @@ ROUGH = 1e-3
 ROUGH_WITH_DRAWS = 0.1
 CONVERGED = 1e-6
 CONVERGED_OVER_KINKS = 1e-2
+NEGLIGIBLE = 0.02  # of what fresh draws may disagree by
+AIM = 0.003  # of the tolerance, since Newton's last steps are cheap
 
 MOST_ROUNDS = 20
 STEPS_PER_ROUND = 10  # after these, points that move are chosen afresh
 SETTLED = 2.0  # of log-likelihood: a round that gains less has ended near where its points were chosen
 MOST_DISAGREEMENT = 0.1  # for each parameter, between the finest points and the final ones
 SADDLE = 1e-4  # upward curvature, relative to the diagonal
-MOST_HESSIANS = 8
-STEPS_PER_HESSIAN = 15
+MOST_HESSIANS = 12
+STEPS_PER_HESSIAN = 8
 
 
 @dataclass(frozen=True)
@@ -52,9 +54,9 @@ def refine(
     """Go from near a maximum to it. If the final points put it elsewhere, go on with finer ones."""
     likelihood = objective.likelihood
     tolerance = CONVERGED if likelihood.differentiable else CONVERGED_OVER_KINKS
-    tolerance = max(tolerance, integration.disagreement / 1000) if integration.moves else tolerance
+    tolerance = max(tolerance, integration.disagreement * NEGLIGIBLE) if integration.moves else tolerance
     while True:
-        near = max(_hessian_reach(objective) / 4, tolerance) if likelihood.dimensions else tolerance / 100
+        near = _hessian_reach(objective) / 4 if likelihood.dimensions else tolerance * AIM
         fine, position = _in_rounds(objective, integration.fine, integration.moves, x, model, near)
         if not np.isfinite(position.value):
             return Ascent(fine, position, np.zeros((len(x), len(x))), np.inf, tolerance, position)
@@ -83,16 +85,10 @@ def disagreement(gap: float, count: int) -> str:
 
 def newton(objective: Objective, position: Position, model: LocalModel, tolerance: float) -> tuple[Position, Floats]:
     """Take steps from a Hessian until they end so near to it that it still holds. Returns that Hessian too."""
-    reach = max(_hessian_reach(objective), min(200 * tolerance, 0.1))  # a rougher likelihood asks for less
+    reach = max(_hessian_reach(objective), min(20 * tolerance, 0.3))  # a rougher likelihood asks for less
     for _ in range(MOST_HESSIANS):
         before, hessian = position, model.measure(objective, position)
-        position = maximise(
-            objective,
-            before,
-            tolerance / (4 if tolerance > CONVERGED else 100),
-            model=model,
-            iterations=STEPS_PER_HESSIAN,
-        )
+        position = maximise(objective, before, tolerance * AIM, model=model, iterations=STEPS_PER_HESSIAN)
         step, inside = position.x - before.x, np.ix_(*[is_interior(objective, position.x)] * 2)
         expected = float(step @ positive(hessian) @ step) / objective.mean_importance
         left_a_saddle = position is not before and spectrum(hessian[inside])[1].min(initial=0) < -SADDLE
