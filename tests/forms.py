@@ -242,7 +242,7 @@ def hybrid(latents, items_each, coefficients, people, seed=0):
     ]
     text = "\n".join(lines) + block(" + ".join(f"b{x} * {x}_{{alt}}" for x in attributes))
     truth = {f"g{k}": 0.6 - 0.5 * k for k in range(latents)}
-    truth |= {f"l{i}": (1.6, 1.2, -1.0, 1.4, 0.9)[i % items_each] for i in items}
+    truth |= {f"l{i}": (1.6, 1.2, -1.0, 1.4, 0.9)[i % items_each % 5] for i in items}
     truth |= thresholds([f"q{i}" for i in items], [-2.0, -0.6, 0.5, 1.8])
     for at, x in enumerate(attributes):
         truth |= {f"m{x}": (-1) ** at * (1.0 - 0.1 * at), f"h{x}": 0.5 - 0.15 * at, f"b{x}.sd": 0.8 - 0.05 * at}

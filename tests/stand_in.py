@@ -44,7 +44,7 @@ class StandIn:
         loglik, posterior = self._posterior(theta, draws)
         return loglik, self._parts(posterior, self._by_theta(theta, draws)).sum(axis=(2, 3))
 
-    def slopes(self, theta, points, by_point=False):
+    def slopes(self, theta, points, by_point=None):
         draws = list(self._draws(points))
         loglik, posterior = self._posterior(theta, draws)
         by_z = [
@@ -56,7 +56,7 @@ class StandIn:
         standard = unpacked(replace(points, centre=None))[0]
         by_factor = by_centre[:, :, :, None] * standard[:, None, None]
         found = self._parts(posterior, self._by_theta(theta, draws)).sum(axis=2), posterior, by_centre, by_factor
-        return Slopes(loglik, *(part if by_point else part.sum(axis=-1) for part in found))
+        return Slopes(loglik, *(part[by_point] if by_point else part.sum(axis=-1) for part in found))
 
     def hessian(self, theta, points, motion=None):
         def gradient(at):

@@ -100,10 +100,10 @@ class Likelihood:
         loglik, scores = self._run(theta, points)
         return loglik, scores["theta"]
 
-    def slopes(self, theta: Array, points: Points, by_point: bool = False) -> Slopes:
+    def slopes(self, theta: Array, points: Points, by_point: slice | None = None) -> Slopes:
         """The same for centred points, with the derivatives by where they lie.
 
-        `by_point` takes one block of points for each person, and gives each point's part along a last axis.
+        For the people in `by_point`, who have one block of points each, it gives each point's part along a last axis.
         """
         loglik, scores = self._run(theta, points, by_point)
         placing = (scores[name] if self._has_classes else scores[name][:, None] for name in PLACING)
@@ -131,12 +131,14 @@ class Likelihood:
     def _inputs(self, theta: Array) -> dict[str, Array]:
         return {"factored" if len(theta) > len(self.parameters.items) else "theta": theta}
 
-    def _run(self, theta: Array, points: Points | None, by_point: bool = False) -> tuple[Array, dict[str, Array]]:
+    def _run(
+        self, theta: Array, points: Points | None, by_point: slice | None = None
+    ) -> tuple[Array, dict[str, Array]]:
         loglik, *found = self.kernel.run(self._inputs(theta), points, by_point)
         names = (node.detail if node.detail in PLACING else "theta" for node in self.kernel.signature.active)
         scores = dict(zip(names, found, strict=True))
         if "theta" not in scores:  # no parameter is read
-            scores["theta"] = np.zeros((self.n_persons, len(theta), *[capacity(1)] * by_point))
+            scores["theta"] = np.zeros((len(loglik), len(theta), *[capacity(1)] * bool(by_point)))
         return loglik, scores
 
 

@@ -14,7 +14,7 @@ from choicelang.runtime.integration.sequences import Floats
 
 # Tolerances are scaled gradients, in squared standard errors.
 ROUGH = 1e-3
-ROUGH_WITH_DRAWS = 0.1
+ROUGH_WITH_DRAWS = 0.01  # for each parameter
 CONVERGED = 1e-6
 CONVERGED_OVER_KINKS = 1e-2
 NEGLIGIBLE = 0.02  # of what fresh draws may disagree by
@@ -23,6 +23,7 @@ AIM = 0.003  # of the tolerance, since Newton's last steps are cheap
 MOST_ROUNDS = 20
 STEPS_PER_ROUND = 10  # after these, points that move are chosen afresh
 SETTLED = 2.0  # of log-likelihood: a round that gains less has ended near where its points were chosen
+OVERFIT = 0.03  # what a round may gain besides, for each parameter, by fitting its own draws
 MOST_DISAGREEMENT = 0.1  # for each parameter, between the finest points and the final ones
 SADDLE = 1e-4  # upward curvature, relative to the diagonal
 MOST_HESSIANS = 12
@@ -44,7 +45,7 @@ class Ascent:
 
 def explore(objective: Objective, integration: Integration, x: Floats, model: LocalModel) -> Position:
     """Go from `x` to near a maximum, with cheap points."""
-    tolerance = ROUGH_WITH_DRAWS if objective.likelihood.dimensions else ROUGH
+    tolerance = ROUGH_WITH_DRAWS * len(x) if objective.likelihood.dimensions else ROUGH
     return _in_rounds(objective, integration.rough, integration.moves, x, model, tolerance)[1]
 
 
@@ -123,7 +124,7 @@ def _in_rounds(
         if not moves:
             return local, maximise(local, first, tolerance, model=model)
         position = maximise(local, first, tolerance, model=model, iterations=STEPS_PER_ROUND)
-        settled = SETTLED * objective.mean_importance
+        settled = (SETTLED + OVERFIT * len(x)) * objective.mean_importance
         if position.value - first.value < settled or not first.value > highest:
             break
         x, highest = position.x, first.value

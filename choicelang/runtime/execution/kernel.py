@@ -72,19 +72,26 @@ class Kernel:
         self._lengths = {axis: axis.size for axis in signature.axes} | {TASK: int(self.units.lengths.max())}
         self._scratch: list[list[list[Array]]] = []  # spare sets, since several Python threads may run one kernel
 
-    def run(self, inputs: Mapping[str, np.ndarray], points: Points | None = None, by_lane: bool = False) -> list[Array]:
+    def run(
+        self, inputs: Mapping[str, np.ndarray], points: Points | None = None, by_lane: slice | None = None
+    ) -> list[Array]:
         """The outputs, and then the scores by each of the signature's `active` inputs.
 
-        With `by_lane`, the scores of a sum over draws are not added over the lanes, which become their last axis. If
+        `by_lane` runs only those people, and makes the lanes their scores' last axis in place of adding them up. If
         each person has one block of points, these are each draw's score times its share of the likelihood.
         """
         signature = self.signature
-        arrays = self._call(inputs, points, 0, self.units.n_persons, by_lane=by_lane)
+        first, last, _ = (by_lane or slice(None)).indices(self.units.n_persons)
+        arrays = self._call(inputs, points, first, last, by_lane=bool(by_lane))
         names = [f"result{at}" for at in range(len(signature.outputs))]
         results = [self._read(signature.ports[name], arrays[name]) for name in names]
         for node in signature.active:
-            name = score_port(node.detail, by_lane)
-            scores = arrays[name] / LANES if by_lane else self._read(signature.ports[name], arrays[name])
+            name = score_port(node.detail, bool(by_lane))
+            scores = (
+                np.divide(arrays[name], LANES, out=arrays[name])
+                if by_lane
+                else self._read(signature.ports[name], arrays[name])
+            )
             if signature.factoring and node.detail == "factored" and "factored" not in inputs:
                 rows = np.moveaxis(scores, 1, -1)
                 pulled = signature.factoring.pulled_back(inputs["theta"], rows.reshape(-1, rows.shape[-1]))

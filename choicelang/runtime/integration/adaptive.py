@@ -12,6 +12,7 @@ from choicelang.runtime.execution.blocks import capacity
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.integration.accuracy import person_variances, raised_counts, simulation_error
 from choicelang.runtime.integration.integration import REPLICATES, Integration
+from choicelang.runtime.integration.least_noise import least_noise_transport
 from choicelang.runtime.integration.modes import Modes
 from choicelang.runtime.integration.proposal import SETS, Proposal
 from choicelang.runtime.integration.rules import (
@@ -22,13 +23,14 @@ from choicelang.runtime.integration.rules import (
     require_few_nodes,
 )
 from choicelang.runtime.integration.sequences import Floats, Integers, pseudo_random
-from choicelang.runtime.integration.transport import MovingPoints, Transport, least_noise_transport
+from choicelang.runtime.integration.transport import MovingPoints, Transport
 
 if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood
 
 MOST_RAISES = 3
 SEARCH_THRIFT = 16.0  # the price of draws for the search, over that for the report
+USUAL_PEOPLE = 400  # with more, the search has about as many draws in all
 MOST_SHARPENINGS = 2
 PILOT_POINTS = 100_000  # over all people, to find the transport for fine points
 WIDER = 1.1  # than the curvature at the mode says, since posteriors are skewed
@@ -36,7 +38,7 @@ POINTS_PER_MOMENT = 2  # with fewer for each entry of a covariance, the curvatur
 SURVEYED_DIMENSIONS = 12  # beyond this, draws from the prior find nothing that the proposals miss
 # How far fresh draws may put the maximum, in squared standard errors: on a lattice, and else for each parameter.
 LATTICE_DISAGREEMENT = 1e-3
-DISAGREEMENT, LEAST_DISAGREEMENT, MOST_DISAGREEMENT = 0.02, 0.3, 1.0
+DISAGREEMENT, LEAST_DISAGREEMENT, MOST_DISAGREEMENT = 0.02, 0.3, 2.0
 ROUGH = 0  # the variant that all rough points share. Every other use of the points has a new one.
 
 
@@ -76,7 +78,9 @@ class AdaptiveDraws(Integration):
         self._follow(theta, self.first_count)
         if self._fine_counts is None:
             lattice = self.likelihood.dimensions <= LATTICE_DIMENSIONS
-            self._calibrate(theta, 1.0 if lattice else SEARCH_THRIFT)
+            self._calibrate(
+                theta, 1.0 if lattice else SEARCH_THRIFT * max(1, self.likelihood.n_persons / USUAL_PEOPLE) ** 2
+            )
             self._fine_counts = self.counts
         pilot = min(PILOT_POINTS // self.likelihood.n_persons, self.first_count, 64) << self._sharpenings
         transport = self._transport(theta, capacity(pilot // capacity(1)))

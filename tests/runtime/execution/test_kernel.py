@@ -111,7 +111,7 @@ def test_scores_by_several_inputs_match_differences(mixture):
 
 def test_scores_by_lane_are_each_draws_own_times_its_share(mixture):
     kernel, inputs, points = mixture
-    loglik, *by_lane = kernel.run(inputs, points, by_lane=True)
+    loglik, *by_lane = kernel.run(inputs, points, by_lane=slice(None))
     for lane in (0, capacity(1) - 1):
         pool = points.pool.copy()
         pool[:, -1, np.arange(capacity(1)) != lane] = -np.inf
