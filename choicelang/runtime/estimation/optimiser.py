@@ -14,6 +14,8 @@ from choicelang.runtime.integration.sequences import Floats
 MOST_ITERATIONS = 500
 MOST_REJECTIONS = 30
 SECANTS = 12
+FEWEST_PEOPLE = 30  # whose scores can stand in for the Hessian
+SHRINKAGE = 0.1
 EARLIER = np.tri(SECANTS, k=-1)  # whether one secant came before another
 ROUNDING = 1e-13  # of the log-likelihood
 POOR, GOOD = 0.25, 0.75  # shares of the predicted gain, past which the region shrinks or grows
@@ -49,7 +51,7 @@ class LocalModel:
             self.secants.append((step, change))
 
     def information(self, objective: Objective, position: Position) -> Floats:
-        if self.hessian is None and not objective.has_enough_people:
+        if self.hessian is None and objective.likelihood.n_persons < max(FEWEST_PEOPLE, len(position.x)):
             self.measure(objective, position)
         matrix = self._outer_product(objective, position) if self.hessian is None else self.hessian
         matrix = _updated(matrix, self.secants)
@@ -59,6 +61,8 @@ class LocalModel:
 
     def _outer_product(self, objective: Objective, position: Position) -> Floats:
         matrix = objective.outer_product(position)
+        if not objective.has_enough_people:  # their scores understate the curvature in many directions
+            matrix += SHRINKAGE * np.diag(matrix.diagonal())
         if self.secants and objective.penalty is None:
             # Scores overstate the curvature where the model leaves out what a person's tasks share.
             step, change = self.secants[-1]

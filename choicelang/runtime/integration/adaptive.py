@@ -52,6 +52,8 @@ class AdaptiveDraws(Integration):
         dimensions = likelihood.dimensions
         self.rough_count = {1: 16, 2: 32}.get(dimensions, max(96, 4 * dimensions))
         self.first_count = {1: 16, 2: 64}.get(dimensions, 256)
+        if likelihood.n_persons > USUAL_PEOPLE and dimensions > LATTICE_DIMENSIONS:
+            self.first_count = max(128, 10 * dimensions)
         self.counts = np.full(likelihood.n_persons, self.first_count)
         self.disagreement = LATTICE_DISAGREEMENT
         if dimensions > LATTICE_DIMENSIONS or not likelihood.smooth:
