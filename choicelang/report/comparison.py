@@ -73,12 +73,12 @@ def _fit(results: Results, found: ComparisonFindings) -> Table:
     return Table("Fit", ["", *results], [row for row in rows if any(cell is not None for cell in row[1:])], notes)
 
 
-def _parameters(result: Result) -> dict[str, tuple[float | None, float | None]]:
+def _parameters(result: Result) -> dict[str, tuple[Cell, Cell]]:
     hidden = {name for spline in result.figures.get("splines", {}).values() for name in spline["parameters"]}
-    return {name: (found.estimate, found.error) for name, found in result.parameters.items() if name not in hidden}
+    return {name: (found.shown, found.error) for name, found in result.parameters.items() if name not in hidden}
 
 
-def _wtp(result: Result) -> dict[str, tuple[float | None, float | None]]:
+def _wtp(result: Result) -> dict[str, tuple[Cell, Cell]]:
     """Where there is no mean, the median has a row of its own."""
     return {
         name + ", median" * ("median" in found): (found.get("median", found["estimate"]), found.get("se"))
@@ -87,7 +87,7 @@ def _wtp(result: Result) -> dict[str, tuple[float | None, float | None]]:
 
 
 def _side_by_side(
-    title: str, what: str, results: Results, read: Callable[[Result], dict[str, tuple[float | None, float | None]]]
+    title: str, what: str, results: Results, read: Callable[[Result], dict[str, tuple[Cell, Cell]]]
 ) -> Table:
     columns = [read(result) for result in results.values()]
     names = dict.fromkeys(name for column in columns for name in column)

@@ -25,7 +25,7 @@ def _described(fitted: Fitted, spline: Spline) -> FittedSpline:
     basis = batch(units)[0][:, 0, 0].T
     estimate = basis @ result.values[numbers]
     band = []
-    if result.covariance is not None:
+    if result.covariance is not None and not any(result.parameters[name].undetermined for name in spline.names):
         margin = result.critical * np.sqrt(((basis @ result.covariance[np.ix_(numbers, numbers)]) * basis).sum(axis=1))
         band = [(estimate - margin).tolist(), (estimate + margin).tolist()]
     assert fitted.estimates

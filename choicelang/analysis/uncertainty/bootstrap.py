@@ -1,14 +1,14 @@
 """A bootstrap over people, or over clusters. Counts stand for resampling, so the data and kernel stay as they are."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from choicelang.analysis.evaluator.vocabulary import Array
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.uncertainty import interval
+from choicelang.analysis.uncertainty import interval, krinsky_robb
 from choicelang.analysis.uncertainty.draws import DrawnFigure, figures_at
 from choicelang.dsl.diagnostics import ChoiceError, error
 from choicelang.fitting.pipeline import refit
@@ -18,6 +18,7 @@ from choicelang.runtime.problem import Problem
 from choicelang.runtime.results.records import Record, optional, plain
 
 MOST_REPLICATES = 100_000
+FEW_DRAWS = 100  # of the parameters, to find the figures that a limit leaves undetermined
 JOBS = 100  # that the replicates are shared out among
 
 Map = Callable[[Callable, Iterable], Iterable]
@@ -124,7 +125,10 @@ def _summaries(fitted: Fitted, values: Array) -> dict[str, dict[str, BootstrapFi
         return BootstrapFigure(centre, se, ends["low"], ends["high"])
 
     found = figures_at(fitted, values)
-    found["parameters"] = {
-        name: f for name, f in found["parameters"].items() if not fitted.result.parameters[name].fixed
-    }
+    if fitted.result.search.open_steps:  # where replicates stop on their way to a limit says nothing
+        for kind, group in figures_at(fitted, krinsky_robb(fitted.result, FEW_DRAWS, 0)).items():
+            for name in (name for name, figure in group.items() if np.isnan(figure.draws).all()):
+                found[kind][name] = replace(found[kind][name], draws=values[:, 0] * np.nan)
+    estimated = {name for name, one in fitted.result.parameters.items() if not (one.fixed or one.undetermined)}
+    found["parameters"] = {name: figure for name, figure in found["parameters"].items() if name in estimated}
     return {kind: {name: summary(figure) for name, figure in group.items()} for kind, group in found.items()}

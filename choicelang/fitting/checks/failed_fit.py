@@ -11,6 +11,7 @@ from choicelang.dsl.diagnostics import Diagnostic, listed, warning
 from choicelang.fitting.checks.limit_causes import explain_limits
 from choicelang.fitting.checks.usage import first_answer, first_use
 from choicelang.runtime.estimation.estimates import Estimates, SingularMatrix
+from choicelang.runtime.estimation.singular import correlated
 from choicelang.runtime.problem import Problem
 
 
@@ -53,8 +54,7 @@ def _at_bound(item: Parameter, value: float, is_share: bool) -> Diagnostic:
 
 def _singular(program: Program, matrix: SingularMatrix) -> Diagnostic:
     items = [program.parameters.items[at] for at in matrix.entries]
-    pairs = (item.name.removeprefix("corr[").removesuffix("]").split(",") for item in items)
-    variables = listed(dict.fromkeys(name for pair in pairs for name in pair))
+    variables = listed(dict.fromkeys(name for item in items for name in correlated(item)))
     some = "one is a combination" if matrix.size - matrix.rank == 1 else "some are combinations"
     message = (
         f"the correlation matrix is singular, or too nearly so to tell: it has rank {matrix.rank} of {matrix.size}, "

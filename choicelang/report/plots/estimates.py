@@ -8,16 +8,23 @@ import numpy as np
 from choicelang.report.document import Figure
 from choicelang.report.labels import printed
 from choicelang.report.plots.canvas import BLUE, GREY, ORANGE, drawn, list_rows, panels
-from choicelang.runtime.results.result import Result
+from choicelang.runtime.results.result import Estimate, Result
 
 MOST_ROWS = 80
 ROW = 0.21  # inches
 
-Interval = tuple[float, float | None, float | None]  # an estimate and its ends
+Interval = tuple[float | str, float | None, float | None]  # an estimate, or words in its place, and its ends
+
+
+def _interval(found: Estimate) -> Interval:
+    return found.shown, found.low, found.high
 
 
 def _intervals(axes: Any, names: Sequence[str], intervals: Sequence[Interval]) -> None:
-    estimates, lows, highs = np.array(intervals, float).T
+    estimates, lows, highs = np.array([[None] * 3 if isinstance(one[0], str) else one for one in intervals], float).T
+    for row, (words, _, _) in enumerate(intervals):
+        if isinstance(words, str):
+            axes.text(0.02, row, words, transform=axes.get_yaxis_transform(), va="center", fontsize=8)
     rows = np.arange(len(names))
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.hlines(rows, lows, highs, color=BLUE, linewidth=1.4)
@@ -35,7 +42,7 @@ def coefficients(result: Result) -> Iterator[Figure]:
 
     def draw(canvas: Any) -> None:
         names = [printed(name, result) for name in free[:MOST_ROWS]]
-        _intervals(canvas.subplots(), names, [(found.estimate, found.low, found.high) for found in shown])
+        _intervals(canvas.subplots(), names, [*map(_interval, shown)])
 
     if shown:
         caption = (
@@ -52,7 +59,7 @@ def class_profiles(result: Result) -> Iterator[Figure]:
     profiles = {share: [(found["estimate"], found["low"], found["high"]) for found in classes["shares"].values()]}
     for stem, names in classes["parameters"].items():
         entries = [result.parameters[names[label]] for label in labels]
-        profiles[printed(stem, result)] = [(found.estimate, found.low, found.high) for found in entries]
+        profiles[printed(stem, result)] = [*map(_interval, entries)]
 
     def draw(axes: Any, stem: str) -> None:
         _intervals(axes, [printed(label, result) for label in labels], profiles[stem])

@@ -1,6 +1,6 @@
 """Whether the place where a search ended is a maximum, and if not, what is wrong with it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from choicelang.dsl.diagnostics import listed
 from choicelang.runtime.estimation.ascent import Ascent, disagreement, is_interior
 from choicelang.runtime.estimation.directions import NIL, PROBE, Directions, directions_at, lost_directions
 from choicelang.runtime.estimation.limits import LEVEL, LEVEL_WITH_DRAWS, Plateau
+from choicelang.runtime.estimation.singular import idle_correlations
 from choicelang.runtime.estimation.spectra import spectrum
 from choicelang.runtime.integration.sequences import Floats
 from choicelang.runtime.integration.transport import MovingPoints
@@ -30,6 +31,11 @@ class Verdict:
 
 def judge(ascent: Ascent) -> Verdict:
     """A maximum has no slope, and curves down in every direction but those that lead to a limit."""
+    verdict = _verdict(ascent)
+    return verdict if verdict.reason else _with_idle_correlations(ascent, verdict)
+
+
+def _verdict(ascent: Ascent) -> Verdict:
     objective = ascent.objective
     if not objective.likelihood.differentiable and (jumping := _names(ascent, _jumping(ascent))):
         return Verdict(f"the log-likelihood changes with {jumping} in jumps, as draws or data cross a condition")
@@ -64,6 +70,22 @@ def _at_limit(
     ends = {at: end for at, end in limits.items() if is_own[at] and (np.isinf(end) or jacobian[at].sum() == 1)}
     steps = plateau.open_steps() @ jacobian.T * undetermined
     return Verdict("", directions.steps[:, ~lost], [], ends, np.flatnonzero(undetermined).tolist(), steps)
+
+
+def _with_idle_correlations(ascent: Ascent, verdict: Verdict) -> Verdict:
+    """Leave open the correlations of a variable that does not vary. With draws, noise lends them some information."""
+    coordinates, x = ascent.objective.coordinates, ascent.position.x
+    without_effect = coordinates.free & (x == 0)
+    without_effect[[at for at in verdict.undetermined if verdict.limits.get(at, 0) == 0]] = True
+    if not (groups := idle_correlations(coordinates.parameters, without_effect)):
+        return verdict
+    entries = {at for group in groups for at in group}
+    # A variable's correlations can all shrink together, and the matrix stays valid.
+    shrinking = [-coordinates.values(x) * np.isin(np.arange(len(x)), group) for group in groups]
+    earlier = np.zeros((0, len(x))) if verdict.open_steps is None else verdict.open_steps.copy()
+    earlier[:, list(entries)] = 0
+    undetermined = sorted(entries.union(verdict.undetermined))
+    return replace(verdict, undetermined=undetermined, open_steps=np.array([*earlier, *shrinking]))
 
 
 def _flat(ascent: Ascent, groups: list[list[int]]) -> Verdict:

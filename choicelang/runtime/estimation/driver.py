@@ -127,7 +127,9 @@ def _estimates(
     covariance, bhhh, robust = _covariances(ascent, verdict)
     probabilities = class_probabilities(likelihood, position.inputs, points)
     names, values = likelihood.parameters.names, coordinates.values(position.x)
-    singular = [] if covariance is None else singular_matrices(likelihood.parameters, values, covariance)
+    singular = []
+    if covariance is not None:
+        singular = singular_matrices(likelihood.parameters, values, covariance, verdict.undetermined)
     at_bound = coordinates.free & ~is_interior(objective, position.x)
     for matrix in singular:
         at_bound[matrix.perfect] = coordinates.free[matrix.perfect]

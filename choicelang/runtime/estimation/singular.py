@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from choicelang.compiler.models.parameters import Parameters, Role
+from choicelang.compiler.models.parameters import Parameter, Parameters, Role
 from choicelang.runtime.estimation.ascent import Ascent
 from choicelang.runtime.estimation.estimates import SingularMatrix
 from choicelang.runtime.estimation.limits import LEVEL
@@ -36,7 +36,23 @@ def with_spreads_at_zero(ascent: Ascent, allowed: np.ndarray) -> Ascent:
     return replace(ascent, position=position, reported=replace(reported, scores=ascent.reported.scores))
 
 
-def singular_matrices(parameters: Parameters, values: Floats, covariance: Floats) -> list[SingularMatrix]:
+def idle_correlations(parameters: Parameters, idle_spreads: np.ndarray) -> list[list[int]]:
+    """For each variable whose spread is zero or has no effect, its estimated correlations, which then have none."""
+    items = parameters.items
+    idle = [item for item, flag in zip(items, idle_spreads, strict=True) if flag and item.role is Role.SPREAD]
+    entries = [at for tie in parameters.correlations for at in tie.entries if not items[at].fixed]
+    variables = (item.name.rpartition(".")[0] for item in idle)
+    return list(filter(None, ([at for at in entries if name in correlated(items[at])] for name in variables)))
+
+
+def correlated(item: Parameter) -> list[str]:
+    """The two variables of a correlation."""
+    return item.name.removeprefix("corr[").removesuffix("]").split(",")
+
+
+def singular_matrices(
+    parameters: Parameters, values: Floats, covariance: Floats, undetermined: list[int]
+) -> list[SingularMatrix]:
     """The estimated correlation matrices that the data cannot tell from singular ones."""
     found = []
     for tie in parameters.correlations:
@@ -46,12 +62,16 @@ def singular_matrices(parameters: Parameters, values: Floats, covariance: Floats
         rows, columns = np.tril_indices(size, -1)
         matrix = np.eye(size)
         matrix[rows, columns] = matrix[columns, rows] = values[entries]
-        variances, axes = np.linalg.eigh(matrix)
+        is_open = np.eye(size, dtype=bool)
+        is_open[rows, columns] = is_open[columns, rows] = np.isin(entries, undetermined)
+        idle = is_open.all(axis=1)
+        matrix[idle] = matrix[:, idle] = 0  # such a variable may as well be independent
+        variances, axes = np.linalg.eigh(matrix + np.diag(idle))
         slopes = 2 * axes[rows] * axes[columns]
         own = covariance[np.ix_(entries, entries)]
         vanished = _is_zero(variances, np.einsum("ea,ef,fa->a", slopes, own, slopes))
         if vanished.any():
-            perfect = entries[_is_zero(1 - np.abs(values[entries]), own.diagonal())]
+            perfect = entries[_is_zero(1 - np.abs(values[entries]), own.diagonal()) & ~is_open[rows, columns]]
             involved = np.linalg.norm(axes[:, vanished], axis=1) > INVOLVED
             among = entries[involved[rows] & involved[columns]]
             found.append(SingularMatrix(size, size - int(vanished.sum()), among.tolist(), perfect.tolist()))

@@ -83,3 +83,18 @@ def test_a_perfect_correlation_has_no_error_and_the_fit_stays_usable(tmp_path):
     assert saved.krinsky_robb(200)["parameters"]["corr[p,q]"].is_between(0.99, 1).all()
     assert saved.people()["loglik"].sum() == pytest.approx(fit.loglik, abs=0.05)
     assert saved.predict()["probability"].sum() == pytest.approx(len(data))
+
+
+def test_a_lognormal_that_vanishes_leaves_its_spread_and_correlations_open():
+    tastes = np.random.default_rng(3).normal([-1.0, -0.3], [1.0, 0.0], size=(100, 2))
+    fit = model("random p ~ normal", "random q ~ lognormal", "correlate p, q").fit(choices(tastes, 8))
+    assert fit.converged and fit.parameters["q.mu"].limit == "-inf"
+    assert fit.estimates.filter("undetermined")["parameter"].sort().to_list() == ["corr[p,q]", "q.mu", "q.sigma"]
+    assert fit.parameters["p.sd"].error > 0 and "singular" not in " ".join(fit.warnings)
+
+
+def test_a_bootstrap_and_a_report_show_no_number_for_a_limit(barred):
+    fit, _ = barred
+    summary = fit.bootstrap(4).summary
+    assert not summary.failed and "k[2]" not in summary.parameters and summary.derived["ratio[2]"].low is None
+    assert "-> -inf" in str(fit.report())
