@@ -92,8 +92,10 @@ def newton(objective: Objective, position: Position, model: LocalModel, toleranc
         position = maximise(objective, before, tolerance * AIM, model=model, iterations=STEPS_PER_HESSIAN)
         step, inside = position.x - before.x, np.ix_(*[is_interior(objective, position.x)] * 2)
         expected = float(step @ positive(hessian) @ step) / objective.mean_importance
-        left_a_saddle = position is not before and spectrum(hessian[inside])[1].min(initial=0) < -SADDLE
-        if max(expected, distance(objective, before, position)) < reach and not left_a_saddle:
+        left_a_saddle = spectrum(hessian[inside])[1].min(initial=0) < -SADDLE
+        holds = max(expected, distance(objective, before, position)) < reach and not left_a_saddle
+        sloping = objective.likelihood.differentiable and scaled_gradient(objective, position, hessian) > tolerance
+        if position is before or holds and not sloping:
             return position, hessian
     return position, model.measure(objective, position)
 

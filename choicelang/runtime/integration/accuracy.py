@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from choicelang.runtime.integration.rules import LATTICE_DIMENSIONS
 from choicelang.runtime.integration.sequences import Floats, Integers
 
 MOST_PER_PERSON = 2**14
@@ -32,9 +31,8 @@ def person_variances(replicates: Floats, unevenness: Floats) -> Floats:
     return (variances + unevenness * variances.sum() / max(unevenness.sum(), np.finfo(float).tiny)) / 2
 
 
-def raised_counts(counts: Integers, variances: Floats, dimensions: int, thrift: float) -> Integers:
+def raised_counts(counts: Integers, variances: Floats, lattice: bool, thrift: float) -> Integers:
     """Double each count while that is worth its price, which `thrift` multiplies."""
-    lattice = dimensions <= LATTICE_DIMENSIONS
     for _ in range(MOST_DOUBLINGS):
         price = np.minimum(PRICE * counts, LATTICE_PRICE * counts**2 if lattice else np.inf)
         worthwhile = (variances > thrift * price * min(len(counts) / FEW_PEOPLE, 1)) & (counts < MOST_PER_PERSON)

@@ -28,7 +28,8 @@ from choicelang.runtime.integration.transport import MovingPoints, Transport
 if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood
 
-MOST_RAISES = 3
+MOST_RAISES = 4
+LARGE = 100_000  # people times parameters: such a model begins with fewer draws
 SEARCH_THRIFT = 16.0  # the price of draws for the search, over that for the report
 USUAL_PEOPLE = 400  # with more, the search has about as many draws in all
 MOST_SHARPENINGS = 2
@@ -38,7 +39,7 @@ POINTS_PER_MOMENT = 2  # with fewer for each entry of a covariance, the curvatur
 SURVEYED_DIMENSIONS = 12  # beyond this, draws from the prior find nothing that the proposals miss
 # How far fresh draws may put the maximum, in squared standard errors: on a lattice, and else for each parameter.
 LATTICE_DISAGREEMENT = 1e-3
-DISAGREEMENT, LEAST_DISAGREEMENT, MOST_DISAGREEMENT = 0.02, 0.3, 2.0
+DISAGREEMENT, LEAST_DISAGREEMENT, MOST_DISAGREEMENT = 0.008, 0.3, 2.0
 ROUGH = 0  # the variant that all rough points share. Every other use of the points has a new one.
 
 
@@ -51,14 +52,15 @@ class AdaptiveDraws(Integration):
         super().__init__(likelihood, settings)
         dimensions = likelihood.dimensions
         self.rough_count = {1: 16, 2: 32}.get(dimensions, max(96, 4 * dimensions))
-        self.first_count = {1: 16, 2: 64}.get(dimensions, 256)
-        if likelihood.n_persons > USUAL_PEOPLE and dimensions > LATTICE_DIMENSIONS:
-            self.first_count = max(128, 10 * dimensions)
+        parameters = len(likelihood.parameters.items)
+        large = likelihood.n_persons * parameters > LARGE
+        self.first_count = {1: 16, 2: 64}.get(dimensions, max(128, 10 * dimensions) if large else 256)
         self.counts = np.full(likelihood.n_persons, self.first_count)
-        self.disagreement = LATTICE_DISAGREEMENT
-        if dimensions > LATTICE_DIMENSIONS or not likelihood.smooth:
-            allowed = DISAGREEMENT * len(likelihood.parameters.items)
-            self.disagreement = min(max(allowed, LEAST_DISAGREEMENT), MOST_DISAGREEMENT)
+        # Great accuracy is cheap on a lattice, but of no use beside the error of an integral within each task.
+        self.precise = dimensions <= LATTICE_DIMENSIONS and not likelihood.task_dimensions
+        self.disagreement = min(max(DISAGREEMENT * parameters, LEAST_DISAGREEMENT), MOST_DISAGREEMENT)
+        if self.precise and likelihood.smooth:
+            self.disagreement = LATTICE_DISAGREEMENT
         self.proposal = Proposal(likelihood, settings.seed, {} if rules is None else rules)
         self.transport: Transport | None = None
         self._modes = Modes(likelihood)
@@ -79,10 +81,8 @@ class AdaptiveDraws(Integration):
     def fine(self, theta: Floats) -> MovingPoints:
         self._follow(theta, self.first_count)
         if self._fine_counts is None:
-            lattice = self.likelihood.dimensions <= LATTICE_DIMENSIONS
-            self._calibrate(
-                theta, 1.0 if lattice else SEARCH_THRIFT * max(1, self.likelihood.n_persons / USUAL_PEOPLE) ** 2
-            )
+            crowd = max(1, self.likelihood.n_persons / USUAL_PEOPLE)
+            self._calibrate(theta, 1.0 if self.precise else SEARCH_THRIFT * crowd**2)
             self._fine_counts = self.counts
         pilot = min(PILOT_POINTS // self.likelihood.n_persons, self.first_count, 64) << self._sharpenings
         transport = self._transport(theta, capacity(pilot // capacity(1)))
@@ -161,7 +161,7 @@ class AdaptiveDraws(Integration):
                 replicate[changed] = np.logaddexp.reduce(by_class, axis=1)
             weights = (likelihood.importance / likelihood.importance.mean()) ** 2
             variances = person_variances(self._replicates, proposal.unevenness) * weights
-            counts = raised_counts(self.counts, variances, likelihood.dimensions, thrift)
+            counts = raised_counts(self.counts, variances, self.precise, thrift)
             if not raises_left or not (changed := counts != self.counts).any():
                 break
             self.counts = counts
