@@ -23,11 +23,12 @@ from choicelang.runtime.data.writing import home_folder, writing
 from choicelang.runtime.execution.forks import call_fork_safe, fork_safe_methods, send_whole
 from choicelang.runtime.results.result import Estimate, Result
 from choicelang.runtime.results.saved import read_result, to_json
-from choicelang.runtime.results.welfare import Share
+from choicelang.runtime.results.welfare import MoneyValue, Share
 
 if TYPE_CHECKING:
     from choicelang.api.bootstrap import Bootstrap
     from choicelang.api.comparison import Comparison
+    from choicelang.runtime.results.conjoint import Proportion, Subgroup, Uptake
 
 
 @fork_safe_methods
@@ -99,6 +100,38 @@ class Fit(ResultAttributes):
         from choicelang.analysis.welfare.wtp import person_wtp
 
         return pl.DataFrame({"person": self.fitted.problem.sample.person_column} | person_wtp(self.fitted))
+
+    def importance(self, *, opt_out: str | None = None) -> dict[str, "Proportion"]:
+        """Each attribute's share of the sum of the ranges of part-worths, averaged over people."""
+        from choicelang.analysis.conjoint.importance import importance
+
+        return importance(self.fitted, opt_out)
+
+    def preference_shares(self) -> dict[str, "Proportion"]:
+        """For MaxDiff, the chance that each item would be picked as best from them all."""
+        from choicelang.analysis.conjoint.preference_shares import preference_shares
+
+        return preference_shares(self.fitted)
+
+    def constant_wtp(self, *, against: str | None = None) -> dict[str, MoneyValue]:
+        """What each alternative's constant is worth `against` another's; by default, the opt-out's or the base's."""
+        from choicelang.analysis.conjoint.constants import constant_wtp
+
+        return constant_wtp(self.fitted, against)
+
+    def wtp_by(self, name: str) -> dict[str, "Subgroup"]:
+        """Willingness to pay for each value of a column or `let` of the model."""
+        from choicelang.analysis.conjoint.subgroups import wtp_by
+
+        return wtp_by(self.fitted, name)
+
+    def uptake(
+        self, product: str | None = None, *, prices: Sequence[float] = (), opt_out: str | None = None
+    ) -> "Uptake":
+        """The chance that one product is taken over the opt-out, by price. A `product` is like `brand = "bolt"`."""
+        from choicelang.analysis.conjoint.uptake import uptake
+
+        return uptake(self.fitted, product, prices, opt_out)
 
     def bootstrap(
         self,

@@ -22,6 +22,7 @@ COMMANDS = (
     "search",
     "people",
     "predict",
+    "conjoint",
     "bootstrap",
     "simulate",
     "study",

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from choicelang.analysis.comparison.validation import task_shares
+from choicelang.analysis.conjoint import figures_for_report
 from choicelang.analysis.fitted import Fitted
 from choicelang.report.document import Heading, Item, Listing
 from choicelang.report.explanation import Subject
 from choicelang.report.explanation.parameters import normalisations
 from choicelang.report.explanation.structure import structure_items
-from choicelang.report.labels import printed
+from choicelang.report.labels import printed, with_labels
 from choicelang.report.sections import result_tables
+from choicelang.report.sections.conjoint import conjoint_tables
 from choicelang.report.sections.sample import sample_tables
 from choicelang.report.table import Cell, Table, decimals
 from choicelang.runtime.results.result import Result
@@ -26,13 +28,15 @@ def report_items(fitted: Fitted, plots: bool) -> Iterator[Item]:
     if not result.converged:
         yield f"THIS FIT DID NOT CONVERGE, and its numbers are not estimates: {result.reason}."
     if fitted.without_data:
-        yield f"Predicted shares and the spread of WTP are left out, since {fitted.without_data}."
+        yield f"Predicted shares, conjoint figures and the spread of WTP are left out, since {fitted.without_data}."
     yield Heading("Results")
     yield from result_tables(result)
+    conjoint = figures_for_report(fitted)
+    yield from (with_labels(table, result) for table in conjoint_tables(conjoint))
     if plots:
         from choicelang.report.plots import all_plots
 
-        if figures := list(all_plots(fitted, specification, shares)):
+        if figures := list(all_plots(fitted, specification, shares, conjoint.uptake)):
             yield Heading("Plots")
             yield from figures
     yield Heading("Diagnostics")

@@ -102,10 +102,19 @@ def person_wtp(fitted: Fitted) -> dict[str, Array]:
 
 def wtp_measures(fitted: Fitted) -> dict[str, MoneyMeasure]:
     """By column, or `COLUMN[LEVEL]` for a category."""
+    require_price(fitted)
+    return _measures(fitted, _columns(fitted.population))
+
+
+def wtp_entries(evaluator: Evaluator) -> dict[str, Entry]:
+    """What each row of the WTP table values."""
+    return _columns(evaluator).entries
+
+
+def require_price(fitted: Fitted) -> None:
     if "price" not in fitted.model.roles or not fitted.model.choices:
         fix = "add `price COLUMN`, naming the money column in the utilities"
         raise error("no-price", None, "willingness to pay needs a `choice` block and a `price`", fix)
-    return _measures(fitted, _columns(fitted.population))
 
 
 def alternative_gain(money: Money, gain: Node) -> UtilityGain:
@@ -125,7 +134,7 @@ def _columns(evaluator: Evaluator) -> Columns:
     for money in priced_blocks(evaluator.program):
         attributes = attributes_in(evaluator, money.utility)
         coding = Coding(evaluator, money.utility, money.block, attributes)
-        gains = {attribute: _gains(attribute, coding) for attribute in attributes}
+        gains = {attribute: gains_of(attribute, coding) for attribute in attributes}
         found.omitted |= {attribute.name: NO_STEPS for attribute in attributes if not gains[attribute]}
         sums = {attribute: sum((gain for _, gain in own), ZERO) for attribute, own in gains.items() if own}
         traits = Traits(coding, sums)
@@ -142,7 +151,7 @@ def _columns(evaluator: Evaluator) -> Columns:
     return found
 
 
-def _gains(attribute: Attribute, coding: Coding) -> list[tuple[Step | None, Node]]:
+def gains_of(attribute: Attribute, coding: Coding) -> list[tuple[Step | None, Node]]:
     """What a unit of an amount adds to utility, or each step of any other column."""
     utility = coding.index
     slope = attribute.slope(utility)

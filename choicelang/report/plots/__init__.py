@@ -10,13 +10,18 @@ from choicelang.analysis.welfare.wtp import wtp_distribution
 from choicelang.report.document import Figure
 from choicelang.report.labels import printed
 from choicelang.report.plots import curves, estimates
+from choicelang.report.plots.conjoint import price_curve
 from choicelang.report.plots.nests import nest_tree
+from choicelang.runtime.results.conjoint import Uptake
 
 WTP_QUANTILES = 200
 
 
 def all_plots(
-    fitted: Fitted, specification: Specification, shares: Mapping[str, Mapping[str, float]]
+    fitted: Fitted,
+    specification: Specification,
+    shares: Mapping[str, Mapping[str, float]],
+    uptake: Uptake | None = None,
 ) -> Iterator[Figure]:
     result = fitted.result
     yield from estimates.coefficients(result)
@@ -29,6 +34,7 @@ def all_plots(
         quantiles, levels = wtp_distribution(fitted, WTP_QUANTILES), (np.arange(WTP_QUANTILES) + 0.5) / WTP_QUANTILES
         quantiles = {printed(name, result): found for name, found in quantiles.items()}
         yield from curves.densities("Distribution of willingness to pay", caption, quantiles, levels)
+    yield from price_curve(uptake)
     yield from curves.splines(result)
     yield from curves.acceptance(result)
     yield from estimates.shares({printed(name, result): found for name, found in shares.items()})

@@ -20,7 +20,7 @@ def tables(result: Result) -> list[Table]:
         found.append(_derived(figures.derived))
     if figures.wtp:
         named = {name + f" against {one.base}" * bool(one.base): one for name, one in figures.wtp.items()}
-        found += _money("Willingness to pay", "Attribute", merged(named))
+        found += money_tables("Willingness to pay", "Attribute", merged(named))
     if figures.wtp_omitted:
         found.append(Table("Columns without a willingness to pay", (), list(figures.wtp_omitted.items()), [OMITTED]))
     scenarios = figures.scenarios or {}
@@ -29,7 +29,7 @@ def tables(result: Result) -> list[Table]:
     for name, state in (figures.states or {}).items():
         if state.surplus:
             surpluses[f"{name} against {state.against or 'the data'}"] = state.surplus
-    return found + (_money("Compensating surplus", "Change", surpluses) if surpluses else [])
+    return found + (money_tables("Compensating surplus", "Change", surpluses) if surpluses else [])
 
 
 def merged(entries: dict[str, Any]) -> dict[str, Any]:
@@ -73,7 +73,7 @@ def _shares(name: str, scenario: Scenario) -> Table:
     return without_blank_columns(Table(f"Shares in scenario {name}", headers, rows))
 
 
-def _money(title: str, subject: str, entries: dict[str, MoneyValue]) -> list[Table]:
+def money_tables(title: str, subject: str, entries: dict[str, MoneyValue]) -> list[Table]:
     rows = [row for name, entry in entries.items() for row in _centres(name, entry)]
     notes = _notes({name: [*filter(None, [one.reason]), *(one.notes or ())] for name, one in entries.items()})
     notes += [KRINSKY_ROBB] * any(row[-1] is not None for row in rows)

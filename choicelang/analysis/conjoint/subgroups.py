@@ -1,0 +1,66 @@
+"""Willingness to pay within each group of people or tasks."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from choicelang.analysis.conjoint.constants import MOST_ALTERNATIVES, constant_gains
+from choicelang.analysis.evaluator import Evaluator
+from choicelang.analysis.evaluator.vocabulary import TASK, Context, array, at_level, both
+from choicelang.analysis.fitted import Fitted
+from choicelang.analysis.uncertainty import draws_in_fit
+from choicelang.analysis.welfare.money_values import MoneyMeasure
+from choicelang.analysis.welfare.wtp import require_price, wtp_entries
+from choicelang.dsl import syntax
+from choicelang.dsl.definitions import reached
+from choicelang.dsl.diagnostics import Source, Span, did_you_mean, error
+from choicelang.dsl.labels import label_order, label_text, label_value
+from choicelang.runtime.results.conjoint import Subgroup
+from choicelang.runtime.results.counts import count
+
+MOST_GROUPS = 50
+BLANK = "(missing)"
+
+
+def wtp_by(fitted: Fitted, by: str) -> dict[str, Subgroup]:
+    """For each value of a column or `let`, the WTP for each attribute, and for each constant as `constant[LABEL]`."""
+    require_price(fitted)
+    evaluator, draws = fitted.population, draws_in_fit(fitted.result)
+    groups = _groups(evaluator, by)
+    entries = {name: (entry.base, entry.gains) for name, entry in wtp_entries(evaluator).items()}
+    if entries and all(len(block.alternatives.labels) <= MOST_ALTERNATIVES for block in evaluator.program.blocks):
+        entries |= {f"constant[{name}]": (base, [gain]) for name, (base, gain) in constant_gains(fitted).items()}
+    found = {}
+    for label, tasks in groups.items():
+        inside, values = array(tasks, (TASK,)), {}
+        for name, (base, gains) in entries.items():
+            measure = MoneyMeasure(fitted, [replace(gain, mask=both(gain.mask, inside)) for gain in gains])
+            if len(measure.cases):
+                values[name] = replace(measure.summary(draws), base=base)
+        people = np.unique(evaluator.panel.owners[tasks])
+        found[label] = Subgroup(count(fitted.problem.likelihood.frequencies[people].sum()), values)
+    return found
+
+
+def _groups(evaluator: Evaluator, by: str) -> dict[str, np.ndarray]:
+    """The tasks of each group."""
+    model, sample = evaluator.model, evaluator.sample
+    name = syntax.Name(Span(Source(by, "<by>"), 0, len(by)), by)
+    if by not in model.lets and not sample.has(by):
+        message = f"the model does not read `{by}`, so its willingness to pay cannot depend on it"
+        fix = f"let a taste or `membership` depend on it, or to group by it alone add `let group = {by}` and fit again"
+        raise error("unknown-column", name.span, message, fix if by in sample.names else did_you_mean(by, sample.names))
+    node = evaluator.program.expressions.known(name, "a group", Context(as_label=True))
+    values = evaluator.known(at_level(sample, node, TASK, name.span, "a group"), TASK)
+    distinct = np.unique(values[~np.isnan(values)]).tolist()
+    if len(distinct) > MOST_GROUPS:
+        message = f"`{by}` has {len(distinct):,} values, and there may be {MOST_GROUPS} groups"
+        raise error("too-many-groups", name.span, message, f"band it, as in `let group = {by} > 40`, and fit again")
+    parts = [name, *reached(model, [name])]
+    texts = [part.value for part in parts if isinstance(part, syntax.Text)]
+    columns = [part.text for part in parts if isinstance(part, syntax.Name) and sample.has(part.text)]
+    texts += [text for column in columns for text in sample.all_labels(column).texts]
+    text_of = {label_value(text): text for text in reversed(texts)}
+    groups = {text_of.get(value) or label_text(repr(value)): values == value for value in distinct}
+    ordered = {label: groups[label] for label in sorted(groups, key=label_order)}
+    return ordered | ({BLANK: np.isnan(values)} if np.isnan(values).any() else {})

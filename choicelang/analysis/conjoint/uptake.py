@@ -1,0 +1,159 @@
+"""Uptake: the chance that a product is taken when the only other choice is the opt-out, and how it falls with price."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from choicelang.analysis.conjoint.features import Products
+from choicelang.analysis.conjoint.means import mean_proportions
+from choicelang.analysis.evaluator.vocabulary import (
+    MARK,
+    TASK,
+    Axis,
+    Context,
+    Node,
+    array,
+    both,
+    equal,
+    nodes,
+    position,
+    substitute,
+    take,
+    total,
+    where,
+)
+from choicelang.analysis.fitted import Fitted
+from choicelang.analysis.uncertainty.shares import share_interval
+from choicelang.analysis.welfare.changes import Changes
+from choicelang.analysis.welfare.prices import priced_blocks, priced_context
+from choicelang.dsl import syntax
+from choicelang.dsl.diagnostics import Source, error
+from choicelang.dsl.model import ALT
+from choicelang.dsl.parser import parse
+from choicelang.runtime.results.conjoint import PricePoint, Proportion, Uptake
+
+POINTS = 11  # on a curve, unless the data hold no more prices than this
+MOST_PRICES = 200
+
+
+def uptake(
+    fitted: Fitted, product: str | None = None, prices: Sequence[float] = (), opt_out: str | None = None
+) -> Uptake:
+    """Averaged over the products that were offered, after the changes in `product`, such as `brand = "bolt"`."""
+    program = fitted.population.program
+    products = _with_opt_out(fitted, opt_out)
+    is_opt_out = products.coding.offered & (products.index == products.opt_out)
+    cells = products.cells & is_opt_out.any(axis=1, keepdims=True)
+    if not cells.any():
+        raise error("no-opt-out", products.block.statement.span, "no task offers both the opt-out and a product")
+    changes = Changes(program, fitted.population.sample, _scenario(product)) if product else None
+    context = priced_context(program, changes and _SparingOptOut(products, changes))
+    chance = _chance(products, cells, context)
+    if changes:
+        changes.require_used("the choice")
+
+    def means(quantity: Node, along: Axis) -> list[Proportion]:
+        found = mean_proportions(fitted, quantity, along, cells.any(axis=1)[:, None], None, share_interval, context)
+        if not all(np.isfinite(one.estimate) for one in found):
+            message = "uptake is not defined for this product at these prices"
+            raise error("outside-domain", products.block.statement.span, message, "keep within the levels of the data")
+        return found
+
+    prices = _prices(products, cells, prices)
+    along = Axis("price", len(prices))
+    curve = means(_at_prices(products, chance, context, array(prices, (along,))), along) if prices else []
+    (overall,) = means(chance, Axis("whole", 1))
+    label = products.block.alternatives.labels[products.opt_out or 0]
+    return Uptake(label, product, overall, [PricePoint(*pair) for pair in zip(prices, curve, strict=True)])
+
+
+def _with_opt_out(fitted: Fitted, opt_out: str | None) -> Products:
+    """The products of the first block that has an opt-out."""
+    blocks = fitted.population.program.blocks
+    named = [block for block in blocks if str(opt_out) in block.alternatives.labels]
+    for block in named or blocks:
+        if (products := Products(fitted.population, block, opt_out)).opt_out is not None:
+            return products
+    message = "uptake needs an opt-out: the one alternative whose attributes never vary"
+    fix = "name the alternative to compare with, in `--opt-out` or `opt_out=`"
+    raise error("no-opt-out", blocks[0].statement.span if blocks else None, message, fix)
+
+
+def _scenario(product: str) -> syntax.Scenario:
+    statement, *others = parse(Source(f"scenario product {{ {product} }}", "<product>"))
+    if others:
+        raise error("syntax", others[0].span, "a product is only a list of changes", "write `COLUMN = VALUE, ...`")
+    assert isinstance(statement, syntax.Scenario)
+    return statement
+
+
+class _SparingOptOut:
+    """Changes to columns that leave the opt-out as it is."""
+
+    def __init__(self, products: Products, changes: Changes) -> None:
+        self.products = products
+        self.changes = changes
+        label = products.block.alternatives.labels[products.opt_out or 0]
+        templates = [line.name.text for line, _ in changes.lines.values() if ALT in line.name.text]
+        self.its_columns = {changes.sample.find(name.replace(ALT, label)) for name in templates}
+
+    def __call__(self, name: str, node: Node, as_label: bool) -> Node:
+        sample, alternatives = self.changes.sample, self.products.block.alternatives
+        if sample.find(name) in self.its_columns or (changed := self.changes(name, node, as_label)) is node:
+            return node
+        return (
+            where(equal(alternatives.index, self.products.opt_out or 0), node, changed)
+            if alternatives.axis in node.axes
+            else changed
+        )
+
+
+def _chance(products: Products, cells: np.ndarray, context: Context) -> Node:
+    """For each task, the mean over its products of the chance of each, were it alone with the opt-out."""
+    block, alternatives = products.block, products.block.alternatives
+    situation, tried = block.situation(context), position(alternatives.target)
+    left = where(equal(alternatives.index, products.opt_out or 0), 1, equal(position(alternatives.axis), tried))
+    chances = block.probabilities(replace(situation, available=both(situation.available, left)))
+    counted = take(array(cells, products.axes), alternatives.axis, tried)
+    return total(alternatives.target, chances, counted) / array(cells.sum(axis=1).clip(1), (TASK,))
+
+
+def _prices(products: Products, cells: np.ndarray, given: Sequence[float]) -> list[float]:
+    """Those given, or else those that were offered, or points that span them."""
+    program, block = products.evaluator.program, products.block
+    price = program.model.roles.get("price")
+    if not price or all(money.block is not block for money in priced_blocks(program)):
+        if len(given):
+            raise error("no-price", block.statement.span, "a price curve needs a `price`", "add `price COLUMN`")
+        return []
+    if len(given) > MOST_PRICES or not np.isfinite(given).all():
+        raise error("setting-range", None, f"a price curve takes at most {MOST_PRICES} prices, each a finite number")
+    if len(given):
+        return [float(one) for one in given]
+    labels = block.alternatives.labels
+    among = [at for at in sorted(products.coding.alternatives_in(cells)) if _has(products, price, labels[at])]
+    node = program.expressions.known(price, "`price`", Context().over(block.alternatives, tuple(among)))
+    offered = products.evaluator.known(node, *products.axes)[cells & np.isin(products.index, among)]
+    distinct = np.unique(offered[~np.isnan(offered)])
+    return (distinct if len(distinct) <= POINTS else np.linspace(distinct[0], distinct[-1], POINTS)).tolist()
+
+
+def _has(products: Products, price: syntax.Name, label: str) -> bool:
+    name = price.text.replace(ALT, label)
+    return name in products.evaluator.model.lets or products.evaluator.sample.has(name)
+
+
+def _at_prices(products: Products, chance: Node, context: Context, prices: Node) -> Node:
+    """The chance with these prices for every product. The opt-out keeps its own, if it has one."""
+    program, alternatives, opt_out = products.evaluator.program, products.block.alternatives, products.opt_out or 0
+    price, label = program.model.roles["price"], alternatives.labels[opt_out]
+    marks = [node for node in nodes(chance, enter=lambda node: node.detail != MARK) if node.detail == MARK]
+    if ALT in price.text and _has(products, price, label):
+        its_name = replace(price, text=price.text.replace(ALT, label))
+        its_own = program.expressions.node(its_name, context.over(alternatives, (opt_out,)))
+        marks = [mark for mark in marks if mark is not its_own]
+    is_opt_out = equal(alternatives.index, opt_out)
+    return substitute(
+        chance, {x: where(is_opt_out, x, prices) if alternatives.axis in x.axes else prices for x in marks}
+    )
