@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from choicelang.dsl.diagnostics import Diagnostic
 from choicelang.report import terminal
-from choicelang.report.sections.sample import sample_tables
-from choicelang.runtime.results.sample import SampleSummary
+from choicelang.report.sections.sample import level_tables, sample_tables
+from choicelang.runtime.results.sample import LevelCounts, SampleSummary
 
 
 @dataclass(frozen=True, repr=False)
@@ -15,9 +15,10 @@ class Check:
     parameters: list[str]
     warnings: list[Diagnostic]
     sample: SampleSummary
+    levels: list[LevelCounts]
 
     def __repr__(self) -> str:
         count, doubts = len(self.parameters), len(self.warnings)
         verdict = f"No errors and {doubts or 'no'} warning{'s' * (doubts != 1)}"
-        tables = terminal.render(sample_tables(self.sample))
+        tables = terminal.render([*sample_tables(self.sample), *level_tables(self.levels)])
         return f"{tables}\n\n{verdict}; {count:,} parameter{'s' * (count != 1)} to estimate."

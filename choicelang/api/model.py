@@ -46,13 +46,15 @@ class Model:
 
     def check(self, data: object = None, *, options: Options = None, threads: int | None = None) -> Check:
         """Find mistakes without fitting, and describe the sample. `fit` does the same first."""
+        from choicelang.fitting.checks.level_counts import level_counts
+
         problem = prepare(with_options(self.checked, options), data, threads)
         checks = check_all(problem, data)
         checks.enforce()
         for warning in checks.warnings:
             warn(warning)
         estimated = [item.name for item in problem.program.parameters.items if not item.fixed]
-        return Check(estimated, checks.warnings, checks.sample)
+        return Check(estimated, checks.warnings, checks.sample, level_counts(problem))
 
     def fit(
         self,

@@ -80,6 +80,11 @@ class CheckedModel:
         return frozenset(names - (self.declared.keys() - self.lets.keys()))
 
 
+def without_alt(name: str) -> str:
+    """Return the name of the attribute that a name with `{alt}` reads: `cost` for `cost_{alt}`."""
+    return re.sub(r"[._]\{alt\}|\{alt\}[._]?", "", name) or name
+
+
 def template_pattern(name: str) -> re.Pattern[str]:
     """Return a pattern for the names that `name` could become once its placeholders are filled."""
     return re.compile(re.escape(name).replace(re.escape(ALT), ".+").replace(re.escape(CLASS), ".+"))

@@ -125,6 +125,13 @@ class Coded(Syntax):
 
 
 @dataclass(frozen=True, eq=False)
+class GridCell(Coded):
+    """One column of `C1_1 to C8_4`. Its `code` is the first number in its name, and `inner` the second."""
+
+    inner: Word
+
+
+@dataclass(frozen=True, eq=False)
 class ColumnRun(Syntax):
     """`FIRST to LAST [= KEY..KEY]`: a run of columns.
 
@@ -140,11 +147,14 @@ class ColumnRun(Syntax):
 
 @dataclass(frozen=True, eq=False)
 class Stack(Syntax):
-    """`stack COLUMN [= KEY] | FIRST to LAST [= KEY..KEY], ... into VALUE by KEY_COLUMN`"""
+    """`stack COLUMN [= KEY] | FIRST to LAST [= KEY..KEY], ... into VALUE by KEY_COLUMN[, KEY_COLUMN]`
+
+    With two key columns, the items are the cells of a grid, written out.
+    """
 
     items: tuple[Coded | ColumnRun, ...]
     value: Word
-    key: Word
+    keys: tuple[Word, ...]
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ import numpy as np
 from choicelang.analysis.comparison.validation import task_shares
 from choicelang.analysis.conjoint import figures_for_report
 from choicelang.analysis.fitted import Fitted
+from choicelang.fitting.checks.level_counts import level_counts
 from choicelang.report.document import Heading, Item, Listing
 from choicelang.report.explanation import Subject
 from choicelang.report.explanation.parameters import normalisations
@@ -14,7 +15,7 @@ from choicelang.report.explanation.structure import structure_items
 from choicelang.report.labels import printed, with_labels
 from choicelang.report.sections import result_tables
 from choicelang.report.sections.conjoint import conjoint_tables
-from choicelang.report.sections.sample import sample_tables
+from choicelang.report.sections.sample import level_tables, sample_tables
 from choicelang.report.table import Cell, Table, decimals
 from choicelang.runtime.results.result import Result
 
@@ -51,6 +52,7 @@ def report_items(fitted: Fitted, plots: bool) -> Iterator[Item]:
         yield Table("Shares", ["Answer", "Observed", "Predicted"], rows)
     yield Heading("Sample")
     yield from sample_tables(result.sample)
+    yield from [] if fitted.without_data else level_tables(level_counts(fitted.problem))
     yield Heading("Model")
     yield from structure_items(specification)
     yield Heading("What is normalised")

@@ -137,6 +137,72 @@ def commute(rng, people=400, tasks=8):
     return {"commute.csv": {"id": who + 1, "mode": mode} | attributes}
 
 
+def qualtrics(rng, columns):
+    """An export: an id and these columns, with a row of question texts and one of import ids under the header."""
+    ids = [f"R_{number}" for number in rng.choice(10**6, len(next(iter(columns.values()))), replace=False)]
+    texts = {"ResponseId": ("Response ID", "_recordId")}
+    texts |= {name: ("Which do you prefer?", f"QID{at}") for at, name in enumerate(columns, 1)}
+    texts |= {name: (name, name) for name in columns if name.endswith(("_CBCONJOINT", "_MAXDIFF"))}
+    cells = {"ResponseId": ids} | columns
+    return {name: [text, f'{{"ImportId":"{key}"}}', *cells[name]] for name, (text, key) in texts.items()}
+
+
+def numbered(shape, *names):
+    """The keys of a design with a row for each cell of this shape."""
+    return dict(zip(names, np.indices(shape).reshape(len(shape), -1) + 1, strict=True))
+
+
+def blocked(rng, people=200, blocks=3, tasks=4):
+    """Qualtrics shows each person one block of questions, and leaves the others' columns empty."""
+    fee, hours = rng.choice([1, 2, 3, 4], (blocks, tasks, 2)), rng.choice([0, 5, 10], (blocks, tasks, 2))
+    block = rng.integers(blocks, size=people)
+    picked = (1 + best(rng, -0.6 * fee[block] + 0.1 * hours[block])).astype(str)
+    cells = np.ndindex(blocks, tasks)
+    answers = {f"B{at + 1}_Q{task + 1}": np.where(block == at, picked[:, task], "") for at, task in cells}
+    cards = numbered(fee.shape, "block", "question", "option") | {"fee": fee.ravel(), "hours": hours.ravel()}
+    return {"blocked_export.csv": qualtrics(rng, answers), "blocked_cards.csv": cards}
+
+
+def conjoint(rng, people=200, versions=8, tasks=6):
+    """A Qualtrics conjoint project. Its design holds the number of each level."""
+    place, days, price = rng.integers(3, size=(3, versions, tasks, 2))
+    version = rng.integers(versions, size=people)
+    picked = 1 + best(rng, (np.array([0, 0.5, -0.4])[place] + np.array([0, 0.6, 0.9])[days] - 0.7 * price)[version])
+    answers = {f"C{at + 1}": picked[:, at] for at in range(tasks)} | {"vers_CBCONJOINT": version + 1}
+    levels = {"Destination": place.ravel() + 1, "Duration": days.ravel() + 1, "Price": price.ravel() + 1}
+    cards = numbered(place.shape, "question_set", "question", "choice") | levels
+    return {"conjoint_export.csv": qualtrics(rng, answers), "conjoint_cards.csv": cards}
+
+
+def maxdiff(rng, people=120, tasks=4, shown=3):
+    """A Qualtrics MaxDiff project. The best and the worst item are chosen as a pair."""
+    items, worths = np.array(["quiet", "hours", "wifi", "cafe", "books"]), np.array([0, 0.6, 0.3, -0.8, 1.2])
+    sets = np.argsort(rng.random((people, tasks, len(items))))[..., :shown]
+    gaps = worths[sets][..., :, None] - worths[sets][..., None, :] + np.where(np.eye(shown), -np.inf, 0)
+    most, least = np.divmod(best(rng, gaps.reshape(people, tasks, -1))[..., None], shown)
+    marks = np.select([most == np.arange(shown), least == np.arange(shown)], ["1", "2"], "")
+    answers = {f"C{task + 1}_{at + 1}": marks[:, task, at] for task, at in np.ndindex(tasks, shown)}
+    answers |= {f"{task + 1}.{at + 1}_MAXDIFF": items[sets[:, task, at]] for task, at in np.ndindex(tasks, shown)}
+    return {"maxdiff_export.csv": qualtrics(rng, answers)}
+
+
+def sawtooth(rng, people=300, versions=10, tasks=8):
+    """Lighthouse Studio's CBC: three concepts, and "none" as the fourth. Students mind the price more."""
+    brand, price = rng.integers(3, size=(versions, tasks, 3)), rng.integers(4, size=(versions, tasks, 3))
+    large, version = rng.integers(2, size=brand.shape), rng.integers(versions, size=people)
+    student = rng.integers(2, size=people)
+    concepts = (2 + np.array([0, 0.6, -0.4])[brand] + 0.5 * large)[version]
+    concepts = concepts - (0.4 + 0.2 * student[:, None, None]) * (2 + 2 * price[version])
+    picked = 1 + best(rng, np.concatenate([concepts, np.zeros((people, tasks, 1))], axis=2))
+    answers = {"sys_RespNum": np.arange(people) + 1, "Student": student, "sys_CBCVersion_CBC": version + 1}
+    answers |= {f"CBC_Random{at + 1}": picked[:, at] for at in range(tasks)}
+    levels = {"Att 1 - Brand": brand.ravel() + 1, "Att 2 - Size": large.ravel() + 1, "Att 3 - Price": price.ravel() + 1}
+    return {
+        "sawtooth_export.csv": answers,
+        "sawtooth_cards.csv": numbered(brand.shape, "Version", "Task", "Concept") | levels,
+    }
+
+
 def best(rng, utility):
     return (utility + rng.gumbel(size=utility.shape)).argmax(axis=-1)
 
@@ -146,7 +212,8 @@ def wide(labels, **attributes):
 
 
 def main(folder):
-    for seed, simulate in enumerate([toll, trips, forest, phones, flats, ratings, vans, park, survey, commute]):
+    studies = [toll, trips, forest, phones, flats, ratings, vans, park, survey, commute]
+    for seed, simulate in enumerate([*studies, blocked, conjoint, maxdiff, sawtooth]):
         for name, columns in simulate(np.random.default_rng(seed)).items():
             with (folder / name).open("w", encoding="utf-8", newline="") as file:
                 writer = csv.writer(file, delimiter=";" if "design" in name else ",", lineterminator="\n")

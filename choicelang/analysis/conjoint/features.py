@@ -16,7 +16,7 @@ from choicelang.analysis.welfare.wtp import gains_of
 from choicelang.dsl.definitions import names_in
 from choicelang.dsl.diagnostics import did_you_mean, error, listed
 from choicelang.dsl.labels import label_text
-from choicelang.dsl.model import ALT
+from choicelang.dsl.model import ALT, without_alt
 
 MOST_AMOUNTS = 25  # distinct values of an amount that are all tried; of more, so many quantiles are
 
@@ -37,7 +37,7 @@ class Feature:
             if len(held) > MOST_AMOUNTS:
                 held = np.quantile(held, np.linspace(0, 1, MOST_AMOUNTS))
             return {repr(value): self.at_number(value) for value in held.tolist()}
-        found = {}
+        found: dict[str, Setting] = {}
         for column in self.columns:
             node = next(iter(column.leaves))
             for label in column.evaluator.sample.all_labels(column.name).texts:
@@ -124,7 +124,7 @@ class Products:
             index.name for family in self.evaluator.program.registry.families.values() for index in family.indexes
         ]
         return {
-            sample.find(name.replace(ALT, label)): name.replace(ALT, "").strip("._").replace("__", "_") or name
+            sample.find(name.replace(ALT, label)): without_alt(name)
             for name in dict.fromkeys(names)
             if ALT in name and name != ALT
             for label in self.block.alternatives.labels

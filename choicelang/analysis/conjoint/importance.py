@@ -14,7 +14,8 @@ from choicelang.runtime.results.result import Result
 
 def importance(fitted: Fitted, opt_out: str | None = None) -> dict[str, Proportion]:
     """The mean of people's importances, by attribute; with several blocks, by `COLUMN.ATTRIBUTE`."""
-    blocks, found = fitted.population.program.blocks, {}
+    blocks = fitted.population.program.blocks
+    found: dict[str, Proportion] = {}
     for block in blocks:
         products = Products(fitted.population, block, opt_out)
         levels = {name: settings for name, settings in _levels(products).items() if len(settings) > 1}

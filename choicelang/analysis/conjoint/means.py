@@ -46,4 +46,5 @@ def mean_proportions(
             return [Proportion(estimate) for estimate in estimates]
         count = FEWEST_CASES if is_costly(quantity) else MOST_CASES
         errors = delta_method(lambda thetas: means(count, thetas), result).tolist()
-    return [Proportion(one, se, *interval(result, one, se)) for one, se in zip(estimates, errors, strict=True)]
+    pairs = zip(estimates, errors, strict=True)
+    return [Proportion(one, se, *interval(result, one, se)) if se >= 0 else Proportion(one) for one, se in pairs]

@@ -8,6 +8,9 @@ from choicelang.analysis.evaluator.coefficients import class_coefficients, rando
 from choicelang.analysis.evaluator.vocabulary import PERSON, TASK, Array, Axis, Node, at_most, leaf
 from choicelang.analysis.figures.tastes import REASONS, moments_of
 from choicelang.analysis.fitted import Fitted
+from choicelang.dsl.labels import is_number
+from choicelang.dsl.quoting import quoted_name
+from choicelang.fitting.checks.description import always_chosen
 from choicelang.runtime.estimation.classes import class_probabilities
 
 QUANTILES = {"q25": 0.25, "median": 0.5, "q75": 0.75}  # of a coefficient that has no mean or no spread
@@ -28,10 +31,32 @@ def people(fitted: Fitted) -> pl.DataFrame:
         probabilities = class_probabilities(likelihood, theta, points)
         columns["class"] = np.array(model.classes)[probabilities.argmax(axis=1)]
         columns |= {f"probability[{label}]": probabilities[:, at] for at, label in enumerate(model.classes)}
-    columns |= _coefficients(fitted)
+    columns |= _coefficients(fitted) | _always(fitted)
     role = model.roles.get("person") or model.roles.get("task")
     name = role.text if role and role.text not in columns else "person"
     return pl.DataFrame({name: sample.person_column} | columns)[np.argsort(sample.first_rows)]
+
+
+def keep_line(fitted: Fitted) -> tuple[int, str]:
+    """How many people always choose the same alternative in some block, and the statement that drops them."""
+    sample, columns = fitted.problem.sample, _always(fitted).values()
+    people = np.flatnonzero(np.any([column.is_not_null().to_numpy() for column in columns], axis=0)).tolist()
+    if not people:
+        return 0, ""
+    labels = (sample.person_labels[at] for at in people)
+    written = ", ".join(label if is_number(label) else f'"{label}"' for label in labels)
+    return len(people), f"keep {quoted_name(sample.roles['person'].text)} not in [{written}]"
+
+
+def _always(fitted: Fitted) -> dict[str, pl.Series]:
+    """For each block in which people have several tasks, the alternative that a person chose every time, if any."""
+    blocks, found = fitted.problem.program.blocks, {}
+    for block in blocks:
+        constant, repeated = always_chosen(block)
+        if repeated.any():
+            labels = pl.Series([None, *block.alternatives.labels], dtype=pl.String)
+            found[f"always[{block.name}]" if len(blocks) > 1 else "always"] = labels.gather(constant + 1)
+    return found
 
 
 def _coefficients(fitted: Fitted) -> dict[str, object]:

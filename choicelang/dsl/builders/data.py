@@ -1,5 +1,6 @@
 """Builders for the statements about data."""
 
+import itertools
 import re
 from typing import Any
 
@@ -8,7 +9,7 @@ from lark import Token
 from choicelang.dsl import syntax
 from choicelang.dsl.builders.clauses import Clause, require_word
 from choicelang.dsl.builders.expressions import ExpressionBuilder, Words, flattened
-from choicelang.dsl.diagnostics import Span
+from choicelang.dsl.diagnostics import Span, error
 from choicelang.dsl.limits import MAX_RANGE
 from choicelang.dsl.syntax import Argument, Coded, Expression, Name, Syntax, Word
 
@@ -24,8 +25,30 @@ class DataBuilder(ExpressionBuilder):
         return syntax.Join(span, path, options or (), ours, tuple(key.code or key.label for key in keys))
 
     def stack(self, span: Span, *parts: Any) -> Syntax:
-        *columns, value, key = parts
-        return syntax.Stack(span, flattened(columns), value, key)
+        *columns, value, key, inner = parts
+        if inner is None:
+            return syntax.Stack(span, flattened(columns), value, (key,))
+        return syntax.Stack(span, flattened([self._grid(run) for run in columns]), value, (key, inner))
+
+    def _grid(self, run: Syntax) -> tuple[syntax.GridCell, ...]:
+        """The columns from `C1_1` to `C8_4`, each with the two numbers in its name."""
+        fix = "name the first column and the last, as in `C1_1 to C8_4`, or stack by one key"
+        refusal = error("stack-keys", run.span, "two keys need names with two numbers that count from 1", fix)
+        if not isinstance(run, syntax.ColumnRun) or run.keys:
+            raise refusal
+        starts, ends = (re.split("([0-9]+)", word.text) for word in (run.first, run.last))
+        differing = [at for at, (start, end) in enumerate(zip(starts, ends, strict=False)) if start != end]
+        if len(starts) != len(ends) or [at % 2 and float(starts[at]) for at in differing] != [1, 1]:
+            raise refusal
+        outer, inner = (self._range(run.span, 1.0, float(ends[at])) for at in differing)
+        self._range(run.span, 1.0, float(len(outer) * len(inner)))  # the limit on a range holds for the whole grid
+        cells = []
+        for numbers in itertools.product(outer, inner):
+            parts = list(starts)
+            for at, number in zip(differing, numbers, strict=True):
+                parts[at] = f"{number:0{len(starts[at])}}"
+            cells.append(syntax.GridCell(run.span, *(Word(run.span, str(x)) for x in ("".join(parts), *numbers))))
+        return tuple(cells)
 
     def coded(self, span: Span, label: Word, code: Word | None) -> Coded:
         return Coded(span, label, code)

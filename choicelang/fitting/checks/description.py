@@ -73,14 +73,19 @@ def _picked(block: Block) -> np.ndarray:
     return np.nan_to_num(evaluate(picked, block.expressions.data.panel, (TASK,)), nan=-1).astype(np.int64)
 
 
-def _choices(block: Block, frequencies: Array) -> ChoiceCounts:
-    chosen, offered, _ = tallies(block, frequencies)
+def always_chosen(block: Block) -> tuple[np.ndarray, np.ndarray]:
+    """The alternative that each person chose in all of several tasks, or -1; and whether they had several."""
     picked, firsts = _picked(block), block.expressions.data.panel.starts[:-1]
     highest = np.maximum.reduceat(picked, firsts)
-    lowest = np.minimum.reduceat(np.where(picked < 0, len(chosen), picked), firsts)
+    lowest = np.minimum.reduceat(np.where(picked < 0, len(block.alternatives.labels), picked), firsts)
     repeated = np.add.reduceat(picked >= 0, firsts) >= FEWEST_TASKS
-    loyal = repeated & (highest == lowest)
-    always = np.bincount(highest[loyal], frequencies[loyal], len(chosen))
+    return np.where(repeated & (highest == lowest), highest, -1), repeated
+
+
+def _choices(block: Block, frequencies: Array) -> ChoiceCounts:
+    chosen, offered, _ = tallies(block, frequencies)
+    constant, repeated = always_chosen(block)
+    always = np.bincount(constant + 1, frequencies, len(chosen) + 1)[1:]
     alternatives = {
         label: AlternativeCounts(
             offered=count(offered[at]),

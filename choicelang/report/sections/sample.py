@@ -1,11 +1,22 @@
 """The tables that describe a sample."""
 
-from choicelang.report.table import Cell, Table, decimals
-from choicelang.runtime.results.sample import AnswerCounts, ChoiceCounts, KeptRows, SampleSummary
+from itertools import groupby
+
+from choicelang.report.table import Cell, Table, decimals, without_blank_columns
+from choicelang.runtime.results.sample import AnswerCounts, ChoiceCounts, KeptRows, LevelCounts, SampleSummary
 
 
 def sample_tables(sample: SampleSummary) -> list[Table]:
     return [_overview(sample), *map(_choices, sample.choices), *map(_answers, sample.answers)]
+
+
+def level_tables(levels: list[LevelCounts]) -> list[Table]:
+    headers = ("Attribute", "Level", "On offer", "Chosen", "Rate", "Worst")
+    tables = []
+    for block, own in groupby(levels, lambda one: one.block):
+        rows = [(x.attribute, x.level, x.offered, x.chosen, decimals(x.chosen / x.offered, 3), x.worst) for x in own]
+        tables.append(without_blank_columns(Table(f"Levels in {block}", headers, rows)))
+    return tables
 
 
 def _overview(sample: SampleSummary) -> Table:

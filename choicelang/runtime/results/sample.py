@@ -46,6 +46,17 @@ class ChoiceCounts(Record):
     alternatives: dict[str, AlternativeCounts]
 
 
+class LevelCounts(Record):
+    """How often a level of an attribute was on offer in a block, and picked: as best, and under best-worst as worst."""
+
+    block: str
+    attribute: str
+    level: str
+    offered: float
+    chosen: float
+    worst: float | None
+
+
 class AnswerCounts(Record):
     name: str
     answered: float

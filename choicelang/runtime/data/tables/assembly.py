@@ -43,12 +43,12 @@ def load_table(
     codes = [statement for statement in statements if isinstance(statement, Missing)]
     mentioned = [*(word for step in steps for word in _needs(step)), *(word for s in codes for word in s.columns)]
     mentioned += [word for step in steps if isinstance(step, Join) for word in step.its_keys]
-    made = [word for step in steps if isinstance(step, Stack) for word in (step.key, step.value)]
+    made = [word for step in steps if isinstance(step, Stack) for word in (*step.keys, step.value)]
     wanted = replace(wanted, names=wanted.names | {word.text for word in [*mentioned, *made]})
     table = _without_codes(_main(statements, wanted, replacement), codes)
     # A replacement may be stacked and joined already, as simulated data are.
     given = {column.header for column in table.columns} if replacement is not None else set()
-    done = [step for step in steps if isinstance(step, Stack) and {step.key.text, step.value.text} <= given]
+    done = [step for step in steps if isinstance(step, Stack) and _made_by(step) <= given]
     files = {
         step: _without_codes(_read(_path(step), wanted, options_of(step.options, step.path.span)), codes)
         for step in steps
@@ -80,7 +80,7 @@ def _reshaped(
 
     def adds(step: Join | Stack) -> set[str]:
         if isinstance(step, Stack):
-            return {step.key.text, step.value.text}
+            return _made_by(step)
         keys = {files[step].find(key.text, key.span) for key in step.its_keys}
         return {column.header for column in files[step].columns if column.header not in keys}
 
@@ -97,8 +97,8 @@ def _reshaped(
     while steps:
         steps.remove(step := min(steps, key=delay))
         if isinstance(step, Stack):
-            table = _without_codes(stacked(table, step, step.key.text in stack_keys), codes)
-            stack_keys.add(step.key.text)
+            table = _without_codes(stacked(table, step, {key.text for key in step.keys} <= stack_keys), codes)
+            stack_keys.update(key.text for key in step.keys)
         elif step.by_alternative:
             table = with_lookup(table, files[step], step)
         elif lookup := _lookup_with_keys(table, step):
@@ -151,6 +151,10 @@ def _in_case(column: Column, case: str | None) -> Column:
         failed = pl.Series(column.failed_formulas())
         return replace(column, cells=column.cells.zip_with(failed, column.cells.str.to_lowercase()))
     return replace(column, case_matters=case == "keep")
+
+
+def _made_by(step: Stack) -> set[str]:
+    return {word.text for word in (*step.keys, step.value)}
 
 
 def _needs(step: Join | Stack) -> Sequence[Word]:

@@ -1,6 +1,6 @@
 """`stack`: turning a row with several answers into a row for each."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import polars as pl
 
 from choicelang.dsl.diagnostics import error, listed
 from choicelang.dsl.labels import label_text
-from choicelang.dsl.syntax import Coded, ColumnRun, Stack, Word
+from choicelang.dsl.syntax import Coded, ColumnRun, GridCell, Stack, Word
 from choicelang.runtime.data.tables.cells import clean
 from choicelang.runtime.data.tables.column import Column
 from choicelang.runtime.data.tables.places import Stacked
@@ -64,25 +64,54 @@ def stacked(table: Table, statement: Stack, shares_key: bool) -> Table:
     """
     items = [item for item in statement.items if isinstance(item, Coded)]
     sources = [table.column(item.label.text, item.label.span).checked() for item in items]
-    keys = [label_text((item.code or item.label).text) for item in items]
-    for index, item in enumerate(items):
-        if keys[index] in keys[:index] or sources[index] in sources[:index]:
+    keys = [_keys_of(item) for item in items]
+    for item, *earlier in zip(items, _repeats(keys), _repeats(sources), strict=True):
+        if any(earlier):
             raise error("bad-stack", item.span, f"`{item.span.text}` repeats a column or key of this `stack`")
     _check_new(table, statement.value)
     rows = np.arange(table.height)
     if shares_key:
-        made = table.labels(statement.key.text)
-        if strange := [key for key in keys if key not in made.texts]:
-            message = f"the first `stack` by `{statement.key.text}` has no key {listed(strange)}"
-            raise error("bad-stack", statement.key.span, message, "put the stack with the most columns first")
-        return table.beside([_picked(statement.value.text, sources, made.positions_in(keys), rows)])
-    _check_new(table, statement.key)
-    if statement.key.text == statement.value.text:
-        raise error("bad-stack", statement.key.span, "the names after `into` and `by` must differ")
+        return table.beside([_picked(statement.value.text, sources, _sources_by_row(table, statement, keys), rows)])
+    names = [word.text for word in (*statement.keys, statement.value)]
+    for name in statement.keys:
+        _check_new(table, name)
+        if names.count(name.text) > 1:
+            raise error("bad-stack", name.span, "the names after `into` and `by` must differ")
     which, rows = np.tile(np.arange(len(keys)), table.height), np.repeat(rows, len(keys))
     value = _picked(statement.value.text, sources, which, rows)
-    key = Column(statement.key.text, clean(pl.Series(keys))[0].gather(which), value.place)
-    return table.take(rows).beside([key, value])
+    made = [
+        Column(name.text, clean(pl.Series(labels))[0].gather(which), value.place)
+        for name, labels in zip(statement.keys, zip(*keys, strict=True), strict=True)
+    ]
+    return table.take(rows).beside([*made, value])
+
+
+def _keys_of(item: Coded) -> tuple[str, ...]:
+    words = [item.code or item.label, *([item.inner] if isinstance(item, GridCell) else [])]
+    return tuple(label_text(word.text) for word in words)
+
+
+def _repeats(items: Sequence[Hashable]) -> list[bool]:
+    """Whether each is the same as an earlier one."""
+    firsts: dict[Hashable, int] = {}
+    return [firsts.setdefault(item, at) != at for at, item in enumerate(items)]
+
+
+def _sources_by_row(table: Table, statement: Stack, keys: Sequence[tuple[str, ...]]) -> np.ndarray:
+    """For each row that an earlier stack made, the position of its key among these, or -1."""
+    ours, theirs, size = np.zeros(len(keys), np.int64), np.zeros(table.height, np.int64), 1
+    for name, labels in zip(statement.keys, zip(*keys, strict=True), strict=True):
+        made = table.labels(name.text)
+        positions = {text: at for at, text in enumerate(made.texts)}
+        if strange := [label for label in dict.fromkeys(labels) if label not in positions]:
+            message = f"the first `stack` by `{name.text}` has no key {listed(strange)}"
+            raise error("bad-stack", name.span, message, "put the stack with the most columns first")
+        ours = ours * len(positions) + np.array([positions[label] for label in labels], np.int64)
+        theirs = theirs * len(positions) + made.codes
+        size *= len(positions)
+    sources = np.full(size, -1)
+    sources[ours] = np.arange(len(keys))
+    return sources[theirs]
 
 
 def _check_new(table: Table, name: Word) -> None:
