@@ -11,6 +11,7 @@ from choicelang.dsl.diagnostics import ChoiceError, Diagnostic, Source, Span, di
 from choicelang.dsl.includes import with_included
 from choicelang.dsl.labels import label_text
 from choicelang.dsl.limits import MAX_COUNT, MAX_ERRORS
+from choicelang.dsl.mixing import check_mixing
 from choicelang.dsl.model import ALT, CLASS, CheckedModel
 from choicelang.dsl.settings import ERROR_KINDS, MOST_DRAWS, MOST_STARTS, SCHEMES
 
@@ -64,7 +65,7 @@ def _plain(statements: tuple[syntax.Syntax, ...]) -> tuple[syntax.Syntax, ...]:
 
 def _sorted(source: Source, statements: tuple[syntax.Syntax, ...]) -> CheckedModel:
     model = CheckedModel(source, statements)
-    found = [*_sort_statements(model), *_check_complete(model), *_check_correlations(model), *check_definitions(model)]
+    found = [*_sort_statements(model), *_check_complete(model), *check_mixing(model), *check_definitions(model)]
     if found:
         found.sort(key=lambda fault: fault.span.order if fault.span else ())
         raise ChoiceError(*found[:MAX_ERRORS])
@@ -99,6 +100,7 @@ def _sort_statements(model: CheckedModel) -> Iterator[Diagnostic]:
     scenarios: list[syntax.Word] = []
     functions: list[syntax.Word] = []
     tests: list[syntax.Word] = []
+    attended: list[syntax.Word] = []
     captions: list[syntax.Word] = []
     for statement in model.statements:
         match statement:
@@ -134,12 +136,19 @@ def _sort_statements(model: CheckedModel) -> Iterator[Diagnostic]:
                 kind.update((name.text, statement) for name in statement.names)
             case syntax.Correlate():
                 model.correlations.append(statement)
+            case syntax.Attend():
+                attended += statement.names
+                model.attended.update((name.text, statement) for name in statement.names)
             case syntax.Classes():
                 singles.append(syntax.Word(statement.span, "classes"))
                 model.classes = tuple(label.text for label in statement.labels)
                 yield from repeats(statement.labels, "the class")
             case syntax.Choice():
                 model.choices.append(statement)
+                outsides = (
+                    syntax.Word(one.span, "outside") for one in statement.body if isinstance(one, syntax.Outside)
+                )
+                yield from repeats(outsides, "the line")
             case syntax.AnswerStatement():
                 if statement.low is not None:  # An answer between bounds has a name of its own, and is no column.
                     names.append(statement.name)
@@ -176,7 +185,10 @@ def _sort_statements(model: CheckedModel) -> Iterator[Diagnostic]:
     yield from repeats(singles, "the statement")
     yield from repeats(scenarios, "the scenario")
     yield from repeats(functions, "the function")
+    correlated = (name for group in model.correlations for name in group.names if not name.labels)
+    yield from repeats(correlated, "under `correlate`,")
     yield from repeats(tests, "the test")
+    yield from repeats(attended, "under `attend`,")
     yield from repeats(captions, "the label of")
     if _has_unlabelled_alternatives(model):
         model.roles["alternative"] = syntax.RowInTask(model.roles["task"].span, "row in task")
@@ -252,18 +264,3 @@ def _check_complete(model: CheckedModel) -> Iterator[Diagnostic]:
     if "membership" in model.formulas and not model.classes:
         span = model.formulas["membership"].span
         yield Diagnostic("no-classes", span, "`membership` needs classes", "add a line such as `classes 2`")
-
-
-def _check_correlations(model: CheckedModel) -> Iterator[Diagnostic]:
-    """Each group joins random variables of one level, and no variable is in two groups."""
-    yield from repeats((name for group in model.correlations for name in group.names), "under `correlate`,")
-    for group in model.correlations:
-        for name in group.names:
-            if name.text not in model.randoms:
-                fix = did_you_mean(name.text, model.randoms, f"declare it with `random {name.text} ~ normal`")
-                yield Diagnostic("correlate-not-random", name.span, f"`{name.text}` is not a random variable", fix)
-        variables = [model.randoms[name.text] for name in group.names if name.text in model.randoms]
-        levels = {variable.each.text if variable.each else "person" for variable in variables}
-        if len(group.names) < 2 or len(levels) > 1:
-            message = "`correlate` joins two or more variables that are drawn at the same level"
-            yield Diagnostic("correlate-levels", group.span, message, "give them all the same `each`, or none")

@@ -48,7 +48,8 @@ def groups_read(model: CheckedModel, root: syntax.Syntax) -> set[str]:
 
 
 def likelihood_parts(model: CheckedModel) -> list[syntax.Syntax]:
-    return [*model.choices, *model.answers, *filter(None, [model.formulas.get("membership")])]
+    probabilities = [model.formulas.get("membership"), *(line.probability for line in model.attended.values())]
+    return [*model.choices, *model.answers, *filter(None, probabilities)]
 
 
 def overlap(names: Collection[str], others: Collection[str]) -> bool:

@@ -11,6 +11,7 @@ MAX_EXPANDED_DEPTH = 200  # The same, with its definitions written out.
 MAX_BRACKETS = 10 * MAX_DEPTH  # Open at once. Brackets that change nothing add no depth to the tree.
 MAX_RANGE = 10_000  # Values in one range,
 MAX_RANGES_TOTAL = 100_000  # and in all the ranges of a model.
+MAX_ATTENDED = 10  # each doubles the work
 MAX_CLASSES = 100
 MAX_COUNT = 2**63 - 1  # For `draws`, `seed` and `starts`.
 MAX_ERRORS = 20  # Reported at a time.

@@ -28,6 +28,7 @@ class CheckedModel:
     thresholds: dict[str, syntax.Random] = field(default_factory=dict)
     correlations: list[syntax.Correlate] = field(default_factory=list)
     classes: tuple[str, ...] = ()
+    attended: dict[str, syntax.Attend] = field(default_factory=dict)  # the names that people may ignore
     choices: list[syntax.Choice] = field(default_factory=list)
     answers: list[syntax.AnswerStatement] = field(default_factory=list)
     scenarios: dict[str, syntax.Scenario] = field(default_factory=dict)  # states too
@@ -57,6 +58,10 @@ class CheckedModel:
         """Whether there are measures beside choices or outcomes."""
         measures = sum(answer.keyword == "measure" for answer in self.answers)
         return 0 < measures < len(self.answers) + len(self.choices)
+
+    @property
+    def has_outside(self) -> bool:
+        return any(block.outside for block in self.choices)
 
     @property
     def has_splines(self) -> bool:

@@ -228,10 +228,11 @@ class Option(Syntax):
 
 @dataclass(frozen=True, eq=False)
 class Per(Syntax):
-    """`per INDEX [base LABEL]`"""
+    """`per INDEX [effects] [base LABEL]`"""
 
     index: Word
     base: Word | None
+    effects: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -248,21 +249,43 @@ class Param(Syntax):
 
 @dataclass(frozen=True, eq=False)
 class Random(Syntax):
-    """`random`, `latent` or `threshold`, then `NAME, ... ~ [-]DISTRIBUTION [per class] [each task|alternative]`."""
+    """`random`, `latent` or `threshold`, then `NAME, ... ~ [-]DISTRIBUTION [per ...] [each task|alternative]`."""
 
     keyword: str
     names: tuple[Word, ...]
     negated: bool
     distribution: Call
-    per_class: bool
+    per: tuple[Per, ...]
     each: Word | None
+
+    @property
+    def drawn_each(self) -> str:
+        """`person`, `task` or `alternative`."""
+        return self.each.text if self.each else "person"
+
+    @property
+    def per_class(self) -> bool:
+        return any(clause.index.text == "class" for clause in self.per)
+
+    @property
+    def per_level(self) -> tuple[Per, ...]:
+        """The clauses that make it a family, with a variable for each level."""
+        return tuple(clause for clause in self.per if clause.index.text != "class")
 
 
 @dataclass(frozen=True, eq=False)
 class Correlate(Syntax):
-    """`correlate NAME, NAME, ...`"""
+    """`correlate NAME, NAME, ...` or `correlate all`"""
+
+    names: tuple[Name, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Attend(Syntax):
+    """`attend NAME, ... [= PROBABILITY]`"""
 
     names: tuple[Word, ...]
+    probability: Expression | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -280,6 +303,13 @@ class AlternativesLine(Syntax):
     """`alternatives LABEL [= CODE], ...`. `1..4` is written out."""
 
     items: tuple[Coded, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Outside(Syntax):
+    """`outside LABEL`"""
+
+    label: Word
 
 
 @dataclass(frozen=True, eq=False)
@@ -320,12 +350,17 @@ class Screen(Syntax):
 
 @dataclass(frozen=True, eq=False)
 class Choice(Syntax):
-    """`choice COLUMN, ... [~ RULE] [when EXPRESSION] { ... }`"""
+    """`choice COLUMN, ... [counts | shares] [~ RULE] [when EXPRESSION] { ... }`"""
 
     columns: tuple[Name, ...]
     rule: Call | None
     when: Expression | None
-    body: tuple[AlternativesLine | Line | NestLine | Screen, ...]
+    body: tuple[AlternativesLine | Outside | Line | NestLine | Screen, ...]
+    tally: Word | None = None  # `counts` or `shares`
+
+    @property
+    def outside(self) -> Word | None:
+        return next((line.label for line in self.body if isinstance(line, Outside)), None)
 
     @property
     def has_nests(self) -> bool:

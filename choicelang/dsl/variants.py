@@ -8,6 +8,7 @@ from functools import cache
 from choicelang.dsl import syntax
 from choicelang.dsl.definitions import likelihood_parts, meanings, names_in
 from choicelang.dsl.labels import TEXT, label_value
+from choicelang.dsl.mixing import has_several_variables
 from choicelang.dsl.model import CheckedModel
 from choicelang.dsl.rewriting import rewritten
 
@@ -107,9 +108,12 @@ def without_unread(whole: CheckedModel, variant: CheckedModel) -> tuple[syntax.S
     kept: list[syntax.Syntax] = []
     for statement in variant.statements:
         match statement:
-            case syntax.Param() | syntax.Random() | syntax.Correlate():
-                names = tuple(name for name in statement.names if not is_gone(name.text))
-                if names == statement.names or len(names) > isinstance(statement, syntax.Correlate):
+            case syntax.Correlate():
+                left = replace(statement, names=tuple(name for name in statement.names if not is_gone(name.text)))
+                if left.names == statement.names or has_several_variables(variant, left):
+                    kept.append(left)
+            case syntax.Param() | syntax.Random() | syntax.Attend():
+                if names := tuple(name for name in statement.names if not is_gone(name.text)):
                     kept.append(replace(statement, names=names))  # type: ignore[arg-type]
             case syntax.Definition() | syntax.Test() if reads_gone(statement):
                 pass

@@ -97,16 +97,19 @@ def test_expressions(text, tree):
         ("param asc[bus,2] = 0 fixed", "Param([asc[bus 2]] 0 _ _ [] True)"),
         (
             "param a fixed per class base 2 between -inf and 1 = 0.5 per x",
-            "Param([a] 0.5 (neg inf) 1 [Per(class 2) Per(x _)] True)",
+            "Param([a] 0.5 (neg inf) 1 [Per(class 2 False) Per(x _ False)] True)",
         ),
-        ("random a, b ~ -lognormal each task per class", "Random(random [a b] True lognormal() True task)"),
-        ("latent z ~ normal(0, sd = 1)", "Random(latent [z] False normal(0 sd=1) False _)"),
+        (
+            "random a, b ~ -lognormal each task per class",
+            "Random(random [a b] True lognormal() [Per(class _ False)] task)",
+        ),
+        ("latent z ~ normal(0, sd = 1)", "Random(latent [z] False normal(0 sd=1) [] _)"),
         ("correlate a, b", "Correlate([a b])"),
         ("classes 3", "Classes([1 2 3])"),
         ("classes thrifty, hurried", "Classes([thrifty hurried])"),
-        ("choice y{}", "Choice([y] _ _ [])"),
-        ("choice ch.{alt} ~ ranked when a {\n}", "Choice([ch.{alt}] ranked() a [])"),
-        ("choice a, b\n{ scale = s }", "Choice([a b] _ _ [Line(scale [] False s)])"),
+        ("choice y{}", "Choice([y] _ _ [] _)"),
+        ("choice ch.{alt} ~ ranked when a {\n}", "Choice([ch.{alt}] ranked() a [] _)"),
+        ("choice a, b\n{ scale = s }", "Choice([a b] _ _ [Line(scale [] False s)] _)"),
         ("outcome w between a and inf ~ weibull(m) when c", "AnswerStatement(outcome w a inf weibull(m) c)"),
         ("measure q ~ ordered_logit(z)", "AnswerStatement(measure q _ _ ordered_logit(z) _)"),
         ("draws 500 halton\ndraws random", "Setting(draws 500 halton) Setting(draws _ random)"),
@@ -131,7 +134,7 @@ def test_statements(text, tree):
     ],
 )
 def test_lines_of_a_choice(text, tree):
-    assert parsed(f"choice y {{\n{text}\n}}") == f"Choice([y] _ _ [{tree}])"
+    assert parsed(f"choice y {{\n{text}\n}}") == f"Choice([y] _ _ [{tree}] _)"
 
 
 KEYWORDS = sorted(word for word in literal_terminals() if word.isidentifier() and word not in RESERVED)
@@ -275,7 +278,7 @@ def test_comments_keep_their_places():
     assert (len(tree.statements), tree.errors, tree.skipped) == (3, (), ())
 
 
-SCALED = "Choice([y] _ _ [Line(scale [] False s)])"
+SCALED = "Choice([y] _ _ [Line(scale [] False s)] _)"
 SEED = "Setting(seed 1 _)"
 
 

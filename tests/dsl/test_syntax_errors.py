@@ -89,7 +89,7 @@ MISTAKES = [
     ("random b §= normal", "~ DISTRIBUTION"),
     ("random b ~ normal(mean = 0 §sd = 1)", "comma is missing"),
     ("random b ~ normal each §tsk", "did you mean `task`"),
-    ("random b ~ normal per §person", "`per class`"),
+    ("latent b ~ normal per §person", "`per class`"),
     ("let a = cost_§{atl}", "did you mean `{alt}`"),
     ("state s {\n price§\n}", "`COLUMN = EXPRESSION`"),
     ("scenario s { a = 1 §b = 2 }", "its own line"),

@@ -7,10 +7,12 @@ from dataclasses import replace
 from choicelang.analysis.evaluator.tastes import normals_in
 from choicelang.compiler.graph.node import DRAW, PERSON, TASK, Node, constant
 from choicelang.compiler.lowering.expressions import PLAIN, Context
+from choicelang.compiler.lowering.family_levels import each_level
 from choicelang.compiler.lowering.program import Program
 from choicelang.compiler.lowering.registry import entry_name
 from choicelang.compiler.models.parameters import Role
 from choicelang.dsl import syntax
+from choicelang.dsl.definitions import names_in
 from choicelang.dsl.diagnostics import ChoiceError
 
 
@@ -39,8 +41,13 @@ def class_coefficients(program: Program) -> dict[str, Node]:
 
 
 def _versions(program: Program, name: str) -> Iterator[tuple[str, Node]]:
-    """A name's one value, or its value for each alternative. A list, or a `let` that cannot be read, has none."""
+    """A name's one value, or that for each level or alternative. A list, or a `let` that cannot be read, has none."""
     reference = syntax.Name(program.model.declared[name].span, name)
+    if any(used.text in program.expressions.random_families for used in names_in(program.model, [reference])):
+        for labels, context in each_level(program.expressions, reference):
+            with suppress(ChoiceError):
+                yield entry_name(name, labels), program.expressions.node(reference, context)
+        return
     with suppress(ChoiceError):
         yield name, program.expressions.node(reference, PLAIN)
         return

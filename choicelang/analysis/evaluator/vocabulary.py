@@ -42,6 +42,7 @@ from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.dataset import at_level, first_where
 from choicelang.compiler.lowering.expressions import MARK, PLAIN, Change, Context
+from choicelang.compiler.lowering.family_levels import each_level
 from choicelang.compiler.lowering.program import Program
 from choicelang.compiler.lowering.registry import Index, entry_name
 from choicelang.compiler.lowering.splines import Spline
@@ -81,6 +82,7 @@ __all__ = [
     "both",
     "constant",
     "difference",
+    "each_level",
     "entry_name",
     "equal",
     "evaluate",

@@ -51,7 +51,11 @@ class Names:
             found = self.traits(self.bodies[text], text)
             if variable := (self.model.randoms | self.model.thresholds).get(text):
                 indexes = [index for owned, per in self.per.items() if owned.startswith(f"{text}.") for index in per]
-                found |= {"estimated", *indexes, *["class"] * variable.per_class}
+                found |= {
+                    "estimated",
+                    *indexes,
+                    *("alternative" if ALT in one.index.text else one.index.text for one in variable.per),
+                }
                 found |= {variable.each.text} if variable.each else set()
             self._traits[text, inside] = found
         return self._traits[text, inside]
@@ -88,6 +92,9 @@ class Names:
                 traits = self.traits(trees.name(defined))
                 self.used[defined, alternative if "alternative" in traits else ANY] = None
                 indexes = [index for index in ("alternative", "class") if index in traits and defined == text]
+                if (variable := self.model.randoms.get(text)) and variable.per_level:
+                    own = [clause.index.text for clause in variable.per]
+                    indexes = own[len(name.labels) :] + ["class"] * ("class" in indexes and "class" not in own)
         labels = [alternative if index == "alternative" else index for index in indexes]
         labels = labels if alternative == ANY else [label.replace(ALT, alternative) for label in labels]
         return trees.name(*trees.key(name), *labels)

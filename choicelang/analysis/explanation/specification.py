@@ -190,9 +190,13 @@ class Specification:
 
     def _variable(self, defined: str, variable: syntax.Random, alternative: str) -> Expression:
         distribution = find(variable.distribution.function, DISTRIBUTIONS, "distribution")
-        given = self._arguments(variable.distribution, defined, distribution.slots, *["class"] * variable.per_class)
+        given = self._arguments(
+            variable.distribution, defined, distribution.slots, *(one.index.text for one in variable.per)
+        )
         location, spread = (self.names.written(value, alternative) for value in given.values())
-        draw = name("z", defined, *[alternative] * bool(variable.each and variable.each.text == "alternative"))
+        levels = [alternative if one.index.text == "alternative" else one.index.text for one in variable.per_level]
+        levels = [level.replace(ALT, alternative) if alternative != ANY else level for level in levels]
+        draw = name("z", defined, *levels, *[alternative] * (variable.drawn_each == "alternative"))
         terms = [] if _equals(location, 0) else [location]
         value = operation("+", *terms, draw if _equals(spread, 1) else operation("*", spread, draw))
         value = call("exp", value) if distribution.outer is exp else value

@@ -189,10 +189,9 @@ def _index_of(column: Attribute) -> Index | None:
     held = set(column.evaluator.sample.all_labels(column.name).texts)
     found = [
         index
-        for family in program.registry.families.values()
-        for index in family.indexes
+        for index, span in program.indexes
         if index.name not in ("alternative", "class")
-        and _stands_for(syntax.Name(family.pattern.span, index.name), column)
+        and _stands_for(syntax.Name(span, index.name), column)
         and held & {*index.labels}
     ]
     return min(found, key=lambda index: index.base is None, default=None)

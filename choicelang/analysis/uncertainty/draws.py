@@ -29,7 +29,7 @@ def figures_at(fitted: Fitted, thetas: Array, kinds: Container[str] = KINDS) -> 
     """The `parameters`, and those of the `kinds` that the model has. What a limit leaves open has NaN for draws."""
     model, values = fitted.model, fitted.result.values
     undetermined = [bool(found.undetermined) for found in fitted.result.parameters.values()]
-    own = map(DrawnFigure, values, np.where(undetermined, np.nan, thetas).T)
+    own = map(DrawnFigure, values, np.where(undetermined, np.nan, fitted.result.with_implied(thetas)).T)
     found = {"parameters": dict(zip(fitted.result.parameters, own, strict=True))}
     if model.derived and "derived" in kinds:
         derived = Derived(fitted.population)

@@ -6,7 +6,7 @@ import numpy as np
 
 from choicelang.analysis.evaluator import Batch, Evaluator
 from choicelang.analysis.evaluator.tastes import normals_in
-from choicelang.analysis.evaluator.vocabulary import PERSON, TASK, Array, entry_name
+from choicelang.analysis.evaluator.vocabulary import PERSON, PLAIN, TASK, Array, each_level, entry_name
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.uncertainty import delta_method, drawn_figures, draws_in_fit, interval, interval_of_parameter
 from choicelang.dsl import syntax
@@ -17,23 +17,29 @@ DRAWS = 10_000
 
 
 class Derived:
-    """One that varies by class has an entry for each, `NAME[CLASS]`."""
+    """One that reads families has an entry for each level and class: `NAME[LEVEL]`, `NAME[LEVEL,CLASS]`."""
 
     def __init__(self, population: Evaluator, formulas: Mapping[str, syntax.Expression] | None = None) -> None:
         """`formulas` take the place of the model's `derive` lines."""
         self.population, program = population, population.program
         self.nodes, self.names = [], list[str]()
         own = {name: syntax.Name(definition.value.span, name) for name, definition in program.model.derived.items()}
-        for name, formula in (formulas or own).items():
-            node = program.expressions.node(formula)
+        entries = [(name, formula, [], PLAIN) for name, formula in (formulas or {}).items()] or [
+            (name, formula, *level)
+            for name, formula in own.items()
+            for level in each_level(program.expressions, formula)
+        ]
+        for name, formula, labels, context in entries:
+            node = program.expressions.node(formula, context)
             if normals_in(program, node):
                 fix = "use the parameters of its distribution, such as `NAME.mean`; `price` gives WTP over people"
                 raise error("derive-varies", formula.span, f"`{name}` uses a random variable", fix)
             if PERSON in node.axes or TASK in node.axes:
-                fix = "put a number in place of the column, or name one entry of the parameter, as in `b[car]`"
+                fix = "put a number in place of the column"
                 raise error("derive-varies", formula.span, f"`{name}` varies with the data", fix)
             self.nodes.append(node)
-            self.names += [entry_name(name, [label]) for label in program.model.classes] if node.axes else [name]
+            classes = [[label] for label in program.model.classes] if node.axes else [[]]
+            self.names += [entry_name(name, labels + label) for label in classes]
         self._case = population.cases(self.nodes, distinct=True)
 
     def __call__(self, thetas: Array) -> Array:

@@ -1,7 +1,7 @@
 """From the syntax of an expression to its node."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -35,6 +35,10 @@ class Context:
     as_label: bool = False  # it is being compared, so it may be text
     marked: frozenset[str] = frozenset()  # names whose values are wrapped in a `stop_gradient` node, to be found again
     inside: str = ""  # the `let` being defined
+    levels: tuple[tuple[str, str], ...] = ()  # indexes that are held at one label, in place of the row's own
+
+    def at_levels(self, levels: Mapping[str, str]) -> "Context":
+        return replace(self, levels=tuple({**dict(self.levels), **levels}.items()))
 
     def over(self, alternatives: Alternatives, among: tuple[int, ...] | None = None) -> "Context":
         return replace(self, alternatives=alternatives, among=alternatives.everyone if among is None else among)
@@ -75,6 +79,8 @@ class Expressions:
         self.compared: dict[str, Compared] = {}
         self.gaps: list[Node] = []  # between the sides of each `<`, `max` and the like
         self.variable: Callable[[str, Context], Node] | None = None
+        self.random_families: dict[str, ParameterFamily] = {}  # the levels of each `random ... per`
+        self.level_terms: dict[Node, str] = {}  # each variable of those times its dummy, with its name
         self.task_draws: Axis | None = None  # the points of variables drawn in each task, if there are any
         self.splines: dict[syntax.Call, Callable[[Context], Node]] = {}
         self.blocks: Sequence[Block] = ()  # once they are all declared
@@ -146,6 +152,9 @@ class Expressions:
         return self._read(self.registry.families[name], {}, span, context)
 
     def _name(self, name: syntax.Name, context: Context) -> Value:
+        levels = dict(context.levels)
+        if name.text in levels and name.text != "alternative":
+            return self.node(_label(levels[name.text], name.span), context)
         if ALT in name.text or CLASS in name.text:
             return self._template(name, context)
         text, model = name.text, self.model
@@ -154,6 +163,10 @@ class Expressions:
             raise error("not-data", name.span, f"`{text}` is estimated, but only data and numbers can be used here")
         if found := self.registry.find(name):
             return self._read(*found, name.span, context)
+        if name.labels and (definition or text in model.derived or text in model.randoms):
+            from choicelang.compiler.lowering.family_levels import named_levels
+
+            return self._name(replace(name, labels=()), context.at_levels(named_levels(self, name)))
         if name.labels:
             raise error("unknown-label", name.span, f"`{name.span.text}` is not an entry of any parameter")
         if text in model.thresholds:
@@ -185,6 +198,8 @@ class Expressions:
             if not self.registry.classes:
                 raise error("no-classes", name.span, "`{class}` needs classes", "add a line such as `classes 2`")
             return by_class(self.registry.classes, [filled(CLASS, label, context) for label in self.model.classes])
+        if held := dict(context.levels).get("alternative"):
+            return filled(ALT, held, context)
         if not (alternatives := context.alternatives):
             if name.text == ALT and self.model.long:
                 return self.column(self.model.roles["alternative"].text, name.span, context)
@@ -197,6 +212,10 @@ class Expressions:
 
     def current(self, index: Index, owner: str, span: Span, context: Context) -> Node:
         """The position of the current alternative or row along an index."""
+        if (held := dict(context.levels).get(index.name)) is not None:
+            if held not in index.labels:
+                raise error("unknown-label", span, f"`{owner}` has no entry for `{held}`")
+            return constant(index.labels.index(held))
         if index.name != "alternative":
             labels = self.node(syntax.Name(span, index.name), replace(context, as_label=True))
             if not labels.known:

@@ -15,7 +15,9 @@ def specific_part(model: CheckedModel, block: syntax.Choice, rule: Rule) -> str:
         if any(clause.index.text in ("alternative", column) for clause in statement.per):
             return f"`{statement.names[0].text}` has an entry for each alternative"
     for name, variable in model.randoms.items():
-        if variable.each and variable.each.text == "alternative":
+        if variable.drawn_each == "alternative" or any(
+            one.index.text in ("alternative", column) for one in variable.per
+        ):
             return f"`{name}` is drawn for each alternative"
     lines = [line for line in block.body if isinstance(line, syntax.Line)]
     if not any(line.keyword == "utility" and not line.labels for line in lines):

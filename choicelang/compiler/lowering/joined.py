@@ -22,6 +22,7 @@ def joins_of(expressions: Expressions, block: syntax.Choice) -> list[Span]:
     def read_by(blocks: Sequence[syntax.Choice]) -> set[Span | None]:
         names = {name.text for name in names_in(model, blocks)}
         names |= {per.index.text for one in model.params if names & {n.text for n in one.names} for per in one.per}
+        names |= {per.index.text for name in names & model.randoms.keys() for per in model.randoms[name].per}
         names |= {name.text for name in names_in(model, [model.lets[name] for name in names & model.lets.keys()])}
         return set(map(data.join_of, names))
 

@@ -38,7 +38,7 @@ def with_mirrors(parameters: Parameters, expressions: Expressions, dimensions: d
         arguments = variable.distribution.arguments
         means = [a.value for at, a in enumerate(arguments) if (a.name.text == "mean" if a.name else at == 0)]
         names += first_parameter(means[0] if means else syntax.Name(variable.span, f"{name}.mean"))
-        pairs = (entry_name("corr", pair) for other in model.randoms for pair in ([name, other], [other, name]))
+        pairs = (entry_name("corr", pair) for other in dimensions for pair in ([name, other], [other, name]))
         numbers = [registry.numbers[found] for found in dict.fromkeys([*names, *pairs]) if found in registry.numbers]
         moving = [at for at in numbers if not parameters.items[at].fixed]
         if loaded and moving and not np.any([parameters.items[at].value for at in {*numbers} - {*moving}]):

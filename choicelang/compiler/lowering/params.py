@@ -37,16 +37,31 @@ def declare_params(expressions: Expressions, index_for: Callable[[syntax.Word], 
             continue
         old = registry.families.pop(name.text) if found else None
         pattern = _refined(expressions, old.pattern if old else Parameter(name.text, name.span), statement)
-        registry.declare(pattern, _indexes(statement.per, index_for) or (old.indexes if old else ()))
+        registry.declare(pattern, indexes_of(statement.per, index_for) or (old.indexes if old else ()))
 
 
-def _indexes(clauses: Sequence[syntax.Per], index_for: Callable[[syntax.Word], Index]) -> list[Index]:
+def refuse_refined_bases(expressions: Expressions) -> None:
+    """An effects-coded base follows from the other entries, so `param` cannot start, bound or fix it."""
+    for name in (name for statement in expressions.model.params for name in statement.names if name.labels):
+        family, pinned = expressions.registry.find(name) or (None, {})
+        for at, place in pinned.items():
+            if family and (index := family.indexes[at]).effects and index.labels[place] == index.base:
+                message = f"`{name.span.text}` is the base of an effects coding, so it is minus the sum of the others"
+                raise error("bad-clause", name.span, message, "make another level the `base`")
+
+
+def indexes_of(clauses: Sequence[syntax.Per], index_for: Callable[[syntax.Word], Index]) -> list[Index]:
+    """The indexes that `per` clauses stand for, with their bases."""
     indexes: list[Index] = []
     for clause in clauses:
         index = index_for(clause.index)
         if any(earlier.name == index.name for earlier in indexes):
             raise error("repeated", clause.span, f"`per {index.name}` appears twice", "remove one of them")
-        indexes.append(replace(index, base=index.labels[index.position(clause.base)]) if clause.base else index)
+        if clause.base:
+            index = replace(index, base=index.labels[index.position(clause.base)], effects=clause.effects)
+        elif clause.effects:
+            index = replace(index, base=index.labels[-1], effects=True, base_is_last=True)
+        indexes.append(index)
     return indexes
 
 

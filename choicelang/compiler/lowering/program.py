@@ -19,9 +19,9 @@ from choicelang.compiler.lowering.expressions import PLAIN, Context, Expressions
 from choicelang.compiler.lowering.indexes import index_for
 from choicelang.compiler.lowering.membership import declare_membership, log_class_probabilities, membership_index
 from choicelang.compiler.lowering.mirrors import with_mirrors
-from choicelang.compiler.lowering.params import declare_params, refuse_column_names
+from choicelang.compiler.lowering.params import declare_params, refuse_column_names, refuse_refined_bases
 from choicelang.compiler.lowering.ranges import refuse_not_positive
-from choicelang.compiler.lowering.registry import Registry
+from choicelang.compiler.lowering.registry import Index, Registry
 from choicelang.compiler.lowering.splines import Spline, declare_splines
 from choicelang.compiler.lowering.starts import with_starts
 from choicelang.compiler.lowering.unread import UNREAD, find_unread, leave_out_unread
@@ -54,6 +54,7 @@ def lower(model: CheckedModel, data: Dataset, draws: Draws | None = None, task_d
     splines = declare_splines(expressions, blocks, answers)
     declare_params(expressions, index)
     leave_out_unread(expressions)
+    refuse_refined_bases(expressions)
     parameters = registry.close()
     centred = not draws and model.settings.scheme in CENTRED_SCHEMES
     variables.close(
@@ -145,6 +146,12 @@ class Program:
     @property
     def classes(self) -> Axis | None:
         return self.registry.classes
+
+    @property
+    def indexes(self) -> list[tuple[Index, Span]]:
+        """What follows each `per`, of parameters and of random variables, with the place of its family."""
+        families = (*self.registry.families.values(), *self.expressions.random_families.values())
+        return [(index, family.pattern.span) for family in families for index in family.indexes]
 
     @cached_property
     def weights(self) -> Weights:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from choicelang.compiler.graph.algebra import element, equal, recode
+from choicelang.compiler.graph.algebra import barrier, element, equal, recode, where
 from choicelang.compiler.graph.cholesky import cholesky
 from choicelang.compiler.graph.interpreter import Panel, evaluate
 from choicelang.compiler.graph.node import Axis, Node, add, array, constant, leaf, nodes
@@ -29,6 +29,12 @@ class Index:
     labels: tuple[str, ...]
     base: str | None = None
     by_code: Mapping[str, str] = field(default_factory=dict, compare=False)  # for a column with value labels
+    effects: bool = False  # the entries sum to 0, so the base is minus the others' sum
+    base_is_last: bool = False  # under `effects`, if no base is named
+
+    def among(self, labels: Sequence[str]) -> "Index":
+        """The index with only some of its labels."""
+        return replace(self, labels=tuple(labels), base=labels[-1] if self.base_is_last else self.base)
 
     def position(self, word: syntax.Word) -> int:
         word = replace(word, text=self.by_code.get(label_text(word.text), word.text))
@@ -36,6 +42,9 @@ class Index:
             fix = did_you_mean(word.text, self.labels, f"the labels are {listed(self.labels)}")
             raise error("unknown-label", word.span, f"`{word.text}` is not a label of `{self.name}`", fix)
         return self.labels.index(label_text(word.text))
+
+
+Key = tuple[int, ...]  # an entry's position along each index
 
 
 @dataclass
@@ -53,11 +62,11 @@ class ParameterFamily:
             return
         places = [sorted({key[at] for key in kept}) for at in range(len(self.indexes))]
         pairs = zip(self.indexes, places, strict=True)
-        self.indexes = tuple(replace(index, labels=tuple(index.labels[at] for at in own)) for index, own in pairs)
+        self.indexes = tuple(index.among([index.labels[at] for at in own]) for index, own in pairs)
         self.entries = {tuple(map(list.index, places, key)): entry for key, entry in kept.items()}
 
     def expand(self) -> None:
-        """Create the entries. Those at a base are fixed."""
+        """Create the entries. Those at the base of a dummy coding are fixed."""
         self.entries = {}
         for key in itertools.product(*(range(len(index.labels)) for index in self.indexes)):
             pairs = [(index, index.labels[at]) for index, at in zip(self.indexes, key, strict=True)]
@@ -67,8 +76,51 @@ class ParameterFamily:
                 stem=entry_name(self.pattern.name, [label for index, label in pairs if index.name != "class"]),
                 in_class=next((index.labels.index(label) for index, label in pairs if index.name == "class"), None),
             )
-            if any(label == index.base for index, label in pairs):
+            if self.is_reference(key):
                 self.entries[key] = replace(self.entries[key], fixed=True, start=self.pattern.value)
+
+    def _at_base(self, key: Key) -> list[int]:
+        return [at for at, index in enumerate(self.indexes) if index.labels[key[at]] == index.base]
+
+    def is_reference(self, key: Key) -> bool:
+        """Whether an entry is at the base of a dummy coding."""
+        return any(not self.indexes[at].effects for at in self._at_base(key))
+
+    def implied_by(self, key: Key) -> dict[Key, int] | None:
+        """For an entry at the base of an effects coding, the entries that it is the sum of, with their signs."""
+        bases = self._at_base(key)
+        if not bases or self.is_reference(key):
+            return None
+        alike = self.keys({at: label for at, label in enumerate(key) if at not in bases})
+        return {other: (-1) ** len(bases) for other in alike if not self._at_base(other)}
+
+    def mark_implied(self) -> None:
+        """Tie each effects-coded base to the other entries. Its own place among the parameters is not read."""
+        for key in self.entries if any(index.effects for index in self.indexes) else ():
+            if (terms := self.implied_by(key)) is not None:
+                named = tuple((self.entries[other].name, sign) for other, sign in terms.items())
+                unbounded = replace(self.entries[key], low=-math.inf, high=math.inf)
+                self.entries[key] = replace(unbounded, fixed=True, start=0.0, implied_by=named)
+
+    def levels(self, pinned: dict[int, int], current: Callable[[Index], Node]) -> tuple[list[list[Key]], Node]:
+        """The levels that could be read, each with its key in every class, and which of them each row reads.
+
+        `current` gives the position along an index. The result is missing where a row's entry was not created.
+        """
+        free = [at for at, index in enumerate(self.indexes) if at not in pinned and index.name != "class"]
+        sizes = [len(self.indexes[at].labels) for at in free]
+        level = constant(0)
+        for at, size in zip(free, sizes, strict=True):
+            level = level * size + current(self.indexes[at])
+        strides = [math.prod(sizes[at + 1 :]) for at in range(len(sizes))]
+        created: dict[float, list[Key]] = {}
+        for key in self.keys(pinned):
+            created.setdefault(sum(key[at] * step for at, step in zip(free, strides, strict=True)), []).append(key)
+        if level.op == "constant" and level.detail in created:
+            return [created[level.detail]], constant(0)
+        if len(created) < math.prod(sizes):
+            level = recode(level, {float(old): new for new, old in enumerate(sorted(created))})
+        return [created[old] for old in sorted(created)], level
 
     def pinned(self, name: syntax.Name) -> dict[int, int]:
         """The indexes that `name[labels]` settles, from the first on, or else the only one that has the label."""
@@ -105,6 +157,7 @@ class Registry:
         self.correlations: list[list[str]] = []  # each matrix's parameters, below the diagonal and row by row
         self.numbers: dict[str, int] = {}
         self.dummies: set[Node] = set()  # each is 1 where one entry of a family is read
+        self.implied: dict[Node, Node] = {}  # the value of each effects-coded base, and its own place
         self.closed = False
 
     def declare(self, pattern: Parameter, indexes: Sequence[Index] = ()) -> ParameterFamily:
@@ -148,6 +201,8 @@ class Registry:
 
     def close(self) -> Parameters:
         """Number the parameters, and return them as they were declared."""
+        for family in self.families.values():
+            family.mark_implied()
         declared = Parameters(self.entries())
         self.numbers = {name: at for at, name in enumerate(declared.names)}
         self.axis = Axis("parameter", max(1, len(self.numbers)))
@@ -175,33 +230,36 @@ class Registry:
 
     def read(self, family: ParameterFamily, pinned: dict[int, int], current: Callable[[Index], Node]) -> Node:
         """The entry for the current class, alternative or row. `current` gives the position along an index."""
-        table = np.full([len(index.labels) for index in family.indexes], -1)
-        for key, parameter in family.entries.items():
-            table[key] = self.numbers[parameter.name]
-        table = table[tuple(pinned.get(at, slice(None)) for at in range(table.ndim))]
-        free = [index for at, index in enumerate(family.indexes) if at not in pinned]
-        by_class = [at for at, index in enumerate(free) if index.name == "class"]
-        table = np.moveaxis(table, by_class[0], 0).reshape(table.shape[by_class[0]], -1) if by_class else table.ravel()
+        levels, level = family.levels(pinned, current)
+        by_class = any(index.name == "class" and at not in pinned for at, index in enumerate(family.indexes))
         outer = (self.classes,) if by_class and self.classes else ()
 
-        def entry(level: int) -> Node:
-            return self.at(array(table[:, level], outer) if outer else int(table[level]))
+        def numbers(keys: Sequence[Key]) -> list[int]:
+            return [self.numbers[family.entries[key].name] for key in keys]
 
-        level = constant(0)
-        for index in (index for index in free if index.name != "class"):
-            level = level * len(index.labels) + current(index)
-        if (table < 0).any():  # the level is missing wherever an entry would be read that was not created
-            created = np.flatnonzero((np.atleast_2d(table) >= 0).all(axis=0)).tolist()
-            table = table[..., created]
-            level = recode(level, {float(old): new for new, old in enumerate(created)})
+        def stored(keys: Sequence[Key]) -> Node:
+            return self.at(array(numbers(keys), outer) if outer else numbers(keys)[0])
+
+        def entry(keys: Sequence[Key]) -> Node:
+            if not (first := family.entries[keys[0]].implied_by):
+                return stored(keys)
+            others = zip(*(family.implied_by(key) or () for key in keys), strict=True)
+            value = barrier(first[0][1] * add(*map(stored, others)))
+            self.implied[value] = stored(keys)
+            return value
+
+        def by_dummies(places: Sequence[int]) -> Node:
+            self.dummies.update(equal(level, at) for at in places)
+            return add(*(entry(levels[at]) * equal(level, at) for at in places))
+
         if level.op == "constant":
-            return entry(int(level.detail))
-        if table.shape[-1] > MOST_DUMMIES:
-            levels = Axis("level", table.shape[-1])
-            return self.at(element(array(table, (*outer, levels)), levels, level))
-        dummies = [equal(level, at) for at in range(table.shape[-1])]
-        self.dummies.update(dummies)
-        return add(*(entry(at) * dummy for at, dummy in enumerate(dummies)))
+            return entry(levels[0])
+        if len(levels) <= MOST_DUMMIES:
+            return by_dummies(range(len(levels)))
+        axis, table = Axis("level", len(levels)), np.array([numbers(keys) for keys in levels]).T
+        found = self.at(element(array(table if outer else table[0], (*outer, axis)), axis, level))
+        implied = [at for at, keys in enumerate(levels) if family.entries[keys[0]].implied_by]
+        return where(add(*(equal(level, at) for at in implied)), by_dummies(implied), found)
 
     def used(self, root: Node, panel: Panel, enter: Callable[[Node], bool] = lambda node: True) -> list[int]:
         """The numbers of the parameters that a node reads."""

@@ -39,5 +39,8 @@ def _spans_of_data(model: CheckedModel) -> set[Span]:
         parts += [line for line in block.body if isinstance(line, syntax.Line) and line.keyword == "available"]
     for answer in model.answers:
         parts += [answer.name, answer.low, answer.high, answer.when]
-    parts += [syntax.Name(per.index.span, per.index.text) for param in model.params for per in param.per]
+    clauses = [per for line in model.params for per in line.per] + [
+        per for one in model.randoms.values() for per in one.per
+    ]
+    parts += [syntax.Name(per.index.span, per.index.text) for per in clauses]
     return {name.span for name in names_in(model, parts)}

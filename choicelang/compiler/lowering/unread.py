@@ -7,7 +7,7 @@ import numpy as np
 
 from choicelang.compiler.graph.algebra import where
 from choicelang.compiler.graph.interpreter import evaluate
-from choicelang.compiler.graph.node import ONE, Node, nodes
+from choicelang.compiler.graph.node import ONE, Node, nodes, substitute
 from choicelang.compiler.lowering.demands import where_needed
 from choicelang.compiler.lowering.expressions import Expressions
 from choicelang.compiler.lowering.registry import ParameterFamily
@@ -32,13 +32,24 @@ def find_unread(expressions: Expressions) -> list[str]:
     families = [family for family in registry.families.values() if _has_levels(family) and not family.pattern.fixed]
     candidates = {registry.numbers[entry.name] for family in families for entry in family.entries.values()}
     read = _read_among(expressions, candidates) if candidates else set()
+    is_read = {name for name, at in registry.numbers.items() if at in read} | _random_levels_read(expressions)
     unread = []
-    for family in families:
-        keys = [key for key, entry in family.entries.items() if registry.numbers[entry.name] in read]
+    for family in (*families, *expressions.random_families.values()):
+        keys = [key for key, entry in family.entries.items() if entry.name in is_read]
         if 0 < len(keys) < len(family.entries):
             kept = {_level(family, key) for key in (*keys, *_named(expressions, family))}
             unread += [entry.name for key, entry in family.entries.items() if _level(family, key) not in kept]
     return unread
+
+
+def _random_levels_read(expressions: Expressions) -> set[str]:
+    """The variables of random families that some row reads."""
+    terms, read = expressions.level_terms, set[str]()
+    for root, asked in dict.fromkeys(expressions.needed) if terms else ():
+        for term, mask in where_needed(root, asked, terms):
+            if terms[term] not in read and (evaluate(where(mask, term.args[1], 0), expressions.data.panel) == 1).any():
+                read.add(terms[term])
+    return read
 
 
 def _has_levels(family: ParameterFamily) -> bool:
@@ -52,7 +63,8 @@ def _level(family: ParameterFamily, key: tuple[int, ...]) -> tuple[int, ...]:
 
 def _named(expressions: Expressions, family: ParameterFamily) -> Iterator[tuple[int, ...]]:
     """The keys of the entries at a base, and of those that the model writes with a label."""
-    pins = [{at: index.labels.index(index.base)} for at, index in enumerate(family.indexes) if index.base]
+    bases = {at: index for at, index in enumerate(family.indexes) if not index.base_is_last}
+    pins = [{at: index.labels.index(index.base)} for at, index in bases.items() if index.base]
     for node in (node for statement in expressions.model.statements for node in syntax.walk(statement)):
         if isinstance(node, syntax.Name) and node.labels and node.text == family.pattern.name:
             pins.append(family.pinned(node))
@@ -81,6 +93,8 @@ def _read_among(expressions: Expressions, candidates: set[int]) -> set[int]:
 
     read: set[int] = set()
     for root, asked in dict.fromkeys(expressions.needed):
+        # An effects-coded base is made of all the other entries, but reading it does not make them needed.
+        root = substitute(root, registry.implied) if registry.implied else root
         graph = nodes(root, enter=lambda node: not node.known)
         uses = {node: entry for node in graph if (entry := entry_in(node)) and numbers(entry.args[1]) - read}
         for node, mask in where_needed(root, asked, uses, nested=False):

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations
 
 import numpy as np
 
-from choicelang.compiler.graph.algebra import dot, element, position
-from choicelang.compiler.graph.node import DRAW, PERSON, ZERO, Axis, Node, array, in_order, leaf
+from choicelang.compiler.graph.algebra import barrier, dot, element, equal, position
+from choicelang.compiler.graph.node import DRAW, PERSON, ZERO, Axis, Node, add, array, in_order, leaf
 from choicelang.compiler.lowering.dataset import TaskRule
 from choicelang.compiler.lowering.expressions import Context, Expressions, by_alternative
-from choicelang.compiler.lowering.registry import Index, entry_name
-from choicelang.compiler.models.arguments import bind, find
+from choicelang.compiler.lowering.random_families import correlated_members, declare_variable
+from choicelang.compiler.lowering.registry import Index, Key, entry_name
+from choicelang.compiler.models.arguments import bind
 from choicelang.compiler.models.distributions import DISTRIBUTIONS
 from choicelang.compiler.models.parameters import Correlation, Parameter, Role
 from choicelang.dsl import syntax
@@ -62,36 +64,36 @@ class Variables:
     task: Standard
 
     def __init__(self, expressions: Expressions, index_for: Callable[[syntax.Word], Index]) -> None:
-        self.expressions, self.model, registry = expressions, expressions.model, expressions.registry
+        self.expressions, self.model = expressions, expressions.model
         self.counts = {False: 0, True: 0}  # by whether they are drawn in each task
-        self.first: dict[str, int] = {}
+        self.first: dict[str, int] = {}  # the dimension of each variable, such as `b_price` or `b[bolt]`
         self.labels: tuple[str, ...] = ()
         self.correlations: list[Correlation] = []
         for name, variable in self.model.randoms.items():
-            span, by_alternative = self.model.declared[name].span, _each(variable) == "alternative"
-            distribution = find(variable.distribution.function, DISTRIBUTIONS, "distribution")
-            indexes = [index_for(syntax.Word(variable.span, "class"))] if variable.per_class else []
-            given = bind(variable.distribution, distribution.slots)
-            for slot in distribution.slots:
-                if slot.name not in given:
-                    registry.left_out(name, slot, span, indexes)
+            members = declare_variable(expressions, name, index_for)
+            by_alternative = variable.drawn_each == "alternative"
             if variable.each and by_alternative:
                 self.labels = index_for(variable.each).labels
-            self.first[name] = self.counts[_each(variable) == "task"]
-            self.counts[_each(variable) == "task"] += len(self.labels) if by_alternative else 1
+            for member in members:
+                self.first[member] = self.counts[variable.drawn_each == "task"]
+                self.counts[variable.drawn_each == "task"] += len(self.labels) if by_alternative else 1
             if sum(self.counts.values()) > MOST_DIMENSIONS:
                 message = (
                     f"with `{name}` the model has more than {MOST_DIMENSIONS} random dimensions, which is the limit"
                 )
-                raise error("too-many-dimensions", span, message)
-        for group in self.model.correlations:
-            for earlier, later in combinations([word.text for word in group.names], 2):
-                name = entry_name("corr", [earlier, later])
-                registry.declare(Parameter(name, group.span, low=-1, high=1, role=Role.CORRELATION))
-                registry.aliases[entry_name("corr", [later, earlier])] = name
-            names = [word.text for word in group.names]
-            below = zip(*np.tril_indices(len(names), -1), strict=True)
-            registry.correlations.append([entry_name("corr", [names[column], names[row]]) for row, column in below])
+                raise error("too-many-dimensions", self.model.declared[name].span, message)
+        self._members = correlated_members(expressions)
+        for group, names in self._members.items():
+            self._declare_correlations(group, names)
+
+    def _declare_correlations(self, group: syntax.Correlate, names: list[str]) -> None:
+        registry = self.expressions.registry
+        for earlier, later in combinations(names, 2):
+            name = entry_name("corr", [earlier, later])
+            registry.declare(Parameter(name, group.span, low=-1, high=1, role=Role.CORRELATION))
+            registry.aliases[entry_name("corr", [later, earlier])] = name
+        below = zip(*np.tril_indices(len(names), -1), strict=True)
+        registry.correlations.append([entry_name("corr", [names[column], names[row]]) for row, column in below])
 
     def close(self, draws: Draws, task_draws: Draws) -> None:
         """Attach the draws and the correlations, once the parameters have their numbers."""
@@ -102,11 +104,11 @@ class Variables:
         self.expressions.task_draws = self.task.axis
         self._groups: dict[str, tuple[list[str], Axis, Axis, Node]] = {}
         tables = registry.vector.detail.places() if registry.correlations else ()
-        for group, table in zip(self.model.correlations, tables, strict=True):
-            names = [word.text for word in group.names]
+        for (group, names), table in zip(self._members.items(), tables, strict=True):
             dimensions = tuple(self.first[name] for name in names)
             entries = tuple(table[np.tril_indices(len(names), -1)].tolist())
-            copies = {"task": 0, "alternative": len(self.labels)}.get(_each(self.model.randoms[names[0]]), 1)
+            each = self.model.randoms[group.names[0].text].drawn_each
+            copies = {"task": 0, "alternative": len(self.labels)}.get(each, 1)
             self.correlations.append(Correlation(dimensions, entries, tuple(range(copies))))
             rows, columns = Axis("variable", len(names)), Axis("earlier", len(names))
             factor = registry.at(array(table, (rows, columns))) * array(np.tri(len(names)), (rows, columns))
@@ -131,13 +133,40 @@ class Variables:
         return location, spread
 
     def value(self, name: str, context: Context) -> Node:
-        """A variable's value at the draws."""
+        """A variable's value at the draws. That of a family is the one for each row's level."""
+        expressions = self.expressions
+        if not (family := expressions.random_families.get(name)):
+            return self._drawn(name, name, context)
+
+        @cache
+        def member(key: Key) -> Node:
+            if family.is_reference(key):
+                return ZERO
+            if (terms := family.implied_by(key)) is not None:
+                return barrier(add(*(sign * member(other) for other, sign in terms.items())))
+            levels = {index.name: index.labels[at] for index, at in zip(family.indexes, key, strict=True)}
+            return self._drawn(name, family.entries[key].name, context.at_levels(levels))
+
+        keys, level = family.levels({}, lambda index: expressions.current(index, name, family.pattern.span, context))
+        if level.op == "constant":
+            return member(keys[0][0])
+        terms = {
+            member(key) * equal(level, at): family.entries[key].name
+            for at, (key,) in enumerate(keys)
+            if member(key) is not ZERO
+        }
+        expressions.level_terms.update(terms)
+        return add(*terms)
+
+    def _drawn(self, name: str, member: str, context: Context) -> Node:
+        """The value of one variable, which may be a `member` of the family with this name."""
         variable = self.model.randoms[name]
-        if _each(variable) != "alternative":
-            z = self._normal(name, 0)
+        standard = self.task if variable.drawn_each == "task" else self.person
+        if variable.drawn_each != "alternative":
+            z = self._normal(standard, member, 0)
         elif alternatives := context.alternatives:
-            each = {at: self._normal(name, self.labels.index(alternatives.labels[at])) for at in context.among}
-            z = by_alternative(alternatives, each)
+            offsets = {at: self.labels.index(alternatives.labels[at]) for at in context.among}
+            z = by_alternative(alternatives, {at: self._normal(standard, member, offsets[at]) for at in offsets})
         else:
             message = f"`{name}` is drawn for each alternative, so it can be used only in a `choice` block"
             raise error("no-alternative", variable.span, message)
@@ -149,8 +178,7 @@ class Variables:
         sources = (self.person.z, self.task.z, *self._correlated.values())
         return node.op == "element" and node.args[0] in sources
 
-    def _normal(self, name: str, offset: int) -> Node:
-        standard = self.task if _each(self.model.randoms[name]) == "task" else self.person
+    def _normal(self, standard: Standard, name: str, offset: int) -> Node:
         if name not in self._groups:
             return element(standard.z, standard.dimensions, self.first[name] + offset)
         names, rows, columns, factor = self._groups[name]
@@ -159,7 +187,3 @@ class Variables:
             independent = element(standard.z, standard.dimensions, array(dimensions, (columns,)))
             self._correlated[rows, offset] = dot(columns, factor, independent)
         return element(self._correlated[rows, offset], rows, names.index(name))
-
-
-def _each(variable: syntax.Random) -> str:
-    return variable.each.text if variable.each else "person"

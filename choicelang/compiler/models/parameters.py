@@ -33,6 +33,7 @@ class Parameter:
     role: Role = Role.COEFFICIENT
     in_class: int | None = None  # the class it belongs to, if it is `per class`
     stem: str = ""  # shared by its counterparts in the other classes
+    implied_by: tuple[tuple[str, int], ...] = ()  # an effects-coded base is the sum of these, with these signs
 
     @property
     def value(self) -> float:

@@ -14,9 +14,19 @@ from choicelang.dsl.syntax import Call, Coded, Expression, Member, Name, Syntax,
 
 class ChoiceBuilder(ExpressionBuilder):
     def choice(
-        self, span: Span, columns: tuple[Name, ...], rule: Call | None, when: Expression | None, *body: Any
+        self,
+        span: Span,
+        columns: tuple[Name, ...],
+        tally: Token | None,
+        rule: Call | None,
+        when: Expression | None,
+        *body: Any,
     ) -> Syntax:
-        return syntax.Choice(span, columns, rule, when, body)
+        word = Word(span_of(self.source, tally), tally.value) if tally else None
+        return syntax.Choice(span, columns, rule, when, body, word)
+
+    def outside(self, span: Span, label: Word) -> Syntax:
+        return syntax.Outside(span, label)
 
     def alternatives(self, span: Span, *items: Coded | tuple[Coded, ...]) -> Syntax:
         return syntax.AlternativesLine(span, flattened(items))

@@ -37,8 +37,17 @@ class DeclarationBuilder(ExpressionBuilder):
     def bounds(self, span: Span, low: Expression, high: Expression) -> Clause:
         return Clause("between", span, (low, high))
 
-    def per(self, span: Span, index: Word, base: Word | None) -> Clause:
-        return Clause("per", span, syntax.Per(span, index, base))
+    def per(self, span: Span, index: Word, *clauses: Clause) -> Clause:
+        given = once_each(clauses)
+        if "effects" in given and index.text == "class":
+            raise error("bad-clause", span, "classes have no effects coding", "remove `effects`")
+        return Clause("per", span, syntax.Per(span, index, given.get("base"), "effects" in given))
+
+    def base(self, span: Span, label: Word) -> Clause:
+        return Clause("base", span, label)
+
+    def effects(self, span: Span) -> Clause:
+        return Clause("effects", span)
 
     def fixed(self, span: Span) -> Clause:
         return Clause("fixed", span)
@@ -49,17 +58,22 @@ class DeclarationBuilder(ExpressionBuilder):
     def random(
         self, span: Span, keyword: Token, names: Words, minus: Token | None, distribution: Call, *clauses: Clause
     ) -> Syntax:
-        given = once_each(clauses)
-        if per := given.get("per"):
-            require_word(per.index, "per", "class")
-            if per.base:
-                raise error("bad-clause", per.base.span, "a random variable has no base class", "remove `base`")
+        given = once_each(tuple(clause for clause in clauses if clause.keyword != "per"))
+        per = tuple(clause.value for clause in clauses if clause.keyword == "per")
+        for clause in per:
+            if keyword.value != "random":
+                require_word(clause.index, "per", "class")
+            if clause.index.text == "class" and clause.base:
+                raise error("bad-clause", clause.base.span, "a random variable has no base class", "remove `base`")
         if each := given.get("each"):
             require_word(each, "each", "task", "alternative")
-        return syntax.Random(span, keyword.value, names, minus is not None, distribution, per is not None, each)
+        return syntax.Random(span, keyword.value, names, minus is not None, distribution, per, each)
 
-    def correlate(self, span: Span, names: Words) -> Syntax:
+    def correlate(self, span: Span, names: tuple[Name, ...]) -> Syntax:
         return syntax.Correlate(span, names)
+
+    def attend(self, span: Span, names: Words, probability: Expression | None) -> Syntax:
+        return syntax.Attend(span, names, probability)
 
     def classes(self, span: Span, labels: Words) -> Syntax:
         is_count = len(labels) == 1 and labels[0].span.text[0] in "-.0123456789"

@@ -7,7 +7,7 @@ from typing import TypeVar
 from lark import Token
 
 from choicelang.dsl.diagnostics import ChoiceError, Source, Span, error
-from choicelang.dsl.labels import EXACT_INTEGERS
+from choicelang.dsl.labels import EXACT_INTEGERS, label_text
 from choicelang.dsl.limits import MAX_DEPTH, MAX_RANGE, MAX_RANGES_TOTAL
 from choicelang.dsl.lines import span_of, unquoted
 from choicelang.dsl.syntax import (
@@ -63,6 +63,10 @@ class ExpressionBuilder:
 
     def negative_label(self, span: Span, digits: Token) -> Word:
         return Word(span, f"-{digits.value}")
+
+    def entry(self, span: Span, name: Token, labels: Words) -> Word:
+        """One variable of a family, as a label of `corr`."""
+        return Word(span, f"{name.value.strip('`')}[{','.join(label_text(word.text) for word in labels)}]")
 
     def labels(self, span: Span, *parts: Word | tuple[Word, ...]) -> tuple[Word, ...]:
         return flattened(parts)

@@ -10,7 +10,9 @@ import polars as pl
 
 from choicelang.compiler.graph.algebra import element
 from choicelang.compiler.graph.node import PERSON, array
-from choicelang.compiler.lowering.expressions import Context
+from choicelang.compiler.lowering.expressions import PLAIN, Context
+from choicelang.compiler.lowering.family_levels import each_level
+from choicelang.compiler.lowering.registry import entry_name
 from choicelang.compiler.models.arguments import bind
 from choicelang.compiler.models.families import all_families
 from choicelang.dsl import syntax
@@ -116,8 +118,9 @@ def _truths(population: SimulatedPeople, lets: Sequence[str]) -> Columns:
             fix = did_you_mean(name, model.lets, f"define it with `let {name} = ...`")
             raise error("unknown-name", None, f"{model.source.name} defines no `{name}`", fix)
         word = syntax.Name(model.declared[name].span, name)
+        levels = each_level(program.expressions, word) if name in program.expressions.random_families else [([], PLAIN)]
         try:
-            nodes = {name: program.expressions.node(word)}
+            nodes = {entry_name(name, own): program.expressions.node(word, context) for own, context in levels}
         except ChoiceError as mistake:
             if mistake.diagnostics[0].code != "no-alternative" or not program.blocks:
                 raise

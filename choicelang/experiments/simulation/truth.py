@@ -32,6 +32,12 @@ def true_values(program: Program, given: Mapping[str, float], saved: Mapping[str
             message = f"`{item.name}` must lie between {item.low:g} and {item.high:g}, not at {value:g}"
             raise error("impossible-value", item.span, message)
     _check_ties(program, theta)
+    for at, item in enumerate(items):
+        if item.implied_by:
+            theta[at] = sum(sign * theta[program.registry.numbers[name]] for name, sign in item.implied_by)
+            if not math.isclose(given.get(item.name, theta[at]), theta[at], abs_tol=1e-9):
+                message = f"`{item.name}` is the base of an effects coding, so the other entries make it {theta[at]:g}"
+                raise error("impossible-value", item.span, message, "set only the others")
     return theta
 
 

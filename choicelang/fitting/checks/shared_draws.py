@@ -1,6 +1,5 @@
 """A random variable with a spread for each level of a category, but only one draw for them all."""
 
-import re
 from collections.abc import Iterator
 
 from choicelang.compiler.graph.node import TASK
@@ -12,9 +11,7 @@ from choicelang.dsl import syntax
 from choicelang.dsl.definitions import names_in
 from choicelang.dsl.diagnostics import Diagnostic, listed, warning
 from choicelang.dsl.quoting import quoted_label, quoted_name
-from choicelang.fitting.checks.usage import argument, unused_name
-
-MOST_LEVELS_WRITTEN = 6  # in a fix
+from choicelang.fitting.checks.usage import argument
 
 
 def shared_draws(program: Program) -> Iterator[Diagnostic]:
@@ -52,6 +49,8 @@ def _nonzero_levels(family: ParameterFamily, index: Index) -> list[str]:
 def _shares_a_draw(program: Program, name: str, index: Index) -> bool:
     """Whether a person compares several levels with one draw. A spread by sex or by class is nothing of the kind."""
     each = program.model.randoms[name].each
+    if any(clause.index.text == index.name for clause in program.model.randoms[name].per):
+        return False
     if index.name == "class" or each and each.text == "alternative":
         return False
     if index.name == "alternative":
@@ -69,38 +68,19 @@ def _shares_a_draw(program: Program, name: str, index: Index) -> bool:
 
 
 def _fix(program: Program, name: str, index: Index) -> str:
-    """A variable for each level that is not zero, and a `let` that picks among them."""
+    """The clause that gives each level a variable of its own. A base with no spread of its own stays the base."""
     variable = program.model.randoms[name]
     if index.name == "alternative" and not variable.each:
         return "add `each alternative` to its line"
     call = variable.distribution
-    indexed = [
-        part
-        for part in syntax.walk(call)
-        if isinstance(part, syntax.Name)
-        and _is_family(program, part)
-        and any(own.name == index.name for own in program.registry.families[part.text].indexes)
+    # A base is 0 in a family of variables, as it is here only if both arguments are families with that base.
+    based = [
+        given
+        for given in call.arguments
+        if isinstance(given.value, syntax.Name)
+        and _is_family(program, given.value)
+        and index in program.registry.families[given.value.text].indexes
     ]
-    written = {level for part in indexed for level in _nonzero_levels(program.registry.families[part.text], index)}
-    base_is_zero = call.function.text != "lognormal" and [given.value for given in call.arguments] == indexed
-    levels = [level for level in index.labels if level in written or not base_is_zero or len(indexed) == 1]
-    suffix = " per class" * variable.per_class + " each task" * bool(variable.each)
-    subject = "{alt}" if index.name == "alternative" else quoted_name(index.name)
-    lines, terms = [], []
-    for level in levels[:MOST_LEVELS_WRITTEN]:
-        own = unused_name(program, re.sub(r"\W", "_", f"{name}_{level}"))
-        distribution = _at_level(call, indexed, quoted_label(level))
-        lines.append(f"`random {own} ~ {'-' * variable.negated}{distribution}{suffix}`")
-        terms.append(f'{own} * ({subject} == "{level}")')
-    more = ["..."] * (len(levels) > MOST_LEVELS_WRITTEN)
-    return (
-        f"give each level its own draw: write {', '.join(lines + more)} and `let {name} = {' + '.join(terms + more)}`"
-    )
-
-
-def _at_level(call: syntax.Call, families: list[syntax.Name], label: str) -> str:
-    """The text of a distribution, with one entry in place of each of these families."""
-    text = call.span.text
-    for end in sorted((family.span.end - call.span.start for family in families), reverse=True):
-        text = f"{text[:end]}[{label}]{text[end:]}"
-    return " ".join(text.split())
+    is_zero = index.base and call.function.text != "lognormal" and len(based) == len(call.arguments) == 2
+    base = f" base {quoted_label(index.base)}" if index.base and is_zero else ""
+    return f"give each level its own draw: add `per {quoted_name(index.name)}{base}` to its line"

@@ -85,8 +85,8 @@ def unused(program: Program) -> tuple[list[Diagnostic], set[int]]:
     excused = {name.text for name in names_in(model, [variables[name].distribution for name in spare])}
     for name, family in registry.families.items():
         numbers = {registry.numbers[entry.name] for entry in family.entries.values() if not entry.fixed}
-        pair = name.removeprefix("corr[").removesuffix("]").split(",")
-        of_spare = name.rpartition(".")[0] in spare or any(word in spare for word in pair)
+        pair = [word.partition("[")[0] for word in name.removeprefix("corr[").removesuffix("]").split(",")]
+        of_spare = name.rpartition(".")[0] in spare or name.startswith("corr[") and any(word in spare for word in pair)
         if of_spare or numbers and used.isdisjoint(registry.numbers[entry.name] for entry in family.entries.values()):
             if of_spare or name in excused:
                 idle |= numbers

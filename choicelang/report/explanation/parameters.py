@@ -1,13 +1,14 @@
 """A model's parameters, and what is normalised so that the rest can be estimated."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from choicelang.analysis.explanation.specification import Specification
 from choicelang.analysis.explanation.trees import names_in
 from choicelang.compiler.models.arguments import bind
 from choicelang.compiler.models.distributions import DISTRIBUTIONS
 from choicelang.compiler.models.parameters import Parameter
+from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import listed
 from choicelang.report.document import Heading, Item
 from choicelang.report.table import Cell, Table
@@ -44,10 +45,21 @@ def _table(specification: Specification, problem: Problem | None, result: Result
 
 
 def _constraint(parameter: Parameter) -> str:
+    if parameter.implied_by:
+        return "implied by the other levels"
     if parameter.fixed:
         return f"fixed at {parameter.value:g}"
     ends = (("at least", parameter.low), ("at most", parameter.high))
     return ", ".join(f"{side} {end:g}" for side, end in ends if math.isfinite(end))
+
+
+def _codings(names: str, clauses: Sequence[syntax.Per], value: str) -> Iterator[str]:
+    for clause in clauses:
+        base = f"{clause.index.text} `{clause.base.text}`" if clause.base else f"the last {clause.index.text}"
+        if clause.effects:
+            yield f"For {names}, {base} is the base: its entry is minus the sum of the others (effects coding)."
+        elif clause.base:
+            yield f"For {names}, {base} is the base: its entry is {value}, and the others are relative to it."
 
 
 def normalisations(specification: Specification) -> Iterator[str]:
@@ -64,10 +76,9 @@ def normalisations(specification: Specification) -> Iterator[str]:
         value = statement.start.span.text if statement.start else ""
         if statement.fixed:
             yield f"Fixed{f' at {value}' * bool(value)}: {names}."
-        for clause in (clause for clause in statement.per if clause.base):
-            base = f"{clause.index.text} `{clause.base.text}`"  # type: ignore[union-attr]
-            yield f"For {names}, {base} is the base: its entry is {value or 0}, and the others are relative to it."
+        yield from _codings(names, statement.per, value or "0")
     for name, variable in model.randoms.items():
+        yield from _codings(f"`{name}`", variable.per, "0")
         slots = DISTRIBUTIONS[variable.distribution.function.text].slots
         given = bind(variable.distribution, slots)
         for slot, what in zip(slots, ("origin", "scale"), strict=True):

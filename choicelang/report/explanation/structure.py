@@ -5,6 +5,7 @@ from itertools import islice
 
 from choicelang.analysis.explanation.specification import AnswerEquations, ChoiceEquations, Specification
 from choicelang.analysis.explanation.trees import Equation, formulas, name
+from choicelang.compiler.lowering.registry import entry_name
 from choicelang.compiler.models.distributions import DISTRIBUTIONS
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import listed
@@ -164,8 +165,12 @@ def _variables(specification: Specification) -> Part:
         often = "each screen and alternative" if variable.keyword == "threshold" else each
         groups.setdefault((DISTRIBUTIONS[variable.distribution.function.text].draw, often), []).append(defined)
     sentences = [f"For {listed(names)}, z is {draw}, drawn for {often}." for (draw, often), names in groups.items()]
+    for defined, variable in variables.items():
+        if indexes := " and ".join(f"`{clause.index.text}`" for clause in variable.per_level):
+            sentences.append(f"`{defined}` has a variable of its own for each {indexes}, other than a base.")
     for group in model.correlations:
-        sentences.append(f"The normal draws behind {listed(word.text for word in group.names)} are correlated.")
+        names = [entry_name(one.text, [word.text for word in one.labels]) for one in group.names]
+        sentences.append(f"The normal draws behind {listed(names)} are correlated.")
     sentences += [f"{'Other' if model.correlations else 'The'} draws are independent."] * (len(variables) > 1)
     if latent := [defined for defined, variable in variables.items() if variable.keyword == "latent"]:
         sentences.append(f"The measures tell about {listed(latent)}, which cannot be seen.")

@@ -89,6 +89,7 @@ def errors_note(result: Result) -> str:
 def _row(name: str, found: Estimate, beside: str) -> tuple[Cell, ...]:
     remarks = {
         "fixed": found.fixed,
+        "implied": found.implied,
         "at its bound": found.at_bound,
         "at a limit": found.limit,
         "undetermined": found.undetermined,

@@ -16,6 +16,7 @@ def constraints(parameters: Parameters) -> Constraints:
         increasing=[list(group) for group in parameters.increasing],
         shares=[list(group) for group in parameters.shares],
         correlations=[list(group.entries) for group in parameters.correlations],
+        implied={item.name: dict(item.implied_by) for item in parameters.items if item.implied_by} or None,
     )
 
 

@@ -65,17 +65,22 @@ def _smoothing_bias(inverse_hessian: Array, parameters: Parameters, estimates: E
 
 def with_tests(result: Result) -> Result:
     """Give each parameter its standard errors, its test against zero and its interval."""
+    result = _with_implied_estimates(result)
     lows, highs = ranges(result)
+    chosen, hessian, robust, bhhh = (
+        None if matrix is None else result.with_implied(result.with_implied(matrix).T)
+        for matrix in (result.covariance, *(result.covariances[kind] for kind in ("hessian", "robust", "bhhh")))
+    )
 
     def tested(at: int, found: Estimate) -> Estimate:
         if found.undetermined or found.at_bound:
             return found
-        error = _standard_error(result.covariance, at)
+        error = _standard_error(chosen, at)
         found = replace(
             found,
-            se=_standard_error(result.covariances.hessian, at),
-            se_robust=_standard_error(result.covariances.robust, at),
-            se_bhhh=_standard_error(result.covariances.bhhh, at),
+            se=_standard_error(hessian, at),
+            se_robust=_standard_error(robust, at),
+            se_bhhh=_standard_error(bhhh, at),
         )
         if error is None:
             return found
@@ -85,6 +90,17 @@ def with_tests(result: Result) -> Result:
 
     named = enumerate(result.parameters.items())
     return replace(result, parameters={name: tested(at, found) for at, (name, found) in named})
+
+
+def _with_implied_estimates(result: Result) -> Result:
+    """The driver holds an effects-coded base still. Give it its value, which is fixed only if its terms are."""
+    parameters = dict(result.parameters)
+    values = dict(zip(parameters, result.with_implied(result.values).tolist(), strict=True))
+    for name, terms in (result.constraints.implied or {}).items():
+        fixed = all(parameters[term].fixed for term in terms)
+        undetermined = any(parameters[term].undetermined for term in terms) or None
+        parameters[name] = Estimate(values[name], fixed=fixed, undetermined=undetermined, implied=True)
+    return replace(result, parameters=parameters)
 
 
 def _standard_error(covariance: Array | None, at: int) -> float | None:

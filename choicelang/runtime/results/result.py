@@ -30,6 +30,7 @@ class Estimate(Record):
     p: float | None = None
     low: float | None = None
     high: float | None = None
+    implied: bool | None = optional()  # the base of an effects coding, which follows from the other entries
     # At a limit, `estimate` is only where the search stopped: a value that predicts as well as any further on.
     limit: str | None = optional()  # what it tends to: +inf, -inf or a number
     undetermined: bool | None = optional()  # it tends to a limit, or a limit or a bound leaves it open
@@ -104,6 +105,7 @@ class Constraints(Record):
     increasing: list[list[int]]
     shares: list[list[int]]
     correlations: list[list[int]]
+    implied: dict[str, dict[str, int]] | None = optional()  # for each effects-coded base, the sign of each term
 
 
 @dataclass(frozen=True)
@@ -137,6 +139,15 @@ class Result:
     def values(self) -> Array:
         """The estimates, in the order of `parameters`."""
         return np.array([parameter.estimate for parameter in self.parameters.values()])
+
+    def with_implied(self, thetas: Array) -> Array:
+        """Fill in the effects-coded bases along the last axis. Their rows in the covariances are zero."""
+        if not self.constraints.implied:
+            return thetas
+        filled, places = np.array(thetas), {name: at for at, name in enumerate(self.parameters)}
+        for name, terms in self.constraints.implied.items():
+            filled[..., places[name]] = filled[..., [places[term] for term in terms]] @ list(terms.values())
+        return filled
 
     @property
     def covariance(self) -> Array | None:

@@ -49,10 +49,6 @@ def both(first, second):
     return lambda text, found: second(first(text, found), found)
 
 
-def own_draws(text, found):
-    return text.replace("random taste ~ normal(m, s)", "\n".join(re.findall("`(.*?)`", found.fix)))
-
-
 def wide():
     frame = survey()
     empty = (pl.col("picked") != "c") & (pl.col("task") % 9 == 0)
@@ -107,7 +103,7 @@ WIDE = [
     ("no-coefficient", choice(utility="bx * x_{alt} + y_{alt}"), both(swap("b_"), add("param"))),
     ("no-coefficient", choice(utility="bx * x_{alt} + y_{alt} / 9"), swap("1 *")),
     ("no-coefficient", choice("utility a += age > 0.5"), both(swap("b_"), add("param"))),
-    ("shared-draw", choice("utility += taste", head="param m, s per kind_{alt} base p\nrandom taste ~ normal(m, s)"), own_draws),
+    ("shared-draw", choice("utility += taste", head="param m, s per kind_{alt} base p\nrandom taste ~ normal(m, s)"), put("per", "(m, s)", "(m, s) {}")),
     ("shared-draw", choice("utility += e", head="param s per alternative base a\nrandom e ~ normal(0, s)"), put("each", "(0, s)", "(0, s) {}")),
     ("no-person", choice(person=""), add("person")),
     ("unknown-name", choice("utility a += gamma * age"), add("param")),
