@@ -359,6 +359,10 @@ class Choice(Syntax):
     tally: Word | None = None  # `counts` or `shares`
 
     @property
+    def has_counts(self) -> bool:
+        return bool(self.tally and self.tally.text == "counts")
+
+    @property
     def outside(self) -> Word | None:
         return next((line.label for line in self.body if isinstance(line, Outside)), None)
 

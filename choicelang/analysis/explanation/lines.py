@@ -17,17 +17,23 @@ def _labels(line: syntax.Line | syntax.Screen) -> list[str]:
     return [label_text(word.text) for word in line.labels]
 
 
+def _is_outside(block: syntax.Choice, label: str) -> bool:
+    return bool(block.outside and label_text(block.outside.text) == label)
+
+
 def terms_for(block: syntax.Choice, keyword: str, label: str) -> Iterator[Expression]:
     lines = [line for line in block.body if isinstance(line, syntax.Line) and line.keyword == keyword]
     replaced = any(not line.adds and label in _labels(line) for line in lines)
     for line in lines:
-        if label in _labels(line) if line.labels else line.adds or not replaced:
+        if label in _labels(line) if line.labels else not _is_outside(block, label) and (line.adds or not replaced):
             yield line.value
 
 
 def screens_for(block: syntax.Choice, label: str) -> Iterator[Expression]:
     for line in block.body:
-        if isinstance(line, syntax.Screen) and (not line.labels or label in _labels(line)):
+        if isinstance(line, syntax.Screen) and (
+            label in _labels(line) if line.labels else not _is_outside(block, label)
+        ):
             yield _passing(line)
 
 

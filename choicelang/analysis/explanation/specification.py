@@ -56,6 +56,12 @@ class Specification:
         self.choices = [self._choice(statement, alternatives) for statement in model.choices]
         self.answers = [self._answer(statement) for statement in model.answers]
         self.membership = self._membership()
+        self.attendance = [
+            Equation(
+                name("a", heeded), self.names.written(line.probability or self.names.left_out(heeded, "attendance"))
+            )
+            for heeded, line in model.attended.items()
+        ]
         for defined in model.derived:
             self.names.written(name(defined))
         self.definitions = self._definitions()
@@ -64,7 +70,12 @@ class Specification:
     def equations(self) -> list[Equation]:
         """All that are the model's own."""
         parts = [c.utilities + c.nest_terms + c.arguments + c.considered for c in self.choices]
-        parts += [*(answer.arguments for answer in self.answers), self.membership, *self.definitions.values()]
+        parts += [
+            *(answer.arguments for answer in self.answers),
+            self.membership,
+            self.attendance,
+            *self.definitions.values(),
+        ]
         return [equation for part in parts for equation in part]
 
     def defining(self, names: Sequence[str]) -> list[Equation]:
@@ -79,7 +90,9 @@ class Specification:
         nests = [line for line in statement.body if isinstance(line, syntax.NestLine)]
         heads = [nest.head.function.text for nest in nests]
         named = [label_text(word.text) for line in statement.body for word in getattr(line, "labels", ())]
-        shown = labels or [*dict.fromkeys(label for label in named if label not in heads), ANY]
+        outside = [label_text(statement.outside.text)] if statement.outside else []
+        labels = list(dict.fromkeys(labels + outside)) if labels else []
+        shown = labels or [*dict.fromkeys(label for label in named + outside if label not in heads), ANY]
         utilities, available, considered = {}, {}, {}
         for label in shown:
             utilities[label] = (*terms_for(statement, "scale", label),), (*terms_for(statement, "utility", label),)

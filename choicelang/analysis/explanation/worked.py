@@ -66,6 +66,7 @@ class WorkedExample:
 
         self._evaluator = Evaluator.at_draws(fitted.model, problem.sample, chosen)
         self._program = program = self._evaluator.program
+        self.attends = bool(fitted.model.attended)
         self.centred, self.task_draws = problem.program.centred, bool(program.variables.task.axis)
         drawn = [name for name, variable in fitted.model.randoms.items() if not variable.each]
         once = {name: node for name in drawn if (node := self._once(name))}
@@ -103,18 +104,23 @@ class WorkedExample:
             self._known(n, alternatives.axis) for n in (block.asked, alternatives.index, situation.available)
         )
         picks = np.stack([self._known(pick) for pick in block.picks], axis=1)
+        chosen = self._known(block.chosen, alternatives.axis)
         factors, options = [], self.options.setdefault(block.name, [])
         for task in np.flatnonzero(asked[:, 0]).tolist():
             slots = [int(slot) for slot in picks[task] if not math.isnan(slot)]
             labels = {
                 slot: alternatives.labels[int(index[task, slot])] for slot in np.flatnonzero(available[task]).tolist()
             }
+            given = ", ".join(labels[slot] for slot in slots if slot in labels)
+            if block.statement.tally:
+                slots = np.flatnonzero(chosen[task]).tolist()
+                given = ", ".join(f"{chosen[task, slot]:.4g} x {labels[slot]}" for slot in slots)
             for slot, label in labels.items():
-                place = slots.index(slot) if slot in slots else None
+                place = None if slot not in slots else 0 if block.statement.tally else slots.index(slot)
                 options.append(
                     WorkedAlternative(task + 1, label, utilities[task, :, slot], probabilities[task, :, slot], place)
                 )
-            factors.append(Factor(block.name, task + 1, ", ".join(labels[slot] for slot in slots), logs[task]))
+            factors.append(Factor(block.name, task + 1, given, logs[task]))
         return factors
 
     def _answers(self, answer: Answer) -> list[Factor]:

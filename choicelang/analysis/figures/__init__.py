@@ -23,6 +23,7 @@ MODULES: dict[str, Callable[[CheckedModel], object]] = {
     "figures.lambdas": lambda model: any(block.rule or block.has_nests for block in model.choices),
     "figures.screens": lambda model: any(block.has_screening for block in model.choices),
     "figures.classes": lambda model: model.classes,
+    "figures.attendance": lambda model: model.attended,
     "figures.tastes": lambda model: model.randoms,
     "figures.choices_alone": lambda model: model.is_hybrid,
     "welfare.derived": lambda model: model.derived,

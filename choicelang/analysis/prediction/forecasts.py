@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from choicelang.analysis.evaluator.vocabulary import (
+    ONE,
     PLAIN,
     TASK,
     Answer,
@@ -66,15 +67,23 @@ class Forecast:
         return not np.isnan(evaluate(answers, expressions.data.panel)).all()
 
     def observed(self) -> Node | None:
-        """1 in the slot that was chosen and 0 in the others, or the amount. None if there is no such answer."""
+        """Each slot's share of what was chosen, which is 1 or 0 for one choice, or the amount. None without answers."""
         part = self.part
         if not self.is_answered or isinstance(part, Answer) and part.statement.low:
             return None
         try:
-            answer = part.picks[0] if isinstance(part, Block) else part.observed()
+            answer = self._share_chosen(part) if isinstance(part, Block) else part.observed()
         except ChoiceError:  # edited data may keep answers that no longer fit them, and are still fit to predict for
             return None
-        return equal(answer, position(self.axis)) if self.labels else answer
+        return equal(answer, position(self.axis)) if self.labels and isinstance(part, Answer) else answer
+
+    def _share_chosen(self, block: Block) -> Node:
+        return block.situation().at(block.chosen, position(self.axis)) / block.choices_made
+
+    def choices_made(self) -> Node:
+        """How many choices each task stands for: the total of its `counts` if the data have them, and otherwise 1."""
+        counted = isinstance(self.part, Block) and self.part.statement.has_counts and self.observed() is not None
+        return self.part.choices_made if counted and isinstance(self.part, Block) else ONE
 
 
 def forecasts(program: Program, context: Context = PLAIN) -> list[Forecast]:
@@ -85,6 +94,7 @@ def forecasts(program: Program, context: Context = PLAIN) -> list[Forecast]:
         else _of_answer(part, name, context)
         for part, name in zip(parts, _numbered([part.name for part in parts]), strict=True)
     ]
+    found = [replace(one, node=program.attendance.mean(one.node, context)) for one in found]
     if not found:
         message = "`likelihood` gives the probability of the answer that was seen, and so predicts no other"
         raise error("nothing-to-predict", program.answers[0].statement.family.span, message)

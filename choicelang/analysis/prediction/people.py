@@ -31,7 +31,7 @@ def people(fitted: Fitted) -> pl.DataFrame:
         probabilities = class_probabilities(likelihood, theta, points)
         columns["class"] = np.array(model.classes)[probabilities.argmax(axis=1)]
         columns |= {f"probability[{label}]": probabilities[:, at] for at, label in enumerate(model.classes)}
-    columns |= _coefficients(fitted) | _always(fitted)
+    columns |= _attendance(fitted) | _coefficients(fitted) | _always(fitted)
     role = model.roles.get("person") or model.roles.get("task")
     name = role.text if role and role.text not in columns else "person"
     return pl.DataFrame({name: sample.person_column} | columns)[np.argsort(sample.first_rows)]
@@ -57,6 +57,16 @@ def _always(fitted: Fitted) -> dict[str, pl.Series]:
             labels = pl.Series([None, *block.alternatives.labels], dtype=pl.String)
             found[f"always[{block.name}]" if len(blocks) > 1 else "always"] = labels.gather(constant + 1)
     return found
+
+
+def _attendance(fitted: Fitted) -> dict[str, Array]:
+    """The probability that each person heeds each attribute under `attend`."""
+    if not fitted.model.attended:
+        return {}
+    program = fitted.posterior.program
+    chances = program.attendance.posteriors(program.log_attentive(program.blocks, program.answers))
+    means = fitted.posterior.means(list(chances.values()))(fitted.result.values)
+    return {f"{name}.attendance": values for name, values in zip(chances, means, strict=True)}
 
 
 def _coefficients(fitted: Fitted) -> dict[str, object]:

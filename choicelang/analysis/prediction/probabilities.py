@@ -51,7 +51,7 @@ class Prediction:
         """How much each task or person counts in a share."""
         part, level = forecast.part, forecast.level
         counted = forecast.asked if self.is_new or isinstance(part, Block) else part.answered
-        weights = self.evaluator.importance(level) * self.evaluator.known(counted, level)
+        weights = self.evaluator.importance(level) * self.evaluator.known(counted * forecast.choices_made(), level)
         return weights if self._people is None else weights * self.panel.spread(self._people, (PERSON,), (level,))
 
     def averaged(self, forecast: Forecast, values: Array, weights: Array) -> Array:
@@ -125,6 +125,9 @@ class Prediction:
 
 
 def _evaluator(fitted: Fitted, data: object, given_answers: bool) -> Evaluator:
+    if given_answers and (lines := fitted.model.attended):
+        message = "a forecast given people's answers cannot yet allow for which attributes those show them to ignore"
+        raise error("bad-attend", next(iter(lines.values())).span, message, "predict for the population")
     if data is None:
         return fitted.posterior if given_answers else fitted.population
     population = Evaluator.of_population(fitted.model, fitted.sample(data), fitted.threads)

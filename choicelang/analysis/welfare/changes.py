@@ -32,7 +32,7 @@ class Changes:
         plain = Context().over(readers[0].alternatives) if readers else Context()
         contexts = {name: plain}
         if ALT in name:
-            each = [(block.alternatives, at) for block in blocks for at in block.alternatives.everyone]
+            each = [(block.alternatives, at) for block in blocks for at in block.alternatives.inside]
             contexts = {name.replace(ALT, among.labels[at]): Context().over(among, (at,)) for among, at in each}
         found = {header: replace(c, inside=text) for text, c in contexts.items() if (header := sample.find(text))}
         if not found:

@@ -24,7 +24,7 @@ class Derived:
         self.population, program = population, population.program
         self.nodes, self.names = [], list[str]()
         own = {name: syntax.Name(definition.value.span, name) for name, definition in program.model.derived.items()}
-        entries = [(name, formula, [], PLAIN) for name, formula in (formulas or {}).items()] or [
+        entries = [(name, formula, list[str](), PLAIN) for name, formula in (formulas or {}).items()] or [
             (name, formula, *level)
             for name, formula in own.items()
             for level in each_level(program.expressions, formula)

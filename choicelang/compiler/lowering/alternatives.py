@@ -33,6 +33,11 @@ def find_alternatives(expressions: Expressions, block: syntax.Choice, rule: Rule
     elif not labels and (joined := joined_labels(expressions, block)):
         labels = tuple(data.remember(f"alternatives of {block.columns[0].text}", lambda: joined))
         labels += _newly_joined(expressions, block, rule, joined, labels)
+    outside = None
+    if block.outside:
+        _check_outside(block, block.outside, rule)
+        labels = tuple(dict.fromkeys([*labels, label_text(block.outside.text)]))
+        outside = labels.index(label_text(block.outside.text))
     if len(labels) < 2:
         fix = "list them, as in `alternatives bus, car` or `alternatives bus = 1, car = 2`"
         raise error("too-few-alternatives", block.span, "a choice needs at least two alternatives", fix)
@@ -40,7 +45,7 @@ def find_alternatives(expressions: Expressions, block: syntax.Choice, rule: Rule
     spellings |= {label_value(code.text): at for at, code in enumerate(codes)}
     if not data.slots:
         axis = Axis("alternative", len(labels))
-        return Alternatives(labels, spellings, axis, position(axis), positional=True)
+        return Alternatives(labels, spellings, axis, position(axis), positional=True, outside=outside)
     role = model.roles["alternative"]
     offered = both(asked, data.present)
     if data.purpose is Purpose.FORECAST:
@@ -49,10 +54,25 @@ def find_alternatives(expressions: Expressions, block: syntax.Choice, rule: Rule
             labels += (label,)
     index = decoded(expressions, role, labels, spellings, offered, offered)
     places = np.nan_to_num(evaluate(index, data.panel, (TASK, data.slots)))
+    present = data.present
+    if block.outside and outside is not None:  # It takes the last slot, which the sample leaves empty in every task.
+        if (at := first_where(data, both(offered, equal(index, outside)))) is not None:
+            message = f"`{labels[outside]}` has a row, at {data.place(at)}, but an outside alternative has none"
+            raise error("bad-outside", block.outside.span, message, "remove this line, and give it a `utility` line")
+        places[:, -1] = outside
+        present = settled(data, present + equal(position(data.slots), data.slots.size - 1), ones=True)
     if (places == places[0]).all():
         in_order = np.array_equal(places[0], np.arange(len(labels)))
-        return Alternatives(labels, spellings, data.slots, array(places[0], (data.slots,)), data.present, in_order)
-    return Alternatives(labels, spellings, data.slots, array(places, (TASK, data.slots)), data.present)
+        return Alternatives(labels, spellings, data.slots, array(places[0], (data.slots,)), present, in_order, outside)
+    return Alternatives(labels, spellings, data.slots, array(places, (TASK, data.slots)), present, outside=outside)
+
+
+def _check_outside(block: syntax.Choice, label: syntax.Word, rule: Rule) -> None:
+    """An unmarked task tells of one choice. It does not tell how many chose nothing, or where nothing ranks."""
+    if block.tally or rule.answer != "choice":
+        form = block.tally.text if block.tally else rule.name
+        message = f"with `{form}` the data must say how `{label.text}` fared, so it cannot be `outside`"
+        raise error("bad-outside", label.span, message, "make it an ordinary alternative, with its own row or column")
 
 
 def _newly_joined(

@@ -6,9 +6,23 @@ from functools import cached_property, partial, reduce
 
 import numpy as np
 
-from choicelang.compiler.graph.algebra import both, equal, exp, log, missing, negation, position, total, truth, where
-from choicelang.compiler.graph.interpreter import Integers
-from choicelang.compiler.graph.node import ONE, TASK, ZERO, Node, add, constant, nodes, rewrite
+from choicelang.compiler.graph.algebra import (
+    both,
+    element,
+    equal,
+    exp,
+    less,
+    log,
+    logsumexp,
+    missing,
+    negation,
+    position,
+    total,
+    truth,
+    where,
+)
+from choicelang.compiler.graph.interpreter import Integers, evaluate
+from choicelang.compiler.graph.node import ONE, TASK, ZERO, Node, add, array, constant, nodes, rewrite
 from choicelang.compiler.lowering.alternatives import find_alternatives, task_mask
 from choicelang.compiler.lowering.consideration import Screening
 from choicelang.compiler.lowering.dataset import at_level, first_where, settled, value_at
@@ -18,10 +32,12 @@ from choicelang.compiler.lowering.lines import Lines
 from choicelang.compiler.lowering.nests import Branch, Nests
 from choicelang.compiler.lowering.picks import Picks
 from choicelang.compiler.lowering.ranges import Fraction, require_positive
+from choicelang.compiler.lowering.ranks import Orderings
 from choicelang.compiler.lowering.registry import Index
+from choicelang.compiler.lowering.tallies import read_tally
 from choicelang.compiler.models.arguments import Slot, bind, find
 from choicelang.compiler.models.parameters import Role
-from choicelang.compiler.models.rules import all_rules
+from choicelang.compiler.models.rules import all_rules, logit
 from choicelang.compiler.models.situation import Nest, Situation
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Span, error
@@ -150,24 +166,58 @@ class Block:
         return self._nests.root(per_task, utilities, self.asked, context) if names else None
 
     @cached_property
-    def picks(self) -> list[Node]:
-        """The slots that were chosen, in order. A ranking that ends early leaves the rest missing."""
+    def _orderings(self) -> Orderings:
         situation = self.situation()
-        picks = self._picks.read(self.asked, situation.available)
-        for pick in picks:
-            for join, has_row in self.rows_found.items():
-                fix = "add its row, or if it is a way to choose nothing, declare it with `outside`"
-                self._refuse_impossible(pick, has_row, "", "this table has no row for it", join, fix)
-            self._refuse_impossible(pick, situation.available, "available", "is not available")
-        if self._lines["consider"].all and (stated := self.lines("consider", ONE, PLAIN.over(self.alternatives))).known:
-            self._refuse_impossible(picks[0], stated, "consider", "is never considered")
-        return picks
+        if self.statement.tally:
+            most = evaluate(self.chosen, self.expressions.data.panel).argmax(axis=1)
+            return Orderings([array(most, (TASK,))])
+        found = self._picks.read(self.asked, situation.available)
+        for step, pick in enumerate(found.picks):
+            self._check_possible(pick, self.asked, is_first=not step)
+        return found
+
+    @cached_property
+    def picks(self) -> list[Node]:
+        """The slots that were chosen, in order. A ranking that ends early leaves the rest missing.
+
+        Ties are in one of their possible orders. Of `counts` and `shares` this has only the largest: see `chosen`.
+        """
+        picks, axis, _ = self._orderings
+        return [settled(self.expressions.data, element(pick, axis, 0)) if axis else pick for pick in picks]
+
+    @cached_property
+    def chosen(self) -> Node:
+        """How often each slot was chosen first: 1 or 0, a count or a share. A tie is split evenly."""
+        slot = position(self.alternatives.axis)
+        if self.statement.tally:
+            amounts = read_tally(self.expressions, self.statement, self.situation(), self.asked)
+            self._check_possible(slot, less(0, amounts), is_first=True)
+            return amounts
+        picks, axis, count = self._orderings
+        first = both(self.asked, equal(picks[0], slot))
+        return total(axis, first, self._orderings.exists) / count if axis else first
+
+    @cached_property
+    def choices_made(self) -> Node:
+        """The number of choices in each task: 1 wherever the block is asked, unless it holds `counts`."""
+        return total(self.alternatives.axis, self.chosen) if self.statement.has_counts else self.asked
+
+    def _check_possible(self, pick: Node, mask: Node, is_first: bool) -> None:
+        """Refuse a `pick`, wherever `mask` holds, that the model gives no chance."""
+        refuse = partial(self._refuse_impossible, pick, mask)
+        for join, has_row in self.rows_found.items():
+            fix = "add its row, or if it is a way to choose nothing, declare it with `outside`"
+            refuse(has_row, "", "this table has no row for it", join, fix)
+        refuse(self.situation().available, "available", "is not available")
+        considers = is_first and self._lines["consider"].all
+        if considers and (stated := self.lines("consider", ONE, PLAIN.over(self.alternatives))).known:
+            refuse(stated, "consider", "is never considered")
 
     def _refuse_impossible(
-        self, pick: Node, chance: Node, keyword: str, problem: str, span: Span | None = None, fix: str = ""
+        self, pick: Node, mask: Node, chance: Node, keyword: str, problem: str, span: Span | None = None, fix: str = ""
     ) -> None:
         data, alternatives = self.expressions.data, self.alternatives
-        if (at := first_where(data, both(self.asked, equal(self.situation().at(chance, pick), 0)))) is not None:
+        if (at := first_where(data, both(mask, equal(self.situation().at(chance, pick), 0)))) is not None:
             at[alternatives.axis] = int(value_at(data, pick, at))
             index = int(value_at(data, alternatives.index, at))
             message = f"`{alternatives.labels[index]}` is chosen at {data.place(at)}, but {problem} there"
@@ -177,6 +227,10 @@ class Block:
     def written(self, picks: Sequence[Integers]) -> dict[str, np.ndarray]:
         """The block's columns as they would hold these picks."""
         return self._picks.written(picks)
+
+    def written_tally(self, amounts: np.ndarray) -> dict[str, np.ndarray]:
+        """The block's columns as they would hold these amounts [task, slot]."""
+        return self._picks.spread(self.statement.columns[0], amounts)
 
     def probabilities(self, situation: Situation, earlier: Sequence[Node] = ()) -> Node:
         """The probability of picking the `earlier` slots and then each slot in turn, along the `target` axis."""
@@ -196,7 +250,10 @@ class Block:
     def log_chance(self) -> Node:
         """The log-probability of what was chosen in a task, if all available alternatives were equally likely."""
         offered = total(self.alternatives.axis, self.situation().available)
-        return add(*(where(missing(pick), 0, -log(offered - step)) for step, pick in enumerate(self.picks)))
+        if self.statement.tally:
+            return -log(offered) * total(self.alternatives.axis, self.chosen)
+        steps = (where(missing(pick), 0, -log(offered - step)) for step, pick in enumerate(self.picks))
+        return add(log(self._orderings.number), *steps)
 
     def log_probability(self) -> Node:
         """The log-probability of what was chosen in each task."""
@@ -204,4 +261,22 @@ class Block:
 
     @cached_property
     def _log_probability(self) -> Node:
-        return self.rule.log_probability(self.situation(), self.picks)
+        if self.statement.tally:
+            return self._log_probability_of_tally()
+        found = self.rule.log_probability(self.situation(), self._orderings.picks)
+        return logsumexp(self._orderings.axis, found, self._orderings.exists) if self._orderings.axis else found
+
+    def _log_probability_of_tally(self) -> Node:
+        """The sum of amount times log P. Each of the choices that are counted has its own draws `each task`."""
+        situation, alternatives, amounts = self.situation(), self.alternatives, self.chosen
+        slot, draws = position(alternatives.target), self.expressions.task_draws
+        each = self.rule.log_probability(situation, [slot])
+        if draws and draws in each.axes:
+            each = logsumexp(draws, self.expressions.task_log_weight + each)
+        elif self.rule.log_probability is logit.log_probability and not situation.root:
+            # This form works out each utility once.
+            logsum = situation.logsum(situation.utility, situation.available)
+            utilities = total(alternatives.axis, amounts * situation.utility, less(0, amounts))
+            return utilities - total(alternatives.axis, amounts) * logsum
+        amount = situation.at(amounts, slot)
+        return total(alternatives.target, amount * each, less(0, amount))

@@ -12,15 +12,18 @@ from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.expressions import Expressions
 from choicelang.compiler.lowering.membership import membership_index
+from choicelang.compiler.lowering.ranges import Fraction
 from choicelang.compiler.lowering.registry import Registry
 from choicelang.compiler.lowering.variables import Variables
 from choicelang.compiler.models.parameters import Parameters, Role
 from choicelang.dsl.diagnostics import ChoiceError, error
 
 
-def bound_fractions(parameters: Parameters, registry: Registry, blocks: Sequence[Block]) -> Parameters:
+def bound_fractions(
+    parameters: Parameters, registry: Registry, blocks: Sequence[Block], others: Sequence[Fraction]
+) -> Parameters:
     """Keep between 0 and 1 each parameter that is itself a share or a probability, and tie a member's shares."""
-    for fraction in (fraction for block in blocks for fraction in block.fractions):
+    for fraction in (*(fraction for block in blocks for fraction in block.fractions), *others):
         for at in registry.named(fraction.written):
             item = parameters.items[at]
             parameters = parameters.changing([at], default=fraction.start, low=max(item.low, 0), high=min(item.high, 1))

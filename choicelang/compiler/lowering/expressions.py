@@ -41,7 +41,7 @@ class Context:
         return replace(self, levels=tuple({**dict(self.levels), **levels}.items()))
 
     def over(self, alternatives: Alternatives, among: tuple[int, ...] | None = None) -> "Context":
-        return replace(self, alternatives=alternatives, among=alternatives.everyone if among is None else among)
+        return replace(self, alternatives=alternatives, among=alternatives.inside if among is None else among)
 
 
 class Compared(NamedTuple):
@@ -64,6 +64,11 @@ PLAIN = Context()
 MARK = "marked"
 
 
+def attendance_marker(name: str) -> Node:
+    """A factor of 1 beside a name under `attend`, by which `attendance.py` finds it again."""
+    return make("stop_gradient", (ONE,), f"attends to {name}")
+
+
 class Expressions:
     """Lowers expressions to nodes, and notes what the likelihood needs of them.
 
@@ -82,6 +87,7 @@ class Expressions:
         self.random_families: dict[str, ParameterFamily] = {}  # the levels of each `random ... per`
         self.level_terms: dict[Node, str] = {}  # each variable of those times its dummy, with its name
         self.task_draws: Axis | None = None  # the points of variables drawn in each task, if there are any
+        self.task_log_weight = ZERO  # of those points
         self.splines: dict[syntax.Call, Callable[[Context], Node]] = {}
         self.blocks: Sequence[Block] = ()  # once they are all declared
         self.calls: dict[tuple[syntax.Call, Context], Value] = {}  # of the functions that are costly to lower
@@ -104,6 +110,8 @@ class Expressions:
                 return tuple(self.node(item, context) for item in items)
             case syntax.Name():
                 found = self._name(expression, context)
+                if expression.text in self.model.attended and expression.text != context.inside:
+                    found = self._attended(expression.text, found)
                 if expression.text in context.marked - {context.inside} and not context.as_label:
                     found = make("stop_gradient", (found,), MARK) if isinstance(found, Node) else found
             case syntax.Operation():
@@ -146,6 +154,9 @@ class Expressions:
         if not self.data.has(name):
             raise unknown_name(self.model, self.data, self.registry.families, name, span)
         node = self.data.column(name, span, context.as_label, context.alternatives)
+        if (among := context.alternatives) and among.outside in context.among and among.axis in node.axes:
+            message = f"the outside alternative has no attributes, and `{name}` differs between a task's alternatives"
+            raise error("bad-outside", span, message, "give it a constant, or columns of the person or the task")
         return context.change(name, node, context.as_label) if context.change else node
 
     def parameter(self, name: str, span: Span, context: Context = PLAIN) -> Node:
@@ -183,6 +194,12 @@ class Expressions:
                 else self.value(definition.value, context)  # type: ignore[union-attr]
             )
         return self._named[text, context]
+
+    def _attended(self, name: str, value: Value) -> Node:
+        if not isinstance(value, Node) or value.known:
+            message = f"`{name}` holds nothing estimated, so it is no coefficient that a person could ignore"
+            raise error("bad-attend", self.model.attended[name].span, message, "name the attribute's coefficient")
+        return value * attendance_marker(name)
 
     def _template(self, name: syntax.Name, context: Context) -> Node:
         """Lower a name that holds `{alt}` or `{class}`, once for each label."""

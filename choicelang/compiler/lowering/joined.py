@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 
-from choicelang.compiler.graph.algebra import both
+from choicelang.compiler.graph.algebra import both, where
 from choicelang.compiler.graph.node import Node
 from choicelang.compiler.lowering.dataset import Dataset, settled
 from choicelang.compiler.lowering.expressions import Expressions
@@ -39,8 +39,9 @@ def joined_labels(expressions: Expressions, block: syntax.Choice) -> list[str]:
 
 
 def rows_found(expressions: Expressions, block: syntax.Choice, among: Alternatives, asked: Node) -> dict[Span, Node]:
-    """For each of the block's joins, 1 for the alternatives that have a row in it."""
-    return {join: expressions.data.has_row(join, among, asked) for join in joins_of(expressions, block)}
+    """For each of the block's joins, 1 for the alternatives that have a row in it, and for the outside one."""
+    found = {join: expressions.data.has_row(join, among, asked) for join in joins_of(expressions, block)}
+    return {join: where(among.among(among.inside), has_row, 1) for join, has_row in found.items()}
 
 
 def only_with_rows(data: Dataset, alternatives: Alternatives, found: Mapping[Span, Node]) -> Alternatives:

@@ -14,7 +14,7 @@ from choicelang.dsl.labels import label_text
 
 
 class Lines:
-    """The lines with one keyword. One with labels replaces the one without, which applies to alternatives only."""
+    """The lines with one keyword. One with labels replaces the one without, which skips nests and `outside`."""
 
     def __init__(self, block: syntax.Choice, keyword: str, alternatives: Alternatives, nests: Sequence[str]) -> None:
         self.alternatives = alternatives
@@ -30,13 +30,14 @@ class Lines:
                     message = f"`{keyword}` is set twice{whose}; the first is on {earlier}"
                     fix = "use `+=` to add a term" if keyword == "utility" else "combine them in one line"
                     raise error("set-twice", line.span, message, fix)
-        rest = tuple(at for at, label in enumerate(alternatives.labels) if label not in setters)
-        self.unset = () if None in setters else rest
+        unnamed = tuple(at for at, label in enumerate(alternatives.labels) if label not in setters)
+        rest = tuple(at for at in unnamed if at != alternatives.outside)
+        self.unset = tuple(at for at in unnamed if None not in setters or at == alternatives.outside)
         self.members: dict[syntax.Line, tuple[int, ...]] = {}
         for line in self.all:
             words = [word for word in line.labels if label_text(word.text) not in nests]
             named = tuple(label_position(alternatives, word, tuple(nests)) for word in words)
-            if members := named if line.labels else alternatives.everyone if line.adds else rest:
+            if members := named if line.labels else alternatives.inside if line.adds else rest:
                 self.members[line] = members
 
     def by_slot(self, expressions: Expressions, default: Node, context: Context) -> Node:

@@ -6,11 +6,12 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from choicelang.compiler.graph.algebra import both, equal, less, missing, negation, position, total, where
-from choicelang.compiler.graph.interpreter import Integers, evaluate
-from choicelang.compiler.graph.node import TASK, ZERO, Node, array
+from choicelang.compiler.graph.interpreter import Integers
+from choicelang.compiler.graph.node import ZERO, Node
 from choicelang.compiler.lowering.alternatives import decoded
 from choicelang.compiler.lowering.dataset import first_column, first_where, settled
 from choicelang.compiler.lowering.expressions import Context, Expressions
+from choicelang.compiler.lowering.ranks import Orderings, read_ranks
 from choicelang.compiler.models.rules import Rule
 from choicelang.compiler.models.situation import Alternatives
 from choicelang.dsl import syntax
@@ -32,29 +33,31 @@ class Picks:
             "ranking": (1, count, f"at most {count} columns, since there are {count} alternatives"),
         }[rule.answer]
         if not least <= len(columns) <= most:
-            fix = "for several picks, add `~ ranked` or `~ best_worst`" if rule.answer == "choice" else ""
+            fix = "for several picks, add `~ ranked`, `~ best_worst` or `~ maxdiff`" if rule.answer == "choice" else ""
             raise error("wrong-columns", columns[-1].span, f"`{rule.name}` explains {wanted}", fix)
         self.ranks = rule.answer == "ranking" and len(columns) == 1 and _by_slot(expressions, columns[0])
         self.steps = alternatives.axis.size if self.ranks else len(columns)
+        if (tally := block.tally) and rule.answer != "choice":
+            message = f"`{tally.text}` add up single choices, so they cannot be combined with `{rule.name}`"
+            raise error("bad-tally", tally.span, message, "give each answer a task, with `frequency`")
+        if tally and not _by_slot(expressions, columns[0]):
+            message = f"in wide layout, `{tally.text}` need a column for each alternative"
+            raise error("bad-tally", columns[0].span, message, f"name them as in `{columns[0].text}_{ALT}`")
 
-    def read(self, asked: Node, available: Node) -> list[Node]:
+    def read(self, asked: Node, available: Node) -> Orderings:
         """The slot picked at each step. All but the first are missing where a ranking has ended."""
         expressions, data, columns = self.expressions, self.expressions.data, self.block.columns
         if self.ranks:
-            picks = self._from_ranks(columns[0], asked)
-        else:
-            later = (
-                both(asked, less(1, total(self.alternatives.axis, available))) if self.rule.answer == "pair" else ZERO
-            )
-            needs = [asked] + [later] * (len(columns) - 1)
-            picks = [
-                _column_pick(expressions, name, self.alternatives, asked, needed)
-                for name, needed in zip(columns, needs, strict=True)
-            ]
+            return read_ranks(expressions, columns[0], self.alternatives, asked, available)
+        later = both(asked, less(1, total(self.alternatives.axis, available))) if self.rule.answer == "pair" else ZERO
+        needs = [asked] + [later] * (len(columns) - 1)
+        picks = [
+            _column_pick(expressions, name, self.alternatives, asked, needed)
+            for name, needed in zip(columns, needs, strict=True)
+        ]
         picks = [settled(data, where(asked, pick, np.nan if step else 0)) for step, pick in enumerate(picks)]
-        if not self.ranks:
-            self._check_order(list(zip(columns, picks, strict=True)))
-        return picks
+        self._check_order(list(zip(columns, picks, strict=True)))
+        return Orderings(picks)
 
     def _check_order(self, picks: list[tuple[syntax.Name, Node]]) -> None:
         data = self.expressions.data
@@ -67,23 +70,6 @@ class Picks:
                 message = f"`{before.text}` and `{name.text}` pick the same alternative at {data.place(at)}"
                 raise error("bad-ranking", name.span, message, "mend the data, or drop such tasks with `keep`")
 
-    def _from_ranks(self, name: syntax.Name, asked: Node) -> list[Node]:
-        alternatives, data = self.alternatives, self.expressions.data
-        node = self.expressions.known(name, "a rank", Context().over(alternatives))
-        offered = both(asked, alternatives.present)
-        ranks = evaluate(where(offered, node, np.nan), data.panel, (TASK, alternatives.axis))
-        order = np.argsort(ranks, axis=1)
-        ordered = np.take_along_axis(ranks, order, axis=1)
-        ranked = ~np.isnan(ordered)
-        wrong = (ranked & (ordered != np.arange(1, self.steps + 1))).any(axis=1) | ~ranked[:, 0]
-        if (at := first_where(data, both(asked, array(wrong, (TASK,))))) is not None:
-            found = ", ".join(f"{rank:g}" for rank in ordered[at[TASK], ranked[at[TASK]]][:20]) or "all blank"
-            message = f"the ranks in `{name.text}` must run 1, 2, 3, ..., but at {data.place(at)} they are {found}"
-            fix = "leave unranked alternatives blank, or name their code with `missing`; ties are not allowed"
-            raise error("bad-ranking", name.span, message, fix)
-        slots = np.where(ranked, order, np.nan)
-        return [array(slots[:, step], (TASK,)) for step in range(max(1, int(ranked.any(axis=0).sum())))]
-
     def written(self, picks: Sequence[Integers]) -> dict[str, np.ndarray]:
         """Columns by name, for one slot per task at each step, or a negative number for no pick.
 
@@ -94,22 +80,23 @@ class Picks:
             ranks = np.full((len(picks[0]), len(slots)), np.nan)
             for rank, pick in enumerate(picks, 1):
                 ranks[pick[:, None] == slots] = rank
-            return self._spread(self.block.columns[0], ranks)
+            return self.spread(self.block.columns[0], ranks)
         items = [item for line in self.block.body if isinstance(line, syntax.AlternativesLine) for item in line.items]
         written = [label_text((item.code or item.label).text) for item in items]
         codes = np.array([*written, *self.alternatives.labels[len(written) :], ""], object)
         columns: dict[str, np.ndarray] = {}
         for name, pick in zip(self.block.columns, picks, strict=True):
             if _by_slot(self.expressions, name):
-                columns |= self._spread(name, (pick[:, None] == slots).astype(float))
+                columns |= self.spread(name, (pick[:, None] == slots).astype(float))
             else:
                 columns[name.text] = codes[np.maximum(pick, -1)]
         return columns
 
-    def _spread(self, name: syntax.Name, values: np.ndarray) -> dict[str, np.ndarray]:
+    def spread(self, name: syntax.Name, values: np.ndarray) -> dict[str, np.ndarray]:
+        """Numbers [task, slot] as one column in long layout, or else as one for each alternative."""
         if self.expressions.data.slots:
             return {name.text: values}
-        return {name.text.replace(ALT, label): values[:, at] for at, label in enumerate(self.alternatives.labels)}
+        return {name.text.replace(ALT, self.alternatives.labels[at]): values[:, at] for at in self.alternatives.inside}
 
 
 def _by_slot(expressions: Expressions, name: syntax.Name) -> bool:
@@ -120,9 +107,11 @@ def _column_pick(
     expressions: Expressions, name: syntax.Name, alternatives: Alternatives, asked: Node, needed: Node
 ) -> Node:
     """The slot that a column picks in each task. It may be missing only where it is not `needed`."""
-    data = expressions.data
+    data, outside = expressions.data, alternatives.outside
+    needed = needed if outside is None else ZERO
     if not _by_slot(expressions, name):
-        return decoded(expressions, name, alternatives.labels, alternatives.codes, asked, needed)
+        pick = decoded(expressions, name, alternatives.labels, alternatives.codes, asked, needed)
+        return pick if outside is None else where(missing(pick), outside, pick)
     try:
         marks = expressions.known(name, "a choice", Context().over(alternatives))
     except ChoiceError:
@@ -130,7 +119,8 @@ def _column_pick(
             raise _not_a_mark(name, "it holds their labels") from None
         raise
     column = first_column(marks) if data.slots else None
-    marks = settled(data, where(both(both(asked, alternatives.present), negation(missing(marks))), marks, 0))
+    marked = both(both(asked, alternatives.present), alternatives.among(alternatives.inside))
+    marks = settled(data, where(both(marked, negation(missing(marks))), marks, 0))
     if (at := first_where(data, both(negation(equal(marks, 0)), negation(equal(marks, 1))))) is not None:
         raise _not_a_mark(name, f"see {data.place(at, column)}")
     count = settled(data, total(alternatives.axis, marks))
@@ -138,8 +128,10 @@ def _column_pick(
         if (at := first_where(data, wrong)) is not None:
             message = f"the task at {data.place(at)} has {problem} chosen alternative in `{name.text}`"
             fix = "check that `person` and `task` tell tasks apart, and that no `keep` drops a chosen row"
+            fix += "; if no mark means that none was chosen, add `outside none`" * (problem == "no")
             raise error("not-one-choice", name.span, message, fix)
-    return settled(data, where(count, total(alternatives.axis, marks * position(alternatives.axis)), np.nan))
+    unmarked = np.nan if outside is None else alternatives.axis.size - 1 if data.slots else outside
+    return settled(data, where(count, total(alternatives.axis, marks * position(alternatives.axis)), unmarked))
 
 
 def _not_a_mark(name: syntax.Name, evidence: str) -> ChoiceError:

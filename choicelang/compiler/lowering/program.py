@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from types import MappingProxyType
 
-from choicelang.compiler.graph.algebra import apply, logsumexp, stack, total, where
+from choicelang.compiler.graph.algebra import apply, logsumexp, maximum, stack, total, where
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import CLASS_RANK, ONE, PERSON, TASK, ZERO, Array, Axis, Node, add
 from choicelang.compiler.lowering.answers import Answer
+from choicelang.compiler.lowering.attendance import Attendance
 from choicelang.compiler.lowering.breakpoints import breakpoints
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.constraints import bound_fractions, mark_membership, mark_screens, order_thresholds
@@ -51,6 +52,7 @@ def lower(model: CheckedModel, data: Dataset, draws: Draws | None = None, task_d
     index = partial(index_for, expressions, [block.alternatives for block in blocks])
     variables = Variables(expressions, index)
     declare_membership(expressions)
+    attendance = Attendance(expressions)
     splines = declare_splines(expressions, blocks, answers)
     declare_params(expressions, index)
     leave_out_unread(expressions)
@@ -64,7 +66,7 @@ def lower(model: CheckedModel, data: Dataset, draws: Draws | None = None, task_d
     # Where the parameters stand in the model gives them bounds, ties and roles.
     penalties = tuple(spline.penalty for spline in splines)
     parameters = replace(parameters, correlations=tuple(variables.correlations), penalties=penalties)
-    parameters = bound_fractions(parameters, registry, blocks)
+    parameters = bound_fractions(parameters, registry, blocks, attendance.fractions)
     parameters = mark_membership(parameters, variables)
     parameters = mark_screens(parameters, blocks)
     parameters = order_thresholds(parameters, answers)
@@ -73,7 +75,7 @@ def lower(model: CheckedModel, data: Dataset, draws: Draws | None = None, task_d
 
     # Data that hold answers must give a likelihood, and lowering it shows what is read and where to start.
     scored = data.purpose in (Purpose.FIT, Purpose.SCORE) and not draws
-    weights = _lower_likelihood(expressions, blocks, answers) if scored else None
+    weights = _lower_likelihood(expressions, blocks, answers, attendance) if scored else None
     learning = scored and data.fitting
     if learning and (unread := find_unread(expressions)):
         data.record(UNREAD, [*(data.recall(UNREAD) or ()), *unread])
@@ -89,6 +91,7 @@ def lower(model: CheckedModel, data: Dataset, draws: Draws | None = None, task_d
         blocks=blocks,
         answers=answers,
         variables=variables,
+        attendance=attendance,
         splines=splines,
         centred=centred,
         likelihood_weights=weights,
@@ -99,16 +102,27 @@ def lower(model: CheckedModel, data: Dataset, draws: Draws | None = None, task_d
     )
 
 
-def _lower_likelihood(expressions: Expressions, blocks: Sequence[Block], answers: Sequence[Answer]) -> Weights:
+def choices_in_task(blocks: Sequence[Block]) -> Node:
+    """How many tasks each one stands for: the total of its `counts`, and otherwise 1."""
+    counted = [block for block in blocks if block.statement.has_counts]
+    asked = add(*(block.asked for block in counted))
+    return where(asked, reduce(maximum, [block.choices_made for block in counted], ZERO), 1)
+
+
+def _lower_likelihood(
+    expressions: Expressions, blocks: Sequence[Block], answers: Sequence[Answer], attendance: Attendance
+) -> Weights:
     """Lower the factors and read the weights. The parts keep their graphs, and `expressions` notes what they read."""
     for block in blocks:
         block.log_probability()
     for answer in answers:
         answer.log_probability()
+    attendance.log_prior()
     if expressions.model.classes:
         membership_index(expressions)
     in_task = add(*(block.asked for block in blocks), *(one.answered for one in answers if one.level is TASK))
-    return read_weights(expressions, in_task, add(*(one.answered for one in answers if one.level is PERSON)))
+    measures = add(*(one.answered for one in answers if one.level is PERSON))
+    return read_weights(expressions, in_task, measures, choices_in_task(blocks))
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,6 +137,7 @@ class Program:
     blocks: Sequence[Block]
     answers: Sequence[Answer]
     variables: Variables
+    attendance: Attendance
     splines: Sequence[Spline]
     centred: bool  # whether each person's points have a centre and a shape of their own
     likelihood_weights: Weights | None
@@ -196,6 +211,10 @@ class Program:
 
         `weight` multiplies each task's.
         """
+        return self.attendance.log_mean(self.log_attentive(blocks, answers, weight))
+
+    def log_attentive(self, blocks: Sequence[Block], answers: Sequence[Answer], weight: Node = ONE) -> Node:
+        """The same for a person who heeds every attribute."""
         factors = {TASK: [(block.log_probability(), block.asked) for block in blocks], PERSON: list[Factor]()}
         alike: dict[tuple[Axis, str, int], list[Factor]] = defaultdict(list)
         for answer in answers:

@@ -49,7 +49,7 @@ class ThresholdScreen:
         if statement.per_class and not model.classes:
             raise error("no-classes", statement.span, "`per class` needs classes", "add a line such as `classes 2`")
         self.members = tuple(dict.fromkeys(label_position(alternatives, word) for word in line.labels))
-        self.members = self.members or alternatives.everyone
+        self.members = self.members or alternatives.inside
         self.shape = find(statement.distribution.function, SHAPES, "distribution of a threshold")
         self.given = bind(statement.distribution, self.shape.slots)
         indexes = [Index("class", model.classes)] if statement.per_class else []

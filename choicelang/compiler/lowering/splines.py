@@ -99,7 +99,7 @@ def _parts(
         offered = both(both(block.asked, alternatives.present), truth(block.lines("available", ONE, context)))
         for part in filter(None, (statement.rule, *statement.body)):
             named = {word.text for word in getattr(part, "labels", ())}
-            among = tuple(at for at, label in enumerate(alternatives.labels) if label in named) or alternatives.everyone
+            among = tuple(at for at, label in enumerate(alternatives.labels) if label in named) or alternatives.inside
             yield part, (context.over(alternatives, among), both(offered, alternatives.among(among)))
     for answer in answers:
         yield answer.statement.family, (PLAIN, answer.asked)

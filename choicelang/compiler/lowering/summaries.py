@@ -165,13 +165,13 @@ def _for_each_alternative(
     expressions: Expressions, x: syntax.Expression, what: str, alternatives: Alternatives, context: Context
 ) -> tuple[Node, Node]:
     """`x`, and the slots that have it. An alternative such as "none" may lack the columns, if its lines do not ask."""
-    members = list(context.among)
-    for at in alternatives.everyone:
+    members = [at for at in context.among if at != alternatives.outside]
+    for at in alternatives.inside:
         if at not in context.among:
             with suppress(ChoiceError):
                 expressions.known(x, what, context.over(alternatives, (at,)))
                 members.append(at)
-    among = tuple(sorted(members)) or alternatives.everyone
+    among = tuple(sorted(members)) or alternatives.inside
     values = expressions.known(x, what, context.over(alternatives, among))
     return values, both(alternatives.present, alternatives.among(among))
 

@@ -102,6 +102,7 @@ class Variables:
         self.task = self._standard(task_draws, each_task=True)
         self.expressions.variable = self.value
         self.expressions.task_draws = self.task.axis
+        self.expressions.task_log_weight = self.task.log_weight
         self._groups: dict[str, tuple[list[str], Axis, Axis, Node]] = {}
         tables = registry.vector.detail.places() if registry.correlations else ()
         for (group, names), table in zip(self._members.items(), tables, strict=True):

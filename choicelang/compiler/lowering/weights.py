@@ -31,15 +31,20 @@ class Weights:
     relative: Node = ONE
 
 
-def read_weights(expressions: Expressions, task_answers: Node = ONE, measures: Node = ZERO) -> Weights:
-    """Read the weights, and rescale them over those who answer. The nodes count each task's and person's answers."""
+def read_weights(
+    expressions: Expressions, task_answers: Node = ONE, measures: Node = ZERO, repeats: Node = ONE
+) -> Weights:
+    """Read the weights, and rescale them over those who answer.
+
+    `task_answers` and `measures` count each task's and person's answers, and `repeats` the choices that a task counts.
+    """
     model, data, panel = expressions.model, expressions.data, expressions.data.panel
     frequencies = _amounts(expressions, "frequency", PERSON, _EACH_TASK_ALONE)
     if "weight" not in model.formulas:
         return Weights(np.ones(panel.n_persons), np.ones(panel.n_tasks), frequencies)
     if not data.remember(OVER_ANSWERS, lambda: data.fitting):
         task_answers = ONE
-    answered = evaluate(task_answers, panel, (TASK,)) > 0
+    answered = (evaluate(task_answers, panel, (TASK,)) > 0) * evaluate(repeats, panel, (TASK,))
     if not (link := _link_between_tasks(model)):
         tasks = _amounts(expressions, "weight", TASK)
         if (tasks != tasks[panel.starts[:-1]][panel.owners]).any():
@@ -49,7 +54,8 @@ def read_weights(expressions: Expressions, task_answers: Node = ONE, measures: N
             return Weights(people, tasks, frequencies, array(relative, (TASK,)))
     fix = f"{link} ties a person's tasks into one probability, which can take only one weight: give one for each person"
     people = _amounts(expressions, "weight", PERSON, fix)
-    took_part = np.logical_or.reduceat(answered, panel.starts[:-1]) | (evaluate(measures, panel, (PERSON,)) > 0)
+    took_part = np.maximum(np.maximum.reduceat(answered, panel.starts[:-1]), evaluate(measures, panel, (PERSON,)) > 0)
+    took_part = took_part > 0 if "person" in model.roles else took_part  # or else each counted choice is a person's
     people = _rescaled(people, frequencies * took_part, model)
     return Weights(people, people[panel.owners], frequencies)
 
@@ -76,7 +82,7 @@ def _link_between_tasks(model: CheckedModel) -> str:
     for answer in model.answers:
         if answer.keyword == "measure":
             return f"the measure `{answer.name.text}`"
-    return "`classes`" if model.classes else ""
+    return "`classes`" if model.classes else "`attend`" if model.attended else ""
 
 
 def _amounts(expressions: Expressions, keyword: str, level: Axis, fix: str = "") -> Array:

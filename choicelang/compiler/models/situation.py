@@ -20,10 +20,16 @@ class Alternatives:
     index: Node
     present: Node = ONE
     positional: bool = False  # whether slot and alternative are the same, as they are in wide layout
+    outside: int | None = None  # the alternative with no row and no attributes, if there is one
 
     @property
     def everyone(self) -> tuple[int, ...]:
         return tuple(range(len(self.labels)))
+
+    @property
+    def inside(self) -> tuple[int, ...]:
+        """All but the outside alternative: those that a line without labels applies to."""
+        return tuple(at for at in self.everyone if at != self.outside)
 
     def among(self, members: Iterable[int]) -> Node:
         """1 in the slots that hold one of these alternatives."""

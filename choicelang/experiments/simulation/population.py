@@ -6,20 +6,22 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from choicelang.compiler.graph.algebra import element, exp
+from choicelang.compiler.graph.algebra import element, exp, total
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, Node, array, substitute
-from choicelang.compiler.lowering.dataset import Purpose
+from choicelang.compiler.lowering.dataset import Purpose, TaskRule
+from choicelang.compiler.lowering.expressions import attendance_marker
 from choicelang.compiler.lowering.program import Draws, lower
-from choicelang.compiler.lowering.variables import Standard
+from choicelang.compiler.lowering.variables import Standard, task_quadrature
 from choicelang.compiler.passes.signature import Output
 from choicelang.dsl.diagnostics import Span, error
 from choicelang.dsl.model import CheckedModel
 from choicelang.experiments.simulation.truth import true_values
-from choicelang.runtime.data.arrangement import arrange
+from choicelang.runtime.data.arrangement import arrange_for
 from choicelang.runtime.data.sample import Sample
 from choicelang.runtime.data.tables import Table
 from choicelang.runtime.execution.kernel import Kernel
+from choicelang.runtime.integration.task_rule import task_rule
 
 
 class SimulatedPeople:
@@ -37,15 +39,21 @@ class SimulatedPeople:
         saved: Mapping[str, float],
         seed: np.random.SeedSequence,
     ) -> None:
-        self.sample = Sample(table, arrange(table, model.roles), model.roles, coding, Purpose.SIMULATE)
+        self.sample = Sample(table, arrange_for(model, table), model.roles, coding, Purpose.SIMULATE)
         self.panel, self._random = self.sample.panel, np.random.default_rng(seed)
         self.program = program = lower(model, self.sample, self._normals(PERSON), self._normals(TASK))
         self.theta = true_values(program, given, saved)
         self._known = program.registry.with_values(self.theta)
+        self._markers: dict[Node, Node] = {}
         self.classes = np.zeros(self.panel.n_persons, int)
         if program.classes:
             shares = substitute(exp(program.log_membership()), self._known)
             self.classes = pick(evaluate(shares, self.panel, (PERSON, program.classes)), self._random)
+        self.heeds = {  # whether each person heeds each attribute under `attend`
+            name: array(self._random.random(self.panel.n_persons) < self.values(chance, PERSON), (PERSON,))
+            for name, chance in ((name, program.attendance.probability(name)) for name in model.attended)
+        }
+        self._markers.update((attendance_marker(name), heeded) for name, heeded in self.heeds.items())
 
     def _normals(self, level: Axis) -> Draws:
         def draws(dimensions: Axis, classes: Axis | None) -> Standard:
@@ -56,7 +64,7 @@ class SimulatedPeople:
 
     def settled(self, node: Node) -> Node:
         """A node at the true values and in each person's own class."""
-        node, classes = substitute(node, self._known), self.program.classes
+        node, classes = substitute(node, self._known | self._markers), self.program.classes
         return element(node, classes, array(self.classes, (PERSON,))) if classes else node
 
     def values(self, node: Node, *axes: Axis) -> Array:
@@ -66,9 +74,18 @@ class SimulatedPeople:
         """`values`, for a node whose inner loops would not fit in memory as arrays."""
         if node.known:
             return self.values(node, *axes)
-        output = Output(node)
+        output = Output(substitute(node, self._markers))
         (found,) = Kernel([output], self.panel, threads=1).run({"theta": self.theta})
         return self.values(array(found, output.axes), *axes)
+
+    def over_task_draws(self, node: Node) -> Node:
+        """A node's mean over the variables that are drawn `each task`, in place of its value at the task's draw."""
+        drawn = self.program.variables.task
+        if not drawn.dimensions.size:
+            return node
+        rule = task_quadrature(TaskRule(*task_rule(drawn.dimensions.size, 1)), drawn.dimensions, None)
+        assert rule.axis
+        return total(rule.axis, exp(rule.log_weight) * substitute(node, {drawn.z: rule.z}))
 
     def by_row(self, node: Node) -> Array:
         """A node's value in each row of the table."""

@@ -16,6 +16,7 @@ from choicelang.compiler.lowering.expressions import Context
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, error, listed
 from choicelang.dsl.labels import is_number, label_text, label_value
+from choicelang.dsl.model import ALT
 from choicelang.experiments.simulation.design import level_values
 from choicelang.experiments.simulation.parts import codes, written
 from choicelang.experiments.simulation.population import SimulatedPeople, pick
@@ -23,16 +24,32 @@ from choicelang.runtime.data.tables.cells import typed
 
 Columns = dict[str, pl.Series]
 MOST_PATTERNS = 256  # of the codes from which one answer is worked out
+POINTS = 100  # that a simulated person shares out
+MOST_COUNTED = 1e15
 _BAD_VALUES = "check the true values: scales must be positive, and formulas defined"
 
 
 def draw_choices(population: SimulatedPeople, block: Block, random: np.random.Generator) -> Columns:
-    """Draw a block's picks, step by step, and return the columns that hold them."""
-    situation, span = block.situation(), block.statement.columns[0].span
+    """Draw a block's choices, and return the columns that hold them."""
     if defined := [column for column in block.statement.columns if column.text in population.program.model.lets]:
         raise _not_a_column(defined[0])
-    asked, axis = population.values(block.asked, TASK) == 1, block.alternatives.axis
-    offered = population.values(situation.available, TASK, axis).sum(axis=1)
+    drawn = (_tally if block.statement.tally else _picks)(population, block, random)
+    columns, axis = {}, block.alternatives.axis
+    for name, cells in drawn.items():
+        if cells.dtype == object:
+            tasks = array(np.arange(len(cells)), (TASK,))
+            columns[name] = population.labelled(tasks, labels([cell or None for cell in cells]))
+        else:
+            marks = array(cells, (TASK, axis)[: cells.ndim])
+            columns[name] = numbers(population.by_row(where(block.asked, marks, math.nan)))
+    return columns
+
+
+def _picks(population: SimulatedPeople, block: Block, random: np.random.Generator) -> dict[str, np.ndarray]:
+    """One pick for each step."""
+    situation, span = block.situation(), block.statement.columns[0].span
+    asked = population.values(block.asked, TASK) == 1
+    offered = population.values(situation.available, TASK, block.alternatives.axis).sum(axis=1)
     picks: list[np.ndarray] = []
     for step in range(block.steps):
         earlier = [array(slots.clip(0), (TASK,)) for slots in picks]
@@ -41,15 +58,31 @@ def draw_choices(population: SimulatedPeople, block: Block, random: np.random.Ge
         stuck = (choosing if step else asked) & ~(chances.sum(axis=1) > 0)
         population.refuse(stuck, TASK, span, "no alternative can be chosen", _BAD_VALUES)
         picks.append(np.where(choosing, pick(chances, random), -1))
-    columns = {}
-    for name, cells in block.written(picks).items():
-        if cells.dtype == object:
-            tasks = array(np.arange(len(cells)), (TASK,))
-            columns[name] = population.labelled(tasks, labels([cell or None for cell in cells]))
-        else:
-            marks = array(cells, (TASK, axis)[: cells.ndim])
-            columns[name] = numbers(population.by_row(where(block.asked, marks, math.nan)))
-    return columns
+    return block.written(picks)
+
+
+def _tally(population: SimulatedPeople, block: Block, random: np.random.Generator) -> dict[str, np.ndarray]:
+    """As many choices in each task as the design's column adds up to. Shares without such a total get POINTS."""
+    name, alternatives, sample = block.statement.columns[0], block.alternatives, population.sample
+    totals = np.zeros(population.panel.n_tasks)
+    if all(sample.has(name.text.replace(ALT, label)) for label in alternatives.labels):
+        given = where(sample.present, block.expressions.known(name, "a count", Context().over(alternatives)), 0)
+        totals = np.nansum(population.values(given, TASK, alternatives.axis), axis=1).round()
+    if not block.statement.has_counts:
+        totals = np.where(totals > 1, totals, POINTS)
+    elif not totals.any():
+        message = f"the design does not say how many choose in each task, since it has no counts in `{name.text}`"
+        fix = f"give it counts with the totals that you want, or draw some with `levels {name.text} = [10, 20]`"
+        raise error("cannot-simulate", name.span, message, fix)
+    each = population.over_task_draws(block.probabilities(block.situation()))
+    chances = population.compiled(each, TASK, alternatives.target)
+    asked = population.values(block.asked, TASK) == 1
+    population.refuse(asked & ~(chances.sum(axis=1) > 0), TASK, name.span, "no alternative can be chosen", _BAD_VALUES)
+    population.refuse(asked & ~((totals >= 0) & (totals < MOST_COUNTED)), TASK, name.span, "these are not counts")
+    amounts = np.zeros(chances.shape)
+    chances = chances[asked] / chances[asked].sum(axis=1, keepdims=True)
+    amounts[asked] = random.multinomial(totals[asked].astype(np.int64), chances)
+    return block.written_tally(amounts)
 
 
 def draw_answers(population: SimulatedPeople, answer: Answer, random: np.random.Generator, absent: set[str]) -> Columns:

@@ -133,6 +133,7 @@ def _truths(population: SimulatedPeople, lets: Sequence[str]) -> Columns:
                 }
                 nodes |= {name: node} if population.sample.slots else each
         columns |= {f"true.{key}": numbers(population.by_row(node)) for key, node in nodes.items()}
+    columns |= {f"true.{name}.attendance": numbers(population.by_row(x)) for name, x in population.heeds.items()}
     if model.classes:
         columns["true.class"] = population.labelled(array(population.classes, (PERSON,)), labels(model.classes))
     return columns

@@ -58,13 +58,13 @@ def tallies(block: Block, frequencies: Array | None = None) -> tuple[Array, Arra
     offered = evaluate(both(block.asked, block.situation().available), panel, (TASK, alternatives.axis))
     index, size = evaluate(alternatives.index, panel).astype(np.int64), len(alternatives.labels)
 
-    def totals(by_task: Array) -> Array:
-        by_slot = by_task @ offered if index.ndim == 1 else by_task[:, None] * offered
+    def totals(by_task: Array, cells: Array) -> Array:
+        by_slot = by_task @ cells if index.ndim == 1 else by_task[:, None] * cells
         return np.bincount(index.ravel(), by_slot.ravel(), size).astype(float)
 
-    picked = _picked(block)
-    chosen = np.bincount(picked + 1, weights, size + 1)[1:].astype(float)
-    return chosen, totals(weights), totals(weights / np.maximum(offered.sum(axis=1), 1))
+    made = weights * evaluate(block.choices_made, panel, (TASK,))
+    chosen = evaluate(block.chosen, panel, (TASK, alternatives.axis))
+    return totals(weights, chosen), totals(made, offered), totals(made / np.maximum(offered.sum(axis=1), 1), offered)
 
 
 def _picked(block: Block) -> np.ndarray:
@@ -91,11 +91,11 @@ def _choices(block: Block, frequencies: Array) -> ChoiceCounts:
             offered=count(offered[at]),
             chosen=count(chosen[at]),
             share=float(chosen[at] / (chosen.sum() or 1)),
-            always_chosen_by=count(always[at]) if repeated.any() else None,
+            always_chosen_by=count(always[at]) if repeated.any() and not block.statement.tally else None,
         )
         for at, label in enumerate(block.alternatives.labels)
     }
-    return ChoiceCounts(block.name, count(chosen.sum()), alternatives)
+    return ChoiceCounts(block.name, count(chosen.sum().round(6)), alternatives)
 
 
 def _answers(answer: Answer, frequencies: Array) -> AnswerCounts:

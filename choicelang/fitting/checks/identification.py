@@ -69,7 +69,7 @@ def _part(problem: Problem, count: int) -> Subsample | None:
         return Subsample(problem)  # with tasks as records, each would repeat its person's measures
     if panel.n_tasks < max(MANY_TASKS, 3 * wanted):
         return None
-    if problem.program.classes:
+    if problem.program.classes or problem.program.model.attended:
         return Subsample(problem, people=_spaced(panel.n_persons, wanted)) if panel.n_persons > 3 * wanted else None
     return Subsample(problem, tasks=_spaced(panel.n_tasks, wanted))
 
@@ -82,10 +82,10 @@ def _spaced(total: int, count: int) -> np.ndarray:
 def _whole_samples(problem: Problem, count: int) -> Iterator[Subsample]:
     """The whole sample with people as its records, and then with tasks.
 
-    Given their draws, a person's tasks are independent, unless there are classes.
+    Given their draws, a person's tasks are independent, unless there are classes or patterns of attendance.
     """
     panel = problem.sample.panel
-    divisible = panel.n_tasks > panel.n_persons and not problem.program.classes
+    divisible = panel.n_tasks > panel.n_persons and not (problem.program.classes or problem.program.model.attended)
     if not divisible or panel.n_persons > PEOPLE_PER_PARAMETER * count:
         yield Subsample(problem)
     if divisible:

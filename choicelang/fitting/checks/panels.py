@@ -42,7 +42,9 @@ class Grouping:
 def undeclared_panel(problem: Problem, data: object) -> Iterator[Diagnostic]:
     """Warn if tasks come in groups that look like people. `data` is what replaced the model's own, if anything."""
     model = problem.program.model
-    shares_tastes = bool(model.classes) or any(not v.each or v.each.text != "task" for v in model.randoms.values())
+    shares_tastes = bool(model.classes or model.attended) or any(
+        not v.each or v.each.text != "task" for v in model.randoms.values()
+    )
     if "person" in model.roles or "frequency" in model.formulas or "cluster" in model.roles and not shares_tastes:
         return
     stake = "share their draws and class" if shares_tastes else "are clustered in the robust errors"

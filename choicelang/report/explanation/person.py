@@ -21,6 +21,10 @@ def person_items(worked: WorkedExample, classes: Sequence[str]) -> Iterator[Item
         words += (
             f" The first tables are at the draw that adds most to the likelihood{' in each class' * bool(classes)}."
         )
+    if worked.attends:
+        words += (
+            " Each task is shown for someone who heeds everything, but their total is averaged over what is heeded."
+        )
     yield words + " What is drawn anew in each task is averaged over." * worked.task_draws
 
     def headers(*titles: str) -> list[str]:

@@ -40,6 +40,7 @@ def structure_items(specification: Specification) -> Iterator[Item]:
         _answers(specification.answers),
         _variables(specification),
         _classes(specification),
+        _attendance(specification),
         _definitions(specification),
         _likelihood(specification),
     ]
@@ -113,6 +114,16 @@ def _choice(choice: ChoiceEquations, notation: Notation) -> Part:
         )
     yield f"The rule is {rule.description}{', with nests' * bool(choice.nests)}.{meaning}"
     yield formulas(general) + choice.arguments
+    if choice.nests and rule.answer == "ranking":
+        yield "Each pick of a ranking is such a choice, among the alternatives that are left."
+    if rule.answer == "ranking":
+        yield "Where ranks are tied, the probabilities of all the orders that agree with them are added."
+    if outside := choice.statement.outside:
+        yield f"`{outside.text}` has no attributes, and is chosen wherever nothing is marked."
+    if tally := choice.statement.tally:
+        rescaled = ", rescaled to sum to 1" * (not choice.statement.has_counts)
+        yield f"The data hold {tally.text} c for the alternatives of a task{rescaled}. Together they have:"
+        yield formulas(["Pr(c) = prod(j, P[j]^c[j])"])
     if choice.considered:
         yield (
             "An alternative is considered with probability q, which is 1 if it is not listed. The rule above gives "
@@ -186,6 +197,16 @@ def _classes(specification: Specification) -> Part:
         yield formulas(["pi[class] = exp(M[class]) / sum(k, exp(M[k]))"]) + specification.membership
 
 
+def _attendance(specification: Specification) -> Part:
+    if names := list(specification.model.attended):
+        yield Heading("Attendance")
+        yield (
+            f"A person heeds each of {listed(names)} with its own probability a, or else takes it as 0 in all their "
+            "tasks. A pattern H is the set of those that they heed."
+        )
+        yield formulas(["Pr(H) = prod(k in H, a[k]) * prod(not k in H, 1 - a[k])"]) + specification.attendance
+
+
 def _definitions(specification: Specification) -> Part:
     model = specification.model
     for title, names in (("Definitions", model.lets), ("Derived from the estimates", model.derived)):
@@ -206,6 +227,7 @@ def _likelihood(specification: Specification) -> Part:
     in_task = f"integral({in_task} * f(z[t]), z[t])" if in_task and "task" in levels else in_task
     measures = ["prod(m, Pr(y[m]))"] if len(factors["measure"]) > 2 else factors["measure"]
     body = " * ".join([*measures, *[f"prod(t, {in_task})"] * bool(in_task)])
+    body = f"sum(H, Pr(H) * {body})" if model.attended else body
     body = f"sum(class, pi[class] * {body})" if model.classes else body
     body = f"integral({body} * f(z), z)" if levels - {"task"} else body
     weight = "w[n] * " * bool({"weight", "frequency"} & model.formulas.keys())

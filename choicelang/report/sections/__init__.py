@@ -13,6 +13,7 @@ SECTIONS: dict[str, str] = {
     "lambdas": "rules",
     "screens": "rules",
     "classes": "classes",
+    "attendance": "attendance",
     "tastes": "tastes",
     "derived": "welfare",
     "tests": "wald_tests",

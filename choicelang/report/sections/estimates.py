@@ -21,6 +21,7 @@ def fit_table(result: Result) -> Table:
         ("Parameters", f"{result.n_parameters:.4g}"),
         ("Log-likelihood", decimals(result.loglik, 3)),
         ("  with equal shares", decimals(result.loglik_null, 3)),
+        ("  with constants only", decimals(result.loglik_constants, 3)),
         ("Rho-squared", decimals(result.rho_squared, 4)),
         ("  adjusted", decimals(result.rho_squared_adjusted, 4)),
         ("  of the choices alone", decimals(result.figures.get("loglik_choices"), 3)),

@@ -7,6 +7,7 @@ import numpy as np
 from choicelang.compiler.graph.interpreter import Integers, Panel
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, error
+from choicelang.dsl.model import CheckedModel
 from choicelang.runtime.data.key_columns import complete_labels, with_key_columns
 from choicelang.runtime.data.tables import Table
 
@@ -23,6 +24,17 @@ class Arrangement:
     rows: Integers
     present: np.ndarray | None = None
     in_order: bool = False  # whether `rows` simply counts up
+
+    def with_empty_slot(self) -> "Arrangement":
+        """The same with one more slot in every task, for an outside alternative."""
+        present = np.ones(self.rows.shape, bool) if self.present is None else self.present
+        return Arrangement(self.panel, np.hstack([self.rows, self.rows[:, :1]]), np.pad(present, ((0, 0), (0, 1))))
+
+
+def arrange_for(model: CheckedModel, table: Table) -> Arrangement:
+    """Arrange a table by a model's roles, with room for any outside alternative."""
+    arrangement = arrange(table, model.roles)
+    return arrangement.with_empty_slot() if model.long and model.has_outside else arrangement
 
 
 def one_task_each(height: int) -> Arrangement:

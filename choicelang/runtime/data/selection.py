@@ -15,7 +15,7 @@ from choicelang.dsl import syntax
 from choicelang.dsl.definitions import answer_columns, groups_read, names_in, overlap
 from choicelang.dsl.diagnostics import ChoiceError, Span, error
 from choicelang.dsl.model import CheckedModel
-from choicelang.runtime.data.arrangement import arrange, one_task_each
+from choicelang.runtime.data.arrangement import arrange, arrange_for, one_task_each
 from choicelang.runtime.data.key_columns import with_key_columns
 from choicelang.runtime.data.sample import Sample
 from choicelang.runtime.data.tables import Table, Wanted, load_table
@@ -56,7 +56,10 @@ def select(
         before = table.height
         condition = _for_any_answer(model, keep.value) if purpose is Purpose.FORECAST else keep.value
         summaries = dict(coding.get(f"summaries in keep {number}", {}))
-        table = table.filter(_holds(model, table, condition, keep.span, summaries))
+        kept = _holds(model, table, condition, keep.span, summaries)
+        if model.long and model.has_outside and purpose is not Purpose.FORECAST:
+            _refuse_lost_choice(model, table, kept, keep.span)
+        table = table.filter(kept)
         if summaries:
             coding[f"summaries in keep {number}"] = summaries
         if condition is not keep.value:
@@ -68,7 +71,7 @@ def select(
     table = _without_rejected_answers(model, table, rejecting)
     each_task = sum(bool(variable.each and variable.each.text == "task") for variable in model.randoms.values())
     table = with_key_columns(table, model.roles)
-    return Sample(table, arrange(table, model.roles), model.roles, coding, purpose, each_task), dropped
+    return Sample(table, arrange_for(model, table), model.roles, coding, purpose, each_task), dropped
 
 
 def _holds(
@@ -85,6 +88,22 @@ def _holds(
     node = expressions.known(condition, "`keep`")
     summaries.update(rows.coding)
     return np.nan_to_num(rows.by_row(expressions.require(node, span, rows.present) if span else node)) != 0
+
+
+def _refuse_lost_choice(model: CheckedModel, table: Table, kept: np.ndarray, span: Span) -> None:
+    """A task that loses its chosen row, but not all its rows, would pass for a choice of the outside alternative."""
+    keyed = with_key_columns(table, model.roles)
+    keys = [keyed.labels(model.roles[role].text).codes for role in ("person", "task") if role in model.roles]
+    tasks = np.unique(
+        np.ravel_multi_index([key + 1 for key in keys], [key.max() + 2 for key in keys]), return_inverse=True
+    )[1]
+    remains = np.bincount(tasks, kept)[tasks] > 0
+    for block in (block for block in model.choices if block.outside and table.find(block.columns[0].text)):
+        if (lost := _holds(model, table, block.columns[0], None, {}) & ~kept & remains).any():
+            message = (
+                f"this drops the chosen row, {table.place(int(lost.argmax()))}, so nothing would seem chosen there"
+            )
+            raise error("bad-outside", span, message, "drop such tasks whole in an earlier `keep`, or use `available`")
 
 
 def _for_any_answer(model: CheckedModel, condition: syntax.Expression) -> syntax.Expression:

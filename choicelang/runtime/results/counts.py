@@ -6,12 +6,13 @@ import numpy as np
 
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import PERSON, TASK
+from choicelang.compiler.lowering.program import choices_in_task
 from choicelang.runtime.problem import Problem
 
 
 @dataclass(frozen=True)
 class SampleSize:
-    """Counts follow `frequency`. Without `cluster`, each person is a cluster."""
+    """Counts follow `frequency` and `counts`. Without `cluster`, each person is a cluster."""
 
     people: float
     tasks: float
@@ -32,18 +33,21 @@ def sample_size(problem: Problem, among: np.ndarray | bool = True) -> SampleSize
     answered = {TASK: np.zeros(panel.n_tasks, bool), PERSON: np.zeros(panel.n_persons, bool)}
     for level, mask in masks:
         answered[level] |= evaluate(mask, panel, (level,)) == 1
-    tasks = np.add.reduceat(answered[TASK], panel.starts[:-1], dtype=np.int64)
+    tasks = np.add.reduceat(
+        answered[TASK] * evaluate(choices_in_task(program.blocks), panel, (TASK,)), panel.starts[:-1]
+    )
     frequencies = likelihood.frequencies * among * (answered[PERSON] | (tasks > 0))
     informative = frequencies * likelihood.weights > 0
     if likelihood.clusters is None:
         clusters = frequencies[informative].sum()
     else:
         clusters = np.count_nonzero(np.bincount(likelihood.clusters[informative]))
+    is_panel = "person" in program.model.roles  # otherwise each of the choices that a task counts is a person's
     return SampleSize(
-        people=count(frequencies.sum()),
+        people=count(frequencies.sum() if is_panel else frequencies @ np.where(tasks > 0, tasks, 1)),
         tasks=count(float(frequencies @ tasks) if tasks.any() else frequencies.sum()),
         clusters=count(clusters),
-        most_tasks=int(tasks[informative].max(initial=0)),
+        most_tasks=int(tasks[informative].max(initial=0)) if is_panel else int(tasks[informative].any()),
     )
 
 

@@ -1,6 +1,14 @@
 """The figures that a result holds beside its estimates."""
 
-from choicelang.runtime.results.model_parts import FittedSpline, LatentClasses, NestLambda, ScreenRate, Taste, WaldTest
+from choicelang.runtime.results.model_parts import (
+    ClassShare,
+    FittedSpline,
+    LatentClasses,
+    NestLambda,
+    ScreenRate,
+    Taste,
+    WaldTest,
+)
 from choicelang.runtime.results.records import Record, optional
 from choicelang.runtime.results.welfare import DerivedValue, MoneyValue, Scenario, State, Valuation
 
@@ -12,6 +20,7 @@ class Figures(Record):
     lambdas: list[NestLambda] | None = optional()
     screens: list[ScreenRate] | None = optional()
     classes: LatentClasses | None = optional()
+    attendance: dict[str, ClassShare] | None = optional()
     tastes: dict[str, Taste] | None = optional()
     loglik_choices: float | None = optional()
     rho_squared_choices: float | None = optional()

@@ -66,7 +66,11 @@ def task_keys(program: Program) -> Keys:
     for block in program.blocks:
         alternatives = block.alternatives
         codes = {at: code for code, at in alternatives.codes.items()}
-        for place, pick in enumerate(block.picks):
+        if block.statement.tally:
+            code = lookup(alternatives.index, [codes.get(at, at) for at in alternatives.everyone])
+            amounts, names = (evaluate(x, program.data.panel, (TASK, alternatives.axis)) for x in (block.chosen, code))
+            parts.append((mixed(_coarse(names), 0) * mixed(_coarse(amounts), 1) * (amounts > 0)).sum(axis=1))
+        for place, pick in enumerate([] if block.statement.tally else block.picks):
             index = block.situation().at(alternatives.index, pick)
             code = lookup(index, [codes.get(at, at) for at in alternatives.everyone])
             parts.append(_keys(program.data.panel, where(block.asked, code, np.nan), TASK, place))

@@ -26,7 +26,8 @@ def kind_of_errors(problem: Problem, size: SampleSize) -> str:
         return asked
     likelihood = problem.likelihood
     panel = size.most_tasks > 1 and size.clusters > 1  # one person's tasks can only be taken as independent
-    return "robust" if likelihood.weighted or likelihood.clusters is not None or panel else "hessian"
+    shares = any(block.tally and not block.has_counts for block in problem.program.model.choices)
+    return "robust" if likelihood.weighted or likelihood.clusters is not None or panel or shares else "hessian"
 
 
 def degrees_of_freedom(errors: str, size: SampleSize) -> float | None:

@@ -16,7 +16,7 @@ class Taste(Record):
 
 
 class ClassShare(Record):
-    """The mean probability of belonging to a class."""
+    """The mean probability of belonging to a class, or to those who heed an attribute."""
 
     estimate: float
     se: float | None

@@ -3,6 +3,7 @@
 from choicelang.compiler.models.parameters import Parameter
 from choicelang.runtime.estimation import Estimates
 from choicelang.runtime.problem import Problem
+from choicelang.runtime.results.constants_only import constants_only_loglik
 from choicelang.runtime.results.constraints import constraints
 from choicelang.runtime.results.counts import sample_size
 from choicelang.runtime.results.inference import covariances, degrees_of_freedom, kind_of_errors, with_tests
@@ -36,6 +37,7 @@ def record(problem: Problem, estimates: Estimates, origin: Origin, sample: Sampl
         reason=estimates.reason,
         loglik=estimates.loglik,
         loglik_null=None if null is None else float(likelihood.importance @ null),
+        loglik_constants=constants_only_loglik(problem),
         n_persons=size.people,
         n_tasks=size.tasks,
         n_parameters=sum(not item.fixed for item in parameters.items) - penalised + effective,

@@ -132,6 +132,7 @@ class Result:
     simulation: SimulationSummary | None
     timing: Timing
     constraints: Constraints
+    loglik_constants: float | None = None  # with only a constant for each alternative or level
     warnings: list[str] = field(default_factory=list)
     figures: Figures = field(default_factory=Figures)
 
