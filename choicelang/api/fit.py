@@ -48,8 +48,9 @@ class Fit(ResultAttributes):
         """A row for each parameter, with the columns of the saved result."""
         rows = [{"parameter": name, **found} for name, found in self.parameters.items()]
         kinds = {item.name: pl.Boolean if item.type is bool else pl.Float64 for item in fields(Estimate)}
-        frame = pl.DataFrame(rows, {"parameter": pl.String} | kinds | {"limit": pl.String, "undetermined": pl.Boolean})
-        return frame.with_columns(pl.col("undetermined").fill_null(False))
+        flags = dict.fromkeys(("implied", "undetermined"), pl.Boolean)
+        frame = pl.DataFrame(rows, {"parameter": pl.String} | kinds | {"limit": pl.String} | flags)
+        return frame.with_columns(pl.col(*flags).fill_null(False))
 
     def __reduce__(self) -> tuple:
         """Between processes a fit travels as its result, without its data and kernel."""

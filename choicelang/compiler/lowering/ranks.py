@@ -20,7 +20,7 @@ MOST_CELLS = 100_000_000  # tasks times orderings times alternatives
 
 
 class Orderings(NamedTuple):
-    """The slots picked at each step. With ties they run along `axis`, on which a task has this `number` of orderings."""
+    """The slots picked at each step. With ties, a task has this `number` of orderings, along `axis`."""
 
     picks: Sequence[Node]
     axis: Axis | None = None

@@ -1,0 +1,186 @@
+"""Conjoint statements from end to end: simulated, fitted, forecast and explained, and refused where misused."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.optimize import minimize
+from scipy.special import logsumexp
+from simulated import LABELS, long_panel, matrix, wide_panel
+
+import choicelang
+from choicelang import ChoiceError, Model
+
+HEAD = """
+person id
+task task
+alternative alt
+levels brand = ["acme", "bolt", "core"]
+levels cost = [1, 2, 3, 4]
+levels age = [0, 1] each person
+param b_cost = -0.8
+price cost
+"""
+EFFECTS = "param u per brand effects base acme\nparam u[bolt] = 0.9\nparam u[core] = -0.3"
+RANDOM = "random u ~ normal per brand base acme\nparam u.mean = 0.5\nparam u.sd = 1.2\ndraws 64 sobol"
+
+
+def study(top, head, *lines):
+    body = "\n".join(["alternatives 1..4", "utility = u + b_cost * cost", *lines])
+    return f"{HEAD}{top}\nchoice {head} {{\n{body}\n}}\n"
+
+
+STUDIES = {
+    "effects": study(EFFECTS + "\nderive money = -u / b_cost", "y"),
+    "levels": study(RANDOM + "\ncorrelate u\nparam corr[u[bolt],u[core]] = 0.4", "y"),
+    "outside": study(
+        EFFECTS + "\nparam none = -1\nscenario dear { cost = cost + 1 }", "y", "outside no", "utility no = none"
+    ),
+    "counts": study(EFFECTS + "\nlevels y = [0, 3]", "y counts"),
+    "shares": study(EFFECTS, "y shares"),
+    "maxdiff": study(EFFECTS, "y, least ~ maxdiff"),
+    "nested ranks": study(EFFECTS + "\nparam n.lambda = 0.6", "y ~ ranked", "nest n = 1, 2"),
+    "attend": study(
+        EFFECTS + "\nparam g = 1\nattend u = logistic(g * age)\nattend b_cost\nparam b_cost.attendance = 0.7", "y"
+    ),
+}
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_a_study_recovers_its_truth_and_is_forecast_and_explained(name, tmp_path):
+    model = Model(STUDIES[name])
+    data = model.simulate(people=300, tasks=8, seed=2)
+    fit = model.fit(data)
+    assert fit.converged and not fit.result.figures.not_computed
+    for item in fit.fitted.problem.program.parameters.items:
+        found = fit.parameters[item.name]
+        assert item.fixed or abs(found.estimate - item.start) < 4 * found.error
+    shares = fit.shares()
+    assert sum(share.predicted for share in shares.values()) == pytest.approx(1)
+    assert all(abs(share.predicted - share.observed) < 0.03 for share in shares.values())
+    assert fit.wtp["brand[bolt]"].base == "acme"
+    words = fit.explain(person=1).to_markdown()
+    assert f"So log L is {fit.people()['loglik'][0]:.6f}" in words
+    fit.save(tmp_path / "fit.json")
+    forecast = choicelang.load_fit(tmp_path / "fit.json").predict(data.drop("y", "least", strict=False))
+    np.testing.assert_allclose(forecast["probability"], fit.predict()["probability"], atol=2e-3)
+
+
+def test_effects_coding_is_dummy_coding_about_the_mean():
+    effects = Model(STUDIES["effects"])
+    data = effects.simulate(people=100, seed=1)
+    fit, dummies = (
+        effects.fit(data),
+        Model(study("param u per brand base acme\nderive base = -(u[bolt] + u[core]) / 3", "y")).fit(data),
+    )
+    implied = fit.parameters["u[acme]"]
+    assert implied.implied and not implied.fixed and fit.n_parameters == 3
+    assert (implied.estimate, implied.error) == pytest.approx(
+        (dummies.derived["base"].estimate, dummies.derived["base"].error), rel=1e-4
+    )
+    assert fit.wtp["brand[core]"].estimate == pytest.approx(dummies.wtp["brand[core]"].estimate, rel=1e-4)
+    assert fit.derived["money[acme]"].estimate == pytest.approx(-implied.estimate / fit.parameters["b_cost"].estimate)
+    assert list(fit.derived) == ["money[acme]", "money[bolt]", "money[core]"]
+    assert fit.krinsky_robb(4000)["parameters"]["u[acme]"].std() == pytest.approx(implied.error, rel=0.1)
+    assert fit.estimates.filter("implied")["parameter"].to_list() == ["u[acme]"]
+
+
+def test_attendance_given_answers_tells_who_ignored_the_price():
+    model = Model(STUDIES["attend"])
+    data = model.simulate(people=300, tasks=8, seed=2)
+    fit = model.fit(data)
+    people = fit.people().join(data.unique("id"), on="id")
+    # At the maximum, a free probability is the mean of people's posterior ones.
+    assert people["b_cost.attendance"].mean() == pytest.approx(fit.attendance["b_cost"].estimate, abs=1e-4)
+    assert fit.attendance["b_cost"].se == pytest.approx(fit.parameters["b_cost.attendance"].error, rel=1e-3)
+    assert np.corrcoef(people["b_cost.attendance"], people["true.b_cost.attendance"])[0, 1] > 0.5
+    gap = fit.parameters["u[bolt]"].estimate - fit.parameters["u[acme]"].estimate
+    assert fit.wtp["brand[bolt]"].estimate == pytest.approx(-gap / fit.parameters["b_cost"].estimate)
+
+
+WIDE = wide_panel(people=30)
+LONG = long_panel(WIDE).with_columns(sold=(pl.col("y") * 1.5).floor(), w=1 + pl.col("id") % 3, kind=pl.col("alt"))
+ROLES = "task task\nalternative alt\n"
+
+
+@pytest.mark.filterwarnings("ignore::choicelang.ChoiceWarning")
+@pytest.mark.parametrize("top", ["param b", "param b\nweight w", "person id\nparam b\nweight w", "random b ~ normal"])
+def test_counts_equal_the_same_choices_listed_singly(top):
+    choices = LONG.select("task", mark="alt", copy=pl.int_ranges("sold")).explode("copy").drop_nulls().with_row_index()
+    singly = choices.join(LONG, on="task").with_columns(task="index", picked=pl.col("mark") == pl.col("alt"))
+    fixed = "\nparam b.sd = 0.8 fixed" * ("random" in top)
+    counted = Model(f"{ROLES}{top}{fixed}\nchoice sold counts {{ utility = b * x }}").fit(LONG)
+    listed = Model(f"{ROLES}{top}{fixed}\nchoice picked {{ utility = b * x }}").fit(singly)
+    for key in ("loglik", "loglik_null", "loglik_constants", "n_tasks", "n_persons", "bic"):
+        assert getattr(counted, key) == pytest.approx(getattr(listed, key), rel=1e-4 if fixed else 1e-9), key
+    assert counted.result.errors == listed.result.errors
+    assert counted.shares()["a"].observed == pytest.approx(listed.shares()["a"].observed)
+    assert counted.shares()["a"].predicted == pytest.approx(listed.shares()["a"].predicted, rel=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::choicelang.ChoiceWarning")
+@pytest.mark.parametrize("frame", [WIDE, WIDE.filter(av_c=1), WIDE.filter(pl.col("picked") != "c")])
+def test_the_constants_only_log_likelihood(frame):
+    lines = "alternatives a, b, c\navailable = av_{alt}\nutility = b * x_{alt}"
+    text = f"person id\nweight age\nparam b\nchoice picked {{\n{lines}\n}}"
+    weights = frame["age"].to_numpy() / frame.unique("id")["age"].mean()
+    picked = [LABELS.index(label) for label in frame["picked"]]
+
+    def loss(constants):
+        logsums = logsumexp(np.where(matrix(frame, "av") == 1, constants, -np.inf), axis=1)
+        return weights @ (logsums - constants[picked])
+
+    fit = Model(text).fit(frame)
+    assert fit.loglik_constants == pytest.approx(-minimize(loss, np.zeros(3)).fun, abs=1e-4)
+    assert "with constants only" in fit.to_markdown()
+
+
+def block(top, head="picked", *lines, utility="b * x"):
+    return f"{ROLES}{top}\nchoice {head} {{\nutility = {utility}\n" + "".join(f"{line}\n" for line in lines) + "}"
+
+
+@pytest.mark.parametrize("coding", ["base a", "effects", "effects base a"])
+def test_a_level_that_nothing_reads_has_no_variable(coding):
+    frame = LONG.with_columns(
+        kind=pl.when(alt="c").then(pl.lit("none")).when(pl.col("x") > 0).then(pl.lit("a")).otherwise(pl.lit("b"))
+    )
+    text = block(f"person id\nrandom b ~ normal per kind {coding}", "picked", "utility c = 0", utility="b")
+    drawn = "a" if coding == "effects" else "b"
+    assert Model(text).check(frame).parameters == [f"b.mean[{drawn}]", f"b.sd[{drawn}]"]
+    assert Model(text.replace("random b ~ normal", "param b")).check(frame).parameters == [f"b[{drawn}]"]
+
+
+@pytest.mark.parametrize(
+    ("text", "code", "marked"),
+    [
+        (block("param b per kind effects base a\nparam b[a] = 1"), "bad-clause", "b[a]"),
+        (block("classes 2\nparam b per class effects"), "bad-clause", "per class effects"),
+        (block("random b ~ normal per kind base z"), "unknown-label", "z"),
+        (block("random b ~ normal per kind base a\ncorrelate b[a], b[b]"), "correlate-not-random", "b[a]"),
+        (block("random b ~ normal per kind base a\ncorrelate b, b[c]"), "repeated", "b[c]"),
+        (block("random b ~ normal\ncorrelate all"), "correlate-levels", "correlate all"),
+        (block("random b ~ normal", utility="b[a] * x"), "unknown-label", "b[a]"),
+        (block("param b", "x counts"), "bad-tally", "x"),
+        (block("param b\nlet none = 0 * x", "none shares"), "bad-tally", "none"),
+        (block("param b", "sold counts ~ ranked"), "bad-tally", "counts"),
+        (block("param b per class\nclasses 2", "sold counts"), "bad-tally", "counts"),
+        (block("param b", "sold counts", "available = x < 1"), "chosen-unavailable", "available = x < 1"),
+        (block("param b", "picked", "outside c"), "bad-outside", "c"),
+        (block("param b", "sold counts", "outside no"), "bad-outside", "no"),
+        (block("param b", "picked", "outside no", "utility no = b * y"), "bad-outside", "y"),
+        (block("param b\nkeep x < 1", "picked", "outside no"), "bad-outside", "keep x < 1"),
+        (block("param b", "picked", "outside no", "outside other"), "repeated", "outside other"),
+        (block("param b", "picked ~ maxdiff"), "wrong-columns", "picked"),
+        (block("param b", "sold ~ ranked"), "bad-ranking", "sold"),
+        (block("param b\nattend x"), "bad-attend", "x"),
+        (block("param b\nlet z = x\nattend z", utility="b * z"), "bad-attend", "attend z"),
+        (block("param b\nattend b, b"), "repeated", "b"),
+        (block("person id\nparam b\nattend b = logistic(y)"), "varies-within", "logistic(y)"),
+        (block("param b\nattend b = 1.5"), "out-of-range", "1.5"),
+        (block("param {0}\nattend {0}".format(", ".join("bcdefghijkl"))), "bad-attend", "l"),
+    ],
+)
+def test_a_misuse_is_refused_in_its_place(text, code, marked):
+    with pytest.raises(ChoiceError) as caught:
+        Model(text).check(LONG)
+    found = caught.value.diagnostics[0]
+    assert (found.code, found.span.text) == (code, marked)
