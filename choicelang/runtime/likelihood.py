@@ -10,6 +10,7 @@ from choicelang.compiler.graph.interpreter import Integers
 from choicelang.compiler.graph.node import DRAW, Array, Node, leaf, nodes, substitute
 from choicelang.compiler.lowering.program import Program
 from choicelang.compiler.lowering.weights import clusters
+from choicelang.compiler.models.parameters import Role
 from choicelang.compiler.passes.signature import Output
 from choicelang.runtime.data.sample import Sample
 from choicelang.runtime.execution.blocks import capacity
@@ -51,6 +52,13 @@ class Likelihood:
         self.task_dimensions = program.variables.task.dimensions.size
         self.smooth = not any(map(_is_kink, nodes(*program.spans, enter=lambda node: not node.known)))
         self.differentiable = self.smooth and not program.has_breakpoints  # in the parameters too
+        # Whether it may have several maxima even without classes.
+        self.curved = (
+            any(map(_is_curved, nodes(*program.spans, enter=lambda node: node.active)))
+            or program.has_breakpoints
+            or bool(self.parameters.shares)
+            or any(item.role is Role.SCREEN for item in self.parameters.items)
+        )
         self.weights = program.weights.people
         self.task_weights = program.weights.tasks
         self.frequencies = program.weights.frequencies
@@ -140,6 +148,13 @@ class Likelihood:
         if "theta" not in scores:  # no parameter is read
             scores["theta"] = np.zeros((len(loglik), len(theta), *[capacity(1)] * bool(by_point)))
         return loglik, scores
+
+
+def _is_curved(node: Node) -> bool:
+    """Whether it bends a parameter, or multiplies two random coefficients as WTP space does."""
+    if node.op == "multiply":
+        return sum(arg.active and DRAW in arg.axes for arg in node.args) > 1
+    return node.args[1].active if node.op == "divide" else node.active and node.op in ("exp", "log", "power", "sqrt")
 
 
 def _is_kink(node: Node) -> bool:

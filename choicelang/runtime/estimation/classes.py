@@ -15,16 +15,25 @@ if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood
 
 
-def class_probabilities(likelihood: Likelihood, theta: Floats, points: Points | None) -> Floats:
-    """Posterior probabilities, [person, class]."""
-    probabilities = np.ones((likelihood.n_persons, likelihood.n_classes))
-    if likelihood.n_classes == 1:
-        return probabilities
+def class_terms(likelihood: Likelihood, theta: Floats, points: Points | None) -> Floats:
+    """The log of each class's part in each person's likelihood, [person, class]."""
     step = max(1, TRACE_NUMBERS // (likelihood.n_classes * capacity(int(points.blocks.max()) if points else 1)))
+    parts = []
     for first in range(0, likelihood.n_persons, step):
         trace = likelihood.trace(theta, points, first, min(first + step, likelihood.n_persons))
-        probabilities[first : first + step] = np.exp(trace - trace.max(axis=(1, 2), keepdims=True)).sum(axis=2)
-    return probabilities / probabilities.sum(axis=1, keepdims=True)
+        highest = trace.max(axis=2, keepdims=True).clip(np.finfo(float).min)
+        with np.errstate(divide="ignore"):
+            parts.append(highest[..., 0] + np.log(np.exp(trace - highest).sum(axis=2)))
+    return np.concatenate(parts)
+
+
+def class_probabilities(likelihood: Likelihood, theta: Floats, points: Points | None) -> Floats:
+    """Posterior probabilities, [person, class]."""
+    if likelihood.n_classes == 1:
+        return np.ones((likelihood.n_persons, 1))
+    terms = class_terms(likelihood, theta, points)
+    odds = np.exp(terms - terms.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
 
 
 def relative_entropy(probabilities: Floats, importance: Floats) -> float | None:

@@ -18,9 +18,10 @@ from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.estimation.covariance import SamplingDesign, bhhh_covariance, robust_covariance
 from choicelang.runtime.estimation.estimates import Estimates
 from choicelang.runtime.estimation.interruption import BestSoFar, SearchInterrupted, unfinished
+from choicelang.runtime.estimation.maxima import times_at_best
 from choicelang.runtime.estimation.objective import Objective, Position, silent
 from choicelang.runtime.estimation.optimiser import LocalModel
-from choicelang.runtime.estimation.search import MapStarts, Search, from_start, search, times_at_best
+from choicelang.runtime.estimation.search import MapStarts, Search, from_start, search
 from choicelang.runtime.estimation.singular import singular_matrices, with_spreads_at_zero
 from choicelang.runtime.estimation.smoothing import chosen_smoothings, first_smoothings, penalised, smooths
 from choicelang.runtime.estimation.starts import require_defined, single_points

@@ -1,36 +1,62 @@
-"""Several starts around one."""
+"""Starts scattered around one, by amounts that do not depend on units."""
 
-from collections.abc import Iterator
+from itertools import cycle
 
 import numpy as np
 
 from choicelang.compiler.models.parameters import Role
-from choicelang.runtime.estimation.objective import Objective
+from choicelang.runtime.estimation.explorer import End
+from choicelang.runtime.estimation.objective import Objective, Position
 from choicelang.runtime.estimation.spectra import spectrum
-from choicelang.runtime.estimation.starts import given_starts
 from choicelang.runtime.integration.sequences import Floats
 
-# How far from the simpler model, in what changes a task's utility by about one.
-SCATTERS = (0.5, 1.0, 0.25, 1.5)
+SIZES = (0.5, 1.0, 0.25, 2.0)  # in natural steps
+LEAST_EIGENVALUE = 0.01  # keeps steps along a nearly flat direction short
+APPROACH = 0.8  # the share of the way to a bound that a start may go
+MOST_HALVINGS = 12
+FADED = 1e-6  # of a parameter's effect
 
 
-def scattered_starts(objective: Objective, x: Floats, information: Floats, count: int, seed: int) -> Iterator[Floats]:
-    """Starts around `x`. They set classes apart, since classes that start alike stay alike."""
-    coordinates, likelihood = objective.coordinates, objective.likelihood
-    classes = np.array([-1 if item.in_class is None else item.in_class for item in coordinates.parameters.items])
-    scattered = coordinates.free & (coordinates.roles != Role.MEMBERSHIP)
-    if (by_class := (scattered & (classes >= 0)).any()) or count == 1:
-        scattered &= classes >= 0
-    given = given_starts(objective)
-    own = np.where(given & (classes >= 0), coordinates.of(coordinates.initial), x)
-    size = np.sqrt(objective.importance @ likelihood.tasks_per_person) / likelihood.n_classes
-    random = np.random.default_rng(seed % 2**64)
-    for number in range(count):
-        step = np.zeros_like(x)
-        for group in np.unique(classes[scattered]):
-            members = np.flatnonzero(scattered & (classes == group) & (information.diagonal() > 0))
-            scale, values, vectors = spectrum(information[np.ix_(members, members)])
-            step[members] = size * vectors @ (random.normal(size=len(members)) / np.sqrt(values.clip(0.01))) / scale
-        step *= SCATTERS[number % len(SCATTERS)]
-        step = np.clip(step, (coordinates.low - x) / 2, (coordinates.high - x) / 2) * scattered
-        yield x + step if number else own + step * (by_class & ~given)
+class Scatter:
+    """Starts for any model. Every parameter moves, but for those of class membership."""
+
+    def __init__(self, objective: Objective, origin: Position, random: np.random.Generator) -> None:
+        coordinates = objective.coordinates
+        self._objective = objective
+        self._origin = origin
+        self._random = random
+        self._moved = coordinates.free & (coordinates.roles != Role.MEMBERSHIP) & (origin.effects > 0)
+        self._steps = natural_steps(objective, origin.scores[:, self._moved])
+        self._sizes = cycle(SIZES)
+
+    def first(self) -> Floats:
+        return self._origin.x
+
+    def fresh(self) -> Floats:
+        """The step is shortened until the model is defined, and no parameter has lost its effect."""
+        origin, step = self._origin, np.zeros_like(self._origin.x)
+        step[self._moved] = next(self._sizes) * self._random.normal(size=len(self._steps)) @ self._steps
+        step = within_bounds(self._objective, origin.x, origin.x + step) - origin.x
+        for _ in range(MOST_HALVINGS):
+            trial = self._objective.at(origin.x + step)
+            if np.isfinite(trial.value) and (trial.effects > FADED * origin.effects)[self._moved].all():
+                break
+            step /= 2
+        return origin.x + step
+
+    def varied(self, end: End, tries: int) -> Floats:
+        """Without classes, one maximum says nothing of where another may lie."""
+        return self.fresh()
+
+
+def natural_steps(objective: Objective, scores: Floats) -> Floats:
+    """Independent steps, one in each row, that each change a task's utility by about one."""
+    scale, values, vectors = spectrum(scores.T @ (scores * objective.importance[:, None]))
+    return 2 * objective.natural_step * (vectors / np.sqrt(values.clip(LEAST_EIGENVALUE))).T / scale
+
+
+def within_bounds(objective: Objective, origin: Floats, x: Floats) -> Floats:
+    """`x`, kept clear of the bounds on its way from `origin`."""
+    coordinates = objective.coordinates
+    step = np.clip(x - origin, APPROACH * (coordinates.low - origin), APPROACH * (coordinates.high - origin))
+    return np.where(coordinates.free, origin + step, origin)

@@ -1,41 +1,30 @@
-"""The ascent from each start with cheap draws, and the choice of the best."""
+"""The search for the highest maximum: starts are made, explored with cheap draws, and made again from the best."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from choicelang.dsl.settings import Settings
-from choicelang.runtime.estimation.ascent import explore
-from choicelang.runtime.estimation.classes import class_probabilities
-from choicelang.runtime.estimation.coordinates import Coordinates
-from choicelang.runtime.estimation.objective import Objective, Tally
+from choicelang.runtime.estimation.class_starts import ClassStarts, class_table
+from choicelang.runtime.estimation.explorer import End, Explorer, Start, whole_way
+from choicelang.runtime.estimation.maxima import Maxima
+from choicelang.runtime.estimation.objective import Objective, Position
 from choicelang.runtime.estimation.optimiser import LocalModel
-from choicelang.runtime.estimation.scatter import scattered_starts
+from choicelang.runtime.estimation.scatter import Scatter
 from choicelang.runtime.estimation.starts import first_start, single_points
 from choicelang.runtime.estimation.symmetry import conventional
-from choicelang.runtime.integration import Integration, integration_for
+from choicelang.runtime.integration import Integration
 from choicelang.runtime.integration.sequences import Floats
 
-if TYPE_CHECKING:
-    from choicelang.runtime.likelihood import Likelihood
+# The starts of one batch may run at once. Its size does not depend on the workers, and so neither does the result.
+LEAST_BATCH = 4
+BATCH_SHARE = 8  # a batch is about this many times smaller than the whole search
+FRESH_EVERY = 8  # after the first batch, one start in this many owes nothing to the maxima found
 
-CLASS_STARTS = 24
-CLASS_STARTS_WITH_DRAWS = 8
-
-
-@dataclass(frozen=True)
-class End:
-    """Where a start led."""
-
-    x: Floats
-    value: float
-    shares: Floats  # class
-    model: LocalModel
-    tally: Tally
+MapStarts = Callable[[Explorer, Iterable[Start]], Iterable[End]]  # gives the ends in order
 
 
 @dataclass(frozen=True)
@@ -46,28 +35,12 @@ class Search:
     model: LocalModel
     integration: Integration
     logliks: list[float]
-
-
-@dataclass(frozen=True)
-class Explorer:
-    """Goes from a start to its end. It is plain data, so that it can be sent to wherever a likelihood is."""
-
-    settings: Settings
-    penalty: Floats | None
-    scale: Floats
-
-    @np.errstate(all="ignore")  # another thread does not inherit the caller's
-    def __call__(self, likelihood: Likelihood, x: Floats) -> End:
-        objective = Objective(likelihood, Coordinates(likelihood.parameters), penalty=self.penalty)
-        return _end(objective, integration_for(likelihood, self.settings), x, LocalModel(self.scale))
-
-
-MapStarts = Callable[[Explorer, Iterable[Floats]], Iterable[End]]  # gives the ends in order
+    settled: bool = True  # false if the starts ran out while a higher maximum was still likely
 
 
 def from_start(objective: Objective, integration: Integration, x: Floats) -> Search:
-    model = LocalModel()
-    return Search(explore(objective, integration, x, model).x, model, integration, [])
+    end = whole_way(objective, integration, x)
+    return Search(end.x, end.model, integration, [])
 
 
 def search(
@@ -80,27 +53,15 @@ def search(
     """Explore from one start or several. The best end comes in its conventional form."""
     likelihood, coordinates = objective.likelihood, objective.coordinates
     x = first_start(objective, settings.seed)
-    count = settings.starts or (
-        1 if likelihood.n_classes == 1 else CLASS_STARTS_WITH_DRAWS if likelihood.dimensions else CLASS_STARTS
-    )
-    pooled = None
-    if coordinates.free.any() and count * likelihood.n_classes > 1:
-        pooled = objective.over(single_points(objective, 0.5, settings.seed)).at(x)
-    if pooled is None or not np.isfinite(pooled.value):
-        ends = [_end(objective, integration, x, LocalModel())]
-    else:
-        information = objective.outer_product(pooled)
-        starts = list(scattered_starts(objective, x, information, settings.starts or 2 * count, settings.seed))
-        explorer, ends = Explorer(settings, objective.penalty, np.sqrt(information.diagonal())), []
-        for batch in starts[:count], starts[count:]:  # a best that was seen only once may well have a better
-            if times_at_best(objective, [end.value for end in ends]) > 1:
-                break
-            for end in map_starts(explorer, batch) if map_starts else (explorer(likelihood, x) for x in batch):
-                ends.append(end)
-                objective.tally.add(end.tally)
-                progress(f"start {len(ends)}, log-likelihood {end.value:.3f}")
-    best = max(ends, key=lambda end: end.value)
-    found = Search(best.x, best.model, integration, [end.value for end in ends])
+    maxima = Maxima(objective)
+    several = likelihood.n_classes > 1 or (settings.starts > 1 if settings.starts else likelihood.curved)
+    if several and coordinates.free.any():
+        probe = objective.over(single_points(objective, 0.5, settings.seed))
+        if np.isfinite((origin := probe.at(x)).value):
+            _explore_many(maxima, probe, origin, settings, progress, map_starts)
+    best = maxima.distinct[0].end if maxima.distinct else whole_way(objective, integration, x)
+    settled = len(maxima.values) < 2 or bool(settings.starts) or maxima.settled
+    found = Search(best.x, best.model, integration, maxima.values, settled)
     if np.isfinite(best.value):
         values = coordinates.values(best.x)
         if (reported := conventional(objective, values, best.shares, settings.seed)) is not values:
@@ -108,13 +69,34 @@ def search(
     return found
 
 
-def times_at_best(objective: Objective, values: list[float]) -> int:
-    same = (1.0 if objective.likelihood.dimensions else 0.05) * objective.mean_importance
-    return sum(value > max(values) - same for value in values)
+def _explore_many(
+    maxima: Maxima,
+    probe: Objective,
+    origin: Position,
+    settings: Settings,
+    progress: Callable[[str], None],
+    map_starts: MapStarts | None,
+) -> None:
+    """Add ends to `maxima`: as many as the user asked for, or else until it is settled."""
+    random = np.random.default_rng(settings.seed % 2**64)
+    maker = ClassStarts(probe, origin, random, maxima) if class_table(probe).size else Scatter(probe, origin, random)
+    explorer = Explorer(settings, probe.penalty, np.sqrt(probe.outer_product(origin).diagonal()))
+    most = settings.starts or maxima.most_starts
 
+    def start(number: int) -> Start:
+        if not maxima.distinct:
+            return Start(maker.fresh() if number else maker.first())
+        parent = maxima.next_to_try()
+        if number % FRESH_EVERY == FRESH_EVERY - 1:
+            return Start(maker.fresh(), maxima.bar(parent.end))
+        parent.tries += 1
+        return Start(maker.varied(parent.end, parent.tries - 1), maxima.bar(parent.end))
 
-def _end(objective: Objective, integration: Integration, x: Floats, model: LocalModel) -> End:
-    position, shares = explore(objective, integration, x, model), np.ones(1)
-    if np.isfinite(position.value):
-        shares = objective.importance @ class_probabilities(objective.likelihood, position.inputs, position.points)
-    return End(position.x, position.value, shares, model, objective.tally)
+    while (done := len(maxima.values)) < most and (not done or settings.starts or not maxima.settled):
+        size = max(min(LEAST_BATCH, maxima.patience + 1), (settings.starts or done) // BATCH_SHARE)
+        batch = [start(number) for number in range(done, min(done + size, most))]
+        here = (explorer(probe.likelihood, each, probe.report) for each in batch)
+        for end in map_starts(explorer, batch) if map_starts else here:
+            maxima.add(end)
+            probe.tally.add(end.tally)
+            progress(f"start {len(maxima.values)}, best log-likelihood {max(maxima.values):.3f}")
