@@ -29,8 +29,9 @@ def with_enough_task_draws(
         problem = finer
         first = estimates
         again = estimate(likelihood, finer.program.model.settings, progress, start=first.values)
+        searched = {name: getattr(first, name) for name in ("start_logliks", "starts_at_best", "search_doubt")}
         spent = {name: getattr(first, name) + getattr(again, name) for name in ("fit_s", "iterations", "evaluations")}
-        estimates = replace(again, start_logliks=first.start_logliks, starts_at_best=first.starts_at_best, **spent)
+        estimates = replace(again, **searched, **spent)
     return problem, estimates
 
 

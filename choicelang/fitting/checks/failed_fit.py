@@ -31,6 +31,9 @@ def explain_failed_fit(problem: Problem, estimates: Estimates) -> Iterator[Diagn
         labels = listed(model.classes[at] for at in estimates.empty_classes)
         message = f"almost nobody belongs to class {labels}, so its parameters rest on no data"
         yield warning("empty-class", span, message, "use fewer classes, or more `starts`")
+    if estimates.converged and estimates.search_doubt:
+        message = f"there may be a higher maximum: {estimates.search_doubt}"
+        yield warning("local-maximum", first_answer(model), message, "try more `starts`, or another `seed`")
     for group in estimates.flat:
         yield _flat(program, [numbers[name] for name in group])
     if not estimates.converged and not estimates.flat:

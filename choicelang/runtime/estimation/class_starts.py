@@ -16,7 +16,7 @@ from choicelang.runtime.integration.sequences import Floats
 CANDIDATES = 24  # for a new class
 CANDIDATE_SHARES = (0.02, 0.1, 0.3)
 # Distances from the pooled model, in natural steps. A distant class chooses almost without error.
-CANDIDATE_DISTANCES = (1.0, 10.0)
+FARTHEST_CANDIDATE = 10.0
 DISTANT = 2.0
 TURNING_DISTANCES = (4.0, 12.0)
 JITTER = 0.5
@@ -90,7 +90,7 @@ class ClassStarts:
 
     def _borrow(self, x: Floats) -> Floats:
         """Put in the class of another maximum that would add most."""
-        known = np.concatenate([self._tastes(known.end.x) for known in self._maxima.distinct])
+        known = np.concatenate([self._tastes(hill.end.x) for hill in self._maxima.hills])
         candidates = self._random.choice(known, CANDIDATES)
         return self._replaced(x, self._any_class(), self._best_addition(x, self._terms(x), candidates))
 
@@ -134,7 +134,7 @@ class ClassStarts:
         people = self._random.choice(len(importance), CANDIDATES // 2, p=importance / importance.sum())
         directions = self._noise(CANDIDATES)
         directions[: len(people)] = self._leanings[people] + TURN * directions[: len(people)]
-        return directions * np.exp(self._random.uniform(*np.log(CANDIDATE_DISTANCES), (CANDIDATES, 1)))
+        return directions * FARTHEST_CANDIDATE ** self._random.random((CANDIDATES, 1))
 
     def _best_addition(self, x: Floats, terms: Floats, candidates: Floats) -> Floats:
         """The candidate that would raise the likelihood most if it joined the classes with these `terms`."""

@@ -18,7 +18,6 @@ from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.estimation.covariance import SamplingDesign, bhhh_covariance, robust_covariance
 from choicelang.runtime.estimation.estimates import Estimates
 from choicelang.runtime.estimation.interruption import BestSoFar, SearchInterrupted, unfinished
-from choicelang.runtime.estimation.maxima import times_at_best
 from choicelang.runtime.estimation.objective import Objective, Position, silent
 from choicelang.runtime.estimation.optimiser import LocalModel
 from choicelang.runtime.estimation.search import MapStarts, Search, from_start, search
@@ -159,7 +158,8 @@ def _estimates(
         draws=mean_count(points) if points else 0.0,
         loglik_error=integration.error(position.inputs, position.loglik),
         start_logliks=tuple(logliks),
-        starts_at_best=times_at_best(objective, logliks),
+        starts_at_best=found.times_at_best,
+        search_doubt=found.doubt,
         class_shares=np.average(probabilities, axis=0, weights=objective.importance),
         class_probabilities=probabilities,
         entropy=relative_entropy(probabilities, objective.importance),

@@ -58,6 +58,7 @@ class Estimates:
 
     start_logliks: tuple[float, ...]  # where each start ended, with the cheap draws of the search
     starts_at_best: int
+    search_doubt: str = ""  # why a higher maximum may remain
 
     class_shares: Floats  # mean posterior probabilities
     class_probabilities: Floats  # person, class

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from choicelang.compiler.models.parameters import Role
 from choicelang.dsl.settings import Settings
 from choicelang.runtime.estimation.ascent import ROUGH, explore
 from choicelang.runtime.estimation.classes import class_probabilities
@@ -22,9 +23,10 @@ if TYPE_CHECKING:
 
 MOST_LEGS = 60
 STEPS_PER_LEG = 4
-LEGS_WITHOUT_HESSIAN = 3  # far from a maximum, the scores are the better guide
+LEGS_WITHOUT_HESSIAN = 2  # far from a maximum, the scores are the better guide
 HORIZON = 5  # a start is dropped if this many legs like its last would leave it under the bar
 LEVEL = 0.02  # of log-likelihood: a leg that gains less is the last
+COLLAPSED = 1e-3  # of a scale's default
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Start:
 
 @dataclass(frozen=True)
 class End:
-    """Where a start led."""
+    """Where a start led. As a lambda or sigma shrinks to zero, the likelihood may rise with no maximum there."""
 
     x: Floats
     value: float
@@ -45,6 +47,7 @@ class End:
     shares: Floats  # class
     model: LocalModel
     tally: Tally
+    collapsed: tuple[str, ...]  # the scales that are on their way to zero
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,8 @@ def _in_legs(objective: Objective, start: Start, model: LocalModel) -> Position:
         before = position
         position = maximise(objective, before, ROUGH, model=model, iterations=STEPS_PER_LEG)
         gain = position.value - before.value
-        if gain < LEVEL * objective.mean_importance or position.value + HORIZON * gain < start.bar:
+        is_level = gain < LEVEL * objective.mean_importance
+        if is_level or position.value + HORIZON * gain < start.bar or _collapsed(objective, position.x):
             break
     return position
 
@@ -90,4 +94,13 @@ def _end(objective: Objective, position: Position, model: LocalModel) -> End:
     shares = np.ones(1)
     if np.isfinite(position.value):
         shares = objective.importance @ class_probabilities(objective.likelihood, position.inputs, position.points)
-    return End(position.x, position.value, position.loglik, shares, model, objective.tally)
+    return End(
+        position.x, position.value, position.loglik, shares, model, objective.tally, _collapsed(objective, position.x)
+    )
+
+
+def _collapsed(objective: Objective, x: Floats) -> tuple[str, ...]:
+    coordinates = objective.coordinates
+    scales = coordinates.free & (coordinates.roles == Role.SCALE) & (coordinates.low == 0)
+    items = coordinates.parameters.items
+    return tuple(items[at].name for at in np.flatnonzero(scales) if x[at] < COLLAPSED * items[at].default)

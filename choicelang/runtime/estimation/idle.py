@@ -30,7 +30,7 @@ def with_effect(objective: Objective, position: Position, candidates: np.ndarray
 
     def is_foretold(step: Floats) -> bool:
         trial = objective.moved(position, step)
-        change = np.linalg.norm(trial.loglik - position.loglik) if np.isfinite(trial.value) else 0
+        change = np.linalg.norm(trial.loglik - position.loglik) if np.isfinite(trial.value) else np.inf
         return bool(change < SURPRISE * SMALL_CHANGE * np.count_nonzero(step))
 
     if not is_foretold(steps):

@@ -8,88 +8,129 @@ from choicelang.runtime.estimation.explorer import End
 from choicelang.runtime.estimation.objective import Objective
 
 # Log-likelihoods are in units of a person's mean weight.
-SAME, SAME_WITH_DRAWS = 0.05, 1.0  # totals that differ by less count as equal
-ALIKE = 0.1  # two ends are one maximum if people's own log-likelihoods differ by less on average
-RENEWED = 0.5  # a maximum that rises by more counts as untried
-WEAR = 0.3  # what each try takes off a maximum's claim to the next
-RIVAL = 5.0  # how far below the best a rival may lie
+SAME = 0.05  # totals that differ by less count as equal
+SAME_WITH_DRAWS = 1.0
+ALIKE = 0.1  # two ends are on one hill if people's own log-likelihoods differ by less on average
+PROGRESS = 0.5  # a rise that makes a hill worth trying afresh
+WEAR = 0.3  # what each try takes off a hill's claim to the next
+RIVAL = 8.0  # how far below the best a rival may lie
 KEPT = 30
+STALE = 40  # starts without progress, after which the search begins anew elsewhere
 
 # The work of an evaluation is counted as tasks times classes times draws.
 ROUGH_DRAWS = 64
 OVERHEAD = 5e3  # the work that a step costs however small the model
-RUN_WORK = 5e5  # divided by the work, the length of a run of starts that must find nothing better
-RUN_LENGTHS = (1, 4)
-RUN_LENGTHS_WITH_CLASSES = (6, 14)
-SEARCH_WORK = 4e6  # divided by the work, the most starts
-LEAST_RUNS = 4  # that there is room for, whatever the work
+PATIENCE_WORK = 1.4e6
+SEARCH_WORK = 4e6
+PATIENCE = (1, 4)  # its range without classes
+LEAST_PATIENCE_WITH_CLASSES = 6
+MOST_PATIENCE_PER_CLASS = 5
+PATIENCE_PER_RIVAL = 12
+ROOM = 4  # the least number of starts allowed, as a multiple of the patience
 
 
 @dataclass(eq=False)
-class Maximum:
+class Hill:
     """The highest end on one hill, and how many starts have been made from it."""
 
     end: End
     tries: int = 0
+    exhausted: bool = False
 
 
 class Maxima:
-    """`distinct` holds the highest hills, best first, and `values` the end of every start in order."""
+    """`hills` are the highest ones, best first, and `values` the ends of all starts in order.
+
+    `patience` is how many starts in a row must find nothing better. Cheap models get more, and more starts in all.
+    """
 
     def __init__(self, objective: Objective) -> None:
-        self.objective = objective
         self.values: list[float] = []
-        self.distinct: list[Maximum] = []
-        self._unit = objective.mean_importance
-        self._fruitless = 0  # starts since the best last rose
-
+        self.hills: list[Hill] = []
+        self.collapsed: list[End] = []
         likelihood = objective.likelihood
-        work = max(likelihood.n_tasks, likelihood.n_persons) * likelihood.n_classes
-        work = OVERHEAD + work * (ROUGH_DRAWS if likelihood.dimensions else 1)
-        lengths = RUN_LENGTHS_WITH_CLASSES if likelihood.n_classes > 1 else RUN_LENGTHS
-        self.patience = int(np.clip(RUN_WORK / work, *lengths))
-        self.most_starts = max(int(SEARCH_WORK / work), LEAST_RUNS * self.patience)
+        self._importance = objective.importance
+        self._unit = objective.mean_importance
+        self._same = self._unit * (SAME_WITH_DRAWS if likelihood.dimensions else SAME)
+        self._fruitless = 0  # starts since the best last rose
+        self._stale = 0  # starts since the best of the open hills made progress
+
+        classes = likelihood.n_classes
+        draws = ROUGH_DRAWS if likelihood.dimensions else 1
+        work = OVERHEAD + max(likelihood.n_tasks, likelihood.n_persons) * classes * draws
+        least, most = (LEAST_PATIENCE_WITH_CLASSES, MOST_PATIENCE_PER_CLASS * classes) if classes > 1 else PATIENCE
+        self.patience = int(np.clip(PATIENCE_WORK / work, least, most))
+        self.most_starts = max(ROOM * self.patience, int(SEARCH_WORK / work) if classes > 1 else 0)
 
     def add(self, end: End) -> None:
-        rose = not self.values or end.value > max(self.values) + _same(self.objective)
-        self._fruitless = 0 if rose else self._fruitless + 1
         self.values.append(end.value)
-        if not np.isfinite(end.value):
-            return
-        alike = [known for known in self.distinct if self._are_alike(known.end, end)]
-        if alike and end.value <= alike[0].end.value:
-            return
-        tries = alike[0].tries if alike and end.value < alike[0].end.value + RENEWED * self._unit else 0
-        others = [known for known in self.distinct if known not in alike]
-        self.distinct = sorted([*others, Maximum(end, tries)], key=lambda known: -known.end.value)[:KEPT]
+        self._fruitless += 1
+        self._stale += 1
+        if end.collapsed:
+            self.collapsed.append(end)
+        elif np.isfinite(end.value):
+            self._enter(end)
+        if self._stale == STALE:
+            self._stale = 0
+            self.hills = self.hills[:KEPT]
+            for hill in self.hills:
+                hill.exhausted = True
 
-    def next_to_try(self) -> Maximum:
-        """The best, until it has been tried so often that a lower one promises more."""
-        return max(self.distinct, key=lambda known: known.end.value - WEAR * self._unit * known.tries)
+    def next_to_try(self) -> Hill | None:
+        """The best open hill, until it has been tried so often that a lower one promises more."""
+        return max(self._open(), key=lambda hill: hill.end.value - WEAR * self._unit * hill.tries, default=None)
 
-    def bar(self, parent: End) -> float:
-        """What a start made from `parent` must reach: its parent, or the second best."""
-        return min(parent.value, self.distinct[:2][-1].end.value) - _same(self.objective)
+    def bar(self, parent: Hill) -> float:
+        """What a start made from `parent` must reach: its parent, or the second best open hill."""
+        return min(parent.end.value, self._open()[:2][-1].end.value) - self._same
+
+    @property
+    def best(self) -> End | None:
+        """An end at which a scale has collapsed counts only if there is no other."""
+        return self.hills[0].end if self.hills else max(self.collapsed, key=lambda end: end.value, default=None)
+
+    @property
+    def times_at_best(self) -> int:
+        best = self.best
+        return sum(abs(value - best.value) < self._same for value in self.values) if best else 1
+
+    @property
+    def higher_collapse(self) -> End | None:
+        """The highest end that beats the best, but only as a scale shrinks to zero."""
+        best = self.best
+        higher = (end for end in self.collapsed if best and end.value > best.value + self._same)
+        return max(higher, key=lambda end: end.value, default=None)
 
     @property
     def settled(self) -> bool:
-        """Whether the best was reached again, and has outlasted a run of starts for each hill that rivals it.
+        """Whether the best was reached again, and has outlasted a run of starts that grows with its rivals.
 
         Where many hills are nearly as high as the best, another is likely to be higher.
         """
-        rivals = sum(known.end.value > max(self.values) - RIVAL * self._unit for known in self.distinct)
-        return times_at_best(self.objective, self.values) > 1 and self._fruitless >= self.patience * rivals
+        rivals = sum(hill.end.value > self.hills[0].end.value - RIVAL * self._unit for hill in self.hills[1:])
+        run = self.patience + rivals * min(self.patience, PATIENCE_PER_RIVAL)
+        return self.times_at_best > 1 and self._fruitless >= run
+
+    def _enter(self, end: End) -> None:
+        if not self.hills or end.value > self.hills[0].end.value + self._same:
+            self._fruitless = 0
+        hill, progress = Hill(end), PROGRESS * self._unit
+        if alike := [known for known in self.hills if self._are_alike(known.end, end)]:
+            if end.value <= alike[0].end.value:
+                return
+            if end.value < alike[0].end.value + progress:
+                hill = Hill(end, alike[0].tries, alike[0].exhausted)
+        if not hill.exhausted and all(end.value > known.end.value + progress for known in self._open()[:1]):
+            self._stale = 0
+        self.hills = sorted([hill, *(known for known in self.hills if known not in alike)], key=_depth)[: 2 * KEPT]
+
+    def _open(self) -> list[Hill]:
+        return [hill for hill in self.hills if not hill.exhausted]
 
     def _are_alike(self, one: End, other: End) -> bool:
         """People's log-likelihoods do not depend on the order of classes or on signs, as parameters do."""
-        importance = self.objective.importance
-        return bool(importance @ np.abs(one.loglik - other.loglik) < ALIKE * importance.sum())
+        return bool(self._importance @ np.abs(one.loglik - other.loglik) < ALIKE * self._importance.sum())
 
 
-def times_at_best(objective: Objective, values: list[float]) -> int:
-    lowest = max(values) - _same(objective)
-    return sum(value > lowest for value in values)
-
-
-def _same(objective: Objective) -> float:
-    return (SAME_WITH_DRAWS if objective.likelihood.dimensions else SAME) * objective.mean_importance
+def _depth(hill: Hill) -> float:
+    return -hill.end.value

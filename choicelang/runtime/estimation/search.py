@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from choicelang.dsl.diagnostics import listed
 from choicelang.dsl.settings import Settings
 from choicelang.runtime.estimation.class_starts import ClassStarts, class_table
 from choicelang.runtime.estimation.explorer import End, Explorer, Start, whole_way
@@ -35,7 +36,8 @@ class Search:
     model: LocalModel
     integration: Integration
     logliks: list[float]
-    settled: bool = True  # false if the starts ran out while a higher maximum was still likely
+    times_at_best: int = 1
+    doubt: str = ""  # why a higher point may remain
 
 
 def from_start(objective: Objective, integration: Integration, x: Floats) -> Search:
@@ -59,14 +61,24 @@ def search(
         probe = objective.over(single_points(objective, 0.5, settings.seed))
         if np.isfinite((origin := probe.at(x)).value):
             _explore_many(maxima, probe, origin, settings, progress, map_starts)
-    best = maxima.distinct[0].end if maxima.distinct else whole_way(objective, integration, x)
-    settled = len(maxima.values) < 2 or bool(settings.starts) or maxima.settled
-    found = Search(best.x, best.model, integration, maxima.values, settled)
+    best = maxima.best or whole_way(objective, integration, x)
+    found = Search(best.x, best.model, integration, maxima.values, maxima.times_at_best, _doubt(maxima, settings))
     if np.isfinite(best.value):
         values = coordinates.values(best.x)
         if (reported := conventional(objective, values, best.shares, settings.seed)) is not values:
             return replace(found, x=coordinates.of(reported), model=LocalModel(), integration=integration.restarted())
     return found
+
+
+def _doubt(maxima: Maxima, settings: Settings) -> str:
+    starts = len(maxima.values)
+    if end := maxima.higher_collapse:
+        return f"a start rose to {end.value:.2f} as {listed(end.collapsed)} shrank towards 0, which is no maximum"
+    if starts > 1 and maxima.times_at_best == 1:
+        return f"only one of {starts} starts reached this one"
+    if starts > 1 and not settings.starts and not maxima.settled:
+        return f"{starts} starts were too few to rule one out"
+    return ""
 
 
 def _explore_many(
@@ -84,13 +96,12 @@ def _explore_many(
     most = settings.starts or maxima.most_starts
 
     def start(number: int) -> Start:
-        if not maxima.distinct:
+        if not (parent := maxima.next_to_try()):
             return Start(maker.fresh() if number else maker.first())
-        parent = maxima.next_to_try()
         if number % FRESH_EVERY == FRESH_EVERY - 1:
-            return Start(maker.fresh(), maxima.bar(parent.end))
+            return Start(maker.fresh(), maxima.bar(parent))
         parent.tries += 1
-        return Start(maker.varied(parent.end, parent.tries - 1), maxima.bar(parent.end))
+        return Start(maker.varied(parent.end, parent.tries - 1), maxima.bar(parent))
 
     while (done := len(maxima.values)) < most and (not done or settings.starts or not maxima.settled):
         size = max(min(LEAST_BATCH, maxima.patience + 1), (settings.starts or done) // BATCH_SHARE)
