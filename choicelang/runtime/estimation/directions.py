@@ -15,6 +15,8 @@ NIL = 1e-12  # a share of some information that is only rounding
 UNSCORED = 0.02  # the scores' information over the Hessian's, which is near 1 at an ordinary maximum
 PROBE = 0.3  # in standard errors
 QUADRATIC = 3.0  # the factor within which a probe must find the curvature that the Hessian gave
+PROBED_TOGETHER = 16
+WEAK = 1e-3  # an eigenvalue of the Hessian, scaled to a unit diagonal
 DWARFED = 100.0  # lost directions leave a parameter undetermined if they multiply its variance by this
 COLLAPSED = 1e-3  # the share of its usual size that is left of a coordinate on its way to zero, or to a bound
 FOLDED = 1e-3  # the change of correlations in a unit step that only turns their factor about
@@ -52,8 +54,11 @@ def directions_at(ascent: Ascent) -> Directions:
     if isinstance(objective.points, MovingPoints):  # noise can turn a weak curvature upward, and scores cannot be so
         steps = steps / np.sqrt(np.where(values < 0, scored.diagonal().clip(1), 1))
         scored = _scores_information(ascent, steps)
-    if not objective.has_enough_people:  # their scores miss most directions anyway
-        return Directions(steps, np.zeros(len(values)), inert)
+    if not objective.has_enough_people:
+        # Their scores miss many directions by chance, so they judge single coordinates, and the Hessian the rest.
+        alone = _scores_information(ascent, basis / scale).diagonal() @ vectors**2
+        ratios = np.minimum(alone, np.abs(values))
+        return Directions(steps[:, ratios.argsort()], np.sort(ratios), inert)
     ratios, turn = np.linalg.eigh(scored)
     return Directions(steps @ turn, ratios, inert)
 
@@ -63,10 +68,22 @@ def lost_directions(ascent: Ascent, directions: Directions) -> np.ndarray:
 
     The scores also miss a spread near zero, and a parameter of one person alone. Those do have their parabola.
     """
-    lost = directions.scored < UNSCORED
-    for at in np.flatnonzero(lost):
-        bend = _probed_curvature(ascent, PROBE * directions.steps[:, at] * np.sqrt(ascent.objective.mean_importance))
-        lost[at] = not 1 / QUADRATIC < bend / PROBE**2 < QUADRATIC
+
+    def is_parabola(chosen: np.ndarray) -> bool:
+        step = PROBE * np.sqrt(ascent.objective.mean_importance) * directions.steps[:, chosen].sum(axis=1)
+        return 1 / QUADRATIC < _probed_curvature(ascent, step) / (len(chosen) * PROBE**2) < QUADRATIC
+
+    # A steep wall shows in a probe of several directions at once, but a flat floor does not. That needs a weak Hessian.
+    unscored = directions.scored < UNSCORED
+    weak = np.abs(ascent.hessian.diagonal()) @ directions.steps**2 > 1 / WEAK
+    strong = np.flatnonzero(unscored & ~weak)
+    doubtful = np.flatnonzero(unscored & weak).tolist()
+    for first in range(0, len(strong), PROBED_TOGETHER):
+        batch = strong[first : first + PROBED_TOGETHER]
+        if len(strong) <= PROBED_TOGETHER or not is_parabola(batch):
+            doubtful += batch.tolist()
+    lost = np.zeros_like(unscored)
+    lost[doubtful] = [not is_parabola(np.array([at])) for at in doubtful]
     return lost
 
 

@@ -50,11 +50,11 @@ class Plateau:
         for group in self.groups():
             found = [_dependent(position.scores, group) for position in self._retreats] or [[group]]
             flat += found[-1] if all(found) else []
-        return flat
+        return self.groups() if flat and not self._needed.any() else flat  # nothing runs off, so all are flat
 
     def limits(self) -> dict[int, float] | None:
         """Where each coordinate that runs off is heading. None if the log-likelihood falls on the way there."""
-        running = self._needed()
+        running = self._needed
         if not running.any():
             return {}
         ends = self._ends()
@@ -94,6 +94,7 @@ class Plateau:
         length = np.minimum(np.where(bends > NIL, bends, 1) ** -0.5, np.maximum(below, above) / 2)
         return np.asarray(np.where(below <= above, length, -length))
 
+    @cached_property
     def _needed(self) -> np.ndarray:
         """The members that cannot go back to their defaults without a loss. Any value would do for the others."""
         needed, x = self.members.copy(), self.x

@@ -85,3 +85,15 @@ def test_a_parameter_of_one_person_alone_is_no_limit():
 
     fit = estimate(StandIn(terms, "ab", 30, tasks=10), Settings())
     assert fit.converged and not fit.undetermined and fit.covariance[1, 1] > 0
+
+
+@pytest.mark.parametrize("people", [1, 5])
+def test_a_limit_is_found_among_more_parameters_than_people(people):
+    others = np.random.default_rng(1).normal(size=(N, 20))
+
+    def terms(theta, z, label):
+        index = theta[0] * LEAK + others @ theta[1:]
+        return log_logistic(SIGN * index).reshape(people, -1).sum(axis=1, keepdims=True)
+
+    fit = estimate(StandIn(terms, [f"b{at}" for at in range(21)], people, tasks=N // people), Settings())
+    assert (fit.converged, fit.limits, fit.undetermined) == (True, {"b0": np.inf}, ("b0",))
