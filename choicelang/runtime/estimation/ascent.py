@@ -26,6 +26,8 @@ SETTLED = 2.0  # of log-likelihood: a round that gains less has ended near where
 OVERFIT = 0.03  # what a round may gain besides, for each parameter, by fitting its own draws
 MOST_DISAGREEMENT = 0.1  # for each parameter, between the finest points and the final ones
 SADDLE = 1e-4  # upward curvature, relative to the diagonal
+STRAINED = 0.8
+MOST_RETURNS = 4  # from Newton's steps to fresh points
 MOST_HESSIANS = 12
 STEPS_PER_HESSIAN = 8
 
@@ -56,6 +58,7 @@ def refine(
     likelihood = objective.likelihood
     tolerance = CONVERGED if likelihood.differentiable else CONVERGED_OVER_KINKS
     tolerance = max(tolerance, integration.disagreement * NEGLIGIBLE) if integration.moves else tolerance
+    returns = 0
     while True:
         near = _hessian_reach(objective) / 4 if likelihood.dimensions else tolerance * AIM
         fine, position = _in_rounds(objective, integration.fine, integration.moves, x, model, near)
@@ -63,6 +66,9 @@ def refine(
             return Ascent(fine, position, np.zeros((len(x), len(x))), np.inf, tolerance, position)
         progress("standard errors")
         position, hessian = newton(fine, position, model, tolerance)
+        if _strained(fine, position) and (returns := returns + 1) <= MOST_RETURNS:
+            x = position.x
+            continue
         if likelihood.differentiable:
             slope = scaled_gradient(fine, position, hessian)
         else:
@@ -95,7 +101,7 @@ def newton(objective: Objective, position: Position, model: LocalModel, toleranc
         left_a_saddle = spectrum(hessian[inside])[1].min(initial=0) < -SADDLE
         holds = max(expected, distance(objective, before, position)) < reach and not left_a_saddle
         sloping = objective.likelihood.differentiable and scaled_gradient(objective, position, hessian) > tolerance
-        if position is before or holds and not sloping:
+        if position is before or holds and not sloping or _strained(objective, position):
             return position, hessian
     return position, model.measure(objective, position)
 
@@ -103,6 +109,11 @@ def newton(objective: Objective, position: Position, model: LocalModel, toleranc
 def is_interior(objective: Objective, x: Floats) -> np.ndarray:
     coordinates = objective.coordinates
     return coordinates.free & (coordinates.low < x) & (x < coordinates.high)
+
+
+def _strained(objective: Objective, position: Position) -> bool:
+    """Whether the position is near the end of the points' reach, so that they must be chosen afresh."""
+    return objective.strain(position.inputs) > STRAINED
 
 
 def _hessian_reach(objective: Objective) -> float:
@@ -127,7 +138,7 @@ def _in_rounds(
             return local, maximise(local, first, tolerance, model=model)
         position = maximise(local, first, tolerance, model=model, iterations=STEPS_PER_ROUND)
         settled = (SETTLED + OVERFIT * len(x)) * objective.mean_importance
-        if position.value - first.value < settled or not first.value > highest:
+        if not _strained(local, position) and (position.value - first.value < settled or not first.value > highest):
             break
         x, highest = position.x, first.value
     return local, position

@@ -87,10 +87,14 @@ class Objective:
     def over(self, points: Points | MovingPoints | None) -> Objective:
         return replace(self, points=points)
 
+    def strain(self, inputs: Floats) -> float:
+        """Above 1, points that move are too far from where they were chosen, and the objective is not defined."""
+        return self.points.strain(inputs) if isinstance(self.points, MovingPoints) else 0.0
+
     def at(self, x: Floats) -> Position:
         coordinates = self.coordinates
         inputs = coordinates.inputs(x)
-        if not coordinates.allows(x):
+        if not coordinates.allows(x) or self.strain(inputs) > 1:
             return Position(x, inputs, -np.inf, np.zeros_like(x), np.empty(0), np.empty((0, len(x))), None)
         began = perf_counter()
         if isinstance(points := self.points, MovingPoints):

@@ -32,6 +32,7 @@ MOST_RAISES = 4
 LARGE = 100_000  # people times parameters: such a model begins with fewer draws
 SEARCH_THRIFT = 16.0  # the price of draws for the search, over that for the report
 USUAL_PEOPLE = 400  # with more, the search has about as many draws in all
+ROUGH_REACH, FINE_REACH = 1.4, 0.5
 MOST_SHARPENINGS = 2
 PILOT_POINTS = 100_000  # over all people, to find the transport for fine points
 WIDER = 1.1  # than the curvature at the mode says, since posteriors are skewed
@@ -76,7 +77,7 @@ class AdaptiveDraws(Integration):
 
     def rough(self, theta: Floats) -> MovingPoints:
         self._follow(theta, self.rough_count)
-        return MovingPoints(self.proposal.points(self.rough_count, ROUGH), self._transport(theta, 0))
+        return MovingPoints(self.proposal.points(self.rough_count, ROUGH), self._transport(theta, 0), ROUGH_REACH)
 
     def fine(self, theta: Floats) -> MovingPoints:
         self._follow(theta, self.first_count)
@@ -86,7 +87,7 @@ class AdaptiveDraws(Integration):
             self._fine_counts = self.counts
         pilot = min(PILOT_POINTS // self.likelihood.n_persons, self.first_count, 64) << self._sharpenings
         transport = self._transport(theta, capacity(pilot // capacity(1)))
-        return MovingPoints(self.proposal.points(self._fine_counts, next(self._variants)), transport)
+        return MovingPoints(self.proposal.points(self._fine_counts, next(self._variants)), transport, FINE_REACH)
 
     def accurate(self, theta: Floats) -> Points:
         self._follow(theta, self.first_count)

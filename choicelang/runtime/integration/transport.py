@@ -9,6 +9,7 @@ a spread of zero. `least_noise.py` finds it, and needs to know nothing of the mo
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -54,6 +55,14 @@ class MovingPoints:
 
     points: Points
     transport: Transport
+    reach: float = math.inf  # the log of the most stretching under which they can be trusted
+
+    def strain(self, inputs: Floats) -> float:
+        """How much the points are stretched or squeezed, as a share of their `reach`."""
+        magnification = self.transport.magnification(inputs)
+        if not np.isfinite(magnification).all():
+            return math.inf
+        return float(np.abs(np.log(np.linalg.svd(magnification, compute_uv=False))).max()) / self.reach
 
     def at(self, inputs: Floats) -> Points:
         points = self.points
