@@ -11,14 +11,15 @@ from choicelang.runtime.estimation.optimiser import LocalModel, distance, maximi
 from choicelang.runtime.estimation.spectra import positive, spectrum
 from choicelang.runtime.integration import AnyPoints, Integration
 from choicelang.runtime.integration.sequences import Floats
+from choicelang.runtime.integration.transport import MovingPoints
 
 # Tolerances are scaled gradients, in squared standard errors.
 ROUGH = 1e-3
 ROUGH_WITH_DRAWS = 0.01  # for each parameter
 CONVERGED = 1e-6
 CONVERGED_OVER_KINKS = 1e-2
-NEGLIGIBLE = 0.02  # of what fresh draws may disagree by
-AIM = 0.003  # of the tolerance, since Newton's last steps are cheap
+NEGLIGIBLE = 0.1  # of what fresh draws may disagree by
+AIM = 0.001  # of the tolerance, since Newton's last steps are cheap
 
 MOST_ROUNDS = 20
 STEPS_PER_ROUND = 10  # after these, points that move are chosen afresh
@@ -92,13 +93,18 @@ def disagreement(gap: float, count: int) -> str:
 
 def newton(objective: Objective, position: Position, model: LocalModel, tolerance: float) -> tuple[Position, Floats]:
     """Take steps from a Hessian until they end so near to it that it still holds. Returns that Hessian too."""
-    reach = max(_hessian_reach(objective), min(20 * tolerance, 0.3))  # a rougher likelihood asks for less
+    reach = max(_hessian_reach(objective), min(10 * tolerance, 0.4))  # a rougher likelihood asks for less
+    noisy = isinstance(objective.points, MovingPoints)
     for _ in range(MOST_HESSIANS):
         before, hessian = position, model.measure(objective, position)
-        position = maximise(objective, before, tolerance * AIM, model=model, iterations=STEPS_PER_HESSIAN)
+        if noisy:  # following an upward curve would mostly fit the draws
+            model.hessian = positive(hessian)
+        position = maximise(
+            objective, before, tolerance * AIM, model=model, iterations=STEPS_PER_HESSIAN // (2 if noisy else 1)
+        )
         step, inside = position.x - before.x, np.ix_(*[is_interior(objective, position.x)] * 2)
         expected = float(step @ positive(hessian) @ step) / objective.mean_importance
-        left_a_saddle = spectrum(hessian[inside])[1].min(initial=0) < -SADDLE
+        left_a_saddle = not noisy and spectrum(hessian[inside])[1].min(initial=0) < -SADDLE
         holds = max(expected, distance(objective, before, position)) < reach and not left_a_saddle
         sloping = objective.likelihood.differentiable and scaled_gradient(objective, position, hessian) > tolerance
         if position is before or holds and not sloping or _strained(objective, position):

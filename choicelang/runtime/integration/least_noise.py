@@ -25,7 +25,8 @@ POOLED_WORK = 3e9  # multiplications: the stretch is found from as many people a
 STEEP = 1e5  # times the usual squared slope of a log posterior: a point that is steeper counts no more
 LEAST_SHARE = 1e-250  # of a person's likelihood, below which a point's scores have lost their precision
 RIDGE = 1e-3
-COST_OF_MOTION = 0.002  # a rotation within a round posterior changes no score, and would otherwise be arbitrary
+# A rotation within a round posterior changes no score, so motion has a cost: in the posterior's units, and the prior's.
+COST_IN_POSTERIOR, COST_IN_PRIOR = 0.002, 0.2
 
 
 class _Pilot(NamedTuple):
@@ -83,8 +84,9 @@ def _regress(
             both -= weights[:, None] @ both + centred @ own[first:last]
             rest = (both * np.sqrt(weights)[..., None]).reshape(-1, width)
             pooled[first] = rest[:, : len(rows)].T @ rest
-            motion = np.tensordot(precision, factor[first:last] @ factor[first:last].mT, (0, 0))
-            pooled[first][:, : len(rows)] += COST_OF_MOTION * motion[rows[:, None], rows, columns[:, None], columns]
+            cost = COST_IN_POSTERIOR * precision + COST_IN_PRIOR * np.eye(dimensions)
+            motion = np.tensordot(cost, factor[first:last] @ factor[first:last].mT, (0, 0))
+            pooled[first][:, : len(rows)] += motion[rows[:, None], rows, columns[:, None], columns]
 
     share_out(regress, [(first, min(first + step, people)) for first in range(0, people, step)], likelihood.threads)
     gram, moments = np.split(np.sum([pooled[first] for first in sorted(pooled)], axis=0), [len(rows)], axis=1)

@@ -11,14 +11,15 @@ import numpy as np
 
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.integration.modes import Modes, each_trace, log_volume, triangular_inverse
-from choicelang.runtime.integration.rules import Cubature, randomised_rule
-from choicelang.runtime.integration.sequences import Floats, Integers, mixed, numbered_keys, pseudo_random
+from choicelang.runtime.integration.rules import Cubature, random_rotations, randomised_rule
+from choicelang.runtime.integration.sequences import Floats, Integers, mixed, numbered_keys
 from choicelang.runtime.integration.transport import Transport
 
 if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood
 
 SETS = 64
+TURNS = 256
 PILOT = -1  # the variant that finds the centres is not the one that is used with them
 RULE_NUMBERS = 2**20  # large rules get fewer sets, to keep within this
 REACH = 3.5  # standard deviations past the typical radius
@@ -26,9 +27,9 @@ WORTH_REACHING = 0.01  # of a person's likelihood
 
 
 class Proposal:
-    """People share a few randomised sets of points, but each sees theirs in a mirror of their own.
+    """People share a few randomised sets of points, but each sees theirs turned in a way of their own.
 
-    A `variant` is one deal of sets and mirrors; different variants have independent errors. A count of 0 leaves a
+    A `variant` is one deal of sets and turns; different variants have independent errors. A count of 0 leaves a
     person out.
     """
 
@@ -44,7 +45,6 @@ class Proposal:
         self.unevenness = np.zeros(likelihood.n_persons)
         self.steadiness = 3 * dimensions
         self.rules = rules  # those made so far, by count
-        self._mirrors: dict[int, Floats] = {}
 
     def place(self, modes: Modes, widening: float, people: np.ndarray) -> None:
         self.centre[people] = modes.centre[people]
@@ -77,7 +77,7 @@ class Proposal:
             used += len(pools[-1])
         pool = pools[0] if len(pools) == 1 else np.concatenate(pools)
         return Points(
-            pool, first, blocks, log_volume(self.factor), self.centre.copy(), self.factor @ self.mirrors(variant)
+            pool, first, blocks, log_volume(self.factor), self.centre.copy(), self.factor @ self.turns(variant)
         )
 
     def shared(self, rule: Cubature) -> Points:
@@ -89,19 +89,15 @@ class Proposal:
     def dealt(self, sets: int, variant: int) -> Integers:
         return ((self.keys >> np.uint64(1)).astype(np.int64) % sets + variant) % sets
 
-    def mirrors(self, variant: int) -> Floats:
-        """A Householder reflection for each person, [person, 1, dimension, dimension]."""
-        if variant not in self._mirrors:
-            self._mirrors = {kept: self._mirrors[kept] for kept in (0, PILOT) if kept in self._mirrors}
-            dimensions = self.likelihood.dimensions
-            normal = pseudo_random(mixed(self.keys, variant), dimensions, 1) - 0.5
-            self._mirrors[variant] = (np.eye(dimensions) - 2 * normal * normal.mT / (normal.mT @ normal))[:, None]
-        return self._mirrors[variant]
+    def turns(self, variant: int) -> Floats:
+        """A random rotation for each person, [person, 1, dimension, dimension]."""
+        bank = random_rotations(self.seed, TURNS, self.likelihood.dimensions)
+        return bank[(mixed(self.keys, variant) % np.uint64(TURNS)).astype(np.int64), None]
 
     def match(self, theta: Floats, counts: Integers | int, variant: int) -> Floats:
         """Move towards the posteriors' means and covariances. Returns the log-likelihoods before, [person, class]."""
         loglik = np.zeros(self.centre.shape[:2])
-        mirrors = self.mirrors(variant)
+        turns = self.turns(variant)
 
         def matched(people: Integers, trace: Floats, points: Floats, nominal: Floats) -> None:
             loglik[people], weights = _normalised(trace)
@@ -112,7 +108,7 @@ class Proposal:
             # The old proposal counts as some points too, which steadies a person whose weight fell on a few.
             share = 1 / (1 + self.steadiness * concentration)
             share = np.where(np.isfinite(loglik[people]) & ~self.spanning[people, None], share, 0)
-            self._blend(people, self.factor[people] @ mirrors[people], weights, points, share)
+            self._blend(people, self.factor[people] @ turns[people], weights, points, share)
 
         self._each_batch(theta, np.broadcast_to(counts, len(self.keys)), variant, matched)
         return loglik
@@ -121,11 +117,11 @@ class Proposal:
         """Look over the whole prior for what lies out of reach, such as a second mode. Returns who had any."""
         survey = Proposal(self.likelihood, self.seed, self.rules)
         found = np.zeros(len(counts), bool)
-        mirrors = survey.mirrors(PILOT)
+        turns = survey.turns(PILOT)
 
         def widened(people: Integers, trace: Floats, points: Floats, _: Floats) -> None:
             inverse = triangular_inverse(self.factor[people])
-            standard = inverse @ mirrors[people] @ points - inverse @ self.centre[people, ..., None]
+            standard = inverse @ turns[people] @ points - inverse @ self.centre[people, ..., None]
             beyond = np.einsum("pcdr,pcdr->pcr", standard, standard) > (math.sqrt(points.shape[2]) + REACH) ** 2
             missed, weights = _normalised(np.where(beyond, trace, -np.inf))
             share = np.nan_to_num(1 / (1 + np.exp(loglik[people] - missed)))

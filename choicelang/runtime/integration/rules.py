@@ -6,7 +6,7 @@ with many tasks are large and nearly linear in the draws, and their noise would 
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -44,6 +44,13 @@ def randomised_rule(keys: Keys, dimensions: int, count: int) -> Cubature:
     if dimensions > LATTICE_DIMENSIONS and 4 * dimensions <= count < 14 * dimensions**2:
         return _spherical_radial(keys, dimensions, count // (2 * dimensions))
     return _heavy_tailed_sobol(keys, dimensions, count)
+
+
+@lru_cache(4)
+def random_rotations(seed: int, count: int, dimensions: int) -> Floats:
+    """Orthogonal matrices, each as likely as any other."""
+    axes, triangle = np.linalg.qr(np.random.default_rng(seed % 2**64).normal(size=(count, dimensions, dimensions)))
+    return np.asarray(axes * np.sign(np.einsum("kii->ki", triangle))[:, None], float)
 
 
 def hermite_rule(nodes: int, dimensions: int) -> Cubature:
