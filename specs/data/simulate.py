@@ -174,7 +174,7 @@ def conjoint(rng, people=200, versions=8, tasks=6):
     return {"conjoint_export.csv": qualtrics(rng, answers), "conjoint_cards.csv": cards}
 
 
-def maxdiff(rng, people=120, tasks=4, shown=3):
+def maxdiff(rng, people=150, tasks=4, shown=3):
     """A Qualtrics MaxDiff project. The best and the worst item are chosen as a pair."""
     items, worths = np.array(["quiet", "hours", "wifi", "cafe", "books"]), np.array([0, 0.6, 0.3, -0.8, 1.2])
     sets = np.argsort(rng.random((people, tasks, len(items))))[..., :shown]
@@ -194,6 +194,7 @@ def sawtooth(rng, people=300, versions=10, tasks=8):
     concepts = (2 + np.array([0, 0.6, -0.4])[brand] + 0.5 * large)[version]
     concepts = concepts - (0.4 + 0.2 * student[:, None, None]) * (2 + 2 * price[version])
     picked = 1 + best(rng, np.concatenate([concepts, np.zeros((people, tasks, 1))], axis=2))
+    picked[[16, 120, 233]] = [[1], [4], [4]]  # three people who do not read the questions
     answers = {"sys_RespNum": np.arange(people) + 1, "Student": student, "sys_CBCVersion_CBC": version + 1}
     answers |= {f"CBC_Random{at + 1}": picked[:, at] for at in range(tasks)}
     levels = {"Att 1 - Brand": brand.ravel() + 1, "Att 2 - Size": large.ravel() + 1, "Att 3 - Price": price.ravel() + 1}

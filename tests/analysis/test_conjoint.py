@@ -159,6 +159,25 @@ def test_a_product_leaves_the_opt_out_alone(layout):
     assert_agree([fit.importance()["cost"]], fit, lambda b: naive_importance(b)[1])
 
 
+@pytest.mark.parametrize("layout", ["long", "joined"])
+def test_an_outside_option_and_effects_coding_change_no_figure(layout, tmp_path):
+    model = text("long", "random").replace("alternatives a, b, none", "outside none").replace(" base", " effects base")
+    data = long().filter(pl.col("alt") != "none")
+    if layout == "joined":
+        data.select("task", "alt", "brand", "cost", "size").write_csv(tmp_path / "design.csv")
+        model = model.replace("alternative alt", f'join "{tmp_path / "design.csv"}" by task, {{alt}} = alt')
+        data = wide().select("id", "task", "old", "w", "y")
+
+    def figures(fit):
+        curve = [point.uptake for point in fit.uptake(prices=[1, 4]).curve]
+        found = [*fit.importance().values(), *curve, fit.constant_wtp()["a"], fit.uptake('brand = "core"').overall]
+        return np.array([(one.estimate, one.se) for one in found])
+
+    assert figures(choicelang.Model(model).fit(data)) == pytest.approx(figures(fitted("long", "random")), rel=0.02)
+    counts = [choicelang.Model(model).check(data).levels, choicelang.Model(text("wide", "fixed")).check(wide()).levels]
+    assert sorted(map(repr, counts[0])) == sorted(map(repr, counts[1]))
+
+
 def test_hand_written_dummies_are_one_attribute_and_no_price_is_needed():
     data = long().with_columns(bolt=pl.col("brand") == "bolt", core=pl.col("brand") == "core")
     model = text("long", "fixed").replace("price cost\n", "").replace("b_brand per brand base acme", "b_bolt, b_core")
@@ -187,7 +206,7 @@ weight w
 param u per {per} base 1
 random s ~ lognormal(0, 0.5)
 draws 10 quadrature
-choice best, worst ~ best_worst {{\n{lines}utility = s * u\n}}"""
+choice best, worst ~ maxdiff {{\n{lines}utility = s * u\n}}"""
     fit = choicelang.Model(model).fit(data)
     z = np.linspace(-6, 6, 201)
 

@@ -96,13 +96,15 @@ class Products:
 
     @cached_property
     def opt_out(self) -> int | None:
-        """The alternative that was named, or else the only one in which no feature ever varies, if there is one."""
+        """The alternative that was named, the `outside` one, or else the only one in which no feature varies."""
         labels = self.block.alternatives.labels
         if self._named_opt_out is not None:
             if (label := label_text(str(self._named_opt_out))) not in labels:
                 fix = did_you_mean(label, labels, f"the alternatives are {listed(labels)}")
                 raise error("unknown-label", self.block.statement.span, f"`{label}` is not an alternative", fix)
             return labels.index(label)
+        if self.block.alternatives.outside is not None:
+            return self.block.alternatives.outside
         steady = set(self.coding.alternatives_in(self.coding.offered))
         for feature in self.features:
             low, high = np.full((2, len(labels)), np.nan)

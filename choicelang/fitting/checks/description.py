@@ -78,7 +78,7 @@ def always_chosen(block: Block) -> tuple[np.ndarray, np.ndarray]:
     picked, firsts = _picked(block), block.expressions.data.panel.starts[:-1]
     highest = np.maximum.reduceat(picked, firsts)
     lowest = np.minimum.reduceat(np.where(picked < 0, len(block.alternatives.labels), picked), firsts)
-    repeated = np.add.reduceat(picked >= 0, firsts) >= FEWEST_TASKS
+    repeated = (np.add.reduceat(picked >= 0, firsts) >= FEWEST_TASKS) & (not block.statement.tally)
     return np.where(repeated & (highest == lowest), highest, -1), repeated
 
 
@@ -91,7 +91,7 @@ def _choices(block: Block, frequencies: Array) -> ChoiceCounts:
             offered=count(offered[at]),
             chosen=count(chosen[at]),
             share=float(chosen[at] / (chosen.sum() or 1)),
-            always_chosen_by=count(always[at]) if repeated.any() and not block.statement.tally else None,
+            always_chosen_by=count(always[at]) if repeated.any() else None,
         )
         for at, label in enumerate(block.alternatives.labels)
     }

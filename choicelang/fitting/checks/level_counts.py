@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from choicelang.compiler.graph.algebra import both, equal, position
+from choicelang.compiler.graph.algebra import both, equal, position, where
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import TASK, Array, nodes
 from choicelang.compiler.lowering.choices import Block
@@ -28,11 +28,12 @@ def level_counts(problem: Problem) -> list[LevelCounts]:
 def _of_block(problem: Problem, block: Block) -> Iterator[LevelCounts]:
     panel, slots = problem.sample.panel, block.alternatives.axis
     frequencies = problem.likelihood.frequencies[panel.owners][:, None]
-    marks = [block.situation().available, equal(block.picks[0], position(slots))]
+    inside = block.alternatives.among(block.alternatives.inside)
+    marks = [both(inside, block.situation().available) * block.choices_made, block.chosen]
     if block.rule.answer == "pair":
         marks.append(equal(block.picks[1], position(slots)))
     offered, *picked = (
-        np.nan_to_num(evaluate(both(block.asked, x), panel, (TASK, slots))) * frequencies for x in marks
+        np.nan_to_num(evaluate(where(block.asked, x, 0), panel, (TASK, slots))) * frequencies for x in marks
     )
     for name, (values, texts) in _attributes(problem, block).items():
         counted = (offered > 0) & ~np.isnan(values)
@@ -46,7 +47,7 @@ def _of_block(problem: Problem, block: Block) -> Iterator[LevelCounts]:
         labels = [texts.get(level) or label_text(repr(level)) for level in levels.tolist()]
         for at in sorted(range(len(labels)), key=lambda at: label_order(labels[at])):
             as_worst = count(worst[0][at]) if worst else None
-            yield LevelCounts(block.name, name, labels[at], count(shown[at]), count(best[at]), as_worst)
+            yield LevelCounts(block.name, name, labels[at], count(shown[at]), count(best[at].round(6)), as_worst)
 
 
 def _attributes(problem: Problem, block: Block) -> dict[str, tuple[Array, dict[float, str]]]:
