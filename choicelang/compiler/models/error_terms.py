@@ -66,7 +66,8 @@ def log_one_minus_exp(x: Node) -> Node:
 def _logistic_between(low: Node, high: Node, width: Node) -> Node:
     # F(high) F(-low) (1 - exp(-width)). The last factor is usually the same for all draws.
     both_tails = (1 + exp(-absolute(high))) * (1 + exp(-absolute(low)))
-    return minimum(high, 0) - maximum(low, 0) - apply("log_factor", both_tails) + log_one_minus_exp(width)
+    # At a tie `maximum` takes its second argument, and so 0 must count as positive, as it does for `absolute`.
+    return minimum(high, 0) - maximum(0, low) - apply("log_factor", both_tails) + log_one_minus_exp(width)
 
 
 def _gumbel_below(x: Node) -> Node:
