@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from choicelang.compiler.graph.node import Array
 from choicelang.compiler.lowering.program import Program
-from choicelang.compiler.models.parameters import Parameter, Role
+from choicelang.compiler.models.parameters import Parameters, Role
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Diagnostic, listed, warning
 from choicelang.fitting.checks.limit_causes import explain_limits
@@ -14,15 +15,16 @@ from choicelang.runtime.estimation.estimates import Estimates, SingularMatrix
 from choicelang.runtime.estimation.singular import correlated
 from choicelang.runtime.problem import Problem
 
+NO_SHARE = 1e-6
+
 
 def explain_failed_fit(problem: Problem, estimates: Estimates) -> Iterator[Diagnostic]:
     """Warn of each way in which the estimates are not an ordinary maximum."""
     program = problem.program
-    numbers, items, model = program.registry.numbers, program.parameters.items, program.model
+    numbers, model = program.registry.numbers, program.model
     perfect = {at for matrix in estimates.singular for at in matrix.perfect}
     for name in (name for name in estimates.at_bound if numbers[name] not in perfect):
-        is_share = any(numbers[name] in group for group in program.parameters.shares)
-        yield _at_bound(items[numbers[name]], float(estimates.values[numbers[name]]), is_share)
+        yield _at_bound(program.parameters, numbers[name], estimates.values)
     for matrix in estimates.singular:
         yield _singular(program, matrix)
     yield from explain_limits(problem, estimates)
@@ -43,13 +45,16 @@ def explain_failed_fit(problem: Problem, estimates: Estimates) -> Iterator[Diagn
         )
 
 
-def _at_bound(item: Parameter, value: float, is_share: bool) -> Diagnostic:
+def _at_bound(parameters: Parameters, at: int, values: Array) -> Diagnostic:
+    item, value = parameters.items[at], float(values[at])
+    shares = next((values[list(group)] for group in parameters.shares if at in group), None)
+    thresholds = [other for group in parameters.increasing if at in group for other in group if other != at]
     meaning, fix = "the data would take it further", f"widen the bound, or write `param {item.name} = {value:g} fixed`"
     if item.role is Role.SPREAD and np.isclose(value, 0):
         meaning, fix = "the data show no variation between people here", "replace the random term by a plain `param`"
-    elif is_share:
+    elif shares is not None and min(value, 1 - shares.sum()) < NO_SHARE:
         meaning, fix = "the member has no share left in one of its nests", "take it out of that nest"
-    elif item.role is Role.THRESHOLD:
+    elif value in values[thresholds]:
         meaning, fix = "no answers fall between it and its neighbour", "merge the two levels"
     message = f"`{item.name}` ended on its bound, at {value:.4g}, and has no standard error: {meaning}"
     return warning("at-bound", item.span, message, fix)
