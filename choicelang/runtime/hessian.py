@@ -1,4 +1,7 @@
-"""The exact Hessian of a simulated log-likelihood, with its points held still or moving with the parameters."""
+"""The exact Hessian of a simulated log-likelihood, with its points held still or moving with the parameters.
+
+The passes for second derivatives are imported where they are used, since a small fit does without them.
+"""
 
 from typing import NamedTuple
 
@@ -7,12 +10,7 @@ import numpy as np
 from choicelang.compiler.graph.cholesky import factored_outside
 from choicelang.compiler.graph.node import DRAW, TASK, Array, nodes
 from choicelang.compiler.lowering.program import Program
-from choicelang.compiler.passes.second_order.coefficients import coefficient_count, coefficients_of
-from choicelang.compiler.passes.second_order.entries import entry_count
-from choicelang.compiler.passes.second_order.motion import Motion
-from choicelang.compiler.passes.second_order.preparation import prepared
 from choicelang.runtime.execution.points import Points
-from choicelang.runtime.execution.posterior_sums import PosteriorSums
 
 # For each alternative at each draw, in multiplications:
 UTILITY_COST = 30  # a gradient's work, beside two for each term of the utility
@@ -42,6 +40,10 @@ def differences_are_cheaper(program: Program, gradients: int) -> bool:
     """
     if gradients < FEW_GRADIENTS:
         return False
+    from choicelang.compiler.passes.second_order.coefficients import coefficient_count, coefficients_of
+    from choicelang.compiler.passes.second_order.entries import entry_count
+    from choicelang.compiler.passes.second_order.preparation import prepared
+
     (root,), _ = factored_outside(program.log_integrand)
     root = prepared(root, program.data.panel)
     active = [node for node in nodes(root) if node.active]
@@ -60,6 +62,8 @@ class Hessian:
     """Derivatives with the points held still."""
 
     def __init__(self, program: Program, threads: int | None = None) -> None:
+        from choicelang.runtime.execution.posterior_sums import PosteriorSums
+
         (root,), factoring = factored_outside(program.log_integrand)
         self._input = "factored" if factoring else "theta"
         self.sums = PosteriorSums(root, program.classes, program.data.panel, threads)
@@ -80,6 +84,9 @@ class MovingHessian:
     """
 
     def __init__(self, program: Program, stretched: bool = True, threads: int | None = None) -> None:
+        from choicelang.compiler.passes.second_order.motion import Motion
+        from choicelang.runtime.execution.posterior_sums import PosteriorSums
+
         (root,), factoring = factored_outside(program.log_integrand)
         count = factoring.target.size if factoring else len(program.parameters.items)
         self._motion = motion = Motion(root, program.variables.person.z, program.classes, count, stretched)

@@ -18,6 +18,7 @@ from choicelang.runtime.execution.kernel import Kernel
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.execution.threads import available_cores
 from choicelang.runtime.hessian import Hessian, MovingHessian, differences_are_cheaper
+from choicelang.runtime.small_hessian import accurate_differences, is_small
 
 PLACING = ("log_scale", "centre", "factor")  # the inputs that say where centred points lie
 
@@ -67,6 +68,7 @@ class Likelihood:
         # Each is compiled when it is first needed, and then shared by all copies.
         self._still_hessian = cache(lambda: Hessian(program, threads))
         self._moving_hessian = cache(lambda stretched: MovingHessian(program, stretched, threads))
+        self._is_small = cache(lambda: is_small(program))
         self.differences_are_cheaper = cache(lambda gradients: differences_are_cheaper(program, gradients))
 
     @property
@@ -120,10 +122,14 @@ class Likelihood:
     def hessian(
         self, inputs: Array, points: Points | None = None, motion: tuple[Array, Array] | None = None
     ) -> tuple[Array, Array]:
-        """The exact gradient and Hessian of the weighted total, by a kernel's `inputs`.
+        """The gradient and Hessian of the weighted total, by a kernel's `inputs`. Rows of fixed ones may be zero.
 
         The points are held still, unless `motion` gives the shift and stretch of a `Transport` that starts here.
         """
+        if self._is_small():
+            free = [at for at, parameter in enumerate(self.parameters.items) if not parameter.fixed]
+            if quick := accurate_differences(lambda theta: self.evaluate(theta)[1], inputs, free, self.importance):
+                return quick
         if points and motion:
             found = self._moving_hessian(bool(motion[1].any())).evaluate(inputs, points, self.importance, *motion)
         else:
