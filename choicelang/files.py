@@ -5,10 +5,11 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from choicelang.dsl.diagnostics import error
+from choicelang.frozen import frozen
 
 StrPath = str | os.PathLike[str]
 RESULT = "a saved result"
@@ -47,7 +48,7 @@ def cache_folder() -> Path:
     return user_cache_path("choicelang", appauthor=False)
 
 
-@dataclass(frozen=True)
+@frozen
 class Use:
     """A file, by its real path, and what it is read or written as."""
 
@@ -85,7 +86,7 @@ def _identities(path: StrPath) -> list[object]:
     return [os.path.normcase(os.path.realpath(path)), *[(status.st_dev, status.st_ino)] * bool(status.st_ino)]
 
 
-@dataclass(frozen=True)
+@frozen
 class Ledger:
     """The files that a command reads, and those that it will write. No file may be both."""
 

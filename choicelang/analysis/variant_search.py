@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from choicelang.analysis.whole_fit import origin
 from choicelang.dsl.checker import with_options
@@ -11,6 +11,7 @@ from choicelang.dsl.diagnostics import ChoiceError, Diagnostic, error
 from choicelang.dsl.model import CheckedModel
 from choicelang.fitting.checks import check_problem
 from choicelang.fitting.pipeline import FitOptions, solve
+from choicelang.frozen import frozen
 from choicelang.runtime.data.tables import Table, Wanted, load_table
 from choicelang.runtime.problem import prepare
 from choicelang.runtime.results.result import Result
@@ -22,7 +23,7 @@ BETTER = 1e-3  # the fall in BIC for which a stepwise search moves, so that roun
 Values = tuple[str, ...]  # one for each option
 
 
-@dataclass(frozen=True)
+@frozen
 class Variant:
     """One combination of options, with its result or the errors that kept it from having one."""
 
@@ -43,7 +44,7 @@ class Variant:
         return (found.answers, found.measures, found.weights) if found else None
 
 
-@dataclass(frozen=True)
+@frozen
 class Findings:
     """`groups` hold the variants that were fitted to each sample, best first. `total` counts all that there are."""
 

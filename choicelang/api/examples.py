@@ -1,19 +1,19 @@
 """The examples that come with the package."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 from choicelang.dsl.diagnostics import did_you_mean, error
 from choicelang.dsl.parser import parse, read_source
 from choicelang.dsl.syntax import Data, Include, Join
+from choicelang.frozen import frozen
 from choicelang.runtime.data.writing import writing
 
 _PACKAGE = Path(__file__).parents[1]
 SPECS = _PACKAGE / "specs" if (_PACKAGE / "specs").is_dir() else _PACKAGE.parent / "specs"  # a wheel, or a checkout
 
 
-@dataclass(frozen=True)
+@frozen
 class Example:
     """One model, or a folder of them."""
 

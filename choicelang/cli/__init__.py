@@ -8,6 +8,7 @@ from importlib import import_module
 
 import click
 
+from choicelang.cli.garbage import collect_less_garbage
 from choicelang.cli.streams import exit_status, tolerant
 from choicelang.dsl.diagnostics import ChoiceError, ChoiceWarning
 from choicelang.files import own_ledger
@@ -65,8 +66,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin on the cores that kernels need
     sys.stdout, output = tolerant(sys.stdout)
     sys.stderr, _ = tolerant(sys.stderr)
-    # Imports make many objects that live to the end. Searching them for cycles costs a quarter of a small fit.
-    gc.set_threshold(50_000)
+    collect_less_garbage()
     try:
         choice()
     except SystemExit as end:

@@ -3,14 +3,16 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from choicelang.frozen import frozen
 
-@dataclass(frozen=True)
+
+@frozen
 class Source:
     """A model's text. `first_line` is where it starts in `name`, for text embedded in a program.
 
@@ -36,7 +38,7 @@ class Source:
         return [0, *(match.end() for match in re.finditer("\n", self.text))]
 
 
-@dataclass(frozen=True)
+@frozen
 class Span:
     """The characters `start` up to `end` of a source. Each span has its own, so a model may come from several."""
 
@@ -76,7 +78,7 @@ class Span:
         return f"{line.expandtabs(4)}\n{' ' * len(line[:indent].expandtabs(4))}{'^' * width}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Diagnostic:
     """One finding. `code` names its entry in the manual."""
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from copy import copy
-from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import chain, islice
 from os import PathLike
@@ -22,9 +21,10 @@ from choicelang.dsl.lines import Line, opens_block, span_of, split_lines
 from choicelang.dsl.syntax import Expression, Syntax
 from choicelang.dsl.syntax_errors import check_tokens, unexpected
 from choicelang.files import note_input
+from choicelang.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class PartialTree:
     """All that can be read of a text that may have mistakes, for a formatter or an editor.
 

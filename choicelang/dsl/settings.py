@@ -1,6 +1,6 @@
 """How a model is estimated: its `draws`, `seed`, `starts` and `errors` lines."""
 
-from dataclasses import dataclass
+from choicelang.frozen import frozen
 
 SCHEMES = ("adaptive", "sobol", "halton", "mlhs", "random", "quadrature")
 CENTRED_SCHEMES = ("adaptive", "quadrature")
@@ -10,7 +10,7 @@ MOST_NODES = 200  # per dimension, for quadrature
 MOST_STARTS = 1_000
 
 
-@dataclass(frozen=True)
+@frozen
 class Settings:
     """`None` leaves the choice to the driver."""
 

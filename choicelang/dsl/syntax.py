@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Callable, Container, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from choicelang.dsl.diagnostics import Span
+from choicelang.frozen import frozen
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Syntax:
     span: Span
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Word(Syntax):
     """A name that is being declared, a column, a label or a keyword, without its quotes or backticks."""
 
@@ -22,17 +23,17 @@ class Word(Syntax):
 # Expressions
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Number(Syntax):
     value: float
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Text(Syntax):
     value: str
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Name(Syntax):
     """`cost`, `cost_{alt}`, `{alt}` or `asc[bus,2]`. The text keeps its placeholders."""
 
@@ -40,26 +41,26 @@ class Name(Syntax):
     labels: tuple[Word, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class JointKey(Name):
     """The columns of `task A, B`. It names a column that is made for it, which numbers their combinations."""
 
     columns: tuple[Name, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class RowInTask(Name):
     """Stands for `alternative` where that is left out. It names a column that numbers the rows of each task."""
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Items(Syntax):
     """`[1, 3]`, or `1..5` written out."""
 
     items: tuple["Expression", ...]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Operation(Syntax):
     """An operator and its operands.
 
@@ -71,7 +72,7 @@ class Operation(Syntax):
     operands: tuple["Expression", ...]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Argument(Syntax):
     """`[NAME =] EXPRESSION`"""
 
@@ -79,7 +80,7 @@ class Argument(Syntax):
     value: "Expression"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Call(Syntax):
     """A function, distribution, family or rule. Without brackets it has no arguments."""
 
@@ -94,7 +95,7 @@ TESTS = ("==", "!=", "<", "<=", ">", ">=", "in", "not", "and", "or")  # the oper
 # Statements about data
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Data(Syntax):
     """`data "FILE" [(OPTION = VALUE, ...)]`"""
 
@@ -102,7 +103,7 @@ class Data(Syntax):
     options: tuple[Argument, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Join(Syntax):
     """`join "FILE" [(OPTION = VALUE, ...)] by KEY [= ITS_COLUMN], ...`. A key may be `{alt}`."""
 
@@ -116,7 +117,7 @@ class Join(Syntax):
         return any(key.text == "{alt}" for key in self.keys)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Coded(Syntax):
     """`LABEL [= CODE]`"""
 
@@ -124,14 +125,14 @@ class Coded(Syntax):
     code: Word | None
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class GridCell(Coded):
     """One column of `C1_1 to C8_4`. Its `code` is the first number in its name, and `inner` the second."""
 
     inner: Word
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class ColumnRun(Syntax):
     """`FIRST to LAST [= KEY..KEY]`: a run of columns.
 
@@ -145,7 +146,7 @@ class ColumnRun(Syntax):
     numbered: tuple[Word, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Stack(Syntax):
     """`stack COLUMN [= KEY] | FIRST to LAST [= KEY..KEY], ... into VALUE by KEY_COLUMN[, KEY_COLUMN]`
 
@@ -157,7 +158,7 @@ class Stack(Syntax):
     keys: tuple[Word, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Missing(Syntax):
     """`missing CODE, ... in COLUMN, ...`. A column may hold `{alt}`."""
 
@@ -165,7 +166,7 @@ class Missing(Syntax):
     columns: tuple[Word, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class RoleStatement(Syntax):
     """`person`, `task`, `alternative`, `cluster` or `price`, then a column."""
 
@@ -173,7 +174,7 @@ class RoleStatement(Syntax):
     column: Name
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Formula(Syntax):
     """`keep`, `weight`, `frequency` or `membership`, then an expression."""
 
@@ -181,7 +182,7 @@ class Formula(Syntax):
     value: Expression
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Levels(Syntax):
     """`levels COLUMN, ... = LIST [each person]`: the values from which a simulation draws a column."""
 
@@ -193,7 +194,7 @@ class Levels(Syntax):
 # Declarations
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Definition(Syntax):
     """`let` or `derive`, then `NAME = EXPRESSION`. In a scenario or a state the keyword is empty."""
 
@@ -202,7 +203,7 @@ class Definition(Syntax):
     value: Expression
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Function(Syntax):
     """`let NAME(ARGUMENT, ...) = EXPRESSION`"""
 
@@ -211,14 +212,14 @@ class Function(Syntax):
     value: Expression
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Include(Syntax):
     """`include "FILE"`"""
 
     path: Word
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Option(Syntax):
     """`option NAME = [VALUE, ...]`"""
 
@@ -226,7 +227,7 @@ class Option(Syntax):
     values: Expression
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Per(Syntax):
     """`per INDEX [effects] [base LABEL]`"""
 
@@ -235,7 +236,7 @@ class Per(Syntax):
     effects: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Param(Syntax):
     """`param NAME, ... [= START] [between LOW and HIGH] [per ...] [fixed]`"""
 
@@ -247,7 +248,7 @@ class Param(Syntax):
     fixed: bool
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Random(Syntax):
     """`random`, `latent` or `threshold`, then `NAME, ... ~ [-]DISTRIBUTION [per ...] [each task|alternative]`."""
 
@@ -273,14 +274,14 @@ class Random(Syntax):
         return tuple(clause for clause in self.per if clause.index.text != "class")
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Correlate(Syntax):
     """`correlate NAME, NAME, ...` or `correlate all`"""
 
     names: tuple[Name, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Attend(Syntax):
     """`attend NAME, ... [= PROBABILITY]`"""
 
@@ -288,7 +289,7 @@ class Attend(Syntax):
     probability: Expression | None
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Classes(Syntax):
     """`classes thrifty, hurried`. `classes 3` is written out as the labels 1, 2, 3."""
 
@@ -298,21 +299,21 @@ class Classes(Syntax):
 # Choices and other answers
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class AlternativesLine(Syntax):
     """`alternatives LABEL [= CODE], ...`. `1..4` is written out."""
 
     items: tuple[Coded, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Outside(Syntax):
     """`outside LABEL`"""
 
     label: Word
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Line(Syntax):
     """`utility`, `available`, `consider` or `scale`, then `[LABEL, ...] = EXPRESSION` or `+=`."""
 
@@ -322,7 +323,7 @@ class Line(Syntax):
     value: Expression
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Member(Syntax):
     """`LABEL [share EXPRESSION]`, in a nest."""
 
@@ -330,7 +331,7 @@ class Member(Syntax):
     share: Expression | None
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class NestLine(Syntax):
     """`nest NAME[(ARGUMENTS)] = MEMBER [share EXPRESSION], ...`"""
 
@@ -338,7 +339,7 @@ class NestLine(Syntax):
     members: tuple[Member, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Screen(Syntax):
     """`screen [LABEL, ... :] EXPRESSION >= THRESHOLD`, or `<=`."""
 
@@ -348,7 +349,7 @@ class Screen(Syntax):
     threshold: Name
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Choice(Syntax):
     """`choice COLUMN, ... [counts | shares] [~ RULE] [when EXPRESSION] { ... }`"""
 
@@ -376,7 +377,7 @@ class Choice(Syntax):
         return considers or any(isinstance(line, Screen) for line in self.body)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class AnswerStatement(Syntax):
     """`outcome` or `measure`, then `NAME [between LOW and HIGH] ~ FAMILY [when EXPRESSION]`."""
 
@@ -391,7 +392,7 @@ class AnswerStatement(Syntax):
 # Integration and results
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Setting(Syntax):
     """`draws [N] [SCHEME]`, `seed N` or `starts N`."""
 
@@ -400,14 +401,14 @@ class Setting(Syntax):
     scheme: Word | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Errors(Syntax):
     """`errors robust`, `errors hessian` or `errors bhhh`."""
 
     kind: Word
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Scenario(Syntax):
     """`scenario NAME { COLUMN = EXPRESSION ... }`, or `state NAME [against BASELINE] { ... }`."""
 
@@ -417,7 +418,7 @@ class Scenario(Syntax):
     changes: tuple[Definition, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Caption(Syntax):
     """`label NAME = "TEXT"`, where the name may be an entry such as `asc[bus]`."""
 
@@ -426,13 +427,13 @@ class Caption(Syntax):
     text: str
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Equation(Syntax):
     left: Expression
     right: Expression
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Test(Syntax):
     """`test NAME { EXPRESSION = EXPRESSION, ... }`"""
 

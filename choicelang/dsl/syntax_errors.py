@@ -1,7 +1,6 @@
 """Saying in plain words why a line cannot be read, and how to mend it."""
 
 import unicodedata
-from dataclasses import dataclass
 
 from lark import Token
 
@@ -10,6 +9,7 @@ from choicelang.dsl.diagnostics import ChoiceError, Source, Span, did_you_mean, 
 from choicelang.dsl.forms import BLOCK_FORMS, BLOCK_KEYWORDS, FORMS, MODEL_FORMS, STRAY_FIXES
 from choicelang.dsl.limits import MAX_BRACKETS
 from choicelang.dsl.lines import CLOSER, OPERATORS, RESERVED, Line, kind_of, span_of, unquoted
+from choicelang.frozen import frozen
 
 _VALUES = ("NAME", "NUMBER", "TEXT", "DIGIT_NAME", "(", "inf")
 
@@ -60,7 +60,7 @@ def unexpected(source: Source, line: Line, index: int, expected: set[str], block
     return next(filter(None, (cause(at) for cause in causes)), None) or _out_of_place(at)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Failure:
     """The token at which parsing failed, its line, and the kinds of token that would have fitted."""
 

@@ -1,7 +1,7 @@
 """The one way from a problem to its result. A fit, a class count, a study, a bootstrap and a validation all take it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from choicelang.compiler.graph.node import Array
 from choicelang.dsl.diagnostics import Diagnostic
@@ -10,6 +10,7 @@ from choicelang.fitting.checks.after_fit import implausible_estimates
 from choicelang.fitting.checks.failed_fit import explain_failed_fit
 from choicelang.fitting.start_values import started_at
 from choicelang.fitting.task_draws import with_enough_task_draws
+from choicelang.frozen import frozen
 from choicelang.runtime.estimation import Estimates, estimate
 from choicelang.runtime.estimation.interruption import INTERRUPTED, SearchInterrupted
 from choicelang.runtime.problem import Problem
@@ -17,7 +18,7 @@ from choicelang.runtime.results.recording import record
 from choicelang.runtime.results.result import Origin, Result
 
 
-@dataclass(frozen=True)
+@frozen
 class FitOptions:
     """How to go about a fit. `warn` hears each warning as soon as it is known, and the result keeps them all."""
 
@@ -29,7 +30,7 @@ class FitOptions:
     warn: Callable[[Diagnostic], None] = lambda warning: None
 
 
-@dataclass(frozen=True)
+@frozen
 class Solution:
     """`problem` is the one that was solved, which may have finer task draws than the one that was given."""
 

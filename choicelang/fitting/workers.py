@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import lru_cache, partial
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ from choicelang.compiler.models.parameters import Parameters
 from choicelang.dsl.checker import check
 from choicelang.dsl.diagnostics import Source
 from choicelang.dsl.settings import Settings
+from choicelang.frozen import frozen
 from choicelang.runtime.data.tables import Table
 from choicelang.runtime.problem import Problem, prepare
 
@@ -19,7 +20,7 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 
-@dataclass(frozen=True)
+@frozen
 class PackedProblem:
     """A problem as plain data. `table` is the sample after every `join` and `keep`, with its value labels."""
 

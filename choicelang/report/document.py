@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
+from choicelang.frozen import frozen
 from choicelang.report.table import Table
 
 
-@dataclass(frozen=True)
+@frozen
 class Math:
     """One piece of notation in each of its three forms."""
 
@@ -16,19 +16,19 @@ class Math:
     mathml: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Heading:
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Equations:
     """Each row is a left side, and what follows it. A long equation goes on in rows whose left side is empty."""
 
     rows: Sequence[tuple[Math, Math]]
 
 
-@dataclass(frozen=True)
+@frozen
 class Listing:
     """Lines to be shown as they are."""
 
@@ -36,7 +36,7 @@ class Listing:
     language: str = "text"
 
 
-@dataclass(frozen=True)
+@frozen
 class Figure:
     title: str
     caption: str

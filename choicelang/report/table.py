@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from choicelang.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Number:
     """A number with the way it is shown. Spreadsheets get the value itself."""
 
@@ -16,7 +17,7 @@ class Number:
 Cell = str | int | float | Number | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Table:
     """Without `headers`, the rows are pairs of a name and a value."""
 

@@ -1,18 +1,19 @@
 """A model on its data, ready to be checked or fitted."""
 
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from choicelang.compiler.lowering.program import Program, lower
 from choicelang.compiler.models.parameters import Parameters
 from choicelang.dsl.model import CheckedModel
+from choicelang.frozen import frozen
 from choicelang.runtime.data.sample import Sample
 from choicelang.runtime.data.selection import Dropped, read_table, select
 from choicelang.runtime.likelihood import Likelihood
 
 
-@dataclass(frozen=True)
+@frozen
 class Problem:
     sample: Sample
     dropped: list[Dropped]

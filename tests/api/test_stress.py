@@ -107,7 +107,7 @@ def test_a_processor_without_avx512(model, loglik):
 
 @pytest.mark.parametrize(
     ("words", "absent"),
-    [(["--help"], "numpy polars lark"), (["fit", "{}"], "numba sympy lark pandas matplotlib scipy.stats")],
+    [(["--help"], "numpy polars lark"), (["fit", "{}"], "numba sympy pandas matplotlib scipy.stats")],
 )
 def test_start_up_imports_only_what_it_needs(model, loglik, words, absent):
     command = [sys.executable, "-X", "importtime", "-m", "choicelang", *(word.format(model) for word in words)]

@@ -4,13 +4,12 @@ Names cannot tell: one coefficient may become two, or the mean of a distribution
 model's parameters that give every person the likelihood that the smaller one gives them.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.optimize import least_squares
 
 from choicelang.analysis.comparison.pairs import NamedFit, coarsest, gathered, units
 from choicelang.analysis.evaluator.vocabulary import Array, Parameter, Role
+from choicelang.frozen import frozen
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.integration import integration_for
 
@@ -19,7 +18,7 @@ NOISE = 4  # times the variance that simulation adds
 ROUNDS, STEPS = 3, 40
 
 
-@dataclass(frozen=True)
+@frozen
 class Restriction:
     """The larger model's `values` that give the smaller one. Those `at_bound` are at an end of their range."""
 

@@ -1,6 +1,5 @@
 """Two fits to one sample, and the people that they have in common."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -8,12 +7,13 @@ import numpy as np
 from choicelang.analysis.evaluator.vocabulary import Array, Integers
 from choicelang.analysis.fitted import Fitted
 from choicelang.dsl.diagnostics import ChoiceError, error
+from choicelang.frozen import frozen
 from choicelang.runtime.problem import Problem
 from choicelang.runtime.results.fingerprints import task_keys
 from choicelang.runtime.results.sample import Fingerprint
 
 
-@dataclass(frozen=True)
+@frozen
 class NamedFit:
     """A fit under the name that it has in a comparison."""
 

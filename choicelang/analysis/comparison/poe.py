@@ -1,19 +1,18 @@
 """Poe's test of whether two fits give the same willingness to pay, or the same surplus."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from choicelang.analysis.comparison.pairs import NamedFit
 from choicelang.analysis.evaluator.vocabulary import Array
 from choicelang.analysis.uncertainty.draws import figure_draws
+from choicelang.frozen import frozen
 from choicelang.runtime.results.records import Record
 from choicelang.runtime.results.welfare import MoneyValue
 
 DRAWS = 5_000
 
 
-@dataclass(frozen=True)
+@frozen
 class DrawnAmount:
     """`measure` is `mean`, or `median` where there is no mean."""
 

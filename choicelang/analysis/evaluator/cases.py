@@ -1,7 +1,7 @@
 """A population as a weighted list of cases: the rows and tastes at which a quantity is computed."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -10,6 +10,7 @@ from choicelang.analysis.evaluator.tastes import Grid, at_normals, dimensions_re
 from choicelang.compiler.graph.interpreter import Integers, Panel, evaluate
 from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, Node, array, in_order, leaf, nodes, rewrite
 from choicelang.compiler.lowering.program import Program
+from choicelang.frozen import frozen
 from choicelang.runtime.integration import standard_normals
 from choicelang.runtime.integration.sequences import mixed
 
@@ -27,7 +28,7 @@ WEIGHT = leaf("input", "weight")
 PAYMENT = leaf("input", "payment")
 
 
-@dataclass(frozen=True)
+@frozen
 class Cases:
     """A case is a task, or with `slot_axes` one of its alternatives.
 

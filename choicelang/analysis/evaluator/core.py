@@ -16,6 +16,7 @@ from choicelang.compiler.lowering.variables import Standard, kernel_draws
 from choicelang.compiler.passes.signature import Output
 from choicelang.dsl.model import CheckedModel
 from choicelang.dsl.settings import Settings
+from choicelang.frozen import frozen
 from choicelang.runtime.data.sample import Sample
 from choicelang.runtime.data.weights import importance
 from choicelang.runtime.execution.kernel import Kernel
@@ -25,7 +26,7 @@ from choicelang.runtime.likelihood import Likelihood
 from choicelang.runtime.problem import Problem
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Evaluator:
     """Computes quantities that are built from its `program`.
 

@@ -1,7 +1,6 @@
 """The standard normal variables behind tastes: which ones a quantity reads, and grids of values for them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -9,10 +8,11 @@ import numpy as np
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import Array, Axis, Node, array, leaf, nodes, substitute
 from choicelang.compiler.lowering.program import Program
+from choicelang.frozen import frozen
 from choicelang.runtime.integration import gauss_hermite, standard_normals
 
 
-@dataclass(frozen=True)
+@frozen
 class Effort:
     """Quadrature nodes per dimension in one and two dimensions, and the number of draws beyond."""
 
@@ -25,7 +25,7 @@ FINE = Effort(64, 24, 1024)
 ROUGH = Effort(24, 10, 128)
 
 
-@dataclass(frozen=True)
+@frozen
 class Grid:
     """Weighted points along `axis` that stand for the population's tastes. `known` takes the place of the draws."""
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from choicelang.analysis.explanation.lines import is_line_for, screens_for, terms_for
 from choicelang.analysis.explanation.names import ANY, Names
@@ -16,11 +15,12 @@ from choicelang.dsl import syntax
 from choicelang.dsl.labels import label_text
 from choicelang.dsl.model import ALT, CheckedModel
 from choicelang.dsl.syntax import Expression
+from choicelang.frozen import frozen
 
 MOST_WRITTEN_OUT = 8  # more alternatives with the same lines share one equation
 
 
-@dataclass(frozen=True)
+@frozen
 class ChoiceEquations:
     statement: syntax.Choice
     name: str
@@ -40,7 +40,7 @@ class ChoiceEquations:
         return [(label, None) for label in (*self.nests, *self.labels) if label not in inside]
 
 
-@dataclass(frozen=True)
+@frozen
 class AnswerEquations:
     statement: syntax.AnswerStatement
     family: Family

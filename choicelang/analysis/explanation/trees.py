@@ -1,17 +1,17 @@
 """Building syntax trees that stand for equations, and that no model file holds."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Source, Span
 from choicelang.dsl.parser import parse
 from choicelang.dsl.syntax import Expression
+from choicelang.frozen import frozen
 
 NOWHERE = Span(Source(""), 0, 0)
 
 
-@dataclass(frozen=True)
+@frozen
 class Equation:
     left: Expression
     right: Expression

@@ -1,7 +1,6 @@
 """The numbers in one person's likelihood."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -25,10 +24,11 @@ from choicelang.analysis.explanation.trees import NOWHERE
 from choicelang.analysis.fitted import Fitted
 from choicelang.dsl.diagnostics import ChoiceError, error, listed
 from choicelang.dsl.labels import label_text
+from choicelang.frozen import frozen
 from choicelang.runtime.execution.points import Points
 
 
-@dataclass(frozen=True)
+@frozen
 class WorkedAlternative:
     task: int
     label: str
@@ -37,7 +37,7 @@ class WorkedAlternative:
     pick: int | None  # its place among the picks
 
 
-@dataclass(frozen=True)
+@frozen
 class Factor:
     name: str
     task: int | None

@@ -1,6 +1,6 @@
 """The distribution of each random coefficient over the population that the sample stands for."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from choicelang.analysis.evaluator.moments import LINES, finite_moments
 from choicelang.analysis.evaluator.tastes import Grid, equally_likely, on_line, quadrature
 from choicelang.analysis.evaluator.vocabulary import ONE, Array, Integers, Node, exp
 from choicelang.analysis.fitted import Fitted
+from choicelang.frozen import frozen
 from choicelang.runtime.results.model_parts import Taste
 
 PERCENTILES = np.arange(1, 100) / 100
@@ -47,7 +48,7 @@ def moments_of(population: Evaluator, coefficient: Node, theta: Array) -> Intege
     return finite_moments(population.cases([coefficient], distinct=True).about(LINES), coefficient, theta)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Distribution:
     """Everything is by class. `values` and their probabilities, `masses`, are [class, row, point]."""
 

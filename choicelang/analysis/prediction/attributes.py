@@ -1,7 +1,6 @@
 """The columns that a quantity reads."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,11 +10,12 @@ from choicelang.dsl import syntax
 from choicelang.dsl.definitions import names_in
 from choicelang.dsl.labels import label_value
 from choicelang.dsl.model import ALT
+from choicelang.frozen import frozen
 
 Setting = Mapping[Node, float]  # a value for each of some columns' nodes
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Attribute:
     """`leaves` are the column's nodes, each with whether it is read as a label."""
 

@@ -1,7 +1,6 @@
 """Elasticities and marginal effects of the predicted shares, from symbolic derivatives with respect to the data."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from itertools import repeat
 
 import numpy as np
@@ -30,6 +29,7 @@ from choicelang.analysis.prediction.sampling_error import SubsampledShares, rela
 from choicelang.analysis.prediction.steps import Coding, Step
 from choicelang.analysis.uncertainty import is_uncertain
 from choicelang.dsl.diagnostics import did_you_mean, error, listed
+from choicelang.frozen import frozen
 
 AT_ONCE = 2**21  # tasks times slots times directions, in one run of a kernel
 _NAMES = ("column", "of", "level", "answer", "alternative")
@@ -39,7 +39,7 @@ SCHEMA = pl.Schema(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class ColumnChange:
     """A column, to be changed in every row, or in long layout in the `rows` `of` one alternative."""
 

@@ -1,7 +1,6 @@
 """Columns that move in steps, not by small amounts: categories, dummies and effects codes, and the base of each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache, cached_property, partial
 
 import numpy as np
@@ -25,13 +24,14 @@ from choicelang.analysis.evaluator.vocabulary import (
 )
 from choicelang.analysis.prediction.attributes import Attribute, Setting, columns_named, with_setting
 from choicelang.dsl import syntax
+from choicelang.frozen import frozen
 
 MOST_LEVELS = 100
 NEARLY_AS_COMMON = 0.75  # a level that is so common beside the commonest may be the base, if it comes first
 GLANCE = 4096  # values that are enough to see that most amounts are no codes
 
 
-@dataclass(frozen=True)
+@frozen
 class Step:
     """A change from the `base` to a `level`. A dummy's goes from 0 to 1, and has no level to name."""
 

@@ -1,7 +1,6 @@
 """A fit's figures at other values of its parameters, whether drawn or bootstrapped."""
 
 from collections.abc import Container
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -12,11 +11,12 @@ from choicelang.analysis.uncertainty import drawn_figures, krinsky_robb
 from choicelang.analysis.welfare.derived import Derived
 from choicelang.analysis.welfare.scenarios import surpluses
 from choicelang.analysis.welfare.wtp import wtp_measures
+from choicelang.frozen import frozen
 
 KINDS = ("derived", "wtp", "surplus")
 
 
-@dataclass(frozen=True)
+@frozen
 class DrawnFigure:
     """A figure at the estimates, and at each of many other sets of parameters."""
 

@@ -1,11 +1,11 @@
 """The median and the means of WTP, from the share who would pay each amount."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from choicelang.analysis.evaluator.vocabulary import Array
+from choicelang.frozen import frozen
 
 # From amounts, as [amount] or [curve, amount], to the share who would pay, as [curve, amount].
 Shares = Callable[[Array], Array]
@@ -14,7 +14,7 @@ NODES = 6  # of Gauss-Legendre, in each panel
 FARTHEST, NEAREST = 60.0, 20.0  # how far the panels reach beyond the bids and towards zero, in logs
 
 
-@dataclass(frozen=True)
+@frozen
 class Line:
     """A quadrature over all amounts of money, dense among the bids and ever sparser away from them."""
 

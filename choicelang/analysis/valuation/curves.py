@@ -1,7 +1,6 @@
 """Acceptance curves: the share who would pay each amount, over classes and random coefficients."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -11,9 +10,10 @@ from choicelang.analysis.evaluator.cases import CHUNK
 from choicelang.analysis.evaluator.vocabulary import Array, Axis, Node, array, substitute
 from choicelang.analysis.valuation.amounts import Line
 from choicelang.analysis.valuation.survey import BID
+from choicelang.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Curves:
     """`accepts` and `membership` are the probabilities of paying the BID and of belonging to each class.
 

@@ -1,7 +1,6 @@
 """The question that a valuation survey asked: which outcome it is, what was bid, and the chance of a yes."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -30,11 +29,12 @@ from choicelang.analysis.evaluator.vocabulary import (
 )
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, error
+from choicelang.frozen import frozen
 
 BID = leaf("input", "bid")
 
 
-@dataclass(frozen=True)
+@frozen
 class Survey:
     """Arrays have an entry for each task. WTP is at least `low` and below `high`; both are NaN without an answer."""
 

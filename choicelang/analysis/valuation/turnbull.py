@@ -1,16 +1,15 @@
 """Turnbull's nonparametric estimate of the acceptance curve, and the lower bound of mean WTP that follows."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from choicelang.analysis.evaluator.vocabulary import Array, Integers
+from choicelang.frozen import frozen
 
 MOST_ROUNDS = 50_000
 MOST_STEPS = 2_000  # of the curve, for a standard error
 
 
-@dataclass(frozen=True)
+@frozen
 class Turnbull:
     bids: Array
     shares: Array  # who would pay each bid

@@ -1,7 +1,7 @@
 """A change in utility, valued in money: its mean or median over people, its spread, and its sampling interval."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +23,7 @@ from choicelang.analysis.evaluator.vocabulary import (
 )
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.uncertainty import delta_method, drawn_figures, interval, movement
+from choicelang.frozen import frozen
 from choicelang.runtime.results.welfare import MoneyValue
 
 QUANTILES = (5, 25, 50, 75, 95)
@@ -33,7 +34,7 @@ NO_MEAN = "the marginal utility of money is zero, or as near as you like, for so
 NO_VALUE = "no finite sum of money matches the change in utility in some tasks, so the mean does not exist"
 
 
-@dataclass(frozen=True)
+@frozen
 class UtilityGain:
     """A gain in `utility` where `mask` holds, and the `slope` of utility in price.
 

@@ -1,6 +1,5 @@
 """How the `price` enters a block's utilities: the marginal utility of money."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -31,6 +30,7 @@ from choicelang.analysis.evaluator.vocabulary import (
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import did_you_mean, error
 from choicelang.dsl.model import ALT
+from choicelang.frozen import frozen
 
 SAME_SLOPE = 1e-9  # the relative gap within which two slopes are one
 
@@ -66,7 +66,7 @@ def priced_blocks(program: Program) -> list["Money"]:
     raise error("price-unused", price.span, message, "name the amount that a utility multiplies by a coefficient")
 
 
-@dataclass(frozen=True)
+@frozen
 class Money:
     """`utility` was built in a `priced_context`."""
 

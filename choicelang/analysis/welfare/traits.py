@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -13,6 +12,7 @@ from choicelang.analysis.prediction.attributes import Attribute, columns_named
 from choicelang.analysis.prediction.steps import Coding
 from choicelang.dsl import syntax
 from choicelang.dsl.model import CheckedModel
+from choicelang.frozen import frozen
 
 SAME_IN_TASK = "a trait: it is the same for all the alternatives of a task"
 EVERYWHERE = "a trait: it enters every utility"
@@ -26,7 +26,7 @@ SAME_GAIN = 1e-9  # the relative gap within which two gains are one
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 
 
-@dataclass(frozen=True)
+@frozen
 class Kind:
     """An attribute has no `reason` against it, but may leave a `doubt`."""
 

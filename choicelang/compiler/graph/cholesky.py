@@ -1,16 +1,16 @@
 """The `cholesky` node: the parameters as users read them, with each correlation matrix replaced by its factor."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from choicelang.compiler.graph.node import Array, Axis, Node, leaf, make, nodes, rewrite
+from choicelang.frozen import frozen
 
 ROUNDING = 1e-13  # a variance that earlier variables leave unexplained is zero below this
 
 
-@dataclass(frozen=True)
+@frozen
 class Factoring:
     """Maps a vector along `source` to a longer one along `target`.
 

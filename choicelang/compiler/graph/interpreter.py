@@ -1,7 +1,6 @@
 """Computing known nodes with numpy: the terms that depend on data alone, once, before fitting."""
 
 from collections import Counter
-from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from itertools import pairwise
 
@@ -11,12 +10,13 @@ from numpy.typing import NDArray
 from choicelang.compiler.graph.node import ONE, PERSON, TASK, Array, Axis, Node, in_order, nodes
 from choicelang.compiler.graph.operators import REDUCTIONS
 from choicelang.compiler.graph.routines import on_arrays
+from choicelang.frozen import frozen
 
 Integers = NDArray[np.int64]
 PIECE = 2**16  # numbers of one column
 
 
-@dataclass(frozen=True)
+@frozen
 class Panel:
     """Person n has the tasks from `starts[n]` up to `starts[n + 1]`."""
 

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from choicelang.compiler.graph.operators import HELD, REDUCTIONS
 from choicelang.dsl.diagnostics import error
+from choicelang.frozen import frozen
 from choicelang.recursion import allow_depth
 
 Array = NDArray[np.float64]
@@ -18,7 +19,7 @@ Array = NDArray[np.float64]
 MAX_OPERATIONS = 4_000  # in a chain, each on the result of the last. The passes recurse along it.
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Axis:
     """Something to loop over. `name` becomes a variable in generated code, so it is never a user's text.
 
@@ -38,7 +39,7 @@ DRAW = Axis("draw", rank=-2)
 CLASS_RANK = -1
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Values:
     """The numbers behind an `array` leaf, and the column they came from, if any."""
 

@@ -5,11 +5,12 @@ turns the formulas into terms, and `terms.py` keeps those in the cache.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
+from choicelang.frozen import frozen
 
-@dataclass(frozen=True)
+
+@frozen
 class Operator:
     """An operator is elementwise, unless it `reduces`: then its formula is one term of a sum or maximum along an axis.
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from choicelang import files
-from choicelang.compiler.storage import collector_paused, read_intact, write_with_checksum
+from choicelang.storage import collector_paused, read_intact, write_with_checksum
 
 # A number (float), the argument at a position (int), or a routine's name followed by the terms that it is applied to.
 Term = float | int | list

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from choicelang.compiler.graph import algebra
@@ -17,6 +17,7 @@ from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, Span, error
 from choicelang.dsl.labels import TEXT, label_value
 from choicelang.dsl.model import ALT, CLASS, CheckedModel
+from choicelang.frozen import frozen
 
 if TYPE_CHECKING:
     from choicelang.compiler.lowering.choices import Block
@@ -25,7 +26,7 @@ Value = Node | tuple[Node, ...]
 Change = Callable[[str, Node, bool], Node]  # a column's name and node, and whether it is read as a label
 
 
-@dataclass(frozen=True)
+@frozen
 class Context:
     """Where an expression is used."""
 

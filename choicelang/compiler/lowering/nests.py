@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 
@@ -19,6 +18,7 @@ from choicelang.compiler.models.situation import Alternatives, Nest
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error
 from choicelang.dsl.labels import label_text
+from choicelang.frozen import frozen
 
 LAMBDA = Slot("lambda", Role.SCALE)
 CROSSED_START = 0.6  # with lambdas of 1 the shares have no effect, and a search would fling them to their bounds
@@ -28,7 +28,7 @@ MOST_PATHS = 100_000  # from the root to an alternative
 PerTask = Callable[[syntax.Expression, str], Node]  # an expression, and what to call it if it varies within a task
 
 
-@dataclass(frozen=True)
+@frozen
 class Branch:
     """A nest as it was written. A share is the text of an expression, or empty if the member has no other nest."""
 

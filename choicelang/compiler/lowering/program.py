@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial, reduce
 from types import MappingProxyType
 
@@ -34,6 +34,7 @@ from choicelang.compiler.models.parameters import Parameters
 from choicelang.dsl.diagnostics import Span
 from choicelang.dsl.model import CheckedModel
 from choicelang.dsl.settings import CENTRED_SCHEMES
+from choicelang.frozen import frozen
 
 Factor = tuple[Node, Node]  # a log-probability, and the mask under which it counts
 
@@ -125,7 +126,7 @@ def _lower_likelihood(
     return read_weights(expressions, in_task, measures, choices_in_task(blocks))
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Program:
     """A model on its data. Its methods build graphs, and none of them changes it.
 

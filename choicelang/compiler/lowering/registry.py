@@ -16,12 +16,13 @@ from choicelang.compiler.models.parameters import Parameter, Parameters
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Span, did_you_mean, error, listed
 from choicelang.dsl.labels import label_text
+from choicelang.frozen import frozen
 
 MOST_PARAMETERS = 5_000
 MOST_DUMMIES = 24  # with more levels, a parameter is looked up instead of multiplied by a dummy for each
 
 
-@dataclass(frozen=True)
+@frozen
 class Index:
     """What follows `per`: `alternative`, `class` or a column."""
 

@@ -1,6 +1,6 @@
 """`threshold` statements, and the `screen` lines that compare attributes with them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,9 +17,10 @@ from choicelang.compiler.models.parameters import Role
 from choicelang.compiler.models.situation import Alternatives
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import did_you_mean, error
+from choicelang.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Shape:
     """A distribution that a threshold can have."""
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -30,11 +30,12 @@ from choicelang.dsl.arguments import bind_names
 from choicelang.dsl.definitions import names_in, reached
 from choicelang.dsl.diagnostics import ChoiceError, error
 from choicelang.dsl.model import ALT
+from choicelang.frozen import frozen
 
 OF_SAMPLE = ("mean", "sd")  # the summaries that need no `over`
 
 
-@dataclass(frozen=True)
+@frozen
 class Cells:
     """The values to be summarised, which of them count, and the axes along which a group runs, innermost first.
 

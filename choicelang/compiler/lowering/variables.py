@@ -1,7 +1,6 @@
 """Random and latent variables, as transforms of standard normal draws."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
 
@@ -18,11 +17,12 @@ from choicelang.compiler.models.distributions import DISTRIBUTIONS
 from choicelang.compiler.models.parameters import Correlation, Parameter, Role
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error
+from choicelang.frozen import frozen
 
 MOST_DIMENSIONS = 200
 
 
-@dataclass(frozen=True)
+@frozen
 class Standard:
     """Independent standard normals along `dimensions`, with log weights along `axis` if they are integrated over."""
 

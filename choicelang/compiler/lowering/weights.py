@@ -1,7 +1,5 @@
 """How much each person and task counts: `weight` and `frequency`, and the groups that `cluster` makes."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from choicelang.compiler.graph.algebra import less
@@ -12,12 +10,13 @@ from choicelang.compiler.lowering.expressions import PLAIN, Context, Expressions
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, error
 from choicelang.dsl.model import CheckedModel
+from choicelang.frozen import frozen
 
 OVER_ANSWERS = "weights average 1 over answers"  # a key of the coding, which results of format 1 lack
 _EACH_TASK_ALONE = "to count tasks one by one, write `cluster` in place of `person`"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Weights:
     """Sampling weights have a mean of 1: over people, or over tasks if they differ between a person's tasks.
 

@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import TypeVar
 
 from choicelang.compiler.models.parameters import Role
 from choicelang.dsl import syntax
 from choicelang.dsl.arguments import bind_names
 from choicelang.dsl.diagnostics import did_you_mean, error, listed
+from choicelang.frozen import frozen
 
 Entry = TypeVar("Entry")
 
 
-@dataclass(frozen=True)
+@frozen
 class Slot:
     """An argument. Left out, it takes its `default`; with none, it is estimated, unless it is `required`."""
 

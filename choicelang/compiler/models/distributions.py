@@ -1,16 +1,16 @@
 """Mixing distributions. Each is a location plus a spread times a transform of one standard normal variable."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from choicelang.compiler.graph.algebra import absolute, exp, less, normal_cdf, sqrt, where
 from choicelang.compiler.graph.node import Node
 from choicelang.compiler.models.arguments import Slot
 from choicelang.compiler.models.error_terms import LOGISTIC
 from choicelang.compiler.models.parameters import Role
+from choicelang.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Distribution:
     location: str
     spread: str

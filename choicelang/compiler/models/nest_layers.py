@@ -1,7 +1,6 @@
 """The nests at one depth of a tree, as tables that a loop can read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,13 +8,14 @@ from numpy.typing import ArrayLike
 from choicelang.compiler.graph.algebra import both, element, less, log, maximum, position, stack, where
 from choicelang.compiler.graph.node import DRAW, ONE, ZERO, Axis, Node, array, constant
 from choicelang.compiler.models.situation import Alternatives, Nest
+from choicelang.frozen import frozen
 
 LEAST_SHARE = 1e-40  # added to each share, so that an estimate of zero has a finite log and slope
 LEAST_DRAWN_LAMBDA = 1e-8  # a far draw of a smaller one would magnify rounding into probabilities above 1
 NONE = -1
 
 
-@dataclass(frozen=True)
+@frozen
 class Links:
     """Known nodes that describe links from nests to members. Where there is no such link, they describe the first."""
 

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import StrEnum
 from typing import Any
 
 from choicelang.dsl.diagnostics import Span
+from choicelang.frozen import frozen
 
 
 class Role(StrEnum):
@@ -21,7 +22,7 @@ class Role(StrEnum):
     MEMBERSHIP = "membership"
 
 
-@dataclass(frozen=True)
+@frozen
 class Parameter:
     name: str
     span: Span
@@ -41,7 +42,7 @@ class Parameter:
         return min(max(self.default, self.low), self.high) if self.start is None else self.start
 
 
-@dataclass(frozen=True)
+@frozen
 class Correlation:
     """Dimensions of the draws that are correlated. `entries` index the lower triangle, row by row.
 
@@ -54,7 +55,7 @@ class Correlation:
     offsets: tuple[int, ...] = (0,)
 
 
-@dataclass(frozen=True)
+@frozen
 class Mirror:
     """Negating `parameters` and one dimension of the draws may leave the likelihood as it is.
 
@@ -65,7 +66,7 @@ class Mirror:
     parameters: tuple[int, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Penalty:
     """A spline's roughness: `smoothing * b' matrix b` is added to the deviance, b being `parameters`."""
 
@@ -75,7 +76,7 @@ class Penalty:
     smoothing: float | str
 
 
-@dataclass(frozen=True)
+@frozen
 class Parameters:
     """All parameters, fixed ones too, in the order of every vector of values, and the ties between them."""
 

@@ -1,16 +1,17 @@
 """What a choice rule is given: the alternatives of a task, with their utilities and availability."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
 from choicelang.compiler.graph.algebra import at_most, logsumexp, lookup, position, take
 from choicelang.compiler.graph.node import ONE, ZERO, Axis, Node
+from choicelang.frozen import frozen
 
 FEW = 16
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Alternatives:
     """`axis` runs over a task's slots. `index` says which alternative is in each, and `present` if any is."""
 
@@ -53,7 +54,7 @@ class Alternatives:
         return self.target in slot.axes and self.axis.size > FEW
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Nest:
     """A member is a nest, or the index of an alternative. All that is here has one value in each task."""
 
@@ -64,7 +65,7 @@ class Nest:
     utility: Node = ZERO
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Consideration:
     """The probability that each slot is considered. It is 1 for all but the `screened` alternatives."""
 
@@ -73,7 +74,7 @@ class Consideration:
     log_probability: Node = ZERO
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Situation:
     alternatives: Alternatives
     utility: Node

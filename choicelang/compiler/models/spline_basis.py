@@ -5,19 +5,20 @@ heights are not estimated as they are, which would be ill-conditioned, but throu
 orthonormal over the knots and the penalty diagonal (Demmler and Reinsch's basis).
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from choicelang.compiler.graph.algebra import dot, less, where
 from choicelang.compiler.graph.interpreter import Panel, evaluate
 from choicelang.compiler.graph.node import Array, Axis, Node, array
+from choicelang.frozen import frozen
 
 MOST_KNOTS = 50
 CLOSEST = 1e-6  # of the range: nearer values share a knot
 
 
-@dataclass(frozen=True)
+@frozen
 class Basis:
     """Lists, so that it can be saved with a fit. The first coefficient is the straight line's, and is not penalised."""
 

@@ -6,18 +6,17 @@ target's affair.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from choicelang.compiler.graph.node import Axis
 from choicelang.compiler.passes.signature import Signature
+from choicelang.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Variable:
     name: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Subscript:
     """An entry of a port or a buffer. With `by_lane`, the last index is a real number that differs between lanes."""
 
@@ -26,7 +25,7 @@ class Subscript:
     by_lane: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Apply:
     """One of the routines of `graph/routines.py`, or one of these:
 
@@ -48,13 +47,13 @@ class Apply:
 Expression = int | float | Variable | Subscript | Apply
 
 
-@dataclass(frozen=True)
+@frozen
 class Assign:
     target: Variable | Subscript
     value: Expression
 
 
-@dataclass(frozen=True)
+@frozen
 class Accumulate:
     """Add to the target."""
 
@@ -62,7 +61,7 @@ class Accumulate:
     value: Expression
 
 
-@dataclass(frozen=True)
+@frozen
 class Clear:
     """Set a buffer to zero, as far as `count` along its first axis."""
 
@@ -70,7 +69,7 @@ class Clear:
     count: Expression
 
 
-@dataclass(frozen=True)
+@frozen
 class ForLoop:
     """The counter runs from zero up to `count`."""
 
@@ -79,14 +78,14 @@ class ForLoop:
     body: list[Statement]
 
 
-@dataclass(frozen=True)
+@frozen
 class Repeat:
     """Run the body until a `Break`."""
 
     body: list[Statement]
 
 
-@dataclass(frozen=True)
+@frozen
 class IfThen:
     """All lanes take the same path."""
 
@@ -94,7 +93,7 @@ class IfThen:
     body: list[Statement]
 
 
-@dataclass(frozen=True)
+@frozen
 class Break:
     """Leave the nearest loop."""
 
@@ -108,7 +107,7 @@ TRACING = Variable("tracing")
 BY_LANE = Variable("by_lane")
 
 
-@dataclass(frozen=True)
+@frozen
 class Store:
     """A variable, or a buffer with one index for each of `axes`."""
 
@@ -121,7 +120,7 @@ class Store:
         return Subscript(self.name, tuple(counters[axis] for axis in self.axes), by_lane)
 
 
-@dataclass(frozen=True)
+@frozen
 class Procedure:
     """What a kernel does for one person, or for one block of people if there are no draws.
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 from choicelang.compiler.graph.node import CLASS_RANK, DRAW, PERSON, Axis, Node, in_order
 from choicelang.compiler.passes.loops import Counters, Expression, IfThen, Statement, Store
+from choicelang.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Place:
     """A node's value lives in `home`: as a plain variable, or as a buffer along the axes of loops further in."""
 

@@ -1,18 +1,18 @@
 """A graph with its data taken out: what a kernel is generated from, and cached by."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from choicelang.compiler.graph.cholesky import Factoring
 from choicelang.compiler.graph.node import CLASS_RANK, DRAW, PERSON, TASK, Axis, Node, in_order, leaf, make, nodes
+from choicelang.frozen import frozen
 
 UNROLLED = 32  # loops up to this long inside the draws get a fixed length, so their values stay in registers
 
 PortKind = Literal["shared", "packed", "integers", "output"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Output:
     """A node to write out, added up over the axes in `summed`."""
 
@@ -24,7 +24,7 @@ class Output:
         return in_order({PERSON, *self.node.axes} - set(self.summed))
 
 
-@dataclass(frozen=True)
+@frozen
 class Port:
     """An array that the kernel reads or writes.
 

@@ -1,16 +1,17 @@
 """From a graph without its data to a tree of loops: the outputs, and then the gradient."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from choicelang.compiler.graph.node import CLASS_RANK, DRAW, PERSON, TASK, Axis
 from choicelang.compiler.passes.loops import BY_LANE, Accumulate, Assign, IfThen, Procedure, Store, applied
 from choicelang.compiler.passes.reductions import Reductions
 from choicelang.compiler.passes.scopes import Scope
 from choicelang.compiler.passes.signature import Output, Signature, score_port
+from choicelang.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class _Destination:
     """An output goes straight to its port, or first into `totals` from the first loop that it is summed along."""
 

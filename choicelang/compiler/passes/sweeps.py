@@ -1,7 +1,7 @@
 """The forward sweep, which computes a node, and the reverse sweep, which carries its adjoint back to the parameters."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from choicelang.compiler.graph.node import DRAW, ONE, TASK, ZERO, Node, make
 from choicelang.compiler.graph.operators import REDUCTIONS
@@ -26,9 +26,10 @@ from choicelang.compiler.passes.loops import (
 from choicelang.compiler.passes.reuse import reused_nodes
 from choicelang.compiler.passes.scopes import Place, Scope
 from choicelang.compiler.passes.signature import Signature
+from choicelang.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Reduced:
     """What the loop of a reduction leaves behind."""
 

@@ -8,7 +8,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,8 +17,9 @@ from typing import NamedTuple
 import llvmlite
 
 from choicelang import files
-from choicelang.compiler.storage import collector_paused, read_intact, write_with_checksum
 from choicelang.compiler.targets import native
+from choicelang.frozen import frozen
+from choicelang.storage import collector_paused, read_intact, write_with_checksum
 
 KEPT_IN_MEMORY = 64
 FOLDER_BYTES = 100_000_000
@@ -31,7 +32,7 @@ class KernelSource(NamedTuple):
     scratch: list[list[int]]
 
 
-@dataclass(frozen=True)
+@frozen
 class Compiled:
     source: str
     scratch: list[list[int]]

@@ -1,6 +1,6 @@
 """The rows to be answered: from a file, from a model's `levels`, or from both."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Integral
 
 import numpy as np
@@ -13,6 +13,7 @@ from choicelang.dsl.diagnostics import error
 from choicelang.dsl.labels import label_text
 from choicelang.dsl.model import ALT, CheckedModel
 from choicelang.experiments.simulation.parts import in_causal_order, written
+from choicelang.frozen import frozen
 from choicelang.runtime.data.arrangement import arrange, one_task_each
 from choicelang.runtime.data.key_columns import with_key_columns
 from choicelang.runtime.data.sample import Sample
@@ -23,7 +24,7 @@ PEOPLE, TASKS = 500, 8  # unless the design or the user says otherwise
 MOST_ROWS = 20_000_000
 
 
-@dataclass(frozen=True)
+@frozen
 class Design:
     """`given` rows are used as they are, unless `people` or `tasks` asks for other numbers."""
 

@@ -1,7 +1,7 @@
 """One simulated sample, from the design to the true values."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -23,12 +23,13 @@ from choicelang.experiments.simulation.design import Design, with_lookups
 from choicelang.experiments.simulation.parts import causes, in_causal_order, lagged, names_in, written
 from choicelang.experiments.simulation.population import SimulatedPeople
 from choicelang.experiments.simulation.responses import Columns, draw_answers, draw_choices, labels, numbers
+from choicelang.frozen import frozen
 from choicelang.runtime.data.key_columns import made_columns
 from choicelang.runtime.data.selection import select
 from choicelang.runtime.results.result import Result
 
 
-@dataclass(frozen=True)
+@frozen
 class Simulated:
     frame: pl.DataFrame
     population: SimulatedPeople

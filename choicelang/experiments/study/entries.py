@@ -4,17 +4,17 @@ import math
 import re
 import tomllib
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, Source, Span, did_you_mean, error, listed
 from choicelang.dsl.parser import parse
+from choicelang.frozen import frozen
 
 _KINDS = {str: "text in quotes", int: "a whole number", bool: "true or false", list: "a list", dict: "a table"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Entries:
     source: Source
     content: dict[str, Any]

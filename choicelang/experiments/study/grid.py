@@ -2,18 +2,19 @@
 
 import itertools
 import math
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from choicelang.experiments.simulation.design import MOST_ROWS
 from choicelang.experiments.study.entries import Entries
+from choicelang.frozen import frozen
 
 SOURCES = ("model", "design", "result")
 SIZES = ("people", "tasks")
 MOST_SETTINGS = 10_000
 
 
-@dataclass(frozen=True)
+@frozen
 class Case:
     """`inputs` are files and sizes. `scales` multiply parameters, once `values` have been set."""
 

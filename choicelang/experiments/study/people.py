@@ -1,6 +1,6 @@
 """Each person's estimated WTP against their true one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from choicelang.experiments.simulation.design import as_table
 from choicelang.experiments.study.entries import expression
 from choicelang.experiments.study.outcomes import WtpAccuracy
 from choicelang.experiments.study.plan import Candidate, Protocol
+from choicelang.frozen import frozen
 from choicelang.runtime.data.tables import Labels
 
 OWNER = "true.person"  # a column by which the true people are found again in a candidate's sample
@@ -25,7 +26,7 @@ OF_CURVES = ("valuation.mean", "valuation.mean_truncated", "valuation.mean_signe
 BINS = 1024
 
 
-@dataclass(frozen=True)
+@frozen
 class TrueWtp:
     values: dict[str, Array]  # for each person
     owners: Integers  # of each row

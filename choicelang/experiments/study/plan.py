@@ -1,7 +1,7 @@
 """A study file, read and resolved into plain data that any worker can be sent."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from choicelang.experiments.simulation.population import SimulatedPeople
 from choicelang.experiments.simulation.truth import entries
 from choicelang.experiments.study.entries import Entries, expression
 from choicelang.experiments.study.grid import SIZES, SOURCES, Case, cases
+from choicelang.frozen import frozen
 from choicelang.runtime.results.result import Result
 from choicelang.runtime.results.saved import read_result
 
@@ -45,7 +46,7 @@ def _read_model(path: Path, options: Mapping[str, object] | None = None) -> Sour
     return check(replace(read_source(path), options=options)).source
 
 
-@dataclass(frozen=True)
+@frozen
 class Candidate:
     """A model to fit. `truth` and `fix` hold expressions of the true model, and `wtp` those of the candidate."""
 
@@ -60,7 +61,7 @@ class Candidate:
     allow_unidentified: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class StudySetting:
     """One point of the grid: a true model with its design and values. `truths` and `fixed` go by candidate."""
 
@@ -75,7 +76,7 @@ class StudySetting:
     identified: list[str] = field(default_factory=list)  # the candidates that passed the checks on a trial sample
 
 
-@dataclass(frozen=True)
+@frozen
 class Protocol:
     """What is done with every sample."""
 
@@ -90,7 +91,7 @@ class Protocol:
         return simulate(checked(setting.model), setting.design, setting.values, seed, setting.result, (), people)
 
 
-@dataclass(frozen=True)
+@frozen
 class Plan:
     """A whole study: what is done with each sample, in which settings, and how often."""
 

@@ -1,7 +1,6 @@
 """What a study found: each statistic with its Monte Carlo error, by setting and over all settings."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -11,6 +10,7 @@ from choicelang.dsl import syntax
 from choicelang.dsl.definitions import reached
 from choicelang.dsl.model import CheckedModel
 from choicelang.experiments.study.plan import Plan, checked
+from choicelang.frozen import frozen
 from choicelang.runtime.results.records import Json, Record
 from choicelang.runtime.results.result import Z_95
 
@@ -31,7 +31,7 @@ class RunSummary(Record):
     seconds: float
 
 
-@dataclass(frozen=True)
+@frozen
 class Findings:
     """`fits`, `estimates` and `wtp` have rows for each fit. In `summary`, a null `setting` stands for them all."""
 

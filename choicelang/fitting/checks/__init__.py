@@ -1,7 +1,6 @@
 """The checks that need data: what cannot be estimated, what looks like a mistake, and what the sample holds."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -20,11 +19,12 @@ from choicelang.fitting.checks.random_price import price_through_zero
 from choicelang.fitting.checks.shared_draws import shared_draws
 from choicelang.fitting.checks.signs import contradicted_signs
 from choicelang.fitting.checks.usage import unused
+from choicelang.frozen import frozen
 from choicelang.runtime.problem import Problem
 from choicelang.runtime.results.sample import SampleSummary
 
 
-@dataclass(frozen=True)
+@frozen
 class CheckReport:
     """What the checks found. Each of the `errors` says why the model is not identified."""
 

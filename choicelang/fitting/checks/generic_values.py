@@ -4,7 +4,6 @@ Each index, such as a utility, is given a size of about one, and shares it out a
 """
 
 import math
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -17,6 +16,7 @@ from choicelang.compiler.lowering.screens import ThresholdScreen
 from choicelang.compiler.models.families import Response
 from choicelang.compiler.models.parameters import Role
 from choicelang.fitting.checks.subsample import Subsample, uniform
+from choicelang.frozen import frozen
 from choicelang.runtime.estimation.coordinates import Coordinates
 
 NEAR = 0.25  # the share by which a value that must keep its sign or its order may move
@@ -29,7 +29,7 @@ _RESTRICTED = frozenset({"log", "log1p", "sqrt", "divide", "power"})
 _SIZED_ALREADY = (Role.SCALE, Role.THRESHOLD, Role.CORRELATION)
 
 
-@dataclass(frozen=True)
+@frozen
 class Recipe:
     """How to choose one set of generic values.
 

@@ -1,7 +1,7 @@
 """Whether the data can tell the parameters apart, and whether the likelihood has a maximum."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from choicelang.fitting.checks.scores import RECIPES, ScoreMatrix, generic_score
 from choicelang.fitting.checks.separation import Separation, separations
 from choicelang.fitting.checks.subsample import Subsample
 from choicelang.fitting.checks.variance_components import integrated_flats
+from choicelang.frozen import frozen
 from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.problem import Problem
 
@@ -23,7 +24,7 @@ PEOPLE_PER_PARAMETER = 5  # with fewer, each task is a record of its own
 GOLDEN_RATIO = 0.6180339887498949
 
 
-@dataclass(frozen=True)
+@frozen
 class Identification:
     """What stands in the way of a single maximum. Both lists are empty for a sound model."""
 

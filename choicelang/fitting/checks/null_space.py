@@ -1,13 +1,14 @@
 """The null space of the information, split into the smallest groups of parameters that can offset each other."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
 from choicelang.compiler.graph.node import Array
 from choicelang.fitting.checks.scores import ScoreMatrix
+from choicelang.frozen import frozen
 
 ROUNDING = 1e-13  # what rounding leaves of a score that is zero, in natural units
 QUADRATURE = 5e-9  # and what a rule that integrates numerically leaves
@@ -22,7 +23,7 @@ DISTINCT_DIGITS = 11  # in which the scores of two records must differ
 Evidence = Literal["exact", "weak", "few records"]
 
 
-@dataclass(frozen=True)
+@frozen
 class FlatDirection:
     """`step` changes the parameters in `members`, and no record's likelihood."""
 

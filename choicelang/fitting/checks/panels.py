@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from choicelang.dsl.diagnostics import ChoiceError, Diagnostic, listed, warning
 from choicelang.dsl.model import ALT, CheckedModel
 from choicelang.dsl.quoting import quoted_name
 from choicelang.fitting.checks.usage import first_answer
+from choicelang.frozen import frozen
 from choicelang.runtime.data.tables import Table, Wanted, load_table
 from choicelang.runtime.problem import Problem
 
@@ -30,7 +30,7 @@ FEWEST_TURNS = 5  # from rising to falling or back, for a column not to be a smo
 Columns = dict[str, Integers]  # for each column, a code for each task
 
 
-@dataclass(frozen=True)
+@frozen
 class Grouping:
     """A column that could identify people, and the signs that it does."""
 

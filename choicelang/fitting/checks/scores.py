@@ -1,13 +1,12 @@
 """The scores at generic values, from which every check of identification starts."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from choicelang.compiler.graph.node import Array
 from choicelang.compiler.models.parameters import Parameters
 from choicelang.fitting.checks.generic_values import GenericValues, Recipe
 from choicelang.fitting.checks.subsample import Subsample
+from choicelang.frozen import frozen
 from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.execution.points import Points
 
@@ -16,7 +15,7 @@ RECIPES = (Recipe(1), Recipe(2, quantile=1.0, near=True), Recipe(3, quantile=0.5
 GENERIC_SHARES = (1.0, 0.3, 0.03)  # of the way from the starts to generic values, tried until the model is defined
 
 
-@dataclass(frozen=True)
+@frozen
 class ScoreMatrix:
     """`scores` has a row for each record, and a column, in natural `units`, for each parameter that is `examined`."""
 

@@ -5,7 +5,6 @@ they leave open is followed far out, where it either holds or yields the scores 
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from choicelang.compiler.graph.node import Array
 from choicelang.compiler.models.parameters import Role
 from choicelang.dsl.diagnostics import Span
 from choicelang.fitting.checks.scores import ScoreMatrix, penalised
+from choicelang.frozen import frozen
 from choicelang.runtime.estimation.coordinates import Coordinates
 
 NEGLIGIBLE = 1e-9  # in natural units
@@ -29,7 +29,7 @@ SPANNING = 1e-6  # the least eigenvalue at which balanced rows leave no directio
 WELL_CONDITIONED = 1e-4  # the least ratio within a Cholesky factor's diagonal at which it can be used
 
 
-@dataclass(frozen=True)
+@frozen
 class Separation:
     """A `step` in the parameters that predicts perfectly: `jointly`, or each of them on its own."""
 

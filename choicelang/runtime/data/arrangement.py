@@ -1,13 +1,12 @@
 """Sorting a table's rows into people, their tasks, and the alternatives of each task."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from choicelang.compiler.graph.interpreter import Integers, Panel
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, error
 from choicelang.dsl.model import CheckedModel
+from choicelang.frozen import frozen
 from choicelang.runtime.data.key_columns import complete_labels, with_key_columns
 from choicelang.runtime.data.tables import Table
 
@@ -16,7 +15,7 @@ MOST_COMPARED = 1000  # repeated rows, to see whether they are copies
 NEARLY_ALL = 0.9  # of the rows: when so many repeat, the columns named do not tell tasks apart
 
 
-@dataclass(frozen=True)
+@frozen
 class Arrangement:
     """`rows[task, slot]` is a row of the table. A slot that is not `present` repeats its task's first row."""
 

@@ -1,7 +1,7 @@
 """From a model's data statements to its sample."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,13 +15,14 @@ from choicelang.dsl import syntax
 from choicelang.dsl.definitions import answer_columns, groups_read, names_in, overlap
 from choicelang.dsl.diagnostics import ChoiceError, Span, error
 from choicelang.dsl.model import CheckedModel
+from choicelang.frozen import frozen
 from choicelang.runtime.data.arrangement import arrange, arrange_for, one_task_each
 from choicelang.runtime.data.key_columns import with_key_columns
 from choicelang.runtime.data.sample import Sample
 from choicelang.runtime.data.tables import Table, Wanted, load_table
 
 
-@dataclass(frozen=True)
+@frozen
 class Dropped:
     """What one `keep` did."""
 

@@ -4,11 +4,12 @@ import io
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cache
 
+from choicelang.frozen import frozen
 
-@dataclass(frozen=True)
+
+@frozen
 class Styled:
     """A cell's value, with Excel's number format or in bold."""
 
@@ -17,7 +18,7 @@ class Styled:
     bold: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Sheet:
     """Each cell is None, a value or `Styled`. `widths` are those of the first columns, in characters."""
 

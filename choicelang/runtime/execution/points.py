@@ -1,12 +1,12 @@
 """The points and weights that a kernel integrates over. Every scheme of draws ends in this one record."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
+from choicelang.frozen import frozen
 
-@dataclass(frozen=True)
+
+@frozen
 class Points:
     """Each person takes a run of blocks from a pool, so memory need not grow with people times draws.
 

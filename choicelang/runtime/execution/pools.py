@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
 from contextlib import contextmanager
-from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import islice
 from numbers import Integral
@@ -13,6 +12,7 @@ from operator import call
 from typing import Any, TypeVar
 
 from choicelang.dsl.diagnostics import ChoiceWarning, error, warning
+from choicelang.frozen import frozen
 from choicelang.runtime.execution.threads import MOST_THREADS, available_cores
 
 Item = TypeVar("Item")
@@ -25,7 +25,7 @@ AHEAD = 4  # jobs sent for each worker, so that none waits and few are held in m
 _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
 
 
-@dataclass(frozen=True)
+@frozen
 class Pool:
     """A function and its items are pickled, so they should be plain data. Without an `executor`, jobs run here."""
 

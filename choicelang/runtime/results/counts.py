@@ -1,16 +1,15 @@
 """The size of a sample, counting only what was answered: a blank adds nothing to the likelihood."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import PERSON, TASK
 from choicelang.compiler.lowering.program import choices_in_task
+from choicelang.frozen import frozen
 from choicelang.runtime.problem import Problem
 
 
-@dataclass(frozen=True)
+@frozen
 class SampleSize:
     """Counts follow `frequency` and `counts`. Without `cluster`, each person is a cluster."""
 

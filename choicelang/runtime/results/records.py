@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import FrozenInstanceError, dataclass, field, fields, is_dataclass
+from dataclasses import field, fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, ClassVar, TypeVar, Union, dataclass_transform, get_args, get_origin, get_type_hints
 
 import numpy as np
+
+from choicelang.frozen import frozen
 
 Kind = TypeVar("Kind")
 Json = dict[str, Any]  # a JSON object, on its way to or from a record
@@ -30,20 +32,7 @@ class Record(Mapping[str, Any]):
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
     def __init_subclass__(cls) -> None:
-        # Each method that `dataclass` generates is compiled at import, so all but `__init__` are shared from here.
-        cls.__doc__ = cls.__doc__ or cls.__name__
-        dataclass(eq=False, repr=False)(cls)
-
-    def __setattr__(self, name: str, value: object) -> None:
-        if name in self.__dict__ or name not in self.__dataclass_fields__:
-            raise FrozenInstanceError(f"cannot assign to field {name!r}")
-        self.__dict__[name] = value
-
-    def __delattr__(self, name: str) -> None:
-        raise FrozenInstanceError(f"cannot delete field {name!r}")
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
+        frozen(eq=False)(cls)
 
     def __iter__(self) -> Iterator[str]:
         for item in fields(self):

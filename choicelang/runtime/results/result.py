@@ -1,7 +1,7 @@
 """What a fit found, as plain data: enough to report it, and to predict from it without fitting again."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from choicelang.compiler.graph.node import Array
 from choicelang.dsl.diagnostics import Source
 from choicelang.dsl.settings import Settings
+from choicelang.frozen import frozen
 from choicelang.runtime.results.figures import Figures
 from choicelang.runtime.results.records import Record, optional
 from choicelang.runtime.results.sample import SampleSummary
@@ -108,7 +109,7 @@ class Constraints(Record):
     implied: dict[str, dict[str, int]] | None = optional()  # for each effects-coded base, the sign of each term
 
 
-@dataclass(frozen=True)
+@frozen
 class Result:
     """Counts of people and tasks follow `frequency`, and leave out those without an answer."""
 

@@ -3,7 +3,6 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import ClassVar, NamedTuple
 
@@ -13,6 +12,7 @@ from choicelang.compiler.graph.node import Array, Node
 from choicelang.compiler.models.arguments import Slot
 from choicelang.compiler.models.error_terms import ErrorTerm
 from choicelang.compiler.models.plugins import discover
+from choicelang.frozen import frozen
 
 Evaluate = Callable[[Node], Array]  # a node's true value for each answer that is to be drawn
 
@@ -49,7 +49,7 @@ class AnswerDistribution(ABC):
         return ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Response(AnswerDistribution):
     """An answer that is a view of `location + spread * error`, or of its exponential if `logged`."""
 
@@ -65,7 +65,7 @@ class Response(AnswerDistribution):
         return location + evaluate(self.spread) * self.error.sample(len(location), random)
 
 
-@dataclass(frozen=True)
+@frozen
 class Family(ABC):
     """A kind of answer. One with the slots `thresholds` and `levels` is ordered, and is given its `cuts`."""
 

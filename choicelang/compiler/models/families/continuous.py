@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from choicelang.compiler.models.error_terms import LOGISTIC, MINIMUM_GUMBEL, NOR
 from choicelang.compiler.models.families import BadAnswer, Evaluate, Family, Response
 from choicelang.compiler.models.gamma import log_gamma
 from choicelang.compiler.models.parameters import Role
+from choicelang.frozen import frozen
 
 
 class AmountResponse(Response):
@@ -44,7 +44,7 @@ class AmountResponse(Response):
         return minimum(maximum(log(maximum(amount, 0)) if self.logged else amount, -FAR), FAR)
 
 
-@dataclass(frozen=True)
+@frozen
 class AmountFamily(Family):
     """Its two slots are the location and the spread of the amount, or of its log if `logged`."""
 

@@ -1,7 +1,6 @@
 """Yes/no and ordered answers."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from choicelang.compiler.models.arguments import Slot
 from choicelang.compiler.models.error_terms import LOGISTIC, NORMAL, ErrorTerm
 from choicelang.compiler.models.families import BadAnswer, Evaluate, Family, Response
 from choicelang.compiler.models.parameters import Role
+from choicelang.frozen import frozen
 
 
 class OrderedResponse(Response):
@@ -30,7 +30,7 @@ class OrderedResponse(Response):
         return np.sum([evaluate(cut) < unobserved for cut in self.cuts], axis=0, dtype=float)
 
 
-@dataclass(frozen=True)
+@frozen
 class ThresholdFamily(Family):
     error: ErrorTerm
 

@@ -1,15 +1,15 @@
 """A likelihood that the user writes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from choicelang.compiler.graph.algebra import log
 from choicelang.compiler.graph.node import Node
 from choicelang.compiler.models.arguments import Slot
 from choicelang.compiler.models.families import AnswerDistribution, Family
+from choicelang.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class OwnProbability(AnswerDistribution):
     """The user's formula reads the answer itself."""
 

@@ -1,7 +1,6 @@
 """Choice rules. A module here lists its own in `RULES`; fitting, prediction and simulation then work with them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
@@ -9,9 +8,10 @@ from choicelang.compiler.graph.node import Node
 from choicelang.compiler.models.arguments import Slot
 from choicelang.compiler.models.plugins import discover
 from choicelang.compiler.models.situation import Nest, Situation
+from choicelang.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Rule:
     """`log_probability` takes the slots that were picked, in order, and must also work for only the first few.
 

@@ -7,7 +7,6 @@ grows only with the log of the ratio between the scales, and not at all with the
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -29,13 +28,14 @@ from choicelang.compiler.models.arguments import Slot
 from choicelang.compiler.models.parameters import Role
 from choicelang.compiler.models.rules import Rule
 from choicelang.compiler.models.situation import Situation
+from choicelang.frozen import frozen
 
 POINTS = 1024  # enough for scales that differ by a factor of 1e9
 GROWTH = 0.05  # of the steps, for few alternatives
 OFFSET = 4.0  # the first step is this many growths of the smallest scale
 
 
-@dataclass(frozen=True)
+@frozen
 class UtilityGrid:
     """Along `axis`, while `inside` holds, u is `lowest + rise`."""
 

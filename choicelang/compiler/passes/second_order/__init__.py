@@ -5,8 +5,6 @@ For a person with terms l at their draws and classes, whose posterior probabilit
     score = sum q dl        Hessian = sum q d2l + sum q dl dl' - score score'
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from choicelang.compiler.graph.interpreter import Integers, Panel
@@ -17,13 +15,14 @@ from choicelang.compiler.passes.second_order.local_derivatives import LocalDeriv
 from choicelang.compiler.passes.second_order.preparation import prepared
 from choicelang.compiler.passes.second_order.tape import Tape, grouped
 from choicelang.compiler.passes.signature import Output
+from choicelang.frozen import frozen
 
 # The outer product of dl is pushed as an edge if it reads no more variables than the tasks do, give or take these.
 # Over more, as with many indicators, it would fill every step on the way, and one dense product is faster.
 SPARE_WIDTH = 32
 
 
-@dataclass(frozen=True)
+@frozen
 class SecondOrder:
     """How to find the derivatives of a log integrand at any point. In `Sparse` matrices, rows are parameters.
 

@@ -4,7 +4,6 @@ They are few however many parameters there are: ten correlated tastes are ten, a
 """
 
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -12,9 +11,10 @@ import numpy as np
 from choicelang.compiler.graph.interpreter import Integers, Panel, evaluate
 from choicelang.compiler.graph.node import TASK, Axis, Node
 from choicelang.compiler.passes.second_order.entries import entries_at, entry_axes, entry_count, grid
+from choicelang.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Coefficient:
     """A node whose entries along `axes` are the coefficients with these `numbers`."""
 

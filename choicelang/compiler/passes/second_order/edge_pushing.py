@@ -7,7 +7,6 @@ leaves a form in the parameters alone. Only the entries that can be other than z
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +14,10 @@ from numpy.typing import NDArray
 from choicelang.compiler.graph.interpreter import Integers
 from choicelang.compiler.passes.second_order.local_derivatives import Partials, Step
 from choicelang.compiler.passes.second_order.tape import NOTHING, UNIT, Tape
+from choicelang.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Sparse:
     """A sparse matrix, whose values are in the `slots` of a tape."""
 

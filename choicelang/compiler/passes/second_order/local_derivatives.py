@@ -1,7 +1,7 @@
 """The first and second derivatives of each node outside the tasks, with respect to its arguments, entry by entry."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
@@ -27,9 +27,10 @@ from choicelang.compiler.passes.second_order.entries import Coordinates, entries
 from choicelang.compiler.passes.second_order.task_sums import TaskSum
 from choicelang.compiler.passes.signature import Output
 from choicelang.compiler.passes.tangent import tangent
+from choicelang.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Partials:
     """Entry `rows[i]` of a node has, by the variables `columns[:, i]`, the derivative `values` at `entries[i]`.
 
@@ -42,7 +43,7 @@ class Partials:
     entries: Integers
 
 
-@dataclass(frozen=True)
+@frozen
 class Step:
     """A node, whose entries are the `count` variables from `first` on."""
 

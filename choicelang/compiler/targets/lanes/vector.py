@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from llvmlite import ir
 
 from choicelang.compiler.targets.llvmlite_private import repeated
 from choicelang.compiler.targets.width import LANES
+from choicelang.frozen import frozen
 
 CACHE_LINE = 64
 DOUBLE = ir.DoubleType()
@@ -43,7 +43,7 @@ def broadcast(builder: ir.IRBuilder, number: ir.Value) -> ir.Value:
     return builder.shuffle_vector(single, single, ir.VectorType(INT32, LANES)(None))
 
 
-@dataclass(frozen=True)
+@frozen
 class Vector:
     """Each operator rounds once and is never fused with another: `fused` asks for that."""
 

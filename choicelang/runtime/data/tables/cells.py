@@ -1,11 +1,11 @@
 """Cells as people type them, turned into numbers, tidy text and nulls."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import polars as pl
 
 from choicelang.dsl.labels import EXACT_INTEGERS, NUMBER
+from choicelang.frozen import frozen
 
 BLANKS = ["", ".", "na", "n/a", "<na>", "nan", "null"]
 UNCALCULATED = "#UNCALCULATED!"  # stands for a formula that was saved without its value
@@ -20,7 +20,7 @@ _GAPS = " \u00a0\u202f\u2009'’"
 _OTHER = {".": ",", ",": "."}
 
 
-@dataclass(frozen=True)
+@frozen
 class Notation:
     """What is known of a file's decimal mark.
 

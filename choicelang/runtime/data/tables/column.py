@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import field, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,12 +10,13 @@ import polars as pl
 
 from choicelang.dsl.diagnostics import ChoiceError, Span, error
 from choicelang.dsl.labels import TRUTHS, is_number
+from choicelang.frozen import frozen
 from choicelang.runtime.data.tables.cells import AMBIGUOUS, CURRENCY, SPREADSHEET_ERROR, UNCALCULATED, typed
 from choicelang.runtime.data.tables.labels import Labels, labels_of, two_spellings
 from choicelang.runtime.data.tables.places import Locator, Moved
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Fault:
     """Rows that are an error if they are still there when their column is used."""
 
@@ -26,7 +27,7 @@ class Fault:
         return Fault(self.rows[rows], Moved(self.explain, rows))
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Column:
     """One column's clean cells.
 

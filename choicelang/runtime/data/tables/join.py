@@ -1,20 +1,21 @@
 """`join`: adding the columns of another table, row by matching row."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from choicelang.dsl.diagnostics import ChoiceError, Span, error
 from choicelang.dsl.model import ALT
 from choicelang.dsl.syntax import Join
+from choicelang.frozen import frozen
 from choicelang.runtime.data.tables.column import Column, Fault
 from choicelang.runtime.data.tables.lookup import Lookup
 from choicelang.runtime.data.tables.places import Locator
 from choicelang.runtime.data.tables.table import Table
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Unmatched:
     """Gives the error for a row whose `keys` are not in the joined `file`."""
 

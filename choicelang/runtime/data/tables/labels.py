@@ -1,7 +1,7 @@
 """A column seen as labels: a code for each row, and the distinct labels in order."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from choicelang.dsl.labels import NUMBER, TRUTHS, label_order, label_text, label_value
+from choicelang.frozen import frozen
 
 
 class NumberTexts(Sequence[str]):
@@ -30,7 +31,7 @@ class NumberTexts(Sequence[str]):
         return map(label_text, texts) if self.numbers.dtype.kind == "f" else texts
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Labels:
     """`codes` index `texts`, and are -1 where missing. `aliases` give the number behind a Stata or SPSS label."""
 

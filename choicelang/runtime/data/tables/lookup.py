@@ -1,11 +1,12 @@
 """`join ... by {alt}`: a table of alternatives, which stays apart from the main table and is looked up from it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from choicelang.dsl.diagnostics import Span
+from choicelang.frozen import frozen
 from choicelang.runtime.data.tables.column import Fault
 from choicelang.runtime.data.tables.labels import Labels
 
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from choicelang.runtime.data.tables.table import Table
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Lookup:
     """A joined `table` with a row for each group and alternative. A group is one value of the other keys.
 

@@ -1,11 +1,11 @@
 """The options of `data` and `join`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from choicelang.dsl.diagnostics import Span, did_you_mean, error, listed
 from choicelang.dsl.syntax import Argument, Expression, Name, Number, Text
+from choicelang.frozen import frozen
 
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
 EXPECTED = {
@@ -19,7 +19,7 @@ EXPECTED = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Options:
     """How to read one file. `span` is where the model names it."""
 

@@ -1,16 +1,17 @@
 """Where a row or cell was written, for messages. These are records, not closures, so that a table can be pickled."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import numpy as np
+
+from choicelang.frozen import frozen
 
 Locator = Callable[[int], str]
 Found = TypeVar("Found")
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class InFile:
     """A row of one source. `numbers` are those that the user sees beside the rows."""
 
@@ -21,7 +22,7 @@ class InFile:
         return f"{self.name}, row {self.numbers[row]}"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class InRow:
     """A part of a row, such as one column's cell."""
 
@@ -32,7 +33,7 @@ class InRow:
         return f"{self.locate(row)}, {self.part}"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Moved(Generic[Found]):
     """A function of the row, after row `rows[i]` has become row `i`."""
 
@@ -43,7 +44,7 @@ class Moved(Generic[Found]):
         return self.before(int(self.rows[row]))
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Stacked:
     """Cell `i` came from row `rows[i]` of source `which[i]`."""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from mmap import mmap
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from choicelang.dsl.labels import is_number
+from choicelang.frozen import frozen
 from choicelang.runtime.data.tables import grid
 from choicelang.runtime.data.tables.cells import AMBIGUOUS, Notation, proven_marks
 from choicelang.runtime.data.tables.options import Options
@@ -21,7 +22,7 @@ Bytes = bytes | mmap
 CHUNK = 1 << 18
 
 
-@dataclass(frozen=True)
+@frozen
 class Layout:
     """The first rows of a file, one to a line, and the index of the header among them."""
 

@@ -1,7 +1,7 @@
 """The rows that a model sees."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from choicelang.dsl.diagnostics import Span, did_you_mean, error, listed
+from choicelang.frozen import frozen
 from choicelang.runtime.data.tables.cells import PLAIN, Notation, clean
 from choicelang.runtime.data.tables.column import Column
 from choicelang.runtime.data.tables.labels import Labels
@@ -17,7 +18,7 @@ from choicelang.runtime.data.tables.places import InFile, InRow, Locator, Moved
 from choicelang.runtime.data.tables.value_labels import label_columns, with_labels_attached
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Table:
     """Rows of data. `names` are all the headers, and `columns` those that were read.
 

@@ -1,14 +1,15 @@
 """The column names that a model mentions."""
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
+
+from choicelang.frozen import frozen
 
 PLACEHOLDER = re.compile(r"\{alt\}|\{class\}")
 VALUE_LABEL = ".value_label"  # ends the name of a column that holds another's value labels
 
 
-@dataclass(frozen=True)
+@frozen
 class Wanted:
     """Names that may be columns. `{alt}` and `{class}` inside a name match any label, and case is ignored."""
 

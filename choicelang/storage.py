@@ -1,4 +1,4 @@
-"""The files of the compiler's cache. One that is damaged or cannot be written only costs time."""
+"""The files of the cache. One that is damaged or cannot be written only costs time."""
 
 import gc
 import hashlib
