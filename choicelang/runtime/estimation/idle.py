@@ -9,8 +9,7 @@ from choicelang.compiler.models.parameters import Role
 from choicelang.runtime.estimation.objective import Objective, Position
 from choicelang.runtime.integration.sequences import Floats
 
-SMALL_CHANGE = 1e-7  # in people's log-likelihoods
-SURPRISE = 100.0
+SMALL_CHANGE = 1e-6  # in people's log-likelihoods
 NUDGES = 4.0 ** np.arange(-14, 15)
 NOTICEABLE = 1e-4  # in the log-likelihood of a task
 EXTREME = 4.0  # the log of how much too large or small a score is
@@ -22,7 +21,7 @@ MOST_SHORTENINGS = 40
 
 
 def with_effect(objective: Objective, position: Position, candidates: np.ndarray) -> np.ndarray:
-    """Those `candidates` that have a score. It is mere rounding if a small step does far more than it foretells."""
+    """Those `candidates` that have a score. It is mere rounding if a small step does not do what it foretells."""
     scored = np.asarray(candidates & (position.effects > 0))
     if not scored.any():
         return scored
@@ -30,8 +29,8 @@ def with_effect(objective: Objective, position: Position, candidates: np.ndarray
 
     def is_foretold(step: Floats) -> bool:
         trial = objective.moved(position, step)
-        change = np.linalg.norm(trial.loglik - position.loglik) if np.isfinite(trial.value) else np.inf
-        return bool(change < SURPRISE * SMALL_CHANGE * np.count_nonzero(step))
+        foretold = position.loglik + position.scores @ (trial.x - position.x)
+        return bool(np.isfinite(trial.value) and np.linalg.norm(trial.loglik - foretold) < SMALL_CHANGE / 2)
 
     if not is_foretold(steps):
         for index in np.flatnonzero(scored).tolist():
