@@ -10,7 +10,7 @@ from choicelang.runtime.estimation.explorer import End
 from choicelang.runtime.estimation.maxima import Maxima
 from choicelang.runtime.estimation.objective import Objective, Position
 from choicelang.runtime.estimation.scatter import SIZES, natural_steps, within_bounds
-from choicelang.runtime.estimation.starts import counterparts, given_starts
+from choicelang.runtime.estimation.starts import counterparts
 from choicelang.runtime.integration.sequences import Floats
 
 CANDIDATES = 24  # for a new class
@@ -41,8 +41,8 @@ class ClassStarts:
     """A class's `tastes` are its distance from the pooled model at `origin`, in natural steps along each axis."""
 
     def __init__(self, objective: Objective, origin: Position, random: np.random.Generator, maxima: Maxima) -> None:
-        self._objective = objective
-        self._origin = origin
+        self.objective = objective
+        self.origin = origin
         self._random = random
         self._maxima = maxima
         self._sizes = cycle(SIZES)
@@ -66,12 +66,8 @@ class ClassStarts:
             self._redraw,
         )
 
-    def first(self) -> Floats:
-        """Classes that start alike stay alike, so only the starts that the user gave are kept."""
-        return np.where(given_starts(self._objective), self._origin.x, self.fresh())
-
     def fresh(self) -> Floats:
-        return self._start(self._origin.x, next(self._sizes) * self._noise(len(self._table)))
+        return self._start(self.origin.x, next(self._sizes) * self._noise(len(self._table)))
 
     def varied(self, end: End, tries: int) -> Floats:
         """A start made from `end`, by the change whose turn it is."""
@@ -100,7 +96,7 @@ class ClassStarts:
     def _split(self, x: Floats) -> Floats:
         """Merge the class least missed into the others, and halve one along the line on which its people disagree."""
         spare, tastes = self._least_missed(self._terms(x)), self._tastes(x)
-        scores = (self._by_class(self._objective.at(x).scores) @ self._steps.T).swapaxes(0, 1)
+        scores = (self._by_class(self.objective.at(x).scores) @ self._steps.T).swapaxes(0, 1)
         scores = np.nan_to_num(scores) if scores.shape[1] else np.zeros_like(tastes)[:, None]
         values, vectors = np.linalg.eigh(scores.mT @ scores)
         halved = self._any_class(values[:, -1] * (np.arange(len(tastes)) != spare))
@@ -130,7 +126,7 @@ class ClassStarts:
 
     def _candidates(self) -> Floats:
         """Tastes at many distances: the first half in the direction of some person, and the rest in any."""
-        importance = self._objective.importance
+        importance = self.objective.importance
         people = self._random.choice(len(importance), CANDIDATES // 2, p=importance / importance.sum())
         directions = self._noise(CANDIDATES)
         directions[: len(people)] = self._leanings[people] + TURN * directions[: len(people)]
@@ -143,12 +139,12 @@ class ClassStarts:
         own = np.hstack([self._terms(self._start(x, group)) for group in groups]) + np.log(count)
         present = np.logaddexp.reduce(terms, axis=1)[:, None]
         ratios = np.exp((own - present).clip(max=-2 * np.log(TINY)))
-        gains = np.max([self._objective.importance @ np.log1p(share * (ratios - 1)) for share in CANDIDATE_SHARES], 0)
+        gains = np.max([self.objective.importance @ np.log1p(share * (ratios - 1)) for share in CANDIDATE_SHARES], 0)
         return groups.reshape(len(gains), -1)[np.nan_to_num(gains, nan=-np.inf).argmax()]
 
     def _least_missed(self, terms: Floats) -> int:
         """The class whose loss would cost least, if the others took over its share."""
-        importance = self._objective.importance
+        importance = self.objective.importance
         others = (1 - np.exp(terms - np.logaddexp.reduce(terms, axis=1)[:, None])).clip(TINY)
         return int((importance @ np.log(others / np.average(others, axis=0, weights=importance))).argmax())
 
@@ -162,11 +158,11 @@ class ClassStarts:
         return self._start(self._with_first_shares(x), tastes)
 
     def _with_first_shares(self, x: Floats) -> Floats:
-        return np.where(self._objective.coordinates.roles == Role.MEMBERSHIP, self._origin.x, x)
+        return np.where(self.objective.coordinates.roles == Role.MEMBERSHIP, self.origin.x, x)
 
     def _terms(self, x: Floats) -> Floats:
-        objective = self._objective
-        return class_terms(objective.likelihood, objective.coordinates.inputs(x), self._origin.points)
+        objective = self.objective
+        return class_terms(objective.likelihood, objective.coordinates.inputs(x), self.origin.points)
 
     def _tastes(self, x: Floats) -> Floats:
         return np.linalg.solve(self._steps.T, ((x[self._table] - self._pooled) * self._present).T).T
@@ -175,7 +171,7 @@ class ClassStarts:
         """`x` with these tastes."""
         x = x.copy()
         x[self._table[self._present]] = (self._pooled + tastes @ self._steps)[self._present]
-        return within_bounds(self._objective, self._origin.x, x)
+        return within_bounds(self.objective, self.origin.x, x)
 
     def _by_class(self, scores: Floats) -> Floats:
         """As [person, class, stem]."""

@@ -63,7 +63,7 @@ class Explorer:
         objective = Objective(likelihood, Coordinates(likelihood.parameters), penalty=self.penalty, report=report)
         model = LocalModel(self.scale)
         if likelihood.dimensions:
-            position = explore(objective, integration_for(likelihood, self.settings), start.x, model)
+            position = _with_draws(objective, integration_for(likelihood, self.settings), start.x, model)
         else:
             position = _in_legs(objective, start, model)
         return _end(objective, position, model)
@@ -73,6 +73,14 @@ def whole_way(objective: Objective, integration: Integration, x: Floats) -> End:
     """Explore from `x` in this process, so that `integration` keeps what it learns."""
     model = LocalModel()
     return _end(objective, explore(objective, integration, x, model), model)
+
+
+def _with_draws(objective: Objective, integration: Integration, x: Floats, model: LocalModel) -> Position:
+    """A wild start may end where its points flatter it, so the end is measured on points placed afresh."""
+    position = explore(objective, integration, x, model)
+    if not np.isfinite(position.value):
+        return position
+    return objective.over(integration.rough(position.inputs)).at(position.x) if integration.moves else position
 
 
 def _in_legs(objective: Objective, start: Start, model: LocalModel) -> Position:

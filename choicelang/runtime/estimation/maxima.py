@@ -10,6 +10,7 @@ from choicelang.runtime.estimation.objective import Objective
 # Log-likelihoods are in units of a person's mean weight.
 SAME = 0.05  # totals that differ by less count as equal
 SAME_WITH_DRAWS = 1.0
+SAME_WITH_CURVED_DRAWS = 5.0  # the cheap draws of a search are poor for skewed posteriors
 ALIKE = 0.1  # two ends are on one hill if people's own log-likelihoods differ by less on average
 PROGRESS = 0.5  # a rise that makes a hill worth trying afresh
 WEAR = 0.3  # what each try takes off a hill's claim to the next
@@ -23,10 +24,11 @@ OVERHEAD = 5e3  # the work that a step costs however small the model
 PATIENCE_WORK = 1.4e6
 SEARCH_WORK = 4e6
 PATIENCE = (1, 4)  # its range without classes
+PATIENCE_WITH_DRAWS = (1, 2)
 LEAST_PATIENCE_WITH_CLASSES = 6
 MOST_PATIENCE_PER_CLASS = 5
 PATIENCE_PER_RIVAL = 12
-ROOM = 4  # the least number of starts allowed, as a multiple of the patience
+ROOM = 3  # the least number of starts allowed, as a multiple of the patience
 
 
 @dataclass(eq=False)
@@ -51,14 +53,18 @@ class Maxima:
         likelihood = objective.likelihood
         self._importance = objective.importance
         self._unit = objective.mean_importance
-        self._same = self._unit * (SAME_WITH_DRAWS if likelihood.dimensions else SAME)
+        with_draws = SAME_WITH_CURVED_DRAWS if likelihood.curved else SAME_WITH_DRAWS
+        self.same = self._unit * (with_draws if likelihood.dimensions else SAME)
+        self._rivalry = 0 if likelihood.dimensions else RIVAL * self._unit  # noise makes one hill look like many
         self._fruitless = 0  # starts since the best last rose
         self._stale = 0  # starts since the best of the open hills made progress
 
         classes = likelihood.n_classes
         draws = ROUGH_DRAWS if likelihood.dimensions else 1
         work = OVERHEAD + max(likelihood.n_tasks, likelihood.n_persons) * classes * draws
-        least, most = (LEAST_PATIENCE_WITH_CLASSES, MOST_PATIENCE_PER_CLASS * classes) if classes > 1 else PATIENCE
+        least, most = PATIENCE_WITH_DRAWS if likelihood.dimensions else PATIENCE
+        if classes > 1:
+            least, most = LEAST_PATIENCE_WITH_CLASSES, MOST_PATIENCE_PER_CLASS * classes
         self.patience = int(np.clip(PATIENCE_WORK / work, least, most))
         self.most_starts = max(ROOM * self.patience, int(SEARCH_WORK / work) if classes > 1 else 0)
 
@@ -82,7 +88,7 @@ class Maxima:
 
     def bar(self, parent: Hill) -> float:
         """What a start made from `parent` must reach: its parent, or the second best open hill."""
-        return min(parent.end.value, self._open()[:2][-1].end.value) - self._same
+        return min(parent.end.value, self._open()[:2][-1].end.value) - self.same
 
     @property
     def best(self) -> End | None:
@@ -92,13 +98,13 @@ class Maxima:
     @property
     def times_at_best(self) -> int:
         best = self.best
-        return sum(abs(value - best.value) < self._same for value in self.values) if best else 1
+        return sum(abs(value - best.value) < self.same for value in self.values) if best else 1
 
     @property
     def higher_collapse(self) -> End | None:
         """The highest end that beats the best, but only as a scale shrinks to zero."""
         best = self.best
-        higher = (end for end in self.collapsed if best and end.value > best.value + self._same)
+        higher = (end for end in self.collapsed if best and end.value > best.value + self.same)
         return max(higher, key=lambda end: end.value, default=None)
 
     @property
@@ -107,12 +113,12 @@ class Maxima:
 
         Where many hills are nearly as high as the best, another is likely to be higher.
         """
-        rivals = sum(hill.end.value > self.hills[0].end.value - RIVAL * self._unit for hill in self.hills[1:])
+        rivals = sum(hill.end.value > self.hills[0].end.value - self._rivalry for hill in self.hills[1:])
         run = self.patience + rivals * min(self.patience, PATIENCE_PER_RIVAL)
         return self.times_at_best > 1 and self._fruitless >= run
 
     def _enter(self, end: End) -> None:
-        if not self.hills or end.value > self.hills[0].end.value + self._same:
+        if not self.hills or end.value > self.hills[0].end.value + self.same:
             self._fruitless = 0
         hill, progress = Hill(end), PROGRESS * self._unit
         if alike := [known for known in self.hills if self._are_alike(known.end, end)]:

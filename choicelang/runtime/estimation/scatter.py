@@ -22,23 +22,20 @@ class Scatter:
 
     def __init__(self, objective: Objective, origin: Position, random: np.random.Generator) -> None:
         coordinates = objective.coordinates
-        self._objective = objective
-        self._origin = origin
+        self.objective = objective
+        self.origin = origin
         self._random = random
         self._moved = coordinates.free & (coordinates.roles != Role.MEMBERSHIP) & (origin.effects > 0)
         self._steps = natural_steps(objective, origin.scores[:, self._moved])
         self._sizes = cycle(SIZES)
 
-    def first(self) -> Floats:
-        return self._origin.x
-
     def fresh(self) -> Floats:
         """The step is shortened until the model is defined, and no parameter has lost its effect."""
-        origin, step = self._origin, np.zeros_like(self._origin.x)
+        origin, step = self.origin, np.zeros_like(self.origin.x)
         step[self._moved] = next(self._sizes) * self._random.normal(size=len(self._steps)) @ self._steps
-        step = within_bounds(self._objective, origin.x, origin.x + step) - origin.x
+        step = within_bounds(self.objective, origin.x, origin.x + step) - origin.x
         for _ in range(MOST_HALVINGS):
-            trial = self._objective.at(origin.x + step)
+            trial = self.objective.at(origin.x + step)
             if np.isfinite(trial.value) and (trial.effects > FADED * origin.effects)[self._moved].all():
                 break
             step /= 2

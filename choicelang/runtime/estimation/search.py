@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -12,10 +13,10 @@ from choicelang.dsl.settings import Settings
 from choicelang.runtime.estimation.class_starts import ClassStarts, class_table
 from choicelang.runtime.estimation.explorer import End, Explorer, Start, whole_way
 from choicelang.runtime.estimation.maxima import Maxima
-from choicelang.runtime.estimation.objective import Objective, Position
+from choicelang.runtime.estimation.objective import Objective, Tally
 from choicelang.runtime.estimation.optimiser import LocalModel
 from choicelang.runtime.estimation.scatter import Scatter
-from choicelang.runtime.estimation.starts import first_start, single_points
+from choicelang.runtime.estimation.starts import first_start, given_starts, single_points
 from choicelang.runtime.estimation.symmetry import conventional
 from choicelang.runtime.integration import Integration
 from choicelang.runtime.integration.sequences import Floats
@@ -23,7 +24,7 @@ from choicelang.runtime.integration.sequences import Floats
 # The starts of one batch may run at once. Its size does not depend on the workers, and so neither does the result.
 LEAST_BATCH = 4
 BATCH_SHARE = 8  # a batch is about this many times smaller than the whole search
-FRESH_EVERY = 8  # after the first batch, one start in this many owes nothing to the maxima found
+FRESH_EVERY = 8  # after the first few, one start in this many owes nothing to the maxima found
 
 MapStarts = Callable[[Explorer, Iterable[Start]], Iterable[End]]  # gives the ends in order
 
@@ -56,12 +57,21 @@ def search(
     likelihood, coordinates = objective.likelihood, objective.coordinates
     x = first_start(objective, settings.seed)
     maxima = Maxima(objective)
-    several = likelihood.n_classes > 1 or (settings.starts > 1 if settings.starts else likelihood.curved)
-    if several and coordinates.free.any():
-        probe = objective.over(single_points(objective, 0.5, settings.seed))
-        if np.isfinite((origin := probe.at(x)).value):
-            _explore_many(maxima, probe, origin, settings, progress, map_starts)
-    best = maxima.best or whole_way(objective, integration, x)
+    probe = objective.over(single_points(objective, 0.5, settings.seed))
+    several = settings.starts > 1 if settings.starts else likelihood.curved or likelihood.n_classes > 1
+    maker = _start_maker(probe, x, maxima, settings.seed) if several or likelihood.n_classes > 1 else None
+    if maker and likelihood.n_classes > 1:  # classes that start alike stay alike
+        x = np.where(given_starts(objective), x, maker.fresh())
+    first = whole_way(replace(objective, tally=Tally()), integration, x)
+    for end in chain([first], _more_ends(maxima, maker, settings, map_starts) if maker and several else ()):
+        maxima.add(end)
+        objective.tally.add(end.tally)
+        if several:
+            progress(f"start {len(maxima.values)}, best log-likelihood {max(maxima.values):.3f}")
+
+    best = maxima.best or first
+    if likelihood.dimensions and not first.collapsed and first.value > best.value - maxima.same:
+        best = first  # the cheap draws cannot tell them apart, and the points are already placed for this one
     found = Search(best.x, best.model, integration, maxima.values, maxima.times_at_best, _doubt(maxima, settings))
     if np.isfinite(best.value):
         values = coordinates.values(best.x)
@@ -81,33 +91,32 @@ def _doubt(maxima: Maxima, settings: Settings) -> str:
     return ""
 
 
-def _explore_many(
-    maxima: Maxima,
-    probe: Objective,
-    origin: Position,
-    settings: Settings,
-    progress: Callable[[str], None],
-    map_starts: MapStarts | None,
-) -> None:
-    """Add ends to `maxima`: as many as the user asked for, or else until it is settled."""
-    random = np.random.default_rng(settings.seed % 2**64)
-    maker = ClassStarts(probe, origin, random, maxima) if class_table(probe).size else Scatter(probe, origin, random)
-    explorer = Explorer(settings, probe.penalty, np.sqrt(probe.outer_product(origin).diagonal()))
+def _start_maker(probe: Objective, x: Floats, maxima: Maxima, seed: int) -> ClassStarts | Scatter | None:
+    """None if there is nothing to vary, or the model is not defined at `x`."""
+    if not probe.coordinates.free.any() or not np.isfinite((origin := probe.at(x)).value):
+        return None
+    random = np.random.default_rng(seed % 2**64)
+    return ClassStarts(probe, origin, random, maxima) if class_table(probe).size else Scatter(probe, origin, random)
+
+
+def _more_ends(
+    maxima: Maxima, maker: ClassStarts | Scatter, settings: Settings, map_starts: MapStarts | None
+) -> Iterator[End]:
+    """As many as the user asked for, or else until `maxima` is settled. The caller adds each to it."""
+    objective = maker.objective
+    explorer = Explorer(settings, objective.penalty, np.sqrt(objective.outer_product(maker.origin).diagonal()))
     most = settings.starts or maxima.most_starts
 
     def start(number: int) -> Start:
         if not (parent := maxima.next_to_try()):
-            return Start(maker.fresh() if number else maker.first())
-        if number % FRESH_EVERY == FRESH_EVERY - 1:
+            return Start(maker.fresh())
+        if number < LEAST_BATCH or number % FRESH_EVERY == 0:
             return Start(maker.fresh(), maxima.bar(parent))
         parent.tries += 1
         return Start(maker.varied(parent.end, parent.tries - 1), maxima.bar(parent))
 
-    while (done := len(maxima.values)) < most and (not done or settings.starts or not maxima.settled):
-        size = max(min(LEAST_BATCH, maxima.patience + 1), (settings.starts or done) // BATCH_SHARE)
+    while (done := len(maxima.values)) < most and (settings.starts or not maxima.settled):
+        size = max(min(LEAST_BATCH, maxima.patience), (settings.starts or done) // BATCH_SHARE)
         batch = [start(number) for number in range(done, min(done + size, most))]
-        here = (explorer(probe.likelihood, each, probe.report) for each in batch)
-        for end in map_starts(explorer, batch) if map_starts else here:
-            maxima.add(end)
-            probe.tally.add(end.tally)
-            progress(f"start {len(maxima.values)}, best log-likelihood {max(maxima.values):.3f}")
+        here = (explorer(objective.likelihood, each, objective.report) for each in batch)
+        yield from map_starts(explorer, batch) if map_starts else here
