@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.optimize import minimize
-from scipy.special import logsumexp
+from scipy.special import expit, logsumexp
 from simulated import LABELS, long_panel, matrix, wide_panel
 
 import choicelang
@@ -93,8 +93,39 @@ def test_attendance_given_answers_tells_who_ignored_the_price():
     assert people["b_cost.attendance"].mean() == pytest.approx(fit.attendance["b_cost"].estimate, abs=1e-4)
     assert fit.attendance["b_cost"].se == pytest.approx(fit.parameters["b_cost.attendance"].error, rel=1e-3)
     assert np.corrcoef(people["b_cost.attendance"], people["true.b_cost.attendance"])[0, 1] > 0.5
+    given, plain = (fit.predict(given_answers=flag).filter(observed=1)["probability"] for flag in (True, False))
+    assert given.log().sum() > fit.loglik > plain.log().sum()
     gap = fit.parameters["u[bolt]"].estimate - fit.parameters["u[acme]"].estimate
     assert fit.wtp["brand[bolt]"].estimate == pytest.approx(-gap / fit.parameters["b_cost"].estimate)
+
+
+def test_an_outside_alternative_has_no_row_and_no_attributes():
+    model = Model(STUDIES["outside"])
+    fit = model.fit(model.simulate(people=50, seed=1))
+    assert set(fit.predict().filter(pl.col("row").is_null())["alternative"]) == {"no"}
+    assert set(fit.elasticities(columns="cost")["of"]) == {"1", "2", "3", "4"}
+
+
+def test_counts_without_person_are_drawn_from_the_mixed_probability():
+    text = "random b ~ normal(1, 3)\nchoice n_{alt} counts {\nalternatives a, b\nutility a = b\n}"
+    drawn = Model(text).simulate(pl.DataFrame({"n_a": [10**6] * 3, "n_b": [0] * 3}), seed=1)
+    z, weights = np.polynomial.hermite_e.hermegauss(80)
+    np.testing.assert_allclose(drawn["n_a"] / 10**6, np.average(expit(1 + 3 * z), weights=weights), atol=0.003)
+    assert (drawn["n_a"] + drawn["n_b"] == 10**6).all()
+
+
+def test_effects_coding_of_many_items_and_the_best_of_a_pair():
+    lines = "alternatives 1..30\navailable = shown_{alt} or {alt} < 3\nutility = u"
+    text = (
+        f"levels shown_{{alt}} = [0, 1]\nparam u = 0.02 per alternative effects\nchoice y, z ~ maxdiff {{\n{lines}\n}}"
+    )
+    data = Model(text).simulate(people=400, seed=1)
+    fit = Model(text).fit(data)
+    dummies = Model(text.replace("= 0.02 per alternative effects", "per alternative base 1")).fit(data)
+    assert fit.loglik == pytest.approx(dummies.loglik)
+    shown = np.array([data[f"shown_{item}"][0] or item < 3 for item in range(1, 31)])
+    odds = np.exp(fit.result.values[:, None] - fit.result.values) * np.outer(shown, shown) * (1 - np.eye(30))
+    np.testing.assert_allclose(fit.predict()["probability"][:30], odds.sum(axis=1) / odds.sum(), atol=1e-12)
 
 
 WIDE = wide_panel(people=30)

@@ -19,6 +19,9 @@ def posterior_on(
     sample: Sample, problem: Problem, points: Points | None, theta: Array, threads: int | None
 ) -> Evaluator:
     """Average the tasks of `sample`, which needs no answers, over each person's posterior in `problem` at `theta`."""
+    if lines := problem.program.model.attended:
+        message = "what people's answers show them to ignore cannot be carried over to tasks without answers"
+        raise error("bad-attend", next(iter(lines.values())).span, message, "predict for the population")
     program, likelihood = lower(problem.program.model, sample), problem.likelihood
     people = _matched(sample, problem.sample.person_labels)
     logs = likelihood.trace(theta, points, 0, likelihood.n_persons)[people]

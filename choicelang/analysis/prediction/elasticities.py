@@ -98,8 +98,8 @@ def _changes(forecast: Forecast, attribute: Attribute) -> list[ColumnChange]:
     alternatives = forecast.part.alternatives if isinstance(forecast.part, Block) else None
     if not alternatives or all(alternatives.axis not in node.axes for node in attribute.leaves):
         return [ColumnChange(attribute)]
-    rows = (both(alternatives.present, equal(alternatives.index, at)) for at in alternatives.everyone)
-    return [ColumnChange(attribute, label, mask) for label, mask in zip(alternatives.labels, rows, strict=True)]
+    rows = {at: both(alternatives.present, equal(alternatives.index, at)) for at in alternatives.inside}
+    return [ColumnChange(attribute, alternatives.labels[at], mask) for at, mask in rows.items()]
 
 
 def _slopes(prediction: Prediction, number: int, changes: list[ColumnChange]) -> Iterator[tuple]:

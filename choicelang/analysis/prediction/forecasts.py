@@ -86,7 +86,8 @@ class Forecast:
         return self.part.choices_made if counted and isinstance(self.part, Block) else ONE
 
 
-def forecasts(program: Program, context: Context = PLAIN) -> list[Forecast]:
+def forecasts(program: Program, context: Context = PLAIN, given_answers: bool = False) -> list[Forecast]:
+    """Each is averaged over what people heed: in the population, or given the answers in the program's data."""
     parts: list[Block | Answer] = [*program.blocks, *(one for one in program.answers if one.family.predicts)]
     found = [
         _of_choice(part, name, context, len(program.blocks) > 1)
@@ -94,7 +95,11 @@ def forecasts(program: Program, context: Context = PLAIN) -> list[Forecast]:
         else _of_answer(part, name, context)
         for part, name in zip(parts, _numbered([part.name for part in parts]), strict=True)
     ]
-    found = [replace(one, node=program.attendance.mean(one.node, context)) for one in found]
+    if given_answers and program.model.attended:
+        answers = program.log_attentive(program.blocks, program.answers)
+        found = [replace(one, node=program.attendance.mean_given(one.node, answers)) for one in found]
+    else:
+        found = [replace(one, node=program.attendance.mean(one.node, context)) for one in found]
     if not found:
         message = "`likelihood` gives the probability of the answer that was seen, and so predicts no other"
         raise error("nothing-to-predict", program.answers[0].statement.family.span, message)

@@ -33,7 +33,7 @@ class Prediction:
         self.evaluator = _evaluator(fitted, data, given_answers)
         self.sample = self.evaluator.sample
         self.panel = self.sample.panel
-        self.forecasts = forecasts(self.evaluator.program)
+        self.forecasts = forecasts(self.evaluator.program, given_answers=given_answers)
         self.is_new = data is not None
         self._people = people
         self.evaluator.program.check_defined(fitted.result.values)
@@ -109,6 +109,8 @@ class Prediction:
             by_slot = sample.slots and isinstance(forecast.part, Block)
             people, rows = panel.owners[units], sample.arrangement.rows[units, slots if by_slot else 0]
         columns = {"person": sample.person_column.gather(people), "row": pl.Series(sample.table.sources[rows] + 1)}
+        if sample.slots and isinstance(forecast.part, Block) and forecast.part.statement.outside:
+            columns["row"] = columns["row"].scatter(np.flatnonzero(slots == sample.slots.size - 1), None)
         if forecast.level is TASK and (role := sample.roles.get("task")):
             parts = [sample.table.labels(column.text) for column in written_columns(role)]
             cells_of = [pl.lit(_texts(labels.texts, labels.codes[rows])) for labels in parts]
@@ -125,9 +127,6 @@ class Prediction:
 
 
 def _evaluator(fitted: Fitted, data: object, given_answers: bool) -> Evaluator:
-    if given_answers and (lines := fitted.model.attended):
-        message = "a forecast given people's answers cannot yet allow for which attributes those show them to ignore"
-        raise error("bad-attend", next(iter(lines.values())).span, message, "predict for the population")
     if data is None:
         return fitted.posterior if given_answers else fitted.population
     population = Evaluator.of_population(fitted.model, fitted.sample(data), fitted.threads)

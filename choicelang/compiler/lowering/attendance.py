@@ -63,6 +63,13 @@ class Attendance:
             return node
         return total(self.patterns, exp(self.log_prior(context)) * each)
 
+    def mean_given(self, node: Node, log_probability: Node) -> Node:
+        """The same given the answers that have this log-probability, at each draw and in each class."""
+        if not self.patterns or self.patterns not in (each := self.by_pattern(node)).axes:
+            return node
+        joint = self.log_prior() + self.by_pattern(log_probability)
+        return total(self.patterns, exp(joint - self.log_mean(log_probability)) * each)
+
     def log_mean(self, log_probability: Node) -> Node:
         """The log of the mean of a probability over the patterns."""
         if not self.patterns:

@@ -73,7 +73,7 @@ def test_in_the_model(head, body, code, words, long):
         ("first, then1, then2 ~ ranked", {"then1": None}, "bad-ranking", "`then1` is blank"),
         ("first, then1 ~ ranked", {"then1": "f"}, "unknown-choice", "`f`"),
         ("first, second ~ best_worst", {"second": None}, "missing-value", "`second`"),
-        ("rank_{alt} ~ ranked", {"rank_a": 1, "rank_b": 1}, "bad-ranking", "1, 1"),
+        ("rank_{alt} ~ ranked", {"rank_a": 7, "rank_b": 7}, "bad-ranking", "7, 7"),
         ("rank_{alt} ~ ranked", {"av_a": 0, "av_b": 0}, "chosen-unavailable", "not available"),
     ],
 )
