@@ -1,5 +1,7 @@
 """Conjoint statements from end to end: simulated, fitted, forecast and explained, and refused where misused."""
 
+from itertools import product
+
 import numpy as np
 import polars as pl
 import pytest
@@ -144,6 +146,8 @@ def test_counts_equal_the_same_choices_listed_singly(top):
     for key in ("loglik", "loglik_null", "loglik_constants", "n_tasks", "n_persons", "bic"):
         assert getattr(counted, key) == pytest.approx(getattr(listed, key), rel=1e-4 if fixed else 1e-9), key
     assert counted.result.errors == listed.result.errors
+    for name, key in product(list(counted.parameters)[:1], ("error", "se_robust", "se_bhhh")):
+        assert counted.parameters[name][key] == pytest.approx(listed.parameters[name][key], rel=1e-3), key
     assert counted.shares()["a"].observed == pytest.approx(listed.shares()["a"].observed)
     assert counted.shares()["a"].predicted == pytest.approx(listed.shares()["a"].predicted, rel=1e-3)
 
@@ -163,6 +167,21 @@ def test_the_constants_only_log_likelihood(frame):
     fit = Model(text).fit(frame)
     assert fit.loglik_constants == pytest.approx(-minimize(loss, np.zeros(3)).fun, abs=1e-4)
     assert "with constants only" in fit.to_markdown()
+
+
+def test_two_tasks_of_counts_can_identify_four_parameters(recwarn):
+    columns = {"task": [1] * 4 + [2] * 4, "alt": list("abcd") * 2, "x": [1, 2, 3, 4, 2, 1, 5, 1]}
+    frame = pl.DataFrame(columns | {"sold": [100, 50, 20, 9, 60, 120, 3, 70]})
+    fit = Model(block("param b\nparam k per alternative base a", "sold counts", utility="k + b * x")).fit(frame)
+    assert fit.converged and not recwarn.list
+    assert fit.parameters["b"].se_robust == pytest.approx(fit.parameters["b"].se, rel=0.2)
+
+
+def test_constants_only_among_many_alternatives():
+    text = "levels on_{alt} = [0, 1]\nparam k = 0.3 per alternative base 1\nchoice y {\nalternatives 1..12\n"
+    model = Model(text + "available = on_{alt} or {alt} == 1\nutility = k\n}")
+    fit = model.fit(model.simulate(people=400, seed=1))
+    assert fit.loglik_constants == pytest.approx(fit.loglik, abs=1e-6)
 
 
 def block(top, head="picked", *lines, utility="b * x"):

@@ -104,7 +104,7 @@ class WorkedExample:
             self._known(n, alternatives.axis) for n in (block.asked, alternatives.index, situation.available)
         )
         picks = np.stack([self._known(pick) for pick in block.picks], axis=1)
-        chosen = self._known(block.chosen, alternatives.axis)
+        chosen, orders = self._known(block.chosen, alternatives.axis), self._known(block.orders)
         factors, options = [], self.options.setdefault(block.name, [])
         for task in np.flatnonzero(asked[:, 0]).tolist():
             slots = [int(slot) for slot in picks[task] if not math.isnan(slot)]
@@ -112,6 +112,7 @@ class WorkedExample:
                 slot: alternatives.labels[int(index[task, slot])] for slot in np.flatnonzero(available[task]).tolist()
             }
             given = ", ".join(labels[slot] for slot in slots if slot in labels)
+            given += f" (one of {orders[task]:.0f} tied orders)" * bool(orders[task] > 1)
             if block.statement.tally:
                 slots = np.flatnonzero(chosen[task]).tolist()
                 given = ", ".join(f"{chosen[task, slot]:.4g} x {labels[slot]}" for slot in slots)

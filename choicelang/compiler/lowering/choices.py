@@ -197,6 +197,11 @@ class Block:
         first = both(self.asked, equal(picks[0], slot))
         return total(axis, first, self._orderings.exists) / count if axis else first
 
+    @property
+    def orders(self) -> Node:
+        """The number of orders of picks that agree with each task's answer. It is 1 without ties."""
+        return self._orderings.number
+
     @cached_property
     def choices_made(self) -> Node:
         """The number of choices in each task: 1 wherever the block is asked, unless it holds `counts`."""
@@ -253,7 +258,7 @@ class Block:
         if self.statement.tally:
             return -log(offered) * total(self.alternatives.axis, self.chosen)
         steps = (where(missing(pick), 0, -log(offered - step)) for step, pick in enumerate(self.picks))
-        return add(log(self._orderings.number), *steps)
+        return add(log(self.orders), *steps)
 
     def log_probability(self) -> Node:
         """The log-probability of what was chosen in each task."""

@@ -206,6 +206,9 @@ def explain_all(flats: list[FlatDirection]) -> list[Diagnostic]:
     """Word the flat directions, with one message for each cause at each place."""
     merged: dict[object, FlatDirection] = {}
     for flat in flats:
+        # A task with counts or shares holds many choices, so few tasks can be enough. The fit's Hessian will tell.
+        if flat.evidence == "few records" and any(one.tally for one in flat.matrix.subsample.program.model.choices):
+            continue
         key = flat.matrix.subsample.program.parameters.items[flat.members[0]].span if flat.alone else flat.members
         earlier = merged.get(key)
         merged[key] = replace(flat, members=earlier.members + flat.members) if earlier else flat

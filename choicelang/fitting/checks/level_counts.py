@@ -57,7 +57,7 @@ def _attributes(problem: Problem, block: Block) -> dict[str, tuple[Array, dict[f
     """
     program, sample, alternatives = problem.program, problem.sample, block.alternatives
     names = [name.text for name in names_in(program.model, [block.statement])]
-    names += [index.name for family in program.registry.families.values() for index in family.indexes]
+    names += [index.name for index, _ in program.indexes]
     owners = {
         name.replace(ALT, label): (without_alt(name), at)
         for name in dict.fromkeys(names)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from choicelang.compiler.graph.algebra import both
-from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.interpreter import Integers, evaluate
 from choicelang.compiler.graph.node import TASK, Array
 from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.choices import Block
@@ -11,6 +11,7 @@ from choicelang.runtime.integration.sequences import mixed
 from choicelang.runtime.problem import Problem
 
 MOST_ALTERNATIVES = 500  # where availability varies, since the work then grows with their square
+FEW_ALTERNATIVES = 10
 MOST_STEPS = 200
 RIDGE = 1e-12  # stands in for a base, since only differences between constants matter
 LONGEST_STEP = 5.0  # in any constant
@@ -48,15 +49,23 @@ def _of_choice(block: Block, weights: Array) -> float | None:
         return _at_sample_shares(totals)
     if size > MOST_ALTERNATIVES:
         return None
-    # Tasks with one choice set count as one. A sum of random keys tells sets apart, whatever their order.
-    keys = mixed(np.arange(size, dtype=np.uint64), 1)[index]
+    sets, kinds = _choice_sets(offered, index, size)
+    sizes = np.bincount(kinds, weights * (chosen @ np.ones(chosen.shape[1])), len(sets)).astype(float)
+    # The constant of an alternative that nobody chooses tends to minus infinity, which takes it out of every set.
+    return _maximised(sets[sizes > 0][:, totals > 0], sizes[sizes > 0], totals[totals > 0])
+
+
+def _choice_sets(offered: np.ndarray, index: Integers, size: int) -> tuple[np.ndarray, Integers]:
+    """Distinct choice sets as [set, alternative], and which of them each task has. `index` is that of each slot."""
+    if size <= FEW_ALTERNATIVES:  # every set has a number, and no sorting is needed
+        numbers = (offered * 2.0**index) @ np.ones(offered.shape[1])
+        return (np.arange(2**size)[:, None] >> np.arange(size) & 1).astype(bool), numbers.astype(np.int64)
+    keys = mixed(np.arange(size, dtype=np.uint64), 1)[index]  # their sum tells sets apart, whatever the order
     _, firsts, kinds = np.unique((offered * keys).sum(axis=1), return_index=True, return_inverse=True)
     sets = np.zeros((len(firsts), size), bool)
     rows, slots = np.nonzero(offered[firsts])
     sets[rows, np.broadcast_to(index, offered.shape)[firsts[rows], slots]] = True
-    sizes = np.bincount(kinds, weights * chosen.sum(axis=1)).astype(float)
-    # The constant of an alternative that nobody chooses tends to minus infinity, which takes it out of every set.
-    return _maximised(sets[sizes > 0][:, totals > 0], sizes[sizes > 0], totals[totals > 0])
+    return sets, kinds
 
 
 def _at_sample_shares(totals: Array) -> float:

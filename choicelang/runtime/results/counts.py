@@ -7,6 +7,7 @@ from choicelang.compiler.graph.node import PERSON, TASK
 from choicelang.compiler.lowering.program import choices_in_task
 from choicelang.frozen import frozen
 from choicelang.runtime.problem import Problem
+from choicelang.runtime.results.counted_choices import counts_separate_people
 
 
 @frozen
@@ -37,7 +38,9 @@ def sample_size(problem: Problem, among: np.ndarray | bool = True) -> SampleSize
     )
     frequencies = likelihood.frequencies * among * (answered[PERSON] | (tasks > 0))
     informative = frequencies * likelihood.weights > 0
-    if likelihood.clusters is None:
+    if counts_separate_people(problem):
+        clusters = (frequencies * tasks)[informative].sum()
+    elif likelihood.clusters is None:
         clusters = frequencies[informative].sum()
     else:
         clusters = np.count_nonzero(np.bincount(likelihood.clusters[informative]))

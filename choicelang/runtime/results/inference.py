@@ -8,9 +8,15 @@ import numpy as np
 from choicelang.compiler.graph.node import Array
 from choicelang.compiler.models.parameters import Parameters
 from choicelang.runtime.estimation import Estimates
-from choicelang.runtime.estimation.covariance import SamplingDesign, jackknife_covariance
+from choicelang.runtime.estimation.covariance import (
+    SamplingDesign,
+    bhhh_covariance,
+    jackknife_covariance,
+    robust_covariance,
+)
 from choicelang.runtime.problem import Problem
 from choicelang.runtime.results.constraints import ranges
+from choicelang.runtime.results.counted_choices import CountedChoices, counts_separate_people
 from choicelang.runtime.results.counts import SampleSize
 from choicelang.runtime.results.result import Covariances, Estimate, Result
 
@@ -39,29 +45,39 @@ def covariances(problem: Problem, estimates: Estimates, size: SampleSize, correc
     """Gather the fit's covariances. If they are to be `corrected` for few clusters, that may add the jackknife."""
     likelihood = problem.likelihood
     hessian = estimates.covariance
-    robust = estimates.covariance_robust if size.clusters > 1 else None
+    robust, bhhh = estimates.covariance_robust, estimates.covariance_bhhh
+    design = SamplingDesign(likelihood.weights, likelihood.frequencies, likelihood.clusters)
+    singly = CountedChoices(problem) if counts_separate_people(problem) else None
+
+    def scores_after(step: Array | float) -> Array:
+        theta = estimates.values + step
+        return singly.scores(theta) if singly else likelihood.evaluate(theta, estimates.points)[1]
+
+    if singly and hessian is not None:
+        design, scores = singly.design, scores_after(0)
+        robust = robust_covariance(hessian, scores, design)
+        bhhh = bhhh_covariance(hessian, scores, design, _penalty(likelihood.parameters, estimates))
+    robust = robust if size.clusters > 1 else None
     jackknife = None
     if corrected and hessian is not None and robust is not None and hessian.any():
-        design = SamplingDesign(likelihood.weights, likelihood.frequencies, likelihood.clusters)
         with np.errstate(all="ignore"):
-            jackknife, leverage = jackknife_covariance(
-                hessian, lambda step: likelihood.evaluate(estimates.values + step, estimates.points)[1], design
-            )
+            jackknife, leverage = jackknife_covariance(hessian, scores_after, design)
         if size.clusters >= JACKKNIFE_CLUSTERS and leverage < HIGH_LEVERAGE:
             jackknife = None
     if hessian is not None and likelihood.parameters.penalties:
-        bias = _smoothing_bias(hessian, likelihood.parameters, estimates)
+        # The inverse Hessian holds the expected squared bias from the penalties, but a sandwich does not.
+        bias = hessian @ _penalty(likelihood.parameters, estimates) @ hessian
         robust, jackknife = (None if matrix is None else matrix + bias for matrix in (robust, jackknife))
-    return Covariances(hessian, robust, estimates.covariance_bhhh, jackknife)
+    return Covariances(hessian, robust, bhhh, jackknife)
 
 
-def _smoothing_bias(inverse_hessian: Array, parameters: Parameters, estimates: Estimates) -> Array:
-    """The expected squared bias from the splines' penalties. The inverse Hessian holds it, but a sandwich does not."""
-    curvature = np.zeros_like(inverse_hessian)
+def _penalty(parameters: Parameters, estimates: Estimates) -> Array:
+    """The Hessian of the splines' penalties."""
+    curvature = np.zeros((len(parameters.items),) * 2)
     for penalty in parameters.penalties:
         members = np.ix_(penalty.parameters, penalty.parameters)
         curvature[members] += estimates.smooths[penalty.name].smoothing * np.array(penalty.matrix)
-    return inverse_hessian @ curvature @ inverse_hessian
+    return curvature
 
 
 def with_tests(result: Result) -> Result:
