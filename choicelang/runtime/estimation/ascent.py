@@ -100,7 +100,11 @@ def newton(objective: Objective, position: Position, model: LocalModel, toleranc
         if noisy:  # following an upward curve would mostly fit the draws
             model.hessian = positive(hessian)
         position = maximise(
-            objective, before, tolerance * AIM, model=model, iterations=STEPS_PER_HESSIAN // (2 if noisy else 1)
+            objective,
+            before,
+            min(tolerance * AIM, CONVERGED),
+            model=model,
+            iterations=STEPS_PER_HESSIAN // (2 if noisy else 1),
         )
         step, inside = position.x - before.x, np.ix_(*[is_interior(objective, position.x)] * 2)
         expected = float(step @ positive(hessian) @ step) / objective.mean_importance

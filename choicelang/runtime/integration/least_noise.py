@@ -25,6 +25,7 @@ POOLED_WORK = 3e9  # multiplications: the stretch is found from as many people a
 STEEP = 1e5  # times the usual squared slope of a log posterior: a point that is steeper counts no more
 LEAST_SHARE = 1e-250  # of a person's likelihood, below which a point's scores have lost their precision
 RIDGE = 1e-3
+ROUNDING = 1e-10
 # A rotation within a round posterior changes no score, so motion has a cost: in the posterior's units, and the prior's.
 COST_IN_POSTERIOR, COST_IN_PRIOR = 0.002, 0.2
 
@@ -78,8 +79,8 @@ def _regress(
         both = np.concatenate([slopes[..., rows] * z[..., columns], scores], axis=2)
         centred = slopes - weights[:, None] @ slopes
         weighted = (centred * weights[..., None]).mT
-        precision = weighted @ centred + RIDGE * np.eye(dimensions)
-        own[first:last] = np.linalg.inv(precision) @ weighted @ both
+        precision = _regular(weighted @ centred + RIDGE * np.eye(dimensions))
+        own[first:last] = _finite(np.linalg.inv(precision) @ weighted @ both)
         if first % stride == 0:
             both -= weights[:, None] @ both + centred @ own[first:last]
             rest = (both * np.sqrt(weights)[..., None]).reshape(-1, width)
@@ -90,7 +91,7 @@ def _regress(
 
     share_out(regress, [(first, min(first + step, people)) for first in range(0, people, step)], likelihood.threads)
     gram, moments = np.split(np.sum([pooled[first] for first in sorted(pooled)], axis=0), [len(rows)], axis=1)
-    stretch = -np.linalg.solve(gram, moments)
+    stretch = np.asarray(-np.linalg.solve(_regular(gram), _finite(moments)), float)
     return -own[..., len(rows) :] - np.tensordot(own[..., : len(rows)], stretch, 1), stretch
 
 
@@ -113,6 +114,12 @@ def _pilot(likelihood: Likelihood, inputs: Floats, points: Points, label: int, f
     weights = _finite(weights / (1 + ((slopes @ factor) ** 2).mean(axis=2) / STEEP))
     weights /= weights.sum(axis=1, keepdims=True).clip(np.finfo(float).tiny)
     return _Pilot(weights, points.centre[first:last, label, None] + standard @ factor.mT, slopes, scores)
+
+
+def _regular(gram: Floats) -> Floats:
+    """A matrix that can be inverted, however far apart its entries are in size, and whatever overflowed."""
+    gram = _finite(gram)
+    return gram + np.eye(gram.shape[-1]) * (ROUNDING * np.abs(gram) + np.finfo(float).tiny ** 0.25)
 
 
 def _finite(values: Floats) -> Floats:
