@@ -178,6 +178,17 @@ def test_an_outside_option_and_effects_coding_change_no_figure(layout, tmp_path)
     assert sorted(map(repr, counts[0])) == sorted(map(repr, counts[1]))
 
 
+def test_those_who_ignore_an_attribute_give_it_no_importance():
+    model = text("long", "fixed").replace("param asc, b_cost, g", "param asc, b_cost\nparam g = 0 fixed")
+    fit = choicelang.Model(model + "attend b_size").fit(long())
+
+    def mixed(figure):
+        return lambda b: b["b_size.attendance"] * figure(b) + (1 - b["b_size.attendance"]) * figure(b | {"b_size": 0})
+
+    assert_agree([fit.importance()[name] for name in ("brand", "cost", "size")], fit, mixed(naive_importance))
+    assert_agree([fit.uptake().overall], fit, mixed(naive_uptake))
+
+
 def test_hand_written_dummies_are_one_attribute_and_no_price_is_needed():
     data = long().with_columns(bolt=pl.col("brand") == "bolt", core=pl.col("brand") == "core")
     model = text("long", "fixed").replace("price cost\n", "").replace("b_brand per brand base acme", "b_bolt, b_core")

@@ -1,7 +1,6 @@
 """The features of a block's products, each with its levels, and the alternative that has none to vary: the opt-out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -17,11 +16,12 @@ from choicelang.dsl.definitions import names_in
 from choicelang.dsl.diagnostics import did_you_mean, error, listed
 from choicelang.dsl.labels import label_text
 from choicelang.dsl.model import ALT, without_alt
+from choicelang.frozen import frozen
 
 MOST_AMOUNTS = 25  # distinct values of an amount that are all tried; of more, so many quantiles are
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Feature:
     """One attribute, however many columns hold it. `values[task, slot]` is NaN where it does not enter utility."""
 

@@ -28,6 +28,7 @@ def mean_proportions(
     A person counts once, by their weight. If `rescaled`, the means are made to sum to 1.
     """
     evaluator, result = fitted.population, fitted.result
+    quantity = evaluator.program.attendance.mean(quantity, context)
     sizes = cells.sum(axis=1, keepdims=True)
     shares = cells / sizes.clip(1)
     mask = array(shares, (TASK, slots)) if slots else array(shares[:, 0], (TASK,))
