@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from choicelang.compiler.models.parameters import Role
 from choicelang.dsl.settings import Settings
+from choicelang.frozen import frozen
 from choicelang.runtime.estimation.ascent import ROUGH, explore
 from choicelang.runtime.estimation.classes import class_probabilities
 from choicelang.runtime.estimation.coordinates import Coordinates
@@ -29,7 +29,7 @@ LEVEL = 0.02  # of log-likelihood: a leg that gains less is the last
 COLLAPSED = 1e-3  # of a scale's default
 
 
-@dataclass(frozen=True)
+@frozen
 class Start:
     """A point to go uphill from, and the log-likelihood that its end must reach to be of use."""
 
@@ -37,7 +37,7 @@ class Start:
     bar: float = -np.inf
 
 
-@dataclass(frozen=True)
+@frozen
 class End:
     """Where a start led. As a lambda or sigma shrinks to zero, the likelihood may rise with no maximum there."""
 
@@ -50,7 +50,7 @@ class End:
     collapsed: tuple[str, ...]  # the scales that are on their way to zero
 
 
-@dataclass(frozen=True)
+@frozen
 class Explorer:
     """Goes from a start to its end. It is plain data, so that it can be sent to wherever a likelihood is."""
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from choicelang.runtime.estimation.effort import effort_for
 from choicelang.runtime.estimation.explorer import End
 from choicelang.runtime.estimation.objective import Objective
 
@@ -17,18 +18,7 @@ WEAR = 0.3  # what each try takes off a hill's claim to the next
 RIVAL = 8.0  # how far below the best a rival may lie
 KEPT = 30
 STALE = 40  # starts without progress, after which the search begins anew elsewhere
-
-# The work of an evaluation is counted as tasks times classes times draws.
-ROUGH_DRAWS = 64
-OVERHEAD = 5e3  # the work that a step costs however small the model
-PATIENCE_WORK = 1.4e6
-SEARCH_WORK = 4e6
-PATIENCE = (1, 4)  # its range without classes
-PATIENCE_WITH_DRAWS = (1, 2)
-LEAST_PATIENCE_WITH_CLASSES = 6
-MOST_PATIENCE_PER_CLASS = 5
 PATIENCE_PER_RIVAL = 12
-ROOM = 3  # the least number of starts allowed, as a multiple of the patience
 
 
 @dataclass(eq=False)
@@ -41,10 +31,7 @@ class Hill:
 
 
 class Maxima:
-    """`hills` are the highest ones, best first, and `values` the ends of all starts in order.
-
-    `patience` is how many starts in a row must find nothing better. Cheap models get more, and more starts in all.
-    """
+    """`hills` are the highest ones, best first, and `values` the ends of all starts in order."""
 
     def __init__(self, objective: Objective) -> None:
         self.values: list[float] = []
@@ -59,14 +46,7 @@ class Maxima:
         self._fruitless = 0  # starts since the best last rose
         self._stale = 0  # starts since the best of the open hills made progress
 
-        classes = likelihood.n_classes
-        draws = ROUGH_DRAWS if likelihood.dimensions else 1
-        work = OVERHEAD + max(likelihood.n_tasks, likelihood.n_persons) * classes * draws
-        least, most = PATIENCE_WITH_DRAWS if likelihood.dimensions else PATIENCE
-        if classes > 1:
-            least, most = LEAST_PATIENCE_WITH_CLASSES, MOST_PATIENCE_PER_CLASS * classes
-        self.patience = int(np.clip(PATIENCE_WORK / work, least, most))
-        self.most_starts = max(ROOM * self.patience, int(SEARCH_WORK / work) if classes > 1 else 0)
+        self.effort = effort_for(likelihood)
 
     def add(self, end: End) -> None:
         self.values.append(end.value)
@@ -108,14 +88,18 @@ class Maxima:
         return max(higher, key=lambda end: end.value, default=None)
 
     @property
+    def confirmed(self) -> bool:
+        return self.times_at_best >= self.effort.sightings
+
+    @property
     def settled(self) -> bool:
         """Whether the best was reached again, and has outlasted a run of starts that grows with its rivals.
 
         Where many hills are nearly as high as the best, another is likely to be higher.
         """
         rivals = sum(hill.end.value > self.hills[0].end.value - self._rivalry for hill in self.hills[1:])
-        run = self.patience + rivals * min(self.patience, PATIENCE_PER_RIVAL)
-        return self.times_at_best > 1 and self._fruitless >= run
+        patience = self.effort.patience
+        return self.confirmed and self._fruitless >= patience + rivals * min(patience, PATIENCE_PER_RIVAL)
 
     def _enter(self, end: End) -> None:
         if not self.hills or end.value > self.hills[0].end.value + self.same:

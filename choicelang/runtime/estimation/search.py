@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
 from choicelang.dsl.diagnostics import listed
 from choicelang.dsl.settings import Settings
+from choicelang.frozen import frozen
 from choicelang.runtime.estimation.class_starts import ClassStarts, class_table
 from choicelang.runtime.estimation.explorer import End, Explorer, Start, whole_way
 from choicelang.runtime.estimation.maxima import Maxima
@@ -29,7 +30,7 @@ FRESH_EVERY = 8  # after the first few, one start in this many owes nothing to t
 MapStarts = Callable[[Explorer, Iterable[Start]], Iterable[End]]  # gives the ends in order
 
 
-@dataclass(frozen=True)
+@frozen
 class Search:
     """The best end, with what was learnt on the way to it, and the log-likelihoods at all of them."""
 
@@ -58,7 +59,7 @@ def search(
     x = first_start(objective, settings.seed)
     maxima = Maxima(objective)
     probe = objective.over(single_points(objective, 0.5, settings.seed))
-    several = settings.starts > 1 if settings.starts else likelihood.curved or likelihood.n_classes > 1
+    several = (settings.starts or maxima.effort.most_starts) > 1
     maker = _start_maker(probe, x, maxima, settings.seed) if several or likelihood.n_classes > 1 else None
     if maker and likelihood.n_classes > 1:  # classes that start alike stay alike
         x = np.where(given_starts(objective), x, maker.fresh())
@@ -84,7 +85,7 @@ def _doubt(maxima: Maxima, settings: Settings) -> str:
     starts = len(maxima.values)
     if end := maxima.higher_collapse:
         return f"a start rose to {end.value:.2f} as {listed(end.collapsed)} shrank towards 0, which is no maximum"
-    if starts > 1 and maxima.times_at_best == 1:
+    if starts > 1 and not maxima.confirmed:
         return f"only one of {starts} starts reached this one"
     if starts > 1 and not settings.starts and not maxima.settled:
         return f"{starts} starts were too few to rule one out"
@@ -105,7 +106,7 @@ def _more_ends(
     """As many as the user asked for, or else until `maxima` is settled. The caller adds each to it."""
     objective = maker.objective
     explorer = Explorer(settings, objective.penalty, np.sqrt(objective.outer_product(maker.origin).diagonal()))
-    most = settings.starts or maxima.most_starts
+    most = settings.starts or maxima.effort.most_starts
 
     def start(number: int) -> Start:
         if not (parent := maxima.next_to_try()):
@@ -116,7 +117,7 @@ def _more_ends(
         return Start(maker.varied(parent.end, parent.tries - 1), maxima.bar(parent))
 
     while (done := len(maxima.values)) < most and (settings.starts or not maxima.settled):
-        size = max(min(LEAST_BATCH, maxima.patience), (settings.starts or done) // BATCH_SHARE)
+        size = max(min(LEAST_BATCH, maxima.effort.patience or LEAST_BATCH), (settings.starts or done) // BATCH_SHARE)
         batch = [start(number) for number in range(done, min(done + size, most))]
         here = (explorer(objective.likelihood, each, objective.report) for each in batch)
         yield from map_starts(explorer, batch) if map_starts else here

@@ -1,17 +1,23 @@
 """Multinomial logit, and with nests its two nested forms."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
-from choicelang.compiler.graph.node import Node
+from choicelang.compiler.graph.algebra import largest, maximum, minimum
+from choicelang.compiler.graph.node import DRAW, Node
 from choicelang.compiler.models.nesting import Nesting
 from choicelang.compiler.models.rules import Rule
 from choicelang.compiler.models.situation import Situation
 
+WIDEST_GAP = 1e6  # between utilities
+
 
 def log_probability(situation: Situation, picks: Sequence[Node], normalised: bool = True) -> Node:
-    if situation.root:
-        return Nesting(situation, situation.root, normalised).log_probability(picks[0])
+    if root := situation.root:
+        if normalised and DRAW in situation.utility.axes:
+            situation = _measured_from_best(situation)
+        return Nesting(situation, root, normalised).log_probability(picks[0])
     return situation.log_share(situation.utility, situation.available, picks[0])
 
 
@@ -19,6 +25,12 @@ def inclusive_value(situation: Situation, normalised: bool = True) -> Node:
     if situation.root:
         return Nesting(situation, situation.root, normalised).logsums[0]
     return situation.logsum(situation.utility, situation.available)
+
+
+def _measured_from_best(situation: Situation) -> Situation:
+    """A far draw of a lognormal makes utilities so large that rounding would give probabilities above 1."""
+    gaps = situation.utility - largest(situation.alternatives.axis, situation.utility, situation.available)
+    return replace(situation, utility=maximum(minimum(gaps, WIDEST_GAP), -WIDEST_GAP))
 
 
 FORMULAS = ("P[i] = exp(V[i]) / sum(j, exp(V[j]))",)

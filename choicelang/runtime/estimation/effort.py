@@ -1,0 +1,47 @@
+"""How long a search goes on by default. Cheap models get more starts, by a count and never by a clock."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from choicelang.runtime.likelihood import Likelihood
+
+# The work of an evaluation is counted as tasks times classes times draws.
+ROUGH_DRAWS = 64
+TASK_DRAWS = 16
+OVERHEAD = 5e3  # the work that a step costs however small the model
+
+# Each of these, divided by the work, is a number of starts.
+PATIENCE_WORK = 1.4e6
+SEARCH_WORK = 4e6
+SECOND_START_WORK = 2.5e5
+
+PATIENCE_WITHOUT_CLASSES = 4
+LEAST_PATIENCE_WITH_CLASSES = 6
+PATIENCE_PER_CLASS = 7
+ROOM = 3  # the starts allowed are at least this multiple of the patience
+
+
+class Effort(NamedTuple):
+    """The search ends when the best has enough `sightings`, and `patience` starts in a row found nothing better."""
+
+    most_starts: int
+    patience: int = 0
+    sightings: int = 1
+
+
+def effort_for(likelihood: Likelihood) -> Effort:
+    classes = likelihood.n_classes
+    draws = (ROUGH_DRAWS if likelihood.dimensions else 1) * (TASK_DRAWS if likelihood.task_dimensions else 1)
+    work = OVERHEAD + max(likelihood.n_tasks, likelihood.n_persons) * classes * draws
+    affordable = int(PATIENCE_WORK / work)
+    if classes > 1:
+        patience = max(min(affordable, PATIENCE_PER_CLASS * classes), LEAST_PATIENCE_WITH_CLASSES)
+        return Effort(max(ROOM * patience, int(SEARCH_WORK / work)), patience, sightings=2)
+    if not likelihood.curved:
+        return Effort(1)
+    if likelihood.dimensions:  # the first start is seldom beaten, and another costs as much as the rest of the fit
+        return Effort(ROOM, patience=1) if work < SECOND_START_WORK else Effort(1)
+    patience = max(min(affordable, PATIENCE_WITHOUT_CLASSES), 1)
+    return Effort(1 + ROOM * patience, patience, sightings=2)
