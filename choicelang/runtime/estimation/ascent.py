@@ -1,10 +1,10 @@
 """From a start to a maximum: with rough points first, then with fine ones, and last a check on points never seen."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
+from choicelang.frozen import frozen
 from choicelang.runtime.estimation.kinks import along_kinks
 from choicelang.runtime.estimation.objective import Objective, Position
 from choicelang.runtime.estimation.optimiser import LocalModel, distance, maximise, scaled_gradient
@@ -33,7 +33,7 @@ MOST_HESSIANS = 12
 STEPS_PER_HESSIAN = 8
 
 
-@dataclass(frozen=True)
+@frozen
 class Ascent:
     """Where the steps on an `objective` ended. `reported` is the same place on the final points."""
 

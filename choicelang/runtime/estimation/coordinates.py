@@ -5,7 +5,6 @@ correlations have become their Cholesky factor, and the coordinates `x`.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from choicelang.compiler.graph.cholesky import Factoring, correlation_factor, matrix_size
 from choicelang.compiler.graph.node import Axis
 from choicelang.compiler.models.parameters import Parameters, Penalty, Role
+from choicelang.frozen import frozen
 from choicelang.runtime.integration.sequences import Floats
 
 MARGIN = 1e-9  # that shares keep from 0 and 1
@@ -20,7 +20,7 @@ IMAGINARY_STEP = 1e-30  # a complex step gives an exact derivative
 REAL_STEP = 1e-5
 
 
-@dataclass(frozen=True)
+@frozen
 class Chart:
     """Coordinates `members` for the inputs at `outputs`. `forward` takes a batch of them, which may be complex."""
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from choicelang.frozen import frozen
 from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.estimation.differences import hessian_by_differences
 from choicelang.runtime.execution.points import Points
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood
 
 
-@dataclass(frozen=True)
+@frozen
 class Position:
     """One evaluation. Derivatives are by `x`, and `value` is -inf where the model is not defined."""
 
@@ -55,7 +56,7 @@ def silent(_: object) -> None:
     pass
 
 
-@dataclass(frozen=True)
+@frozen
 class Objective:
     likelihood: Likelihood
     coordinates: Coordinates

@@ -1,10 +1,11 @@
 """How hard to penalise each spline: as the user says, or by REML, GCV or UBRE."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from choicelang.dsl.diagnostics import error
+from choicelang.frozen import frozen
 from choicelang.runtime.estimation.estimates import Smooth
 from choicelang.runtime.estimation.objective import Objective, Position
 from choicelang.runtime.estimation.optimiser import maximise
@@ -18,8 +19,8 @@ PROBE = 0.1  # in log smoothing
 NEARLY = 1e-4  # the search ends where a spline is this near to straight, or to unpenalised
 
 
-@dataclass(frozen=True)
-class Fit:
+@frozen
+class PenalisedFit:
     """A penalised maximum, with the gradient and negative Hessian of the unpenalised log-likelihood there."""
 
     x: Floats
@@ -96,21 +97,23 @@ def _balances(information: Floats, roughness: Floats) -> Floats:
     return np.sort(information.diagonal()[bent] / roughness.diagonal()[bent]) if bent.any() else np.ones(1)
 
 
-def _refit(objective: Objective, x: Floats, smoothings: Floats) -> Fit:
+def _refit(objective: Objective, x: Floats, smoothings: Floats) -> PenalisedFit:
     plain, objective = replace(objective, penalty=None), penalised(objective, smoothings)
     position = plain.at(maximise(objective, objective.at(x), 1e-11).x)
     hessian = plain.hessian(position)
-    return Fit(position.x, position.value, position.gradient, hessian)
+    return PenalisedFit(position.x, position.value, position.gradient, hessian)
 
 
-def _predicted(objective: Objective, fit: Fit, smoothings: Floats) -> Fit:
+def _predicted(objective: Objective, fit: PenalisedFit, smoothings: Floats) -> PenalisedFit:
     penalty = np.tensordot(smoothings, objective.coordinates.roughness, 1)
     step = _inverse(objective, fit.hessian + penalty) @ (fit.gradient - penalty @ fit.x)
     change = fit.hessian @ step
-    return Fit(fit.x + step, fit.loglik + float(step @ (fit.gradient - change / 2)), fit.gradient - change, fit.hessian)
+    return PenalisedFit(
+        fit.x + step, fit.loglik + float(step @ (fit.gradient - change / 2)), fit.gradient - change, fit.hessian
+    )
 
 
-def _criterion(objective: Objective, fit: Fit, smoothings: Floats, index: int) -> float:
+def _criterion(objective: Objective, fit: PenalisedFit, smoothings: Floats, index: int) -> float:
     """What the penalty `index` asks to have least, up to terms that do not depend on its smoothing."""
     coordinates = objective.coordinates
     penalty, spline = np.tensordot(smoothings, coordinates.roughness, 1), coordinates.parameters.penalties[index]

@@ -5,13 +5,13 @@ with many tasks are large and nearly linear in the draws, and their noise would 
 """
 
 import math
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
 
 from choicelang.dsl.diagnostics import error
 from choicelang.dsl.settings import MOST_DRAWS, MOST_NODES
+from choicelang.frozen import frozen
 from choicelang.runtime.execution.blocks import packed
 from choicelang.runtime.integration.sequences import Floats, Keys, mixed, pseudo_random, sobol
 
@@ -21,7 +21,7 @@ RADIAL_SCALE = 0.56
 STRETCH = 4.0  # how far out, in standard deviations, a lattice starts to spread
 
 
-@dataclass(frozen=True)
+@frozen
 class Cubature:
     """Independent randomisations of one rule. The weights of each sum to 1."""
 

@@ -10,11 +10,12 @@ a spread of zero. `least_noise.py` finds it, and needs to know nothing of the mo
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from choicelang.frozen import frozen
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.integration.sequences import Floats
 
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 DENSE_DIMENSIONS = 12  # beyond this, second derivatives along a whole stretch cost more than the noise that they save
 
 
-@dataclass(frozen=True)
+@frozen
 class Transport:
     """After a step d from `origin`, the point that was z is at the z' with z' = z + shift d + (stretch d) z'."""
 
@@ -49,7 +50,7 @@ class Transport:
         return np.einsum("cij,pcj->pci", magnification, moved), magnification @ factor
 
 
-@dataclass(frozen=True)
+@frozen
 class MovingPoints:
     """`points` are where they are at the transport's origin."""
 

@@ -1,0 +1,94 @@
+"""Keeping each person's proposal on their posterior as the parameters change."""
+
+from __future__ import annotations
+
+from itertools import count
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from choicelang.runtime.execution.blocks import capacity
+from choicelang.runtime.execution.points import Points
+from choicelang.runtime.integration.least_noise import least_noise_transport
+from choicelang.runtime.integration.modes import Modes
+from choicelang.runtime.integration.proposal import Proposal
+from choicelang.runtime.integration.rules import LATTICE_DIMENSIONS, Cubature
+from choicelang.runtime.integration.sequences import Floats, Integers, pseudo_random
+from choicelang.runtime.integration.transport import Transport
+
+if TYPE_CHECKING:
+    from choicelang.runtime.likelihood import Likelihood
+
+WIDER = 1.1  # than the curvature at the mode says, since posteriors are skewed
+POINTS_PER_MOMENT = 2  # with fewer for each entry of a covariance, the curvature at the mode is the better guide
+PILOT_PER_DIMENSION = 4  # the fewest points from which to find a person's shift
+SURVEYED_DIMENSIONS = 12  # beyond this, draws from the prior find nothing that the proposals miss
+LEAST_SURVEY = 64  # points
+
+
+class Tracker:
+    """Each call draws points that no earlier one has used, from variant 1 on."""
+
+    def __init__(self, likelihood: Likelihood, seed: int, rules: dict[int, Cubature]) -> None:
+        self.likelihood = likelihood
+        self.proposal = Proposal(likelihood, seed, rules)
+        self._modes = Modes(likelihood)
+        self._transport: Transport | None = None  # the latest, which starts where the proposals were then
+        self._theta: Floats | None = None
+        self._variants = count(1)
+
+    def fresh_points(self, counts: Integers | int) -> Points:
+        return self.proposal.points(counts, next(self._variants))
+
+    def match(self, theta: Floats, counts: Integers | int) -> Floats:
+        """Move the proposals towards the posteriors' moments. Returns the log-likelihoods before, [person, class]."""
+        return self.proposal.match(theta, counts, next(self._variants))
+
+    def follow(self, theta: Floats, points: int) -> None:
+        """Carry the proposals to `theta` and correct them by their moments. A person who is lost starts at a mode."""
+        before, self._theta = self._theta, theta
+        if before is not None and np.array_equal(theta, before):
+            return
+        likelihood, proposal, transport = self.likelihood, self.proposal, self._transport
+        carried = (
+            transport and np.array_equal(transport.origin, np.asarray(before)) and proposal.carry(transport, theta)
+        )
+        informative = points >= POINTS_PER_MOMENT * likelihood.dimensions**2
+        lost: np.ndarray = np.ones(likelihood.n_persons, bool)
+        loglik = np.array(-np.inf)
+        if carried and informative:
+            loglik = self.match(theta, points)
+            lost = proposal.effective.min(axis=1) < 1 + likelihood.dimensions
+        if lost.any():
+            self._modes.start_at(proposal.centre, proposal.factor)
+            self._modes.follow(theta, 1.0, only=lost)
+            # Weight on a few points may also mean that they found mass which the mode does not show.
+            lost &= (self._modes.log_mass() > loglik - 1).any(axis=1)
+            proposal.place(self._modes, WIDER, lost)
+            if informative and lost.any():
+                self.match(theta, np.where(lost, points, 0))
+
+    def survey(self, theta: Floats, counts: Integers) -> np.ndarray:
+        """Widen the proposals to take in what they miss, such as a second mode. Returns whose were widened."""
+        proposal, modes, dimensions = self.proposal, self._modes, self.likelihood.dimensions
+        if dimensions > SURVEYED_DIMENSIONS:
+            return np.zeros(len(counts), bool)
+        if dimensions <= LATTICE_DIMENSIONS:
+            modes.start_at(proposal.centre, proposal.factor)
+            modes.follow(theta, 0.1)
+            for others in modes.rivals(theta, 5 * pseudo_random(proposal.keys, dimensions, 1)[..., 0] - 2.5):
+                proposal.span(modes, others)
+        counts = np.maximum(counts, LEAST_SURVEY)
+        return np.asarray(proposal.widen(theta, counts, self.match(theta, counts)) | proposal.spanning)
+
+    def new_transport(self, theta: Floats, pilot: int = 0) -> Transport:
+        """How the points should move from `theta`, found from about `pilot` of them for each person."""
+        whole_blocks = capacity(max(1, pilot // capacity(1)))
+        points = self.fresh_points(max(whole_blocks, PILOT_PER_DIMENSION * self.likelihood.dimensions))
+        self._transport = least_noise_transport(self.likelihood, theta, points)
+        return self._transport
+
+    def continued_transport(self, theta: Floats) -> Transport:
+        """The latest transport, from `theta` on."""
+        self._transport = self._transport.starting_at(theta) if self._transport else self.new_transport(theta)
+        return self._transport

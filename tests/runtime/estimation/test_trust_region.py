@@ -1,0 +1,41 @@
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from choicelang.runtime.estimation.trust_region import RADIUS_SLACK, bounded_step, predicted_gain
+
+OPEN = np.full(4, np.inf)
+
+
+def quadratic(seed, concave):
+    random = np.random.default_rng(seed)
+    root, units = random.normal(size=(4, 4)), 10.0 ** random.uniform(-4, 4, 4)
+    information = root @ root.T if concave else root + root.T
+    return random, random.normal(size=4) * units, information * np.outer(units, units), units
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 10**6), st.booleans(), st.floats(0.01, 10))
+def test_no_step_within_the_region_gains_more(seed, concave, radius):
+    random, gradient, information, units = quadratic(seed, concave)
+    step = bounded_step(gradient, information, units, radius, -OPEN, OPEN)
+    rivals = random.normal(size=(300, 4))
+    rivals *= radius * random.uniform(size=(300, 1)) ** 0.25 / np.linalg.norm(rivals, axis=1, keepdims=True)
+    assert np.linalg.norm(units * step) <= RADIUS_SLACK * radius * (1 + 1e-9)
+    best = max(predicted_gain(gradient, information, rival / units) for rival in rivals)
+    assert predicted_gain(gradient, information, step) >= best - 1e-9
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 10**6), st.booleans())
+def test_a_step_keeps_to_its_bounds_and_does_not_lose(seed, concave):
+    random, gradient, information, units = quadratic(seed, concave)
+    down, up = random.choice([0, 0.1, np.inf], (2, 4)) / units * [[-1], [1]]
+    step = bounded_step(gradient, information, units, 1.0, down, up)
+    assert (down <= step).all() and (step <= up).all()
+    assert predicted_gain(gradient, information, step) >= 0
+
+
+def test_a_saddle_is_left_even_on_a_bound():
+    step = bounded_step(np.zeros(2), np.diag([1.0, -1.0]), np.ones(2), 1.0, np.array([-np.inf, 0]), OPEN[:2])
+    np.testing.assert_allclose(step, [0, 1])
