@@ -41,11 +41,14 @@ def run(*command: object, cache: Path | None = None, repeats: int = 1) -> Run:
     return runs[len(runs) // 2]
 
 
+def environment(cache: Path) -> dict[str, str]:
+    return os.environ | {"CHOICELANG_CACHE": str(cache), "PYTHONDONTWRITEBYTECODE": ""}
+
+
 def _once(command: Sequence[object], cache: Path | None) -> Run:
     with tempfile.TemporaryDirectory() as empty:
-        environment = os.environ | {"CHOICELANG_CACHE": str(cache or empty), "PYTHONDONTWRITEBYTECODE": ""}
         words = [sys.executable, "-S", "-c", LAUNCHER, *map(str, command)]
-        done = subprocess.run(words, capture_output=True, text=True, env=environment)
+        done = subprocess.run(words, capture_output=True, text=True, env=environment(cache or Path(empty)))
     if done.returncode:
         raise SystemExit(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
     seconds, peak = map(float, done.stderr.split()[-2:])
