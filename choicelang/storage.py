@@ -29,7 +29,7 @@ def write_with_checksum(path: Path, content: bytes) -> None:
 
 
 def _checksum(path: Path, content: bytes) -> bytes:
-    """It covers the name too, so one file cannot pass for another."""
+    """Hash a file's content. It covers the name too, so one file cannot pass for another."""
     return hashlib.sha256(path.name.encode() + content).digest()
 
 

@@ -45,7 +45,7 @@ class Variant:
 
 
 @frozen
-class Findings:
+class RankedVariants:
     """`groups` hold the variants that were fitted to each sample, best first. `total` counts all that there are."""
 
     groups: list[list[Variant]]
@@ -56,7 +56,7 @@ class Findings:
 
 def search_variants(
     model: CheckedModel, data: object, how: FitOptions, fixed: Mapping[str, object], stepwise: bool | None = None
-) -> Findings:
+) -> RankedVariants:
     """Search over the options that are not `fixed`. If no variant can be fitted, the first one's error is raised."""
     if not model.options:
         fix = 'add a line such as `option form = ["linear", "log"]`, and test it with `if`'
@@ -95,7 +95,7 @@ def _neighbours(current: Values, choices: Sequence[Sequence[str]]) -> Iterator[V
         yield from ((*current[:at], value, *current[at + 1 :]) for value in values if value != current[at])
 
 
-def _findings(variants: list[Variant], total: int, stepwise: bool) -> Findings:
+def _findings(variants: list[Variant], total: int, stepwise: bool) -> RankedVariants:
     groups: dict[object, list[Variant]] = {}
     for variant in variants:
         if variant.result:
@@ -103,7 +103,7 @@ def _findings(variants: list[Variant], total: int, stepwise: bool) -> Findings:
     if not groups:
         raise ChoiceError(*variants[0].errors)
     ranked = [sorted(group, key=lambda variant: variant.bic) for group in groups.values()]
-    return Findings(ranked, [variant for variant in variants if not variant.result], total, stepwise)
+    return RankedVariants(ranked, [variant for variant in variants if not variant.result], total, stepwise)
 
 
 class _Fitter:

@@ -34,5 +34,5 @@ class Document:
         return str(formats.render(self.title, self.items, "html"))
 
     def save(self, path: str | PathLike[str], format: str | None = None) -> None:
-        """`format` is html, tex, md, txt, csv or xlsx; by default, the file's ending."""
+        """Write the document to a file. `format` is html, tex, md, txt, csv or xlsx; by default, the file's ending."""
         formats.write(self.title, self.items, Path(path), format)

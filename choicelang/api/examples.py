@@ -36,7 +36,7 @@ class Example:
         return sorted(path for path in self.path.rglob("*") if path.is_file() and path.suffix != ".pyc")
 
     def files(self) -> list[Path]:
-        """Its own, then the data that its models read."""
+        """The example's own files, then the data that its models read."""
         own = self._own_files()
         read = [
             Path(os.path.normpath(model.parent / statement.path.text))

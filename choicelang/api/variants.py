@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from choicelang.analysis.variant_search import Findings
+from choicelang.analysis.variant_search import RankedVariants
 from choicelang.api.document import Document
 from choicelang.report.variants import VariantRow, variant_rows, variant_tables
 from choicelang.runtime.results.saved import json_text
@@ -11,7 +11,7 @@ from choicelang.runtime.results.saved import json_text
 class Variants(Document):
     """`models` has a record for each variant: those of each sample, best BIC first, and then those that failed."""
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: RankedVariants) -> None:
         super().__init__("Variants", variant_tables(findings))
         self.models: list[VariantRow] = list(variant_rows(findings))
         self.stepwise = findings.stepwise

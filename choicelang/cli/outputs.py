@@ -8,7 +8,7 @@ import click
 from choicelang.runtime.data.writing import announce
 
 
-class Output(click.ParamType):
+class OutputPath(click.ParamType):
     """A path that can be written, and that is neither read by the command nor used for another of its outputs."""
 
     name = "file"
@@ -18,7 +18,7 @@ class Output(click.ParamType):
         return Path(value)
 
 
-class TableOutput(Output):
+class TableOutput(OutputPath):
     """One whose ending is a format for tables."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
@@ -29,7 +29,7 @@ class TableOutput(Output):
         return path
 
 
-class JsonOutput(Output):
+class JsonOutput(OutputPath):
     """One that is given as text, where `-` is standard output."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
@@ -38,6 +38,6 @@ class JsonOutput(Output):
         return value
 
 
-DOCUMENT = Output()
+DOCUMENT = OutputPath()
 TABLE = TableOutput()
 JSON = JsonOutput()

@@ -22,11 +22,11 @@ class Size(NamedTuple):
 def with_calls_written_out(statements: Sequence[syntax.Syntax]) -> tuple[syntax.Syntax, ...]:
     """Replace each call of a function by its body. A function hides a built-in one of its name."""
     functions = {one.name.text: one for one in statements if isinstance(one, syntax.Function)}
-    writer = _Writer(functions)
+    writer = _CallExpander(functions)
     return tuple(one if isinstance(one, syntax.Function) else rewritten(one, writer.write_out) for one in statements)
 
 
-class _Writer:
+class _CallExpander:
     def __init__(self, functions: dict[str, syntax.Function]) -> None:
         self.functions = functions
         self.bodies: dict[str, syntax.Expression] = {}

@@ -19,7 +19,10 @@ def check_mixing(model: CheckedModel) -> Iterator[Diagnostic]:
 
 
 def _draw_for_each_choice(model: CheckedModel) -> Iterator[Diagnostic]:
-    """Without `person`, each of the choices that a task counts is another person's, with tastes of their own."""
+    """Refuse a model that cannot give each counted choice its own draw.
+
+    Without `person`, each of the choices that a task counts is another person's, with tastes of their own.
+    """
     tally = next((block.tally for block in model.choices if block.tally), None)
     if not tally or "person" in model.roles:
         return

@@ -15,12 +15,12 @@ from choicelang.dsl.syntax import Expression, Operation
 
 def with_pieces_written_out(statements: Sequence[syntax.Syntax]) -> tuple[syntax.Syntax, ...]:
     """Replace each `piecewise`, and declare those of its slopes that the model does not declare itself."""
-    writer = _Writer(statements)
+    writer = _PiecewiseExpander(statements)
     written = [one if isinstance(one, syntax.Function) else rewritten(one, writer.write_out) for one in statements]
     return (*written, *writer.added)
 
 
-class _Writer:
+class _PiecewiseExpander:
     def __init__(self, statements: Sequence[syntax.Syntax]) -> None:
         self.lets = {one.name.text: one.value for one in statements if isinstance(one, syntax.Definition)}
         declarations = [one for one in statements if isinstance(one, syntax.Param | syntax.Random)]

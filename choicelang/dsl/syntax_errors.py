@@ -228,7 +228,7 @@ def _missing_operator(at: _Failure) -> ChoiceError | None:
 
 
 def _out_of_place(at: _Failure) -> ChoiceError:
-    """No particular cause is known, so the message shows the statement's form."""
+    """Make the error for a token with no known cause, which shows the statement's form."""
     before = at.near(-1).value
     if "inf" in at.expected and before:
         return error("unfinished-statement", at.span(-1), f"a value is missing after `{before}`", at.usage)

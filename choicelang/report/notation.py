@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import reduce
 
-from choicelang.analysis.explanation.trees import Equation
+from choicelang.analysis.explanation.trees import ShownEquation
 from choicelang.dsl import syntax
 from choicelang.report import escaping
 from choicelang.report.document import Equations, Math
@@ -84,11 +84,11 @@ def _is(operator: str, expression: syntax.Expression) -> bool:
     return isinstance(expression, syntax.Operation) and expression.operator == operator
 
 
-class Notation:
+class Typesetter:
     def __init__(self, estimated: Container[str] = ()) -> None:
         self.estimated = estimated
 
-    def equations(self, equations: Iterable[Equation]) -> Equations:
+    def equations(self, equations: Iterable[ShownEquation]) -> Equations:
         rows = []
         for equation in equations:
             left = self.math(equation.left)

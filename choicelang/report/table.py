@@ -7,14 +7,14 @@ from choicelang.frozen import frozen
 
 
 @frozen
-class Number:
+class ShownNumber:
     """A number with the way it is shown. Spreadsheets get the value itself."""
 
     value: float
     shown: str
 
 
-Cell = str | int | float | Number | None
+Cell = str | int | float | ShownNumber | None
 
 
 @frozen
@@ -35,12 +35,12 @@ class Table:
         ] or [True] * len(self.headers)
 
 
-def decimals(value: float | None, places: int) -> Number | None:
-    return None if value is None else Number(value, f"{value:.{places}f}")
+def decimals(value: float | None, places: int) -> ShownNumber | None:
+    return None if value is None else ShownNumber(value, f"{value:.{places}f}")
 
 
-def p_value(value: float | None) -> Number | None:
-    return None if value is None else Number(value, "<0.001" if value < 0.001 else f"{value:.3f}")
+def p_value(value: float | None) -> ShownNumber | None:
+    return None if value is None else ShownNumber(value, "<0.001" if value < 0.001 else f"{value:.3f}")
 
 
 def shown(cell: Cell) -> str:
@@ -48,7 +48,7 @@ def shown(cell: Cell) -> str:
     match cell:
         case None:
             return ""
-        case Number():
+        case ShownNumber():
             return cell.shown
         case int():
             return f"{cell:,}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from choicelang.analysis.variant_search import Findings, Variant
+from choicelang.analysis.variant_search import RankedVariants, Variant
 from choicelang.dsl.labels import is_number
 from choicelang.report.table import Cell, Table, decimals, without_blank_columns
 from choicelang.runtime.results.records import Record
@@ -23,7 +23,7 @@ class VariantRow(Record):
     bic: float | None = None
 
 
-def variant_rows(findings: Findings) -> Iterator[VariantRow]:
+def variant_rows(findings: RankedVariants) -> Iterator[VariantRow]:
     """The variants of each sample, best first, and then those that could not be fitted."""
     for sample, group in enumerate(findings.groups, 1):
         for rank, variant in enumerate(group, 1):
@@ -36,7 +36,7 @@ def variant_rows(findings: Findings) -> Iterator[VariantRow]:
         yield VariantRow(_typed(variant), False, variant.errors[0].message)
 
 
-def variant_tables(findings: Findings) -> list[Table]:
+def variant_tables(findings: RankedVariants) -> list[Table]:
     """A table for each sample, and one of the variants that failed."""
     names = list(findings.groups[0][0].options)
     headers = (*names, "Parameters", "Log-likelihood", "AIC", "BIC", "Above best", "")
@@ -79,7 +79,7 @@ def _failure(variant: Variant) -> str:
     return f"{fault.message} [{fault.code}]" + (f", at {fault.span}" if fault.span else "")
 
 
-def _notes(findings: Findings) -> list[str]:
+def _notes(findings: RankedVariants) -> list[str]:
     notes = []
     if len(findings.groups) > 1:
         notes.append("The samples differ in their answers or weights, so a BIC compares only within its own table.")

@@ -69,7 +69,10 @@ class Hessian:
         self.sums = PosteriorSums(root, program.classes, program.data.panel, threads)
 
     def evaluate(self, values: Array, points: Points | None, weights: Array) -> Derivatives:
-        """`values` are the parameters, with Cholesky factors in place of correlations. No weight may be negative."""
+        """Differentiate twice.
+
+        `values` are the parameters, with Cholesky factors in place of correlations. No weight may be negative.
+        """
         loglik, scores, second, _ = self.sums.run(self._input, values, points, weights)
         return Derivatives(
             loglik, scores, second - _outer_product(scores, weights) if self.sums.plan.mixture else second
@@ -93,7 +96,10 @@ class MovingHessian:
         self.sums = PosteriorSums(motion.root, program.classes, program.data.panel, threads, motion.shifts.start)
 
     def evaluate(self, values: Array, points: Points, weights: Array, shift: Array, stretch: Array) -> Derivatives:
-        """`shift` is [person, class, dimension, parameter], and `stretch` [class, dimension, dimension, parameter]."""
+        """Differentiate twice, along the motion.
+
+        `shift` is [person, class, dimension, parameter], and `stretch` [class, dimension, dimension, parameter].
+        """
         motion, own_rows, count = self._motion, self.sums.plan.own_rows, len(values)
         stretches = stretch.reshape(-1, count) if motion.stretched else np.empty((0, count))
         own = shift.reshape(len(shift), -1, count)

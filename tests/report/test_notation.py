@@ -13,7 +13,7 @@ from choicelang.analysis.explanation.differentiation import derivatives
 from choicelang.analysis.explanation.names import Names
 from choicelang.analysis.explanation.trees import formulas
 from choicelang.dsl import syntax
-from choicelang.report.notation import Notation
+from choicelang.report.notation import Typesetter
 
 VALUES = {"a": 0.7, "b": -0.45, "x": 1.3, "y": 0.2}
 NAMES = Names(choicelang.Model("param a, b\noutcome y ~ logit(a + b * x)").checked)
@@ -74,7 +74,7 @@ def defined(tree, values=VALUES):
 @given(expressions)
 def test_what_is_shown_reads_back_with_the_same_value(text):
     (equation,) = formulas([f"v = {text}"])
-    shown = Notation(NAMES).math(equation.right)
+    shown = Typesetter(NAMES).math(equation.right)
     expected = defined(equation.right)
     assert value(formulas([f"v = {shown.text}"])[0].right) == pytest.approx(expected)
     assert ElementTree.fromstring(f"<math>{shown.mathml}</math>").tag == "math"
@@ -103,10 +103,10 @@ def test_derivatives_match_differences(text):
     ],
 )
 def test_latex(text, latex):
-    assert Notation().math(formulas([f"v = {text}"])[0].right).latex == latex
+    assert Typesetter().math(formulas([f"v = {text}"])[0].right).latex == latex
 
 
 def test_long_sums_are_broken_between_terms():
-    rows = Notation().equations(formulas(["v = " + " + ".join(f"b{at} * x{at}" for at in range(60))])).rows
+    rows = Typesetter().equations(formulas(["v = " + " + ".join(f"b{at} * x{at}" for at in range(60))])).rows
     assert len(rows) > 5
     assert all(len(right.text) < 100 and right.text.lstrip().startswith("+ b") for _, right in rows[1:])

@@ -15,6 +15,10 @@ from choicelang.runtime.results.records import Record, optional
 from choicelang.runtime.results.result import two_sided
 
 LEVEL = 0.05
+SAME_NULL = 1e-9  # relative
+NO_VARIANCE = 1e-8  # of the gap in log-likelihood between two models
+NOTABLE_NOISE = 0.25  # simulation error, in log-likelihood
+OPTIMISER_ERROR = 1e-4  # how far a converged fit may be below its maximum
 
 
 class FitTest(Record):
@@ -65,7 +69,7 @@ class Pair:
             reason = f"no values of the parameters of {large} were found that reproduce {small}"
             reason = reason if self.extra else "they have the same number of parameters"
             raise refusal(f"the models are not nested: {reason}", "use the Vuong or the Ben-Akiva-Swait test")
-        if self.gain < -1e-4 - 3 * self._noise:
+        if self.gain < -OPTIMISER_ERROR - 3 * self._noise:
             raise refusal(
                 f"{large} fits worse than its special case, so it is at a local maximum", "fit it with more `starts`"
             )
@@ -119,7 +123,7 @@ class Pair:
         nulls = [result.loglik_null for result in self.results]
         if not nulls[0] or not nulls[1]:
             raise refusal("there is no rho-squared for measures or amounts", "use the Vuong test")
-        if not math.isclose(nulls[0], nulls[1], rel_tol=1e-9):
+        if not math.isclose(nulls[0], nulls[1], rel_tol=SAME_NULL):
             raise refusal(
                 "the models offer different alternatives, so their rho-squared have different bases",
                 "use the Vuong test",
@@ -154,7 +158,7 @@ class Pair:
             variance = likelihood.frequencies @ centred**2
         else:
             variance = np.square(gathered(likelihood.frequencies * centred, likelihood.clusters)).sum()
-        if variance <= max(1e-8, 4 * self._noise**2):
+        if variance <= max(NO_VARIANCE, 4 * self._noise**2):
             raise refusal("the models give everyone the same likelihood, so they cannot be told apart")
         z = float((importance @ gaps - self.extra) / math.sqrt(variance))
         freedoms = [result.degrees_of_freedom for result in self.results if result.degrees_of_freedom]
@@ -184,4 +188,4 @@ class Pair:
 
     def _noise_notes(self) -> list[str]:
         note = f"Simulation error, about {self._noise:.2g}, is large beside the gap in log-likelihood: use more draws."
-        return [note] * (self._noise > max(0.25, abs(self.gain) / 5))
+        return [note] * (self._noise > max(NOTABLE_NOISE, abs(self.gain) / 5))

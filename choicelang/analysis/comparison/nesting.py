@@ -16,6 +16,7 @@ from choicelang.runtime.integration import integration_for
 EXACT = 1e-4  # the sum over people of squared differences in log-likelihood, which is on the scale of a chi-squared
 NOISE = 4  # times the variance that simulation adds
 ROUNDS, STEPS = 3, 40
+LEAST_PROGRESS = 1e-4  # the share of the squared differences that a step must remove
 
 
 @frozen
@@ -91,7 +92,9 @@ class _RestrictionSearch:
         def slopes(steps: Array) -> Array:
             return self._differences(placed(steps), points)[1][:, free] * errors
 
-        found = least_squares(differences, np.zeros(len(free)), slopes, (low, high), "dogbox", 1e-4, max_nfev=STEPS)
+        found = least_squares(
+            differences, np.zeros(len(free)), slopes, (low, high), "dogbox", ftol=LEAST_PROGRESS, max_nfev=STEPS
+        )
         return placed(found.x)
 
     def at_bound(self, theta: Array, points: Points | None) -> list[str]:

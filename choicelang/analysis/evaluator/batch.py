@@ -78,7 +78,10 @@ class Batch:
         return [thetas[first : first + self.width] for first in range(0, len(thetas), self.width)]
 
     def __call__(self, thetas: Array, payment: Array | None = None) -> list[Array]:
-        """`thetas` is [parameters, parameter]. `payment` is PAYMENT, and broadcasts to [parameters, case, class]."""
+        """Compute the quantities.
+
+        `thetas` is [parameters, parameter]. `payment` is PAYMENT, and broadcasts to [parameters, case, class].
+        """
         count = len(thetas)
         panel = _one_task_each(self.width if self._kernel else count)
         inputs = {self._theta: thetas if thetas.size else np.zeros((count, 1))}

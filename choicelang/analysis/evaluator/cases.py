@@ -26,6 +26,7 @@ _normals = lru_cache(maxsize=4)(standard_normals)  # one attribute after another
 PART = leaf("input", "part")
 WEIGHT = leaf("input", "weight")
 PAYMENT = leaf("input", "payment")
+WIDENING = 0.8  # added to the spread of the draws, shared among their dimensions, to reach the tails
 
 
 @frozen
@@ -97,7 +98,7 @@ class Cases:
             return self.taking(rows, weights / weights.sum())
         z = _normals(len(rows), len(self.dimensions), self.program.model.settings.seed)
         if len(rows) >= MANY_DRAWS * len(self):
-            wider = 1 + 0.8 / len(self.dimensions)
+            wider = 1 + WIDENING / len(self.dimensions)
             weights = weights * np.exp((1 - wider**2) / 2 * (z * z).sum(axis=1))
             z = z * wider
         weights = weights / weights.sum()

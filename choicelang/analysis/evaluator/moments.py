@@ -24,6 +24,8 @@ UNBOUNDED = ("divide", "power", "exp")  # without these, a quantity grows no fas
 
 Along = Callable[[Node, Array], Array]  # a node at these steps along each line, both as [line, step]
 
+SAME_SLOPE = 1e-9  # relative
+
 
 def finite_moments(cases: Cases, quantity: Node, theta: Array) -> Integers:
     """For each class, 2 if the quantity has a mean and a variance, 1 if only a mean, and 0 if neither.
@@ -72,7 +74,7 @@ def _nearest_zero(along: Along, divisor: Node) -> Array:
     near = at[:, None] + [-1, 0, 1]
     around = np.take_along_axis(values, near, axis=1)
     before, after = (np.diff(around) / np.diff(STEPS[near])).T
-    if np.allclose(before[found], after[found], rtol=1e-9, atol=0):  # a linear divisor needs no search
+    if np.allclose(before[found], after[found], rtol=SAME_SLOPE, atol=0):  # a linear divisor needs no search
         return np.where(found, STEPS[at] - around[:, 1] / after, np.nan)
     middle, reach = (STEPS[at + 1] + STEPS[at - 1]) / 2, (STEPS[at + 1] - STEPS[at - 1]) / 2
     for _ in range(ZOOMS):

@@ -7,6 +7,7 @@ import numpy as np
 from choicelang.compiler.graph.node import Array
 
 MIDDLE = 0.05  # a median is smoothed over this share of the cases on either side of it
+EQUAL_MASSES = 1e-12
 
 
 def group_means(values: Array, masses: Array, size: int) -> tuple[Array, Array]:
@@ -51,7 +52,7 @@ def medians(values: Array, masses: Array) -> Array:
 
 def _middle(values: Array, masses: Array) -> Array:
     """The mean of the middle values of each row, which moves with the median but more smoothly."""
-    if len(masses) == 1 and np.ptp(masses) < 1e-12:
+    if len(masses) == 1 and np.ptp(masses) < EQUAL_MASSES:
         count = values.shape[1]
         ordered = values.astype(np.float32)  # which sorts twice as fast
         ordered.sort(axis=1)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import reduce
 
 from choicelang.analysis.explanation.names import Names
-from choicelang.analysis.explanation.trees import Equation, call, key, name, names_in, number, operation
+from choicelang.analysis.explanation.trees import ShownEquation, call, key, name, names_in, number, operation
 from choicelang.compiler.graph.algebra import apply, where
 from choicelang.compiler.graph.node import ONE, ZERO, Node, add, constant, leaf, multiply
 from choicelang.compiler.graph.operators import OPERATORS
@@ -29,14 +29,14 @@ _FUNCTIONS: dict[str, Callable] = {
 _SIGNS = {"power": "^", "less": "<", "at_most": "<=", "equal": "=="}
 
 
-def derivatives(equation: Equation, names: Names) -> Iterator[Equation]:
+def derivatives(equation: ShownEquation, names: Names) -> Iterator[ShownEquation]:
     """One for each estimated name on the right side, unless it is zero."""
     translation = _Translation()
     graph = translation.graph(equation.right, names)
     for found in {key(found): found for found in names_in(equation.right) if found.text in names}.values():
         slope = translation.slope(graph, found)
         if _terms(slope, translation.meanings):
-            yield Equation(call("partial", equation.left, found), translation.expression(slope))
+            yield ShownEquation(call("partial", equation.left, found), translation.expression(slope))
 
 
 def operator_formulas(op: str) -> tuple[Expression, dict[str, Expression]]:
@@ -53,12 +53,14 @@ def operator_formulas(op: str) -> tuple[Expression, dict[str, Expression]]:
     return translation.expression(as_graph(terms.value, args)), slopes
 
 
-def operator_derivatives() -> Iterator[Equation]:
+def operator_derivatives() -> Iterator[ShownEquation]:
     """The derivatives of each operator that computes something. `log_factor` would repeat `log`."""
     for op in OPERATORS:
         value, slopes = operator_formulas(op)
         if not isinstance(value, syntax.Name) and op != "log_factor":
-            yield from (Equation(call("partial", value, name(argument)), slope) for argument, slope in slopes.items())
+            yield from (
+                ShownEquation(call("partial", value, name(argument)), slope) for argument, slope in slopes.items()
+            )
 
 
 class _Translation:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from choicelang.analysis.explanation.lines import is_line_for, screens_for, terms_for
 from choicelang.analysis.explanation.names import ANY, Names
-from choicelang.analysis.explanation.trees import Equation, call, formulas, name, number, operation
+from choicelang.analysis.explanation.trees import ShownEquation, call, formulas, name, number, operation
 from choicelang.compiler.graph.algebra import exp
 from choicelang.compiler.models.arguments import Slot, bind, find
 from choicelang.compiler.models.distributions import DISTRIBUTIONS
@@ -26,12 +26,12 @@ class ChoiceEquations:
     name: str
     rule: Rule
     labels: Sequence[str]  # empty if only the data know them
-    utilities: list[Equation]
-    available: list[Equation]
-    considered: list[Equation]
-    arguments: list[Equation]
+    utilities: list[ShownEquation]
+    available: list[ShownEquation]
+    considered: list[ShownEquation]
+    arguments: list[ShownEquation]
     nests: dict[str, list[tuple[str, Expression | None]]]  # each one's members, with their shares
-    nest_terms: list[Equation]
+    nest_terms: list[ShownEquation]
 
     @property
     def top(self) -> list[tuple[str, Expression | None]]:
@@ -44,8 +44,8 @@ class ChoiceEquations:
 class AnswerEquations:
     statement: syntax.AnswerStatement
     family: Family
-    arguments: list[Equation]
-    probability: list[Equation]
+    arguments: list[ShownEquation]
+    probability: list[ShownEquation]
 
 
 class Specification:
@@ -57,7 +57,7 @@ class Specification:
         self.answers = [self._answer(statement) for statement in model.answers]
         self.membership = self._membership()
         self.attendance = [
-            Equation(
+            ShownEquation(
                 name("a", heeded), self.names.written(line.probability or self.names.left_out(heeded, "attendance"))
             )
             for heeded, line in model.attended.items()
@@ -67,7 +67,7 @@ class Specification:
         self.definitions = self._definitions()
 
     @property
-    def equations(self) -> list[Equation]:
+    def equations(self) -> list[ShownEquation]:
         """All that are the model's own."""
         parts = [c.utilities + c.nest_terms + c.arguments + c.considered for c in self.choices]
         parts += [
@@ -78,7 +78,7 @@ class Specification:
         ]
         return [equation for part in parts for equation in part]
 
-    def defining(self, names: Sequence[str]) -> list[Equation]:
+    def defining(self, names: Sequence[str]) -> list[ShownEquation]:
         return [equation for defined in names for equation in self.definitions.get(defined, [])]
 
     def _choice(self, statement: syntax.Choice, alternatives: Sequence[str]) -> ChoiceEquations:
@@ -103,9 +103,9 @@ class Specification:
         terms = []
         for nest, head_name in zip(nests, heads, strict=True):
             own = self._arguments(nest.head, head_name, [Slot("lambda")])["lambda"]
-            terms.append(Equation(name("lambda", head_name), self.names.written(own)))
+            terms.append(ShownEquation(name("lambda", head_name), self.names.written(own)))
             if lines := [line.value for line in statement.body if is_line_for(line, "utility", head_name)]:  # type: ignore[union-attr]
-                terms.append(Equation(name("V", head_name), self.names.written(operation("+", *lines))))
+                terms.append(ShownEquation(name("V", head_name), self.names.written(operation("+", *lines))))
         arguments = self._arguments(head, owner, rule.slots)
         return ChoiceEquations(
             statement,
@@ -123,15 +123,19 @@ class Specification:
             terms,
         )
 
-    def _argument(self, slot: str, value: Expression) -> Equation:
-        return Equation(name(slot, *[ANY] * ("alternative" in self.names.traits(value))), self.names.written(value))
+    def _argument(self, slot: str, value: Expression) -> ShownEquation:
+        return ShownEquation(
+            name(slot, *[ANY] * ("alternative" in self.names.traits(value))), self.names.written(value)
+        )
 
-    def _by_alternative(self, symbol: str, parts: dict[str, tuple], otherwise: float | None = None) -> list[Equation]:
+    def _by_alternative(
+        self, symbol: str, parts: dict[str, tuple], otherwise: float | None = None
+    ) -> list[ShownEquation]:
         """Each alternative's parts are the factors of a product, and each factor is the terms of a sum."""
         groups = defaultdict(list)
         for label, factors in parts.items():
             groups[factors].append(label)
-        found: dict[str, Equation] = {}
+        found: dict[str, ShownEquation] = {}
         for factors, labels in groups.items():
             if factors and factors[-1]:
                 value = operation("*", *(operation("+", *terms) for terms in factors if terms))
@@ -140,11 +144,13 @@ class Specification:
             else:
                 value = number(otherwise)
             if len(labels) <= MOST_WRITTEN_OUT and "alternative" in self.names.traits(value):
-                found |= {label: Equation(name(symbol, label), self.names.written(value, label)) for label in labels}
+                found |= {
+                    label: ShownEquation(name(symbol, label), self.names.written(value, label)) for label in labels
+                }
             else:
                 shown = labels if len(labels) <= MOST_WRITTEN_OUT else [*labels[:2], "...", labels[-1]]
                 left = name(symbol, *([ANY] if len(groups) == 1 else shown))
-                found[labels[0]] = Equation(left, self.names.written(value))
+                found[labels[0]] = ShownEquation(left, self.names.written(value))
         return [found[label] for label in parts if label in found]
 
     def _arguments(self, head: syntax.Call, owner: str, slots: Sequence[Slot], *per: str) -> dict[str, Expression]:
@@ -166,7 +172,7 @@ class Specification:
             cuts = [self.names.left_out(owner, f"t{at}") for at in (1, 2)]
             given["thresholds"] = syntax.Items(statement.span, (*cuts, name("...")))
         arguments = [
-            Equation(name(slot, owner), self.names.written(value))
+            ShownEquation(name(slot, owner), self.names.written(value))
             for slot, value in given.items()
             if not any(
                 slot == own.name and isinstance(value, syntax.Number) and own.default == value.value for own in slots
@@ -174,20 +180,20 @@ class Specification:
         ]
         if statement.low and statement.high:
             ends = ("low", statement.low), ("high", statement.high)
-            arguments += [Equation(name(end, owner), self.names.written(value)) for end, value in ends]
+            arguments += [ShownEquation(name(end, owner), self.names.written(value)) for end, value in ends]
         self.names.written(statement.name)
         return AnswerEquations(statement, family, arguments, formulas(family.equations(statement.low is not None)))
 
-    def _membership(self) -> list[Equation]:
+    def _membership(self) -> list[ShownEquation]:
         if not self.model.classes:
             return []
         if "membership" not in self.model.formulas:
             self.names.per["membership"] = ["class"]
         index = self.model.formulas.get("membership", name("membership"))
-        return [Equation(name("M", "class"), self.names.written(index))]
+        return [ShownEquation(name("M", "class"), self.names.written(index))]
 
-    def _definitions(self) -> dict[str, list[Equation]]:
-        found: dict[tuple[str, str], Equation] = {}
+    def _definitions(self) -> dict[str, list[ShownEquation]]:
+        found: dict[tuple[str, str], ShownEquation] = {}
         while waiting := [use for use in self.names.used if use not in found]:
             for defined, alternative in waiting:
                 left = self.names.written(name(defined), alternative)
@@ -195,7 +201,7 @@ class Specification:
                     right = self._variable(defined, variable, alternative)
                 else:
                     right = self.names.written(self.names.bodies[defined], alternative, inside=defined)
-                found[defined, alternative] = Equation(left, right)
+                found[defined, alternative] = ShownEquation(left, right)
         by_name = defaultdict(list)
         for (defined, _), equation in found.items():
             by_name[defined].append(equation)

@@ -12,7 +12,7 @@ NOWHERE = Span(Source(""), 0, 0)
 
 
 @frozen
-class Equation:
+class ShownEquation:
     left: Expression
     right: Expression
     relation: str = "="
@@ -59,7 +59,7 @@ def names_in(expression: Expression) -> list[syntax.Name]:
     return [node for node in syntax.walk(expression) if isinstance(node, syntax.Name)]
 
 
-def formulas(texts: Iterable[str], meanings: Mapping[str, Expression] | None = None) -> list[Equation]:
+def formulas(texts: Iterable[str], meanings: Mapping[str, Expression] | None = None) -> list[ShownEquation]:
     """The product's own formulas, written in the language as `LEFT = RIGHT`, with some names filled in."""
 
     def side(text: str) -> Expression:
@@ -67,4 +67,4 @@ def formulas(texts: Iterable[str], meanings: Mapping[str, Expression] | None = N
         assert isinstance(definition, syntax.Definition)
         return renamed(definition.value, lambda found: (meanings or {}).get(found.text, found))
 
-    return [Equation(*map(side, text.split(" = ", 1))) for text in texts]  # type: ignore[arg-type]
+    return [ShownEquation(*map(side, text.split(" = ", 1))) for text in texts]  # type: ignore[arg-type]

@@ -37,7 +37,7 @@ FAULT = "a fault in choicelang, not in the model"
 
 
 def all_figures(fitted: Fitted, among: Container[str] | None = None) -> dict[str, Any]:
-    """`among` names modules without their package."""
+    """Compute every figure that applies, by its key in the result. `among` names modules without their package."""
     found: dict[str, Any] = {}
     for path, applies in MODULES.items():
         name = path.rpartition(".")[2]

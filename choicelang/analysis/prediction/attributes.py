@@ -31,7 +31,10 @@ class Attribute:
         return tangent(quantity, dict.fromkeys(self.numbers, ONE))
 
     def is_amount(self, quantity: Node) -> bool:
-        """Otherwise it is only compared, or picks an entry of a parameter."""
+        """Whether the column enters the quantity as an amount.
+
+        Otherwise it is only compared, or picks an entry of a parameter.
+        """
         return self.slope(quantity) is not ZERO
 
     def setting(self, level: str) -> Setting:

@@ -188,7 +188,7 @@ def _steps(prediction: Prediction, number: int, change: ColumnChange, steps: lis
 def _rows(
     prediction: Prediction, forecast: Forecast, change: ColumnChange, step: Step | None, figures: Array, errors: Array
 ) -> Iterator[tuple]:
-    """`figures` and `errors` are [marginal effect or elasticity, label]."""
+    """Lay out one change's figures as rows. `figures` and `errors` are [marginal effect or elasticity, label]."""
     interval = prediction.fitted.result.interval
     for at, label in enumerate(forecast.labels or [None]):
         effect, elasticity = figures[:, at].tolist()

@@ -10,7 +10,7 @@ from choicelang.analysis.evaluator.tastes import FINE, ROUGH, Effort, quadrature
 from choicelang.analysis.evaluator.vocabulary import TASK, Array, Node, exp
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.uncertainty import delta_errors, interval, is_uncertain, krinsky_robb, without_undetermined
-from choicelang.analysis.valuation.amounts import Line, decay
+from choicelang.analysis.valuation.amounts import AmountGrid, decay
 from choicelang.analysis.valuation.curves import Curves
 from choicelang.analysis.valuation.survey import Survey, at_means, find_survey
 from choicelang.analysis.valuation.turnbull import turnbull
@@ -24,6 +24,7 @@ FEWEST_ROWS = 500  # whose own means give the mean over people
 ERROR_ROWS = 40  # whose own means give the error of the mean over people
 GRID = 101
 ALL = slice(None)  # of the classes
+NO_DECAY = 1e-6  # as a power of the bid
 
 
 def check(population: Evaluator) -> None:
@@ -40,7 +41,7 @@ def figures(fitted: Fitted) -> dict[str, Valuation]:
         return {}
     weights = population.shared_among_tasks(~np.isnan(survey.low))
     ends = np.r_[survey.low[weights > 0], survey.high[weights > 0]]
-    line = Line.around(bids := ends[np.isfinite(ends)])
+    line = AmountGrid.around(bids := ends[np.isfinite(ends)])
     quantities = [survey.accepts, exp(program.log_membership())]
     typical = [at_means(program, quantity, weights) for quantity in quantities]
     shown = np.linspace(min(0, bids.min()), line.top, GRID)
@@ -64,15 +65,17 @@ def task_means(fitted: Fitted, survey: Survey, kind: str) -> Array:
     population, ends = fitted.population, np.r_[survey.low, survey.high]
     quantities = [survey.accepts, exp(population.program.log_membership())]
     cases = population.cases(quantities, weights=np.ones(population.panel.n_tasks))
-    return _curves(cases, quantities, Line.around(ends[np.isfinite(ends)])).own_means(fitted.result.values, kind)
+    return _curves(cases, quantities, AmountGrid.around(ends[np.isfinite(ends)])).own_means(fitted.result.values, kind)
 
 
-def _curves(cases: Cases, quantities: list[Node], line: Line, within: slice = ALL, effort: Effort = ROUGH) -> Curves:
+def _curves(
+    cases: Cases, quantities: list[Node], line: AmountGrid, within: slice = ALL, effort: Effort = ROUGH
+) -> Curves:
     accepts, membership = quantities
     return Curves(cases.crossed(quadrature(cases.program, quantities, effort)), accepts, membership, line, within)
 
 
-def _summary(fitted: Fitted, quantities: list[Node], line: Line, within: slice, shown: Array) -> ValuationSummary:
+def _summary(fitted: Fitted, quantities: list[Node], line: AmountGrid, within: slice, shown: Array) -> ValuationSummary:
     """The quantities read no data, so one case stands for all."""
     result, case = fitted.result, fitted.population.cases(quantities, distinct=True)
     best = _curves(case, quantities, line, within, FINE).figures(result.values[None], shown)
@@ -97,17 +100,17 @@ def _summary(fitted: Fitted, quantities: list[Node], line: Line, within: slice, 
     return ValuationSummary(median, mean, truncated, signed, curve, count)
 
 
-def _why_not_finite(key: str, best: dict[str, Array], line: Line) -> str:
+def _why_not_finite(key: str, best: dict[str, Array], line: AmountGrid) -> str:
     if key == "median":
         return "the share who would pay never falls through one half as the bid rises"
     if np.isfinite(best["mean"][0]):
         return "the share who would refuse does not vanish fast enough as the bid falls below zero"
-    if (power := decay(line.amounts[-2:], best["last"][0])) > 1e-6:
+    if (power := decay(line.amounts[-2:], best["last"][0])) > NO_DECAY:
         return f"the share who would pay falls only as the bid to the power -{power:.3g}, and the power must pass -1"
     return "some would pay any amount, since their chance of a yes does not fall to zero as the bid rises"
 
 
-def _mean_of_people(fitted: Fitted, quantities: list[Node], line: Line, weights: Array) -> Amount:
+def _mean_of_people(fitted: Fitted, quantities: list[Node], line: AmountGrid, weights: Array) -> Amount:
     program, result = fitted.population.program, fitted.result
     curves = _curves(fitted.population.cases(quantities, weights=weights, distinct=True), quantities, line)
     if len(curves.cases) > (most := max(FEWEST_ROWS, 4 * BUDGET // curves.size)):

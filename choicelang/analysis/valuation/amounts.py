@@ -12,10 +12,14 @@ Shares = Callable[[Array], Array]
 
 NODES = 6  # of Gauss-Legendre, in each panel
 FARTHEST, NEAREST = 60.0, 20.0  # how far the panels reach beyond the bids and towards zero, in logs
+FIRST_STEP = (0.01, 0.2)  # its least and its greatest, in the log of the amount
+INTEGRABLE_POWER = 1 + 1e-9  # a tail that falls more slowly has no integral
+STEP_GROWTH = 1.35
+LAST_INNER_STEP = 0.8  # as a share of the reach
 
 
 @frozen
-class Line:
+class AmountGrid:
     """A quadrature over all amounts of money, dense among the bids and ever sparser away from them."""
 
     amounts: Array  # increasing
@@ -23,10 +27,10 @@ class Line:
     top: float
 
     @classmethod
-    def around(cls, bids: Array) -> "Line":
+    def around(cls, bids: Array) -> "AmountGrid":
         sizes = np.abs(bids[bids != 0]) if bids.any() else np.ones(1)
         least, most = sizes.min(), sizes.max()
-        first = float(np.clip(np.log(most / least) / 4, 0.01, 0.2))
+        first = float(np.clip(np.log(most / least) / 4, *FIRST_STEP))
         below, above = _widening(first, NEAREST), _widening(first, FARTHEST)
         among = np.log(np.r_[np.linspace(least, most, 13), np.geomspace(least, most, 9), max(bids.max(), least)])
         positive = _panels(np.r_[np.log(least) - below, among, np.log(most) + above])
@@ -34,7 +38,10 @@ class Line:
         return cls(np.r_[-negative[0][::-1], positive[0]], np.r_[negative[1][::-1], positive[1]], float(bids.max()))
 
     def means(self, shares: Array) -> dict[str, Array]:
-        """`shares` are at `amounts`. An integral that diverges is infinite, with the upper tail's sign if both do."""
+        """Integrate the shares who would pay, for each kind of mean.
+
+        `shares` are at `amounts`. An integral that diverges is infinite, with the upper tail's sign if both do.
+        """
         amounts, positive = self.amounts, self.amounts > 0
         mean = shares @ (self.weights * positive) + _tail(amounts[-2:], shares[:, -2:])
         losses = (1 - shares) @ (self.weights * ~positive) + _tail(-amounts[1::-1], 1 - shares[:, 1::-1])
@@ -70,13 +77,13 @@ def _tail(amounts: Array, shares: Array) -> Array:
     """The integral beyond the last amount, for shares that go on falling as a power of it."""
     power = decay(amounts, shares)
     with np.errstate(all="ignore"):
-        rest = np.where(power > 1 + 1e-9, shares[:, 1] * amounts[1] / (power - 1), np.inf)
+        rest = np.where(power > INTEGRABLE_POWER, shares[:, 1] * amounts[1] / (power - 1), np.inf)
     return np.where(shares[:, 1] <= 0, 0, rest)
 
 
 def _widening(first: float, reach: float) -> Array:
-    steps = np.cumsum(first * 1.35 ** np.arange(40))
-    return np.r_[steps[steps < 0.8 * reach], reach]
+    steps = np.cumsum(first * STEP_GROWTH ** np.arange(40))
+    return np.r_[steps[steps < LAST_INNER_STEP * reach], reach]
 
 
 def _panels(edges: Array) -> tuple[Array, Array]:

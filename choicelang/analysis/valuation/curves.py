@@ -8,7 +8,7 @@ import numpy as np
 from choicelang.analysis.evaluator import PAYMENT, Batch, Cases
 from choicelang.analysis.evaluator.cases import CHUNK
 from choicelang.analysis.evaluator.vocabulary import Array, Axis, Node, array, substitute
-from choicelang.analysis.valuation.amounts import Line
+from choicelang.analysis.valuation.amounts import AmountGrid
 from choicelang.analysis.valuation.survey import BID
 from choicelang.frozen import frozen
 
@@ -23,7 +23,7 @@ class Curves:
     cases: Cases
     accepts: Node
     membership: Node
-    line: Line
+    line: AmountGrid
     within: slice  # the classes that count
 
     def figures(self, thetas: Array, shown: Array) -> dict[str, Array]:

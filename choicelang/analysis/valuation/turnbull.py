@@ -7,6 +7,8 @@ from choicelang.frozen import frozen
 
 MOST_ROUNDS = 50_000
 MOST_STEPS = 2_000  # of the curve, for a standard error
+SETTLED = 1e-10  # the total change of the masses in one step
+NO_MASS = 1e-7
 
 
 @frozen
@@ -54,14 +56,14 @@ def _self_consistent(first: Integers, beyond: Integers, weights: Array, cells: i
         pulls = shares / (below[beyond] - below[first])
         growth = np.cumsum(np.bincount(first, pulls, cells + 1) - np.bincount(beyond, pulls, cells + 1))[:-1]
         masses, before = masses * growth, masses
-        if np.abs(masses - before).sum() < 1e-10:
+        if np.abs(masses - before).sum() < SETTLED:
             break
     return masses
 
 
 def _influence(first: Integers, beyond: Integers, weights: Array, masses: Array, worth: Array) -> Array | None:
     """The cells that hold mass are taken as given, and the parameters are the cumulative masses between them."""
-    held = np.flatnonzero(masses > 1e-7)
+    held = np.flatnonzero(masses > NO_MASS)
     if len(held) > MOST_STEPS:
         return None
     start, stop = np.searchsorted(held, first), np.searchsorted(held, beyond)

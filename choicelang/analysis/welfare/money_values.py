@@ -32,6 +32,8 @@ MOST_STEPS = 60  # of the search for a payment
 
 NO_MEAN = "the marginal utility of money is zero, or as near as you like, for some people, so the mean does not exist"
 NO_VALUE = "no finite sum of money matches the change in utility in some tasks, so the mean does not exist"
+AIM_ABSOLUTE, AIM_RELATIVE = 1e-12, 1e-10  # the gap in utility at which the search for a payment stops
+SOLVED_ABSOLUTE, SOLVED_RELATIVE = 1e-9, 1e-7  # with a wider gap, no payment is enough
 
 
 @frozen
@@ -151,7 +153,10 @@ class MoneyMeasure:
         return values, masses
 
     def _reduced(self, cases: Cases, thetas: Array, reduced: Callable[[Array, Array], Array]) -> Array:
-        """`reduced` takes values and masses as [parameters, case, class]. Without classes, masses have one row."""
+        """Reduce the values over cases and classes.
+
+        `reduced` takes values and masses as [parameters, case, class]. Without classes, masses have one row.
+        """
         found = []
         batch = Batch(cases, [self.value, self.mass] if self.program.classes else [self.value], len(thetas))
         solver = self.remainder and Batch(cases, [self.remainder], batch.width)
@@ -173,10 +178,12 @@ def _payment(remainder: Batch, thetas: Array, guess: Array) -> Array:
     gap = first = remainder(thetas, payment)[0]
     with np.errstate(all="ignore"):
         for _ in range(MOST_STEPS):
-            if not (unsolved := np.abs(gap) > 1e-12 + 1e-10 * np.abs(first)).any():
+            if not (unsolved := np.abs(gap) > AIM_ABSOLUTE + AIM_RELATIVE * np.abs(first)).any():
                 break
             tried = remainder(thetas, payment + step)[0]
             better = unsolved & (np.abs(tried) < np.abs(gap))
             payment = np.where(better, payment + step, payment)
             step, gap = np.where(better, step * tried / (gap - tried), step / 2), np.where(better, tried, gap)
-        return np.where(np.abs(gap) <= 1e-9 + 1e-7 * np.abs(first), payment, np.sign(guess) * np.inf)
+        return np.where(
+            np.abs(gap) <= SOLVED_ABSOLUTE + SOLVED_RELATIVE * np.abs(first), payment, np.sign(guess) * np.inf
+        )

@@ -10,8 +10,8 @@ from choicelang.compiler.graph.routines import on_arrays
 
 Operand = Node | float
 
-NEVER = constant(-math.inf)  # the log of an impossible event
 FAR = 1e100  # stands in for an infinite datum, since zero times it is still zero
+SERIES_RANGE = 0.003  # within it, five terms of (exp(x) - 1) / x are exact to rounding
 
 
 def apply(op: str, *operands: Operand) -> Node:
@@ -127,7 +127,7 @@ def log_normal_cdf(x: Node) -> Node:
 def expm1_ratio(x: Node) -> Node:
     """(exp(x) - 1) / x, which is smooth through zero."""
     series = 1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120))))
-    return where(less(absolute(x), 0.003), series, (exp(x) - 1) / x)
+    return where(less(absolute(x), SERIES_RANGE), series, (exp(x) - 1) / x)
 
 
 def total(axis: Axis, x: Node, mask: Node = ONE) -> Node:

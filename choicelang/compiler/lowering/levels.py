@@ -18,6 +18,7 @@ from choicelang.dsl.labels import TEXT, is_number, label_text, label_value
 
 MOST_LEVELS = 101
 FAR_FROM_SCALE = 2  # a level so many times the length of the scale beyond its end is taken for a code
+CANCELLED = 1e-12  # the factor of a term that two thresholds share
 
 
 class Scale:
@@ -183,7 +184,7 @@ def _stays_above(low: Node, high: Node) -> bool:
 
     collect(high, 1)
     collect(low, -1)
-    return all(abs(factor) < 1e-12 or factor > 0 and term.op == "exp" for term, factor in gap.items())
+    return all(abs(factor) < CANCELLED or factor > 0 and term.op == "exp" for term, factor in gap.items())
 
 
 def _is_draw(node: Node) -> bool:

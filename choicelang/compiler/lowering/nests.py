@@ -27,6 +27,9 @@ MOST_PATHS = 100_000  # from the root to an alternative
 
 PerTask = Callable[[syntax.Expression, str], Node]  # an expression, and what to call it if it varies within a task
 
+NUDGE = 0.01  # how far parameters are moved, to see that shares add up away from the start too
+SHARE_ROUNDING = 1e-9
+
 
 @frozen
 class Branch:
@@ -154,9 +157,12 @@ class Nests:
     def _check_sum(self, label: str, excess: Node, asked: Node, complete: bool) -> None:
         """Refuse shares that exceed 1 or, if all are written, miss it. Nearby parameter values are tried too."""
         data, items = self.expressions.data, self.expressions.registry.entries()
-        for nudge in (0, 0.01)[: 1 + complete]:
+        for nudge in (0, NUDGE)[: 1 + complete]:
             values = [item.value + nudge * (not item.fixed) / (1 + at) ** 0.5 for at, item in enumerate(items)]
-            if first_where(data, both(asked, less(1e-9, at_values(self.expressions, excess, values)))) is not None:
+            if (
+                first_where(data, both(asked, less(SHARE_ROUNDING, at_values(self.expressions, excess, values))))
+                is not None
+            ):
                 *_, span = (member.share.span for member in self.parents[label].values() if member.share)
                 message = f"the shares of `{label}` {'do not always sum to' if complete else 'sum to more than'} 1"
                 raise error("shares-sum", span, message, "leave one share out, and it takes what remains")

@@ -11,7 +11,10 @@ from choicelang.dsl.quoting import quoted_name
 
 
 def unknown_name(model: CheckedModel, data: Dataset, parameters: Iterable[str], name: str, span: Span) -> ChoiceError:
-    """`name` is what is written at `span`, with its placeholders filled."""
+    """Make the error for a name that nothing defines.
+
+    `name` is what is written at `span`, with its placeholders filled.
+    """
     origin = f" (from `{span.text}`)" if "{" in span.text else ""
     message = f"`{name}`{origin} is not declared, and is not a column of {data.name}"
     of_data = [*data.names, *model.lets]

@@ -24,6 +24,7 @@ from choicelang.compiler.models.situation import Situation
 
 MOST_ENUMERATED = 12  # screened alternatives, under any rule but plain logit
 ALMOST_ONE = 1 - 2**-53  # keeps the slope of log(1 - q) finite where q is 1
+REMOTE_CHANCE = 1e-30  # that any alternative passes the screens
 
 
 def screened(rule: Rule, plain_logit: bool) -> Rule:
@@ -44,7 +45,7 @@ def screened(rule: Rule, plain_logit: bool) -> Rule:
 def _log_not_empty(situation: Situation) -> Node:
     considered, available = situation.consideration, situation.available
     log_empty = total(situation.alternatives.axis, _log_passed_over(situation), available)
-    remote = less(-1e-30, log_empty)  # so remote that the probabilities add up, and may underflow
+    remote = less(-REMOTE_CHANCE, log_empty)  # so remote that the probabilities add up, and may underflow
     summed = situation.logsum(considered.log_probability, both(available, remote))
     return where(remote, summed, log_one_minus_exp(-log_empty))
 

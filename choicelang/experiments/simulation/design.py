@@ -100,7 +100,10 @@ class Design:
 def read_design(
     model: CheckedModel, data: object = None, people: int | None = None, tasks: int | None = None
 ) -> Design:
-    """`data` is a path or a data frame. Without it, the design is random if there are `levels`, or else `data`."""
+    """Read or draw the design.
+
+    `data` is a path or a data frame. Without it, the design is random if there are `levels`, or else `data`.
+    """
     if data is None and (model.levels or not any(isinstance(step, syntax.Data) for step in model.tables)):
         return Design(None, people, tasks)
     # The answers may be absent, so the codes for missing ones are left to the fit.

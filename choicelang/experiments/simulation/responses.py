@@ -27,6 +27,8 @@ MOST_PATTERNS = 256  # of the codes from which one answer is worked out
 POINTS = 100  # that a simulated person shares out
 MOST_COUNTED = 1e15
 _BAD_VALUES = "check the true values: scales must be positive, and formulas defined"
+SUM_ROUNDING = 1e-6  # of probabilities that should add up to 1
+LARGEST_WHOLE = 1e15  # below it, a float holds every whole number
 
 
 def draw_choices(population: SimulatedPeople, block: Block, random: np.random.Generator) -> Columns:
@@ -153,7 +155,7 @@ def _own(population: SimulatedPeople, answer: Answer, random: np.random.Generato
     formulas = [answer.response(Context(change=_as({name.text: option}))) for option in options]
     chances = np.column_stack([population.values(exp(one.log_probability(ZERO)), level) for one in formulas])
     asked = population.values(answer.asked, level) == 1
-    wrong = asked & ~((np.abs(chances.sum(axis=1) - 1) < 1e-6) & (chances >= 0).all(axis=1))
+    wrong = asked & ~((np.abs(chances.sum(axis=1) - 1) < SUM_ROUNDING) & (chances >= 0).all(axis=1))
     problem = f"the probabilities that `{name.text}` is {listed(options)} do not add up to 1"
     population.refuse(wrong, level, name.span, problem, f"list all possible answers: `levels {name.text} = 0..30`")
     chosen = array(np.where(asked, pick(chances, random), np.nan), (level,))
@@ -184,4 +186,4 @@ def labels(texts: Sequence[str | None]) -> pl.Series:
 
 def numbers(values: Array) -> pl.Series:
     series = pl.Series(values, nan_to_null=True)
-    return series.cast(pl.Int64) if ((series == series.round()) & (series.abs() < 1e15)).all() else series
+    return series.cast(pl.Int64) if ((series == series.round()) & (series.abs() < LARGEST_WHOLE)).all() else series

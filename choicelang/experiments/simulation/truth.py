@@ -12,6 +12,8 @@ from choicelang.compiler.lowering.program import Program
 from choicelang.compiler.models.parameters import Parameter
 from choicelang.dsl.diagnostics import did_you_mean, error, listed
 
+ROUNDING = 1e-9
+
 
 def true_values(program: Program, given: Mapping[str, float], saved: Mapping[str, float]) -> Array:
     """Each parameter's true value: as `given`, or else as `saved` from a fit, or else its start in the model."""
@@ -35,7 +37,7 @@ def true_values(program: Program, given: Mapping[str, float], saved: Mapping[str
     for at, item in enumerate(items):
         if item.implied_by:
             theta[at] = sum(sign * theta[program.registry.numbers[name]] for name, sign in item.implied_by)
-            if not math.isclose(given.get(item.name, theta[at]), theta[at], abs_tol=1e-9):
+            if not math.isclose(given.get(item.name, theta[at]), theta[at], abs_tol=ROUNDING):
                 message = f"`{item.name}` is the base of an effects coding, so the other entries make it {theta[at]:g}"
                 raise error("impossible-value", item.span, message, "set only the others")
     return theta

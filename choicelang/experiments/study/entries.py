@@ -12,6 +12,7 @@ from choicelang.dsl.parser import parse
 from choicelang.frozen import frozen
 
 _KINDS = {str: "text in quotes", int: "a whole number", bool: "true or false", list: "a list", dict: "a table"}
+LARGEST_NUMBER = 1e300
 
 
 @frozen
@@ -56,7 +57,12 @@ class Entries:
         return self.get(key, list, [])
 
     def number(self, key: str, value: object) -> float:
-        if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < 1e300 or math.isnan(value):
+        if (
+            isinstance(value, bool)
+            or not isinstance(value, int | float)
+            or not abs(value) < LARGEST_NUMBER
+            or math.isnan(value)
+        ):
             raise self.mistake(key, f"`{key}` needs a number, not `{value}`")
         return value
 

@@ -24,6 +24,8 @@ from choicelang.runtime.data.tables import Labels
 OWNER = "true.person"  # a column by which the true people are found again in a candidate's sample
 OF_CURVES = ("valuation.mean", "valuation.mean_truncated", "valuation.mean_signed")
 BINS = 1024
+NO_SPREAD = 1e-9  # a bandwidth, as a share of the largest value
+OUTLYING = 0.0005  # the share of each tail that does not set the range of the bins
 
 
 @frozen
@@ -126,10 +128,10 @@ def _per_person(program: Program, formula: syntax.Expression) -> Node:
 def overlap(first: Array, second: Array) -> float | None:
     """The area that two Gaussian kernel densities share. None if either sample has no spread."""
     widths = [_bandwidth(first), _bandwidth(second)]
-    if not min(widths) > 1e-9 * max(np.abs(first).max(), np.abs(second).max()):
+    if not min(widths) > NO_SPREAD * max(np.abs(first).max(), np.abs(second).max()):
         return None
     # Only where both have mass, so that a far outlier in one cannot make the bins coarse.
-    ends = np.array([np.quantile(sample, [0.0005, 0.9995], method="nearest") for sample in (first, second)])
+    ends = np.array([np.quantile(sample, [OUTLYING, 1 - OUTLYING], method="nearest") for sample in (first, second)])
     low, high = ends[:, 0].max() - 4 * max(widths), ends[:, 1].min() + 4 * max(widths)
     if low >= high:
         return 0.0

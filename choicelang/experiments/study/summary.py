@@ -94,7 +94,7 @@ def _mean(values: pl.Expr) -> Statistic:
 
 
 def _median(values: pl.Expr) -> Statistic:
-    """Its error is from the order statistics that bound it at 95%."""
+    """The median. Its error is from the order statistics that bound it at 95%."""
     ordered, count = values.drop_nulls().sort(), values.count()
     outside = (pl.int_range(count) - (count - 1) / 2).abs() > Z_95 * count.sqrt() / 2
     inner = ordered.filter(~outside)

@@ -22,6 +22,9 @@ DISTINCT_DIGITS = 11  # in which the scores of two records must differ
 
 Evidence = Literal["exact", "weak", "few records"]
 
+PART_OVER_NOISE = 1e5  # how far above the noise a part of a direction must stand
+ZERO_SCORE = 1e3 * ROUNDING
+
 
 @frozen
 class FlatDirection:
@@ -82,7 +85,7 @@ def has_enough_records(scores: Array, direction: Array) -> bool:
     Any k scores offset each other in fewer than k records, although the likelihood may have a single maximum.
     """
     rows = scores[:, direction != 0]
-    rows = rows[np.abs(rows).max(axis=1) > 1e3 * ROUNDING]
+    rows = rows[np.abs(rows).max(axis=1) > ZERO_SCORE]
     return len(np.unique(rows.round(DISTINCT_DIGITS), axis=0)) >= rows.shape[1]
 
 
@@ -106,7 +109,7 @@ def _exact(matrix: ScoreMatrix, matrices: list[ScoreMatrix]) -> list[FlatDirecti
     found, basis = [], null_space(matrix.scores, _tolerance(matrix))
     # The singular values of a mixture of many classes fade away by degrees. An invariance leaves a gap.
     gap = len(basis) > 0 and len(basis) == len(null_space(matrix.scores, GAP * _tolerance(matrix)))
-    for direction in circuits(basis, max(PART, 1e5 * _noise(matrix))):
+    for direction in circuits(basis, max(PART, PART_OVER_NOISE * _noise(matrix))):
         one = flat(matrix, direction)
         linear = len(matrices) > 1 and all(_is_null(other, one.step) for other in matrices)
         enough = has_enough_records(matrix.scores, direction)

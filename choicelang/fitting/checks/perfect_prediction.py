@@ -14,6 +14,7 @@ from choicelang.fitting.checks.separation import Separation
 from choicelang.fitting.checks.usage import first_use
 
 OFTEN = 10  # choices to expect under equal shares, for none to be remarkable
+LEAST_LOSS = 1e-7  # of utility along the separating direction: less is rounding
 
 
 def explain_separation(found: Separation) -> Diagnostic:
@@ -41,7 +42,7 @@ def _unchosen_losers(block: Block, found: Separation) -> list[str]:
     subsample, theta, situation = found.matrix.subsample, found.matrix.theta, block.situation()
     gap = situation.utility - situation.at(situation.utility, block.picks[0])
     gap = where(both(block.asked, situation.available), gap, 0)
-    lost = less(subsample.known(gap, theta + found.step), subsample.known(gap, theta) - 1e-7)
+    lost = less(subsample.known(gap, theta + found.step), subsample.known(gap, theta) - LEAST_LOSS)
     index = evaluate(where(lost, subsample.known(block.alternatives.index, theta), np.nan), subsample.panel)
     pushed = np.unique(index[~np.isnan(index)]).astype(int)
     chosen = tallies(block)[0]

@@ -27,6 +27,7 @@ SEPARATED = 0.5  # the largest shortfall from a margin of 1 at which every row i
 BALANCED = 1e-4  # the shortfall above which a row is held back by others
 SPANNING = 1e-6  # the least eigenvalue at which balanced rows leave no direction open
 WELL_CONDITIONED = 1e-4  # the least ratio within a Cholesky factor's diagonal at which it can be used
+SINGULAR = 1e-14  # as a share of the largest singular value
 
 
 @frozen
@@ -163,4 +164,4 @@ def _solve(gram: Array, target: Array) -> np.ndarray:
         pivots = np.linalg.cholesky(gram).diagonal()
         if pivots.min() > WELL_CONDITIONED * pivots.max():
             return np.linalg.solve(gram, target)
-    return np.linalg.lstsq(gram, target, rcond=1e-14)[0]
+    return np.linalg.lstsq(gram, target, rcond=SINGULAR)[0]

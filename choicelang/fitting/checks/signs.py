@@ -14,6 +14,8 @@ from choicelang.runtime.estimation.optimiser import maximise
 from choicelang.runtime.problem import Problem
 
 CLEARLY = 3.0  # standard errors
+ROUGH_TOLERANCE = 0.1  # only the signs are wanted
+MOST_ITERATIONS = 30
 
 
 def contradicted_signs(problem: Problem) -> Iterator[Diagnostic]:
@@ -30,7 +32,7 @@ def contradicted_signs(problem: Problem) -> Iterator[Diagnostic]:
     objective = Objective(likelihood, coordinates, zeros)
     start = objective.at(coordinates.of(GenericValues(subsample, coordinates, Recipe(1)).theta))
     moving = coordinates.free & ~np.isin(coordinates.roles, [Role.SPREAD, Role.CORRELATION])
-    end = maximise(objective, start, 0.1, moving, iterations=30)
+    end = maximise(objective, start, ROUGH_TOLERANCE, moving, iterations=MOST_ITERATIONS)
     for name, at in locations.items():
         scores = end.scores[:, at] if np.isfinite(end.value) and moving[at] else 0 * importance
         if importance @ scores < -CLEARLY * np.sqrt(importance @ (likelihood.weights * scores**2)):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from choicelang.analysis.explanation.differentiation import derivatives, operator_derivatives
 from choicelang.analysis.explanation.specification import Specification
 from choicelang.report.document import Heading, Item
-from choicelang.report.notation import Notation
+from choicelang.report.notation import Typesetter
 
 
 def derivative_items(specification: Specification) -> Iterator[Item]:
@@ -17,9 +17,9 @@ def derivative_items(specification: Specification) -> Iterator[Item]:
     )
     for equation in specification.equations:
         if slopes := list(derivatives(equation, specification.names)):
-            yield Notation(specification.names).equations(slopes)
+            yield Typesetter(specification.names).equations(slopes)
     yield (
         "The derivatives above and those in the compiled code, where the probabilities are differentiated too, are "
         "built from these, which SymPy derives. The last is a term of a sum of exponentials."
     )
-    yield Notation().equations(operator_derivatives())
+    yield Typesetter().equations(operator_derivatives())

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from choicelang.analysis.explanation.specification import AnswerEquations, ChoiceEquations, Specification
-from choicelang.analysis.explanation.trees import Equation, formulas, name
+from choicelang.analysis.explanation.trees import ShownEquation, formulas, name
 from choicelang.compiler.lowering.registry import entry_name
 from choicelang.compiler.models.distributions import DISTRIBUTIONS
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import listed
 from choicelang.report.document import Heading, Item, Listing
-from choicelang.report.notation import Notation
+from choicelang.report.notation import Typesetter
 
 NESTED = {
     "normalised": (
@@ -33,7 +33,7 @@ SCREENED = (
 
 def structure_items(specification: Specification) -> Iterator[Item]:
     """The parts yield lists of equations, which are set here."""
-    notation = Notation(specification.names)
+    notation = Typesetter(specification.names)
     parts = [
         _overview(specification),
         *(_choice(choice, notation) for choice in specification.choices),
@@ -49,7 +49,7 @@ def structure_items(specification: Specification) -> Iterator[Item]:
             yield notation.equations(item) if isinstance(item, list) else item
 
 
-Part = Iterator[Item | list[Equation]]
+Part = Iterator[Item | list[ShownEquation]]
 
 
 def _overview(specification: Specification) -> Part:
@@ -90,7 +90,7 @@ def _when(statement: syntax.Choice | syntax.AnswerStatement) -> str:
     return f", in the tasks where `{_source(statement.when)}`" if statement.when else ""
 
 
-def _choice(choice: ChoiceEquations, notation: Notation) -> Part:
+def _choice(choice: ChoiceEquations, notation: Typesetter) -> Part:
     among = listed(choice.labels) or "the alternatives in the data"
     yield Heading(f"Choice: {choice.name}")
     yield f"The choice is among {among}{_when(choice.statement)}. V is the utility without its error term:"
@@ -135,7 +135,7 @@ def _choice(choice: ChoiceEquations, notation: Notation) -> Part:
 def _branches(
     choice: ChoiceEquations,
     members: Sequence[tuple[str, syntax.Expression | None]],
-    notation: Notation,
+    notation: Typesetter,
     above: tuple[str, ...] = (),
 ) -> Iterator[str]:
     for at, (label, share) in enumerate(members, 1):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from choicelang.dsl.labels import is_number
 from choicelang.report.document import Item
-from choicelang.report.table import Cell, Number, Table
+from choicelang.report.table import Cell, ShownNumber, Table
 
 
 def render(title: str, items: Sequence[Item]) -> str:
@@ -23,4 +23,4 @@ def _cell(cell: Cell) -> object:
     if isinstance(cell, str):
         cell = " ".join(cell.splitlines())
         return f"'{cell}" if cell.lstrip().startswith(tuple("=+-@")) and not is_number(cell) else cell
-    return cell.value if isinstance(cell, Number) else cell
+    return cell.value if isinstance(cell, ShownNumber) else cell

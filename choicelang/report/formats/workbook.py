@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from choicelang.report.document import Item
-from choicelang.report.table import Cell, Number, Table, shown
+from choicelang.report.table import Cell, ShownNumber, Table, shown
 from choicelang.runtime.data.spreadsheets import Sheet, Styled, workbook
 
 LONGEST_NAME = 31  # of a sheet, in Excel
@@ -29,7 +29,7 @@ def _sheet(number: int, table: Table) -> Sheet:
 
 def _cell(cell: Cell) -> object:
     """A number keeps all its digits, and shows as many as the other formats do."""
-    value = cell.value if isinstance(cell, Number) else cell
+    value = cell.value if isinstance(cell, ShownNumber) else cell
     if not (isinstance(value, int | float) and math.isfinite(value)):
         return None if value is None else shown(cell)
     places = len(shown(cell).partition(".")[2])

@@ -33,7 +33,7 @@ _STYLE = {
 
 
 def drawn(title: str, caption: str, height: float, draw: Callable[[Any], None]) -> Figure:
-    """`draw` is given an empty matplotlib figure."""
+    """Make a plot. `draw` is given an empty matplotlib figure."""
     text = io.StringIO()
     with style.context(["default", _STYLE | {"svg.hashsalt": title}]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")

@@ -1,6 +1,6 @@
 """The tables that belong to a choice rule: the lambdas of nests, and how often screens reject."""
 
-from choicelang.report.table import Cell, Number, Table, decimals, p_value
+from choicelang.report.table import Cell, ShownNumber, Table, decimals, p_value
 from choicelang.runtime.results.model_parts import NestLambda, ScreenRate
 from choicelang.runtime.results.result import Result
 
@@ -10,6 +10,8 @@ CONVENTIONS = {
     "non-normalised": "Non-normalised form: lambda multiplies a nest's log-sum, and utilities are not divided by it. "
     "This is consistent with utility maximisation only with equal lambdas.",
 }
+
+ALL_TASKS = 1 - 1e-9  # a share that is 1 but for rounding
 
 
 def tables(result: Result) -> list[Table]:
@@ -34,7 +36,7 @@ def _lambdas(found: list[NestLambda]) -> Table:
         bounds = {"1": row.share_above_one} | {f"that of {k}": v for k, v in row.share_above_parent.items()}
         for bound, share in bounds.items():
             if share:
-                part = "" if share > 1 - 1e-9 else f" in {100 * share:.3g}% of tasks"
+                part = "" if share > ALL_TASKS else f" in {100 * share:.3g}% of tasks"
                 notes.append(f"The lambda of {name} is above {bound}{part}: inconsistent with utility maximisation.")
     return Table("Nests", headers, rows, notes)
 
@@ -45,5 +47,5 @@ def _screens(found: list[ScreenRate]) -> Table:
     return Table("Screening", ("Screen", "Line", "Rejects"), rows, [note])
 
 
-def _percent(share: float | None) -> Number | None:
-    return None if share is None else Number(share, f"{share:.1%}")
+def _percent(share: float | None) -> ShownNumber | None:
+    return None if share is None else ShownNumber(share, f"{share:.1%}")

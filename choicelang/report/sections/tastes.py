@@ -5,6 +5,7 @@ from choicelang.runtime.results.model_parts import Taste
 from choicelang.runtime.results.result import Result
 
 HEADERS = ("Coefficient", "Mean", "Median", "Std. dev.", "5%", "95%", "Share above 0")
+ROUNDING = 1e-9  # in standard deviations
 
 
 def tables(result: Result) -> list[Table]:
@@ -18,5 +19,5 @@ def tables(result: Result) -> list[Table]:
 
 def _row(name: str, taste: Taste) -> tuple[Cell, ...]:
     figures = taste.mean, taste.median, taste.sd, taste.percentiles[4], taste.percentiles[94]
-    noise = 1e-9 * (taste.sd or 0)  # a centre of zero comes out of the sums as a rounding error
+    noise = ROUNDING * (taste.sd or 0)  # a centre of zero comes out of the sums as a rounding error
     return name, *(0.0 if x and abs(x) < noise else x for x in figures), decimals(taste.share_positive, 3)

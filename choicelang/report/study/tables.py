@@ -5,7 +5,7 @@ import math
 import polars as pl
 
 from choicelang.experiments.study import Findings
-from choicelang.report.table import Cell, Number, Table, shown
+from choicelang.report.table import Cell, ShownNumber, Table, shown
 
 MOST_ROWS = 80  # of a table by setting; a longer one is given over all settings
 MOST_REASONS = 10
@@ -108,7 +108,7 @@ def _table(findings: Findings, title: str, headers: dict[str, str], notes: list[
     )
 
 
-def _cell(row: dict) -> Number:
+def _cell(row: dict) -> ShownNumber:
     value, error, statistic = row["value"], row["mc_error"], row["statistic"]
     if statistic in _SHARES:
         text, bracket = f"{value:.1%}", f"{100 * (error or 0):.1f}"
@@ -117,7 +117,7 @@ def _cell(row: dict) -> Number:
         text, bracket = f"{value:.{places}f}", f"{error:.{places}f}"
     else:
         text, bracket = shown(value), shown(error)
-    return Number(value, text if error is None or statistic in _PLAIN else f"{text} ({bracket})")
+    return ShownNumber(value, text if error is None or statistic in _PLAIN else f"{text} ({bracket})")
 
 
 def _failures(fits: pl.DataFrame) -> Table:

@@ -34,7 +34,7 @@ class Dropped:
 
 
 def read_table(model: CheckedModel, data: object = None, with_answers: bool = True) -> Table:
-    """`data` is a path or a data frame that replaces the model's own."""
+    """Read the model's table. `data` is a path or a data frame that replaces the model's own."""
     return load_table(model.tables, Wanted(model.mentioned()), data, with_answers)
 
 

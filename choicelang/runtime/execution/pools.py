@@ -64,7 +64,10 @@ class Pool:
 
 @contextmanager
 def pool(scheduler: object = None, workers: int | None = None) -> Iterator[Pool]:
-    """`scheduler` is a Dask scheduler's address, or a client. Without it, there is a process for each worker."""
+    """Open a pool of workers.
+
+    `scheduler` is a Dask scheduler's address, or a client. Without it, there is a process for each worker.
+    """
     if workers is not None and not (isinstance(workers, Integral) and 1 <= workers <= MOST_THREADS):
         raise error("setting-range", None, f"`workers` must be a whole number from 1 to {MOST_THREADS:,}")
     with _local(workers or available_cores()) if scheduler is None else _cluster(scheduler) as found:

@@ -49,7 +49,10 @@ class PosteriorSums:
         weights: Array,
         chain: Callable[[slice, Array], Array] | None = None,
     ) -> Sums:
-        """`chain` takes some people and the entries of their own rows, so that these are never held for everyone."""
+        """Add up the derivatives over all people.
+
+        `chain` takes some people and the entries of their own rows, so that these are never held for everyone.
+        """
         kernel, plan = self.kernel, self.plan
         inputs = {name: values, **plan.inputs}
         blocks = points.blocks if points and DRAW in plan.mixture else None

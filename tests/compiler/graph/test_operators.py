@@ -19,7 +19,7 @@ from choicelang.compiler.graph.routines import ROUTINES
 from choicelang.compiler.passes.derivatives import partial
 from choicelang.compiler.passes.signature import Output
 from choicelang.compiler.passes.tangent import tangent
-from choicelang.report.notation import Notation
+from choicelang.report.notation import Typesetter
 from choicelang.runtime.execution.kernel import Kernel
 
 # One row for each argument. Where the first is positive, the second may serve as a scale.
@@ -96,7 +96,9 @@ def test_the_manual_lists_every_operator_as_it_is_derived():
     assert [row[0].split("(")[0].strip("`") for row in rows] == [*OPERATORS, *STRUCTURAL]
     for (op, operator), row in zip(OPERATORS.items(), rows, strict=False):
         value, slopes = operator_formulas(op)
-        shown = [", ".join(f"`{Notation().math(part).text}`" for part in parts) for parts in ([value], slopes.values())]
+        shown = [
+            ", ".join(f"`{Typesetter().math(part).text}`" for part in parts) for parts in ([value], slopes.values())
+        ]
         assert row[:3] == [f"`{op}({', '.join(operator.arguments)})`", shown[0], shown[1] or "none"]
 
 

@@ -8,7 +8,10 @@ from choicelang.compiler.models.situation import Nest, Situation
 
 
 def windows(situation: Situation) -> Nest:
-    """They overhang both ends, so that every alternative is in equally many."""
+    """Nest the alternatives in overlapping windows of neighbours.
+
+    They overhang both ends, so that every alternative is in equally many.
+    """
     everyone, width = situation.alternatives.everyone, int(situation.arguments["width"].detail)
     share, dissimilarity = constant(1 / (width + 1)), situation.arguments["lambda"]
     groups = [everyone[max(0, last - width) : last + 1] for last in range(len(everyone) + width)]

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from choicelang.compiler.graph.interpreter import Integers
-from choicelang.compiler.passes.second_order.local_derivatives import Partials, Step
+from choicelang.compiler.passes.second_order.local_derivatives import DifferentiatedNode, Partials
 from choicelang.compiler.passes.second_order.tape import NOTHING, UNIT, Tape
 from choicelang.frozen import frozen
 
@@ -32,7 +32,7 @@ class Sparse:
 class EdgePushing:
     """Writes the derivatives of the last of `steps`, with respect to the first, onto a tape."""
 
-    def __init__(self, steps: Sequence[Step], tape: Tape) -> None:
+    def __init__(self, steps: Sequence[DifferentiatedNode], tape: Tape) -> None:
         self._steps = steps
         self._tape = tape
         self._firsts = np.array([step.first for step in steps])
@@ -94,7 +94,7 @@ class EdgePushing:
         self._push(waiting, within, own, own)
         self._push(waiting, self._summed(*_joined([edges[:, ~inside], *waiting.pop(at, [])], 4)), jacobian)
 
-    def _jacobian(self, step: Step) -> Sparse:
+    def _jacobian(self, step: DifferentiatedNode) -> Sparse:
         rows, columns, slots = self._read(step.slopes, 1)
         return self._summed(step.first + rows, columns, slots, np.full_like(slots, UNIT))
 
@@ -126,7 +126,7 @@ class EdgePushing:
             )
         return kept, forms
 
-    def _new_edges(self, step: Step, adjoint: Sparse) -> Sparse:
+    def _new_edges(self, step: DifferentiatedNode, adjoint: Sparse) -> Sparse:
         """A step's own second derivatives, times its adjoint. A square counts half."""
         rows, first, second, slots = self._read(step.curvatures, 2)
         picked, _, weights = _lookup(adjoint, step.first + rows)

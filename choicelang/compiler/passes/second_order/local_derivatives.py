@@ -44,7 +44,7 @@ class Partials:
 
 
 @frozen
-class Step:
+class DifferentiatedNode:
     """A node, whose entries are the `count` variables from `first` on."""
 
     first: int
@@ -61,7 +61,7 @@ class LocalDerivatives:
 
     def __init__(self, root: Node, panel: Panel) -> None:
         self.root = root
-        self.steps: list[Step] = []
+        self.steps: list[DifferentiatedNode] = []
         self.inputs: dict[str, Integers] = {}
         self.n_coefficients = 0
         self._panel = panel
@@ -82,7 +82,7 @@ class LocalDerivatives:
             partials = [partials for partials in self._partials(node) if partials.values.node is not ZERO]
             slopes, curvatures = ([found for found in partials if len(found.columns) == order] for order in (1, 2))
             self._first[node] = self.steps[-1].first + self.steps[-1].count if self.steps else 0
-            self.steps.append(Step(self._first[node], entry_count(node.axes), slopes, curvatures))
+            self.steps.append(DifferentiatedNode(self._first[node], entry_count(node.axes), slopes, curvatures))
         return self._first[node]
 
     def _partials(self, node: Node) -> Iterator[Partials]:

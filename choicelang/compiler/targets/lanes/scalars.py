@@ -27,7 +27,7 @@ def _compare(relation: str, builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> 
 
 
 def _remainder(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
-    """With the sign of the divisor, as in Python."""
+    """The remainder of a division, with the sign of the divisor, as in Python."""
     return builder.srem(builder.add(builder.srem(a, b), b), b)
 
 

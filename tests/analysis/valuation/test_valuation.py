@@ -11,7 +11,7 @@ from scipy.special import expit, logit, softmax
 
 import choicelang
 from choicelang import ChoiceError
-from choicelang.analysis.valuation.amounts import Line
+from choicelang.analysis.valuation.amounts import AmountGrid
 from choicelang.analysis.valuation.turnbull import turnbull
 
 BIDS = np.array([5.0, 10, 20, 40, 80])
@@ -61,7 +61,7 @@ LAWS = [  # the error of log WTP, its spread, and the mean of WTP when its locat
 @given(st.sampled_from(LAWS), st.sampled_from([1e-3, 1, 1e6]), st.floats(2, 200))
 def test_the_line_integrates_light_and_heavy_tails_in_any_currency(law, unit, median):
     error, sigma, mean = law
-    line, scale = Line.around(BIDS * unit), unit * median / np.exp(sigma * error.median())
+    line, scale = AmountGrid.around(BIDS * unit), unit * median / np.exp(sigma * error.median())
 
     def curve(amounts):
         return error.sf(np.log(amounts.clip(1e-300) / scale) / sigma)
