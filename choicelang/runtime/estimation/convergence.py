@@ -6,8 +6,16 @@ import numpy as np
 
 from choicelang.dsl.diagnostics import listed
 from choicelang.runtime.estimation.ascent import Ascent, disagreement, is_interior
-from choicelang.runtime.estimation.directions import NIL, PROBE, Directions, directions_at, lost_directions
-from choicelang.runtime.estimation.limits import LEVEL, LEVEL_WITH_DRAWS, Plateau
+from choicelang.runtime.estimation.directions import (
+    LEVEL,
+    LEVEL_WITH_DRAWS,
+    NIL,
+    PROBE,
+    Directions,
+    directions_at,
+    lost_directions,
+)
+from choicelang.runtime.estimation.limits import Plateau
 from choicelang.runtime.estimation.singular import idle_correlations
 from choicelang.runtime.estimation.spectra import spectrum
 from choicelang.runtime.integration.sequences import Floats

@@ -16,6 +16,7 @@ from choicelang.frozen import frozen
 from choicelang.runtime.integration.sequences import Floats
 
 MARGIN = 1e-9  # that shares keep from 0 and 1
+LEAST_SCALE = 1e-6  # of a scale's default
 IMAGINARY_STEP = 1e-30  # a complex step gives an exact derivative
 REAL_STEP = 1e-5
 
@@ -60,6 +61,9 @@ class Coordinates:
         self._correlated: list[list[int]] = []
         self.factors = [table for table in self._factoring.places() if self._chart_factor(table)]
         self.roughness = np.array([self._roughness(penalty) for penalty in parameters.penalties])  # each by x
+        # Steps end at the `floor`. The model is not defined at a scale of zero, and near it the Hessian is rounding.
+        vanishing = (self.roles == Role.SCALE) & (self.low == 0)
+        self.floor = np.where(vanishing, [LEAST_SCALE * item.default for item in items], self.low)
 
     def of(self, values: Floats) -> Floats:
         x = values.astype(float)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from choicelang.compiler.models.parameters import Role
 from choicelang.runtime.estimation.ascent import Ascent, is_interior
 from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.estimation.objective import Objective
@@ -12,7 +13,11 @@ from choicelang.runtime.integration.sequences import Floats
 from choicelang.runtime.integration.transport import MovingPoints
 
 NIL = 1e-12  # a share of some information that is only rounding
+LEVEL = 0.01  # a change of the log-likelihood that counts as none
+LEVEL_WITH_DRAWS = 0.1
 UNSCORED = 0.02  # the scores' information over the Hessian's, which is near 1 at an ordinary maximum
+RIPPLED = 0.25  # the same ratio for one spread, under which its curvature may come from the draws
+FAR = 4.0  # times a spread, where ripples no longer matter
 PROBE = 0.3  # in standard errors
 QUADRATIC = 3.0  # the factor within which a probe must find the curvature that the Hessian gave
 PROBED_TOGETHER = 16
@@ -28,7 +33,7 @@ class Directions:
 
     steps: Floats  # coordinate, direction
     scored: Floats  # direction: the scores' information over the Hessian's, in rising order
-    inert: np.ndarray  # coordinate: it has no effect on anyone, and is in no step
+    inert: np.ndarray  # coordinate: a change of it has no effect on anyone, and it is in no step
 
     def undetermined(self, lost: np.ndarray, jacobian: Floats | None = None) -> np.ndarray:
         """The coordinates, or with a `jacobian` the values, whose variance is nearly all from `lost` directions."""
@@ -46,7 +51,7 @@ def directions_at(ascent: Ascent) -> Directions:
     """
     objective, position = ascent.objective, ascent.position
     interior = is_interior(objective, position.x)
-    inert = interior & _is_inert(ascent)
+    inert = interior & (_is_inert(ascent) | _is_swamping(ascent))
     basis = _unfolded(objective.coordinates, position.x, interior & ~inert)
     scale, values, vectors = spectrum(basis.T @ (ascent.hessian + _pull_of_bounds(ascent)) @ basis)
     steps = basis @ (vectors / np.sqrt(np.abs(values).clip(NIL)) / scale[:, None])
@@ -114,6 +119,24 @@ def _is_inert(ascent: Ascent) -> np.ndarray:
         usual = np.nan_to_num(held_still(ascent).at(neutral_point(objective.coordinates)).effects)
         inert &= (information <= NIL * usual) | (information < NIL**2)
     return np.asarray(inert)
+
+
+def _is_swamping(ascent: Ascent) -> np.ndarray:
+    """Whether a spread has grown until its draws alone decide, so that more of it changes nothing.
+
+    Each draw then gives an edge. Their ripples pass for curvature nearby, so only distant values can tell.
+    """
+    objective, position = held_still(ascent), ascent.position
+    coordinates, unit = objective.coordinates, objective.mean_importance
+    swamping = np.zeros_like(coordinates.free)
+    if not isinstance(ascent.objective.points, MovingPoints):
+        return swamping
+    rippled = objective.importance @ position.scores**2 < RIPPLED * np.abs(ascent.hessian.diagonal())
+    for at in np.flatnonzero(rippled & (coordinates.roles == Role.SPREAD) & np.isinf(coordinates.high)):
+        own = position.x * (np.arange(len(swamping)) == at)
+        if objective.at(position.x + (FAR - 1) * own).value > position.value - LEVEL_WITH_DRAWS * unit:
+            swamping[at] = objective.at(position.x - own).value < position.value - unit
+    return swamping
 
 
 def _unfolded(coordinates: Coordinates, x: Floats, moving: np.ndarray) -> Floats:

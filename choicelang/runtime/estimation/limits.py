@@ -7,6 +7,8 @@ import numpy as np
 from choicelang.runtime.estimation.ascent import Ascent, is_interior
 from choicelang.runtime.estimation.directions import (
     COLLAPSED,
+    LEVEL,
+    LEVEL_WITH_DRAWS,
     NIL,
     Directions,
     held_still,
@@ -18,8 +20,6 @@ from choicelang.runtime.estimation.optimiser import maximise
 from choicelang.runtime.integration.sequences import Floats
 from choicelang.runtime.integration.transport import MovingPoints
 
-LEVEL = 0.01  # a change of the log-likelihood that counts as none
-LEVEL_WITH_DRAWS = 0.1
 SHRINKING = 0.1  # the share of a coordinate that Newton's step takes off, if it is on its way to zero
 CORRECTIONS = 20  # steps, to bring a point back to the floor of a curved valley
 INVOLVED = 0.02  # a coordinate's part in a flat direction

@@ -125,7 +125,8 @@ def _step(
     """A higher position, or the same one if the model promises too little. The region shrinks until one is found."""
     information = model.information(objective, position)
     scale = model.scale * moving
-    down, up = objective.coordinates.low - position.x, objective.coordinates.high - position.x
+    down = np.minimum(objective.coordinates.floor - position.x, 0)
+    up = objective.coordinates.high - position.x
     for _ in range(MOST_REJECTIONS):
         step = bounded_step(position.gradient, information, scale, model.radius, down, up)
         predicted = predicted_gain(position.gradient, information, step)

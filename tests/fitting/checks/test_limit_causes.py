@@ -98,3 +98,18 @@ def test_a_bootstrap_and_a_report_show_no_number_for_a_limit(barred):
     summary = fit.bootstrap(4).summary
     assert not summary.failed and "k[2]" not in summary.parameters and summary.derived["ratio[2]"].low is None
     assert "-> -inf" in str(fit.report())
+
+
+def test_a_nest_within_which_the_better_always_wins_has_a_lambda_of_zero():
+    random = np.random.default_rng(1)
+    data = choices(np.tile([1.0, -1.0], (600, 1)), 1)
+    a, b, c = (data[f"x_{label}"].to_numpy() - data[f"y_{label}"].to_numpy() for label in LABELS)
+    picked = np.where(np.maximum(a, b) + random.logistic(size=600) > c, np.where(a > b, "a", "b"), "c")
+    nested = model("param p", utility="p * (x_{alt} - y_{alt})\n nest ab = a, b")
+    fit = nested.fit(data.with_columns(picked=picked))
+    assert fit.converged and fit.parameters["ab.lambda"].limit == "0"
+    # In the limit it is a binary logit between `c` and the better of the nest.
+    gap = np.maximum(a, b) - c
+    inside = 1 / (1 + np.exp(-fit.parameters["p"].estimate * gap))
+    assert fit.parameters["p"].se == pytest.approx((inside * (1 - inside) @ gap**2) ** -0.5, rel=1e-3)
+    assert abs(((picked != "c") - inside) @ gap) < 0.05
