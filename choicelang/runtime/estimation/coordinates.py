@@ -16,7 +16,7 @@ from choicelang.frozen import frozen
 from choicelang.runtime.integration.sequences import Floats
 
 MARGIN = 1e-9  # that shares keep from 0 and 1
-LEAST_SCALE = 1e-6  # of a scale's default
+LEAST_SCALE = 3e-5  # of a scale's default
 IMAGINARY_STEP = 1e-30  # a complex step gives an exact derivative
 REAL_STEP = 1e-5
 

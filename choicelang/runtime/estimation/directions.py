@@ -34,13 +34,14 @@ class Directions:
     steps: Floats  # coordinate, direction
     scored: Floats  # direction: the scores' information over the Hessian's, in rising order
     inert: np.ndarray  # coordinate: a change of it has no effect on anyone, and it is in no step
+    shrunk: np.ndarray  # coordinate: it went to zero along with a scale, and only their ratio has any meaning
 
     def undetermined(self, lost: np.ndarray, jacobian: Floats | None = None) -> np.ndarray:
         """The coordinates, or with a `jacobian` the values, whose variance is nearly all from `lost` directions."""
         jacobian = np.eye(len(self.inert)) if jacobian is None else jacobian
         variances = (jacobian @ self.steps) ** 2
         dwarfed = variances[:, lost].sum(axis=1) > DWARFED * variances[:, ~lost].sum(axis=1)
-        return np.asarray(dwarfed | (np.abs(jacobian[:, self.inert]) > FOLDED).any(axis=1))
+        return np.asarray(dwarfed | (np.abs(jacobian[:, self.inert | self.shrunk]) > FOLDED).any(axis=1))
 
 
 def directions_at(ascent: Ascent) -> Directions:
@@ -51,7 +52,10 @@ def directions_at(ascent: Ascent) -> Directions:
     """
     objective, position = ascent.objective, ascent.position
     interior = is_interior(objective, position.x)
-    inert = interior & (_is_inert(ascent) | _is_swamping(ascent))
+    on_floor = interior & (position.x <= objective.coordinates.floor * (1 + COLLAPSED))
+    on_floor &= objective.coordinates.floor > objective.coordinates.low
+    inert = interior & (_is_inert(ascent) | _is_swamping(ascent)) | on_floor
+    shrunk = interior & _is_shrunk(ascent) if on_floor.any() else on_floor
     basis = _unfolded(objective.coordinates, position.x, interior & ~inert)
     scale, values, vectors = spectrum(basis.T @ (ascent.hessian + _pull_of_bounds(ascent)) @ basis)
     steps = basis @ (vectors / np.sqrt(np.abs(values).clip(NIL)) / scale[:, None])
@@ -63,9 +67,9 @@ def directions_at(ascent: Ascent) -> Directions:
         # Their scores miss many directions by chance, so they judge single coordinates, and the Hessian the rest.
         alone = _scores_information(ascent, basis / scale).diagonal() @ vectors**2
         ratios = np.minimum(alone, np.abs(values))
-        return Directions(steps[:, ratios.argsort()], np.sort(ratios), inert)
+        return Directions(steps[:, ratios.argsort()], np.sort(ratios), inert, shrunk)
     ratios, turn = np.linalg.eigh(scored)
-    return Directions(steps @ turn, ratios, inert)
+    return Directions(steps @ turn, ratios, inert, shrunk)
 
 
 def lost_directions(ascent: Ascent, directions: Directions) -> np.ndarray:
@@ -119,6 +123,15 @@ def _is_inert(ascent: Ascent) -> np.ndarray:
         usual = np.nan_to_num(held_still(ascent).at(neutral_point(objective.coordinates)).effects)
         inert &= (information <= NIL * usual) | (information < NIL**2)
     return np.asarray(inert)
+
+
+def _is_shrunk(ascent: Ascent) -> np.ndarray:
+    """Whether a coordinate has an effect here, although a value so small would have none with scales at defaults."""
+    objective, position = held_still(ascent), ascent.position
+    coordinates = objective.coordinates
+    scales = coordinates.floor > coordinates.low
+    usual = objective.at(np.where(scales, neutral_point(coordinates), position.x)).effects
+    return np.asarray((position.x**2 * usual < COLLAPSED) & (usual < COLLAPSED**2 * position.effects))
 
 
 def _is_swamping(ascent: Ascent) -> np.ndarray:

@@ -32,7 +32,7 @@ class Plateau:
         self.objective, self.x = held_still(ascent), ascent.position.x
         self.members = directions.undetermined(lost)
         self.steps = directions.steps[:, lost] * self.members[:, None]
-        self.inert = directions.inert
+        self.inert = directions.inert | directions.shrunk
         self.neutral = neutral_point(self.objective.coordinates)
         self._ascent = ascent
         noisy = isinstance(ascent.objective.points, MovingPoints)

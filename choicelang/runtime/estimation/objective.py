@@ -20,6 +20,8 @@ from choicelang.runtime.integration.transport import MovingPoints
 if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood
 
+STEEPEST = 1e100  # a place with a greater slope counts as undefined, since its information would overflow
+
 
 @frozen
 class Position:
@@ -113,7 +115,7 @@ class Objective:
         if self.penalty is not None:
             pull = self.penalty @ x
             value, gradient = value - float(x @ pull) / 2, gradient - pull
-        if not np.isfinite(value + gradient.sum()):
+        if not np.isfinite(value) or not np.abs(gradient).sum() < STEEPEST:
             value = -np.inf
         return Position(x, inputs, value, gradient, loglik, scores, points, seconds)
 

@@ -113,3 +113,8 @@ def test_a_nest_within_which_the_better_always_wins_has_a_lambda_of_zero():
     inside = 1 / (1 + np.exp(-fit.parameters["p"].estimate * gap))
     assert fit.parameters["p"].se == pytest.approx((inside * (1 - inside) @ gap**2) ** -0.5, rel=1e-3)
     assert abs(((picked != "c") - inside) @ gap) < 0.05
+    free = model("param p, q", utility="p * x_{alt} + q * y_{alt}\n nest ab = a, b").fit(
+        data.with_columns(picked=picked)
+    )
+    assert free.converged and free.estimates.filter("undetermined")["limit"].to_list() == ["0"]
+    assert free.parameters["p"].se == pytest.approx(fit.parameters["p"].se, rel=0.1)
