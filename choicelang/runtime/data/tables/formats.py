@@ -15,7 +15,7 @@ from choicelang.runtime.data.tables import grid
 from choicelang.runtime.data.tables.cells import Notation
 from choicelang.runtime.data.tables.datasets import dataset_name, read_dataset
 from choicelang.runtime.data.tables.delimited import read_delimited
-from choicelang.runtime.data.tables.frames import read_frame
+from choicelang.runtime.data.tables.frames import read_frame, without_subtotals
 from choicelang.runtime.data.tables.options import Options
 from choicelang.runtime.data.tables.rectangle import Bytes
 from choicelang.runtime.data.tables.table import Table, table_of
@@ -84,7 +84,11 @@ def _parquet(raw: bytes, name: str, wanted: Wanted, options: Options) -> Table:
         used = [position for position, header in enumerate(headers) if wanted.matches(header)]
         cells = dict(zip(used, lazy.select(pl.nth(used)).collect(), strict=True))
         height = lazy.select(pl.len()).collect().item()
-    return table_of(name, headers, range(1, height + 1), cells, Notation(options.decimal))
+
+        def every_column(rows: slice) -> list[pl.Series]:
+            return lazy.slice(rows.start, rows.stop - rows.start).collect().get_columns()
+
+        return without_subtotals(name, headers, range(1, height + 1), cells, every_column, options)
 
 
 def _feather(raw: bytes, name: str, wanted: Wanted, options: Options) -> Table:

@@ -1,6 +1,9 @@
 """Data frames of any library, and dictionaries of arrays."""
 
-from collections.abc import Mapping
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,8 +11,9 @@ import polars as pl
 
 from choicelang.dsl.diagnostics import error
 from choicelang.runtime.data.tables.cells import Notation, unmistakable
-from choicelang.runtime.data.tables.grid import headers_of
+from choicelang.runtime.data.tables.grid import headers_of, skipped
 from choicelang.runtime.data.tables.options import Options
+from choicelang.runtime.data.tables.subtotals import subtotals_of_frame
 from choicelang.runtime.data.tables.table import Table, table_of
 from choicelang.runtime.data.tables.wanted import Wanted
 
@@ -28,7 +32,37 @@ def read_frame(frame: Any, wanted: Wanted, options: Options, name: str = NAME, f
     height = max(heights.values(), default=None)
     if height is None:
         height = len(_series(headers[0], _columns(frame, Wanted(frozenset(headers[:1])))[1][0])) if any(headers) else 0
-    return table_of(name, headers, range(first_row, first_row + height), cells, Notation(options.decimal))
+    rows = range(first_row, first_row + height)
+    if isinstance(frame, pl.DataFrame) or _is_pandas(frame):  # which may have been read from a spreadsheet
+        return without_subtotals(name, headers, rows, cells, partial(_every_column, frame), options)
+    return table_of(name, headers, rows, cells, Notation(options.decimal))
+
+
+def without_subtotals(
+    name: str,
+    headers: Sequence[str],
+    rows: range,
+    cells: Mapping[int, pl.Series],
+    every_column: Callable[[slice], Sequence[pl.Series]],
+    options: Options,
+) -> Table:
+    """The table of these `cells`, with a note of any subtotals that `every_column`, used or not, shows."""
+    notation = Notation(options.decimal)
+    if not (found := subtotals_of_frame(every_column, rows, name, options.span)):
+        return table_of(name, headers, rows, cells, notation)
+    kept = ~np.isin(rows, found)
+    cells = {at: column.filter(kept) for at, column in cells.items()}
+    table = table_of(name, headers, np.array(rows)[kept].tolist(), cells, notation)
+    return replace(table, notes=skipped(name, "subtotals", found))
+
+
+def _every_column(frame: Any, rows: slice) -> list[pl.Series]:
+    """Some rows of a polars or pandas frame."""
+    if isinstance(frame, pl.DataFrame):
+        return frame[rows].get_columns()
+    part = frame.iloc[rows]
+    levels = [part.index.get_level_values(at).to_series() for at, name in enumerate(part.index.names) if name]
+    return [_series("", column) for column in (*levels, *(column for _, column in part.items()))]
 
 
 def _columns(frame: Any, wanted: Wanted) -> tuple[list[Any], dict[int, Any]]:
@@ -42,9 +76,7 @@ def _columns(frame: Any, wanted: Wanted) -> tuple[list[Any], dict[int, Any]]:
     if isinstance(frame, Mapping):
         names = list(frame)
         return names, {at: frame[names[at]] for at in positions(names)}
-    import narwhals as nw
-
-    if nw.dependencies.is_pandas_dataframe(frame):
+    if _is_pandas(frame):
         # Narwhals refuses repeated names, even unused ones, and does not see the index.
         levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
         names = [*frame.columns, *levels]
@@ -52,6 +84,8 @@ def _columns(frame: Any, wanted: Wanted) -> tuple[list[Any], dict[int, Any]]:
             at: frame.iloc[:, at] if at < frame.shape[1] else frame.index.get_level_values(names[at]).to_series()
             for at in positions(names)
         }
+    import narwhals as nw
+
     try:
         lazy = nw.from_native(frame).lazy()
     except TypeError:
@@ -61,6 +95,10 @@ def _columns(frame: Any, wanted: Wanted) -> tuple[list[Any], dict[int, Any]]:
     used = positions(names)
     eager = lazy.select([names[at] for at in used]).collect().to_polars() if used else pl.DataFrame()
     return names, {at: eager[names[at]] for at in used}
+
+
+def _is_pandas(frame: Any) -> bool:
+    return isinstance(frame, getattr(sys.modules.get("pandas"), "DataFrame", ()))
 
 
 def _top(array: Any, rows: int | None) -> Any:

@@ -10,8 +10,9 @@ import polars as pl
 from choicelang.dsl.diagnostics import error
 from choicelang.runtime.data.tables.cells import Notation, proven_marks
 from choicelang.runtime.data.tables.options import Options
+from choicelang.runtime.data.tables.subtotals import subtotals
 from choicelang.runtime.data.tables.table import Table, table_of
-from choicelang.runtime.data.tables.totals import closing_totals, subtotals
+from choicelang.runtime.data.tables.totals import closing_totals
 from choicelang.runtime.data.tables.wanted import Wanted
 
 Row = Sequence[str]
@@ -78,7 +79,8 @@ def grid_table(name: str, rows: Sequence[Row], header: int, wanted: Wanted, opti
     leave_out("notes below the data", _footnotes(body, len(headers)))
     leave_out("totals", closing_totals(body))
     _check_widths(name, body, headers, options)
-    leave_out("subtotals", subtotals(body, name, options.span))
+    columns = [pl.Series(cells, dtype=pl.String) for cells in zip(*body.values(), strict=True)]
+    leave_out("subtotals", subtotals(columns, list(body), name, options.span))
     cells = {
         position: pl.Series([row[position] for row in body.values()], dtype=pl.String)
         for position, text in enumerate(headers)

@@ -14,8 +14,9 @@ from choicelang.frozen import frozen
 from choicelang.runtime.data.tables import grid
 from choicelang.runtime.data.tables.cells import AMBIGUOUS, Notation, proven_marks
 from choicelang.runtime.data.tables.options import Options
+from choicelang.runtime.data.tables.subtotals import SUBTOTAL, may_hold_subtotals
 from choicelang.runtime.data.tables.table import Table, table_of
-from choicelang.runtime.data.tables.totals import SUBTOTAL, may_be_total
+from choicelang.runtime.data.tables.totals import may_be_total
 from choicelang.runtime.data.tables.wanted import Wanted
 
 Bytes = bytes | mmap
@@ -46,7 +47,7 @@ def read_rectangle(
     headers, separator = layout.headers, layout.separator
     positions = [position for position, text in enumerate(headers) if wanted.matches(text)]
     body = _body(data, layout)
-    if not (positions and body) or _holds(data, b"otal", body.start):
+    if not (positions and body):
         return None
     points = options.decimal == "." or (separator == "," and not options.decimal)
     frame = _parsed(source, layout, {0, *positions, len(headers) - 1}, points)
@@ -59,8 +60,10 @@ def read_rectangle(
     full = separators == height * (len(headers) - 1) and not frame[str(len(headers) - 1)].has_nulls()
     if not (full or _is_rectangle(data[body], separator, len(headers), height)):
         return None
-    if _may_start_subtotals(frame["0"]):
-        return None
+    if _may_start_subtotals(frame["0"]) or _holds(data, b"otal", body.start):
+        texts_of_all = _parsed(source, layout, set(range(len(headers))), points=None)
+        if texts_of_all is None or may_hold_subtotals(texts_of_all.head(height).get_columns()):
+            return None
     cells = {position: frame[str(position)] for position in positions}
     texts = {position: column.unique() for position, column in cells.items() if column.dtype == pl.String}
     names = [cell.strip() for cell in layout.sample[layout.header]]
@@ -95,11 +98,11 @@ def _body(data: Bytes, layout: Layout) -> slice | None:
     return None if odd else slice(start, end)
 
 
-def _parsed(source: bytes | Path, layout: Layout, positions: set[int], points: bool) -> pl.DataFrame | None:
-    """The columns in the types that the first rows suggest, or else as text."""
+def _parsed(source: bytes | Path, layout: Layout, positions: set[int], points: bool | None) -> pl.DataFrame | None:
+    """The columns in the types that the first rows suggest, or else as text. With `points` None, as text."""
     top = list(zip(*layout.top, strict=True))
-    for typed in (positions, set()):
-        schema = {str(at): _dtype(top[at], points) if at in typed else pl.String for at in range(len(top))}
+    for typed in [set()] if points is None else [positions, set()]:
+        schema = {str(at): _dtype(top[at], bool(points)) if at in typed else pl.String for at in range(len(top))}
         scan = pl.scan_csv(
             source,
             has_header=False,
@@ -110,7 +113,7 @@ def _parsed(source: bytes | Path, layout: Layout, positions: set[int], points: b
             glob=False,
         )
         try:
-            return scan.select(map(str, positions)).collect()
+            return scan.select(map(str, sorted(positions))).collect()
         except pl.exceptions.PolarsError:
             continue
     return None
@@ -151,7 +154,7 @@ def _holds(data: Bytes, word: bytes, start: int) -> bool:
 
 def _may_start_subtotals(first_column: pl.Series) -> bool:
     """Whether some rows start with an empty cell or a word like `Sum`, and others do not."""
-    if first_column.dtype == pl.String and first_column.unique().str.strip_chars().str.contains(SUBTOTAL.pattern).any():
+    if first_column.dtype == pl.String and first_column.unique().str.strip_chars().str.contains(SUBTOTAL).any():
         return True
     return 0 < first_column.null_count() < len(first_column)
 

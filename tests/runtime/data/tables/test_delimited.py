@@ -3,6 +3,7 @@ import gzip
 import io
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -195,3 +196,35 @@ def test_the_csv_modules_limit_is_left_alone(load):
         assert csv.field_size_limit() == 1000
     finally:
         csv.field_size_limit(before)
+
+
+@pytest.mark.parametrize("odd", ["Total,3,1,a", ",3,1,a", "north,3,1,the total", "north,3,NA,in total"])
+def test_a_word_like_total_or_a_gap_does_not_slow_a_file(load, monkeypatch, odd):
+    monkeypatch.delattr(grid, "grid_table")
+    rows = [f"north,{at},1,a" for at in range(200)]
+    content = "\n".join(["region,x,y,note", *rows, odd, *rows])
+    assert load('data "a.csv"', "x y", {"a.csv": content}).height == 401
+
+
+@pytest.mark.parametrize("size", [3, 600])
+@pytest.mark.parametrize("kind", ["csv", "parquet", "polars", "pandas", "pandas index"])
+def test_subtotals_are_left_out_of_any_table(load, tmp_path, kind, size):
+    x = np.random.default_rng(0).normal(size=(2, size))
+    frame = pl.DataFrame(
+        {
+            "region": [*["north"] * size, "north Total", *["south"] * size, "south Total", "Grand Total"],
+            "x": [*x[0], x[0].sum(), *x[1], x[1].sum(), x.sum()],
+        }
+    )
+    frame.write_csv(tmp_path / "a.csv")
+    frame.write_parquet(tmp_path / "a.parquet")
+    given = {"polars": frame, "pandas": frame.to_pandas(), "pandas index": frame.to_pandas().set_index("region")}
+    table = load(f'data "a.{kind}"', "x", replacement=given.get(kind))
+    assert table.numbers("x") == pytest.approx(x.ravel())
+    assert "total" in table.notes[0]
+
+
+def test_unused_columns_of_any_type_do_not_stop_a_frame(load):
+    frame = pl.DataFrame({"list": [[1], None, [2]], "kind": ["Total", "a", "b"], "x": [1, 2, 3], "b": [b"a"] * 3})
+    for data in (frame, frame.to_pandas(), frame.with_columns(pl.col("kind").cast(pl.Categorical))):
+        assert load("", "x", replacement=data).height == 3
