@@ -11,7 +11,7 @@ from simulated import wide_panel
 
 import choicelang
 from choicelang.analysis.uncertainty import interval, krinsky_robb
-from choicelang.analysis.uncertainty.bootstrap import resampled_frequencies
+from choicelang.analysis.uncertainty.bootstrap import percentile_tail, resampled_frequencies
 from choicelang.cli import choice
 from choicelang.runtime.results.result import Constraints, Covariances, Estimate
 
@@ -119,3 +119,34 @@ def test_the_command_bootstraps_a_saved_result(tmp_path):
     assert summary == fit.bootstrap(20).summary
     assert summary["wtp"]["x_a"] == pytest.approx(summary["derived"]["d"])
     assert summary["surplus"]["s"]["estimate"] == fit.scenarios["s"]["surplus"]["estimate"]
+
+
+def test_derived_intervals_stay_in_range_and_agree_with_other_figures():
+    head = """param b, c
+derive odds = exp(b)
+derive small = (b - 0.95 * B)^2 + (c - 0.95 * C)^2
+derive ratio = b / c
+price y_{alt}"""
+    b, c = fitted("param b, c").values
+    fit = fitted(head.replace("B", str(b)).replace("C", str(c)))
+    odds, small, ratio = fit.derived.values()
+    assert [odds.low, odds.high] == pytest.approx(np.exp([fit.parameters["b"].low, fit.parameters["b"].high]))
+    assert small.estimate - 1.96 * small.error < 0 < small.low == small.krinsky_robb.low
+    assert ratio.high - ratio.estimate == pytest.approx(1.96 * ratio.error, rel=1e-3)
+    assert [-ratio.krinsky_robb.high, -ratio.krinsky_robb.low] == pytest.approx(
+        [fit.wtp["x_a"].low, fit.wtp["x_a"].high]
+    )
+
+
+def test_bootstrap_intervals_of_a_mean_cover_with_few_clusters():
+    random = np.random.default_rng(0)
+    samples = random.normal(size=(2000, 8))
+    means = samples @ random.multinomial(8, [1 / 8] * 8, 400).T / 8
+
+    def coverage(tail):
+        return np.mean([ends["low"] < 0 < ends["high"] for ends in (interval(row, tail=tail) for row in means)])
+
+    assert coverage(0.025) < 0.9 and coverage(percentile_tail(8)) > 0.92
+    few = fitted("param b, c\ncluster town").bootstrap(100)
+    assert few.summary["tail"] == percentile_tail(30) < percentile_tail(50) == 0.025
+    assert few.summary["parameters"]["b"]["low"] == np.sort(few.estimates["b"])[1]

@@ -13,6 +13,7 @@ Batched = Callable[[Array], Array]  # from rows of parameter values to a row of 
 MOST_DRAWS = 1_000_000
 MOST_NUMBERS = 5_000_000  # in the draws that a fit makes unasked
 STEP = 1e-4  # in standard errors
+TAIL = 0.025  # on each side of a 95% interval
 SAME_QUANTITY = 1 - 1e-5  # the correlation over draws from which a figure is a parameter in other units
 OPEN_STEP = 1e-3  # the part of each open step by which a figure's slope along it is measured
 NEGLIGIBLE = 0.1  # in standard errors: the most that a whole open step may move a figure that keeps its interval
@@ -107,31 +108,59 @@ def draws_in_fit(result: Result, count: int = 2000) -> Array | None:
     return krinsky_robb(result, count, result.settings.seed) if is_uncertain(result) else None
 
 
-def interval(draws: Array | None, result: Result | None = None, thetas: Array | None = None) -> dict[str, float | None]:
-    """The middle 95% of a figure's draws. It is not given if more than one in a hundred has no value.
+def interval(
+    draws: Array | None, result: Result | None = None, thetas: Array | None = None, tail: float = TAIL
+) -> dict[str, float | None]:
+    """A figure's draws without the `tail` at each end. It is not given if more than one in a hundred has no value.
 
     Given the `thetas` behind the draws, a figure that is a parameter in other units, as WTP is in WTP space, takes
     that parameter's interval, so that one quantity has one interval.
     """
     if draws is None or np.isnan(draws).mean() > 0.01:
         return {"low": None, "high": None}
-    ends = interval_of_parameter(draws, result, thetas) if result and thetas is not None else None
-    low, high = ends or np.quantile(draws[~np.isnan(draws)], [0.025, 0.975], method="closest_observation").tolist()
-    return {"low": low, "high": high}
+    if result and thetas is not None and (ends := interval_of_parameter(draws, result, thetas)):
+        return {"low": ends[0], "high": ends[1]}
+    # Each end is counted from its own side, so that a figure and its negative have the same interval.
+    low, high = (sign * np.nanquantile(sign * draws, tail, method="closest_observation") for sign in (1, -1))
+    return {"low": float(low), "high": float(high)}
+
+
+def intervals_through_parameters(function: Batched, result: Result, thetas: Array, draws: Array) -> Array:
+    """For each figure that rises or falls with one parameter alone, its values at the ends of that one's interval.
+
+    `draws` are the figures at `thetas`. The intervals are [figure, end], and NaN for the other figures.
+    """
+    parameters = list(result.parameters.values())
+    found = np.full((draws.shape[1], 2), np.nan)
+    for figure, values in enumerate(draws.T):
+        at, _ = _closest_parameter(values, thetas)
+        with np.errstate(invalid="ignore"):
+            steps = np.diff(values[np.argsort(thetas[:, at])])
+        if parameters[at].error and ((steps >= 0).all() or (steps <= 0).all()):
+            ends = np.tile(result.values, (2, 1))
+            ends[:, at] = parameters[at].low, parameters[at].high
+            found[figure] = np.sort(function(ends)[:, figure])
+    return found
 
 
 def interval_of_parameter(draws: Array, result: Result, thetas: Array) -> list[float] | None:
     """If a figure's draws are those of one parameter in other units, give that parameter's interval in those units."""
+    at, correlation = _closest_parameter(draws, thetas)
+    parameter = list(result.parameters.values())[at]
+    if abs(correlation) < SAME_QUANTITY or parameter.low is None or parameter.high is None:
+        return None
+    slope = correlation * draws.std() / thetas[:, at].std()
+    return sorted(float(draws.mean() + slope * (end - thetas[:, at].mean())) for end in (parameter.low, parameter.high))
+
+
+def _closest_parameter(draws: Array, thetas: Array) -> tuple[int, float]:
+    """The position of the parameter whose draws are most correlated with a figure's, and that correlation."""
     with np.errstate(all="ignore"):
         centred = thetas - thetas.mean(axis=0)
         covariances = (draws - draws.mean()) @ centred / len(draws)
         correlations = np.nan_to_num(covariances / (draws.std() * centred.std(axis=0)), posinf=0, neginf=0)
     at = int(np.abs(correlations).argmax())
-    parameter = list(result.parameters.values())[at]
-    if abs(correlations[at]) < SAME_QUANTITY or parameter.low is None or parameter.high is None:
-        return None
-    slope = covariances[at] / centred[:, at].var()
-    return sorted(float(draws.mean() + slope * (end - thetas[:, at].mean())) for end in (parameter.low, parameter.high))
+    return at, float(correlations[at])
 
 
 def _slopes(function: Batched, values: Array, covariance: Array) -> tuple[Integers, Array]:

@@ -8,13 +8,14 @@ import numpy as np
 
 from choicelang.analysis.evaluator.vocabulary import Array
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.uncertainty import interval, krinsky_robb
+from choicelang.analysis.uncertainty import TAIL, interval, krinsky_robb
 from choicelang.analysis.uncertainty.draws import DrawnFigure, figures_at
 from choicelang.dsl.diagnostics import ChoiceError, error
 from choicelang.fitting.pipeline import refit
 from choicelang.fitting.workers import PackedProblem
 from choicelang.runtime.likelihood import Likelihood
 from choicelang.runtime.problem import Problem
+from choicelang.runtime.results.inference import FEW_CLUSTERS
 from choicelang.runtime.results.records import Record, optional, plain
 
 MOST_REPLICATES = 100_000
@@ -45,6 +46,7 @@ class BootstrapSummary(Record):
     derived: dict[str, BootstrapFigure] | None = optional()
     wtp: dict[str, BootstrapFigure] | None = optional()
     surplus: dict[str, BootstrapFigure] | None = optional()
+    tail: float = TAIL  # the share of the replicates beyond each end of an interval
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,9 @@ def bootstrap(
     if len(values := np.array([row for row in found if row is not None])) < 2:
         raise error("no-intervals", None, f"only {len(values)} of {count} replicates converged")
     unit = "people" if problem.likelihood.clusters is None else "clusters"
-    return Replicates(values, BootstrapSummary(count, count - len(values), seed, unit, **_summaries(fitted, values)))
+    tail = percentile_tail(result.sample.clusters)
+    figures = _summaries(fitted, values, tail)
+    return Replicates(values, BootstrapSummary(count, count - len(values), seed, unit, tail=tail, **figures))
 
 
 def _replicates(start: Array, seed: int, problem: Problem, numbers: range) -> list[Array | None]:
@@ -114,12 +118,25 @@ def resampled_frequencies(likelihood: Likelihood, random: np.random.Generator) -
     return frequencies * random.multinomial(count, np.full(count, 1 / count))[clusters]
 
 
-def _summaries(fitted: Fitted, values: Array) -> dict[str, dict[str, BootstrapFigure]]:
+def percentile_tail(clusters: float) -> float:
+    """The share of the replicates that lies beyond each end of a 95% interval.
+
+    With few clusters, replicates vary too little, and their spread is itself uncertain. The expanded percentile
+    interval of Hesterberg (2015) reaches as far into their tails as Student's t with the usual factor would.
+    """
+    if clusters >= FEW_CLUSTERS:
+        return TAIL
+    from scipy.special import ndtr, stdtrit
+
+    return float(ndtr(stdtrit(clusters - 1, TAIL) * np.sqrt(clusters / (clusters - 1))))
+
+
+def _summaries(fitted: Fitted, values: Array, tail: float) -> dict[str, dict[str, BootstrapFigure]]:
     def summary(figure: DrawnFigure) -> BootstrapFigure:
         centre = plain(figure.centre)
         with np.errstate(all="ignore"):
             se = plain(figure.draws.std(ddof=1))
-            ends = plain(interval(figure.draws))
+            ends = plain(interval(figure.draws, tail=tail))
         if figure.is_median:
             return BootstrapFigure(None, se, ends["low"], ends["high"], median=centre)
         return BootstrapFigure(centre, se, ends["low"], ends["high"])

@@ -8,7 +8,13 @@ from choicelang.analysis.evaluator import Batch, Evaluator
 from choicelang.analysis.evaluator.tastes import normals_in
 from choicelang.analysis.evaluator.vocabulary import PERSON, PLAIN, TASK, Array, each_level, entry_name
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.uncertainty import delta_method, drawn_figures, draws_in_fit, interval, interval_of_parameter
+from choicelang.analysis.uncertainty import (
+    delta_method,
+    drawn_figures,
+    draws_in_fit,
+    interval,
+    intervals_through_parameters,
+)
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error
 from choicelang.runtime.results.welfare import DerivedValue, Interval
@@ -64,9 +70,15 @@ def figures(fitted: Fitted) -> dict[str, dict[str, DerivedValue]]:
         np.full(len(estimates), np.nan) if covariance is None else delta_method(derived, result, covariance)
         for covariance in (result.covariances["hessian"], result.covariances["robust"])
     )
+    through_parameter = intervals_through_parameters(derived, result, draws, sampled)
     found = {}
     for at, name in enumerate(derived.names):
-        low, high = interval_of_parameter(sampled[:, at], result, draws) or result.interval(estimates[at], errors[at])
+        drawn = Interval(**interval(sampled[:, at], result, draws))
+        low, high = result.interval(estimates[at], errors[at])
+        if not np.isnan(through_parameter[at]).any():
+            low, high = through_parameter[at]
+        elif drawn.low is not None and drawn.high is not None and _passes_all(low, high, sampled[:, at]):
+            low, high = drawn.low, drawn.high
         found[name] = DerivedValue(
             estimate=estimates[at],
             se=hessian[at],
@@ -74,6 +86,11 @@ def figures(fitted: Fitted) -> dict[str, dict[str, DerivedValue]]:
             error=errors[at],
             low=low,
             high=high,
-            krinsky_robb=Interval(**interval(sampled[:, at], result, draws)),
+            krinsky_robb=drawn,
         )
     return {"derived": found}
+
+
+def _passes_all(low: float, high: float, draws: Array) -> bool:
+    """Whether an interval reaches past every draw, as it does where it leaves the figure's range."""
+    return bool(low < np.nanmin(draws) or high > np.nanmax(draws))

@@ -1,5 +1,6 @@
 """The tables of a bootstrap."""
 
+from choicelang.analysis.uncertainty import TAIL
 from choicelang.analysis.uncertainty.bootstrap import BootstrapFigure, BootstrapSummary
 from choicelang.report.table import Cell, Table
 
@@ -8,6 +9,8 @@ _TITLES = {"parameters": "parameters", "derived": "derived", "wtp": "willingness
 
 def bootstrap_tables(summary: BootstrapSummary) -> list[Table]:
     notes = [f"Percentile intervals from {summary.replicates:,} resamples of {summary.resampled}."]
+    if summary.tail < TAIL:
+        notes.append(f"With so few {summary.resampled}, they leave out only {summary.tail:.2%} at each end.")
     if summary.failed:
         notes.append(f"{summary.failed:,} did not converge and are left out, so the intervals may be too narrow.")
     headers = ("Name", "Estimate", "Std. error", "95% low", "95% high")

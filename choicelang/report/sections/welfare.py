@@ -56,7 +56,10 @@ def _derived(entries: dict[str, DerivedValue]) -> Table:
     rows = [
         (name, one.estimate, one.error, one.low, one.high, *_ends(one.krinsky_robb)) for name, one in entries.items()
     ]
-    notes = ["The first interval is from the delta method, and the second from Krinsky-Robb draws."]
+    notes = [
+        "The first interval is from the delta method, and the second from Krinsky-Robb draws.",
+        "A function of one parameter takes its first from that one's; one that would leave its range takes its second.",
+    ]
     return without_blank_columns(
         Table("Derived", headers, rows, notes if any(row[2] is not None for row in rows) else [])
     )
