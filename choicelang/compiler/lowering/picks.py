@@ -128,7 +128,9 @@ def _column_pick(
         if (at := first_where(data, wrong)) is not None:
             message = f"the task at {data.place(at)} has {problem} chosen alternative in `{name.text}`"
             fix = "check that `person` and `task` tell tasks apart, and that no `keep` drops a chosen row"
-            fix += "; if no mark means that none was chosen, add `outside none`" * (problem == "no")
+            if problem == "no":
+                drop = f"`keep sum({quoted_name(name.text)}, over = task) > 0`"
+                fix += f"; if no mark means no answer, add {drop}; if it means that none was chosen, add `outside none`"
             raise error("not-one-choice", name.span, message, fix)
     unmarked = np.nan if outside is None else alternatives.axis.size - 1 if data.slots else outside
     return settled(data, where(count, total(alternatives.axis, marks * position(alternatives.axis)), unmarked))

@@ -15,17 +15,23 @@ def price_through_zero(program: Program) -> Iterator[Diagnostic]:
     if "price" not in model.roles:
         return
     symmetric = [n for n, v in model.randoms.items() if v.distribution.function.text in ("normal", "logistic")]
+    on_price: list[str] = []
+    scales: set[str] = set()  # They multiply other estimated terms too, as in WTP space that is multiplied out.
     for product in reached(model, likelihood_parts(model)):
         if not isinstance(product, syntax.Operation) or product.operator != "*":
             continue
         factors = [
             f.operands[0] if isinstance(f, syntax.Operation) and f.operator == "neg" else f for f in product.operands
         ]
-        if _holds_price(program, factors) and not any(_is_wtp_space(program, factor) for factor in factors):
-            for name in (f.text for f in factors if isinstance(f, syntax.Name) and f.text in symmetric):
-                message = f"the price coefficient `{name}` can be zero, so willingness to pay has no mean"
-                fix = f"use `random {name} ~ -lognormal`, make it a plain `param`, or write the model in WTP space"
-                yield warning("price-through-zero", model.declared[name].span, message, fix)
+        names = [f.text for f in factors if isinstance(f, syntax.Name) and f.text in symmetric]
+        if not _holds_price(program, factors):
+            scales.update(names if sum(is_estimated(program, factor) for factor in factors) > 1 else ())
+        elif not any(_is_wtp_space(program, factor) for factor in factors):
+            on_price += names
+    for name in dict.fromkeys(name for name in on_price if name not in scales):
+        message = f"the price coefficient `{name}` can be zero, so willingness to pay has no mean"
+        fix = f"use `random {name} ~ -lognormal`, make it a plain `param`, or write the model in WTP space"
+        yield warning("price-through-zero", model.declared[name].span, message, fix)
 
 
 def _holds_price(program: Program, parts: list[syntax.Expression]) -> bool:

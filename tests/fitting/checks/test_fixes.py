@@ -123,6 +123,7 @@ WIDE = [
 
 LONG = [
     ("missing-value", long_model("bx * x + by * park"), add("let")),
+    ("not-one-choice", long_model(column="marked", head="person id\ntask task\nalternative alt\nlet marked = picked * (turn > 0)"), add("keep sum")),
     ("bad-choice-mark", long_model(column="label"), both(add("let"), put("choice", "choice label"))),
     ("repeated-alternative", long_model(head="task turn\nalternative alt"), lambda text, found: add("person")(text, found).replace("COLUMN", "id")),
 ]

@@ -193,3 +193,8 @@ def test_both_flat_directions_of_a_hybrid_model_are_named():
 def test_a_warning_is_shown_beside_the_error_that_it_causes():
     with pytest.raises(choicelang.ChoiceError, match=r"(?s)no-effect.*did you mean `north`"):
         choicelang.Model(choice('utility a += g * (region == "nroth")', head="param g")).check(survey())
+
+
+def test_wtp_space_that_is_multiplied_out_has_no_price_coefficient():
+    text = choice(head="random s, w ~ normal\nprice y_{alt}", utility="s * w * x_{alt} - s * y_{alt}")
+    assert choicelang.Model(text).check(survey()).warnings == []
