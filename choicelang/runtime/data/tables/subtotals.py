@@ -64,11 +64,11 @@ def subtotals(cells: Sequence[pl.Series], numbers: Sequence[int], name: str, spa
     for column in columns if words else ():
         if column.distinct.is_in(words).any():
             rows = column.texts.is_in(words).to_numpy()
-            if _are_subtotals(columns, column, rows, f"{name}, row {numbers[rows.argmax()]}", span):
+            if _are_subtotals(columns, column, rows, f"{name}, row {numbers[int(rows.argmax())]}", span):
                 named |= rows
     indented = next((column.blank for column in columns if not column.blank.all()), named) & ~named
     found = named | indented if indented.any() and _add_up(columns, indented, named) else named
-    return [numbers[at] for at in np.flatnonzero(found)]
+    return [numbers[at] for at in np.flatnonzero(found).tolist()]
 
 
 def may_hold_subtotals(cells: Sequence[pl.Series]) -> bool:
