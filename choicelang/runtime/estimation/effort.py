@@ -18,6 +18,7 @@ SEARCH_WORK = 4e6
 SECOND_START_WORK = 2.5e5
 
 PATIENCE_WITHOUT_CLASSES = 4
+PATIENCE_WITH_KINKS = 12
 LEAST_PATIENCE_WITH_CLASSES = 6
 PATIENCE_PER_CLASS = 7
 ROOM = 3  # the starts allowed are at least this multiple of the patience
@@ -43,5 +44,6 @@ def effort_for(likelihood: Likelihood) -> Effort:
         return Effort(1)
     if likelihood.dimensions:  # the first start is seldom beaten, and another costs as much as the rest of the fit
         return Effort(ROOM, patience=1) if work < SECOND_START_WORK else Effort(1)
-    patience = max(min(affordable, PATIENCE_WITHOUT_CLASSES), 1)
+    wanted = PATIENCE_WITHOUT_CLASSES if likelihood.differentiable else PATIENCE_WITH_KINKS
+    patience = max(min(affordable, wanted), 1)
     return Effort(1 + ROOM * patience, patience, sightings=2)

@@ -49,7 +49,8 @@ def first_start(objective: Objective, seed: int) -> Floats:
     idle = unset & spreads | coefficients & ~with_effect(simple, position, coefficients)
     if not idle.any():
         return position.x
-    position = rescaled(full, full.at(position.x), idle & ~spreads)
+    x = np.where(idle & coefficients, initial, position.x)  # as for a breakpoint that has left the data
+    position = rescaled(full, full.at(x), idle & ~spreads)
     return nudged(full, full.at(released(probe, position.x, idle)), idle).x
 
 

@@ -212,14 +212,13 @@ def mixture():
     return StandIn(terms, items, 120, n_classes=3)
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize("seed", range(1, 7))
 def test_classes_are_found_and_come_largest_first(seed):
-    fit = estimate(mixture(), Settings(seed=seed, starts=6))
+    fit = estimate(mixture(), Settings(seed=seed))
     np.testing.assert_allclose(fit.values[:3], [0, 6, -6], atol=0.5)
     np.testing.assert_allclose(fit.class_shares, [3 / 6, 2 / 6, 1 / 6], atol=0.01)
     assert fit.converged and fit.entropy > 0.97 and not fit.empty_classes
-    assert len(fit.start_logliks) == 6
-    assert fit.starts_at_best == np.isclose(fit.start_logliks, fit.loglik, rtol=0, atol=0.05).sum() > 1
+    assert fit.starts_at_best > 1 and not fit.search_doubt
 
 
 def test_starts_may_run_at_once_and_a_warm_start_skips_them():

@@ -1,0 +1,77 @@
+"""The search among several maxima, on simulated data whose highest maximum is known by other means."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.optimize import minimize_scalar
+from scipy.special import log_expit
+from stand_in import StandIn, parameter
+
+import choicelang
+from choicelang.compiler.models.parameters import Role
+from choicelang.dsl.settings import Settings
+from choicelang.runtime.estimation import estimate
+
+
+def normal_mixture(answers, classes, own_sigmas=False):
+    def terms(theta, z, label):
+        membership = np.r_[theta[classes : 2 * classes - 1], 0]
+        sigma = theta[2 * classes - 1 + label] if own_sigmas else 1
+        density = -(((answers[:, None] - theta[label]) / sigma) ** 2) / 2 - np.log(sigma)
+        return membership[label] - np.log(np.exp(membership).sum()) + density
+
+    def per_class(stem, count, **fields):
+        return [parameter(f"{stem}[{k}]", in_class=k, stem=stem, **fields) for k in range(count)]
+
+    items = per_class("mean", classes) + per_class("membership", classes - 1, role=Role.MEMBERSHIP)
+    items += per_class("sigma", classes * own_sigmas, role=Role.SCALE, default=1.0)
+    return StandIn(terms, items, len(answers), n_classes=classes)
+
+
+@pytest.mark.parametrize("seed", range(1, 4))
+def test_small_and_distant_classes_are_found(seed):
+    means = np.array([0, 7, -30, 40])
+    answers = means.repeat([40, 20, 8, 4]) + np.random.default_rng(0).normal(size=72)
+    fit = estimate(normal_mixture(answers, 4), Settings(seed=seed, starts=14))
+    np.testing.assert_allclose(fit.values[:4], means, atol=1.5)
+
+
+@pytest.mark.parametrize("starts", [1, 2, 7])
+def test_as_many_starts_run_as_were_asked_for(starts):
+    answers = np.repeat([-3, 3], 20) + np.random.default_rng(0).normal(size=40)
+    assert len(estimate(normal_mixture(answers, 2), Settings(starts=starts)).start_logliks) == starts
+
+
+@pytest.mark.parametrize("seed", range(1, 4))
+def test_a_class_that_collapses_onto_equal_answers_is_not_the_result(seed):
+    answers = np.r_[np.repeat([-3, 3], 50) + np.random.default_rng(0).normal(size=100), [4.0] * 12]
+    fit = estimate(normal_mixture(answers, 2, own_sigmas=True), Settings(seed=seed, starts=12))
+    assert fit.converged and fit.values[3:].min() > 0.5
+
+
+def fitted(declarations, utility, x, yes, **options):
+    text = f"{declarations}\nchoice yes {{\n  alternatives 0, 1\n  utility = {utility}\n}}"
+    return choicelang.Model(text).fit(pl.DataFrame({"x0": x[0], "x1": x[1], "yes": yes.astype(int)}), **options)
+
+
+def test_a_plain_logit_keeps_one_start():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(2, 200))
+    fit = fitted("param b", "b * x{alt}", x, x[1] - x[0] + random.logistic(size=200) > 0)
+    assert len(fit.search.start_logliks) == 1
+
+
+@pytest.mark.parametrize("seed", range(1, 4))
+def test_a_breakpoint_reaches_the_best_of_a_grid(seed):
+    """The true utility falls and then rises, so one breakpoint can serve it in two ways."""
+    random = np.random.default_rng(0)
+    x = random.uniform(0, 100, size=(2, 1500))
+    utility = -0.035 * x + 0.4 * (x - 85).clip(0)
+    yes = utility[1] - utility[0] + random.logistic(size=1500) > 0
+
+    def profile(k):
+        gaps = np.where(yes, 1, -1) * np.diff((x - k).clip(0), axis=0)[0]
+        return -minimize_scalar(lambda a: -log_expit(a * gaps).sum()).fun
+
+    fit = fitted("param a, k", "a * max(0, x{alt} - k)", x, yes, seed=seed)
+    assert fit.loglik > max(map(profile, range(0, 100, 2))) - 0.05
