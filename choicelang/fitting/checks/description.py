@@ -67,7 +67,7 @@ def tallies(block: Block, frequencies: Array | None = None) -> tuple[Array, Arra
     return totals(weights, chosen), totals(made, offered), totals(made / np.maximum(offered.sum(axis=1), 1), offered)
 
 
-def _picked(block: Block) -> np.ndarray:
+def picked_first(block: Block) -> np.ndarray:
     """The alternative that each task chose first, or -1."""
     picked = where(block.asked, block.situation().at(block.alternatives.index, block.picks[0]), -1)
     return np.nan_to_num(evaluate(picked, block.expressions.data.panel, (TASK,)), nan=-1).astype(np.int64)
@@ -75,7 +75,7 @@ def _picked(block: Block) -> np.ndarray:
 
 def always_chosen(block: Block) -> tuple[np.ndarray, np.ndarray]:
     """The alternative that each person chose in all of several tasks, or -1; and whether they had several."""
-    picked, firsts = _picked(block), block.expressions.data.panel.starts[:-1]
+    picked, firsts = picked_first(block), block.expressions.data.panel.starts[:-1]
     highest = np.maximum.reduceat(picked, firsts)
     lowest = np.minimum.reduceat(np.where(picked < 0, len(block.alternatives.labels), picked), firsts)
     repeated = (np.add.reduceat(picked >= 0, firsts) >= FEWEST_TASKS) & (not block.statement.tally)

@@ -11,6 +11,7 @@ from choicelang.dsl.definitions import meanings, names_in, reached
 from choicelang.dsl.diagnostics import ChoiceError, Diagnostic, listed, warning
 from choicelang.dsl.model import ALT, CheckedModel
 from choicelang.dsl.quoting import quoted_name
+from choicelang.fitting.checks.description import picked_first
 from choicelang.fitting.checks.usage import first_answer
 from choicelang.frozen import frozen
 from choicelang.runtime.data.tables import Table, Wanted, load_table
@@ -23,6 +24,8 @@ FEWEST_TASKS_EACH = 1.5  # on average
 MOST_TASKS_EACH = 100
 ADJACENT_SHARE = 0.9  # groups over runs of rows, for the rows of each group to count as adjacent
 REGULAR_DEVIATIONS = 4.0  # by which the variance of group sizes falls short of that of random groups
+LOYALTY = 0.25  # the part of the way from chance to certainty by which two choices of one group agree more often
+LOYALTY_DEVIATIONS = 4.0  # and by how many standard errors
 EQUAL_RUNS_SHARE = 0.9
 FEWEST_KINDS = 8  # of runs, by their traits: a factor of the design gives fewer
 FEWEST_TURNS = 5  # from rising to falling or back, for a column not to be a smooth function of another
@@ -73,10 +76,14 @@ def _by_name(problem: Problem, data: object) -> tuple[str, str] | None:
     return None
 
 
-def _by_structure(problem: Problem, data: object) -> tuple[str, str | None] | None:
-    """The evidence and the column, if one shows two signs of people; or else the evidence of shared traits."""
+def _by_structure(problem: Problem, data: object, only: set[str] | None = None) -> tuple[str, str | None] | None:
+    """The evidence and the column, if one shows two signs of people; or else the evidence of shared traits.
+
+    It looks at the top rows of every column, or at all the rows of `only` some.
+    """
     model, names = problem.program.model, list(problem.sample.names)
-    columns, varying = _codes_by_task(problem, data, names, max(1, MOST_CELLS // len(names)))
+    first_rows = None if only else max(1, MOST_CELLS // len(names))
+    columns, varying = _codes_by_task(problem, data, [name for name in names if name in (only or names)], first_rows)
     tasks = len(next(iter(columns.values()), ()))
     if tasks < FEWEST_PEOPLE * FEWEST_TASKS_EACH:
         return None
@@ -84,18 +91,47 @@ def _by_structure(problem: Problem, data: object) -> tuple[str, str | None] | No
     attributes = [(columns | varying)[name] for name in _attributes(problem, varying) if name in columns | varying]
     declared = _columns_in(model, [*model.roles.values()], names)
     read = _columns_in(model, [*model.choices, *model.answers], names)
+    candidates = {name: codes for name, codes in columns.items() if name not in declared | read}
+    candidates = {name: codes for name, codes in candidates.items() if not _is_design(codes, attributes)}
     groupings = [
         grouping
-        for name, codes in columns.items()
-        if name not in declared | read and _may_be_people(codes) and not _is_design(codes, attributes)
-        if len((grouping := _grouping(name, codes, columns)).signs) > 1
+        for name, codes in candidates.items()
+        if _may_be_people(codes)
+        if len((grouping := _grouping(name, codes, columns, _choices(problem, first_rows))).signs) > 1
     ]
     if groupings:
         best = max(groupings, key=lambda one: (one.people, len(one.signs)))
         return f"`{best.column}` has {best.people:,} values in {extent} ({'; '.join(best.signs)})", best.column
     if shared := _shared_in_runs(columns, attributes):
         return f"runs of {shared[1]} tasks have the same {listed(shared[0], most=4)}", None
+    all_tasks = problem.sample.panel.n_tasks
+    if tasks < all_tasks and not only and (promising := _scattered_people(candidates, columns, all_tasks)):
+        return _by_structure(problem, data, promising | read)
     return None
+
+
+def _scattered_people(candidates: Columns, columns: Columns, all_tasks: int) -> set[str]:
+    """The columns whose few repeats in the top rows share a trait, as in a shuffled panel, each with one such trait."""
+    found: set[str] = set()
+    for name, codes in candidates.items():
+        people = _groups(codes)
+        if codes.min() >= 0 and all_tasks / MOST_TASKS_EACH <= people <= len(codes) - FEWEST_PEOPLE:
+            traits = [other for other, values in columns.items() if _is_trait(codes, values)]
+            found.update([name, traits[0]] if traits else [])
+    return found
+
+
+def _first_tasks(problem: Problem, first_rows: int | None) -> Integers:
+    """The tasks that begin in the file's `first_rows`, in its order."""
+    sources = problem.sample.table.sources[problem.sample.arrangement.rows[:, 0]]
+    kept = np.flatnonzero(sources < (first_rows or np.inf))[:first_rows]
+    return kept[np.argsort(sources[kept], kind="stable")]
+
+
+def _choices(problem: Problem, first_rows: int | None) -> Integers | None:
+    """A code for what each of those tasks chose in the first block, if there is one."""
+    blocks = problem.program.blocks
+    return picked_first(blocks[0])[_first_tasks(problem, first_rows)] + 1 if blocks else None
 
 
 def _codes_by_task(
@@ -106,10 +142,7 @@ def _codes_by_task(
     Tasks are in the order of the file, and are those that begin in its `first_rows`.
     """
     model, sample = problem.program.model, problem.sample
-    rows = sample.arrangement.rows
-    sources = sample.table.sources[rows[:, 0]]
-    kept = np.flatnonzero(sources < (first_rows or np.inf))[:first_rows]
-    rows = rows[kept[np.argsort(sources[kept], kind="stable")]]
+    rows = sample.arrangement.rows[_first_tasks(problem, first_rows)]
     found = {name: _codes(sample.table, name, rows) for name in names if sample.has(name)}
     if unread := frozenset(names) - found.keys():
         main = [statement for statement in model.tables if isinstance(statement, syntax.Data)]
@@ -174,7 +207,7 @@ def _is_design(groups: Integers, attributes: list[Integers]) -> bool:
     return all(_determines(groups, codes) for codes in attributes)
 
 
-def _grouping(name: str, groups: Integers, columns: Columns) -> Grouping:
+def _grouping(name: str, groups: Integers, columns: Columns, choices: Integers | None) -> Grouping:
     """The signs that the `groups` of a column are people."""
     sizes, signs = np.bincount(groups), []
     if len(sizes) >= ADJACENT_SHARE * _runs(groups):
@@ -184,7 +217,22 @@ def _grouping(name: str, groups: Integers, columns: Columns) -> Grouping:
         signs.append("each about equally often")
     if traits := [other for other, codes in columns.items() if _is_trait(groups, codes)]:
         signs.append(f"each with its own {listed(traits, most=3)}")
+    if choices is not None and _is_loyal(groups, choices):
+        signs.append("each tending to choose alike")
     return Grouping(name, len(sizes), signs)
+
+
+def _is_loyal(groups: Integers, choices: Integers) -> bool:
+    """Whether two tasks of one group have the same choice far more often than any two tasks do."""
+
+    def pairs(codes: Integers) -> float:
+        counts = np.unique(codes, return_counts=True)[1]
+        return float(counts @ (counts - 1) / 2)
+
+    chance = pairs(choices) / pairs(np.zeros_like(choices))
+    excess = pairs(groups * _groups(choices) + choices) / pairs(groups) - chance
+    error = np.sqrt(chance * (1 - chance) / pairs(groups))
+    return bool(excess > max(LOYALTY * (1 - chance), LOYALTY_DEVIATIONS * error))
 
 
 def _is_trait(groups: Integers, codes: Integers) -> bool:

@@ -82,3 +82,17 @@ def test_a_cross_section_is_silent_in_any_order(seed, order):
         region=rng.integers(0, 5, 600),
     )
     assert not noticed(frame.sort(order))
+
+
+def test_a_ragged_panel_without_traits_is_known_by_its_loyal_choices():
+    data = choicelang.dataset("Ecdat/Yogurt").rename(columns={"id": "home"})
+    text = "param b\nchoice choice {\nalternatives yoplait, dannon, hiland, weight\nutility = b * price.{alt}\n}"
+    (found,) = noticed(data, text)
+    assert "`home` has 100 values" in found.message and "choose alike" in found.message
+
+
+def test_a_large_shuffled_panel_is_noticed(monkeypatch):
+    data = wide_panel(3000, 4).rename({"id": "who"}).sample(fraction=1, shuffle=True, seed=1)
+    monkeypatch.setattr(panels, "MOST_CELLS", 1000 * data.width)
+    (found,) = noticed(data)
+    assert "`who` has 3,000 values in 12,000 tasks" in found.message
