@@ -33,7 +33,7 @@ from choicelang.analysis.welfare.wtp import alternative_gain
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, did_you_mean, error
 from choicelang.runtime.data.sample import Sample
-from choicelang.runtime.results.welfare import MoneyValue, Scenario, State
+from choicelang.runtime.results.welfare import MoneyValue, ScenarioFigures, State
 
 DRAWS = 1000  # of the parameters
 ROUNDING = 1e-13  # a log-sum that moves by less than this has not moved
@@ -55,9 +55,9 @@ def check(population: Evaluator) -> None:
     _policies(population.program, population.sample)
 
 
-def figures(fitted: Fitted) -> dict[str, dict[str, Scenario] | dict[str, State]]:
+def figures(fitted: Fitted) -> dict[str, dict[str, ScenarioFigures] | dict[str, State]]:
     population, draws = fitted.population, draws_in_fit(fitted.result, DRAWS)
-    scenarios: dict[str, Scenario] = {}
+    scenarios: dict[str, ScenarioFigures] = {}
     states: dict[str, State] = {}
     prediction = cache(partial(Prediction, fitted))
     for name, policy in _policies(population.program, population.sample).items():

@@ -12,12 +12,12 @@ from choicelang.analysis.prediction.sampling_error import SubsampledShares
 from choicelang.analysis.uncertainty import drawn_figures, interval, movement
 from choicelang.analysis.welfare.changes import Changes
 from choicelang.dsl import syntax
-from choicelang.runtime.results.welfare import Interval, Scenario
+from choicelang.runtime.results.welfare import Interval, ScenarioFigures
 
 
-def share_changes(prediction: Prediction, statement: syntax.Scenario, draws: Array | None) -> Scenario:
+def share_changes(prediction: Prediction, statement: syntax.Scenario, draws: Array | None) -> ScenarioFigures:
     """The shares are those of a prediction. Few cases measure how they move with the `draws` of the parameters."""
-    found = Scenario({}, {}, {}, {})
+    found = ScenarioFigures({}, {}, {}, {})
     evaluator, result = prediction.evaluator, prediction.fitted.result
     context = Context(change=Changes(evaluator.program, evaluator.sample, statement))
     evaluator.program.check_defined(result.values, context)

@@ -7,7 +7,7 @@ from typing import Any
 
 from choicelang.report.table import Cell, Table, decimals, without_blank_columns
 from choicelang.runtime.results.result import Result
-from choicelang.runtime.results.welfare import DerivedValue, Interval, MoneyValue, Scenario
+from choicelang.runtime.results.welfare import DerivedValue, Interval, MoneyValue, ScenarioFigures
 
 ENDS = ("95% low", "95% high")
 KRINSKY_ROBB = "Intervals are Krinsky-Robb: they show sampling error, not the spread over people."
@@ -65,8 +65,8 @@ def _derived(entries: dict[str, DerivedValue]) -> Table:
     )
 
 
-def _shares(name: str, scenario: Scenario) -> Table:
-    headers = ("Alternative", "As it is", "Scenario", *ENDS, "Change", *ENDS)
+def _shares(name: str, scenario: ScenarioFigures) -> Table:
+    headers = ("Alternative", "As it is", "ScenarioFigures", *ENDS, "Change", *ENDS)
     rows = []
     for label, share in scenario.shares.items():
         base, ends = scenario.base_shares[label], _ends(scenario.share_intervals.get(label))

@@ -10,7 +10,7 @@ from choicelang.runtime.results.model_parts import (
     WaldTest,
 )
 from choicelang.runtime.results.records import Record, optional
-from choicelang.runtime.results.welfare import DerivedValue, MoneyValue, Scenario, State, Valuation
+from choicelang.runtime.results.welfare import DerivedValue, MoneyValue, ScenarioFigures, State, Valuation
 
 
 class Figures(Record):
@@ -28,7 +28,7 @@ class Figures(Record):
     tests: dict[str, WaldTest] | None = optional()
     wtp: dict[str, MoneyValue] | None = optional()
     wtp_omitted: dict[str, str] | None = optional()  # each other column that a choice reads, and why it has no WTP
-    scenarios: dict[str, Scenario] | None = optional()
+    scenarios: dict[str, ScenarioFigures] | None = optional()
     states: dict[str, State] | None = optional()
     valuation: Valuation | None = optional()
     labels: dict[str, str] | None = optional()  # how reports print each name that has a `label`

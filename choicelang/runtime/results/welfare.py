@@ -46,7 +46,7 @@ class MoneyValue(Record):
             yield "median"
 
 
-class Scenario(Record):
+class ScenarioFigures(Record):
     """Shares with a change to the data and without, by alternative."""
 
     shares: dict[str, float]
