@@ -117,4 +117,12 @@ def test_a_nest_within_which_the_better_always_wins_has_a_lambda_of_zero():
         data.with_columns(picked=picked)
     )
     assert free.converged and free.estimates.filter("undetermined")["limit"].to_list() == ["0"]
-    assert free.parameters["p"].se == pytest.approx(fit.parameters["p"].se, rel=0.1)
+    # Choices within the nest may pin q / p, so the error of p is between the binary logit's with and without that.
+    better = np.where(a > b, 0, 1)
+    x, y = (data.select(f"{name}_{label}" for label in LABELS).to_numpy() for name in "xy")
+    gaps = np.column_stack([one[np.arange(600), better] - one[:, 2] for one in (x, y)])
+    tastes = np.array([free.parameters[name].estimate for name in "pq"])
+    inside = 1 / (1 + np.exp(-gaps @ tastes))
+    information = gaps.T * inside * (1 - inside) @ gaps
+    pinned = tastes[0] / np.sqrt(tastes @ information @ tastes)
+    assert 0.99 * pinned < free.parameters["p"].se < 1.01 * np.sqrt(np.linalg.inv(information)[0, 0])
