@@ -74,6 +74,7 @@ class ResultAttributes:
     settings = _FromResult(lambda result: result.settings)
     coding = _FromResult(lambda result: result.coding)
     constraints = _FromResult(lambda result: result.constraints)
+    posterior = _FromResult(lambda result: result.posterior)
     figures = _FromResult(lambda result: result.figures)
 
     derived = _FromFigures(lambda figures: figures.derived)

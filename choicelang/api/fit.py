@@ -6,7 +6,7 @@ from dataclasses import fields
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -21,6 +21,7 @@ from choicelang.report.formats import format_of
 from choicelang.report.sections import result_tables
 from choicelang.runtime.data.writing import home_folder, writing
 from choicelang.runtime.execution.forks import call_fork_safe, fork_safe_methods, send_whole
+from choicelang.runtime.results.posterior import DIAGNOSTICS
 from choicelang.runtime.results.result import Estimate, Result
 from choicelang.runtime.results.saved import read_result, to_json
 from choicelang.runtime.results.welfare import MoneyValue, Share
@@ -48,6 +49,7 @@ class Fit(ResultAttributes):
         """A row for each parameter, with the columns of the saved result."""
         rows = [{"parameter": name, **found} for name, found in self.parameters.items()]
         kinds = {item.name: pl.Boolean if item.type is bool else pl.Float64 for item in fields(Estimate)}
+        kinds = {name: kind for name, kind in kinds.items() if self.posterior or name not in DIAGNOSTICS}
         flags = dict.fromkeys(("implied", "undetermined"), pl.Boolean)
         frame = pl.DataFrame(rows, {"parameter": pl.String} | kinds | {"limit": pl.String} | flags)
         return frame.with_columns(pl.col(*flags).fill_null(False))
@@ -95,6 +97,18 @@ class Fit(ResultAttributes):
         from choicelang.analysis.uncertainty.draws import figure_draws
 
         return figure_draws(self.fitted, count, self.result.settings.seed if seed is None else seed)
+
+    def posterior_draws(self) -> pl.DataFrame:
+        """The saved draws of a Bayesian fit, with a row for each `.chain` and `.iteration`."""
+        from choicelang.analysis.posterior.export import draws_frame
+
+        return draws_frame(self.result)
+
+    def to_arviz(self) -> Any:
+        """The saved draws of a Bayesian fit's free parameters, as ArviZ's `InferenceData`."""
+        from choicelang.analysis.posterior.export import inference_data
+
+        return inference_data(self.result)
 
     def person_wtp(self) -> pl.DataFrame:
         """Each person's mean willingness to pay, given their answers."""

@@ -61,6 +61,9 @@ class Model:
         data: object = None,
         *,
         options: Options = None,
+        method: str | None = None,
+        chains: int | None = None,
+        iterations: int | None = None,
         draws: int | None = None,
         seed: int | None = None,
         starts: int | None = None,
@@ -75,10 +78,12 @@ class Model:
 
         `start` is an earlier fit or its file, whose estimates start the parameters of the same names. `errors` is
         `robust`, `hessian` or `bhhh`: the covariance behind every test and interval.
+        `method="bayes"` samples the posterior, in `chains` of `iterations` each or until the diagnostics pass.
         With `scheduler`, a Dask scheduler's address or a client, the starts are explored on its cluster.
         Ctrl-C raises `FitInterrupted`, a `KeyboardInterrupt` whose `result` serves as `start`.
         """
         model = with_settings(with_options(self.checked, options), draws=draws, seed=seed, starts=starts, errors=errors)
+        model = with_settings(model, method=method, chains=chains, iterations=iterations)
         earlier = load_fit(start) if isinstance(start, str | PathLike) else start
         earlier = earlier.result if isinstance(earlier, Fit) else earlier
         if not isinstance(earlier, Result | None):

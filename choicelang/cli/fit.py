@@ -8,6 +8,8 @@ import click
 import choicelang
 from choicelang.cli import options, outputs
 from choicelang.cli.progress import progress
+from choicelang.dsl.diagnostics import error
+from choicelang.dsl.settings import ITERATIONS, METHODS, MOST_CHAINS
 
 NOT_CONVERGED = 3
 
@@ -18,6 +20,10 @@ NOT_CONVERGED = 3
 @options.option
 @options.json
 @click.option("--people", type=outputs.TABLE, help="Write each person's posterior to this table.")
+@click.option("--method", type=click.Choice(METHODS), help="Maximise the likelihood, or sample the posterior.")
+@click.option("--chains", type=click.IntRange(1, MOST_CHAINS), metavar="N", help="Chains, for --method bayes.")
+@click.option("--iterations", type=click.IntRange(*ITERATIONS), metavar="N", help="Draws in each chain.")
+@click.option("--draws-to", type=outputs.TABLE, help="Write the posterior's draws to this table.")
 @options.draws
 @options.seed
 @options.starts
@@ -34,9 +40,13 @@ def command(
         from choicelang.cli.interrupted import resumable
 
         settings["start"] = resumable(settings["start"])
+    draws_to = settings.pop("draws_to")
     try:
         with progress() as show:
-            fit = choicelang.load(model, chosen).fit(data, progress=show, **settings)
+            loaded = choicelang.load(model, chosen)
+            if draws_to and (settings["method"] or loaded.checked.settings.method) != "bayes":
+                raise error("no-posterior", None, "`--draws-to` needs a Bayesian fit", "add `--method bayes`")
+            fit = loaded.fit(data, progress=show, **settings)
     except choicelang.FitInterrupted as interrupt:
         from choicelang.cli.interrupted import keep_best_point
 
@@ -47,10 +57,11 @@ def command(
             fit.save(json_path)
     finally:
         click.echo(fit.to_json() if json_path == "-" else f"{fit}\n", nl=False)
-    if people:
-        from choicelang.runtime.data.tables.writer import write_table
+    for path, table in ((draws_to, fit.posterior_draws), (people, fit.people)):
+        if path:
+            from choicelang.runtime.data.tables.writer import write_table
 
-        write_table(fit.people(), people)
+            write_table(table(), path)
     if not fit.converged:
         click.echo(f"{model}: not converged: {fit.reason}", err=True)
         raise SystemExit(NOT_CONVERGED)

@@ -13,7 +13,7 @@ from choicelang.dsl.labels import label_text
 from choicelang.dsl.limits import MAX_COUNT, MAX_ERRORS
 from choicelang.dsl.mixing import check_mixing
 from choicelang.dsl.model import ALT, CLASS, CheckedModel
-from choicelang.dsl.settings import ERROR_KINDS, MOST_DRAWS, MOST_STARTS, SCHEMES
+from choicelang.dsl.settings import ERROR_KINDS, ITERATIONS, METHODS, MOST_CHAINS, MOST_DRAWS, MOST_STARTS, SCHEMES
 
 
 def check(source: Source) -> CheckedModel:
@@ -72,16 +72,20 @@ def _sorted(source: Source, statements: tuple[syntax.Syntax, ...]) -> CheckedMod
     return model
 
 
-def with_settings(model: CheckedModel, errors: str | None = None, **counts: int | None) -> CheckedModel:
-    """Return the model with `errors`, `draws`, `seed` or `starts` overridden, where they are not None."""
+def with_settings(
+    model: CheckedModel, errors: str | None = None, method: str | None = None, **counts: int | None
+) -> CheckedModel:
+    """Return the model with `errors`, `method` or counts such as `draws` overridden, where they are not None."""
     given: dict[str, Any] = {keyword: count for keyword, count in counts.items() if count is not None}
     found = [fault for keyword, count in given.items() for fault in _check_count(keyword, count, None)]
     if errors is not None:
         found += _check_errors(str(errors), None)
+    if method is not None:
+        found += _check_method(str(method), None)
     if found:
         raise ChoiceError(*found)
     given = {keyword: int(count) for keyword, count in given.items()} | {"errors": errors or model.settings.errors}
-    return replace(model, settings=replace(model.settings, **given))
+    return replace(model, settings=replace(model.settings, method=method or model.settings.method, **given))
 
 
 def repeats(words: Iterable[syntax.Word | syntax.Name], what: str) -> Iterator[Diagnostic]:
@@ -100,6 +104,7 @@ def _sort_statements(model: CheckedModel) -> Iterator[Diagnostic]:
     scenarios: list[syntax.Word] = []
     functions: list[syntax.Word] = []
     tests: list[syntax.Word] = []
+    priors: list[syntax.Word] = []
     attended: list[syntax.Word] = []
     captions: list[syntax.Word] = []
     for statement in model.statements:
@@ -139,6 +144,9 @@ def _sort_statements(model: CheckedModel) -> Iterator[Diagnostic]:
             case syntax.Attend():
                 attended += statement.names
                 model.attended.update((name.text, statement) for name in statement.names)
+            case syntax.PriorStatement():
+                model.priors.append(statement)
+                priors += [syntax.Word(name.span, name.span.text) for name in statement.names]
             case syntax.Classes():
                 singles.append(syntax.Word(statement.span, "classes"))
                 model.classes = tuple(label.text for label in statement.labels)
@@ -161,6 +169,10 @@ def _sort_statements(model: CheckedModel) -> Iterator[Diagnostic]:
             case syntax.Setting(keyword=keyword):
                 singles.append(syntax.Word(statement.span, keyword))
                 yield from _apply_setting(model, statement)
+            case syntax.Method(kind=word):
+                singles.append(syntax.Word(statement.span, "method"))
+                model.settings = replace(model.settings, method=word.text)
+                yield from _check_method(word.text, word.span)
             case syntax.Errors(kind=word):
                 singles.append(syntax.Word(statement.span, "errors"))
                 model.settings = replace(model.settings, errors=word.text)
@@ -188,6 +200,7 @@ def _sort_statements(model: CheckedModel) -> Iterator[Diagnostic]:
     correlated = (name for group in model.correlations for name in group.names if not name.labels)
     yield from repeats(correlated, "under `correlate`,")
     yield from repeats(tests, "the test")
+    yield from repeats(priors, "the prior of")
     yield from repeats(attended, "under `attend`,")
     yield from repeats(captions, "the label of")
     if _has_unlabelled_alternatives(model):
@@ -211,6 +224,12 @@ def _apply_setting(model: CheckedModel, setting: syntax.Setting) -> Iterator[Dia
             fix = did_you_mean(scheme.text, SCHEMES, f"the schemes are {listed(SCHEMES)}")
             yield Diagnostic("unknown-scheme", scheme.span, f"`{scheme.text}` is not a scheme of draws", fix)
     model.settings = replace(model.settings, **changes)
+
+
+def _check_method(kind: str, span: Span | None) -> Iterator[Diagnostic]:
+    if kind not in METHODS:
+        fix = did_you_mean(kind, METHODS, f"the methods are {listed(METHODS)}")
+        yield Diagnostic("unknown-method", span, f"`{kind}` is not a method of estimation", fix)
 
 
 def _check_errors(kind: str, span: Span | None) -> Iterator[Diagnostic]:
@@ -244,7 +263,8 @@ def _check_runs(stack: syntax.Stack) -> Iterator[Diagnostic]:
 
 
 def _check_count(keyword: str, count: int, span: Span | None) -> Iterator[Diagnostic]:
-    low, high = {"draws": (1, MOST_DRAWS), "starts": (1, MOST_STARTS), "seed": (0, MAX_COUNT)}[keyword]
+    ranges = {"draws": (1, MOST_DRAWS), "starts": (1, MOST_STARTS), "seed": (0, MAX_COUNT)}
+    low, high = (ranges | {"chains": (1, MOST_CHAINS), "iterations": ITERATIONS})[keyword]
     if not isinstance(count, Integral) or not low <= count <= high:
         yield Diagnostic("setting-range", span, f"`{keyword}` must be a whole number from {low} to {high:,}")
 

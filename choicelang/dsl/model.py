@@ -27,6 +27,7 @@ class CheckedModel:
     randoms: dict[str, syntax.Random] = field(default_factory=dict)  # latent variables too
     thresholds: dict[str, syntax.Random] = field(default_factory=dict)
     correlations: list[syntax.Correlate] = field(default_factory=list)
+    priors: list[syntax.PriorStatement] = field(default_factory=list)
     classes: tuple[str, ...] = ()
     attended: dict[str, syntax.Attend] = field(default_factory=dict)  # the names that people may ignore
     choices: list[syntax.Choice] = field(default_factory=list)

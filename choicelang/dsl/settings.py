@@ -1,4 +1,4 @@
-"""How a model is estimated: its `draws`, `seed`, `starts` and `errors` lines."""
+"""How a model is estimated: its `method`, and lines such as `draws` and `seed`."""
 
 from choicelang.frozen import frozen
 
@@ -8,6 +8,9 @@ ERROR_KINDS = ("robust", "hessian", "bhhh")
 MOST_DRAWS = 1_000_000  # per person; for quadrature, nodes over all dimensions
 MOST_NODES = 200  # per dimension, for quadrature
 MOST_STARTS = 1_000
+METHODS = ("likelihood", "bayes")
+MOST_CHAINS = 64
+ITERATIONS = (20, 1_000_000)  # the fewest and the most, in each chain
 
 
 @frozen
@@ -19,3 +22,6 @@ class Settings:
     seed: int = 1
     starts: int | None = None
     errors: str | None = None  # one of ERROR_KINDS
+    method: str = "likelihood"
+    chains: int | None = None
+    iterations: int | None = None  # in each chain, after the warm-up

@@ -276,9 +276,18 @@ class Random(Syntax):
 
 @frozen(eq=False)
 class Correlate(Syntax):
-    """`correlate NAME, NAME, ...` or `correlate all`"""
+    """`correlate NAME, NAME, ...` or `correlate all`, with any `~ PRIOR`."""
 
     names: tuple[Name, ...]
+    prior: Call | None = None
+
+
+@frozen(eq=False)
+class PriorStatement(Syntax):
+    """`prior NAME, ... ~ DISTRIBUTION(ARGUMENTS)`"""
+
+    names: tuple[Name, ...]
+    distribution: Call
 
 
 @frozen(eq=False)
@@ -394,11 +403,18 @@ class AnswerStatement(Syntax):
 
 @frozen(eq=False)
 class Setting(Syntax):
-    """`draws [N] [SCHEME]`, `seed N` or `starts N`."""
+    """`draws [N] [SCHEME]`, `seed N`, `starts N`, `chains N` or `iterations N`."""
 
     keyword: str
     count: int | None
     scheme: Word | None = None
+
+
+@frozen(eq=False)
+class Method(Syntax):
+    """`method likelihood` or `method bayes`."""
+
+    kind: Word
 
 
 @frozen(eq=False)

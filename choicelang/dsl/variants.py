@@ -112,7 +112,7 @@ def without_unread(whole: CheckedModel, variant: CheckedModel) -> tuple[syntax.S
                 left = replace(statement, names=tuple(name for name in statement.names if not is_gone(name.text)))
                 if left.names == statement.names or has_several_variables(variant, left):
                     kept.append(left)
-            case syntax.Param() | syntax.Random() | syntax.Attend():
+            case syntax.Param() | syntax.Random() | syntax.Attend() | syntax.PriorStatement():
                 if names := tuple(name for name in statement.names if not is_gone(name.text)):
                     kept.append(replace(statement, names=names))  # type: ignore[arg-type]
             case syntax.Definition() | syntax.Test() if reads_gone(statement):

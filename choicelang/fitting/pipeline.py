@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 
 from choicelang.compiler.graph.node import Array
 from choicelang.dsl.diagnostics import Diagnostic
@@ -58,6 +59,8 @@ def solve(problem: Problem, checks: CheckReport, origin: Origin, options: FitOpt
     before = [*(replace(mistake, severity="warning") for mistake in checks.errors), *checks.warnings]
     for warning in before:
         options.warn(warning)
+    if problem.program.model.settings.method == "bayes":
+        return _sample(problem, checks, origin, options, before)
     try:
         problem, estimates = _maximise(problem, options)
     except SearchInterrupted as interrupt:
@@ -73,6 +76,21 @@ def solve(problem: Problem, checks: CheckReport, origin: Origin, options: FitOpt
         options.warn(warning)
     result = replace(result, warnings=[str(warning) for warning in before + after])
     return Solution(problem, estimates, result, converged)
+
+
+def _sample(
+    problem: Problem, checks: CheckReport, origin: Origin, options: FitOptions, warnings: list[Diagnostic]
+) -> Solution:
+    """Sample the posterior in place of maximising. The maximum is only where the chains start."""
+    from choicelang.fitting.bayes import sample_posterior
+
+    maximise = partial(_maximise, options=options)
+    problem, estimates, result = sample_posterior(problem, maximise, origin, checks.sample, options.progress)
+    after = list(implausible_estimates(problem, estimates.values, result.loglik, result.loglik_null))
+    for warning in after:
+        options.warn(warning)
+    result = replace(result, warnings=[str(warning) for warning in warnings + after])
+    return Solution(problem, estimates, result, estimates.converged)
 
 
 def refit(problem: Problem, frequencies: Array, start: Array) -> Estimates:

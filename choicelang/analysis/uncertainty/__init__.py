@@ -17,6 +17,7 @@ TAIL = 0.025  # on each side of a 95% interval
 SAME_QUANTITY = 1 - 1e-5  # the correlation over draws from which a figure is a parameter in other units
 OPEN_STEP = 1e-3  # the part of each open step by which a figure's slope along it is measured
 NEGLIGIBLE = 0.1  # in standard errors: the most that a whole open step may move a figure that keeps its interval
+POSTERIOR_DRAWS = 400  # behind the spread of a figure, where others take the delta method
 ROUGH, FEW = 512, 64  # cases behind each Krinsky-Robb draw
 
 
@@ -28,8 +29,10 @@ def is_uncertain(result: Result) -> bool:
 def delta_method(function: Batched, result: Result, covariance: Array | None = None) -> Array:
     """The standard error of each figure, by default from the covariance behind the result's own intervals.
 
-    It is NaN for a figure that a limit leaves undetermined.
+    It is NaN for a figure that a limit leaves undetermined. For a Bayesian fit it is the spread over the draws.
     """
+    if result.posterior:
+        return function(result.posterior.rows(POSTERIOR_DRAWS)).std(axis=0, ddof=1)
     covariance = _covariance(result) if covariance is None else covariance
     free, slopes = _slopes(function, result.values, covariance)
     errors = np.sqrt(np.maximum((slopes @ covariance[np.ix_(free, free)] * slopes).sum(axis=-1), 0))
@@ -94,11 +97,13 @@ def movement(figure: Callable[[int, Array], Array], result: Result, thetas: Arra
 
 
 def krinsky_robb(result: Result, count: int, seed: int) -> Array:
-    """Draw valid sets of parameters from the estimates' sampling distribution, as [draw, parameter]."""
+    """Draw valid sets of parameters from the estimates' sampling distribution, or from the posterior."""
     from choicelang.analysis.uncertainty.sampling import valid_draws
 
     if not 1 <= count <= MOST_DRAWS:
         raise error("setting-range", None, f"the number of Krinsky-Robb draws must be from 1 to {MOST_DRAWS:,}")
+    if result.posterior:
+        return result.posterior.rows(count)
     return valid_draws(result, _covariance(result), count, np.random.default_rng(seed))
 
 

@@ -17,6 +17,7 @@ from choicelang.analysis.uncertainty import (
 )
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error
+from choicelang.runtime.results.result import Result
 from choicelang.runtime.results.welfare import DerivedValue, Interval
 
 DRAWS = 10_000
@@ -66,6 +67,9 @@ def figures(fitted: Fitted) -> dict[str, dict[str, DerivedValue]]:
     if draws is None:
         return {"derived": dict(zip(derived.names, map(DerivedValue, estimates), strict=True))}
     errors, sampled = delta_method(derived, result), drawn_figures(derived, result, draws)
+    if result.posterior:
+        each = zip(derived.names, estimates, sampled.T, strict=True)
+        return {"derived": {name: _from_posterior(value, own, result, draws) for name, value, own in each}}
     hessian, robust = (
         np.full(len(estimates), np.nan) if covariance is None else delta_method(derived, result, covariance)
         for covariance in (result.covariances["hessian"], result.covariances["robust"])
@@ -94,3 +98,8 @@ def figures(fitted: Fitted) -> dict[str, dict[str, DerivedValue]]:
 def _passes_all(low: float, high: float, draws: Array) -> bool:
     """Whether an interval reaches past every draw, as it does where it leaves the figure's range."""
     return bool(low < np.nanmin(draws) or high > np.nanmax(draws))
+
+
+def _from_posterior(estimate: float, draws: Array, result: Result, thetas: Array) -> DerivedValue:
+    spread, ends = float(draws.std(ddof=1)), Interval(**interval(draws, result, thetas))
+    return DerivedValue(estimate=estimate, se=spread, error=spread, low=ends.low, high=ends.high, krinsky_robb=ends)

@@ -69,8 +69,11 @@ class DeclarationBuilder(ExpressionBuilder):
             require_word(each, "each", "task", "alternative")
         return syntax.Random(span, keyword.value, names, minus is not None, distribution, per, each)
 
-    def correlate(self, span: Span, names: tuple[Name, ...]) -> Syntax:
-        return syntax.Correlate(span, names)
+    def correlate(self, span: Span, names: tuple[Name, ...], prior: Call | None) -> Syntax:
+        return syntax.Correlate(span, names, prior)
+
+    def prior(self, span: Span, names: tuple[Name, ...], distribution: Call) -> Syntax:
+        return syntax.PriorStatement(span, names, distribution)
 
     def attend(self, span: Span, names: Words, probability: Expression | None) -> Syntax:
         return syntax.Attend(span, names, probability)

@@ -22,6 +22,9 @@ class SettingBuilder(ExpressionBuilder):
     def setting(self, span: Span, keyword: Token, count: int | None, scheme: Word | None = None) -> Syntax:
         return syntax.Setting(span, keyword.value, count, scheme)
 
+    def method(self, span: Span, kind: Word) -> Syntax:
+        return syntax.Method(span, kind)
+
     def errors(self, span: Span, kind: Word) -> Syntax:
         return syntax.Errors(span, kind)
 

@@ -12,6 +12,7 @@ from choicelang.fitting.checks.description import describe
 from choicelang.fitting.checks.domains import refuse_undefined_terms
 from choicelang.fitting.checks.flat_causes import explain_all
 from choicelang.fitting.checks.identification import check_identification
+from choicelang.fitting.checks.method import under_method
 from choicelang.fitting.checks.missing_codes import code_warnings, suspect_codes
 from choicelang.fitting.checks.panels import undeclared_panel
 from choicelang.fitting.checks.perfect_prediction import explain_separation, never_chosen
@@ -48,6 +49,7 @@ def check_problem(problem: Problem, data: object = None, *, seek_panel: bool = T
         found, idle = unused(problem.program)
         findings = check_identification(problem, idle)
         found += [*explain_all(findings.flats), *map(explain_separation, findings.separations)]
+        found = under_method(problem, found)
         codes = suspect_codes(problem.program)
         if all(one.severity == "warning" for one in found):
             found += [*contradicted_signs(problem), *(w for b in problem.program.blocks for w in never_chosen(b))]

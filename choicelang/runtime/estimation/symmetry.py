@@ -19,20 +19,20 @@ def conventional(objective: Objective, theta: Floats, shares: Floats, seed: int)
     shares = shares.copy()
     for first, second in combinations(range(len(shares)), 2):
         if shares[second] > shares[first]:
-            swapped = _swapped(parameters, theta, first, second, len(shares))
-            if _is_equivalent(objective, theta, points, swapped, points):
+            swapped = swapped_classes(parameters, theta, first, second, len(shares))
+            if is_equivalent(objective, theta, points, swapped, points):
                 theta, shares[[first, second]] = swapped, shares[[second, first]]
     for mirror in parameters.mirrors:
         if points and mirror.parameters and theta[mirror.parameters[0]] < 0:
             negated, pool = theta.copy(), points.pool.copy()
             negated[list(mirror.parameters)] *= -1
             pool[:, mirror.dimension] *= -1
-            if _is_equivalent(objective, theta, points, negated, replace(points, pool=pool)):
+            if is_equivalent(objective, theta, points, negated, replace(points, pool=pool)):
                 theta = negated
     return theta
 
 
-def _swapped(parameters: Parameters, theta: Floats, first: int, second: int, n_classes: int) -> Floats:
+def swapped_classes(parameters: Parameters, theta: Floats, first: int, second: int, n_classes: int) -> Floats:
     """Exchange two classes. Where one class is a base, fixed or left out, the others are measured from it again."""
     swapped = theta.copy()
     for members in counterparts(parameters):
@@ -47,7 +47,7 @@ def _swapped(parameters: Parameters, theta: Floats, first: int, second: int, n_c
     return swapped
 
 
-def _is_equivalent(
+def is_equivalent(
     objective: Objective, theta: Floats, points: Points | None, other: Floats, other_points: Points | None
 ) -> bool:
     coordinates, evaluate = objective.coordinates, objective.likelihood.evaluate

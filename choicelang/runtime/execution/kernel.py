@@ -174,7 +174,7 @@ class Kernel:
         )
         cuts = np.searchsorted(np.cumsum(work), np.arange(1, count) * (total / count)).tolist() if count > 1 else []
         scratch = self._scratch.pop() if self._scratch else []
-        scratch += [self._buffers() for _ in range(threads - len(scratch))]
+        scratch += [self.buffers() for _ in range(threads - len(scratch))]
         arguments = [np.array([*head, *map(address, buffers)], np.int64) for buffers in scratch[:threads]]
         spent = [0.0] * threads
 
@@ -187,7 +187,23 @@ class Kernel:
         self._scratch.append(scratch)
         self._seconds_per_work = sum(spent) / max(total, 1)
 
-    def _buffers(self) -> list[Array]:
+    @property
+    def n_persons(self) -> int:
+        return self._panel.n_persons
+
+    @property
+    def data_arrays(self) -> Mapping[str, np.ndarray]:
+        """The arrays of the ports that hold data, as the code reads them."""
+        return self._arrays
+
+    def arguments(self, arrays: Mapping[str, np.ndarray], scratch: Sequence[Array]) -> np.ndarray:
+        """What the code of a kernel without draws is called with, given arrays in lanes for all other ports."""
+        ports = (self._arrays[name] if name in self._arrays else arrays[name] for name in self.signature.ports)
+        lengths = (self._lengths[axis] for axis in self.signature.axes)
+        return np.array([False, False, *lengths, *map(address, (*ports, *scratch))], np.int64)
+
+    def buffers(self) -> list[Array]:
+        """Scratch space for one thread."""
         axes: Sequence[Axis] = self.signature.axes
         return [aligned(LANES * math.prod(self._lengths[axes[at]] for at in shape)) for shape in self.compiled.scratch]
 

@@ -11,6 +11,7 @@ from choicelang.dsl.diagnostics import Source
 from choicelang.dsl.settings import Settings
 from choicelang.frozen import frozen
 from choicelang.runtime.results.figures import Figures
+from choicelang.runtime.results.posterior import Posterior
 from choicelang.runtime.results.records import Record, optional
 from choicelang.runtime.results.sample import SampleSummary
 
@@ -35,6 +36,10 @@ class Estimate(Record):
     # At a limit, `estimate` is only where the search stopped: a value that predicts as well as any further on.
     limit: str | None = optional()  # what it tends to: +inf, -inf or a number
     undetermined: bool | None = optional()  # it tends to a limit, or a limit or a bound leaves it open
+    # Of a Bayesian fit, whose `estimate`, `se`, `low` and `high` are the posterior's mean, spread and quantiles.
+    rhat: float | None = optional()
+    ess: float | None = optional()  # effective draws, for the bulk of the posterior
+    ess_tail: float | None = optional()
 
     @property
     def shown(self) -> float | str:
@@ -67,6 +72,7 @@ class Covariances(Record):
     robust: Array | None
     bhhh: Array | None
     jackknife: Array | None = optional()  # stands in for `robust` with very few or unequal clusters
+    posterior: Array | None = optional()  # of a Bayesian fit, which has no other
 
 
 class SearchSummary(Record):
@@ -124,7 +130,7 @@ class Result:
     n_tasks: float
     n_parameters: float  # estimated ones, a spline counting as its effective degrees of freedom
     weighted: bool
-    errors: str  # the covariance behind every test and interval: robust, hessian or bhhh
+    errors: str  # the covariance behind every test and interval: robust, hessian, bhhh or posterior
     degrees_of_freedom: float | None  # of Student's t, which takes the normal's place with few clusters
     parameters: dict[str, Estimate]
     covariances: Covariances
@@ -136,6 +142,7 @@ class Result:
     loglik_constants: float | None = None  # with only a constant for each alternative or level
     warnings: list[str] = field(default_factory=list)
     figures: Figures = field(default_factory=Figures)
+    posterior: Posterior | None = None  # of a Bayesian fit
 
     @property
     def values(self) -> Array:

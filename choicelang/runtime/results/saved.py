@@ -26,6 +26,8 @@ def to_json(result: Result, folder: Path) -> str:
     content = {item.name: getattr(result, item.name) for item in fields(result)}
     figures = dict(content.pop("figures"))
     bulky = {key: content.pop(key) for key in _BULKY}
+    if posterior := content.pop("posterior"):
+        bulky["posterior"] = posterior
     statistics = {name: getattr(result, name) for name in _STATISTICS}
     return json_text({"format": FORMAT, "version": VERSION} | content | statistics | figures | bulky)
 
@@ -60,8 +62,10 @@ def _from_document(document: Json, folder: Path) -> Result:
     result = typed(Result, content | {"figures": figures})
     count = len(result.parameters)
     square = {kind: matrix.reshape(count, count) for kind, matrix in result.covariances.items() if matrix is not None}
-    if result.errors not in ERROR_KINDS:
+    if result.errors not in (("posterior",) if result.posterior else ERROR_KINDS):
         raise ValueError("errors")
+    if result.posterior and result.posterior.draws.shape[2:] != (count,):
+        raise ValueError("draws")
     return replace(
         result,
         model=_moved(result.model, lambda path: os.path.normpath(folder / path)),

@@ -1,0 +1,181 @@
+"""The Bayesian way through the pipeline: a rough maximum to start from, the draws, and their result."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from time import perf_counter
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from choicelang.compiler.graph.node import Array
+from choicelang.compiler.lowering.priors import written_priors
+from choicelang.compiler.lowering.program import lower
+from choicelang.compiler.lowering.random_families import correlated_members
+from choicelang.compiler.models.parameters import Role
+from choicelang.dsl.model import CheckedModel
+from choicelang.dsl.settings import Settings
+from choicelang.runtime.bayes.criterion import predictive_logliks
+from choicelang.runtime.bayes.sampler import Sampled, sample
+from choicelang.runtime.data.sample import Sample
+from choicelang.runtime.estimation import Estimates
+from choicelang.runtime.estimation.classes import class_probabilities, empty_classes, relative_entropy
+from choicelang.runtime.integration import integration_for
+from choicelang.runtime.integration.pool import mean_count
+from choicelang.runtime.integration.rules import LATTICE_DIMENSIONS
+from choicelang.runtime.likelihood import Likelihood
+from choicelang.runtime.problem import Problem
+from choicelang.runtime.results.posterior import Posterior, StatedPrior
+from choicelang.runtime.results.recording import record
+from choicelang.runtime.results.result import Covariances, Estimate, Origin, Result
+from choicelang.runtime.results.sample import SampleSummary
+
+Maximise = Callable[[Problem], tuple[Problem, Estimates]]
+
+START_DRAWS = 32  # for each person, in the fit that the chains start from
+SAVED_NUMBERS = 400_000  # beyond which the saved draws are thinned
+LEAST_SAVED = 1_000
+
+
+def sample_posterior(
+    problem: Problem, maximise: Maximise, origin: Origin, summary: SampleSummary, progress: Callable[[str], None]
+) -> tuple[Problem, Estimates, Result]:
+    """The problem that was sampled, which may have finer task draws, with the posterior's means and its result."""
+    began = perf_counter()
+    problem, found, sampled = draw_posterior(problem, maximise, progress)
+    progress("the likelihood at the posterior mean")
+    with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
+        estimates = _at_mean(problem, sampled, found)
+        terms = predictive_logliks(
+            problem.likelihood, sampled, estimates.values, estimates.points, estimates.person_loglik
+        )
+    estimates = replace(estimates, fit_s=perf_counter() - began)
+    result = _with_posterior(record(problem, estimates, origin, summary), problem, sampled, *terms)
+    return problem, estimates, result
+
+
+def draw_posterior(
+    problem: Problem, maximise: Maximise, progress: Callable[[str], None]
+) -> tuple[Problem, Estimates, Sampled]:
+    """The problem that was sampled, the rough maximum, and the draws."""
+    written = written_priors(problem.program)
+    rough, found = maximise(_rough(problem))
+    if rough.sample is not problem.sample:
+        problem = _lowered(problem, problem.program.model, rough.sample)
+    with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
+        return problem, found, sample(problem, written, found, problem.program.model.settings, progress)
+
+
+def _rough(problem: Problem) -> Problem:
+    """The problem whose maximum is the start. Beyond two random variables it has few draws and no correlations.
+
+    Its seed is fixed, since the default priors follow from it.
+    """
+    model, parameters = problem.program.model, problem.program.parameters
+    settings = Settings(starts=model.settings.starts)
+    if problem.likelihood.dimensions <= LATTICE_DIMENSIONS:
+        return _lowered(problem, replace(model, settings=settings), problem.sample)
+    settings = replace(settings, scheme="sobol", draws=START_DRAWS)
+    held = {item.name: item.value for item in parameters.items if item.role is Role.CORRELATION}
+    rough = _lowered(problem, replace(model, settings=settings), problem.sample)
+    return rough.with_parameters(replace(parameters.fixing(held), mirrors=parameters.mirrors))
+
+
+def _lowered(problem: Problem, model: CheckedModel, sample: Sample) -> Problem:
+    program = lower(model, sample)
+    likelihood = Likelihood(program, sample, problem.likelihood.threads)
+    return Problem(sample, problem.dropped, program, likelihood).with_parameters(problem.program.parameters)
+
+
+def _at_mean(problem: Problem, sampled: Sampled, found: Estimates) -> Estimates:
+    """What a fit by maximum likelihood knows at its estimates, at the posterior mean."""
+    likelihood, settings = problem.likelihood, problem.program.model.settings
+    draws, free = sampled.draws.reshape(-1, sampled.draws.shape[2]), sampled.space.free
+    mean, covariance = draws[0].copy(), np.zeros((draws.shape[1],) * 2)
+    mean[free] = draws[:, free].mean(axis=0)
+    covariance[np.ix_(free, free)] = np.cov(draws[:, free].T)
+    integration = integration_for(likelihood, settings)
+    points = integration.accurate(mean)
+    began = perf_counter()
+    loglik = likelihood.evaluate(sampled.space.factoring(mean), points)[0]
+    seconds = perf_counter() - began
+    probabilities = class_probabilities(likelihood, mean, points)
+    return Estimates(
+        values=mean,
+        loglik=float(likelihood.importance @ loglik),
+        person_loglik=loglik,
+        converged=not sampled.reason,
+        reason=sampled.reason,
+        scaled_gradient=found.scaled_gradient,
+        iterations=found.iterations,
+        evaluations=found.evaluations,
+        covariance=covariance,
+        points=points,
+        scheme=settings.scheme if points else None,
+        draws=mean_count(points) if points else 0.0,
+        loglik_error=integration.error(mean, loglik),
+        start_logliks=found.start_logliks,
+        starts_at_best=found.starts_at_best,
+        class_shares=np.average(probabilities, axis=0, weights=likelihood.importance),
+        class_probabilities=probabilities,
+        entropy=relative_entropy(probabilities, likelihood.importance),
+        empty_classes=empty_classes(probabilities),
+        smooths=found.smooths,
+        fit_s=0.0,
+        evaluation_s=seconds,
+    )
+
+
+def _with_posterior(result: Result, problem: Problem, sampled: Sampled, logliks: Array, variances: Array) -> Result:
+    """Put the posterior's spreads, quantiles and diagnostics in the place of tests."""
+    chains, iterations, _ = sampled.draws.shape
+    parameters, names, mixed = dict(result.parameters), list(result.parameters), sampled.mixing
+    for position, at in enumerate(sampled.space.free):
+        draws = sampled.draws[..., at]
+        low, high = np.quantile(draws, [0.025, 0.975]).tolist()
+        spread = float(draws.std(ddof=1))
+        parameters[names[at]] = Estimate(
+            estimate=result.parameters[names[at]].estimate,
+            se=spread,
+            error=spread,
+            low=low,
+            high=high,
+            rhat=float(mixed.rhat[position]),
+            ess=float(mixed.ess[position]),
+            ess_tail=float(mixed.ess_tail[position]),
+        )
+    thinning = max(1, min(math.ceil(sampled.draws.size / SAVED_NUMBERS), chains * iterations // LEAST_SAVED))
+    importance = problem.likelihood.importance
+    posterior = Posterior(
+        chains=chains,
+        warm_up=sampled.warm_up,
+        iterations=iterations,
+        thinning=thinning,
+        priors=_stated(sampled, problem),
+        waic=float(-2 * importance @ logliks),
+        waic_parameters=float(importance @ variances),
+        person_waic=-2 * importance * logliks,
+        draws=sampled.draws[:, ::thinning].copy(),
+    )
+    return replace(
+        result,
+        errors="posterior",
+        degrees_of_freedom=None,
+        parameters=parameters,
+        covariances=Covariances(None, None, None, posterior=result.covariances.hessian),
+        posterior=posterior,
+    )
+
+
+def _stated(sampled: Sampled, problem: Problem) -> list[StatedPrior]:
+    priors = sampled.priors
+    items, groups = problem.program.parameters.items, list(correlated_members(problem.program.expressions))
+    stated = []
+    for at, prior in priors.parameters.items():
+        low, high = float(sampled.space.low[at]), float(sampled.space.high[at])
+        cut = f" above {low:g}" * (low > prior.support[0]) + f" below {high:g}" * (high < prior.support[1])
+        stated.append(StatedPrior(items[at].name, f"{prior}{cut}", prior.default))
+    for at, matrix in priors.matrices.items():
+        names = groups[at].span.text.partition("~")[0]
+        stated.append(StatedPrior(" ".join(names.split()), str(matrix.prior), matrix.prior.default))
+    return stated

@@ -1,0 +1,55 @@
+"""The tables of a Bayesian fit: how the run went, the posterior, and the priors."""
+
+from dataclasses import replace
+
+from choicelang.report.sections.estimates import fit_table
+from choicelang.report.table import Cell, Table, decimals
+from choicelang.runtime.results.posterior import Posterior
+from choicelang.runtime.results.result import Estimate, Result
+
+# Rows of any fit's table that are about a maximum
+OF_A_MAXIMUM = ("Status", "AIC", "BIC", "  adjusted", "Starts", "Draws", "Time")
+
+
+def run_table(result: Result, posterior: Posterior) -> Table:
+    table, sampled = fit_table(result), [found for found in result.parameters.values() if found.ess is not None]
+    chains = f"{posterior.chains} of {posterior.iterations:,} draws, each after {posterior.warm_up:,} of warm-up"
+    rows: list[tuple[Cell, ...]] = [
+        ("Status", "sampled, and the diagnostics pass" if result.converged else "NOT CONVERGED"),
+        *(tuple(row) for row in table.rows if row[0] not in OF_A_MAXIMUM),
+        ("WAIC", decimals(posterior.waic, 1)),
+        ("  effective parameters", decimals(posterior.waic_parameters, 1)),
+        ("Chains", chains),
+        ("Largest R-hat", decimals(max(found.rhat or float("inf") for found in sampled), 3)),
+        ("Fewest effective draws", f"{min(map(_effective, sampled)):,}"),
+        *(tuple(row) for row in table.rows if row[0] == "Time"),
+    ]
+    note = "The log-likelihood, and the figures that follow the priors, are at the posterior mean of the parameters."
+    return replace(table, rows=rows, notes=[*table.notes, note])
+
+
+def posterior_table(result: Result) -> Table:
+    headers = ("Parameter", "Mean", "Std. dev.", "95% low", "95% high", "R-hat", "Eff. draws", "")
+    hidden = {name for spline in result.figures.get("splines", {}).values() for name in spline["parameters"]}
+    rows = [_row(name, found) for name, found in result.parameters.items() if name not in hidden]
+    width = len(headers) - (not any(row[-1] for row in rows))
+    note = (
+        "Intervals are the posterior's quantiles. Effective draws are the fewer of the bulk's and the tails'."
+    )
+    return Table("Posterior", headers[:width], [row[:width] for row in rows], [note])
+
+
+def priors_table(posterior: Posterior) -> Table:
+    rows = [(prior.of, prior.distribution, "default" if prior.default else "stated") for prior in posterior.priors]
+    notes = ["Default priors are weak, and follow the units of the data."]
+    return Table("Priors", ("Parameter", "Prior", ""), rows, notes * any(prior.default for prior in posterior.priors))
+
+
+def _effective(found: Estimate) -> int:
+    return round(min(found.ess or 0, found.ess_tail or 0))
+
+
+def _row(name: str, found: Estimate) -> tuple[Cell, ...]:
+    if found.ess is None:
+        return name, found.estimate, None, None, None, None, None, "fixed"
+    return name, found.estimate, found.se, found.low, found.high, decimals(found.rhat, 3), _effective(found), ""

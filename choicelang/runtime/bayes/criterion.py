@@ -1,0 +1,63 @@
+"""Watanabe's criterion, which estimates how well a fit would predict the answers of a new person."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from choicelang.compiler.graph.node import Array
+from choicelang.runtime.bayes.sampler import Sampled
+from choicelang.runtime.execution.points import Points
+from choicelang.runtime.integration.proposal import Proposal
+from choicelang.runtime.likelihood import Likelihood
+
+DRAWS = 1_000  # of the parameters
+DRAWS_WITH_POINTS = 100  # where each needs an integral
+LEAST_POINTS = 48
+
+
+def predictive_logliks(
+    likelihood: Likelihood, sampled: Sampled, mean: Array, points: Points | None, loglik: Array
+) -> tuple[Array, Array]:
+    """Each person's term of WAIC as a log density, and the variance that it subtracts.
+
+    Their random variables are integrated out. `points` and `loglik` are accurate at the posterior `mean`, and fewer
+    points then measure how the likelihood changes from there to each draw.
+    """
+    draws = sampled.draws.reshape(-1, len(mean))
+    count = min(len(draws), DRAWS_WITH_POINTS if points else DRAWS)
+    thetas = np.vstack([mean, draws[np.linspace(0, len(draws) - 1, count).astype(int)]])
+    inputs = sampled.space.factoring(thetas)
+    moved = _moving_points(likelihood, sampled, points, inputs[0]) if points and points.centre is not None else None
+    logliks = np.array([likelihood.evaluate(row, moved(row) if moved else points)[0] for row in inputs])
+    changes = logliks[1:] - logliks[0]
+    variances = changes.var(axis=0, ddof=1)
+    return loglik + np.logaddexp.reduce(changes, axis=0) - np.log(count) - variances, variances
+
+
+def _moving_points(
+    likelihood: Likelihood, sampled: Sampled, points: Points, origin: Array
+) -> Callable[[Array], Points]:
+    """A few points about each person's centre at `origin`, carried to other inputs as the chains carry people."""
+    centring, density, dimensions = sampled.centring, sampled.density, likelihood.dimensions
+    assert centring and points.centre is not None and points.factor is not None
+    proposal = Proposal(likelihood, 0, {})
+    few, factor = proposal.points(max(LEAST_POINTS, 4 * dimensions)), points.factor
+    shape = (1, *density.state.normals.shape[1:])
+
+    def shifts(inputs: Array) -> Array:
+        return density.kernel.by_person(centring.shifts(inputs[None], shape)[0])[:, None].astype(float)
+
+    shrinking = np.linalg.inv(centring.magnification(origin[None], dimensions)[0])
+    anchors = points.centre @ shrinking.T - shifts(origin)
+
+    def moved(inputs: Array) -> Points:
+        magnification = centring.magnification(inputs[None], dimensions)[0]
+        return replace(
+            few,
+            centre=(anchors + shifts(inputs)) @ magnification.T,
+            factor=magnification @ shrinking @ factor,
+            log_scale=points.log_scale + np.linalg.slogdet(magnification @ shrinking)[1],
+        )
+
+    return moved

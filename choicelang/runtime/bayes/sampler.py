@@ -1,0 +1,165 @@
+"""A run from beginning to end: priors, warm-up, and draws until the diagnostics pass."""
+
+import math
+from collections.abc import Callable
+from time import perf_counter
+
+import numpy as np
+
+from choicelang.compiler.graph.node import Array
+from choicelang.compiler.lowering.priors import Priors
+from choicelang.dsl.diagnostics import error
+from choicelang.dsl.settings import Settings
+from choicelang.frozen import frozen
+from choicelang.runtime.bayes.centring import Centring
+from choicelang.runtime.bayes.chains import WINDOWS, Chains
+from choicelang.runtime.bayes.default_priors import determined_values, unit_errors, with_defaults
+from choicelang.runtime.bayes.density import JointDensity
+from choicelang.runtime.bayes.labels import Relabelling
+from choicelang.runtime.bayes.mixing import Mixing, mixing
+from choicelang.runtime.bayes.space import Space
+from choicelang.runtime.estimation import Estimates
+from choicelang.runtime.estimation.coordinates import Coordinates
+from choicelang.runtime.problem import Problem
+
+CHAINS = 4
+HIGHEST_RHAT = 1.01
+LEAST_ESS = 400
+FIRST_DRAWS = 1_000  # over all chains, before the diagnostics are first looked at
+MOST_DRAWS = 80_000  # over all chains, after which a run without `iterations` gives up
+MOST_NUMBERS = 50_000_000  # in all the draws together
+GROWTH = (1.15, 2.0)  # of the chains' length between two looks
+UNSETTLED_RHAT = 1.1  # at the first look: those draws join the warm-up, and a longer window follows
+REWARMINGS = 2
+PROGRESS_SECONDS = 0.2
+
+
+@frozen
+class Sampled:
+    draws: Array  # chain, draw, parameter; fixed ones too
+    mixing: Mixing  # of the free parameters
+    reason: str  # why the diagnostics do not pass, or empty
+    warm_up: int  # sweeps of each chain
+    priors: Priors
+    space: Space
+    density: JointDensity
+    centring: Centring | None
+
+
+def sample(
+    problem: Problem, written: Priors, found: Estimates, settings: Settings, progress: Callable[[str], None]
+) -> Sampled:
+    """Sample the posterior, starting near the estimates that were `found`."""
+    likelihood = problem.likelihood
+    density = JointDensity(problem, settings.chains or CHAINS)
+    coordinates = Coordinates(likelihood.parameters)
+    values = determined_values(coordinates, found)
+    errors, units = unit_errors(density, likelihood, values)
+    priors = with_defaults(written, likelihood, found, values, units)
+    space = Space(likelihood.parameters, priors, _roughness(problem, found))
+    values = _inside(space, values, errors)
+
+    chains = Chains(density, space, space.of(values), _errors_of_coordinates(space, values, errors), settings.seed)
+    if not np.isfinite(density.totals()[0] + chains.parameters.place.log_prior).all():
+        fix = "give starts that the priors allow, with `param NAME = START`"
+        raise error("bad-prior", None, "the model is not defined at the start that its priors leave", fix)
+    clock = chains.on_sweep = Progress(progress)
+    chains.start()
+    chains.warm_up()
+    relabelled = Relabelling(likelihood, values, errors, space.values(chains.parameters.place.inputs)[0])
+
+    def more(count: int, note: str = "") -> Array:
+        clock.expect(count, note)
+        return relabelled(chains.draws(count))
+
+    draws, mixed = _until_mixed(chains, more, settings.iterations)
+    reason = _shortfall(mixed, [likelihood.parameters.names[at] for at in space.free])
+    return Sampled(draws, mixed, reason, chains.warm_up_sweeps, priors, space, density, chains.parameters.centring)
+
+
+def _until_mixed(chains: Chains, more: Callable[[int, str], Array], iterations: int | None) -> tuple[Array, Mixing]:
+    count, free = chains.density.chains, chains.space.free
+    first = max(math.ceil(FIRST_DRAWS / count), 100)
+    most = iterations or max(first, min(MOST_DRAWS, MOST_NUMBERS // len(chains.space.low)) // count)
+    for attempt in range(REWARMINGS + 1):
+        draws = more(min(first, most), "")
+        mixed = mixing(draws[..., free])
+        if most < first or attempt == REWARMINGS or mixed.rhat.max() < UNSETTLED_RHAT:
+            break
+        chains.warm_up_sweeps += first
+        chains.warm_up((WINDOWS[-1] * (attempt + 1),))
+    while (length := draws.shape[1]) < most and (iterations or _lack(mixed) >= 1):
+        target = most if iterations else min(most, math.ceil(length * np.clip(_lack(mixed) ** 0.7, *GROWTH)))
+        note = f", R-hat {mixed.rhat.max():.3f}, effective size {min(mixed.ess.min(), mixed.ess_tail.min()):.0f}"
+        draws = np.concatenate([draws, more(target - length, note)], axis=1)
+        mixed = mixing(draws[..., free])
+    return draws, mixed
+
+
+def _lack(mixed: Mixing) -> float:
+    """About how many times longer the chains must be to pass. It is under 1 once they do."""
+    least = max(min(mixed.ess.min(), mixed.ess_tail.min()), 1)
+    return float(max((mixed.rhat.max() - 1) / (HIGHEST_RHAT - 1), LEAST_ESS / least))
+
+
+def _shortfall(mixed: Mixing, names: list[str]) -> str:
+    sizes, worst = np.minimum(mixed.ess, mixed.ess_tail), int(mixed.rhat.argmax())
+    faults = []
+    if not mixed.rhat[worst] < HIGHEST_RHAT:
+        faults.append(f"R-hat is {mixed.rhat[worst]:.3f} for `{names[worst]}`, and should be under {HIGHEST_RHAT}")
+    if not sizes.min() > LEAST_ESS:
+        faults.append(f"`{names[sizes.argmin()]}` has {sizes.min():.0f} effective draws, and needs over {LEAST_ESS}")
+    return "; ".join(faults)
+
+
+def _roughness(problem: Problem, found: Estimates) -> Array | None:
+    """The splines' penalties as a prior precision, with the smoothing that maximum likelihood chose."""
+    penalties = problem.likelihood.parameters.penalties
+    roughness = np.zeros((len(found.values),) * 2) if penalties else None
+    for penalty in penalties:
+        assert roughness is not None
+        members = np.ix_(penalty.parameters, penalty.parameters)
+        roughness[members] += found.smooths[penalty.name].smoothing * np.array(penalty.matrix)
+    return roughness
+
+
+def _inside(space: Space, values: Array, errors: Array) -> Array:
+    """Values a standard error inside their bounds, and with some room between thresholds and beside shares."""
+    inside, single = values.copy(), space.single
+    margins = np.minimum(errors, (space.high - space.low) / 10)
+    inside[single] = values.clip(space.low + margins, space.high - margins)[single]
+    for group in map(np.array, space.parameters.increasing):
+        for earlier, later in zip(group[:-1], group[1:], strict=True):
+            if later in single:
+                inside[later] = max(inside[later], inside[earlier] + errors[later] / 10)
+    for group in map(np.array, space.parameters.shares):
+        if (excess := inside[group].sum() - 0.99) > 0 and len(free := np.intersect1d(group, single)):
+            inside[free] *= max(1 - excess / inside[free].sum(), 0.5)
+    return inside
+
+
+def _errors_of_coordinates(space: Space, values: Array, errors: Array) -> Array:
+    """Standard errors of the values, as those of the coordinates. Those on a log or logit scale are kept under 1."""
+    room = np.minimum(values - space.low, space.high - values)
+    return np.where(np.isfinite(room), (errors / room).clip(max=1), errors)[space.free]
+
+
+class Progress:
+    """Called after each sweep, it says from time to time how far the run is, and when it will next be judged."""
+
+    def __init__(self, show: Callable[[str], None]) -> None:
+        self._show, self._note = show, ""
+        self._left = self._done = 0
+        self._began = self._shown = perf_counter()
+
+    def expect(self, sweeps: int, note: str) -> None:
+        self._left, self._note = sweeps, note
+
+    def __call__(self) -> None:
+        self._done += 1
+        self._left -= 1
+        if (now := perf_counter()) - self._shown > PROGRESS_SECONDS:
+            self._shown = now
+            seconds = self._left * (now - self._began) / self._done
+            stage = f"sampling{self._note}, about {seconds:.0f} s to go" if self._left >= 0 else "warming up"
+            self._show(f"sweep {self._done:,}: {stage}")
