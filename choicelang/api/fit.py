@@ -27,6 +27,7 @@ from choicelang.runtime.results.saved import read_result, to_json
 from choicelang.runtime.results.welfare import MoneyValue, Share
 
 if TYPE_CHECKING:
+    from choicelang.analysis.posterior.held_out import HeldOutScore
     from choicelang.api.bootstrap import Bootstrap
     from choicelang.api.comparison import Comparison
     from choicelang.runtime.results.conjoint import Proportion, Subgroup, Uptake
@@ -84,6 +85,12 @@ class Fit(ResultAttributes):
         from choicelang.analysis.prediction.probabilities import Prediction
 
         return Prediction(self.fitted, data, given_answers).shares(with_errors=True)
+
+    def held_out(self, data: object) -> dict[str, "HeldOutScore"]:
+        """The hit rate and log score of each `choice` block, on answered tasks that the fit has not seen."""
+        from choicelang.analysis.posterior.held_out import held_out_scores
+
+        return held_out_scores(self.fitted, data)
 
     def elasticities(self, data: object = None, columns: str | Sequence[str] = ()) -> pl.DataFrame:
         """Direct and cross elasticities and marginal effects of the shares; by default, for every column."""

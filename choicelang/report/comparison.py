@@ -12,7 +12,12 @@ from choicelang.report.table import Cell, Table, decimals, p_value
 from choicelang.runtime.results.result import Result
 
 Results = Mapping[str, Result]
-ERRORS = {"robust": "robust", "hessian": "from the Hessian", "bhhh": "from the outer product of the scores"}
+ERRORS = {
+    "robust": "robust",
+    "hessian": "from the Hessian",
+    "bhhh": "from the outer product of the scores",
+    "posterior": "the posterior's standard deviations",
+}
 DEVIANCE = "The squared deviance adds up the squared gaps between observed and predicted shares, in percentage points."
 
 
@@ -55,7 +60,10 @@ def _fit(results: Results, found: ComparisonFindings) -> Table:
             "AIC": decimals(result.aic, 1),
             "BIC": decimals(result.bic, 1),
             "CAIC": decimals(result.caic, 1),
+            "WAIC": result.posterior and decimals(result.posterior.waic, 1),
         }
+        if result.posterior:  # the others count on a maximum
+            whole |= dict.fromkeys(("  adjusted", "AIC", "BIC", "CAIC"))
         alone = result.figures.get("loglik_choices", None if result.sample.fingerprint.measures else result.loglik)
         return {
             "People": result.n_persons,

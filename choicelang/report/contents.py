@@ -42,7 +42,7 @@ def report_items(fitted: Fitted, plots: bool) -> Iterator[Item]:
             yield from figures
     yield Heading("Diagnostics")
     yield from map(Listing, result.warnings)
-    yield _search(result)
+    yield from [] if result.posterior else [_search(result)]
     yield from _correlations(result)
     if shares:
         rows = [

@@ -8,6 +8,7 @@ from itertools import combinations
 from choicelang.analysis.comparison import poe
 from choicelang.analysis.comparison.fit_tests import FitTest, Pair
 from choicelang.analysis.comparison.pairs import NamedFit, coarsest, refusal, units
+from choicelang.analysis.comparison.predictive import waic_test
 from choicelang.analysis.comparison.validation import Fold, assign_folds, squared_deviance, validate
 from choicelang.dsl.diagnostics import ChoiceError, did_you_mean, error, listed
 from choicelang.runtime.results.fingerprints import difference
@@ -17,6 +18,7 @@ FIT_TESTS: dict[str, tuple[str, Callable[[Pair], FitTest]]] = {
     "lr": ("likelihood ratio", Pair.likelihood_ratio),
     "bas": ("Ben-Akiva-Swait", Pair.ben_akiva_swait),
     "vuong": ("Vuong", Pair.vuong),
+    "waic": ("WAIC", waic_test),
 }
 TESTS = (*FIT_TESTS, "poe")
 
@@ -62,8 +64,13 @@ def compare(
     for first, second in combinations(entries, 2):
         progress(f"{first.name} against {second.name}")
         pair = Pair(first, second)
-        for title, test in (FIT_TESTS[name] for name in FIT_TESTS if tests is None or name in tests):
+        bayesian = any(result.posterior for result in pair.results)
+        usual = [name for name in FIT_TESTS if (name == "waic") == bayesian]
+        for name in (name for name in FIT_TESTS if name in (usual if tests is None else tests)):
+            title, test = FIT_TESTS[name]
             with attempt(title, pair.names):
+                if bayesian and name not in usual:
+                    raise refusal("it needs two maxima of the likelihood", "for two Bayesian fits, use `--test waic`")
                 found.tests.append(test(pair))
     priced = [
         entry for entry in entries if tests or entry.fitted.result.figures.keys() & {"wtp", "scenarios", "states"}
@@ -89,6 +96,9 @@ def _check_comparable(entries: list[NamedFit], tests: Sequence[str] | None, fold
         raise refusal("a comparison needs two or more models", "one model can only be validated, with `--folds`")
     for entry in (entry for entry in entries if not entry.fitted.result.converged):
         raise refusal(f"{entry} did not converge, so its fit means nothing: {entry.fitted.result.reason}")
+    for entry in (entry for entry in entries if entry.fitted.result.posterior and folds is not None):
+        fix = "compare WAIC, or score tasks that were held out with `choice predict --held-out`"
+        raise refusal(f"{entry} is Bayesian, and folds are fitted by maximum likelihood", fix)
     for first, second in combinations(entries, 2):
         if reason := difference(first.fingerprint, second.fingerprint):
             if set(tests or ()) == {"poe"} and folds is None:

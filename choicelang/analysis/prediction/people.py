@@ -1,5 +1,7 @@
 """What each person's own answers say about their coefficients, latent variables and class."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 
@@ -8,6 +10,7 @@ from choicelang.analysis.evaluator.coefficients import class_coefficients, rando
 from choicelang.analysis.evaluator.vocabulary import PERSON, TASK, Array, Axis, Node, at_most, leaf
 from choicelang.analysis.figures.tastes import REASONS, moments_of
 from choicelang.analysis.fitted import Fitted
+from choicelang.analysis.posterior.averaging import GRID, averaged, interval_ends, parameter_draws
 from choicelang.dsl.labels import is_number
 from choicelang.dsl.quoting import quoted_name
 from choicelang.fitting.checks.description import always_chosen
@@ -28,7 +31,7 @@ def people(fitted: Fitted) -> pl.DataFrame:
         "loglik": likelihood.evaluate(theta, points)[0],
     }
     if model.classes:
-        probabilities = class_probabilities(likelihood, theta, points)
+        (probabilities,) = averaged(lambda row: [class_probabilities(likelihood, row, points)], parameter_draws(fitted))
         columns["class"] = np.array(model.classes)[probabilities.argmax(axis=1)]
         columns |= {f"probability[{label}]": probabilities[:, at] for at, label in enumerate(model.classes)}
     columns |= _attendance(fitted) | _coefficients(fitted) | _always(fitted)
@@ -65,7 +68,7 @@ def _attendance(fitted: Fitted) -> dict[str, Array]:
         return {}
     program = fitted.posterior.program
     chances = program.attendance.posteriors(program.log_attentive(program.blocks, program.answers))
-    means = fitted.posterior.means(list(chances.values()))(fitted.result.values)
+    means = averaged(fitted.posterior.means(list(chances.values())), parameter_draws(fitted))
     return {f"{name}.attendance": values for name, values in zip(chances, means, strict=True)}
 
 
@@ -79,19 +82,39 @@ def _coefficients(fitted: Fitted) -> dict[str, object]:
     if not coefficients:
         return {}
     powers = [power for node in coefficients.values() for power in (node, node * node)]
-    means = [_by_person(posterior, *pair) for pair in zip(powers, posterior.means(powers)(theta), strict=True)]
+    thetas = parameter_draws(fitted)
+    found = averaged(posterior.means(powers), thetas)
+    means = [_by_person(posterior, *pair) for pair in zip(powers, found, strict=True)]
+    spreads = [np.sqrt((second - first * first).clip(0)) for first, second in zip(means[::2], means[1::2], strict=True)]
+    ends = (
+        _intervals(posterior, [*coefficients.values()], means[::2], spreads, thetas) if fitted.result.posterior else []
+    )
     nulls = pl.repeat(None, posterior.panel.n_persons, dtype=pl.Float64, eager=True)
     columns: dict[str, object] = {}
-    for (name, node), first, second in zip(coefficients.items(), means[::2], means[1::2], strict=True):
+    for at, (name, node) in enumerate(coefficients.items()):
         # Answers only reweight the population's tastes, and so cannot remove a pole from them.
         moments = moments_of(posterior, node, theta).min()
-        columns[f"{name}.mean"] = first if moments >= 1 else nulls
-        columns[f"{name}.sd"] = np.sqrt((second - first * first).clip(0)) if moments >= 2 else nulls
+        columns[f"{name}.mean"] = means[2 * at] if moments >= 1 else nulls
+        columns[f"{name}.sd"] = spreads[at] if moments >= 2 else nulls
+        if ends and moments >= 2:
+            columns[f"{name}.low"], columns[f"{name}.high"] = ends[at]
         if reason := REASONS[moments]:
             quantiles = zip(QUANTILES, _quantiles(posterior, node, theta).T, strict=True)
             columns |= {f"{name}.{key}": values for key, values in quantiles}
             columns[f"{name}.reason"] = [reason] * len(nulls)
     return columns
+
+
+def _intervals(
+    posterior: Evaluator, nodes: list[Node], means: list[Array], spreads: list[Array], thetas: Array
+) -> list[Array]:
+    """Each coefficient's 95% interval, [end, person], from its probability of lying below each point of a grid."""
+    grid = Axis("grid", len(GRID))
+    below = [at_most(node, leaf("input", f"limit{at}", (PERSON, grid))) for at, node in enumerate(nodes)]
+    limits = {f"limit{at}": means[at][:, None] + spreads[at][:, None] * GRID for at in range(len(nodes))}
+    shares = averaged(partial(posterior.means(below), **limits), thetas)
+    ends = [interval_ends(_by_person(posterior, *pair)) for pair in zip(below, shares, strict=True)]
+    return [mean + spread * end for mean, spread, end in zip(means, spreads, ends, strict=True)]
 
 
 def _by_person(posterior: Evaluator, node: Node, means: Array) -> Array:

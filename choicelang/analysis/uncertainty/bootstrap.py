@@ -75,6 +75,8 @@ def bootstrap(
         raise error(
             "setting-range", None, f"a bootstrap takes 2 to {MOST_REPLICATES:,} replicates and a seed from 0 up"
         )
+    if result.posterior:
+        raise error("no-intervals", None, "a Bayesian fit is not bootstrapped: its intervals come from its posterior")
     if not result.converged or not result.n_parameters:
         why = "estimated nothing" if result.converged else "did not converge"
         raise error("no-intervals", None, f"this fit {why}, so there is nothing to bootstrap")

@@ -102,4 +102,4 @@ def _passes_all(low: float, high: float, draws: Array) -> bool:
 
 def _from_posterior(estimate: float, draws: Array, result: Result, thetas: Array) -> DerivedValue:
     spread, ends = float(draws.std(ddof=1)), Interval(**interval(draws, result, thetas))
-    return DerivedValue(estimate=estimate, se=spread, error=spread, low=ends.low, high=ends.high, krinsky_robb=ends)
+    return DerivedValue(estimate=estimate, se=spread, error=spread, low=ends.low, high=ends.high)

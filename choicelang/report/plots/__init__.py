@@ -12,6 +12,7 @@ from choicelang.report.labels import printed
 from choicelang.report.plots import curves, estimates
 from choicelang.report.plots.conjoint import price_curve
 from choicelang.report.plots.nests import nest_tree
+from choicelang.report.plots.posterior import chain_plots
 from choicelang.runtime.results.conjoint import Uptake
 
 WTP_QUANTILES = 200
@@ -25,6 +26,7 @@ def all_plots(
 ) -> Iterator[Figure]:
     result = fitted.result
     yield from estimates.coefficients(result)
+    yield from chain_plots(result)
     for choice in specification.choices:
         yield from nest_tree(choice, result)
     yield from estimates.class_profiles(result)

@@ -33,9 +33,7 @@ def posterior_table(result: Result) -> Table:
     hidden = {name for spline in result.figures.get("splines", {}).values() for name in spline["parameters"]}
     rows = [_row(name, found) for name, found in result.parameters.items() if name not in hidden]
     width = len(headers) - (not any(row[-1] for row in rows))
-    note = (
-        "Intervals are the posterior's quantiles. Effective draws are the fewer of the bulk's and the tails'."
-    )
+    note = "Intervals are the posterior's quantiles. Effective draws are the fewer of the bulk's and the tails'."
     return Table("Posterior", headers[:width], [row[:width] for row in rows], [note])
 
 

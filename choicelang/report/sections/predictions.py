@@ -1,9 +1,11 @@
 """Predicted shares, elasticities and marginal effects, and a bootstrap."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
 
+from choicelang.analysis.posterior.held_out import HeldOutScore
 from choicelang.report.table import Cell, Table, decimals, without_blank_columns
 from choicelang.runtime.results.welfare import Share
 
@@ -40,3 +42,12 @@ def elasticity_tables(frame: pl.DataFrame) -> list[Table]:
 def _change(column: Any, of: Any, level: Any, base: Any) -> str:
     step = f", {base} to {level or 1}" if base else ""
     return column + (f" of {of}" if of else "") + step
+
+
+def held_out_table(scores: Mapping[str, HeldOutScore]) -> Table:
+    figures = ("hit_rate", "chance_hit_rate", "log_score", "chance_log_score")
+    rows = [[name, f"{one.choices:,.6g}", *(decimals(one[key], 4) for key in figures)] for name, one in scores.items()]
+    own = any(one.given_answers for one in scores.values())
+    whose = "each person's tastes, as their fitted answers reveal them" if own else "the population's tastes"
+    note = f"Predictions use {whose}. The log score is the mean log of the probability of what was chosen."
+    return Table("Held-out tasks", ["Choice", "Count", "Hit rate", "By chance", "Log score", "By chance"], rows, [note])

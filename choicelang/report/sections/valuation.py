@@ -22,7 +22,8 @@ def tables(result: Result) -> list[Table]:
     entries = list(_entries(valuation))
     notes = [f"The top bid is {valuation.top_bid:,.6g}. Covariates are at their means."]
     if valuation.samples:
-        notes[0] += f" Intervals are from {valuation.samples:,} Krinsky-Robb samples, or from standard errors for"
+        draws = "draws of the posterior" if result.posterior else "Krinsky-Robb samples"
+        notes[0] += f" Intervals are from {valuation.samples:,} {draws}, or from standard errors for"
         notes[0] += " the Turnbull bound and people's own means."
     notes += [f"{heading}: {found['reason']}." for heading, _, found in entries if "reason" in found]
     rows = [_row(*entry, has_intervals=bool(valuation.samples)) for entry in entries]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
@@ -11,6 +12,8 @@ from choicelang.runtime.results.welfare import DerivedValue, Interval, MoneyValu
 
 ENDS = ("95% low", "95% high")
 KRINSKY_ROBB = "Intervals are Krinsky-Robb: they show sampling error, not the spread over people."
+TWO_INTERVALS = "The first interval is from the delta method, and the second from Krinsky-Robb draws."
+POSTERIOR = "Intervals are from the posterior: they show uncertainty, not the spread over people."
 OMITTED = "A trait describes the person or the task. To value a change in any of these columns, write a `state`."
 
 
@@ -29,7 +32,14 @@ def tables(result: Result) -> list[Table]:
     for name, state in (figures.states or {}).items():
         if state.surplus:
             surpluses[f"{name} against {state.against or 'the data'}"] = state.surplus
-    return found + (money_tables("Compensating surplus", "Change", surpluses) if surpluses else [])
+    found += money_tables("Compensating surplus", "Change", surpluses) if surpluses else []
+    return [*map(_from_posterior, found)] if result.posterior else found
+
+
+def _from_posterior(table: Table) -> Table:
+    if TWO_INTERVALS in table.notes:
+        return replace(table, notes=[POSTERIOR])
+    return replace(table, notes=[POSTERIOR if note == KRINSKY_ROBB else note for note in table.notes])
 
 
 def merged(entries: dict[str, Any]) -> dict[str, Any]:
@@ -57,7 +67,7 @@ def _derived(entries: dict[str, DerivedValue]) -> Table:
         (name, one.estimate, one.error, one.low, one.high, *_ends(one.krinsky_robb)) for name, one in entries.items()
     ]
     notes = [
-        "The first interval is from the delta method, and the second from Krinsky-Robb draws.",
+        TWO_INTERVALS,
         "A function of one parameter takes its first from that one's; one that would leave its range takes its second.",
     ]
     return without_blank_columns(

@@ -75,7 +75,7 @@ class JointDensity:
     def restore(self, *rejected: np.ndarray) -> None:
         """Go back to the saved state for some chains, or for some people as arrays of chains, blocks and lanes."""
         for saved, current in zip(self._saved, self.state, strict=True):
-            where = (*rejected[:2], ..., *rejected[2:])
+            where: tuple = (*rejected[:2], ..., *rejected[2:])
             current[where] = saved[where]
 
 
