@@ -131,6 +131,16 @@ def did_you_mean(word: str, known: Iterable[str], otherwise: str = "") -> str:
     return f"did you mean `{by_folded[nearest[0]]}`?" if nearest else otherwise
 
 
+def did_you_mean_column(word: str, known: Iterable[str], otherwise: str = "") -> str:
+    """The same for a column. Where several extend the word, the nearest alone would be one alternative's."""
+    known = list(dict.fromkeys(known))
+    for stem in (f"{word}_", f"{word}."):
+        family = [name for name in known if name.startswith(stem) and "{" not in name]
+        if family[1:]:
+            return f"if {listed(family, most=4)} are one for each alternative, write `{stem}{{alt}}`, or else name one"
+    return did_you_mean(word, known, otherwise)
+
+
 def listed(words: Iterable[str], most: int = 8) -> str:
     """Quote and join words, as in "`a`, `b` and `c`". Those beyond `most` are only counted."""
     quoted = [f"`{word}`" for word in words]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from choicelang.analysis.evaluator.vocabulary import Context, Node, Program, constant, take
 from choicelang.dsl import syntax
-from choicelang.dsl.diagnostics import did_you_mean, error, listed
+from choicelang.dsl.diagnostics import did_you_mean, did_you_mean_column, error, listed
 from choicelang.dsl.labels import label_text
 from choicelang.dsl.model import ALT
 from choicelang.runtime.data.sample import Sample
@@ -37,7 +37,7 @@ class Changes:
         found = {header: replace(c, inside=text) for text, c in contexts.items() if (header := sample.find(text))}
         if not found:
             let = name in self.program.model.lets
-            fix = "change the columns that it is made from" if let else did_you_mean(name, sample.names)
+            fix = "change the columns that it is made from" if let else did_you_mean_column(name, sample.names)
             raise error("unknown-column", line.name.span, f"{sample.name} has no column `{name}`", fix)
         return found
 

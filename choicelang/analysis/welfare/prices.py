@@ -28,7 +28,7 @@ from choicelang.analysis.evaluator.vocabulary import (
     where,
 )
 from choicelang.dsl import syntax
-from choicelang.dsl.diagnostics import did_you_mean, error
+from choicelang.dsl.diagnostics import did_you_mean_column, error
 from choicelang.dsl.model import ALT
 from choicelang.frozen import frozen
 
@@ -59,7 +59,8 @@ def priced_blocks(program: Program) -> list["Money"]:
     if not any(name in program.model.declared or program.data.has(name) for name in context.marked):
         names = [node.text for s in program.model.choices for node in syntax.walk(s) if isinstance(node, syntax.Name)]
         message = f"`{price.text}` is not declared, and is not a column of {program.data.name}"
-        raise error("unknown-name", price.span, message, did_you_mean(price.text, [*names, *program.data.names]))
+        fix = did_you_mean_column(price.text, [*names, *program.data.names], "name the column of money")
+        raise error("unknown-name", price.span, message, fix)
     if any(answer.level is TASK for answer in program.answers):  # it may be the bid of an outcome
         return []
     message = f"no utility changes smoothly with `{price.text}`, so money has no marginal utility"

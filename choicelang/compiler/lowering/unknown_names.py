@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from choicelang.compiler.lowering.dataset import Dataset
 from choicelang.dsl import syntax
 from choicelang.dsl.definitions import meanings, names_in
-from choicelang.dsl.diagnostics import ChoiceError, Span, did_you_mean, error, listed
+from choicelang.dsl.diagnostics import ChoiceError, Span, did_you_mean, did_you_mean_column, error, listed
 from choicelang.dsl.model import ALT, CheckedModel
 from choicelang.dsl.quoting import quoted_name
 
@@ -29,7 +29,7 @@ def unknown_name(model: CheckedModel, data: Dataset, parameters: Iterable[str], 
         )
     else:
         declare = f"to estimate it, add `param {quoted_name(name)}`"
-        fix = did_you_mean(name, [*of_data, *model.declared, *parameters], declare)
+        fix = did_you_mean_column(name, [*of_data, *model.declared, *parameters], declare)
     return error("unknown-name", span, message, fix)
 
 
