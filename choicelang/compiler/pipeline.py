@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from choicelang.compiler.graph.cholesky import factored_outside
+from choicelang.compiler.passes.lookups import with_lookups
 from choicelang.compiler.passes.regrouping import gather_terms
 from choicelang.compiler.passes.signature import Output, Signature
 from choicelang.compiler.targets.cache import Compiled, KernelSource, cached_kernel
@@ -16,6 +17,7 @@ def compile_kernel(
     roots, factoring = factored_outside(*(output.node for output in outputs))  # leave Cholesky factors to the caller
     if regroup:
         roots = gather_terms(*roots)  # sums become coefficients times data
+    roots = [with_lookups(root) for root in roots]  # tables of many alternatives stay tables
     outputs = [replace(output, node=root) for output, root in zip(outputs, roots, strict=True)]
     signature = Signature(outputs, gradient, factoring, reuse)  # take the data out
 

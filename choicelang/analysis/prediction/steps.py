@@ -106,7 +106,7 @@ class Coding:
 
     def _find_codes(self, column: Attribute) -> Array | None:
         """The column as [task, slot], NaN where it does not count, if it holds nothing but -1, 0 and 1."""
-        if not column.numbers or not _is_code(column.numbers[0].detail.numbers.flat[:GLANCE]).any():
+        if not column.numbers or not _is_code(next(nodes(column.numbers[0])).detail.numbers.flat[:GLANCE]).any():
             return None
         values = np.where(self.entered([column.slope(self.index)]), self._values(column.numbers[0]), np.nan)
         return values if (_is_code(values) | np.isnan(values)).all() else None

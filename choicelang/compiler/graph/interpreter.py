@@ -1,5 +1,6 @@
 """Computing known nodes with numpy: the terms that depend on data alone, once, before fitting."""
 
+import math
 from collections import Counter
 from functools import cached_property, partial, reduce
 from itertools import pairwise
@@ -7,7 +8,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from choicelang.compiler.graph.node import ONE, PERSON, TASK, Array, Axis, Node, in_order, nodes
+from choicelang.compiler.graph.lookups import by_people, flat_cell, is_crossed, is_table, with_picks_first
+from choicelang.compiler.graph.node import ONE, PERSON, TASK, Array, Axis, Node, array, in_order, nodes, rewrite
 from choicelang.compiler.graph.operators import REDUCTIONS
 from choicelang.compiler.graph.routines import on_arrays
 from choicelang.frozen import frozen
@@ -55,9 +57,47 @@ class Panel:
 def evaluate(root: Node, panel: Panel, over: tuple[Axis, ...] | None = None) -> Array:
     """The values of a known node, with a dimension for each of its axes, or for each of `over`."""
     graph = list(nodes(root))
-    largest = max((node.detail.numbers.size for node in graph if node.op == "array" and _by_people(node)), default=0)
+    if any(axis.large for node in graph for axis in node.axes):
+        values = _with_large_axes(root, panel)
+    else:
+        values = _in_pieces(graph, panel)
+    return values if over is None else panel.spread(values, root.axes, over)
+
+
+def _with_large_axes(root: Node, panel: Panel) -> Array:
+    """What sums up a task's many alternatives is worked out once for each kind of task."""
+    from choicelang.compiler.graph.distinct import DistinctTasks, one_task_each
+
+    if root.args and is_table(root):  # its rows take the place of people, to be computed some at a time
+        rows = {node: array(node.detail.numbers, (PERSON, *node.axes[1:])) for node in nodes(root) if _is_stored(node)}
+        return _in_pieces(list(nodes(rewrite(root, rows.get))), one_task_each(root.axes[0].size))
+
+    def summed_up(node: Node) -> Node | None:
+        if is_crossed(node) or node.detail is TASK or not any(map(is_crossed, _operands(node))):
+            return None
+        tasks = DistinctTasks([node], panel)
+        values = _in_pieces(list(nodes(tasks.roots[0])), tasks.panel)
+        return array(values[tasks.kinds if TASK in node.axes else tasks.kinds[panel.starts[:-1]]], node.axes)
+
+    root = with_picks_first(root, flat_cell)
+    if not any(node.detail is TASK and any(map(is_crossed, node.args)) for node in nodes(root)):
+        root = rewrite(root, summed_up)
+    return _in_pieces(list(nodes(root)), panel)
+
+
+def _is_stored(node: Node) -> bool:
+    return node.op == "array" and is_table(node)
+
+
+def _in_pieces(graph: list[Node], panel: Panel) -> Array:
+    """The values of a graph's last node."""
+    root = graph[-1]
+    sizes = (
+        math.prod(panel.shape(node.axes)) for node in graph if by_people(node) and not node.args or is_crossed(node)
+    )
+    largest = max(sizes, default=0)
     with np.errstate(all="ignore"):
-        if largest < 2 * PIECE or not root.args or not _by_people(root):
+        if largest < 2 * PIECE or not root.args or not by_people(root):
             values = _Evaluation(graph, panel, 0, panel.n_persons).take(root)
         else:  # some people at a time, so that intermediate values stay in the processor's cache
             values = np.empty(panel.shape(root.axes))
@@ -65,11 +105,7 @@ def evaluate(root: Node, panel: Panel, over: tuple[Axis, ...] | None = None) -> 
             for first, last in pairwise(np.unique(np.searchsorted(panel.starts, tasks)).tolist()):
                 piece = _Evaluation(graph, panel, first, last)
                 values[piece.rows[root.axes[0]]] = piece.take(root)
-    return values if over is None else panel.spread(values, root.axes, over)
-
-
-def _by_people(node: Node) -> bool:
-    return PERSON in node.axes or TASK in node.axes
+    return values
 
 
 class _Evaluation:
@@ -95,7 +131,7 @@ class _Evaluation:
             case "constant":
                 return np.array(node.detail)
             case "array":
-                return node.detail.numbers[self.rows[node.axes[0]]] if _by_people(node) else node.detail.numbers
+                return node.detail.numbers[self.rows[node.axes[0]]] if by_people(node) else node.detail.numbers
             case "stack":
                 rest = tuple(axis for axis in node.axes if axis is not node.detail)
                 layers = np.empty(self.panel.shape((node.detail, *rest)))
@@ -128,6 +164,8 @@ class _Evaluation:
     def _element(self, node: Node) -> Array:
         source, index = node.args
         values, positions = self.take(source), self.take(index, node.axes)
+        if is_table(source) and len(index.axes) == 1 and index.axes[0] is node.axes[0]:
+            return values[positions.ravel().astype(np.int64)]
         # Many columns are read at the same positions, so their flat offsets are worked out once.
         if (key := (index, node.detail, source.axes)) not in self.offsets:
             gaps = np.isnan(positions)

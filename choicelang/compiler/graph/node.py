@@ -24,12 +24,14 @@ class Axis:
     """Something to loop over. `name` becomes a variable in generated code, so it is never a user's text.
 
     An `open` axis is as long as it needs to be: a reduction over it ends where its mask first fails.
+    Along a `large` one, data are looked up and never held for every task: see `lookups.py`.
     """
 
     name: str
     size: int = 0
     open: bool = False
     rank: int = field(default_factory=itertools.count().__next__)
+    large: bool = False
 
 
 # The lengths of these three come from the sample and the points. A task implies its person.
@@ -37,6 +39,7 @@ PERSON = Axis("person", rank=-4)
 TASK = Axis("task", rank=-3)
 DRAW = Axis("draw", rank=-2)
 CLASS_RANK = -1
+GROUP_RANK = -5  # of the axis along the rows of a table that tasks look up
 
 
 @frozen(eq=False)

@@ -10,13 +10,15 @@ from choicelang.compiler.graph.node import ONE, TASK, Axis, Node, array
 from choicelang.compiler.lowering.dataset import Purpose, at_level, first_column, first_where, settled
 from choicelang.compiler.lowering.expressions import Context, Expressions
 from choicelang.compiler.lowering.generic import specific_part
-from choicelang.compiler.lowering.joined import joined_labels
+from choicelang.compiler.lowering.joined import joined_labels, joins_of
 from choicelang.compiler.models.rules import Rule
 from choicelang.compiler.models.situation import Alternatives
 from choicelang.dsl import syntax
 from choicelang.dsl.checker import repeats
 from choicelang.dsl.diagnostics import ChoiceError, did_you_mean, error, listed
 from choicelang.dsl.labels import label_text, label_value
+
+MOST_COPIED = 32  # alternatives whose joined columns are copied to every task, which is faster than looking them up
 
 
 def find_alternatives(expressions: Expressions, block: syntax.Choice, rule: Rule, asked: Node) -> Alternatives:
@@ -44,7 +46,7 @@ def find_alternatives(expressions: Expressions, block: syntax.Choice, rule: Rule
     spellings = {label_value(label): at for at, label in enumerate(labels)}
     spellings |= {label_value(code.text): at for at, code in enumerate(codes)}
     if not data.slots:
-        axis = Axis("alternative", len(labels))
+        axis = Axis("alternative", len(labels), large=len(labels) > MOST_COPIED and bool(joins_of(expressions, block)))
         return Alternatives(labels, spellings, axis, position(axis), positional=True, outside=outside)
     role = model.roles["alternative"]
     offered = both(asked, data.present)

@@ -6,7 +6,10 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from choicelang.compiler.graph.algebra import equal, missing, negation, where
+from choicelang.compiler.graph.distinct import first_true, in_task
 from choicelang.compiler.graph.interpreter import Panel, evaluate
+from choicelang.compiler.graph.lookups import is_crossed
 from choicelang.compiler.graph.node import (
     CLASS_RANK,
     DRAW,
@@ -101,14 +104,13 @@ class Dataset(Protocol):
 
 def first_where(data: Dataset, condition: Node) -> Position | None:
     """The first place where a known condition is 1."""
-    holds = evaluate(condition, data.panel) == 1
-    if not holds.any():
-        return None
-    return dict(zip(condition.axes, map(int, np.unravel_index(holds.argmax(), holds.shape)), strict=True))
+    return first_true(condition, data.panel)
 
 
 def value_at(data: Dataset, node: Node, position: Position) -> float:
     """A known node's value at one place."""
+    if is_crossed(node):
+        return float(in_task(node, data.panel, position)[tuple(position.get(axis, 0) for axis in node.axes[1:])])
     if TASK in position:
         position = position | {PERSON: int(data.panel.owners[position[TASK]])}
     return float(evaluate(node, data.panel)[tuple(position.get(axis, 0) for axis in node.axes)])
@@ -123,6 +125,8 @@ def settled(data: Dataset, node: Node, ones: bool = False) -> Node:
     """A known node as plain numbers, computed once. With `ones`, a mask that always holds becomes the constant."""
     if node.op == "constant":
         return node
+    if ones and is_crossed(node):  # it is too large to keep
+        return node if first_where(data, where(missing(node), 1, negation(equal(node, 1)))) else ONE
     values = evaluate(node, data.panel)
     return ONE if ones and (values == 1).all() else array(values, node.axes, first_column(node))
 

@@ -6,8 +6,10 @@ from functools import cache
 import numpy as np
 
 from choicelang.compiler.graph.algebra import both, less, missing, negation, truth, where
+from choicelang.compiler.graph.distinct import true_in_task
 from choicelang.compiler.graph.interpreter import evaluate
-from choicelang.compiler.graph.node import ONE, TASK, Node, in_order, nodes, rewrite
+from choicelang.compiler.graph.lookups import is_crossed, is_table_row
+from choicelang.compiler.graph.node import ONE, Node, nodes, rewrite
 from choicelang.compiler.lowering.dataset import Dataset, Position, first_column, first_where, value_at
 from choicelang.dsl.diagnostics import ChoiceError, Span, error
 from choicelang.dsl.quoting import quoted_name
@@ -22,6 +24,12 @@ def demand(data: Dataset, root: Node, mask: Node, spans: Mapping[Node, Span], sp
     def may_have_gaps(node: Node) -> bool:
         if node.op == "equal":  # the dummies of one column share its gaps
             return any(map(may_have_gaps, node.args))
+        if is_table_row(node):
+            return may_have_gaps(node.args[0])
+        if is_crossed(node):
+            if node.op in ("add", "multiply", "less", "at_most", "where"):
+                return any(map(may_have_gaps, node.args))
+            return first_where(data, _not_finite(node)) is not None
         return node.op != "constant" and not np.isfinite(evaluate(node, data.panel)).all()
 
     terms = (node for node in nodes(root, enter=lambda node: not node.known) if node.known)
@@ -85,7 +93,7 @@ def _blame(
             return _blame(data, arg, position, spans, span, lacking)
     column = column_at(node, position)
     place = data.place(position, column)
-    if node.op == "array" and np.isnan(value_at(data, node, position)):
+    if (node.op == "array" or is_table_row(node)) and np.isnan(value_at(data, node, position)):
         fix = _fix_for_blank(data, node, column or "", lacking)
         return error("missing-value", span, f"a value is missing at {place}", fix)
     if node.op == "recode" and column:
@@ -107,15 +115,9 @@ def _fix_for_blank(data: Dataset, blank: Node, column: str, lacking: Node) -> st
     as_zero = f"if a blank means zero, add `let {name} = if missing({name}) then 0 else {name}`"
     if data.slots in blank.axes or data.join_of(column):
         return f"fill it in; {as_zero}; if it means not on offer, add `available = not missing({name})`"
-    at_fault, blank_in = _by_task(data, lacking), _by_task(data, missing(blank))
+    at_fault, blank_in = true_in_task(lacking, data.panel), true_in_task(missing(blank), data.panel)
     if at_fault.all():
         return f"it is blank in every task: fill it in; {as_zero}"
     if (blank_in & ~at_fault).any():
         return f"fill it in, or drop this task with `keep`; {as_zero}"
     return f"fill it in, drop such tasks with `keep not missing({name})`, or branch with `if missing({name})`"
-
-
-def _by_task(data: Dataset, condition: Node) -> np.ndarray:
-    """Whether a condition holds anywhere in each task."""
-    holds = evaluate(condition, data.panel, in_order([TASK, *condition.axes])) == 1
-    return holds.reshape(len(holds), -1).any(axis=1)

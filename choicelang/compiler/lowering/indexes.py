@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.distinct import values_taken
 from choicelang.compiler.graph.node import Node
 from choicelang.compiler.lowering.expressions import Context, Expressions
 from choicelang.compiler.lowering.registry import Index
@@ -55,8 +53,8 @@ def _values_of_let(expressions: Expressions, word: syntax.Word, choice_sets: Seq
     plain = Context(change=noted, as_label=True)
     values: set[float] = set()
     for context in [plain.over(alternatives) for alternatives in choice_sets] or [plain]:
-        found = np.unique(evaluate(expressions.known(syntax.Name(word.span, word.text), "`per`", context), data.panel))
-        values.update(found[~np.isnan(found)].tolist())
+        node = expressions.known(syntax.Name(word.span, word.text), "`per`", context)
+        values.update(values_taken(node, data.panel).tolist())
     by_value = {label_value(text): text for text in texts}
     labels = (by_value.get(value, repr(value)) if value >= TEXT else repr(value) for value in values)
     return sorted(map(label_text, labels), key=label_order)

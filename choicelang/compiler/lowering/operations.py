@@ -20,6 +20,7 @@ from choicelang.compiler.graph.algebra import (
 )
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import ONE, Axis, Node, add, substitute
+from choicelang.compiler.lowering.dataset import first_where
 from choicelang.compiler.lowering.expressions import Context, Expressions, Value
 from choicelang.compiler.lowering.unseen import among_seen
 from choicelang.dsl import syntax
@@ -143,7 +144,7 @@ def _holds_text(expressions: Expressions, expression: syntax.Expression, context
     if not isinstance(expression, syntax.Name):
         return False
     found = expressions.value(expression, replace(context, as_label=True))
-    return isinstance(found, Node) and found.known and bool((evaluate(found, expressions.data.panel) >= TEXT).any())
+    return isinstance(found, Node) and found.known and first_where(expressions.data, at_most(TEXT, found)) is not None
 
 
 def _check_labels(

@@ -9,7 +9,8 @@ import numpy as np
 
 from choicelang.compiler.graph.algebra import barrier, element, equal, recode, where
 from choicelang.compiler.graph.cholesky import cholesky
-from choicelang.compiler.graph.interpreter import Panel, evaluate
+from choicelang.compiler.graph.distinct import values_taken
+from choicelang.compiler.graph.interpreter import Panel
 from choicelang.compiler.graph.node import Axis, Node, add, array, constant, leaf, nodes
 from choicelang.compiler.models.arguments import Slot
 from choicelang.compiler.models.parameters import Parameter, Parameters
@@ -268,7 +269,7 @@ class Registry:
         def found() -> Iterator[int]:
             for node in nodes(root, enter=lambda node: not node.known and enter(node)):
                 if node.op == "element" and node.args[0] is self.vector:
-                    numbers = np.unique(evaluate(node.args[1], panel))
+                    numbers = values_taken(node.args[1], panel)
                     yield from numbers[numbers < len(self.numbers)].astype(int).tolist()
 
         return list(dict.fromkeys(found()))

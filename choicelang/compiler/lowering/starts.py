@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from choicelang.compiler.graph.algebra import both
-from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.algebra import at_most, both
 from choicelang.compiler.graph.node import Node
 from choicelang.compiler.lowering.breakpoints import start_among_data
 from choicelang.compiler.lowering.choices import Block
+from choicelang.compiler.lowering.dataset import first_where
 from choicelang.compiler.lowering.expressions import Expressions
 from choicelang.compiler.lowering.ranges import at_values
 from choicelang.compiler.models.parameters import Parameter, Parameters, Role
@@ -50,7 +50,7 @@ def _make_positive(parameters: Parameters, expressions: Expressions, node: Node)
 
     def is_positive(trial: Parameters) -> bool:
         central = at_values(expressions, node, [item.value for item in trial.items])
-        return not (evaluate(central, panel) <= 0).any()
+        return first_where(expressions.data, at_most(central, 0)) is None
 
     def moved(items: Sequence[Parameter], value: float) -> Parameters:
         return _with_defaults(parameters, {item.name: _inside(item, value) for item in items})

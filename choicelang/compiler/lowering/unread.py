@@ -6,8 +6,11 @@ from functools import cache
 import numpy as np
 
 from choicelang.compiler.graph.algebra import where
+from choicelang.compiler.graph.distinct import values_taken
 from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.lookups import is_crossed
 from choicelang.compiler.graph.node import ONE, Node, nodes, substitute
+from choicelang.compiler.lowering.dataset import first_where
 from choicelang.compiler.lowering.demands import where_needed
 from choicelang.compiler.lowering.expressions import Expressions
 from choicelang.compiler.lowering.registry import ParameterFamily
@@ -47,7 +50,7 @@ def _random_levels_read(expressions: Expressions) -> set[str]:
     terms, read = expressions.level_terms, set[str]()
     for root, asked in dict.fromkeys(expressions.needed) if terms else ():
         for term, mask in where_needed(root, asked, terms):
-            if terms[term] not in read and (evaluate(where(mask, term.args[1], 0), expressions.data.panel) == 1).any():
+            if terms[term] not in read and first_where(expressions.data, where(mask, term.args[1], 0)) is not None:
                 read.add(terms[term])
     return read
 
@@ -79,7 +82,8 @@ def _read_among(expressions: Expressions, candidates: set[int]) -> set[int]:
 
     @cache
     def occurring(level: Node, mask: Node) -> set[int]:
-        values = evaluate(where(mask, level, np.nan), panel)
+        read = where(mask, level, np.nan)
+        values = values_taken(read, panel) if is_crossed(read) else evaluate(read, panel)
         return set(np.flatnonzero(np.bincount(values[values >= 0].astype(int))).tolist())
 
     @cache

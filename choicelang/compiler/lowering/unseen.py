@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from choicelang.compiler.graph.algebra import at_most, both, missing, recode, where
-from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import Node, nodes
+from choicelang.compiler.lowering.dataset import first_where
 from choicelang.compiler.lowering.expressions import Compared, Expressions
 from choicelang.dsl import syntax
 from choicelang.dsl.definitions import answer_columns, names_in, overlap, reached
@@ -30,7 +30,7 @@ def among_seen(expressions: Expressions, written: syntax.Expression, other: synt
         return subject
     seen = recode(subject, dict.fromkeys(map(label_value, labels), 0))
     unseen = both(missing(seen), at_most(TEXT if ANY_NUMBER in labels else -np.inf, subject))
-    return where(unseen, seen, subject) if (evaluate(unseen, data.panel) == 1).any() else subject
+    return subject if first_where(data, unseen) is None else where(unseen, seen, subject)
 
 
 def record_seen(expressions: Expressions) -> None:

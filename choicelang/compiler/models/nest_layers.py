@@ -71,7 +71,7 @@ class Layer:
             own, by_label, row = own[at : at + 1], by_label[at : at + 1], ZERO
         table = _padded(own)
         if (by_label == NONE).all():
-            axis = Axis("member", table.shape[1])
+            axis = Axis("member", table.shape[1], large=alternatives.axis.large)
             slots = np.array([0 if isinstance(member, Nest) else member for member in self.members])[table]
             return axis, self.links(table, row, position(axis)), _entries(slots, row, position(axis))
         # Any slot may hold a member, so each nest looks at them all, after its inner nests.

@@ -40,7 +40,7 @@ class Alternatives:
     @cached_property
     def target(self) -> Axis:
         """A second axis over the slots, along which prediction tries each as the one chosen."""
-        return Axis("target", self.axis.size)
+        return Axis("target", self.axis.size, large=self.axis.large)
 
     @cached_property
     def rivals(self) -> Axis:
@@ -97,7 +97,7 @@ class Situation:
     def log_share(self, x: Node, mask: Node, slot: Node) -> Node:
         """The log of exp(x) at `slot` over the sum of exp(x) under `mask`, which must hold at `slot`."""
         alternatives = self.alternatives
-        if alternatives.target in slot.axes or alternatives.axis.size < 2:
+        if alternatives.target in slot.axes or alternatives.axis.size < 2 or alternatives.axis.large:
             return self.at(x, slot) - self.logsum(x, mask)
         # Differences from the chosen alternative are formed in the data, and save one exponential.
         others = self.others(slot)

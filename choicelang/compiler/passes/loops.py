@@ -29,6 +29,7 @@ class Subscript:
 class Apply:
     """One of the routines of `graph/routines.py`, or one of these:
 
+    look_up(array, i, ...) the entry of a shared port at indexes that differ between lanes
     negate(x)
     maximum(x, y)          the larger, in each lane
     multiply_no_nan(x, y)  x * y, but zero where x is, even if y is infinite or NaN

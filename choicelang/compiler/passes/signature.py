@@ -5,6 +5,7 @@ from typing import Literal
 
 from choicelang.compiler.graph.cholesky import Factoring
 from choicelang.compiler.graph.node import CLASS_RANK, DRAW, PERSON, TASK, Axis, Node, in_order, leaf, make, nodes
+from choicelang.compiler.passes.lookups import is_left_to_kernel
 from choicelang.frozen import frozen
 
 UNROLLED = 32  # loops up to this long inside the draws get a fixed length, so their values stay in registers
@@ -79,7 +80,7 @@ class Signature:
         if node.op in ("constant", "input"):
             return node
         if (node, as_index) not in self._done:
-            if node.known:
+            if node.known and (as_index or not is_left_to_kernel(node)):
                 name = f"{'index' if as_index else 'data'}{len(self.data)}"
                 self.data[name] = node
                 stripped = leaf("input", name, node.axes)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import replace
 
+from choicelang.compiler.graph.lookups import is_crossed, is_table_row
 from choicelang.compiler.graph.node import DRAW, ONE, TASK, ZERO, Node, make
 from choicelang.compiler.graph.operators import REDUCTIONS
 from choicelang.compiler.graph.terms import Term, derived, instantiate
@@ -17,7 +18,6 @@ from choicelang.compiler.passes.loops import (
     Expression,
     IfThen,
     Store,
-    Subscript,
     Variable,
     applied,
     negated,
@@ -63,6 +63,8 @@ class Sweeps(LoopBuilder, ABC):
             return self.port(node.detail, scope.counters)
         if node.op == "element" and node.args[0].op == "input" and TASK in node.args[0].axes:
             return self._element(scope, node)  # tasks' data are read where they are, not copied into lanes
+        if self.signature.draws and is_crossed(node) and self._table_of(node):
+            return self._element(scope, node)
         return self._stored(self._place(scope, node)).at(scope.counters)
 
     def _place(self, scope: Scope, node: Node) -> Place:
@@ -127,9 +129,23 @@ class Sweeps(LoopBuilder, ABC):
         by_lane = self.signature.ports[index.detail].kind == "packed"
         return scope.counters | {element.detail: self.value(scope, index)}, by_lane
 
-    def _element(self, scope: Scope, node: Node) -> Variable | Subscript:
+    def _table_of(self, node: Node) -> Node | None:
+        """The input that a node reads, if it is an entry of one that all lanes share, or of such a table's row."""
+        if node.op != "element":
+            return None
+        source = node.args[0].args[0] if is_table_row(node.args[0]) else node.args[0]
+        return source if source.op == "input" and self.signature.ports[source.detail].kind == "shared" else None
+
+    def _element(self, scope: Scope, node: Node) -> Expression:
         source = node.args[0]
         counters, by_lane = self._position(scope, node)
+        if table := self._table_of(node):
+            if source is not table:
+                row, row_by_lane = self._position(scope, source)
+                counters = counters | {source.detail: row[source.detail]}
+                by_lane = by_lane or row_by_lane
+            entry = self.port(table.detail, counters)
+            return applied("look_up", Variable(entry.array), *entry.indexes) if by_lane else entry
         if source.op == "input":
             return self.port(source.detail, counters, by_lane)
         return self._stored(scope.locate(source, node.detail)).at(counters, by_lane)

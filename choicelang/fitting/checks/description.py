@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from choicelang.compiler.graph.algebra import both, where
+from choicelang.compiler.graph.algebra import both, total, where
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import TASK, Array
 from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.choices import Block
+from choicelang.compiler.lowering.totals import times_chosen, totals_by_alternative
 from choicelang.runtime.problem import Problem
 from choicelang.runtime.results.counts import count, sample_size
 from choicelang.runtime.results.fingerprints import fingerprint
@@ -55,16 +56,11 @@ def tallies(block: Block, frequencies: Array | None = None) -> tuple[Array, Arra
     """For each alternative, how often it is chosen first, on offer, and to be expected if all were equally likely."""
     panel, alternatives = block.expressions.data.panel, block.alternatives
     weights = np.ones(panel.n_tasks) if frequencies is None else frequencies[panel.owners]
-    offered = evaluate(both(block.asked, block.situation().available), panel, (TASK, alternatives.axis))
-    index, size = evaluate(alternatives.index, panel).astype(np.int64), len(alternatives.labels)
-
-    def totals(by_task: Array, cells: Array) -> Array:
-        by_slot = by_task @ cells if index.ndim == 1 else by_task[:, None] * cells
-        return np.bincount(index.ravel(), by_slot.ravel(), size).astype(float)
-
+    offered = both(block.asked, block.situation().available)
     made = weights * evaluate(block.choices_made, panel, (TASK,))
-    chosen = evaluate(block.chosen, panel, (TASK, alternatives.axis))
-    return totals(weights, chosen), totals(made, offered), totals(made / np.maximum(offered.sum(axis=1), 1), offered)
+    sizes = evaluate(total(alternatives.axis, offered), panel, (TASK,))
+    on_offer, by_chance = totals_by_alternative(block, offered, np.array([made, made / np.maximum(sizes, 1)]))
+    return times_chosen(block, weights), on_offer, by_chance
 
 
 def picked_first(block: Block) -> np.ndarray:

@@ -56,7 +56,9 @@ def _is_restricted(node: Node) -> bool:
     """Whether a node has a limited domain, and mixes data with parameters."""
     if node.op == "power":
         return node.args[0].known and node.args[1].active
-    return node.op in FUNCTIONS and node.args[-1].active and not {PERSON, TASK}.isdisjoint(node.args[-1].axes)
+    if node.op not in FUNCTIONS or not node.args[-1].active:
+        return False
+    return any(axis in (PERSON, TASK) or axis.large for axis in node.args[-1].axes)
 
 
 def _undefined(program: Program, node: Node, value: float, at: Position) -> ChoiceError:

@@ -170,7 +170,7 @@ class GenericValues:
         """A typical absolute value of a node, at the values chosen so far."""
         if node.op == "constant":
             return abs(node.detail) or 1.0
-        sizes = np.abs(self.subsample.values(node, self.theta)).ravel()
+        sizes = np.abs(self.subsample.typical_values(node, self.theta)).ravel()
         sizes = sizes[(sizes > 0) & (sizes < FAR)]
         sizes = sizes[:: len(sizes) // ENOUGH_VALUES | 1] if self.recipe.quantile < 1 else sizes
         rank = round(self.recipe.quantile * (len(sizes) - 1))

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from choicelang.compiler.graph.algebra import both, equal, truth, where
-from choicelang.compiler.graph.interpreter import evaluate
-from choicelang.compiler.graph.node import TASK, ZERO, Array, Node, add, in_order, make, nodes
+from choicelang.compiler.graph.distinct import true_in_task
+from choicelang.compiler.graph.lookups import is_table_row
+from choicelang.compiler.graph.node import ZERO, Array, Node, add, make, nodes
 from choicelang.compiler.lowering.program import Program
 from choicelang.dsl import syntax
 from choicelang.dsl.definitions import likelihood_parts, meanings, names_in, reached
@@ -62,13 +63,14 @@ def _count(program: Program, root: Node, mask: Node, column: Node, code: float) 
             continue
         if node.op == "stack":
             reaches[node] = make("stack", [reaches.get(arg, ZERO) for arg in node.args], node.detail)
+        elif is_table_row(node):
+            reaches[node] = equal(node, code)
         elif node.op == "where" and node.args[0].known:
             reaches[node] = where(node.args[0], *(reaches.get(arg, ZERO) for arg in node.args[1:]))
         else:
             reaches[node] = truth(add(*inner))
     hit = both(mask, reaches[root])
-    holds = evaluate(hit, program.data.panel, in_order((TASK, *hit.axes))) == 1
-    return int(holds.reshape(len(holds), -1).any(axis=1).sum())
+    return int(true_in_task(hit, program.data.panel).sum())
 
 
 def code_warnings(program: Program, suspects: list[SuspectCode]) -> Iterator[Diagnostic]:

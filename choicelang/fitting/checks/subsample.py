@@ -4,8 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
+from choicelang.compiler.graph.distinct import on_rows, on_tasks, one_task_each
 from choicelang.compiler.graph.interpreter import Integers, Panel, evaluate
-from choicelang.compiler.graph.node import PERSON, TASK, Array, Node, array, rewrite
+from choicelang.compiler.graph.lookups import is_crossed
+from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, Node, array, rewrite
 from choicelang.runtime.execution.blocks import packed
 from choicelang.runtime.execution.kernel import Kernel
 from choicelang.runtime.execution.points import Points
@@ -14,6 +16,7 @@ from choicelang.runtime.integration.sequences import numbered_keys, pseudo_rando
 from choicelang.runtime.problem import Problem
 
 SETS = 1024
+TYPICAL_TASKS = 200
 
 
 def uniform(seed: int, rows: int, columns: int) -> Array:
@@ -28,7 +31,7 @@ class Subsample:
         self.problem, self.program, likelihood = problem, problem.program, problem.likelihood
         self.n_classes, self.dimensions, self.centred = likelihood.n_classes, likelihood.dimensions, likelihood.centred
         self.panel = whole = problem.sample.panel
-        self._rows = {}
+        self._rows: dict[Axis, Integers] = {}
         if tasks is not None:
             self.panel, people = Panel(np.arange(len(tasks) + 1)), whole.owners[tasks]
             self._rows = {PERSON: people, TASK: tasks}
@@ -39,7 +42,7 @@ class Subsample:
         self.n_persons = self.panel.n_persons
         counted = likelihood.importance > 0
         self.counted = counted if people is None else counted[people]
-        self._arrays: dict[Node, Node] = {}
+        self._cut = on_rows(whole, self._rows) if self._rows else lambda node: None
 
     @cached_property
     def _kernel(self) -> Kernel:
@@ -47,15 +50,6 @@ class Subsample:
         if not self._rows:
             return kernel
         return kernel.rebound(self._cut, self.panel)
-
-    def _cut(self, node: Node) -> Node | None:
-        """Data on these records. What reads a person's other tasks is worked out first, on the whole sample."""
-        spans_tasks = node.known and node.detail is TASK
-        if not (node.op == "array" or spans_tasks) or not node.axes or node.axes[0] not in self._rows:
-            return None
-        if node not in self._arrays:
-            self._arrays[node] = array(evaluate(node, self.problem.sample.panel)[self._rows[node.axes[0]]], node.axes)
-        return self._arrays[node]
 
     def evaluate(self, theta: Array, points: Points | None) -> tuple[Array, Array]:
         """The log-likelihood and score of each record that has any weight."""
@@ -65,6 +59,14 @@ class Subsample:
     def values(self, node: Node, theta: Array) -> Array:
         """The numbers of `known`."""
         return evaluate(self.known(node, theta), self.panel)
+
+    def typical_values(self, node: Node, theta: Array) -> Array:
+        """The same, but in only a few tasks if each has very many."""
+        known = self.known(node, theta)
+        if not is_crossed(known) or self.panel.n_tasks <= TYPICAL_TASKS:
+            return evaluate(known, self.panel)
+        tasks = np.linspace(0, self.panel.n_tasks - 1, TYPICAL_TASKS).astype(np.int64)
+        return evaluate(on_tasks(self.panel, tasks)(known), one_task_each(TYPICAL_TASKS))
 
     def known(self, node: Node, theta: Array, draw: float = 1.0) -> Node:
         """A node on these records, at these values, when each of a person's standard normal draws is `draw`."""

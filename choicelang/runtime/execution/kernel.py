@@ -6,11 +6,13 @@ from copy import copy
 from functools import cache
 from itertools import pairwise
 from time import perf_counter
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from choicelang.compiler.graph.algebra import FAR
 from choicelang.compiler.graph.interpreter import Panel, evaluate
+from choicelang.compiler.graph.lookups import by_people
 from choicelang.compiler.graph.node import DRAW, PERSON, TASK, Array, Axis, Node, rewrite
 from choicelang.compiler.passes.signature import Output, Port, score_port
 from choicelang.compiler.pipeline import compile_kernel
@@ -21,6 +23,9 @@ from choicelang.runtime.execution.threads import available_cores, share_out
 
 RANGE_SECONDS = 0.05  # short enough for Ctrl-C to be prompt
 THREAD_SECONDS = 1e-4  # less work than this is not worth waking a thread for
+
+# Data along a large axis, as some kernel holds them. The Hessian's and the checks' kernels then need no copy.
+_in_use = WeakValueDictionary[tuple[Node, str, int], np.ndarray]()
 
 
 class Kernel:
@@ -68,9 +73,19 @@ class Kernel:
             self._arrays["is_task"] = self._layout.is_task
         for name, node in data.items():
             if name not in ready:
-                self._arrays[name] = self._laid_out(signature.ports[name], _finite(evaluate(node, panel)))
+                self._arrays[name] = self._term(signature.ports[name], node)
         self._lengths = {axis: axis.size for axis in signature.axes} | {TASK: int(self.units.lengths.max())}
         self._scratch: list[list[list[Array]]] = []  # spare sets, since several Python threads may run one kernel
+
+    def _term(self, port: Port, node: Node) -> np.ndarray:
+        """A term of data, laid out for its port."""
+        key = node, port.kind, id(self._panel) * by_people(node)
+        if (found := _in_use.get(key)) is None:
+            # A view lasts no longer than the kernels that hold it, even if its numbers are the node's own.
+            found = self._laid_out(port, _finite(evaluate(node, self._panel))).view()
+            if any(axis.large for axis in node.axes):
+                _in_use[key] = found
+        return found
 
     def run(
         self, inputs: Mapping[str, np.ndarray], points: Points | None = None, by_lane: slice | None = None

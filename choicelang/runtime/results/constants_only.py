@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from choicelang.compiler.graph.algebra import both
+from choicelang.compiler.graph.algebra import both, negation, total
+from choicelang.compiler.graph.distinct import DistinctTasks, first_true
 from choicelang.compiler.graph.interpreter import Integers, evaluate
 from choicelang.compiler.graph.node import TASK, Array
 from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.choices import Block
+from choicelang.compiler.lowering.totals import times_chosen
 from choicelang.runtime.integration.sequences import mixed
 from choicelang.runtime.problem import Problem
 
@@ -40,17 +42,19 @@ def _of_choice(block: Block, weights: Array) -> float | None:
         return None
     panel, alternatives = block.expressions.data.panel, block.alternatives
     axes, size = (TASK, alternatives.axis), len(alternatives.labels)
-    index = evaluate(alternatives.index, panel).astype(np.int64)
-    chosen = evaluate(block.chosen, panel, axes)
-    by_slot = weights @ chosen if index.ndim == 1 else weights[:, None] * chosen
-    totals = np.bincount(index.ravel(), by_slot.ravel(), size).astype(float)
-    offered = evaluate(both(block.asked, block.situation().available), panel, axes) == 1
-    if alternatives.axis.size == size and offered.all():
+    totals, on_offer = times_chosen(block, weights), both(block.asked, block.situation().available)
+    if alternatives.axis.size == size and first_true(negation(on_offer), panel) is None:
         return _at_sample_shares(totals)
     if size > MOST_ALTERNATIVES:
         return None
+    weights = weights * evaluate(total(alternatives.axis, block.chosen), panel, (TASK,))
+    if alternatives.axis.large:
+        tasks = DistinctTasks([on_offer], panel)
+        weights, (on_offer,), panel = np.bincount(tasks.kinds, weights).astype(float), tasks.roots, tasks.panel
+    index = evaluate(alternatives.index, panel).astype(np.int64)
+    offered = evaluate(on_offer, panel, axes) == 1
     sets, kinds = _choice_sets(offered, index, size)
-    sizes = np.bincount(kinds, weights * (chosen @ np.ones(chosen.shape[1])), len(sets)).astype(float)
+    sizes = np.bincount(kinds, weights, len(sets)).astype(float)
     # The constant of an alternative that nobody chooses tends to minus infinity, which takes it out of every set.
     return _maximised(sets[sizes > 0][:, totals > 0], sizes[sizes > 0], totals[totals > 0])
 

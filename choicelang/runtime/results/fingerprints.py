@@ -3,6 +3,7 @@
 import numpy as np
 
 from choicelang.compiler.graph.algebra import lookup, where
+from choicelang.compiler.graph.distinct import for_each_task
 from choicelang.compiler.graph.interpreter import Panel, evaluate
 from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, Node
 from choicelang.compiler.lowering.answers import Answer
@@ -103,6 +104,8 @@ def _keys(panel: Panel, node: Node, level: Axis, salt: int) -> Keys:
 
 def _column(problem: Problem, node: Node, tasks: Keys) -> str:
     panel, slots = problem.sample.panel, problem.sample.slots
+    if node.axes[-1].large:
+        return _digest(tasks @ for_each_task(lambda values: _coarse(values).sum(axis=1), node, panel, node.axes[-1]))
     bits = _coarse(evaluate(node, panel))
     if slots in node.axes:
         present = problem.sample.arrangement.present

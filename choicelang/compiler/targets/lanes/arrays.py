@@ -73,6 +73,15 @@ def gather(builder: ir.IRBuilder, array: ir.Value, index: ir.Value) -> ir.Value:
     return _gathered(builder, _lane_addresses(builder, array, index))
 
 
+def look_up(builder: ir.IRBuilder, array: ir.Value, *indexes: ir.Value) -> ir.Value:
+    """For each lane, the entry that its indexes name in an array that all lanes share. It has under 2^31 entries."""
+    start, *extents = helpers.unpack_tuple(builder, array)
+    offset, *inner = indexes
+    for extent, index in zip(extents, inner, strict=True):
+        offset = builder.fadd(builder.fmul(offset, broadcast(builder, builder.sitofp(extent, DOUBLE))), index)
+    return _gathered(builder, addresses_at(builder, start, builder.fptosi(offset, ir.VectorType(INT32, LANES)), DOUBLE))
+
+
 def scatter(builder: ir.IRBuilder, array: ir.Value, index: ir.Value, value: ir.Value) -> None:
     """Add each lane to that lane of the entry it names."""
     addresses = _lane_addresses(builder, array, index)
@@ -129,5 +138,7 @@ for array in PACKED:
     define(local, [Integer] * array.rank, array, local)
 for array in PACKED[1:]:
     define(line, [array] + [Integer] * (array.rank - 1), PACKED[0], line)
+for array in SHARED:
+    define(look_up, [array] + [Lanes] * array.rank, Lanes, look_up)
 define(gather, [PACKED[0], Lanes], Lanes, gather)
 define(scatter, [PACKED[0], Lanes, Lanes], Nothing, scatter)

@@ -17,6 +17,7 @@ from choicelang.runtime.data.tables.formats import read_file
 from choicelang.runtime.data.tables.frames import read_frame
 from choicelang.runtime.data.tables.join import joined, with_lookup
 from choicelang.runtime.data.tables.lookup import Lookup
+from choicelang.runtime.data.tables.omx import with_keys
 from choicelang.runtime.data.tables.options import Options, options_of
 from choicelang.runtime.data.tables.stack import named_columns, stacked, written_out
 from choicelang.runtime.data.tables.table import Table
@@ -45,7 +46,7 @@ def load_table(
     mentioned += [word for step in steps if isinstance(step, Join) for word in step.its_keys]
     made = [word for step in steps if isinstance(step, Stack) for word in (*step.keys, step.value)]
     wanted = replace(wanted, names=wanted.names | {word.text for word in [*mentioned, *made]})
-    table = _without_codes(_main(statements, wanted, replacement), codes)
+    table = _without_codes(with_keys(_main(statements, wanted, replacement)), codes)
     # A replacement may be stacked and joined already, as simulated data are.
     given = {column.header for column in table.columns} if replacement is not None else set()
     done = [step for step in steps if isinstance(step, Stack) and _made_by(step) <= given]

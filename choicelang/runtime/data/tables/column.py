@@ -104,6 +104,8 @@ class Column:
 
     def numbers(self, span: Span | None) -> np.ndarray:
         """The cells as floats, NaN where missing."""
+        if self.cells.dtype == pl.Float64 and self.cells.n_chunks() == 1:
+            return self.cells.to_numpy()
         if self.cells.dtype in (pl.Float64, pl.Int64):
             # One copy, where a cast and then a join of the chunks would be two.
             return np.concatenate([chunk.to_numpy() for chunk in self.cells.get_chunks()], dtype=float)

@@ -16,6 +16,7 @@ from choicelang.runtime.data.tables.cells import Notation
 from choicelang.runtime.data.tables.datasets import dataset_name, read_dataset
 from choicelang.runtime.data.tables.delimited import read_delimited
 from choicelang.runtime.data.tables.frames import read_frame, without_subtotals
+from choicelang.runtime.data.tables.omx import read_omx
 from choicelang.runtime.data.tables.options import Options
 from choicelang.runtime.data.tables.rectangle import Bytes
 from choicelang.runtime.data.tables.table import Table, table_of
@@ -43,6 +44,10 @@ def read_file(path: Path, wanted: Wanted, options: Options) -> Table:
         raise error("missing-file", options.span, f"there is no file `{path}`", fix)
     note_input(path, "data")
     suffix = path.suffix.lower()
+    if suffix == ".omx":
+        return read_omx(path, wanted, options)
+    if options.zones:
+        raise error("bad-option", options.span, f"`zones` is for OMX files, and {path.name} is not one", "remove it")
     with reading(path.name, options, OSError, EOFError, zlib.error), path.open("rb") as file:
         # Copying a large file into memory would take half as long as parsing it.
         raw: Bytes = mmap(file.fileno(), 0, access=ACCESS_READ) if path.stat().st_size > LARGE else file.read()

@@ -10,9 +10,13 @@ from choicelang.dsl.model import ALT
 from choicelang.dsl.syntax import Join
 from choicelang.frozen import frozen
 from choicelang.runtime.data.tables.column import Column, Fault
-from choicelang.runtime.data.tables.lookup import Lookup
+from choicelang.runtime.data.tables.labels import NumberTexts
+from choicelang.runtime.data.tables.lookup import ListedRows, Lookup, MatrixRows
+from choicelang.runtime.data.tables.omx import with_keys
 from choicelang.runtime.data.tables.places import Locator
 from choicelang.runtime.data.tables.table import Table
+
+SPARSEST = 4  # possible keys for each row, up to which they are counted off in place of being sorted
 
 
 @frozen(eq=False)
@@ -38,9 +42,15 @@ class Unmatched:
 def joined(table: Table, other: Table, statement: Join) -> Table:
     """A row without a match is an error when an added column is used, so that `keep` can drop it first."""
     ours = [table.column(key.text, key.span) for key in statement.keys]
-    theirs = [other.column(key.text, key.span) for key in statement.its_keys]
-    our_groups, their_groups = _groups(ours, theirs, table.height, other.height)
-    rows = np.append(_unique_keys(their_groups, theirs, statement)[1], -1)[our_groups]
+    if margins := _margins(other, statement):
+        theirs = [margin for margin, _ in margins]
+        parts = [_matrix_part(our, *margin) for our, margin in zip(ours, margins, strict=True)]
+        rows = np.where(np.minimum(*parts) < 0, -1, np.add(*parts))
+    else:
+        other = with_keys(other)
+        theirs = [other.column(key.text, key.span) for key in statement.its_keys]
+        our_groups, their_groups = _groups(ours, theirs, table.height, other.height)
+        rows = np.append(_unique_keys(their_groups, theirs, statement)[1], -1)[our_groups]
     unmatched = Unmatched(ours, table.locate, other.name, other.notes, statement.span)
     fault = Fault(rows < 0, unmatched) if (rows < 0).any() else None
     added = [replace(column.take(rows.clip(0)), fault=fault) for column in other.columns if column not in theirs]
@@ -55,21 +65,54 @@ def with_lookup(table: Table, other: Table, statement: Join) -> Table:
     """Join a table by `{alt}`. It is kept apart, with an index into it."""
     at = [key.text for key in statement.keys].index(ALT)
     ours = [table.column(key.text, key.span) for key in statement.keys if key.text != ALT]
-    theirs = [other.column(key.text, key.span) for key in statement.its_keys]
-    labels = theirs[at].checked_labels(statement.its_keys[at].span)
-    our_groups, their_groups = _groups(ours, theirs[:at] + theirs[at + 1 :], table.height, other.height)
-    keyed = their_groups >= 0
-    if (blank := keyed & (labels.codes < 0)).any():
-        message = f"{theirs[at].place(int(blank.argmax()))} is missing, so the row belongs to no alternative"
-        raise error("missing-value", statement.its_keys[at].span, message, "fill it in, or remove the row")
-    if not keyed.any():
-        raise error("no-rows", statement.span, f"no row of {other.name} has all of its keys")
-    keys, rows = _unique_keys(np.where(keyed, their_groups * len(labels.texts) + labels.codes, -1), theirs, statement)
+    rows: ListedRows | MatrixRows
+    if margins := _margins(other, statement):
+        theirs = [margin for margin, _ in margins]
+        (zones, step), (alternatives, alternative_step) = margins[1 - at], margins[at]
+        labels = alternatives.checked_labels(statement.its_keys[at].span)
+        our_groups, count = _matrix_part(ours[0], zones, 1), len(zones.cells)
+        rows = MatrixRows(np.arange(count) * step, np.argsort(labels.codes) * alternative_step)
+    else:
+        other = with_keys(other)
+        theirs = [other.column(key.text, key.span) for key in statement.its_keys]
+        labels = theirs[at].checked_labels(statement.its_keys[at].span)
+        our_groups, their_groups = _groups(ours, theirs[:at] + theirs[at + 1 :], table.height, other.height)
+        rows, count = _listed_rows(their_groups, theirs, at, other.name, statement), int(their_groups.max()) + 1
     unmatched = Fault(our_groups < 0, Unmatched(ours, table.locate, other.name, other.notes, statement.span))
     columns = [column for column in other.columns if column not in theirs]
     apart = replace(other, names=_other_names(other, theirs), columns=columns)
-    lookup = Lookup(apart, statement.span, labels, keys, rows, our_groups, unmatched)
+    lookup = Lookup(
+        apart, statement.span, replace(labels, codes=labels.codes[:0].copy()), rows, count, our_groups, unmatched
+    )
     return replace(table, notes=[*table.notes, *other.notes], lookups=[*table.lookups, lookup])
+
+
+def _listed_rows(groups: np.ndarray, keys: Sequence[Column], at: int, file: str, statement: Join) -> ListedRows:
+    """The index of a table whose rows have these `groups`, and whose key number `at` is the alternative."""
+    labels, keyed = keys[at].labels, groups >= 0
+    if (blank := keyed & (labels.codes < 0)).any():
+        message = f"{keys[at].place(int(blank.argmax()))} is missing, so the row belongs to no alternative"
+        raise error("missing-value", statement.its_keys[at].span, message, "fill it in, or remove the row")
+    if not keyed.any():
+        raise error("no-rows", statement.span, f"no row of {file} has all of its keys")
+    width = len(labels.texts)
+    return ListedRows(*_unique_keys(np.where(keyed, groups * width + labels.codes, -1), keys, statement), width)
+
+
+def _margins(matrices: Table, statement: Join) -> list[tuple[Column, int]]:
+    """If a join is by both sides of a matrix: each key's zones, and the number of rows from one zone to the next."""
+    if not matrices.margins:
+        return []
+    origins, destinations = matrices.margins
+    sides = {origins.header: (origins, len(destinations.cells)), destinations.header: (destinations, 1)}
+    names = [key.text.casefold() for key in statement.its_keys]
+    return [sides[name] for name in names] if sorted(names) == sorted(sides) else []
+
+
+def _matrix_part(our: Column, zones: Column, step: int) -> np.ndarray:
+    """For each of our rows, the position of its zone times `step`. It is -1 if the matrix lacks the zone."""
+    our_codes, their_codes = _shared_codes(our.checked(), zones)
+    return np.append(np.argsort(their_codes) * step, -1)[our_codes]
 
 
 def _other_names(table: Table, keys: Sequence[Column]) -> list[str]:
@@ -84,17 +127,43 @@ def _groups(
     left, right = np.zeros(our_height, np.int64), np.zeros(their_height, np.int64)
     for our, their in zip(ours, theirs, strict=True):
         our_codes, their_codes = _shared_codes(our.checked(), their.blanked(their.failed_formulas()))
-        size = max(our_codes.max(), their_codes.max()) + 1
-        left = np.where((left < 0) | (our_codes < 0), -1, left * size + our_codes)
-        right = np.where((right < 0) | (their_codes < 0), -1, right * size + their_codes)
-        # Numbering the keys afresh keeps the next product small.
+        size = int(max(our_codes.max(), their_codes.max())) + 1
+        left, right = _renumbered(_combined(left, our_codes, size), _combined(right, their_codes, size))
+    return left, right
+
+
+def _combined(groups: np.ndarray, codes: np.ndarray, size: int) -> np.ndarray:
+    if not groups.any():
+        return codes
+    keys = groups * size
+    keys += codes
+    return np.where((groups < 0) | (codes < 0), -1, keys) if min(groups.min(), codes.min()) < 0 else keys
+
+
+def _renumbered(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Both sides with the keys of `right` numbered from 0, which keeps the next product small."""
+    count = int(max(left.max(), right.max())) + 1
+    if count > SPARSEST * (len(left) + len(right)):
         keys = np.unique(right[right >= 0])
         left, right = (np.where(np.isin(side, keys), np.searchsorted(keys, side), -1) for side in (left, right))
-    return left, right
+        return left, right
+    seen = np.zeros(count + 1, bool)
+    seen[right] = True
+    seen[-1] = False  # the place of -1
+    if seen[:-1].all():
+        return left, right
+    numbers = np.where(seen, np.cumsum(seen) - 1, -1)
+    return numbers[left], numbers[right]
 
 
 def _unique_keys(keys: np.ndarray, columns: Sequence[Column], statement: Join) -> tuple[np.ndarray, np.ndarray]:
     """The keys other than -1 in rising order, and the row of each. It is an error if two rows have the same."""
+    if (count := int(keys.max()) + 1) <= SPARSEST * len(keys):
+        rows = np.full(count + 1, -1)
+        rows[keys] = np.arange(len(keys))
+        found = np.flatnonzero(rows[:-1] >= 0)
+        if len(found) == np.count_nonzero(keys >= 0):
+            return found, rows[:-1] if len(found) == count else rows[found]
     rows = np.flatnonzero(keys >= 0)
     rows = rows[np.argsort(keys[rows], kind="stable")]
     if len(repeats := np.flatnonzero(np.diff(keys[rows]) == 0)):
@@ -111,7 +180,11 @@ def _unique_keys(keys: np.ndarray, columns: Sequence[Column], statement: Join) -
 def _shared_codes(our: Column, their: Column) -> tuple[np.ndarray, np.ndarray]:
     """Both sides' labels in one numbering. Two columns of numbers match by number, whatever their value labels."""
     if our.cells.dtype.is_numeric() and their.cells.dtype.is_numeric():
-        our, their = replace(our, value_labels={}), replace(their, value_labels={})
+        our, their = (replace(side, value_labels={}) if side.value_labels else side for side in (our, their))
+    mine, theirs = our.labels.texts, their.labels.texts
+    if isinstance(mine, NumberTexts) and isinstance(theirs, NumberTexts) and our.cells.dtype == their.cells.dtype:
+        places = np.where(np.isin(mine.numbers, theirs.numbers), np.searchsorted(theirs.numbers, mine.numbers), -1)
+        return np.append(places, -1)[our.labels.codes], their.labels.codes
     if their.value_labels:
         return our.labels.codes, their.labels.positions_in(our.labels.texts)
     return our.labels.positions_in(their.labels.texts), their.labels.codes

@@ -16,6 +16,7 @@ EXPECTED = {
     "header": "the number of the row that holds the column names, from 1",
     "skip": "the number of rows between the column names and the data",
     "case": '`"lower"`, to read all text in lower case, or `"keep"`, to tell `Air` from `air`',
+    "zones": "the name of an OMX file's lookup, in quotes",
 }
 
 
@@ -31,6 +32,7 @@ class Options:
     header: int | None = None
     skip: int = 0
     case: str | None = None
+    zones: str | None = None
 
 
 def options_of(arguments: Sequence[Argument], span: Span | None) -> Options:
@@ -62,7 +64,7 @@ def _literal(value: Expression) -> str | int | None:
 
 def _suits(name: str, value: str | int | None) -> bool:
     match name, value:
-        case ("sheet", str()) | ("decimal", "." | ",") | ("case", "lower" | "keep"):
+        case ("sheet" | "zones", str()) | ("decimal", "." | ",") | ("case", "lower" | "keep"):
             return True
         case "sheet" | "header" | "skip", int(number):
             return (name != "skip") <= number < 2**31

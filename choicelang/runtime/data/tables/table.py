@@ -33,6 +33,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     taken: np.ndarray | None = None  # where each row was in the data as read, if any have moved
     lookups: Sequence[Lookup] = ()  # the tables that are joined by `{alt}`
+    margins: tuple[Column, Column] | None = None  # of a matrix: the rows run through every pair of these keys
     _numbers: dict[Column, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     def __reduce__(self) -> tuple:

@@ -1,0 +1,24 @@
+"""Sums over the tasks of a choice block, for each of its alternatives."""
+
+import numpy as np
+
+from choicelang.compiler.graph.distinct import weighted_totals
+from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.node import TASK, Array, Node
+from choicelang.compiler.lowering.choices import Block
+
+
+def totals_by_alternative(block: Block, node: Node, weights: Array) -> Array:
+    """The sum of a known node times each row of `weights` [total, task], as [total, alternative]."""
+    panel, alternatives = block.expressions.data.panel, block.alternatives
+    if alternatives.axis.large:
+        return weighted_totals(node, panel, weights, alternatives.axis)
+    cells = evaluate(node, panel, (TASK, alternatives.axis))
+    index = evaluate(alternatives.index, panel).astype(np.int64)
+    by_slot = (row @ cells if index.ndim == 1 else row[:, None] * cells for row in weights)
+    return np.array([np.bincount(index.ravel(), row.ravel(), len(alternatives.labels)) for row in by_slot], float)
+
+
+def times_chosen(block: Block, weights: Array) -> Array:
+    """How often each alternative is chosen first, if each task counts by its weight."""
+    return totals_by_alternative(block, block.chosen, weights[None])[0]
