@@ -1,6 +1,7 @@
 """A model on a sample, with the tastes to average over."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from choicelang.analysis.evaluator.cases import Cases, cases_under
 from choicelang.compiler.graph.algebra import exp, total
+from choicelang.compiler.graph.distinct import DistinctTasks, on_tasks, one_task_each, weighted_totals
 from choicelang.compiler.graph.interpreter import Integers, Panel, evaluate
 from choicelang.compiler.graph.node import DRAW, ONE, PERSON, TASK, Array, Axis, Node, array, in_order
 from choicelang.compiler.lowering.expressions import PLAIN, Context
@@ -19,11 +21,15 @@ from choicelang.dsl.settings import Settings
 from choicelang.frozen import frozen
 from choicelang.runtime.data.sample import Sample
 from choicelang.runtime.data.weights import importance
+from choicelang.runtime.execution.batches import PeopleBatch, in_batches
+from choicelang.runtime.execution.blocks import capacity
 from choicelang.runtime.execution.kernel import Kernel
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.integration import prior_points
 from choicelang.runtime.likelihood import Likelihood
 from choicelang.runtime.problem import Problem
+
+FEWEST_TASKS = 1024  # that stand for all in a total
 
 
 @frozen(eq=False)
@@ -102,12 +108,52 @@ class Evaluator:
 
         A mean has a dimension for people or tasks, then the quantity's other axes. `context` is that of membership.
         """
+        kernel = Kernel([self._averaged(one, context) for one in quantities], self.panel, threads=self.threads)
+        return lambda theta, **inputs: kernel.run({"theta": theta, **self.inputs, **inputs}, self.points())
+
+    def batches(self, quantities: Sequence[Node], context: Context = PLAIN) -> Iterator[PeopleBatch]:
+        """The same means for some people at a time, in bounded memory: each batch's `run(theta)` gives its own."""
+        outputs = [self._averaged(one, context) for one in quantities]
+        return in_batches(outputs, self.panel, self.threads, self.points(), self.inputs)
+
+    def totals(
+        self,
+        quantity: Node,
+        axis: Axis,
+        weights: Array,
+        thetas: Array,
+        context: Context = PLAIN,
+        most_cells: float = math.inf,
+    ) -> Array:
+        """The sums over tasks of a mean along `axis` times each row of `weights`, as [parameters, row, axis].
+
+        Memory is bounded, and tasks that read the same data are computed once. Beyond `most_cells` values of the
+        quantity, a sample of the tasks stands for them all.
+        """
+        output, panel, points = self._averaged(quantity, context), self.panel, self.points()
+        if self.posterior is None:
+            tasks = np.arange(panel.n_tasks)
+            if not points:
+                distinct = DistinctTasks([output.node], panel)
+                tasks, weights = distinct.firsts, np.array([np.bincount(distinct.kinds, row) for row in weights])
+            draws = capacity(int(points.blocks.max())) if points else 1
+            kept, weights = _thinned(weights, most_cells / axis.size / draws)
+            output = replace(output, node=on_tasks(panel, tasks[kept])(output.node))
+            points, panel = points and points.of_people(panel.owners[tasks[kept]]), one_task_each(len(kept))
+        sums = np.zeros((len(thetas), len(weights), axis.size))
+        for batch in in_batches([output], panel, self.threads, points, self.inputs):
+            for found, theta in zip(sums, thetas, strict=True):
+                found += weights[:, batch.tasks] @ batch.panel.spread(batch.run(theta)[0], output.axes, (TASK, axis))
+        return sums
+
+    def known_totals(self, quantity: Node, axis: Axis, weights: Array) -> Array:
+        """The same for a quantity that depends on data alone, as [row, axis]."""
+        return weighted_totals(quantity, self.panel, weights, axis)
+
+    def _averaged(self, quantity: Node, context: Context) -> Output:
         program = self.program
         weight = self.posterior or exp(program.log_prior(context))
-        summed = (DRAW, program.classes) if program.classes else (DRAW,)
-        outputs = [Output(weight * self.over_task_draws(quantity), summed) for quantity in quantities]
-        kernel = Kernel(outputs, self.panel, threads=self.threads)
-        return lambda theta, **inputs: kernel.run({"theta": theta, **self.inputs, **inputs}, self.points())
+        return Output(weight * self.over_task_draws(quantity), (DRAW, program.classes) if program.classes else (DRAW,))
 
     def mean(self, quantity: Node, theta: Array, axes: Sequence[Axis], context: Context = PLAIN) -> Array:
         """One quantity's mean, with exactly these dimensions. The first is for people or tasks."""
@@ -153,6 +199,17 @@ class Evaluator:
         """
         weights = self.importance(TASK) if weights is None else weights
         return replace(cases_under(self.program, quantities, masks, slots, weights, distinct), threads=self.threads)
+
+
+def _thinned(weights: Array, most: float) -> tuple[Integers, Array]:
+    """The tasks that have any weight, or about `most` of them at even steps through it, with their new weights."""
+    sizes, most = np.abs(weights).sum(axis=0), max(most, FEWEST_TASKS)
+    if len(kept := np.flatnonzero(sizes) if sizes.any() else np.zeros(1, np.int64)) <= most:
+        return kept, weights[:, kept]
+    step = sizes.sum() / most
+    hits = np.diff(np.floor(np.cumsum(sizes) / step + 0.5), prepend=0)
+    kept = np.flatnonzero(hits)
+    return kept, weights[:, kept] * (hits[kept] * step / sizes[kept])
 
 
 def without_measures(problem: Problem, settings: Settings, threads: int | None = None) -> Problem:

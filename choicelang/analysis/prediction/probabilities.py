@@ -8,15 +8,17 @@ import polars as pl
 
 from choicelang.analysis.evaluator import Evaluator
 from choicelang.analysis.evaluator.posterior import posterior_on
-from choicelang.analysis.evaluator.vocabulary import PERSON, PLAIN, TASK, Array, Axis, Block, Context, Node
+from choicelang.analysis.evaluator.vocabulary import PERSON, PLAIN, TASK, Array, Axis, Block, Context, Node, where
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.prediction.forecasts import Forecast, forecasts
 from choicelang.analysis.prediction.sampling_error import SubsampledShares
-from choicelang.analysis.uncertainty import is_uncertain
+from choicelang.analysis.uncertainty import delta_method, is_uncertain
 from choicelang.analysis.uncertainty.shares import share_interval
 from choicelang.dsl.diagnostics import error
 from choicelang.runtime.data.key_columns import written_columns
 from choicelang.runtime.results.welfare import Share
+
+CELLS_BEHIND_ERRORS = 2**26  # tasks times alternatives times draws
 
 
 class Prediction:
@@ -67,14 +69,32 @@ class Prediction:
         """
         found: dict[str, Share] = {}
         with_errors = with_errors and self.evaluator.posterior is None and is_uncertain(self.fitted.result)
-        for forecast, values in zip(self.forecasts, self.values, strict=True):
+        for forecast in self.forecasts:
             if not (weights := self.weights(forecast)).any():
                 continue
+            if forecast.axis.large:
+                found |= zip(forecast.keys, self._shares_of_many(forecast, weights, with_errors), strict=True)
+                continue
+            values = self.mean(forecast.node, (forecast.level, forecast.axis))
             shares = list(map(Share, self.averaged(forecast, values, weights).tolist(), self._observed(forecast)))
             found |= zip(
                 forecast.keys, self._with_errors(forecast, values, shares) if with_errors else shares, strict=True
             )
         return found
+
+    def _shares_of_many(self, forecast: Forecast, weights: Array, with_errors: bool) -> Iterator[Share]:
+        """Shares among so many alternatives that their probabilities cannot be held for every task."""
+        result, parts = self.fitted.result, weights[None] / weights.sum()
+        totals = partial(self.evaluator.totals, forecast.node, forecast.axis, parts)
+        predicted = totals(result.values[None])[0, 0]
+        observed, errors = [None] * len(predicted), np.full(len(predicted), np.nan)
+        if (seen := forecast.observed()) is not None:
+            seen = where(forecast.asked, seen, 0)
+            observed = self.evaluator.known_totals(seen, forecast.axis, parts)[0].tolist()
+        if with_errors:
+            errors = delta_method(lambda thetas: totals(thetas, most_cells=CELLS_BEHIND_ERRORS)[:, 0], result)
+        for share, answered, se in zip(predicted.tolist(), observed, errors.tolist(), strict=True):
+            yield Share(share, answered, se, *share_interval(result, share, se)) if se >= 0 else Share(share, answered)
 
     def _observed(self, forecast: Forecast) -> list[float | None]:
         if (observed := forecast.observed()) is not None:

@@ -21,4 +21,8 @@ def totals_by_alternative(block: Block, node: Node, weights: Array) -> Array:
 
 def times_chosen(block: Block, weights: Array) -> Array:
     """How often each alternative is chosen first, if each task counts by its weight."""
+    axis = block.alternatives.axis
+    if axis.large and not block.statement.tally and block.rule.answer == "choice":
+        slots, asked = (evaluate(x, block.expressions.data.panel, (TASK,)) for x in (block.picks[0], block.asked))
+        return np.bincount(slots.astype(np.int64), weights * asked, axis.size).astype(float)
     return totals_by_alternative(block, block.chosen, weights[None])[0]

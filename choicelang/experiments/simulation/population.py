@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from choicelang.compiler.graph.algebra import element, exp, total
+from choicelang.compiler.graph.algebra import element, equal, exp, position, total
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, Node, array, substitute
 from choicelang.compiler.lowering.dataset import Purpose, TaskRule
@@ -20,6 +20,7 @@ from choicelang.experiments.simulation.truth import true_values
 from choicelang.runtime.data.arrangement import arrange_for
 from choicelang.runtime.data.sample import Sample
 from choicelang.runtime.data.tables import Table
+from choicelang.runtime.execution.batches import in_batches
 from choicelang.runtime.execution.kernel import Kernel
 from choicelang.runtime.integration.task_rule import task_rule
 
@@ -77,6 +78,17 @@ class SimulatedPeople:
         output = Output(substitute(node, self._markers))
         (found,) = Kernel([output], self.panel, threads=1).run({"theta": self.theta})
         return self.values(array(found, output.axes), *axes)
+
+    def picked(self, probabilities: Node, axis: Axis, random: np.random.Generator) -> np.ndarray:
+        """A position along `axis` for each task, drawn with these probabilities. It is -1 if they are all zero."""
+        node = substitute(probabilities, self._markers)
+        if classes := self.program.classes:
+            node = total(classes, node, equal(position(classes), array(self.classes, (PERSON,))))
+        output, picks = Output(node), np.empty(self.panel.n_tasks, np.int64)
+        for batch in in_batches([output], self.panel, threads=1):
+            chances = batch.panel.spread(batch.run(self.theta)[0], output.axes, (TASK, axis))
+            picks[batch.tasks] = np.where(chances.sum(axis=1) > 0, pick(chances, random), -1)
+        return picks
 
     def over_task_draws(self, node: Node) -> Node:
         """A node's mean over the variables that are drawn `each task`, in place of its value at the task's draw."""

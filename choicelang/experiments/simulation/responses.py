@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from choicelang.compiler.graph.algebra import exp, where
+from choicelang.compiler.graph.algebra import exp, total, where
 from choicelang.compiler.graph.node import TASK, ZERO, Array, Node, array, constant
 from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.choices import Block
@@ -51,15 +51,15 @@ def _picks(population: SimulatedPeople, block: Block, random: np.random.Generato
     """One pick for each step."""
     situation, span = block.situation(), block.statement.columns[0].span
     asked = population.values(block.asked, TASK) == 1
-    offered = population.values(situation.available, TASK, block.alternatives.axis).sum(axis=1)
+    offered = population.values(total(block.alternatives.axis, situation.available), TASK)
     picks: list[np.ndarray] = []
     for step in range(block.steps):
         earlier = [array(slots.clip(0), (TASK,)) for slots in picks]
-        chances = population.compiled(block.probabilities(situation, earlier), TASK, block.alternatives.target)
+        drawn = population.picked(block.probabilities(situation, earlier), block.alternatives.target, random)
         choosing = asked & (offered > step)
-        stuck = (choosing if step else asked) & ~(chances.sum(axis=1) > 0)
+        stuck = (choosing if step else asked) & (drawn < 0)
         population.refuse(stuck, TASK, span, "no alternative can be chosen", _BAD_VALUES)
-        picks.append(np.where(choosing, pick(chances, random), -1))
+        picks.append(np.where(choosing, drawn, -1))
     return block.written(picks)
 
 

@@ -22,7 +22,8 @@ GLANCE = 1000  # tasks that are enough to see that most amounts have no levels
 
 def level_counts(problem: Problem) -> list[LevelCounts]:
     """For the columns of utilities that vary by alternative. Counts follow `frequency`, but not `weight`."""
-    return [counts for block in problem.program.blocks for counts in _of_block(problem, block)]
+    blocks = [block for block in problem.program.blocks if not block.alternatives.axis.large]
+    return [counts for block in blocks for counts in _of_block(problem, block)]
 
 
 def _of_block(problem: Problem, block: Block) -> Iterator[LevelCounts]:

@@ -24,3 +24,8 @@ class Points:
     log_scale: NDArray[np.float64]  # person, class
     centre: NDArray[np.float64] | None = None  # person, class, dimension
     factor: NDArray[np.float64] | None = None  # person, class, dimension, dimension
+
+    def of_people(self, people: slice | NDArray[np.int64]) -> "Points":
+        """The points of some people, from the same pool."""
+        centre, factor = (None if own is None else own[people] for own in (self.centre, self.factor))
+        return Points(self.pool, self.first[people], self.blocks[people], self.log_scale[people], centre, factor)

@@ -1,0 +1,135 @@
+"""Tables of many alternatives, looked up in the kernel, against a naive likelihood. The data are simulated."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from scipy.special import logsumexp
+from zones import Region, log_logit
+
+import choicelang
+from choicelang.compiler.graph.lookups import is_crossed
+from choicelang.compiler.lowering import alternatives
+from choicelang.runtime.execution import batches
+from choicelang.runtime.hessian import Hessian
+from choicelang.runtime.integration import prior_points
+
+SIZE = "param b, s, g\nlet size = log(shops + exp(g) * offices)\n"
+
+
+def size_term(r, b, s, g):
+    return r.chosen(log_logit(b * r.dist + s * np.log(r.shops + np.exp(g) * r.offices)))
+
+
+def mixed_data(r, b, c, d, e):
+    income, own = r.income[:, None], r.home[:, None] == np.arange(r.count)
+    far = np.log(np.where(r.dist * income > 4, r.dist * income - 4, 1))
+    utility = b * np.log(r.dist) + c * r.dist / income + d * own + e * far
+    return r.chosen(log_logit(utility, (r.dist < 6) | (r.went[:, None] == np.arange(r.count))))
+
+
+def two_classes(r, first, second, constant):
+    each = [r.chosen(log_logit(b * r.dist + np.log(r.shops))).reshape(-1, 2).sum(axis=1) for b in (first, second)]
+    return logsumexp([each[0] + constant, each[1]], axis=0) - np.logaddexp(constant, 0)
+
+
+CASES = {
+    "size": (SIZE + "choice went { utility = b * dist + s * size }", size_term),
+    "mixed data": (
+        """param b, c, d, e
+        choice went {
+          available = dist < 6 or {alt} == went
+          utility = b * log(dist) + c * dist / income + d * ({alt} == home)
+          utility += if dist * income > 4 then e * log(dist * income - 4) else 0
+        }""",
+        mixed_data,
+    ),
+    "classes": (
+        "person id\nclasses 2\nparam b per class\nchoice went { utility = b * dist + log(shops) }",
+        two_classes,
+    ),
+}
+RANDOM = "person id\ndraws 16 sobol\nrandom r ~ normal\n" + SIZE + "choice went { utility = (b + r) * dist + s * size }"
+
+
+def derivatives(problem):
+    likelihood = problem.likelihood
+    theta = np.linspace(-0.4, 0.5, len(problem.program.parameters.items))
+    points = prior_points(likelihood, "sobol", 16, 1) if likelihood.dimensions else None
+    hessian = Hessian(problem.program, 1).evaluate(theta, points, likelihood.importance).hessian
+    return theta, *likelihood.evaluate(theta, points), hessian, points
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_likelihood_is_the_naive_one_with_exact_derivatives(name, tmp_path):
+    region, (text, naive) = Region(tmp_path), CASES[name]
+    problem = region.problem(text)
+    theta, loglik, scores, hessian, _ = derivatives(problem)
+    assert not any(map(is_crossed, problem.likelihood.kernel.signature.data.values()))
+    np.testing.assert_allclose(loglik, naive(region, *theta), rtol=1e-11)
+    for at, step in enumerate(1e-5 * np.eye(len(theta))):
+        slope = (naive(region, *theta + step) - naive(region, *theta - step)) / 2e-5
+        np.testing.assert_allclose(scores[:, at], slope, atol=1e-6)
+        above, below = (problem.likelihood.evaluate(theta + sign * step)[1].sum(axis=0) for sign in (1, -1))
+        np.testing.assert_allclose(hessian[at], (above - below) / 2e-5, atol=1e-4)
+
+
+def test_random_coefficients_are_as_with_copied_columns(tmp_path, monkeypatch):
+    region = Region(tmp_path)
+    looked_up = derivatives(region.problem(RANDOM))
+    monkeypatch.setattr(alternatives, "MOST_COPIED", region.count)
+    for found, expected in zip(looked_up[:4], derivatives(region.problem(RANDOM)), strict=False):
+        np.testing.assert_allclose(found, expected, atol=1e-9)
+
+
+def test_shares_in_batches_are_the_mean_probabilities(tmp_path, monkeypatch):
+    monkeypatch.setattr(batches, "BATCH_CELLS", 500)
+    region = Region(tmp_path)
+    fit = choicelang.load(region.model("weight income\n" + CASES["size"][0])).fit()
+
+    def shares(b, s, g):
+        utility = b * region.dist + s * np.log(region.shops + np.exp(g) * region.offices)
+        return np.average(np.exp(log_logit(utility)), axis=0, weights=region.income)
+
+    found, theta = fit.shares().values(), fit.result.values
+    slopes = np.array([(shares(*theta + step) - shares(*theta - step)) / 2e-6 for step in 1e-6 * np.eye(3)])
+    errors = np.sqrt(np.diag(slopes.T @ fit.result.covariance @ slopes))
+    observed = np.bincount(region.went, region.income, region.count) / region.income.sum()
+    np.testing.assert_allclose([one.predicted for one in found], shares(*theta), rtol=1e-10)
+    np.testing.assert_allclose([one.observed for one in found], observed, atol=1e-12)
+    np.testing.assert_allclose([one.se for one in found], errors, rtol=1e-3)
+
+
+def test_a_check_never_holds_tasks_times_alternatives(tmp_path):
+    region = Region(tmp_path, count=500, tours=12_000)
+    model = choicelang.load(region.model(CASES["size"][0]))
+    model.check()  # what compiling takes is not counted
+    tracemalloc.start()
+    try:
+        model.check()
+        assert tracemalloc.get_traced_memory()[1] < region.dist.nbytes / 2
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_blank_is_found_in_its_matrix_unless_unavailable(tmp_path):
+    region = Region(tmp_path)
+    origin = region.home[7]
+    unchosen = next(at for at in range(region.count) if at not in region.went[region.home == origin])
+    region.matrix[origin, unchosen] = np.nan
+    region.write()
+    place = f"skims.omx, origin {region.labels[origin]}, destination {region.labels[unchosen]}, matrix `dist`"
+    with pytest.raises(choicelang.ChoiceError, match=f"a value is missing at {place}"):
+        region.problem("param b\nchoice went { utility = b * log(dist) }")
+    problem = region.problem("param b\nchoice went {\nutility = b * log(dist)\navailable = not missing(dist)\n}")
+    dist = region.matrix[region.home]
+    expected = region.chosen(log_logit(-np.log(dist), ~np.isnan(dist)))
+    np.testing.assert_allclose(problem.likelihood.evaluate(np.array([-1.0]))[0], expected)
+
+
+def test_a_zone_of_no_size_is_named(tmp_path):
+    region = Region(tmp_path)
+    region.shops[4] = region.offices[4] = 0
+    region.write()
+    with pytest.raises(choicelang.ChoiceError, match=r"`log` of 0 has no finite value.*zones.csv, row 6"):
+        choicelang.load(region.model(CASES["size"][0])).fit()
