@@ -14,6 +14,7 @@ from choicelang.runtime.execution import batches
 from choicelang.runtime.hessian import Hessian
 from choicelang.runtime.integration import prior_points
 
+pytestmark = pytest.mark.filterwarnings("ignore::choicelang.ChoiceWarning")
 SIZE = "param b, s, g\nlet size = log(shops + exp(g) * offices)\n"
 
 
@@ -28,9 +29,9 @@ def mixed_data(r, b, c, d, e):
     return r.chosen(log_logit(utility, (r.dist < 6) | (r.went[:, None] == np.arange(r.count))))
 
 
-def two_classes(r, first, second, constant):
+def two_classes(r, one, two, first, second):
     each = [r.chosen(log_logit(b * r.dist + np.log(r.shops))).reshape(-1, 2).sum(axis=1) for b in (first, second)]
-    return logsumexp([each[0] + constant, each[1]], axis=0) - np.logaddexp(constant, 0)
+    return logsumexp([each[0] + one, each[1] + two], axis=0) - np.logaddexp(one, two)
 
 
 CASES = {

@@ -23,7 +23,7 @@ def test_zones_are_found_by_their_lookup_in_any_order(tmp_path):
     write_omx(tmp_path / "s.omx", {"time": TIMES.astype(np.float32)}, {"taz": [30, 10, 20]})
     assert joined(tmp_path).numbers("time").tolist() == [2, 4, 9]
     assert joined(tmp_path, 'join "s.omx" by home = destination, work = origin').numbers("time").tolist() == [4, 2, 9]
-    assert joined(tmp_path, 'join "s.omx" by home = origin, home = destination').numbers("time")[0] == 0.1
+    assert joined(tmp_path, trips=TRIPS.with_columns(work="home")).numbers("time")[0] == 0.1
 
 
 def test_without_a_lookup_zones_count_from_one(tmp_path):
