@@ -37,7 +37,7 @@ def command(
     from choicelang.analysis.conjoint import conjoint_figures
     from choicelang.report.labels import with_labels
     from choicelang.report.sections.conjoint import conjoint_tables
-    from choicelang.report.table import Table
+    from choicelang.report.table import ReportTable
     from choicelang.report.terminal import render
     from choicelang.runtime.results.saved import json_text
 
@@ -45,7 +45,7 @@ def command(
     figures = conjoint_figures(fit.fitted, by, product, prices, opt_out)
     tables = [with_labels(table, fit.result) for table in conjoint_tables(figures)]
     if figures.not_computed:
-        tables.append(Table("Not computed", (), list(figures.not_computed.items())))
+        tables.append(ReportTable("Not computed", (), list(figures.not_computed.items())))
     show(render(tables), json_text(figures), json_path)
     if not fit.converged:
         click.echo(f"{model}: not converged: {fit.reason}", err=True)

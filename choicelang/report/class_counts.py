@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from choicelang.report.table import Cell, Table, decimals
+from choicelang.report.table import Cell, ReportTable, decimals
 from choicelang.runtime.results.records import Record
 from choicelang.runtime.results.result import Result
 
@@ -45,14 +45,14 @@ def records(results: Mapping[int, Result]) -> list[ClassCount]:
     ]
 
 
-def counts_table(results: Mapping[int, Result]) -> Table:
+def counts_table(results: Mapping[int, Result]) -> ReportTable:
     found = records(results)
     sound = [record for record in found if record.converged]
     best = {key: min(sound, key=lambda record: record[key]) for key in ("aic", "bic", "caic") if sound}
     rows = [_row(record, [key.upper() for key in best if best[key] is record]) for record in found]
     notes = ["Smallest is the share of the smallest class. Only fits that converged can be lowest."]
     notes += [f"With {number}: {result.reason}." for number, result in results.items() if not result.converged]
-    return Table("Numbers of classes", HEADERS, rows, notes)
+    return ReportTable("Numbers of classes", HEADERS, rows, notes)
 
 
 def _row(record: ClassCount, lowest: list[str]) -> tuple[Cell, ...]:

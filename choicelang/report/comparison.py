@@ -8,7 +8,7 @@ from choicelang.analysis.comparison.validation import Fold
 from choicelang.report.document import Heading, Item
 from choicelang.report.labels import with_labels
 from choicelang.report.sections.welfare import merged
-from choicelang.report.table import Cell, Table, decimals, p_value
+from choicelang.report.table import Cell, ReportTable, decimals, p_value
 from choicelang.runtime.results.result import Result
 
 Results = Mapping[str, Result]
@@ -30,7 +30,9 @@ def comparison_items(results: Results, found: ComparisonFindings) -> Iterator[It
         if any(result.figures.get("wtp") for result in results.values()):
             wtp = _side_by_side("Willingness to pay", "Attribute", results, _wtp)
             rows = merged({str(name): cells for name, *cells in wtp.rows})
-            yield with_labels(Table(wtp.title, wtp.headers, [[name, *cells] for name, cells in rows.items()]), labelled)
+            yield with_labels(
+                ReportTable(wtp.title, wtp.headers, [[name, *cells] for name, cells in rows.items()]), labelled
+            )
     if found.tests:
         yield _tests(found)
     if found.poe_tests:
@@ -46,7 +48,7 @@ def comparison_items(results: Results, found: ComparisonFindings) -> Iterator[It
             yield f"`{first}` and `{second}`, {', '.join(tests)}: {reason}."
 
 
-def _fit(results: Results, found: ComparisonFindings) -> Table:
+def _fit(results: Results, found: ComparisonFindings) -> ReportTable:
     """Criteria that count the measures are left out unless all models explain the same ones."""
     alike = len({result.sample.fingerprint.measures for result in results.values()}) == 1
     hybrid = any("loglik_choices" in result.figures for result in results.values())
@@ -78,7 +80,7 @@ def _fit(results: Results, found: ComparisonFindings) -> Table:
     rows = [[title, *(each[title] for each in columns)] for title in columns[0]]
     notes = ["The models explain different measures, so only the fit of their choices can be compared."] * (not alike)
     notes += [DEVIANCE] * any(value is not None for value in found.squared_deviance.values())
-    return Table("Fit", ["", *results], [row for row in rows if any(cell is not None for cell in row[1:])], notes)
+    return ReportTable("Fit", ["", *results], [row for row in rows if any(cell is not None for cell in row[1:])], notes)
 
 
 def _parameters(result: Result) -> dict[str, tuple[Cell, Cell]]:
@@ -96,11 +98,13 @@ def _wtp(result: Result) -> dict[str, tuple[Cell, Cell]]:
 
 def _side_by_side(
     title: str, what: str, results: Results, read: Callable[[Result], dict[str, tuple[Cell, Cell]]]
-) -> Table:
+) -> ReportTable:
     columns = [read(result) for result in results.values()]
     names = dict.fromkeys(name for column in columns for name in column)
     rows = [[name, *(cell for column in columns for cell in column.get(name, (None, None)))] for name in names]
-    return Table(title, [what, *(header for name in results for header in (name, "s.e."))], rows, [_errors(results)])
+    return ReportTable(
+        title, [what, *(header for name in results for header in (name, "s.e."))], rows, [_errors(results)]
+    )
 
 
 def _errors(results: Results) -> str:
@@ -112,7 +116,7 @@ def _errors(results: Results) -> str:
     return f"Standard errors are {'; '.join(kinds)}."
 
 
-def _tests(found: ComparisonFindings) -> Table:
+def _tests(found: ComparisonFindings) -> ReportTable:
     rows: list[list[Cell]] = [
         [*test.models, test.test, decimals(test.statistic, 2), test.df, p_value(test.p), test.favours or "neither"]
         for test in found.tests
@@ -120,10 +124,12 @@ def _tests(found: ComparisonFindings) -> Table:
     notes = dict.fromkeys(note for test in found.tests for note in test.notes)
     if any(test.test == "Ben-Akiva-Swait" for test in found.tests):
         notes["Ben-Akiva and Swait's p is an upper bound on the chance that the wrong model is so far ahead."] = None
-    return Table("Tests", ["First", "Second", "Test", "Statistic", "df", "p", "Favours, at 5%"], rows, list(notes))
+    return ReportTable(
+        "Tests", ["First", "Second", "Test", "Statistic", "df", "p", "Favours, at 5%"], rows, list(notes)
+    )
 
 
-def _poe(found: ComparisonFindings) -> Table:
+def _poe(found: ComparisonFindings) -> ReportTable:
     rows: list[list[Cell]] = []
     for models, tests in groupby(found.poe_tests, lambda test: test.models):
         figures = {f"{test.measure} {test.amount}": (test.estimates, test.below, test.p) for test in tests}
@@ -132,10 +138,10 @@ def _poe(found: ComparisonFindings) -> Table:
     notes = ["The share is that of all pairs of Krinsky-Robb draws in which the first is lower; p is two-sided."]
     if found.same_sample:
         notes.append("The test takes the fits to be independent. These share a sample, so p is as a rule too large.")
-    return Table("Poe tests", ["First", "Second", "Amount", "In first", "In second", "Share", "p"], rows, notes)
+    return ReportTable("Poe tests", ["First", "Second", "Amount", "In first", "In second", "Share", "p"], rows, notes)
 
 
-def _validation(results: Results, validation: dict[str, list[Fold]]) -> Iterator[Table]:
+def _validation(results: Results, validation: dict[str, list[Fold]]) -> Iterator[ReportTable]:
     summary: list[list[Cell]] = []
     rows: list[list[Cell]] = []
     notes = ["Each fold is predicted from a fit to the other people."]
@@ -151,5 +157,5 @@ def _validation(results: Results, validation: dict[str, list[Fold]]) -> Iterator
         if "loglik_choices" in results[name].figures:
             notes.append(f"For `{name}`, the log-likelihood is that of the choices alone.")
     title = "Split-half validation" if len(folds) == 2 else f"{len(folds)}-fold validation"
-    yield Table(title, ["Model", "Held-out log-likelihood", "Per task", "Mean squared deviance"], summary, notes)
-    yield Table("By fold", ["Model", "Fold", "People", "Tasks", "Log-likelihood", "Squared deviance"], rows)
+    yield ReportTable(title, ["Model", "Held-out log-likelihood", "Per task", "Mean squared deviance"], summary, notes)
+    yield ReportTable("By fold", ["Model", "Fold", "People", "Tasks", "Log-likelihood", "Squared deviance"], rows)

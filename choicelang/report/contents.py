@@ -16,7 +16,7 @@ from choicelang.report.labels import printed, with_labels
 from choicelang.report.sections import result_tables
 from choicelang.report.sections.conjoint import conjoint_tables
 from choicelang.report.sections.sample import level_tables, sample_tables
-from choicelang.report.table import Cell, Table, decimals
+from choicelang.report.table import Cell, ReportTable, decimals
 from choicelang.runtime.results.result import Result
 
 HIGH_CORRELATION = 0.9
@@ -49,7 +49,7 @@ def report_items(fitted: Fitted, plots: bool) -> Iterator[Item]:
             [printed(name, result), decimals(found["observed"], 4), decimals(found["predicted"], 4)]
             for name, found in shares.items()
         ]
-        yield Table("Shares", ["Answer", "Observed", "Predicted"], rows)
+        yield ReportTable("Shares", ["Answer", "Observed", "Predicted"], rows)
     yield Heading("Sample")
     yield from sample_tables(result.sample)
     yield from [] if fitted.without_data else level_tables(level_counts(fitted.problem))
@@ -64,7 +64,7 @@ def report_items(fitted: Fitted, plots: bool) -> Iterator[Item]:
         yield Listing(text, "choice")
 
 
-def _search(result: Result) -> Table:
+def _search(result: Result) -> ReportTable:
     search = result.search
     rows: list[tuple[str, Cell]] = [
         ("Iterations", search["iterations"]),
@@ -76,10 +76,10 @@ def _search(result: Result) -> Table:
     if len(ends := sorted(filter(None, search["start_logliks"]), reverse=True)) > 1:
         rows.append(("Starts ended between", f"{ends[-1]:.2f} and {ends[0]:.2f}"))
     note = "The scaled gradient is about twice the log-likelihood that one more step would gain."
-    return Table("Search", (), rows, [note])
+    return ReportTable("Search", (), rows, [note])
 
 
-def _correlations(result: Result) -> Iterator[Table]:
+def _correlations(result: Result) -> Iterator[ReportTable]:
     if result.covariance is None:
         return
     names, errors = [printed(name, result) for name in result.parameters], np.sqrt(np.diag(result.covariance))
@@ -91,4 +91,4 @@ def _correlations(result: Result) -> Iterator[Table]:
     if pairs:
         rows: list[list[Cell]] = [[names[a], names[b], decimals(matrix[a, b], 3)] for a, b in pairs[:MOST_PAIRS]]
         note = f"An error in one comes with an error in the other. Pairs beyond {HIGH_CORRELATION}: {len(pairs):,}."
-        yield Table("Highly correlated estimates", ["Parameter", "With", "Correlation"], rows, [note])
+        yield ReportTable("Highly correlated estimates", ["Parameter", "With", "Correlation"], rows, [note])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from choicelang.frozen import frozen
-from choicelang.report.table import Table
+from choicelang.report.table import ReportTable
 
 
 @frozen
@@ -43,7 +43,7 @@ class Figure:
     svg: str
 
 
-Item = str | Heading | Equations | Listing | Figure | Table
+Item = str | Heading | Equations | Listing | Figure | ReportTable
 
 
 def prose(text: str, plain: Callable[[str], str], name: Callable[[str], str]) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from choicelang.dsl.labels import is_number
 from choicelang.dsl.model import ALT
-from choicelang.report.table import Table
+from choicelang.report.table import ReportTable
 from choicelang.runtime.results.result import Result
 
 _ENTRY = re.compile(r"([^\[]+)\[(.*)\]")
@@ -20,7 +20,7 @@ def printed(name: str, result: Result) -> str:
     return _printed(name, labels) if labels else name
 
 
-def with_labels(table: Table, result: Result, headers: bool = False) -> Table:
+def with_labels(table: ReportTable, result: Result, headers: bool = False) -> ReportTable:
     """The table with labels for the names in its first column, and with `headers` for those above the others."""
     if not result.figures.labels or not table.headers:
         return table

@@ -18,7 +18,7 @@ Cell = str | int | float | ShownNumber | None
 
 
 @frozen
-class Table:
+class ReportTable:
     """Without `headers`, the rows are pairs of a name and a value."""
 
     title: str
@@ -59,7 +59,7 @@ def shown(cell: Cell) -> str:
     return cell
 
 
-def without_blank_columns(table: Table) -> Table:
+def without_blank_columns(table: ReportTable) -> ReportTable:
     kept = [at for at in range(len(table.headers)) if any(row[at] is not None for row in table.rows)]
     rows = [[row[at] for at in kept] for row in table.rows]
-    return Table(table.title, [table.headers[at] for at in kept], rows, table.notes)
+    return ReportTable(table.title, [table.headers[at] for at in kept], rows, table.notes)

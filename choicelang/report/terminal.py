@@ -4,12 +4,12 @@ import textwrap
 import unicodedata
 from collections.abc import Iterable
 
-from choicelang.report.table import Table, shown
+from choicelang.report.table import ReportTable, shown
 
 NOTE_WIDTH = 100
 
 
-def render(tables: Iterable[Table]) -> str:
+def render(tables: Iterable[ReportTable]) -> str:
     return "\n\n".join(map(_table, tables))
 
 
@@ -18,7 +18,7 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() or char in "\n\t" else ascii(char)[1:-1] for char in text)
 
 
-def _table(table: Table) -> str:
+def _table(table: ReportTable) -> str:
     rows = [[shown(cell) for cell in row] for row in ([table.headers] if table.headers else []) + list(table.rows)]
     rows = [[printable(" ".join(cell.splitlines())) for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from choicelang.analysis.variant_search import RankedVariants, Variant
 from choicelang.dsl.labels import is_number
-from choicelang.report.table import Cell, Table, decimals, without_blank_columns
+from choicelang.report.table import Cell, ReportTable, decimals, without_blank_columns
 from choicelang.runtime.results.records import Record
 
 
@@ -36,7 +36,7 @@ def variant_rows(findings: RankedVariants) -> Iterator[VariantRow]:
         yield VariantRow(_typed(variant), False, variant.errors[0].message)
 
 
-def variant_tables(findings: RankedVariants) -> list[Table]:
+def variant_tables(findings: RankedVariants) -> list[ReportTable]:
     """A table for each sample, and one of the variants that failed."""
     names = list(findings.groups[0][0].options)
     headers = (*names, "Parameters", "Log-likelihood", "AIC", "BIC", "Above best", "")
@@ -47,7 +47,7 @@ def variant_tables(findings: RankedVariants) -> list[Table]:
         sample = f" on sample {number} ({best.n_tasks:,.10g} tasks)" if len(findings.groups) > 1 else ""
         notes = _notes(findings) if group is findings.groups[-1] else []
         rows = [_row(variant, group[0].bic) for variant in group]
-        tables.append(without_blank_columns(Table(f"Variants{sample}, best BIC first", headers, rows, notes)))
+        tables.append(without_blank_columns(ReportTable(f"Variants{sample}, best BIC first", headers, rows, notes)))
     failures = [(*one.options.values(), _failure(one)) for one in findings.failed]
     failures += [
         (*one.options.values(), f"not converged: {one.result.reason}")
@@ -55,7 +55,7 @@ def variant_tables(findings: RankedVariants) -> list[Table]:
         for one in group
         if one.result and not one.result.converged
     ]
-    return tables + [Table("Variants that failed", (*names, "Why"), failures)] * bool(failures)
+    return tables + [ReportTable("Variants that failed", (*names, "Why"), failures)] * bool(failures)
 
 
 def _row(variant: Variant, lowest: float) -> tuple[Cell, ...]:

@@ -13,7 +13,7 @@ from choicelang.runtime.integration import gauss_hermite, standard_normals
 
 
 @frozen
-class Effort:
+class GridSizes:
     """Quadrature nodes per dimension in one and two dimensions, and the number of draws beyond."""
 
     line: int
@@ -21,8 +21,8 @@ class Effort:
     draws: int
 
 
-FINE = Effort(64, 24, 1024)
-ROUGH = Effort(24, 10, 128)
+FINE = GridSizes(64, 24, 1024)
+ROUGH = GridSizes(24, 10, 128)
 
 
 @frozen
@@ -75,7 +75,7 @@ def on_line(program: Program, quantities: Sequence[Node], points: Array, weights
     return Grid({normals[0]: array(points, (axis,))}, axis, weights / weights.sum())
 
 
-def quadrature(program: Program, quantities: Sequence[Node], effort: Effort = FINE) -> Grid:
+def quadrature(program: Program, quantities: Sequence[Node], effort: GridSizes = FINE) -> Grid:
     """A grid for a mean, over only those dimensions that the quantities depend on."""
     if not normals_in(program, *quantities):
         return Grid({}, Axis("point", 1), np.ones(1))
@@ -96,7 +96,7 @@ def _grid(program: Program, quantities: Sequence[Node], rule: Callable[[int], tu
     return Grid(at_normals(program, dimensions, points, axis), axis, weights)
 
 
-def _rule(dimensions: int, effort: Effort, seed: int) -> tuple[Array, Array]:
+def _rule(dimensions: int, effort: GridSizes, seed: int) -> tuple[Array, Array]:
     if dimensions <= 2:
         return gauss_hermite(effort.line if dimensions == 1 else effort.plane, dimensions)
     return _draws(dimensions, effort.draws, seed)

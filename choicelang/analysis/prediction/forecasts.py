@@ -1,6 +1,6 @@
 """What a model can predict: for each choice block and each other answer, a graph of probabilities or of a mean."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -28,9 +28,10 @@ from choicelang.analysis.evaluator.vocabulary import (
 )
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, error
+from choicelang.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Forecast:
     """`node` runs along `axis`, whose slots hold the `labels` at `index` wherever they are `offered`.
 

@@ -19,6 +19,7 @@ OPEN_STEP = 1e-3  # the part of each open step by which a figure's slope along i
 NEGLIGIBLE = 0.1  # in standard errors: the most that a whole open step may move a figure that keeps its interval
 POSTERIOR_DRAWS = 400  # behind the spread of a figure, where others take the delta method
 ROUGH, FEW = 512, 64  # cases behind each Krinsky-Robb draw
+MOST_UNDEFINED = 0.01  # the share of draws that may lack a value, for a figure to have an interval
 
 
 def is_uncertain(result: Result) -> bool:
@@ -121,7 +122,7 @@ def interval(
     Given the `thetas` behind the draws, a figure that is a parameter in other units, as WTP is in WTP space, takes
     that parameter's interval, so that one quantity has one interval.
     """
-    if draws is None or np.isnan(draws).mean() > 0.01:
+    if draws is None or np.isnan(draws).mean() > MOST_UNDEFINED:
         return {"low": None, "high": None}
     if result and thetas is not None and (ends := interval_of_parameter(draws, result, thetas)):
         return {"low": ends[0], "high": ends[1]}

@@ -1,7 +1,7 @@
 """A bootstrap over people, or over clusters. Counts stand for resampling, so the data and kernel stay as they are."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,6 +13,7 @@ from choicelang.analysis.uncertainty.draws import DrawnFigure, figures_at
 from choicelang.dsl.diagnostics import ChoiceError, error
 from choicelang.fitting.pipeline import refit
 from choicelang.fitting.workers import PackedProblem
+from choicelang.frozen import frozen
 from choicelang.runtime.likelihood import Likelihood
 from choicelang.runtime.problem import Problem
 from choicelang.runtime.results.inference import FEW_CLUSTERS
@@ -49,7 +50,7 @@ class BootstrapSummary(Record):
     tail: float = TAIL  # the share of the replicates beyond each end of an interval
 
 
-@dataclass(frozen=True)
+@frozen
 class Replicates:
     """`values` are the estimates of the replicates that converged, as [replicate, parameter]."""
 

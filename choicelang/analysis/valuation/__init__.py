@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from choicelang.analysis.evaluator import Cases, Evaluator
-from choicelang.analysis.evaluator.tastes import FINE, ROUGH, Effort, quadrature
+from choicelang.analysis.evaluator.tastes import FINE, ROUGH, GridSizes, quadrature
 from choicelang.analysis.evaluator.vocabulary import TASK, Array, Node, exp
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.uncertainty import delta_errors, interval, is_uncertain, krinsky_robb, without_undetermined
@@ -69,7 +69,7 @@ def task_means(fitted: Fitted, survey: Survey, kind: str) -> Array:
 
 
 def _curves(
-    cases: Cases, quantities: list[Node], line: AmountGrid, within: slice = ALL, effort: Effort = ROUGH
+    cases: Cases, quantities: list[Node], line: AmountGrid, within: slice = ALL, effort: GridSizes = ROUGH
 ) -> Curves:
     accepts, membership = quantities
     return Curves(cases.crossed(quadrature(cases.program, quantities, effort)), accepts, membership, line, within)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -24,9 +23,10 @@ from choicelang.compiler.graph.algebra import (
 )
 from choicelang.compiler.graph.interpreter import Panel, evaluate
 from choicelang.compiler.graph.node import PERSON, Array, Node, array
+from choicelang.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class ErrorTerm:
     """`log_between` takes two finite ends and their distance. `from_normal` transforms a standard normal draw."""
 

@@ -1,6 +1,7 @@
 """Turning Lark's parse tree into the records of `syntax.py`.
 
-Each rule or alias of the grammar is built by the method of that name, from its span and its children's values.
+Each rule or alias of the grammar is built by the method of that name, from its span and its children's values. An
+absent `[part]` is None, and a clause that may come in any order is built as a `Clause`.
 """
 
 from typing import Any

@@ -11,7 +11,7 @@ from choicelang.compiler.models.parameters import Parameter
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import listed
 from choicelang.report.document import Heading, Item
-from choicelang.report.table import Cell, Table
+from choicelang.report.table import Cell, ReportTable
 from choicelang.runtime.problem import Problem
 from choicelang.runtime.results.result import Result
 
@@ -23,7 +23,7 @@ def parameter_items(specification: Specification, problem: Problem | None, resul
     yield from dict.fromkeys(normalisations(specification))
 
 
-def _table(specification: Specification, problem: Problem | None, result: Result | None) -> Table:
+def _table(specification: Specification, problem: Problem | None, result: Result | None) -> ReportTable:
     rows: list[list[Cell]]
     if problem:
         items = problem.program.parameters.items
@@ -37,11 +37,13 @@ def _table(specification: Specification, problem: Problem | None, result: Result
     else:
         rows = [[name, " and ".join(indexes)] for name, indexes in specification.names.per.items()]
         note = "The data decide how many entries, thresholds and spline coefficients there are."
-        return Table("Declared, or standing for an argument left out", ("Parameter", "One for each"), rows, [note])
+        return ReportTable(
+            "Declared, or standing for an argument left out", ("Parameter", "One for each"), rows, [note]
+        )
     if result:
         headers = [*headers, "Estimate"]
         rows = [[*row, found.shown] for row, found in zip(rows, result.parameters.values(), strict=True)]
-    return Table(f"{len(rows) - fixed:,} estimated and {fixed:,} fixed", headers, rows)
+    return ReportTable(f"{len(rows) - fixed:,} estimated and {fixed:,} fixed", headers, rows)
 
 
 def _constraint(parameter: Parameter) -> str:

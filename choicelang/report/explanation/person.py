@@ -8,7 +8,7 @@ import numpy as np
 from choicelang.analysis.explanation.worked import WorkedExample
 from choicelang.compiler.graph.node import Array
 from choicelang.report.document import Heading, Item
-from choicelang.report.table import Table, decimals
+from choicelang.report.table import ReportTable, decimals
 
 DRAWS_SHOWN = 5
 
@@ -32,7 +32,7 @@ def person_items(worked: WorkedExample, classes: Sequence[str]) -> Iterator[Item
 
     if worked.variables:
         rows = [[name, *values.tolist()] for name, values in worked.variables.items()]
-        yield Table("Random variables", ["Variable", *headers("Value")], rows)
+        yield ReportTable("Random variables", ["Variable", *headers("Value")], rows)
     for name, options in worked.options.items():
         several = any(option.pick for option in options)
         rows = [
@@ -40,7 +40,7 @@ def person_items(worked: WorkedExample, classes: Sequence[str]) -> Iterator[Item
             for option in options
         ]
         note = "P is the probability of being picked first."
-        yield Table(f"Choice: {name}", ["Task", "Alternative", *headers("V", "P"), ""], rows, [note] * several)
+        yield ReportTable(f"Choice: {name}", ["Task", "Alternative", *headers("V", "P"), ""], rows, [note] * several)
     rows = [[f.name, f.task, f.answer, *_paired(np.exp(f.log), f.log)] for f in worked.factors]
     rows.append(["All together", None, None, *_paired(np.exp(worked.log_conditional), worked.log_conditional)])
     note = "Probabilities multiply, so their logs add. For an exact amount, the probability is a density."
@@ -50,7 +50,7 @@ def person_items(worked: WorkedExample, classes: Sequence[str]) -> Iterator[Item
         rows = [[*row, weight] for row, weight in zip(rows, weights, strict=True)]
         titles.append("Weight")
         note += " Each log is first multiplied by its weight, which is relative to the person's mean."
-    yield Table("What they answered", titles, rows, [note])
+    yield ReportTable("What they answered", titles, rows, [note])
     if drawn or classes:
         yield _mixture(worked, classes, drawn)
     total = float(np.logaddexp.reduce(worked.log_terms.ravel())) if drawn or classes else worked.log_conditional[0]
@@ -66,7 +66,7 @@ def _mark(pick: int | None, several: bool) -> str:
     return "" if pick is None else f"pick {pick + 1}" if several else "chosen"
 
 
-def _mixture(worked: WorkedExample, classes: Sequence[str], drawn: bool) -> Table:
+def _mixture(worked: WorkedExample, classes: Sequence[str], drawn: bool) -> ReportTable:
     rows: list[list[Any]] = []  # each ends in the log of its product
     for label, terms, weights in zip(classes or [""], worked.log_terms, worked.log_weights, strict=True):
         order, named = np.argsort(-terms, kind="stable"), f"class {label}" * bool(label)
@@ -82,8 +82,8 @@ def _mixture(worked: WorkedExample, classes: Sequence[str], drawn: bool) -> Tabl
     if drawn:
         headers = ["Term", "Weight", f"Pr of the answers{' and class' * bool(classes)}", "Product", "Share"]
         note = "The weights allow for draws being placed where this person's tastes are likely."
-        return Table("The sum over draws", headers, rows, [note] * worked.centred)
+        return ReportTable("The sum over draws", headers, rows, [note] * worked.centred)
     for row, share, conditional in zip(rows, worked.log_shares, worked.log_conditional, strict=False):
         row[1:3] = np.exp([share, conditional]).tolist()
     headers = ["Term", "Class probability", "Pr of the answers", "Product", "Share"]
-    return Table("The sum over classes", headers, rows, ["A share is the class's probability given the answers."])
+    return ReportTable("The sum over classes", headers, rows, ["A share is the class's probability given the answers."])

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from choicelang.dsl.labels import is_number
 from choicelang.report.document import Item
-from choicelang.report.table import Cell, ShownNumber, Table
+from choicelang.report.table import Cell, ReportTable, ShownNumber
 
 
 def render(title: str, items: Sequence[Item]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    for table in (item for item in items if isinstance(item, Table)):
+    for table in (item for item in items if isinstance(item, ReportTable)):
         rows = [[table.title], *[table.headers] * bool(table.headers), *table.rows, *zip(table.notes), []]
         writer.writerows(map(_cell, row) for row in rows)
     return text.getvalue()

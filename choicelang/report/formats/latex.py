@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from choicelang.report.document import Equations, Figure, Heading, Item, Listing, prose
 from choicelang.report.escaping import latex
 from choicelang.report.latex_characters import stand_ins
-from choicelang.report.table import Cell, Table, shown
+from choicelang.report.table import Cell, ReportTable, shown
 
 PREAMBLE = r"""\documentclass[10pt]{article}
 \usepackage[margin=2cm]{geometry}
@@ -29,7 +29,7 @@ def render(title: str, items: Sequence[Item]) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _item(item: str | Heading | Equations | Listing | Table) -> str:
+def _item(item: str | Heading | Equations | Listing | ReportTable) -> str:
     match item:
         case Heading():
             return rf"\subsection*{{{latex(item.text)}}}"
@@ -41,12 +41,12 @@ def _item(item: str | Heading | Equations | Listing | Table) -> str:
             lines = (latex(line).replace(" ", "~") for part in parts for line in part)
             body = "\\\\\n".join(rf"\mbox{{{line}}}" for line in lines)
             return f"\\begin{{flushleft}}\\ttfamily\\small\n{body}\n\\end{{flushleft}}"
-        case Table():
+        case ReportTable():
             return _table(item)
     return prose(item, latex, lambda name: rf"\texttt{{{latex(name)}}}")
 
 
-def _table(table: Table) -> str:
+def _table(table: ReportTable) -> str:
     def line(cells: Sequence[Cell]) -> str:
         return " & ".join(map(_cell, cells)) + r" \\"
 

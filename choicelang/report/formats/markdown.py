@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from choicelang.report.document import Equations, Figure, Heading, Item, Listing, prose
 from choicelang.report.escaping import markdown, one_line
 from choicelang.report.formats.text import equation_lines
-from choicelang.report.table import Table, shown
+from choicelang.report.table import ReportTable, shown
 from choicelang.report.terminal import printable
 
 
@@ -15,7 +15,7 @@ def render(title: str, items: Sequence[Item]) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _item(item: str | Heading | Equations | Listing | Table) -> str:
+def _item(item: str | Heading | Equations | Listing | ReportTable) -> str:
     match item:
         case Heading():
             return f"## {markdown(item.text)}"
@@ -24,12 +24,12 @@ def _item(item: str | Heading | Equations | Listing | Table) -> str:
         case Listing():
             fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", item.text))])
             return f"{fence}{item.language}\n{printable(item.text.rstrip())}\n{fence}"
-        case Table():
+        case ReportTable():
             return "\n\n".join([f"### {markdown(item.title)}", _grid(item), *map(_item, item.notes)])
     return prose(item, markdown, lambda name: f"`{one_line(name)}`")
 
 
-def _grid(table: Table) -> str:
+def _grid(table: ReportTable) -> str:
     def line(cells: Iterable[str]) -> str:
         return f"| {' | '.join(cells)} |"
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from choicelang.report import terminal
 from choicelang.report.document import Equations, Figure, Heading, Item, Listing
 from choicelang.report.escaping import one_line
-from choicelang.report.table import Table
+from choicelang.report.table import ReportTable
 
 ALIGNED = 40  # a longer left side does not push the other equations along
 
@@ -25,7 +25,7 @@ def _underlined(text: str, line: str) -> str:
     return f"{one_line(text)}\n{line * len(text)}" if text else ""
 
 
-def _item(item: str | Heading | Equations | Listing | Table) -> str:
+def _item(item: str | Heading | Equations | Listing | ReportTable) -> str:
     match item:
         case Heading():
             return _underlined(item.text, "-")
@@ -33,6 +33,6 @@ def _item(item: str | Heading | Equations | Listing | Table) -> str:
             return textwrap.indent(equation_lines(item), "  ")
         case Listing():
             return textwrap.indent(terminal.printable(item.text.rstrip()), "  ")
-        case Table():
+        case ReportTable():
             return terminal.render([item])
     return textwrap.fill(one_line(item), terminal.NOTE_WIDTH, break_on_hyphens=False)

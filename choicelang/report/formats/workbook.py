@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from choicelang.report.document import Item
-from choicelang.report.table import Cell, ShownNumber, Table, shown
+from choicelang.report.table import Cell, ReportTable, ShownNumber, shown
 from choicelang.runtime.data.spreadsheets import Sheet, Styled, workbook
 
 LONGEST_NAME = 31  # of a sheet, in Excel
@@ -13,11 +13,11 @@ WIDEST_COLUMN = 60
 
 
 def render(title: str, items: Sequence[Item]) -> bytes:
-    tables = (item for item in items if isinstance(item, Table))
+    tables = (item for item in items if isinstance(item, ReportTable))
     return workbook(_sheet(number, table) for number, table in enumerate(tables, 1))
 
 
-def _sheet(number: int, table: Table) -> Sheet:
+def _sheet(number: int, table: ReportTable) -> Sheet:
     name = " ".join([str(number), *re.findall(r"[\w.%-]+", table.title)])[:LONGEST_NAME]
     headers = [table.headers] if table.headers else []
     head = [[Styled(shown(cell), bold=True) for cell in row] for row in [[table.title], *headers]]

@@ -4,7 +4,7 @@ from importlib import import_module
 
 from choicelang.report.labels import with_labels
 from choicelang.report.sections.estimates import estimates_table, fit_table
-from choicelang.report.table import Table
+from choicelang.report.table import ReportTable
 from choicelang.runtime.results.result import Result
 
 # For a key of a result's figures, the module here whose `tables(result)` shows it. This is also their order.
@@ -26,7 +26,7 @@ SECTIONS: dict[str, str] = {
 }
 
 
-def result_tables(result: Result) -> list[Table]:
+def result_tables(result: Result) -> list[ReportTable]:
     modules = dict.fromkeys(module for key, module in SECTIONS.items() if result.figures.get(key))
     further = [table for module in modules for table in import_module(f"{__name__}.{module}").tables(result)]
     if result.posterior:

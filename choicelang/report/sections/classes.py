@@ -1,11 +1,11 @@
 """The classes side by side."""
 
 from choicelang.report.labels import printed
-from choicelang.report.table import Cell, Table, decimals
+from choicelang.report.table import Cell, ReportTable, decimals
 from choicelang.runtime.results.result import Result
 
 
-def tables(result: Result) -> list[Table]:
+def tables(result: Result) -> list[ReportTable]:
     classes = result.figures.classes
     assert classes
     shares = classes.shares
@@ -18,4 +18,4 @@ def tables(result: Result) -> list[Table]:
     notes = [f"Class {label} is empty: it holds less than half a person. Try fewer classes." for label in classes.empty]
     if classes.entropy is not None:
         notes.append(f"Entropy {classes.entropy:.3f}, where 1 means that the answers leave no doubt of anyone's class.")
-    return [Table("Classes", ("Class", *(printed(label, result) for label in shares)), rows, notes)]
+    return [ReportTable("Classes", ("Class", *(printed(label, result) for label in shares)), rows, notes)]

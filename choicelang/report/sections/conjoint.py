@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from choicelang.report.sections.welfare import ENDS, merged, money_tables
-from choicelang.report.table import Cell, Table, decimals, without_blank_columns
+from choicelang.report.table import Cell, ReportTable, decimals, without_blank_columns
 from choicelang.runtime.results.conjoint import ConjointFigures, Proportion, Uptake
 from choicelang.runtime.results.welfare import MoneyValue
 
@@ -11,7 +11,7 @@ IMPORTANCE = "The range of an attribute's part-worths over the sum of all ranges
 SHARES = "The chance of being picked as best if all the items were shown, averaged over people."
 
 
-def conjoint_tables(figures: ConjointFigures) -> Iterator[Table]:
+def conjoint_tables(figures: ConjointFigures) -> Iterator[ReportTable]:
     if figures.preference_shares:
         yield _proportions("Preference shares", "Item", _ranked(figures.preference_shares), SHARES)
     if figures.importance:
@@ -37,12 +37,12 @@ def _alike(entries: Mapping[str, MoneyValue]) -> dict[str, MoneyValue]:
     return {f"{', '.join(names)} against {entries[names[0]].base}": entries[names[0]] for names in groups.values()}
 
 
-def _proportions(title: str, subject: str, entries: list[tuple[Cell, Proportion]], note: str) -> Table:
+def _proportions(title: str, subject: str, entries: list[tuple[Cell, Proportion]], note: str) -> ReportTable:
     rows = [(name, *(decimals(x, 3) for x in (one.estimate, one.se, one.low, one.high))) for name, one in entries]
-    return without_blank_columns(Table(title, (subject, "Share", "Std. error", *ENDS), rows, [note]))
+    return without_blank_columns(ReportTable(title, (subject, "Share", "Std. error", *ENDS), rows, [note]))
 
 
-def _uptake(uptake: Uptake) -> Table:
+def _uptake(uptake: Uptake) -> ReportTable:
     rows: list[tuple[Cell, Proportion]] = [("as offered", uptake.overall)]
     rows += [(f"{point.price:g}", point.uptake) for point in uptake.curve]
     changes = f", with {uptake.product}" if uptake.product else ""

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from choicelang.report.sections.sample import dropped
-from choicelang.report.table import Cell, Table, decimals, p_value
+from choicelang.report.table import Cell, ReportTable, decimals, p_value
 from choicelang.runtime.results.result import Estimate, Result
 
 
-def fit_table(result: Result) -> Table:
+def fit_table(result: Result) -> ReportTable:
     search, simulation = result.search, result.simulation
     ending = f"converged after {search.iterations} iterations" if result.converged else "NOT CONVERGED"
     if result.converged and any(found.limit for found in result.parameters.values()):
@@ -42,7 +42,7 @@ def fit_table(result: Result) -> Table:
     rows.append(("Time", f"fitting {result.timing.fit_s:.2f} s{compiling}"))
     notes = [f"Not converged: {result.reason}."] if not result.converged else []
     notes += result.sample.notes
-    return Table(f"Fit of {Path(result.model.file).name}", (), [row for row in rows if row[1] is not None], notes)
+    return ReportTable(f"Fit of {Path(result.model.file).name}", (), [row for row in rows if row[1] is not None], notes)
 
 
 def _unanswered(result: Result) -> str | None:
@@ -51,7 +51,7 @@ def _unanswered(result: Result) -> str | None:
     return f"{' and '.join(parts)} with no answer" if parts else None
 
 
-def estimates_table(result: Result) -> Table:
+def estimates_table(result: Result) -> ReportTable:
     """The first column of errors is the one behind the tests. Another kind stands beside it for comparison."""
     beside = "Hessian" if result.errors != "hessian" else "Robust"
     headers = ("Parameter", "Estimate", "Std. error", beside, "z", "p", "95% low", "95% high", "")
@@ -63,7 +63,7 @@ def estimates_table(result: Result) -> Table:
     notes = [errors_note(result)]
     if any(found.undetermined for found in result.parameters.values()):
         notes.append("A figure that changes with a parameter at a limit, or an undetermined one, has no interval.")
-    return Table("Estimates", headers[:width], [row[:width] for row in rows], notes)
+    return ReportTable("Estimates", headers[:width], [row[:width] for row in rows], notes)
 
 
 def errors_note(result: Result) -> str:

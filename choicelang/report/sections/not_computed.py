@@ -1,8 +1,8 @@
 """The figures that a fit could not compute."""
 
-from choicelang.report.table import Table
+from choicelang.report.table import ReportTable
 from choicelang.runtime.results.result import Result
 
 
-def tables(result: Result) -> list[Table]:
-    return [Table("Not computed", (), list(result.figures["not_computed"].items()))]
+def tables(result: Result) -> list[ReportTable]:
+    return [ReportTable("Not computed", (), list(result.figures["not_computed"].items()))]

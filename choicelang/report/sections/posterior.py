@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from choicelang.report.sections.estimates import fit_table
-from choicelang.report.table import Cell, Table, decimals
+from choicelang.report.table import Cell, ReportTable, decimals
 from choicelang.runtime.results.posterior import Posterior
 from choicelang.runtime.results.result import Estimate, Result
 
@@ -11,7 +11,7 @@ from choicelang.runtime.results.result import Estimate, Result
 OF_A_MAXIMUM = ("Status", "AIC", "BIC", "  adjusted", "Starts", "Draws", "Time")
 
 
-def run_table(result: Result, posterior: Posterior) -> Table:
+def run_table(result: Result, posterior: Posterior) -> ReportTable:
     table, sampled = fit_table(result), [found for found in result.parameters.values() if found.ess is not None]
     chains = f"{posterior.chains} of {posterior.iterations:,} draws, each after {posterior.warm_up:,} of warm-up"
     rows: list[tuple[Cell, ...]] = [
@@ -28,19 +28,21 @@ def run_table(result: Result, posterior: Posterior) -> Table:
     return replace(table, rows=rows, notes=[*table.notes, note])
 
 
-def posterior_table(result: Result) -> Table:
+def posterior_table(result: Result) -> ReportTable:
     headers = ("Parameter", "Mean", "Std. dev.", "95% low", "95% high", "R-hat", "Eff. draws", "")
     hidden = {name for spline in result.figures.get("splines", {}).values() for name in spline["parameters"]}
     rows = [_row(name, found) for name, found in result.parameters.items() if name not in hidden]
     width = len(headers) - (not any(row[-1] for row in rows))
     note = "Intervals are the posterior's quantiles. Effective draws are the fewer of the bulk's and the tails'."
-    return Table("Posterior", headers[:width], [row[:width] for row in rows], [note])
+    return ReportTable("Posterior", headers[:width], [row[:width] for row in rows], [note])
 
 
-def priors_table(posterior: Posterior) -> Table:
+def priors_table(posterior: Posterior) -> ReportTable:
     rows = [(prior.of, prior.distribution, "default" if prior.default else "stated") for prior in posterior.priors]
     notes = ["Default priors are weak, and follow the units of the data."]
-    return Table("Priors", ("Parameter", "Prior", ""), rows, notes * any(prior.default for prior in posterior.priors))
+    return ReportTable(
+        "Priors", ("Parameter", "Prior", ""), rows, notes * any(prior.default for prior in posterior.priors)
+    )
 
 
 def _effective(found: Estimate) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from choicelang.analysis.posterior.held_out import HeldOutScore
-from choicelang.report.table import Cell, Table, decimals, without_blank_columns
+from choicelang.report.table import Cell, ReportTable, decimals, without_blank_columns
 from choicelang.runtime.results.welfare import Share
 
 _ERRORS = ("Std. error", "95% low", "95% high")
@@ -16,15 +16,15 @@ _KINDS = (  # a figure's column, that of its error, its title and its note
 )
 
 
-def shares_table(shares: dict[str, Share]) -> Table:
+def shares_table(shares: dict[str, Share]) -> ReportTable:
     rows = [
         (key, *(decimals(number, 4) for number in (one.predicted, one.observed, one.se, one.low, one.high)))
         for key, one in shares.items()
     ]
-    return without_blank_columns(Table("Shares", ("Alternative", "Predicted", "Observed", *_ERRORS), rows))
+    return without_blank_columns(ReportTable("Shares", ("Alternative", "Predicted", "Observed", *_ERRORS), rows))
 
 
-def elasticity_tables(frame: pl.DataFrame) -> list[Table]:
+def elasticity_tables(frame: pl.DataFrame) -> list[ReportTable]:
     """For each answer, a row for each column that changes and a column for each share that responds."""
     found = []
     for (answer,), part in frame.group_by("answer", maintain_order=True):
@@ -35,7 +35,7 @@ def elasticity_tables(frame: pl.DataFrame) -> list[Table]:
             for key, change in changes.items():
                 rows += [(_change(*key), *change[kind])] if change[kind].count() else []
                 rows += [("  std. error", *change[error])] if change[error].count() else []
-            found += [Table(f"{title} of {answer}", headers, rows, [note])] * bool(rows)
+            found += [ReportTable(f"{title} of {answer}", headers, rows, [note])] * bool(rows)
     return found
 
 
@@ -44,10 +44,12 @@ def _change(column: Any, of: Any, level: Any, base: Any) -> str:
     return column + (f" of {of}" if of else "") + step
 
 
-def held_out_table(scores: Mapping[str, HeldOutScore]) -> Table:
+def held_out_table(scores: Mapping[str, HeldOutScore]) -> ReportTable:
     figures = ("hit_rate", "chance_hit_rate", "log_score", "chance_log_score")
     rows = [[name, f"{one.choices:,.6g}", *(decimals(one[key], 4) for key in figures)] for name, one in scores.items()]
     own = any(one.given_answers for one in scores.values())
     whose = "each person's tastes, as their fitted answers reveal them" if own else "the population's tastes"
     note = f"Predictions use {whose}. The log score is the mean log of the probability of what was chosen."
-    return Table("Held-out tasks", ["Choice", "Count", "Hit rate", "By chance", "Log score", "By chance"], rows, [note])
+    return ReportTable(
+        "Held-out tasks", ["Choice", "Count", "Hit rate", "By chance", "Log score", "By chance"], rows, [note]
+    )

@@ -1,6 +1,6 @@
 """The tables that belong to a choice rule: the lambdas of nests, and how often screens reject."""
 
-from choicelang.report.table import Cell, ShownNumber, Table, decimals, p_value
+from choicelang.report.table import Cell, ReportTable, ShownNumber, decimals, p_value
 from choicelang.runtime.results.model_parts import NestLambda, ScreenRate
 from choicelang.runtime.results.result import Result
 
@@ -14,12 +14,12 @@ CONVENTIONS = {
 ALL_TASKS = 1 - 1e-9  # a share that is 1 but for rounding
 
 
-def tables(result: Result) -> list[Table]:
+def tables(result: Result) -> list[ReportTable]:
     lambdas, screens = result.figures.lambdas, result.figures.screens
     return ([_lambdas(lambdas)] if lambdas else []) + ([_screens(screens)] if screens else [])
 
 
-def _lambdas(found: list[NestLambda]) -> Table:
+def _lambdas(found: list[NestLambda]) -> ReportTable:
     several = len({row.choice for row in found}) > 1
     varies = any(row.lowest != row.highest for row in found)
     headers = ["Nest", "Lambda", "Std. error", "z against 1", "p", *["Lowest", "Highest"] * varies]
@@ -38,13 +38,13 @@ def _lambdas(found: list[NestLambda]) -> Table:
             if share:
                 part = "" if share > ALL_TASKS else f" in {100 * share:.3g}% of tasks"
                 notes.append(f"The lambda of {name} is above {bound}{part}: inconsistent with utility maximisation.")
-    return Table("Nests", headers, rows, notes)
+    return ReportTable("Nests", headers, rows, notes)
 
 
-def _screens(found: list[ScreenRate]) -> Table:
+def _screens(found: list[ScreenRate]) -> ReportTable:
     rows = [(row.text, row.line, _percent(row.rejects)) for row in found]
     note = "The mean probability of rejecting an available alternative that the line applies to, taken by itself."
-    return Table("Screening", ("Screen", "Line", "Rejects"), rows, [note])
+    return ReportTable("Screening", ("Screen", "Line", "Rejects"), rows, [note])
 
 
 def _percent(share: float | None) -> ShownNumber | None:

@@ -1,6 +1,6 @@
 """The table of what the estimates imply for each random coefficient."""
 
-from choicelang.report.table import Cell, Table, decimals
+from choicelang.report.table import Cell, ReportTable, decimals
 from choicelang.runtime.results.model_parts import Taste
 from choicelang.runtime.results.result import Result
 
@@ -8,13 +8,13 @@ HEADERS = ("Coefficient", "Mean", "Median", "Std. dev.", "5%", "95%", "Share abo
 ROUNDING = 1e-9  # in standard deviations
 
 
-def tables(result: Result) -> list[Table]:
+def tables(result: Result) -> list[ReportTable]:
     rows, notes = [], ["These describe how people differ, not how uncertain the estimates are."]
     for name, taste in (result.figures.tastes or {}).items():
         rows.append(_row(name, taste))
         rows += [_row(f"  in class {label}", part) for label, part in (taste.classes or {}).items()]
         notes += [f"{name}: {taste.reason}."] if taste.reason else []
-    return [Table("Tastes", HEADERS, rows, notes)]
+    return [ReportTable("Tastes", HEADERS, rows, notes)]
 
 
 def _row(name: str, taste: Taste) -> tuple[Cell, ...]:

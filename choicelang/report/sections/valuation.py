@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from choicelang.report.table import Cell, Table
+from choicelang.report.table import Cell, ReportTable
 from choicelang.runtime.results.result import Result
 from choicelang.runtime.results.welfare import Amount, TurnbullBound, Valuation
 
@@ -16,7 +16,7 @@ HEADINGS = {
 }
 
 
-def tables(result: Result) -> list[Table]:
+def tables(result: Result) -> list[ReportTable]:
     valuation = result.figures.valuation
     assert valuation
     entries = list(_entries(valuation))
@@ -28,7 +28,9 @@ def tables(result: Result) -> list[Table]:
     notes += [f"{heading}: {found['reason']}." for heading, _, found in entries if "reason" in found]
     rows = [_row(*entry, has_intervals=bool(valuation.samples)) for entry in entries]
     return [
-        Table(f"Willingness to pay, from {valuation.outcome}", ("", "Estimate", "95% low", "95% high"), rows, notes)
+        ReportTable(
+            f"Willingness to pay, from {valuation.outcome}", ("", "Estimate", "95% low", "95% high"), rows, notes
+        )
     ]
 
 

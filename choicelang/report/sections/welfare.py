@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
-from choicelang.report.table import Cell, Table, decimals, without_blank_columns
+from choicelang.report.table import Cell, ReportTable, decimals, without_blank_columns
 from choicelang.runtime.results.result import Result
 from choicelang.runtime.results.welfare import DerivedValue, Interval, MoneyValue, ScenarioFigures
 
@@ -17,7 +17,7 @@ POSTERIOR = "Intervals are from the posterior: they show uncertainty, not the sp
 OMITTED = "A trait describes the person or the task. To value a change in any of these columns, write a `state`."
 
 
-def tables(result: Result) -> list[Table]:
+def tables(result: Result) -> list[ReportTable]:
     figures, found = result.figures, []
     if figures.derived:
         found.append(_derived(figures.derived))
@@ -25,7 +25,9 @@ def tables(result: Result) -> list[Table]:
         named = {name + f" against {one.base}" * bool(one.base): one for name, one in figures.wtp.items()}
         found += money_tables("Willingness to pay", "Attribute", merged(named))
     if figures.wtp_omitted:
-        found.append(Table("Columns without a willingness to pay", (), list(figures.wtp_omitted.items()), [OMITTED]))
+        found.append(
+            ReportTable("Columns without a willingness to pay", (), list(figures.wtp_omitted.items()), [OMITTED])
+        )
     scenarios = figures.scenarios or {}
     found += [_shares(name, scenario) for name, scenario in scenarios.items() if scenario.shares]
     surpluses = {name: scenario.surplus for name, scenario in scenarios.items() if scenario.surplus}
@@ -36,7 +38,7 @@ def tables(result: Result) -> list[Table]:
     return [*map(_from_posterior, found)] if result.posterior else found
 
 
-def _from_posterior(table: Table) -> Table:
+def _from_posterior(table: ReportTable) -> ReportTable:
     if TWO_INTERVALS in table.notes:
         return replace(table, notes=[POSTERIOR])
     return replace(table, notes=[POSTERIOR if note == KRINSKY_ROBB else note for note in table.notes])
@@ -61,7 +63,7 @@ def _braced(names: list[list[str]]) -> str:
     return "".join([*names[0][:head], f"{{{middles}}}" * bool(middles), *names[0][len(names[0]) - tail :]])
 
 
-def _derived(entries: dict[str, DerivedValue]) -> Table:
+def _derived(entries: dict[str, DerivedValue]) -> ReportTable:
     headers = ("Name", "Estimate", "Std. error", *ENDS, "KR low", "KR high")
     rows = [
         (name, one.estimate, one.error, one.low, one.high, *_ends(one.krinsky_robb)) for name, one in entries.items()
@@ -71,11 +73,11 @@ def _derived(entries: dict[str, DerivedValue]) -> Table:
         "A function of one parameter takes its first from that one's; one that would leave its range takes its second.",
     ]
     return without_blank_columns(
-        Table("Derived", headers, rows, notes if any(row[2] is not None for row in rows) else [])
+        ReportTable("Derived", headers, rows, notes if any(row[2] is not None for row in rows) else [])
     )
 
 
-def _shares(name: str, scenario: ScenarioFigures) -> Table:
+def _shares(name: str, scenario: ScenarioFigures) -> ReportTable:
     headers = ("Alternative", "As it is", "ScenarioFigures", *ENDS, "Change", *ENDS)
     rows = []
     for label, share in scenario.shares.items():
@@ -83,18 +85,18 @@ def _shares(name: str, scenario: ScenarioFigures) -> Table:
         change = None if share is None or base is None else share - base
         numbers = (base, share, *ends, change, *_ends(scenario.change_intervals.get(label)))
         rows.append((label, *(decimals(number, 4) for number in numbers)))
-    return without_blank_columns(Table(f"Shares in scenario {name}", headers, rows))
+    return without_blank_columns(ReportTable(f"Shares in scenario {name}", headers, rows))
 
 
-def money_tables(title: str, subject: str, entries: dict[str, MoneyValue]) -> list[Table]:
+def money_tables(title: str, subject: str, entries: dict[str, MoneyValue]) -> list[ReportTable]:
     rows = [row for name, entry in entries.items() for row in _centres(name, entry)]
     notes = _notes({name: [*filter(None, [one.reason]), *(one.notes or ())] for name, one in entries.items()})
     notes += [KRINSKY_ROBB] * any(row[-1] is not None for row in rows)
-    found = [without_blank_columns(Table(title, (subject, "Mean", "Median", "Std. error", *ENDS), rows, notes))]
+    found = [without_blank_columns(ReportTable(title, (subject, "Mean", "Median", "Std. error", *ENDS), rows, notes))]
     if spreads := {name: entry.quantiles for name, entry in entries.items() if entry.quantiles}:
         headers = (subject, *(f"{share}%" for share in next(iter(spreads.values()))), "Share above 0")
         rows = [(name, *one.values(), decimals(entries[name].share_positive, 3)) for name, one in spreads.items()]
-        found.append(Table(f"{title}: spread over people", headers, rows))
+        found.append(ReportTable(f"{title}: spread over people", headers, rows))
     return found
 
 

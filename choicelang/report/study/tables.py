@@ -5,7 +5,7 @@ import math
 import polars as pl
 
 from choicelang.experiments.study import Findings
-from choicelang.report.table import Cell, ShownNumber, Table, shown
+from choicelang.report.table import Cell, ReportTable, ShownNumber, shown
 
 MOST_ROWS = 80  # of a table by setting; a longer one is given over all settings
 MOST_REASONS = 10
@@ -54,7 +54,7 @@ def reported(findings: Findings) -> pl.DataFrame:
     return findings.summary.filter(others | pl.col("quantity").is_in(names)) if names else findings.summary
 
 
-def study_tables(findings: Findings) -> list[Table]:
+def study_tables(findings: Findings) -> list[ReportTable]:
     plan, fits = findings.plan, findings.fits
     first = plan.protocol.candidates[0].name
     overview: list[list[Cell]] = [
@@ -71,7 +71,7 @@ def study_tables(findings: Findings) -> list[Table]:
     )
     intervals = "Coverage is how often the 95% interval holds the truth, and power how often it excludes zero."
     tables = [
-        Table(f"Study {plan.entries.source.name}", (), overview, notes),
+        ReportTable(f"Study {plan.entries.source.name}", (), overview, notes),
         _table(findings, "Fits", _FITS, [comparison] * (len(plan.protocol.candidates) > 1)),
         _table(findings, "Estimates", _ESTIMATES, [f"{intervals} A fit at a bound has none, and counts as a miss."]),
         _table(
@@ -82,7 +82,7 @@ def study_tables(findings: Findings) -> list[Table]:
     return [table for table in tables if table.rows]
 
 
-def _table(findings: Findings, title: str, headers: dict[str, str], notes: list[str]) -> Table:
+def _table(findings: Findings, title: str, headers: dict[str, str], notes: list[str]) -> ReportTable:
     rows = reported(findings).filter(pl.col("statistic").is_in(list(headers)))
     keys = ["candidate", *(key for key in ("quantity", "group") if rows[key].count())]
     pooled = rows.drop_nulls("setting").n_unique(["setting", *keys]) > MOST_ROWS and rows["setting"].has_nulls()
@@ -103,7 +103,7 @@ def _table(findings: Findings, title: str, headers: dict[str, str], notes: list[
         for (at, *rest), found in sorted(cells.items(), key=lambda item: (item[0][0] or 0, names.index(item[0][1])))
     ]
     columns = [findings.plan.protocol.wtp_by or key if key == "group" else key for key in keys]
-    return Table(
+    return ReportTable(
         title, [*(() if pooled else settings[0].labels), *columns, *map(headers.__getitem__, present)], body, notes
     )
 
@@ -120,9 +120,9 @@ def _cell(row: dict) -> ShownNumber:
     return ShownNumber(value, text if error is None or statistic in _PLAIN else f"{text} ({bracket})")
 
 
-def _failures(fits: pl.DataFrame) -> Table:
+def _failures(fits: pl.DataFrame) -> ReportTable:
     reason = pl.col("reason").str.replace(r" \(scaled gradient .*\)", "")
     counts = fits.filter(~pl.col("converged")).group_by("candidate", reason, maintain_order=True).len()
     counts = counts.sort("len", descending=True, maintain_order=True).select("candidate", "len", "reason")
     notes = [f"fits.csv has {counts.height - MOST_REASONS:,} rarer reasons."] * (counts.height > MOST_REASONS)
-    return Table("Failed fits", ["candidate", "fits", "reason"], counts.head(MOST_REASONS).rows(), notes)
+    return ReportTable("Failed fits", ["candidate", "fits", "reason"], counts.head(MOST_REASONS).rows(), notes)

@@ -120,7 +120,10 @@ def _parsed(source: bytes | Path, layout: Layout, positions: set[int], points: b
 
 
 def _dtype(sample: Sequence[str], points: bool) -> type[pl.DataType]:
-    """Unless `points` are known to be decimal marks, the sample must prove it."""
+    """Choose the type in which to read a column.
+
+    Unless `points` are known to be decimal marks, the sample must prove it.
+    """
     texts = set(sample) - {"", "NA"}
     fractions = [text for text in texts if not text.removeprefix("-").isdecimal()]
     if not texts or not all(map(is_number, fractions)):
