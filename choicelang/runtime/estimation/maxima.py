@@ -19,6 +19,7 @@ RIVAL = 8.0  # how far below the best a rival may lie
 KEPT = 30
 STALE = 40  # starts without progress, after which the search begins anew elsewhere
 PATIENCE_PER_RIVAL = 12
+MOST_RIVALS = 10  # with more, no run of starts is evidence enough
 
 
 @dataclass(eq=False)
@@ -98,6 +99,8 @@ class Maxima:
         Where many hills are nearly as high as the best, another is likely to be higher.
         """
         rivals = sum(hill.end.value > self.hills[0].end.value - self._rivalry for hill in self.hills[1:])
+        if rivals > MOST_RIVALS:
+            return False
         patience = self.effort.patience
         return self.confirmed and self._fruitless >= patience + rivals * min(patience, PATIENCE_PER_RIVAL)
 
