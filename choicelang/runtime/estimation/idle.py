@@ -88,12 +88,13 @@ def released(probe: Callable[[float], Objective], x: Floats, idle: np.ndarray) -
         even = (ahead.scores + behind.scores) / (2 * TINY_DRAWS)
         information = odd.T @ (odd * importance[:, None])
         saddled = waiting & (information.diagonal() > ODD * (importance @ even**2) * ~spreads)
+        saddled &= ~spreads | with_effect(objective, objective.at(x), saddled & spreads)  # else it is rounding
         if not saddled.any():
             break
         steps = _signed(objective, np.where(saddled, sizes / np.sqrt(information.diagonal()), 0), information)
         x = x + _tamed(objective, x, np.clip(steps, (coordinates.low - x) / 2, (coordinates.high - x) / 2) * saddled)
         waiting &= ~saddled
-    return np.where(waiting & spreads, np.minimum(x + 1, (x + coordinates.high) / 2), x)
+    return x
 
 
 def _nudged(objective: Objective, position: Position, index: int) -> Position:

@@ -9,7 +9,7 @@ import numpy as np
 from choicelang.dsl.settings import Settings
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.integration.accuracy import person_variances, raised_counts, simulation_error
-from choicelang.runtime.integration.effort import effort_for
+from choicelang.runtime.integration.budget import budget_for
 from choicelang.runtime.integration.integration import REPLICATES, Integration
 from choicelang.runtime.integration.proposal import SETS
 from choicelang.runtime.integration.rules import Cubature, default_nodes, hermite_rule, require_few_nodes
@@ -34,10 +34,10 @@ class AdaptiveDraws(Integration):
 
     def __init__(self, likelihood: Likelihood, settings: Settings, rules: dict[int, Cubature] | None = None) -> None:
         super().__init__(likelihood, settings)
-        self.effort = effort_for(likelihood)
-        self.disagreement = self.effort.disagreement
+        self.budget = budget_for(likelihood)
+        self.disagreement = self.budget.disagreement
         self.tracker = Tracker(likelihood, settings.seed, {} if rules is None else rules)
-        self.counts = np.full(likelihood.n_persons, self.effort.first)
+        self.counts = np.full(likelihood.n_persons, self.budget.first)
         self._surveyed = False
         self._sharpenings = 0
         self._fine_counts: Integers | None = None
@@ -49,19 +49,19 @@ class AdaptiveDraws(Integration):
     def rough(self, theta: Floats) -> MovingPoints:
         """The same randomisation each time, so that values at different parameters can be compared."""
         tracker = self.tracker
-        tracker.follow(theta, self.effort.rough)
-        return MovingPoints(tracker.proposal.points(self.effort.rough), tracker.new_transport(theta), ROUGH_REACH)
+        tracker.follow(theta, self.budget.rough)
+        return MovingPoints(tracker.proposal.points(self.budget.rough), tracker.new_transport(theta), ROUGH_REACH)
 
     def fine(self, theta: Floats) -> MovingPoints:
-        self.tracker.follow(theta, self.effort.first)
+        self.tracker.follow(theta, self.budget.first)
         if self._fine_counts is None:
-            self._calibrate(theta, self.effort.search_thrift)
+            self._calibrate(theta, self.budget.search_thrift)
             self._fine_counts = self.counts
-        transport = self.tracker.new_transport(theta, self.effort.pilot * 2**self._sharpenings)
+        transport = self.tracker.new_transport(theta, self.budget.pilot * 2**self._sharpenings)
         return MovingPoints(self.tracker.fresh_points(self._fine_counts), transport, FINE_REACH)
 
     def accurate(self, theta: Floats) -> Points:
-        self.tracker.follow(theta, self.effort.first)
+        self.tracker.follow(theta, self.budget.first)
         self._calibrate(theta, 1.0)
         return self.tracker.fresh_points(self.counts)
 
@@ -83,7 +83,7 @@ class AdaptiveDraws(Integration):
     def _survey_once(self, theta: Floats) -> None:
         if not self._surveyed:
             self._surveyed = True
-            least = min(16 * self.effort.first, WIDENED_COUNT)
+            least = min(16 * self.budget.first, WIDENED_COUNT)
             self.counts = np.where(self.tracker.survey(theta, self.counts), np.maximum(self.counts, least), self.counts)
 
     def _calibrate(self, theta: Floats, thrift: float) -> None:
@@ -99,7 +99,7 @@ class AdaptiveDraws(Integration):
                 replicate[changed] = np.logaddexp.reduce(by_class, axis=1)
             variances = person_variances(self._replicates, tracker.proposal.unevenness)
             variances *= (importance / importance.mean()) ** 2
-            counts = raised_counts(self.counts, variances, self.effort.precise, thrift)
+            counts = raised_counts(self.counts, variances, self.budget.precise, thrift)
             if not raises_left or not (changed := counts != self.counts).any():
                 break
             self.counts = counts
@@ -118,7 +118,7 @@ class Quadrature(AdaptiveDraws):
         return MovingPoints(self.accurate(theta), self.tracker.new_transport(theta), FINE_REACH)
 
     def accurate(self, theta: Floats) -> Points:
-        self.tracker.follow(theta, max(self.effort.first, LEAST_SURVEY))
+        self.tracker.follow(theta, max(self.budget.first, LEAST_SURVEY))
         self._survey_once(theta)
         for _ in range(REPLICATES):
             self.tracker.match(theta, np.maximum(self.counts, LEAST_SURVEY))

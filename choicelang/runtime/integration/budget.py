@@ -23,7 +23,7 @@ MOST_DISAGREEMENT = 2.0
 
 
 @frozen
-class Effort:
+class DrawBudget:
     """Counts are of points for each person."""
 
     rough: int  # to explore with
@@ -34,14 +34,14 @@ class Effort:
     disagreement: float  # how far fresh draws may put the maximum
 
 
-def effort_for(likelihood: Likelihood) -> Effort:
+def budget_for(likelihood: Likelihood) -> DrawBudget:
     dimensions, people = likelihood.dimensions, likelihood.n_persons
     parameters = len(likelihood.parameters.items)
     first = {1: 16, 2: 64}.get(dimensions, max(128, 10 * dimensions) if people * parameters > LARGE else 256)
     # A lattice converges fast, but that is wasted beside the error of an integral within each task.
     precise = dimensions <= LATTICE_DIMENSIONS and not likelihood.task_dimensions
     disagreement = min(max(DISAGREEMENT * parameters, LEAST_DISAGREEMENT), MOST_DISAGREEMENT)
-    return Effort(
+    return DrawBudget(
         rough={1: 16, 2: 32}.get(dimensions, max(96, 4 * dimensions)),
         first=first,
         pilot=min(PILOT_POINTS // people, first, MOST_PILOT),
