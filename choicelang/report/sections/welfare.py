@@ -70,7 +70,8 @@ def _derived(entries: dict[str, DerivedValue]) -> ReportTable:
     ]
     notes = [
         TWO_INTERVALS,
-        "A function of one parameter takes its first from that one's; one that would leave its range takes its second.",
+        "For a function of one parameter, the first comes from that parameter's interval. "
+        "Where the first would leave a quantity's range, the second takes its place.",
     ]
     return without_blank_columns(
         ReportTable("Derived", headers, rows, notes if any(row[2] is not None for row in rows) else [])
