@@ -44,7 +44,7 @@ class ErrorTerm:
         below, above = (barrier((end - location) / spread) for end in (low, high))
         return self.log_between(below, above, (high - low) / spread)
 
-    def sample(self, count: int, random: np.random.Generator) -> Array:
+    def sample(self, count: int, random: "np.random.Generator") -> Array:
         normals = array(random.standard_normal(count), (PERSON,))
         return evaluate(self.from_normal(normals), Panel(np.arange(count + 1)))
 

@@ -25,7 +25,7 @@ def notes(result):
 def test_lambdas_are_tested_against_one_and_against_their_parents():
     result = fitted("nest free = a, b\nnest outer(0.5) = c, inner\nnest inner(0.4 + z) = d, e")
     rows, estimate = {row["nest"]: row for row in result.figures["lambdas"]}, result.parameters["free.lambda"]
-    assert rows["free"]["z_against_one"] == pytest.approx((estimate.estimate - 1) / estimate.se)
+    assert rows["free"]["z_against_one"] == pytest.approx((estimate.estimate - 1) / estimate.error)
     assert (rows["outer"]["consistent"], rows["outer"]["se"]) == (True, None)
     inner, values = rows["inner"], 0.4 + TASKS.z
     assert [inner[key] for key in ("lowest", "estimate", "highest")] == pytest.approx(

@@ -40,6 +40,7 @@ def test_random_model(shared, extra, mixed, long, seed):
 
     values = dict(zip(likelihood.parameters.names, theta, strict=True))
     values |= {"x": matrix(WIDE, "x"), "y": matrix(WIDE, "y"), "age": WIDE["age"].to_numpy()[:, None]}
+    values.setdefault("asc[a]", 0.0)  # it is no parameter unless the shared term reads it
     values["asc"] = np.array([values[f"asc[{label}]"] for label in "abc"])
     noise = values["taste.sd"] * normals_of(points)[WIDE["id"].to_numpy() - 1, 0].T if mixed else np.zeros((1, 1))
     values["taste"] = values["p"] + values["q"] * values["age"] + noise[..., None]

@@ -40,7 +40,7 @@ class AnswerDistribution(ABC):
         """The expected answer. A family with levels needs none, since each level's probability is predicted."""
         raise NotImplementedError
 
-    def sample(self, evaluate: Evaluate, random: np.random.Generator) -> Array:
+    def sample(self, evaluate: Evaluate, random: "np.random.Generator") -> Array:
         """Draw answers. Where nobody is asked, the arguments evaluate to 1."""
         raise NotImplementedError
 
@@ -59,7 +59,7 @@ class Response(AnswerDistribution):
     cuts: tuple[Node, ...] = ()
     logged: bool = False
 
-    def unobserved(self, evaluate: Evaluate, random: np.random.Generator) -> Array:
+    def unobserved(self, evaluate: Evaluate, random: "np.random.Generator") -> Array:
         """Draw `location + spread * error`."""
         location = evaluate(self.location)
         return location + evaluate(self.spread) * self.error.sample(len(location), random)

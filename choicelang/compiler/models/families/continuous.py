@@ -35,7 +35,7 @@ class AmountResponse(Response):
             return where(less(spread, 1), mean * exp(log_gamma(1 - spread)), constant(math.inf) * exp(location))
         return mean
 
-    def sample(self, evaluate: Evaluate, random: np.random.Generator) -> Array:
+    def sample(self, evaluate: Evaluate, random: "np.random.Generator") -> Array:
         amounts = self.unobserved(evaluate, random)
         return np.exp(amounts) if self.logged else amounts
 

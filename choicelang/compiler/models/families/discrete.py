@@ -25,7 +25,7 @@ class OrderedResponse(Response):
         )
         return self.error.log_interval(low, high, self.location, self.spread)
 
-    def sample(self, evaluate: Evaluate, random: np.random.Generator) -> Array:
+    def sample(self, evaluate: Evaluate, random: "np.random.Generator") -> Array:
         unobserved = self.unobserved(evaluate, random)
         return np.sum([evaluate(cut) < unobserved for cut in self.cuts], axis=0, dtype=float)
 
