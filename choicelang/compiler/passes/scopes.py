@@ -22,9 +22,14 @@ class Place:
         return (*self.inner, self.indexed) if self.indexed else self.inner
 
     @property
+    def itemised(self) -> bool:
+        """Whether its buffer runs along the items of a stack, which are written one by one."""
+        return self.node.op == "stack" and self.indexed is self.node.detail
+
+    @property
     def looped(self) -> tuple[Axis, ...]:
-        """The axes of the loops that fill its buffer. A stack's items are written one by one."""
-        return self.inner if self.node.op == "stack" else self.axes
+        """The axes of the loops that fill its buffer."""
+        return self.inner if self.itemised else self.axes
 
 
 @dataclass(eq=False)

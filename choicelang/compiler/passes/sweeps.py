@@ -80,7 +80,7 @@ class Sweeps(LoopBuilder, ABC):
         if place.axes:
             store = self.store("buffer", place.axes)
             with self.loops(home, place.looped) as scope:
-                for counters, item in _entries(scope, node):
+                for counters, item in _entries(scope, place):
                     scope.append(Assign(store.at(counters), self.value(scope, item)))
         else:
             store = Store(self._computed(home, node).name)
@@ -200,7 +200,7 @@ class Sweeps(LoopBuilder, ABC):
 
     def _reverse_buffer(self, place: Place, adjoint: Store) -> None:
         with self.loops(place.home, place.looped, self.sweep) as inner:
-            for counters, item in _entries(inner, place.node):
+            for counters, item in _entries(inner, place):
                 self.push(inner, item, adjoint.at(counters))
 
     def _reverse(self, scope: Scope, node: Node, adjoint: Expression) -> None:
@@ -257,8 +257,9 @@ def _over_draws(slope: Expression) -> Expression:
     return applied("where", BY_LANE, applied("multiply", slope, applied("lane_sum", 1.0)), applied("lane_sum", slope))
 
 
-def _entries(scope: Scope, node: Node) -> list[tuple[Counters, Node]]:
+def _entries(scope: Scope, place: Place) -> list[tuple[Counters, Node]]:
     """What fills a buffer inside its loops: the node, or each item of a stack."""
-    if node.op != "stack":
+    node = place.node
+    if not place.itemised:
         return [(scope.counters, node)]
     return [(scope.counters | {node.detail: at}, item) for at, item in enumerate(node.args)]
