@@ -1,5 +1,6 @@
 """A result together with its model and, when they are needed, its data."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -77,6 +78,15 @@ class Fitted:
     def posterior(self) -> Evaluator:
         """The same over each person's tastes given their answers."""
         return Evaluator.of_posterior(self.problem, self.points, self.threads)
+
+    def reading(self, columns: Iterable[str]) -> "Fitted":
+        """The same fit with these columns of its data too. Only those that the model names are read at first."""
+        unread = {name for name in columns if name not in self.model.declared and not self.problem.sample.has(name)}
+        if not unread:
+            return self
+        wider = Fitted(self.result, points=self._points, data=self._data, threads=self.threads)
+        wider.model = replace(self.model, also_read=self.model.also_read | unread)
+        return wider
 
     def sample(self, data: object = None) -> Sample:
         """Other data, coded as at fitting time; their answers may be absent. By default, the fit's own."""

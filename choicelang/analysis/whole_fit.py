@@ -24,7 +24,7 @@ def fit_model(model: CheckedModel, data: object, options: FitOptions, earlier: R
         options = replace(options, start=matched(earlier, problem.program.parameters))
     options.progress("compiling")
     checks = check_all(problem, data)
-    fitted = as_fitted(solve(problem, checks, origin(model, data), options), options.threads)
+    fitted = as_fitted(solve(problem, checks, origin(model, data), options), options.threads, data)
     options.progress("figures from the estimates")
     try:
         fitted.result = replace(fitted.result, figures=typed(Figures, all_figures(fitted)))
@@ -39,9 +39,9 @@ def check_all(problem: Problem, data: object = None) -> CheckReport:
     return check_problem(problem, data)
 
 
-def as_fitted(solution: Solution, threads: int | None) -> Fitted:
+def as_fitted(solution: Solution, threads: int | None, data: object = None) -> Fitted:
     """Make a fresh solution ready for analysis."""
-    fitted = Fitted(solution.result, solution.problem, solution.estimates.points, threads=threads)
+    fitted = Fitted(solution.result, solution.problem, solution.estimates.points, data, threads)
     fitted.estimates = solution.estimates
     return fitted
 

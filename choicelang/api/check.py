@@ -1,6 +1,6 @@
 """A model that passed its checks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from choicelang.dsl.diagnostics import Diagnostic
 from choicelang.report import terminal
@@ -16,9 +16,10 @@ class Check:
     warnings: list[Diagnostic]
     sample: SampleSummary
     levels: list[LevelCounts]
+    labels: dict[str, str] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         count, doubts = len(self.parameters), len(self.warnings)
         verdict = f"No errors and {doubts or 'no'} warning{'s' * (doubts != 1)}"
-        tables = terminal.render([*sample_tables(self.sample), *level_tables(self.levels)])
+        tables = terminal.render([*sample_tables(self.sample, self.labels), *level_tables(self.levels, self.labels)])
         return f"{tables}\n\n{verdict}; {count:,} parameter{'s' * (count != 1)} to estimate."

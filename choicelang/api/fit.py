@@ -142,7 +142,7 @@ class Fit(ResultAttributes):
         return constant_wtp(self.fitted, against)
 
     def wtp_by(self, name: str) -> dict[str, "Subgroup"]:
-        """Willingness to pay for each value of a column or `let` of the model."""
+        """Willingness to pay for each value of a column, a `let` or an expression such as `age > 40`."""
         from choicelang.analysis.conjoint.subgroups import wtp_by
 
         return wtp_by(self.fitted, name)

@@ -16,6 +16,7 @@ class ChoiceMagics(Magics):
     @argument("frame", nargs="?", help="A variable that holds the data. By default, the model's own `data`.")
     @argument("-o", "--out", metavar="NAME", help="Keep the result in this variable.")
     @argument("--no-fit", action="store_true", help="Give the model itself, unfitted.")
+    @argument("--option", action="append", default=[], metavar="NAME=VALUE", help="The value of an `option`.")
     @argument("--draws", type=int, metavar="N")
     @argument("--seed", type=int, metavar="N")
     @argument("--starts", type=int, metavar="N")
@@ -31,8 +32,11 @@ class ChoiceMagics(Magics):
             raise UsageError(f"no variable `{frame}` holds data; {did_you_mean(frame, variables, 'define it first')}")
         if out is not None and not out.isidentifier():
             raise UsageError(f"`{out}` cannot be the name of a variable")
+        pairs = [pair.strip("'\"").partition("=") for pair in settings.pop("option")]
+        if wrong := [name for name, sign, _ in pairs if not sign]:
+            raise UsageError(f"`{wrong[0]}` is not NAME=VALUE")
         try:
-            model = Model(Source(cell, "<cell>", first_line=2))
+            model = Model(Source(cell, "<cell>", first_line=2), {name: value for name, _, value in pairs})
             result = model if no_fit else model.fit(variables.get(frame), **settings)
         except ChoiceError as mistake:
             # IPython shows this in place of a traceback, whose frames would all be ours. The cell still fails.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from choicelang.analysis.figures.labels import labels_of
 from choicelang.analysis.whole_fit import check_all, fit_model
 from choicelang.api.caller import embedded, warn
 from choicelang.api.check import Check
@@ -54,7 +55,7 @@ class Model:
         for warning in checks.warnings:
             warn(warning)
         estimated = [item.name for item in problem.program.parameters.items if not item.fixed]
-        return Check(estimated, checks.warnings, checks.sample, level_counts(problem))
+        return Check(estimated, checks.warnings, checks.sample, level_counts(problem), labels_of(problem.program))
 
     def fit(
         self,

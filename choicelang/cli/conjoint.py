@@ -13,7 +13,7 @@ from choicelang.cli.printing import show
 @options.model
 @options.data
 @options.option
-@click.option("--by", metavar="NAME", help="Add willingness to pay for each value of this column or `let`.")
+@click.option("--by", metavar="EXPRESSION", help="Add willingness to pay for each value of a column or expression.")
 @click.option("--product", metavar='"COLUMN = VALUE, ..."', help="The product whose uptake is wanted.")
 @click.option("--price", "prices", type=float, multiple=True, help="A point of the price curve; repeatable.")
 @click.option("--opt-out", metavar="LABEL", help="By default, the alternative whose attributes never vary.")
@@ -35,7 +35,6 @@ def command(
     MODEL is a saved result, or a model file to fit.
     """
     from choicelang.analysis.conjoint import conjoint_figures
-    from choicelang.report.labels import with_labels
     from choicelang.report.sections.conjoint import conjoint_tables
     from choicelang.report.table import ReportTable
     from choicelang.report.terminal import render
@@ -43,7 +42,7 @@ def command(
 
     fit = documents.fit_from(model, chosen, data, threads=threads)
     figures = conjoint_figures(fit.fitted, by, product, prices, opt_out)
-    tables = [with_labels(table, fit.result) for table in conjoint_tables(figures)]
+    tables = conjoint_tables(figures, fit.result)
     if figures.not_computed:
         tables.append(ReportTable("Not computed", (), list(figures.not_computed.items())))
     show(render(tables), json_text(figures), json_path)

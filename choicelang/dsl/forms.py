@@ -34,7 +34,7 @@ MODEL_FORMS = {
 BLOCK_FORMS = {
     "alternatives": "alternatives LABEL [= CODE], ...",
     **{word: f"{word} [LABEL, ...] = EXPRESSION" for word in ("utility", "available", "consider")},
-    "outside": "outside LABEL",
+    "outside": "outside LABEL [(total = EXPRESSION)]",
     "scale": "scale = EXPRESSION",
     "nest": "nest NAME = MEMBER [share EXPRESSION], ...",
     "screen": "screen [LABEL, ... :] EXPRESSION >= THRESHOLD",

@@ -38,6 +38,7 @@ class CheckedModel:
     captions: dict[str, syntax.Caption] = field(default_factory=dict)  # the `label` lines, by what they name
     options: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the values of each; `source` has those chosen
     declared: dict[str, syntax.Syntax] = field(default_factory=dict)  # where each name is declared
+    also_read: frozenset[str] = frozenset()  # columns that an analysis needs, though no statement names them
     depth: int = 0  # that no expression exceeds, with its definitions written out
 
     def __setstate__(self, state: dict[str, object]) -> None:
@@ -70,7 +71,7 @@ class CheckedModel:
 
     def mentioned(self) -> frozenset[str]:
         """Return every name that could be a column."""
-        names: set[str] = set()
+        names = set(self.also_read)
         for node in (node for statement in self.statements for node in syntax.walk(statement)):
             match node:
                 case syntax.JointKey():

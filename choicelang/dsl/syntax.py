@@ -317,9 +317,10 @@ class AlternativesLine(Syntax):
 
 @frozen(eq=False)
 class Outside(Syntax):
-    """`outside LABEL`"""
+    """`outside LABEL [(total = EXPRESSION)]`"""
 
     label: Word
+    total: Expression | None = None
 
 
 @frozen(eq=False)
@@ -375,6 +376,11 @@ class Choice(Syntax):
     @property
     def outside(self) -> Word | None:
         return next((line.label for line in self.body if isinstance(line, Outside)), None)
+
+    @property
+    def total(self) -> Expression | None:
+        """What the `counts` or `shares` of a task add up to, with those of the outside alternative."""
+        return next((line.total for line in self.body if isinstance(line, Outside)), None)
 
     @property
     def has_nests(self) -> bool:

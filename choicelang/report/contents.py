@@ -12,7 +12,7 @@ from choicelang.report.document import Heading, Item, Listing
 from choicelang.report.explanation import Subject
 from choicelang.report.explanation.parameters import normalisations
 from choicelang.report.explanation.structure import structure_items
-from choicelang.report.labels import printed, with_labels
+from choicelang.report.labels import printed
 from choicelang.report.sections import result_tables
 from choicelang.report.sections.conjoint import conjoint_tables
 from choicelang.report.sections.sample import level_tables, sample_tables
@@ -33,7 +33,7 @@ def report_items(fitted: Fitted, plots: bool) -> Iterator[Item]:
     yield Heading("Results")
     yield from result_tables(result)
     conjoint = figures_for_report(fitted)
-    yield from (with_labels(table, result) for table in conjoint_tables(conjoint))
+    yield from conjoint_tables(conjoint, result)
     if plots:
         from choicelang.report.plots import all_plots
 
@@ -51,8 +51,9 @@ def report_items(fitted: Fitted, plots: bool) -> Iterator[Item]:
         ]
         yield ReportTable("Shares", ["Answer", "Observed", "Predicted"], rows)
     yield Heading("Sample")
-    yield from sample_tables(result.sample)
-    yield from [] if fitted.without_data else level_tables(level_counts(fitted.problem))
+    labels = result.figures.labels or {}
+    yield from sample_tables(result.sample, labels)
+    yield from [] if fitted.without_data else level_tables(level_counts(fitted.problem), labels)
     yield Heading("Model")
     yield from structure_items(specification)
     yield Heading("What is normalised")

@@ -11,13 +11,13 @@ from choicelang.runtime.results.result import Result
 
 _ENTRY = re.compile(r"([^\[]+)\[(.*)\]")
 _GROUP = re.compile(r"([^{]*)\{([^}]*)\}(.*)")  # `cost_{bus,rail}`: columns that share one WTP
+_AGAINST_BASE = re.compile(r"(([^\[]+)\[[^\]]*\]) against (.*)")  # `size[2] against 1`
 _JOINERS = re.compile("( of |, | to | against )")  # between the names in a row of elasticities or WTP
 
 
 def printed(name: str, result: Result) -> str:
     """A name's label, or one made from the labels of its parts, as for `b[bus]` and `b.sd`, or else the name."""
-    labels = result.figures.labels
-    return _printed(name, labels) if labels else name
+    return shown_name(name, result.figures.labels or {})
 
 
 def with_labels(table: ReportTable, result: Result, headers: bool = False) -> ReportTable:
@@ -29,9 +29,19 @@ def with_labels(table: ReportTable, result: Result, headers: bool = False) -> Re
     return replace(table, rows=rows, headers=[first, *(printed(one, result) if headers else one for one in others)])
 
 
-def _printed(name: str, labels: Mapping[str, str]) -> str:
-    if name in labels:
-        return labels[name]
+def shown_level(column: str, level: str, labels: Mapping[str, str]) -> str:
+    """The label of a column's level, without that of the column. A bare number is never a level's name."""
+    if (entry := f"{column}[{level}]") in labels:
+        return labels[entry].removeprefix(f"{labels.get(column, column)}: ")
+    return level if is_number(level) else labels.get(level, level)
+
+
+def shown_name(name: str, labels: Mapping[str, str]) -> str:
+    """`printed`, where there are labels but no result."""
+    if not labels or name in labels:
+        return labels.get(name, name)
+    if pair := _AGAINST_BASE.fullmatch(name):
+        return f"{shown_name(pair[1], labels)} against {shown_level(pair[2], pair[3], labels)}"
     if len(parts := _JOINERS.split(name)) > 1:
         return "".join(part if is_number(part) else _printed_part(part, labels) for part in parts)
     return _printed_part(name, labels)

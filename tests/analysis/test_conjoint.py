@@ -229,6 +229,44 @@ choice best, worst ~ maxdiff {{\n{lines}utility = s * u\n}}"""
     assert_agree(list(found.values()), fit, naive)
 
 
+def test_preference_shares_with_classes():
+    task = np.repeat(np.arange(len(ITEMS)), 3)
+    order = np.where((task // 3 % 3 == 0)[::3, None], ORDER[:, ::-1], ORDER)  # a third of people rank in reverse
+    marks = {name: (order[:, [at]] == np.arange(3)).ravel() for name, at in [("best", 0), ("worst", 2)]}
+    data = pl.DataFrame({"id": task // 3, "task": task, "item": ITEMS.ravel() + 1} | marks)
+    model = "person id\ntask task\nclasses 2\nparam u per item base 1 per class\n"
+    fit = choicelang.Model(model + "choice best, worst ~ maxdiff { utility = u }").fit(data)
+
+    def naive(b):
+        worths = [[b[f"u[{item},{group}]"] for item in range(1, 6)] for group in (1, 2)]
+        return softmax([b["membership[1]"], 0]) @ softmax(worths, axis=1)
+
+    assert_agree(list(fit.preference_shares().values()), fit, naive)
+
+
+@pytest.mark.parametrize(("layout", "tastes", "sign"), [("wide", "random", 1), ("long", "classes", -1)])
+def test_uptake_under_a_dual_response(layout, tastes, sign):
+    """With `sign` -1, a 1 in the data means that the person would not buy."""
+    forced = LABELS[(UTILITY + np.random.default_rng(6).gumbel(size=UTILITY.shape)).argmax(axis=2).ravel()]
+    answers = pl.DataFrame({"task": np.arange(len(forced)), "first": forced, "yes": (PICKED.ravel() < 2) == (sign > 0)})
+    data = (wide() if layout == "wide" else long().filter(pl.col("alt") != "none")).join(answers, on="task")
+    data = data.with_columns(y=pl.col("first") if layout == "wide" else pl.col("first") == pl.col("alt"))
+    model = text(layout, tastes).replace(", none", "").replace("asc + ", "")
+    fit = choicelang.Model(model + f"outcome yes ~ logit({sign} * (asc + logsum(y)))").fit(data)
+    found = fit.uptake(prices=[2.5])
+    assert found.opt_out == f"yes = {int(sign < 0)}"
+    assert_agree([found.overall, found.curve[0].uptake], fit, lambda b: [naive_uptake(b), naive_uptake(b, 2.5)])
+
+
+def test_groups_from_a_column_that_the_model_does_not_read(tmp_path):
+    data = wide().with_columns(**{"age band": 30 + 40 * pl.col("old")})
+    fit = choicelang.Model(text("wide", "fixed")).fit(data)
+    fit.save(tmp_path / "fit.json")
+    expected = [group.wtp["size_a"].estimate for group in fit.wtp_by("old").values()]
+    for source, by in [(fit, "age band"), (choicelang.load_fit(tmp_path / "fit.json", data), "`age band` > 50")]:
+        assert [group.wtp["size_a"].estimate for group in source.wtp_by(by).values()] == pytest.approx(expected)
+
+
 def test_the_command_and_the_report(tmp_path):
     wide().write_csv(tmp_path / "data.csv")
     (tmp_path / "model.choice").write_text('data "data.csv"\n' + text("wide", "fixed"))
@@ -245,7 +283,7 @@ def test_the_command_and_the_report(tmp_path):
 @pytest.mark.parametrize(
     ("call", "code"),
     [
-        (lambda fit: fit.wtp_by("task"), "unknown-column"),
+        (lambda fit: fit.wtp_by("tusk"), "unknown-name"),
         (lambda fit: fit.wtp_by("w"), "too-many-groups"),
         (lambda fit: fit.uptake(opt_out="neither"), "unknown-label"),
         (lambda fit: fit.uptake('brand_a = "bold"'), "unknown-label"),

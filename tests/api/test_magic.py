@@ -51,3 +51,9 @@ def test_an_error_points_into_the_cell_and_fails_it(shell, capsys):
 def test_wrong_usage(shell, capsys, line, message):
     assert not shell.run_cell(f"%%choice {line}\n{BODY}").success
     assert message in capsys.readouterr().err
+
+
+def test_a_cell_takes_options(shell):
+    cell = "%%choice votes --option shift=2\noption shift = [0, 2]\nparam c\noutcome y ~ logit(c + shift)"
+    shifted, plain = (shell.run_cell(one).result for one in (cell, cell.replace("--option shift=2", "")))
+    assert shifted.parameters["c"].estimate == pytest.approx(plain.parameters["c"].estimate - 2, abs=1e-3)

@@ -204,6 +204,33 @@ def test_labels_are_printed_and_names_are_saved(tmp_path):
     assert "Comfort: a, b, Car" in plain
 
 
+def test_labels_reach_joined_columns_families_checks_and_explanations(tmp_path):
+    cards = [(task, card, "xyz"[(task + card) % 3], 1 + task * card % 2) for task in range(6) for card in (1, 2, 3)]
+    pl.DataFrame(cards, ["card", "place", "brand", "pack"], orient="row").write_csv(tmp_path / "cards.csv")
+    model = choicelang.Model(f"""
+    join "{tmp_path / "cards.csv"}" by card, {{alt}} = place
+    person id
+    random u ~ normal(sd = 0.5) per brand effects
+    param s per pack base 2
+    derive twice = 2 * s
+    draws 16 sobol
+    choice y {{
+      outside 4
+      utility = u + s
+    }}
+    label u = "Brand"
+    label x = "Xylo"
+    label pack[1] = "Small"
+    label alternative[4] = "None of these"
+    """)
+    data = pl.DataFrame({"id": np.arange(120) // 4, "card": np.arange(120) % 6, "y": 1 + np.arange(120) * 7 % 13 % 4})
+    fit = model.fit(data)
+    assert all(shown in str(fit) for shown in ("Brand, mean: Xylo", "Brand, mean: y", "twice: Small"))
+    assert all(shown in str(model.check(data)) for shown in ("Xylo", "Small", "None of these"))
+    assert all(shown in str(fit.explain()) for shown in ("Brand, mean: Xylo", "3 estimated, 1 implied and 1 fixed"))
+    assert "Uptake against None of these" in str(fit.report(plots=False))
+
+
 @pytest.mark.parametrize(
     ("line", "code"),
     [

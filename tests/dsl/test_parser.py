@@ -104,7 +104,7 @@ def test_expressions(text, tree):
             "Random(random [a b] True lognormal() [Per(class _ False)] task)",
         ),
         ("latent z ~ normal(0, sd = 1)", "Random(latent [z] False normal(0 sd=1) [] _)"),
-        ("correlate a, b", "Correlate([a b])"),
+        ("correlate a, b", "Correlate([a b] _)"),
         ("classes 3", "Classes([1 2 3])"),
         ("classes thrifty, hurried", "Classes([thrifty hurried])"),
         ("choice y{}", "Choice([y] _ _ [] _)"),

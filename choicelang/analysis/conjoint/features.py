@@ -113,6 +113,15 @@ class Products:
             steady -= set(np.flatnonzero(low < high).tolist())
         return steady.pop() if len(steady) == 1 else None
 
+    @property
+    def opt_out_label(self) -> str | None:
+        return None if self.opt_out is None else self.block.alternatives.labels[self.opt_out]
+
+    @property
+    def is_opt_out(self) -> Node:
+        """1 in the slots that hold the opt-out."""
+        return ZERO if self.opt_out is None else self.block.alternatives.among([self.opt_out])
+
     @cached_property
     def cells(self) -> np.ndarray:
         """The products on offer, as [task, slot]."""

@@ -12,9 +12,10 @@ from choicelang.analysis.uncertainty import draws_in_fit
 from choicelang.analysis.welfare.money_values import MoneyMeasure
 from choicelang.analysis.welfare.wtp import require_price, wtp_entries
 from choicelang.dsl import syntax
-from choicelang.dsl.definitions import reached
-from choicelang.dsl.diagnostics import Source, Span, did_you_mean, error
+from choicelang.dsl.definitions import names_in, reached
+from choicelang.dsl.diagnostics import Source, Span, error
 from choicelang.dsl.labels import label_order, label_text, label_value
+from choicelang.dsl.parser import parse_expression
 from choicelang.runtime.results.conjoint import Subgroup
 from choicelang.runtime.results.counts import count
 
@@ -23,10 +24,14 @@ BLANK = "(missing)"
 
 
 def wtp_by(fitted: Fitted, by: str) -> dict[str, Subgroup]:
-    """For each value of a column or `let`, the WTP for each attribute, and for each constant as `constant[LABEL]`."""
+    """For each value of a column or expression, the WTP for each attribute and, as `constant[LABEL]`, constant."""
     require_price(fitted)
+    source = Source(by, "<by>")
+    is_column = by in fitted.population.sample.names  # which may be no name of the language
+    expression = syntax.Name(Span(source, 0, len(by)), by) if is_column else parse_expression(source)
+    fitted = fitted.reading(name.text for name in names_in(fitted.model, [expression]))
     evaluator, draws = fitted.population, draws_in_fit(fitted.result)
-    groups = _groups(evaluator, by)
+    groups = _groups(evaluator, expression)
     entries = {name: (entry.base, entry.gains) for name, entry in wtp_entries(evaluator).items()}
     if entries and all(len(block.alternatives.labels) <= MOST_ALTERNATIVES for block in evaluator.program.blocks):
         entries |= {f"constant[{name}]": (base, [gain]) for name, (base, gain) in constant_gains(fitted).items()}
@@ -42,21 +47,16 @@ def wtp_by(fitted: Fitted, by: str) -> dict[str, Subgroup]:
     return found
 
 
-def _groups(evaluator: Evaluator, by: str) -> dict[str, np.ndarray]:
+def _groups(evaluator: Evaluator, by: syntax.Expression) -> dict[str, np.ndarray]:
     """The tasks of each group."""
     model, sample = evaluator.model, evaluator.sample
-    name = syntax.Name(Span(Source(by, "<by>"), 0, len(by)), by)
-    if by not in model.lets and not sample.has(by):
-        message = f"the model does not read `{by}`, so its willingness to pay cannot depend on it"
-        fix = f"let a taste or `membership` depend on it, or to group by it alone add `let group = {by}` and fit again"
-        raise error("unknown-column", name.span, message, fix if by in sample.names else did_you_mean(by, sample.names))
-    node = evaluator.program.expressions.known(name, "a group", Context(as_label=True))
-    values = evaluator.known(at_level(sample, node, TASK, name.span, "a group"), TASK)
+    node = evaluator.program.expressions.known(by, "a group", Context(as_label=True))
+    values = evaluator.known(at_level(sample, node, TASK, by.span, "a group"), TASK)
     distinct = np.unique(values[~np.isnan(values)]).tolist()
     if len(distinct) > MOST_GROUPS:
-        message = f"`{by}` has {len(distinct):,} values, and there may be {MOST_GROUPS} groups"
-        raise error("too-many-groups", name.span, message, f"band it, as in `let group = {by} > 40`, and fit again")
-    parts = [name, *reached(model, [name])]
+        message = f"`{by.span.text}` has {len(distinct):,} values, and there may be {MOST_GROUPS} groups"
+        raise error("too-many-groups", by.span, message, f"band it, as in `{by.span.text} > 40`")
+    parts = [by, *reached(model, [by])]
     texts = [part.value for part in parts if isinstance(part, syntax.Text)]
     columns = [part.text for part in parts if isinstance(part, syntax.Name) and sample.has(part.text)]
     texts += [text for column in columns for text in sample.all_labels(column).texts]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product as pairs_of
 
 import numpy as np
 
@@ -9,15 +10,21 @@ from choicelang.analysis.conjoint.features import Products
 from choicelang.analysis.conjoint.means import mean_proportions
 from choicelang.analysis.evaluator.vocabulary import (
     MARK,
+    ONE,
     TASK,
+    Answer,
     Axis,
+    Block,
     Context,
     Node,
+    add,
     array,
     both,
     equal,
+    exp,
     nodes,
     position,
+    stack,
     substitute,
     take,
     total,
@@ -28,6 +35,7 @@ from choicelang.analysis.uncertainty.shares import share_interval
 from choicelang.analysis.welfare.changes import Changes
 from choicelang.analysis.welfare.prices import priced_blocks, priced_context
 from choicelang.dsl import syntax
+from choicelang.dsl.definitions import reached
 from choicelang.dsl.diagnostics import Source, error
 from choicelang.dsl.model import ALT
 from choicelang.dsl.parser import parse
@@ -42,16 +50,16 @@ def uptake(
 ) -> Uptake:
     """Averaged over the products that were offered, after the changes in `product`, such as `brand = "bolt"`."""
     program = fitted.population.program
-    products = _with_opt_out(fitted, opt_out)
-    is_opt_out = products.coding.offered & (products.index == products.opt_out)
-    cells = products.cells & is_opt_out.any(axis=1, keepdims=True)
+    products, follow_up = _with_opt_out(fitted, opt_out)
+    if follow_up:
+        may_decline = fitted.population.known(follow_up.asked, TASK) == 1
+    else:
+        may_decline = (products.coding.offered & (products.index == products.opt_out)).any(axis=1)
+    cells = products.cells & may_decline[:, None]
     if not cells.any():
         raise error("no-opt-out", products.block.statement.span, "no task offers both the opt-out and a product")
     changes = Changes(program, fitted.population.sample, _scenario(product)) if product else None
     context = priced_context(program, changes and _SparingOptOut(products, changes))
-    chance = _chance(products, cells, context)
-    if changes:
-        changes.require_used("the choice")
 
     def means(quantity: Node, along: Axis) -> list[Proportion]:
         found = mean_proportions(fitted, quantity, along, cells.any(axis=1)[:, None], None, share_interval, context)
@@ -60,24 +68,57 @@ def uptake(
             raise error("outside-domain", products.block.statement.span, message, "keep within the levels of the data")
         return found
 
+    if follow_up:
+        # The data may code buying as 1 or as 0. It is the answer that grows likelier with more to choose from.
+        yes = _chance_of_yes(follow_up, cells, context)
+        with_all = exp(follow_up.response(context).log_probability(ONE))
+        both_ways = Axis("offer", 2)
+        alone, together = means(stack(both_ways, [yes, with_all]), both_ways)
+        buys_on_yes = alone.estimate <= together.estimate
+        chance = yes if buys_on_yes else 1 - yes
+        label = f"{follow_up.name} = {0 if buys_on_yes else 1}"
+    else:
+        chance = _chance(products, cells, context)
+        label = products.opt_out_label or ""
+    if changes:
+        changes.require_used("the choice")
     prices = _prices(products, cells, prices)
     along = Axis("price", len(prices))
     curve = means(_at_prices(products, chance, context, array(prices, (along,))), along) if prices else []
     (overall,) = means(chance, Axis("whole", 1))
-    label = products.block.alternatives.labels[products.opt_out or 0]
     return Uptake(label, product, overall, [PricePoint(*pair) for pair in zip(prices, curve, strict=True)])
 
 
-def _with_opt_out(fitted: Fitted, opt_out: str | None) -> Products:
-    """The products of the first block that has an opt-out."""
+def _with_opt_out(fitted: Fitted, opt_out: str | None) -> tuple[Products, Answer | None]:
+    """The products of the first block that has an opt-out, or else of one with the yes or no of a dual response."""
     blocks = fitted.population.program.blocks
     named = [block for block in blocks if str(opt_out) in block.alternatives.labels]
     for block in named or blocks:
         if (products := Products(fitted.population, block, opt_out)).opt_out is not None:
-            return products
-    message = "uptake needs an opt-out: the one alternative whose attributes never vary"
+            return products, None
+    for answer, block in pairs_of(fitted.population.program.answers, blocks):
+        if _follows_up(fitted, answer, block):
+            return Products(fitted.population, block), answer
+    message = "uptake needs an opt-out: the one alternative whose attributes never vary, or a dual response"
     fix = "name the alternative to compare with, in `--opt-out` or `opt_out=`"
     raise error("no-opt-out", blocks[0].statement.span if blocks else None, message, fix)
+
+
+def _follows_up(fitted: Fitted, answer: Answer, block: Block) -> bool:
+    """Whether the answer is a yes or no in each task that reads the log-sum of this block, and of no other."""
+    calls = [node for node in reached(fitted.model, [answer.statement.family]) if isinstance(node, syntax.Call)]
+    columns = {syntax.operands(call)[0].span.text for call in calls if call.function.text == "logsum"}
+    return answer.level is TASK and answer.levels == ("0", "1") and columns == {block.statement.columns[0].span.text}
+
+
+def _chance_of_yes(answer: Answer, cells: np.ndarray, context: Context) -> Node:
+    """For each task, the mean over its products of the chance of a yes, had each been the only one."""
+    terms = []
+    for slot in np.flatnonzero(cells.any(axis=0)).tolist():
+        offered = array(cells[:, slot], (TASK,))
+        response = answer.response(replace(context, only_slot=slot), offered)
+        terms.append(where(offered, exp(response.log_probability(ONE)), 0))
+    return add(*terms) / array(cells.sum(axis=1).clip(1), (TASK,))
 
 
 def _scenario(product: str) -> syntax.Scenario:
@@ -94,26 +135,22 @@ class _SparingOptOut:
     def __init__(self, products: Products, changes: Changes) -> None:
         self.products = products
         self.changes = changes
-        label = products.block.alternatives.labels[products.opt_out or 0]
+        label = products.opt_out_label
         templates = [line.name.text for line, _ in changes.lines.values() if ALT in line.name.text]
-        self.its_columns = {changes.sample.find(name.replace(ALT, label)) for name in templates}
+        self.its_columns = {changes.sample.find(name.replace(ALT, label)) for name in templates} if label else set()
 
     def __call__(self, name: str, node: Node, as_label: bool) -> Node:
         sample, alternatives = self.changes.sample, self.products.block.alternatives
         if sample.find(name) in self.its_columns or (changed := self.changes(name, node, as_label)) is node:
             return node
-        return (
-            where(equal(alternatives.index, self.products.opt_out or 0), node, changed)
-            if alternatives.axis in node.axes
-            else changed
-        )
+        return where(self.products.is_opt_out, node, changed) if alternatives.axis in node.axes else changed
 
 
 def _chance(products: Products, cells: np.ndarray, context: Context) -> Node:
     """For each task, the mean over its products of the chance of each, were it alone with the opt-out."""
     block, alternatives = products.block, products.block.alternatives
     situation, tried = block.situation(context), position(alternatives.target)
-    left = where(equal(alternatives.index, products.opt_out or 0), 1, equal(position(alternatives.axis), tried))
+    left = where(products.is_opt_out, 1, equal(position(alternatives.axis), tried))
     chances = block.probabilities(replace(situation, available=both(situation.available, left)))
     counted = take(array(cells, products.axes), alternatives.axis, tried)
     return total(alternatives.target, chances, counted) / array(cells.sum(axis=1).clip(1), (TASK,))
@@ -146,14 +183,13 @@ def _has(products: Products, price: syntax.Name, label: str) -> bool:
 
 def _at_prices(products: Products, chance: Node, context: Context, prices: Node) -> Node:
     """The chance with these prices for every product. The opt-out keeps its own, if it has one."""
-    program, alternatives, opt_out = products.evaluator.program, products.block.alternatives, products.opt_out or 0
-    price, label = program.model.roles["price"], alternatives.labels[opt_out]
+    program, alternatives = products.evaluator.program, products.block.alternatives
+    price, label = program.model.roles["price"], products.opt_out_label
     marks = [node for node in nodes(chance, enter=lambda node: node.detail != MARK) if node.detail == MARK]
-    if ALT in price.text and _has(products, price, label):
+    if ALT in price.text and label and _has(products, price, label):
         its_name = replace(price, text=price.text.replace(ALT, label))
-        its_own = program.expressions.node(its_name, context.over(alternatives, (opt_out,)))
+        its_own = program.expressions.node(its_name, context.over(alternatives, (alternatives.labels.index(label),)))
         marks = [mark for mark in marks if mark is not its_own]
-    is_opt_out = equal(alternatives.index, opt_out)
     return substitute(
-        chance, {x: where(is_opt_out, x, prices) if alternatives.axis in x.axes else prices for x in marks}
+        chance, {x: where(products.is_opt_out, x, prices) if alternatives.axis in x.axes else prices for x in marks}
     )

@@ -1,15 +1,15 @@
 """`label NAME = "TEXT"`: checking what each line names, and saving with the result how each name is printed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from choicelang.analysis.evaluator import Evaluator
-from choicelang.analysis.evaluator.vocabulary import entry_name
+from choicelang.analysis.evaluator.vocabulary import Program, each_level, entry_name
 from choicelang.analysis.fitted import Fitted
 from choicelang.dsl import syntax
 from choicelang.dsl.definitions import meanings
 from choicelang.dsl.diagnostics import did_you_mean, error
 from choicelang.dsl.labels import is_number, label_text
-from choicelang.dsl.model import ALT
+from choicelang.dsl.model import ALT, without_alt
 
 OWN_INDEXES = ("alternative", "class")
 
@@ -46,25 +46,50 @@ def check(population: Evaluator) -> None:
 
 
 def figures(fitted: Fitted) -> dict[str, dict[str, str]]:
+    return {"labels": labels_of(fitted.population.program)}
+
+
+def labels_of(program: Program) -> dict[str, str]:
     """The labels as written, and those that follow from them for entries, whose indexes only the model knows."""
-    program = fitted.population.program
     given = {key: caption.text for key, caption in program.model.captions.items()}
+    if not given:
+        return {}
     labels = dict(given)
+    alternatives = [label for block in program.blocks for label in block.alternatives.labels]
     for caption in program.model.captions.values():
-        stem = caption.name.text
-        if caption.labels and stem not in program.registry.families:  # a column's level, as WTP names it
-            key = entry_name(stem, [label_text(word.text) for word in caption.labels])
-            labels[key] = f"{given.get(stem, stem)}: {caption.text}"
-        elif ALT in stem and not caption.labels:
-            for label in (label for block in program.blocks for label in block.alternatives.labels):
+        stem, levels = caption.name.text, [label_text(word.text) for word in caption.labels]
+        if levels and stem in OWN_INDEXES:
+            if not (levels[0] in alternatives and levels[0] in program.model.classes):
+                labels.setdefault(levels[0], caption.text)
+        elif levels and stem not in program.registry.families:  # a column's level, as WTP names it
+            for column in (stem, without_alt(stem)):
+                labels[entry_name(column, levels)] = f"{given.get(stem, column)}: {caption.text}"
+        elif ALT in stem and not levels:
+            labels.setdefault(without_alt(stem), caption.text)
+            for label in alternatives:
                 labels.setdefault(stem.replace(ALT, label), f"{caption.text}: {given.get(label, label)}")
+    for stem, entry in _entries(program):
+        own = [level for _, level in entry]
+        shown = [_level(given, index, level) for index, level in entry]
+        if (name := entry_name(stem, own)) not in given and shown != own:
+            labels[name] = f"{_family(given, stem)}: {', '.join(shown)}"
+    return labels
+
+
+def _entries(program: Program) -> Iterator[tuple[str, Sequence[tuple[str, str]]]]:
+    """Each entry of a family of parameters, random variables or `derive`s, with its level of each index."""
     for stem, family in program.registry.families.items():
-        for positions, entry in family.entries.items():
-            own = [index.labels[at] for index, at in zip(family.indexes, positions, strict=True)]
-            shown = [_level(given, index.name, level) for index, level in zip(family.indexes, own, strict=True)]
-            if entry.name not in given and shown != own:
-                labels[entry.name] = f"{given.get(stem, stem)}: {', '.join(shown)}"
-    return {"labels": labels}
+        for positions in family.entries:
+            yield stem, [(index.name, index.labels[at]) for index, at in zip(family.indexes, positions, strict=True)]
+    for stem in (*program.expressions.random_families, *program.model.derived):
+        name = syntax.Name(program.model.declared[stem].span, stem)
+        yield from ((stem, context.levels) for _, context in each_level(program.expressions, name))
+
+
+def _family(given: Mapping[str, str], stem: str) -> str:
+    """An argument that was left out, such as `b.sd`, takes the label of its owner."""
+    owner, _, argument = stem.rpartition(".")
+    return given.get(stem) or (f"{given[owner]}, {given.get(argument, argument)}" if owner in given else stem)
 
 
 def _level(given: Mapping[str, str], index: str, level: str) -> str:
@@ -80,7 +105,7 @@ def _levels(population: Evaluator) -> dict[str, set[str]]:
     found["alternative"] = {label for block in program.blocks for label in block.alternatives.labels}
     for name, as_label in program.columns.values():
         if as_label:
-            found[name] = set(population.sample.table.labels(name).texts)
+            found[name] = set(population.sample.all_labels(name).texts)
     for family in program.registry.families.values():
         for index in family.indexes:
             found.setdefault(index.name, set()).update(index.labels)

@@ -71,10 +71,15 @@ def find_alternatives(expressions: Expressions, block: syntax.Choice, rule: Rule
 
 def _check_outside(block: syntax.Choice, label: syntax.Word, rule: Rule) -> None:
     """An unmarked task tells of one choice. It does not tell how many chose nothing, or where nothing ranks."""
-    if block.tally or rule.answer != "choice":
-        form = block.tally.text if block.tally else rule.name
-        message = f"with `{form}` the data must say how `{label.text}` fared, so it cannot be `outside`"
+    if rule.answer != "choice":
+        message = f"with `{rule.name}` the data must say how `{label.text}` fared, so it cannot be `outside`"
         raise error("bad-outside", label.span, message, "make it an ordinary alternative, with its own row or column")
+    if block.has_counts and not block.total:
+        message = f"the counts do not say how many chose `{label.text}`"
+        fix = f"give the size of the market, as in `outside {label.span.text} (total = households)`"
+        raise error("bad-outside", label.span, message, fix)
+    if block.total and not block.tally:
+        raise error("bad-outside", block.total.span, "only `counts` and `shares` have a `total`", "remove it")
 
 
 def _newly_joined(

@@ -37,6 +37,7 @@ class Context:
     marked: frozenset[str] = frozenset()  # names whose values are wrapped in a `stop_gradient` node, to be found again
     inside: str = ""  # the `let` being defined
     levels: tuple[tuple[str, str], ...] = ()  # indexes that are held at one label, in place of the row's own
+    only_slot: int | None = None  # log-sums are taken as if this were the one alternative on offer
 
     def at_levels(self, levels: Mapping[str, str]) -> "Context":
         return replace(self, levels=tuple({**dict(self.levels), **levels}.items()))

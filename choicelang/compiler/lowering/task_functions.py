@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from choicelang.compiler.graph.algebra import element, lookup, previous_task, recode, where
+from choicelang.compiler.graph.algebra import both, element, equal, lookup, position, previous_task, recode, where
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import TASK, Axis, Node, array, nodes
 from choicelang.compiler.lowering.expressions import Context, Expressions
@@ -86,6 +86,9 @@ def logsum(expressions: Expressions, call: syntax.Call, context: Context) -> Nod
             message = f"{block.rule.description} does not maximise a utility, and so has no log-sum"
             raise error("no-surplus", call.span, message, "give the block another rule")
         situation = block.situation(Context(change=context.change, marked=context.marked))
+        if context.only_slot is not None:
+            alone = equal(position(block.alternatives.axis), context.only_slot)
+            situation = replace(situation, available=both(situation.available, alone))
         found = where(block.asked, block.inclusive_value(situation), found)
     return found
 

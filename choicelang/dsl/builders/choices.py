@@ -25,8 +25,8 @@ class ChoiceBuilder(ExpressionBuilder):
         word = Word(span_of(self.source, tally), tally.value) if tally else None
         return syntax.Choice(span, columns, rule, when, body, word)
 
-    def outside(self, span: Span, label: Word) -> Syntax:
-        return syntax.Outside(span, label)
+    def outside(self, span: Span, label: Word, total: Expression | None) -> Syntax:
+        return syntax.Outside(span, label, total)
 
     def alternatives(self, span: Span, *items: Coded | tuple[Coded, ...]) -> Syntax:
         return syntax.AlternativesLine(span, flattened(items))

@@ -13,6 +13,7 @@ from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.dataset import at_level
 from choicelang.compiler.lowering.expressions import Context
+from choicelang.compiler.lowering.tallies import market_size
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, error, listed
 from choicelang.dsl.labels import is_number, label_text, label_value
@@ -64,10 +65,14 @@ def _picks(population: SimulatedPeople, block: Block, random: np.random.Generato
 
 
 def _tally(population: SimulatedPeople, block: Block, random: np.random.Generator) -> dict[str, np.ndarray]:
-    """As many choices in each task as the design's column adds up to. Shares without such a total get POINTS."""
+    """As many choices in each task as its `total`, or as the design's column adds up to. Other shares get POINTS."""
     name, alternatives, sample = block.statement.columns[0], block.alternatives, population.sample
     totals = np.zeros(population.panel.n_tasks)
-    if all(sample.has(name.text.replace(ALT, label)) for label in alternatives.labels):
+    sizes = None
+    if block.statement.outside:
+        sizes = population.values(market_size(block.expressions, block.statement, block.asked), TASK)
+        totals = np.floor(sizes)
+    elif all(sample.has(name.text.replace(ALT, label)) for label in alternatives.labels):
         given = where(sample.present, block.expressions.known(name, "a count", Context().over(alternatives)), 0)
         totals = np.nansum(population.values(given, TASK, alternatives.axis), axis=1).round()
     if not block.statement.has_counts:
@@ -84,6 +89,8 @@ def _tally(population: SimulatedPeople, block: Block, random: np.random.Generato
     amounts = np.zeros(chances.shape)
     chances = chances[asked] / chances[asked].sum(axis=1, keepdims=True)
     amounts[asked] = random.multinomial(totals[asked].astype(np.int64), chances)
+    if sizes is not None and not block.statement.has_counts:
+        amounts *= (sizes / totals)[:, None]
     return block.written_tally(amounts)
 
 

@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from choicelang.analysis.explanation.specification import Specification
 from choicelang.analysis.explanation.trees import names_in
+from choicelang.analysis.figures.labels import labels_of
 from choicelang.compiler.models.arguments import bind
 from choicelang.compiler.models.distributions import DISTRIBUTIONS
 from choicelang.compiler.models.parameters import Parameter
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import listed
 from choicelang.report.document import Heading, Item
+from choicelang.report.labels import shown_name
 from choicelang.report.table import Cell, ReportTable
 from choicelang.runtime.problem import Problem
 from choicelang.runtime.results.result import Result
@@ -29,11 +31,17 @@ def _table(specification: Specification, problem: Problem | None, result: Result
         items = problem.program.parameters.items
         headers = ["Parameter", "Role", "Line", "Constraint"]
         rows = [[item.name, str(item.role), item.span.line, _constraint(item)] for item in items]
-        fixed = sum(item.fixed for item in items)
+        implied = sum(bool(item.implied_by) for item in items)
+        fixed = sum(item.fixed and not item.implied_by for item in items)
+        labels = labels_of(problem.program)
     elif result:
         headers = ["Parameter", "Constraint"]
-        rows = [[name, "fixed" * found.fixed] for name, found in result.parameters.items()]
+        rows = [
+            [name, "implied" if found.implied else "fixed" * found.fixed] for name, found in result.parameters.items()
+        ]
+        implied = sum(bool(found.implied) for found in result.parameters.values())
         fixed = sum(found.fixed for found in result.parameters.values())
+        labels = result.figures.labels or {}
     else:
         rows = [[name, " and ".join(indexes)] for name, indexes in specification.names.per.items()]
         note = "The data decide how many entries, thresholds and spline coefficients there are."
@@ -43,7 +51,11 @@ def _table(specification: Specification, problem: Problem | None, result: Result
     if result:
         headers = [*headers, "Estimate"]
         rows = [[*row, found.shown] for row, found in zip(rows, result.parameters.values(), strict=True)]
-    return ReportTable(f"{len(rows) - fixed:,} estimated and {fixed:,} fixed", headers, rows)
+    if labels:  # The equations keep the names, so this table is the key to both.
+        headers = [*headers, "Label"]
+        rows = [[*row, label if (label := shown_name(str(row[0]), labels)) != row[0] else None] for row in rows]
+    counts = f"{len(rows) - fixed - implied:,} estimated" + f", {implied:,} implied" * bool(implied)
+    return ReportTable(f"{counts} and {fixed:,} fixed", headers, rows)
 
 
 def _constraint(parameter: Parameter) -> str:

@@ -119,7 +119,9 @@ def _choice(choice: ChoiceEquations, notation: Typesetter) -> Part:
     if rule.answer == "ranking":
         yield "Where ranks are tied, the probabilities of all the orders that agree with them are added."
     if outside := choice.statement.outside:
-        yield f"`{outside.text}` has no attributes, and is chosen wherever nothing is marked."
+        size = _source(choice.statement.total) if choice.statement.total else "1"
+        how = f"has the rest of `{size}`" if choice.statement.tally else "is chosen wherever nothing is marked"
+        yield f"`{outside.text}` has no attributes, and {how}."
     if tally := choice.statement.tally:
         rescaled = ", rescaled to sum to 1" * (not choice.statement.has_counts)
         yield f"The data hold {tally.text} c for the alternatives of a task{rescaled}. Together they have:"

@@ -36,7 +36,7 @@ def all_plots(
         quantiles, levels = wtp_distribution(fitted, WTP_QUANTILES), (np.arange(WTP_QUANTILES) + 0.5) / WTP_QUANTILES
         quantiles = {printed(name, result): found for name, found in quantiles.items()}
         yield from curves.densities("Distribution of willingness to pay", caption, quantiles, levels)
-    yield from price_curve(uptake)
+    yield from price_curve(uptake, result)
     yield from curves.splines(result)
     yield from curves.acceptance(result)
     yield from estimates.shares({printed(name, result): found for name, found in shares.items()})

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from choicelang.report.document import Figure
+from choicelang.report.labels import printed
 from choicelang.report.plots.canvas import BLUE, panels
 from choicelang.runtime.results.conjoint import Uptake
+from choicelang.runtime.results.result import Result
 
 
-def price_curve(uptake: Uptake | None) -> Iterator[Figure]:
+def price_curve(uptake: Uptake | None, result: Result) -> Iterator[Figure]:
     if not uptake or len(uptake.curve) < 2:
         return
     rows = [(point.price, point.uptake.estimate, point.uptake.low, point.uptake.high) for point in uptake.curve]
@@ -23,4 +25,4 @@ def price_curve(uptake: Uptake | None) -> Iterator[Figure]:
         axes.set_ylim(0, 1)
 
     caption = "The chance that one product is taken over the opt-out, with its 95% interval."
-    yield panels("Uptake by price", caption, [f"Against {uptake.opt_out}"], draw, 2.4)
+    yield panels("Uptake by price", caption, [f"Against {printed(uptake.opt_out, result)}"], draw, 2.4)

@@ -65,7 +65,7 @@ def _curve(axes: Any, x: list[float], curve: Mapping[str, list[float]], name: st
 
 
 def splines(result: Result) -> Iterator[Figure]:
-    found = result.figures.get("splines", {})
+    found = {printed(name, result): spline for name, spline in result.figures.get("splines", {}).items()}
 
     def draw(axes: Any, name: str) -> None:
         _curve(axes, found[name]["curve"]["x"], found[name]["curve"])

@@ -5,6 +5,7 @@ from typing import Any
 
 from choicelang.analysis.explanation.specification import ChoiceEquations
 from choicelang.report.document import Figure
+from choicelang.report.labels import printed
 from choicelang.report.plots.canvas import BLUE, GREY, drawn, label
 from choicelang.runtime.results.result import Result
 
@@ -34,7 +35,7 @@ def nest_tree(choice: ChoiceEquations, result: Result) -> Iterator[Figure]:
             axes.plot(*zip(*(places[end] for end in ends), strict=True), color=GREY, linewidth=1)
         for name, (height, row) in places.items():
             found = result.parameters.get(f"{name}.lambda")
-            text = label(name or "root") + (f"\nλ = {found.estimate:.3f}" if found else "")
+            text = label(printed(name, result) if name else "root") + (f"\nλ = {found.estimate:.3f}" if found else "")
             box = {"boxstyle": "round,pad=0.4", "facecolor": "#e6eef7" if height else "white", "edgecolor": BLUE}
             axes.text(height, row, text, ha="center" if height else "left", va="center", bbox=box)
         depth = places[None][0]
@@ -43,4 +44,4 @@ def nest_tree(choice: ChoiceEquations, result: Result) -> Iterator[Figure]:
 
     if choice.nests and place(None) and len(leaves) <= MOST_LEAVES:
         caption = "The further a nest's λ is below its parent's, the closer substitutes its members are."
-        yield drawn(f"Nests of {choice.name}", caption, 0.3 + 0.6 * len(leaves), draw)
+        yield drawn(f"Nests of {printed(choice.name, result)}", caption, 0.3 + 0.6 * len(leaves), draw)

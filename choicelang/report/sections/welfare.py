@@ -79,7 +79,7 @@ def _derived(entries: dict[str, DerivedValue]) -> ReportTable:
 
 
 def _shares(name: str, scenario: ScenarioFigures) -> ReportTable:
-    headers = ("Alternative", "As it is", "ScenarioFigures", *ENDS, "Change", *ENDS)
+    headers = ("Alternative", "As it is", "Scenario", *ENDS, "Change", *ENDS)
     rows = []
     for label, share in scenario.shares.items():
         base, ends = scenario.base_shares[label], _ends(scenario.share_intervals.get(label))

@@ -5,6 +5,8 @@ import math
 import polars as pl
 
 from choicelang.experiments.study import Findings
+from choicelang.experiments.study.plan import checked
+from choicelang.report.labels import shown_name
 from choicelang.report.table import Cell, ReportTable, ShownNumber, shown
 
 MOST_ROWS = 80  # of a table by setting; a longer one is given over all settings
@@ -94,10 +96,11 @@ def _table(findings: Findings, title: str, headers: dict[str, str], notes: list[
         cells.setdefault((row["setting"], *(row[key] for key in keys)), {})[row["statistic"]] = _cell(row)
     present = [name for name in headers if name in rows["statistic"]]
     settings, names = findings.plan.settings, [candidate.name for candidate in findings.plan.protocol.candidates]
+    labels = _labels(findings)
     body = [
         [
             *(() if at is None else map(str, settings[at].labels.values())),
-            *("all" if key is None else key for key in rest),
+            *(_shown_key(kind, key, labels) for kind, key in zip(keys, rest, strict=True)),
             *map(found.get, present),
         ]
         for (at, *rest), found in sorted(cells.items(), key=lambda item: (item[0][0] or 0, names.index(item[0][1])))
@@ -106,6 +109,18 @@ def _table(findings: Findings, title: str, headers: dict[str, str], notes: list[
     return ReportTable(
         title, [*(() if pooled else settings[0].labels), *columns, *map(headers.__getitem__, present)], body, notes
     )
+
+
+def _labels(findings: Findings) -> dict[str, str]:
+    """Those of the candidates' `label` lines. Where two differ, the first candidate's counts."""
+    models = [checked(candidate.model) for candidate in reversed(findings.plan.protocol.candidates)]
+    return {name: caption.text for model in models for name, caption in model.captions.items()}
+
+
+def _shown_key(kind: str, key: str | None, labels: dict[str, str]) -> str:
+    if key is None:
+        return "all"
+    return shown_name(key, labels) if kind == "quantity" else key
 
 
 def _cell(row: dict) -> ShownNumber:

@@ -5,7 +5,7 @@ from itertools import permutations, product
 import numpy as np
 import polars as pl
 import pytest
-from naive_rules import nested
+from naive_rules import nested, regret
 from scipy.special import expit, logsumexp, softmax
 from simulated import central_differences, likelihood_of, normals_of, points_of
 
@@ -45,7 +45,8 @@ LONG = pl.DataFrame(
     nan_to_null=True,
 ).filter(av=1)
 FRAMES = {"wide": WIDE, "long": LONG}
-MIXED = "person id\nrandom b ~ normal\nclasses 2\nparam k per class\ndraws 20 sobol"
+FRAMES["unlabelled"] = LONG.with_columns(round=pl.col("task") % 2, place=pl.col("task") % 3).drop("alt")
+MIXED = "person id\nrandom b ~ normal\nclasses 2\nparam k per class\ndraws 20 sobol\nweight 1 + age"
 
 
 def model(layout, head, *lines, top=MIXED, utility="(b + k) * x@"):
@@ -70,6 +71,7 @@ def compare(text, layout, naive):
     ]
     loglik, scores = likelihood.evaluate(theta, points)
     np.testing.assert_allclose(loglik, expected, rtol=1e-9)
+    np.testing.assert_allclose(likelihood.weights, (1 + AGE) / (1 + AGE).mean())
     slopes = central_differences(lambda at: likelihood.evaluate(at, points)[0].sum(), theta)
     np.testing.assert_allclose(scores.sum(axis=0), slopes, rtol=1e-5, atol=1e-6)
     return values
@@ -117,27 +119,60 @@ def ranking(first_pick):
     return probability
 
 
-def with_outside(v, t, values):
-    return softmax([*v, values["none"] * AGE[t // TASKS]])[ORDER[t, 0] if BUYS[t] else 4]
+def market(v, t, values):
+    return softmax([*v, values["none"] * AGE[t // TASKS]])
 
+
+def with_outside(v, t, values):
+    return market(v, t, values)[ORDER[t, 0] if BUYS[t] else 4]
+
+
+def with_rest(t):
+    return np.append(SOLD[t], 20 + t - SOLD[t].sum())
+
+
+MARKET = ["outside nothing (total = 20 + task)", "utility nothing = none * age"]
 
 BLOCKS = {
     "counts": (["sold@ counts"], lambda v, t, values: (softmax(v) ** SOLD[t]).prod()),
     "shares": (["sold@ shares"], lambda v, t, values: (softmax(v) ** (SOLD[t] / SOLD[t].sum())).prod()),
     "nested counts": (["sold@ counts", "nest n = a, b"], lambda v, t, values: (in_nests(v, values) ** SOLD[t]).prod()),
+    "outside counts": (["sold@ counts", *MARKET], lambda v, t, values: np.prod(market(v, t, values) ** with_rest(t))),
+    "outside shares": (
+        ["sold@ shares", *MARKET],
+        lambda v, t, values: np.prod(market(v, t, values) ** (with_rest(t) / with_rest(t).sum())),
+    ),
     "maxdiff": (["best@, worst@ ~ maxdiff"], max_difference),
     "ties": (["rank@ ~ ranked"], ranking(lambda v, values: softmax(v))),
     "nested ties": (["rank@ ~ ranked", "nest n = a, b"], ranking(in_nests)),
     "outside": (["bought@", "outside nothing", "utility nothing = none * age"], with_outside),
 }
-layouts = pytest.mark.parametrize("layout", FRAMES)
+layouts = pytest.mark.parametrize("layout", ["wide", "long"])
 
 
 @layouts
 @pytest.mark.parametrize("name", BLOCKS)
 def test_choice_blocks(name, layout):
     lines, probability = BLOCKS[name]
-    compare(model(layout, *lines, top=MIXED + "\nparam none" * (name == "outside")), layout, by_task(probability))
+    compare(model(layout, *lines, top=MIXED + "\nparam none" * ("outside" in name)), layout, by_task(probability))
+
+
+@pytest.mark.parametrize("name", ["counts", "maxdiff", "ties", "outside", "outside shares"])
+def test_unlabelled_alternatives_in_tasks_of_two_columns(name):
+    lines, probability = BLOCKS[name]
+    text = model("long", *lines, top=MIXED + "\nparam none" * ("outside" in name))
+    text = text.replace("task task\nalternative alt", "task round, place").replace("alternatives a, b, c, d", "")
+    compare(text, "unlabelled", by_task(probability))
+
+
+def test_regret_with_terms_of_unlike_shapes():
+    def probability(v, t, values):
+        slope = np.nanmax(np.where(OFFERED[t], v / X[t], np.nan))
+        terms = [values["first"] * np.array([1, 1, 0, 0]), slope * X[t]]
+        return regret(np.array(terms), OFFERED[t])[ORDER[t, 0]]
+
+    text = model("wide", "best@ ~ regret", "utility a, b += first", top=MIXED + "\nparam first")
+    compare(text, "wide", by_task(probability))
 
 
 @layouts
