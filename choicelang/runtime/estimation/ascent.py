@@ -8,6 +8,7 @@ from choicelang.frozen import frozen
 from choicelang.runtime.estimation.kinks import along_kinks
 from choicelang.runtime.estimation.objective import Objective, Position
 from choicelang.runtime.estimation.optimiser import LocalModel, distance, maximise, scaled_gradient
+from choicelang.runtime.estimation.secants import borne_out
 from choicelang.runtime.estimation.spectra import positive, spectrum
 from choicelang.runtime.integration import AnyPoints, Integration
 from choicelang.runtime.integration.sequences import Floats
@@ -21,16 +22,25 @@ CONVERGED_OVER_KINKS = 1e-2
 NEGLIGIBLE = 0.1  # of what fresh draws may disagree by
 AIM = 0.001  # of the tolerance, since Newton's last steps are cheap
 
+MOST_DISAGREEMENT = 0.15  # for each parameter, between the finest points and the final ones
+FEWEST_PARAMETERS = 10  # that the limit above is multiplied by
+
 MOST_ROUNDS = 20
 STEPS_PER_ROUND = 10  # after these, points that move are chosen afresh
 SETTLED = 2.0  # of log-likelihood: a round that gains less has ended near where its points were chosen
 OVERFIT = 0.03  # what a round may gain besides, for each parameter, by fitting its own draws
-MOST_DISAGREEMENT = 0.1  # for each parameter, between the finest points and the final ones
-SADDLE = 1e-4  # upward curvature, relative to the diagonal
-STRAINED = 0.8
-MOST_RETURNS = 4  # from Newton's steps to fresh points
+STRAINED = 0.8  # of the points' reach
+MOST_RETURNS = 1  # from Newton's steps to fresh points
+
 MOST_HESSIANS = 12
 STEPS_PER_HESSIAN = 8
+MOST_NOISY_HESSIANS = 2
+STEPS_PER_NOISY_HESSIAN = 4
+SADDLE = 1e-4  # upward curvature, relative to the diagonal
+# How far a Hessian holds, in squared standard errors: further in a large sample, and where less is asked of it.
+REACH_PER_PERSON = 1e-5
+LEAST_REACH, MOST_EXACT_REACH, LONGEST_REACH = 3e-4, 0.02, 0.4
+REACH_IN_TOLERANCES = 10
 
 
 @frozen
@@ -55,63 +65,83 @@ def explore(objective: Objective, integration: Integration, x: Floats, model: Lo
 def refine(
     objective: Objective, integration: Integration, x: Floats, model: LocalModel, progress: Callable[[str], None]
 ) -> Ascent:
-    """Go from near a maximum to it. If the final points put it elsewhere, go on with finer ones."""
+    """Go from near a maximum to it. If points that the search never saw put it elsewhere, go on with finer ones."""
+    while True:
+        ascent = _on_fine_points(objective, integration, x, model, progress)
+        x = ascent.position.x
+        if not integration.moves or not np.isfinite(ascent.position.value):
+            return ascent
+        progress("checking on fresh draws")
+        final = objective.over(integration.final(ascent.position.inputs))
+        reported, hessian = final.at(x), ascent.hessian
+        progress(f"log-likelihood {reported.value:.3f} on fresh draws")
+        gap = scaled_gradient(objective, reported, hessian)
+        if not gap < integration.disagreement and integration.sharpen():
+            continue
+        if objective.likelihood.curved and objective.likelihood.differentiable and np.isfinite(reported.value):
+            hessian = borne_out(final, reported, hessian, is_interior(objective, x))
+            gap = scaled_gradient(objective, reported, hessian)
+            model = LocalModel(model.scale, hessian=positive(hessian))
+        if gap < integration.disagreement or not integration.sharpen():
+            slope = min(ascent.scaled_gradient, gap)
+            tolerance = max(ascent.tolerance, integration.disagreement)
+            return Ascent(
+                ascent.objective, ascent.position, hessian, slope, tolerance, reported, disagreement(gap, len(x))
+            )
+
+
+def _on_fine_points(
+    objective: Objective, integration: Integration, x: Floats, model: LocalModel, progress: Callable[[str], None]
+) -> Ascent:
+    """Secant steps to near the maximum, and Newton's from there."""
     likelihood = objective.likelihood
     tolerance = CONVERGED if likelihood.differentiable else CONVERGED_OVER_KINKS
-    tolerance = max(tolerance, integration.disagreement * NEGLIGIBLE) if integration.moves else tolerance
-    returns = 0
-    while True:
-        near = _hessian_reach(objective) / 4 if likelihood.dimensions else tolerance * AIM
+    near = _hessian_reach(objective) / 4 if likelihood.dimensions else tolerance * AIM
+    for _ in range(1 + MOST_RETURNS):
         fine, position = _in_rounds(objective, integration.fine, integration.moves, x, model, near)
         if not np.isfinite(position.value):
             return Ascent(fine, position, np.zeros((len(x), len(x))), np.inf, tolerance, position)
         progress("standard errors")
+        if integration.moves:
+            tolerance = max(tolerance, NEGLIGIBLE * integration.disagreement)
         position, hessian = newton(fine, position, model, tolerance)
-        if _strained(fine, position) and (returns := returns + 1) <= MOST_RETURNS:
-            x = position.x
-            continue
-        if likelihood.differentiable:
-            slope = scaled_gradient(fine, position, hessian)
-        else:
-            position, slope = along_kinks(fine, position, positive(hessian), tolerance)
-        if not integration.moves:
-            return Ascent(fine, position, hessian, slope, tolerance, position)
         x = position.x
-        progress("checking on fresh draws")
-        reported = objective.over(integration.final(position.inputs)).at(x)
-        gap = scaled_gradient(objective, reported, hessian)
-        progress(f"log-likelihood {reported.value:.3f} on fresh draws")
-        if gap < integration.disagreement or not integration.sharpen():
-            return Ascent(fine, position, hessian, slope, tolerance, reported, disagreement(gap, len(x)))
+        if not _strained(fine, position):
+            break
+    if likelihood.differentiable:
+        slope = scaled_gradient(fine, position, hessian)
+    else:
+        position, slope = along_kinks(fine, position, positive(hessian), tolerance)
+    return Ascent(fine, position, hessian, slope, tolerance, position)
 
 
 def disagreement(gap: float, count: int) -> str:
-    if gap < max(1.0, MOST_DISAGREEMENT * count):
+    """Why a maximum is not borne out by fresh draws that put it `gap` away, if it is not."""
+    if gap < MOST_DISAGREEMENT * max(count, FEWEST_PARAMETERS):
         return ""
     return f"fresh draws put the maximum {np.sqrt(gap):.1f} standard errors away, so more are needed"
 
 
 def newton(objective: Objective, position: Position, model: LocalModel, tolerance: float) -> tuple[Position, Floats]:
-    """Take steps from a Hessian until they end so near to it that it still holds. Returns that Hessian too."""
-    reach = max(_hessian_reach(objective), min(10 * tolerance, 0.4))  # a rougher likelihood asks for less
+    """Take steps from a Hessian until they end so near to it that it still holds. Returns that Hessian too.
+
+    On moving points the steps are few, and follow no upward curve, since more would mostly fit the draws.
+    """
     noisy = isinstance(objective.points, MovingPoints)
-    for _ in range(MOST_HESSIANS):
+    hessians, steps = (MOST_NOISY_HESSIANS, STEPS_PER_NOISY_HESSIAN) if noisy else (MOST_HESSIANS, STEPS_PER_HESSIAN)
+    reach = max(_hessian_reach(objective), min(REACH_IN_TOLERANCES * tolerance, LONGEST_REACH))
+    for _ in range(hessians):
         before, hessian = position, model.measure(objective, position)
-        if noisy:  # following an upward curve would mostly fit the draws
-            model.hessian = positive(hessian)
-        position = maximise(
-            objective,
-            before,
-            min(tolerance * AIM, CONVERGED),
-            model=model,
-            iterations=STEPS_PER_HESSIAN // (2 if noisy else 1),
-        )
+        concave = positive(hessian)
+        model.hessian = concave if noisy else hessian
+        position = maximise(objective, before, min(tolerance * AIM, CONVERGED), model=model, iterations=steps)
+        if position is before or _strained(objective, position):
+            return position, hessian
         step, inside = position.x - before.x, np.ix_(*[is_interior(objective, position.x)] * 2)
-        expected = float(step @ positive(hessian) @ step) / objective.mean_importance
+        moved = max(float(step @ concave @ step) / objective.mean_importance, distance(objective, before, position))
         left_a_saddle = not noisy and spectrum(hessian[inside])[1].min(initial=0) < -SADDLE
-        holds = max(expected, distance(objective, before, position)) < reach and not left_a_saddle
-        sloping = objective.likelihood.differentiable and scaled_gradient(objective, position, hessian) > tolerance
-        if position is before or holds and not sloping or _strained(objective, position):
+        sloping = objective.likelihood.differentiable and scaled_gradient(objective, position, concave) > tolerance
+        if moved < reach and not left_a_saddle and not sloping:
             return position, hessian
     return position, model.measure(objective, position)
 
@@ -128,7 +158,7 @@ def _strained(objective: Objective, position: Position) -> bool:
 
 def _hessian_reach(objective: Objective) -> float:
     """The step, in squared standard errors, over which a Hessian changes by a few tenths of a percent."""
-    return float(np.clip(1e-5 * objective.likelihood.n_persons, 3e-4, 0.02))
+    return float(np.clip(REACH_PER_PERSON * objective.likelihood.n_persons, LEAST_REACH, MOST_EXACT_REACH))
 
 
 def _in_rounds(

@@ -1,5 +1,7 @@
 """Starts for latent classes: scattered ones, and changes to the classes of a maximum that is already known."""
 
+from __future__ import annotations
+
 from itertools import cycle
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Starts scattered around one, by amounts that do not depend on units."""
 
+from __future__ import annotations
+
 from itertools import cycle
 
 import numpy as np

@@ -9,7 +9,7 @@ import numpy as np
 from choicelang.dsl.settings import Settings
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.integration.accuracy import person_variances, raised_counts, simulation_error
-from choicelang.runtime.integration.budget import budget_for
+from choicelang.runtime.integration.budget import LEAST_DISAGREEMENT, budget_for
 from choicelang.runtime.integration.integration import REPLICATES, Integration
 from choicelang.runtime.integration.proposal import SETS
 from choicelang.runtime.integration.rules import Cubature, default_nodes, hermite_rule, require_few_nodes
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 MOST_RAISES = 4
 MOST_SHARPENINGS = 2
+DISAGREEMENT_PER_ERROR = 3.0
 WIDENED_COUNT = 1024  # the most that a proposal over several modes begins with
 ROUGH_REACH = 1.4  # the log of the most that points may be stretched
 FINE_REACH = 0.35
@@ -66,7 +67,7 @@ class AdaptiveDraws(Integration):
         return self.tracker.fresh_points(self.counts)
 
     def final(self, theta: Floats) -> MovingPoints:
-        return MovingPoints(self.accurate(theta), self.tracker.continued_transport(theta))
+        return MovingPoints(self.accurate(theta), self.tracker.continued_transport(theta), FINE_REACH)
 
     def sharpen(self) -> bool:
         if self.settings.draws or self._fine_counts is None or self._sharpenings == MOST_SHARPENINGS:
@@ -103,6 +104,9 @@ class AdaptiveDraws(Integration):
             if not raises_left or not (changed := counts != self.counts).any():
                 break
             self.counts = counts
+        # Sharp edges slow even a lattice, and then its gradient is no more precise than its value.
+        error = simulation_error(self._replicates, importance, tracker.proposal.dealt(SETS, 0)) / importance.mean()
+        self.disagreement = max(self.budget.disagreement, min(DISAGREEMENT_PER_ERROR * error, LEAST_DISAGREEMENT))
 
 
 class Quadrature(AdaptiveDraws):
