@@ -8,6 +8,7 @@ import polars as pl
 from scipy.special import logsumexp
 
 import choicelang
+from choicelang.runtime.hessian import Hessian
 from choicelang.runtime.problem import prepare
 
 HEAD = """data "tours.csv"
@@ -66,3 +67,27 @@ class Region:
 def log_logit(utility, available=True):
     utility = np.where(available, utility, -np.inf)
     return utility - logsumexp(utility, axis=1, keepdims=True)
+
+
+def log_nested(utility, memberships, dissimilarity, available=True):
+    """Each membership says which alternatives are in one nest. An alternative is in equally many."""
+    numerator, denominator = 0.0, 0.0
+    for member in memberships:
+        terms = np.exp(utility / dissimilarity) * (member & available)
+        size = terms.sum(axis=1, keepdims=True)
+        numerator = numerator + terms * np.where(size > 0, size, 1) ** (dissimilarity - 1)
+        denominator = denominator + size**dissimilarity
+    with np.errstate(divide="ignore"):
+        return np.log(numerator / denominator)
+
+
+def assert_is_naive(problem, naive, theta):
+    """The log-likelihoods are those of `naive`, and the scores and the Hessian their derivatives."""
+    likelihood, theta = problem.likelihood, np.array(theta, float)
+    loglik, scores = likelihood.evaluate(theta)
+    np.testing.assert_allclose(loglik, naive(*theta), rtol=1e-11)
+    hessian = Hessian(problem.program, 1).evaluate(theta, None, np.ones(len(loglik))).hessian
+    for at, step in enumerate(1e-5 * np.eye(len(theta))):
+        np.testing.assert_allclose(scores[:, at], (naive(*theta + step) - naive(*theta - step)) / 2e-5, atol=1e-6)
+        above, below = (likelihood.evaluate(theta + sign * step)[1].sum(axis=0) for sign in (1, -1))
+        np.testing.assert_allclose(hessian[at], (above - below) / 2e-5, atol=1e-4)

@@ -36,7 +36,8 @@ BLOCK_FORMS = {
     **{word: f"{word} [LABEL, ...] = EXPRESSION" for word in ("utility", "available", "consider")},
     "outside": "outside LABEL [(total = EXPRESSION)]",
     "scale": "scale = EXPRESSION",
-    "nest": "nest NAME = MEMBER [share EXPRESSION], ...",
+    "nest": "nest NAME = MEMBER [share EXPRESSION], ... | nest NAME per EXPRESSION",
+    "sample": "sample COUNT [by EXPRESSION]",
     "screen": "screen [LABEL, ... :] EXPRESSION >= THRESHOLD",
 }
 FORMS = MODEL_FORMS | BLOCK_FORMS

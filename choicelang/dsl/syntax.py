@@ -343,10 +343,19 @@ class Member(Syntax):
 
 @frozen(eq=False)
 class NestLine(Syntax):
-    """`nest NAME[(ARGUMENTS)] = MEMBER [share EXPRESSION], ...`"""
+    """`nest NAME[(ARGUMENTS)] = MEMBER [share EXPRESSION], ...`, or with no members `per EXPRESSION`"""
 
     head: Call
     members: tuple[Member, ...]
+    per: Expression | None = None
+
+
+@frozen(eq=False)
+class SampleLine(Syntax):
+    """`sample COUNT [by EXPRESSION]`"""
+
+    count: Expression
+    weight: Expression | None
 
 
 @frozen(eq=False)
@@ -366,7 +375,7 @@ class Choice(Syntax):
     columns: tuple[Name, ...]
     rule: Call | None
     when: Expression | None
-    body: tuple[AlternativesLine | Outside | Line | NestLine | Screen, ...]
+    body: tuple[AlternativesLine | Outside | Line | NestLine | SampleLine | Screen, ...]
     tally: Word | None = None  # `counts` or `shares`
 
     @property
@@ -381,6 +390,10 @@ class Choice(Syntax):
     def total(self) -> Expression | None:
         """What the `counts` or `shares` of a task add up to, with those of the outside alternative."""
         return next((line.total for line in self.body if isinstance(line, Outside)), None)
+
+    @property
+    def sample(self) -> SampleLine | None:
+        return next((line for line in self.body if isinstance(line, SampleLine)), None)
 
     @property
     def has_nests(self) -> bool:

@@ -34,8 +34,16 @@ class ChoiceEquations:
     nest_terms: list[ShownEquation]
 
     @property
+    def nests_per(self) -> Expression | None:
+        """The expression for each of whose values there is a nest, if there is one."""
+        return next((line.per for line in self.statement.body if isinstance(line, syntax.NestLine)), None)
+
+    @property
     def top(self) -> list[tuple[str, Expression | None]]:
         """The members of the root."""
+        if self.nests_per:
+            outside = [label_text(self.statement.outside.text)] if self.statement.outside else []
+            return [(label, None) for label in (*self.nests, *outside)]
         inside = {label for members in self.nests.values() for label, _ in members}
         return [(label, None) for label in (*self.nests, *self.labels) if label not in inside]
 
@@ -107,6 +115,7 @@ class Specification:
             if lines := [line.value for line in statement.body if is_line_for(line, "utility", head_name)]:  # type: ignore[union-attr]
                 terms.append(ShownEquation(name("V", head_name), self.names.written(operation("+", *lines))))
         arguments = self._arguments(head, owner, rule.slots)
+        unused = {slot.name for slot in rule.slots if slot.groups} - bind(head, rule.slots).keys()
         return ChoiceEquations(
             statement,
             owner,
@@ -115,7 +124,7 @@ class Specification:
             self._by_alternative("V", utilities, otherwise=0),
             self._by_alternative("available", available),
             self._by_alternative("q", considered),
-            [self._argument(slot, value) for slot, value in arguments.items()],
+            [self._argument(slot, value) for slot, value in arguments.items() if slot not in unused],
             {
                 head_name: [(label_text(m.label.text), m.share and self.names.written(m.share)) for m in nest.members]
                 for nest, head_name in zip(nests, heads, strict=True)

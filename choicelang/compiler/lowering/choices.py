@@ -27,6 +27,7 @@ from choicelang.compiler.lowering.alternatives import find_alternatives, task_ma
 from choicelang.compiler.lowering.consideration import Screening
 from choicelang.compiler.lowering.dataset import at_level, first_where, settled, value_at
 from choicelang.compiler.lowering.expressions import PLAIN, Context, Expressions, Positive
+from choicelang.compiler.lowering.groups import ordered_groups, with_fixed_members
 from choicelang.compiler.lowering.joined import only_with_rows, rows_found
 from choicelang.compiler.lowering.lines import Lines
 from choicelang.compiler.lowering.nests import Branch, Nests
@@ -34,11 +35,12 @@ from choicelang.compiler.lowering.picks import Picks
 from choicelang.compiler.lowering.ranges import Fraction, require_positive
 from choicelang.compiler.lowering.ranks import Orderings
 from choicelang.compiler.lowering.registry import Index
+from choicelang.compiler.lowering.sampling import sampling_of
 from choicelang.compiler.lowering.tallies import read_tally
 from choicelang.compiler.models.arguments import Slot, bind, find
 from choicelang.compiler.models.parameters import Role
 from choicelang.compiler.models.rules import all_rules, logit
-from choicelang.compiler.models.situation import Nest, Situation
+from choicelang.compiler.models.situation import Groups, Nest, Situation
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Span, error
 
@@ -70,10 +72,11 @@ class Block:
             raise error("rule-without-nests", nests[0].span, message, "use an error component: a random variable")
         self._nests = Nests(expressions, nests, alternatives)
         self._lines = {
-            keyword: Lines(statement, keyword, alternatives, tuple(self._nests.lines))
+            keyword: Lines(statement, keyword, alternatives, () if self._nests.per else tuple(self._nests.lines))
             for keyword in ("utility", "available", "consider", "scale")
         }
         self.screening = Screening(expressions, statement, self._lines["consider"])
+        self.sampling = sampling_of(self)
         self.rule = self.screening.applied_to(self.rule, has_nests=bool(nests or self.rule.own_nests))
 
     @cached_property
@@ -115,10 +118,17 @@ class Block:
             scale = self._per_task(context, line.value, "`scale`")
             require_positive(expressions, scale, line.value.span, self.asked, "`scale`")
         utility = expressions.require(scale * self.lines("utility", ZERO, context), self.statement.span, offered)
-        arguments = {slot.name: self._argument(slot, offered, context) for slot in self.rule.slots}
+        arguments = {slot.name: self._argument(slot, offered, context) for slot in self.rule.slots if not slot.groups}
         considered = self.screening.consideration(offered, context)
-        situation = Situation(self.alternatives, utility, available, arguments, self._root(scale, context), considered)
-        return replace(situation, root=self.rule.own_nests(situation)) if self.rule.own_nests else situation
+        root, groups = self._root(scale, available, context), self._groups(offered, context)
+        situation = Situation(self.alternatives, utility, available, arguments, root, considered, groups)
+        root = self.rule.own_nests(situation) if self.rule.own_nests else root
+        return replace(situation, root=root and with_fixed_members(expressions, root, context))
+
+    def _groups(self, offered: Node, context: Context) -> Groups | None:
+        """The ordered groups that the rule is given, if any."""
+        written = next((self.given.get(slot.name) for slot in self.rule.slots if slot.groups), None)
+        return ordered_groups(self.expressions, written, offered, context) if written else None
 
     def _available(self, context: Context) -> Node:
         present, available = self.alternatives.present, self.lines("available", ONE, context)
@@ -147,8 +157,10 @@ class Block:
             return constant(slot.default)
         written = self.given.get(slot.name) or syntax.Name(self._call.span, f"{self.name}.{slot.name}")
         if slot.counts:
-            if (count := self.expressions.number(written)) not in range(1, len(self.alternatives.labels)):
-                message = f"`{slot.name}` must be a whole number from 1 to {len(self.alternatives.labels) - 1}"
+            groups = self._groups(offered, context)
+            size = groups.count if groups else len(self.alternatives.labels)
+            if (count := self.expressions.number(written)) not in range(1, size):
+                message = f"`{slot.name}` must be a whole number from 1 to {size - 1}"
                 raise error("out-of-range", written.span, message)
             return constant(count)
         if slot.per_alternative:
@@ -159,11 +171,11 @@ class Block:
             require_positive(self.expressions, node, written.span, offered, f"`{slot.name}`")
         return node
 
-    def _root(self, scale: Node, context: Context) -> Nest | None:
+    def _root(self, scale: Node, available: Node, context: Context) -> Nest | None:
         per_task, lines, names = partial(self._per_task, context), self._lines["utility"], self._nests.lines
         sums = {name: lines.of_nest(name, partial(per_task, what=f"the utility of `{name}`")) for name in names}
         utilities = {name: ZERO if utility is ZERO else scale * utility for name, utility in sums.items()}
-        return self._nests.root(per_task, utilities, self.asked, context) if names else None
+        return self._nests.root(per_task, utilities, self.asked, available, context) if names else None
 
     @cached_property
     def _orderings(self) -> Orderings:
@@ -254,6 +266,8 @@ class Block:
 
     def log_chance(self) -> Node:
         """The log-probability of what was chosen in a task, if all available alternatives were equally likely."""
+        if self.sampling:
+            return self.sampling.log_chance()
         offered = total(self.alternatives.axis, self.situation().available)
         if self.statement.tally:
             return -log(offered) * total(self.alternatives.axis, self.chosen)
@@ -268,6 +282,8 @@ class Block:
     def _log_probability(self) -> Node:
         if self.statement.tally:
             return self._log_probability_of_tally()
+        if self.sampling:
+            return self.sampling.log_probability()
         found = self.rule.log_probability(self.situation(), self._orderings.picks)
         return logsumexp(self._orderings.axis, found, self._orderings.exists) if self._orderings.axis else found
 

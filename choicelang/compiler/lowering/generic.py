@@ -1,5 +1,6 @@
 """Whether a choice block treats all alternatives alike, and so can forecast one that its fit never saw."""
 
+from choicelang.compiler.models.arguments import bind
 from choicelang.compiler.models.rules import Rule
 from choicelang.dsl import syntax
 from choicelang.dsl.definitions import meanings, names_in
@@ -9,7 +10,9 @@ from choicelang.dsl.model import ALT, CheckedModel
 def specific_part(model: CheckedModel, block: syntax.Choice, rule: Rule) -> str:
     """What in a block belongs to particular alternatives, in words. Nothing if it is generic."""
     column = model.roles["alternative"].text if model.long else ALT
-    if rule.own_nests or any(slot.per_alternative for slot in rule.slots):
+    given = bind(block.rule, rule.slots) if block.rule else {}
+    grouped = any(slot.groups and slot.name in given for slot in rule.slots)
+    if rule.own_nests and not grouped or any(slot.per_alternative for slot in rule.slots):
         return f"`{rule.name}` gives each alternative a place or a parameter of its own"
     for statement in model.params:
         if any(clause.index.text in ("alternative", column) for clause in statement.per):
@@ -26,7 +29,7 @@ def specific_part(model: CheckedModel, block: syntax.Choice, rule: Rule) -> str:
     for line in block.body:
         names = [name.text for name in names_in(model, [line])]
         place = f"line {line.span.line}"
-        if isinstance(line, syntax.NestLine):
+        if isinstance(line, syntax.NestLine) and not line.per:
             return f"the nest on {place} names its members"
         if isinstance(line, syntax.Line | syntax.Screen):
             if line.labels and any(meanings(name, estimated) for name in names):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 
@@ -10,6 +11,7 @@ from choicelang.compiler.graph.node import ONE, Node, add
 from choicelang.compiler.lowering.alternatives import label_position, refuse_repeats
 from choicelang.compiler.lowering.dataset import first_where
 from choicelang.compiler.lowering.expressions import Context, Expressions
+from choicelang.compiler.lowering.groups import unordered_groups
 from choicelang.compiler.lowering.ranges import Fraction, at_values, require_fraction, require_positive
 from choicelang.compiler.lowering.registry import entry_name
 from choicelang.compiler.models.arguments import Slot, bind
@@ -46,6 +48,11 @@ class Nests:
     def __init__(self, expressions: Expressions, lines: Sequence[syntax.NestLine], alternatives: Alternatives) -> None:
         self.expressions, self.alternatives = expressions, alternatives
         refuse_repeats([line.head.function for line in lines], "the nest")
+        self.per = next((line for line in lines if line.per), None)
+        if self.per and len(lines) > 1:
+            message = "`nest ... per` puts every alternative in a nest, so a block can have no other `nest` line"
+            fix = "to cross two groupings, write one expression for both; for nests within nests, list their members"
+            raise error("bad-groups", next(line for line in lines if line is not self.per).span, message, fix)
         self.lines = {label_text(line.head.function.text): line for line in lines}
         self.members = {name: [label_text(m.label.text) for m in line.members] for name, line in self.lines.items()}
         self.parents: dict[str, dict[str, syntax.Member]] = {name: {} for name in (*alternatives.labels, *self.lines)}
@@ -121,7 +128,9 @@ class Nests:
 
         return Branch(name, tuple(map(branch, self.top)), ("",) * len(self.top))
 
-    def root(self, per_task: PerTask, utilities: Mapping[str, Node], asked: Node, context: Context) -> Nest:
+    def root(
+        self, per_task: PerTask, utilities: Mapping[str, Node], asked: Node, available: Node, context: Context
+    ) -> Nest:
         """The tree as a rule is given it, with a node for each lambda, share and utility."""
         shares = {label: self._shares(label, per_task, asked, context) for label in self.parents}
         places = {label: at for at, label in enumerate(self.alternatives.labels)}
@@ -137,6 +146,11 @@ class Nests:
             portions = tuple(shares[inner][label] for inner in members)
             return Nest(label, tuple(map(member, members)), portions, dissimilarity, utilities[label])
 
+        if self.per and self.per.per:
+            nest = member(next(iter(self.lines)))
+            assert isinstance(nest, Nest)
+            groups = unordered_groups(self.expressions, self.per.per, both(asked, available), context)
+            return Nest("", (replace(nest, groups=groups),), (ONE,))
         return Nest("", tuple(map(member, self.top)), (ONE,) * len(self.top))
 
     def _shares(self, label: str, per_task: PerTask, asked: Node, context: Context) -> dict[str, Node]:

@@ -23,6 +23,7 @@ class Slot:
     required: bool = False
     per_alternative: bool = False  # if estimated, there is one for each alternative, the first fixed
     counts: bool = False  # a plain whole number, from 1 to one less than the number of alternatives
+    groups: bool = False  # data that sort the alternatives into ordered groups, which the situation holds
 
     @property
     def start(self) -> float:

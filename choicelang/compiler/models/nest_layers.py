@@ -34,9 +34,7 @@ class Layer:
         self.parents = [at for at, nest in enumerate(nests) for _ in nest.members]
         self.members = [member for nest in nests for member in nest.members]
         self.children = [member for member in self.members if isinstance(member, Nest)]
-        given = stack(self.axis, [nest.dissimilarity for nest in nests])
-        floored = maximum(given, LEAST_DRAWN_LAMBDA) if DRAW in given.axes else given
-        self.dissimilarity = given if given.known else where(less(0, given), floored, np.nan)
+        self.dissimilarity = usable_lambda(stack(self.axis, [nest.dissimilarity for nest in nests]))
         self.sharpness = 1 / self.dissimilarity if normalised else ONE
         self.utility = stack(self.axis, [nest.utility for nest in nests])
         shares = [share for nest in nests for share in nest.shares]
@@ -80,6 +78,12 @@ class Layer:
         slot = array((np.arange(axis.size) - inner).clip(0), (axis,))
         column = where(less(position(axis), inner), position(axis), inner + alternatives.held_in(slot))
         return axis, self.links(np.hstack([table, by_label]), row, column), slot
+
+
+def usable_lambda(given: Node) -> Node:
+    """A lambda as formulas may divide by it. It is missing where it is not positive."""
+    floored = maximum(given, LEAST_DRAWN_LAMBDA) if DRAW in given.axes else given
+    return given if given.known else where(less(0, given), floored, np.nan)
 
 
 def _padded(rows: list[list[int]]) -> np.ndarray:

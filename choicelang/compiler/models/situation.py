@@ -5,7 +5,7 @@ from dataclasses import field
 from functools import cached_property
 
 from choicelang.compiler.graph.algebra import at_most, logsumexp, lookup, position, take
-from choicelang.compiler.graph.node import ONE, ZERO, Axis, Node
+from choicelang.compiler.graph.node import ONE, ZERO, Axis, Node, constant
 from choicelang.frozen import frozen
 
 FEW = 16
@@ -55,14 +55,38 @@ class Alternatives:
 
 
 @frozen(eq=False)
+class Groups:
+    """Each slot's `rank` among `count` groups. A nest holds a group and the `width` groups before it."""
+
+    rank: Node
+    count: int
+    width: int = 0
+
+    @property
+    def share(self) -> Node:
+        """Of an alternative in each of its nests."""
+        return constant(1 / (self.width + 1))
+
+
+@frozen(eq=False)
 class Nest:
-    """A member is a nest, or the index of an alternative. All that is here has one value in each task."""
+    """A member is a nest, or the index of an alternative. Shares, lambda and utility have one value in each task.
+
+    A nest with `groups` has no members of its own: it stands for many nests, and is the root's only member.
+    """
 
     name: str
     members: tuple["Nest | int", ...]
     shares: tuple[Node, ...]
     dissimilarity: Node = ONE  # lambda, relative to the root
     utility: Node = ZERO
+    groups: Groups | None = None
+
+    @property
+    def grouped(self) -> "Nest | None":
+        """The member with `groups`, if there is one."""
+        first = self.members[0]
+        return first if isinstance(first, Nest) and first.groups else None
 
 
 @frozen(eq=False)
@@ -82,6 +106,7 @@ class Situation:
     arguments: Mapping[str, Node] = field(default_factory=dict)  # the rule's
     root: Nest | None = None  # if there are nests
     consideration: Consideration = field(default_factory=Consideration)
+    groups: Groups | None = None  # of the rule's argument `by`
 
     def at(self, x: Node, slot: Node) -> Node:
         return take(x, self.alternatives.axis, slot)

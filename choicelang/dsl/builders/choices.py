@@ -40,6 +40,12 @@ class ChoiceBuilder(ExpressionBuilder):
     def nest(self, span: Span, head: Call, *members: tuple[Member, ...]) -> Syntax:
         return syntax.NestLine(span, head, flattened(members))
 
+    def nest_per(self, span: Span, head: Call, groups: Expression) -> Syntax:
+        return syntax.NestLine(span, head, (), groups)
+
+    def sample(self, span: Span, count: Expression, weight: Expression | None) -> Syntax:
+        return syntax.SampleLine(span, count, weight)
+
     def member(self, span: Span, labels: Word | Words, share: Expression | None) -> tuple[Member, ...]:
         return tuple(Member(span, label, share) for label in flattened([labels]))
 

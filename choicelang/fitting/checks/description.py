@@ -40,7 +40,7 @@ def describe(problem: Problem, codes: Iterable[SuspectCode] = ()) -> SampleSumma
             KeptRows(keep.condition, keep.line, keep.rows_before, keep.rows_after, keep.file)
             for keep in problem.dropped
         ],
-        notes=list(sample.table.notes),
+        notes=[*sample.table.notes, *filter(None, map(_sampling_note, problem.program.blocks))],
         clusters=sample_size(problem).clusters,
         fingerprint=fingerprint(problem),
         people=count(frequencies.sum()),
@@ -50,6 +50,17 @@ def describe(problem: Problem, codes: Iterable[SuspectCode] = ()) -> SampleSumma
         answers=[_answers(answer, frequencies) for answer in problem.program.answers],
         suspect_codes=list(codes),
     )
+
+
+def _sampling_note(block: Block) -> str:
+    if not block.sampling:
+        return ""
+    note = (
+        f"{block.name}: the likelihood is that of the chosen alternative among {block.sampling.count:,} sampled "
+        "others, and compares only with fits to the same sample."
+    )
+    doubt = " With nests, random variables or classes the correction is close but not exact: try a larger sample."
+    return note + doubt * (not block.sampling.is_exact)
 
 
 def tallies(block: Block, frequencies: Array | None = None) -> tuple[Array, Array, Array]:

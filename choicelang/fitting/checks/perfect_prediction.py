@@ -50,7 +50,9 @@ def _unchosen_losers(block: Block, found: Separation) -> list[str]:
 
 
 def never_chosen(block: Block) -> Iterator[Diagnostic]:
-    """Warn of alternatives that are often on offer but never chosen."""
+    """Warn of alternatives that are often on offer but never chosen. Among many zones, that is ordinary."""
+    if block.alternatives.axis.large:
+        return
     chosen, _, expected = tallies(block)
     labels = [label for at, label in enumerate(block.alternatives.labels) if not chosen[at] and expected[at] >= OFTEN]
     if labels and len(block.picks) == 1:

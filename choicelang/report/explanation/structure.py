@@ -100,8 +100,11 @@ def _choice(choice: ChoiceEquations, notation: Typesetter) -> Part:
         yield choice.available
     if choice.nests:
         yield "Alternatives in one nest are closer substitutes, the more so the further its lambda is below 1."
-        branches = list(islice(_branches(choice, choice.top, notation), MOST_BRANCHES + 1))
-        yield Listing("\n".join(["root", *branches[:MOST_BRANCHES], *["..."] * (len(branches) > MOST_BRANCHES)]))
+        if per := choice.nests_per:
+            yield f"There is a nest for each value that `{per.span.text}` takes in a task, and all have one lambda."
+        else:
+            branches = list(islice(_branches(choice, choice.top, notation), MOST_BRANCHES + 1))
+            yield Listing("\n".join(["root", *branches[:MOST_BRANCHES], *["..."] * (len(branches) > MOST_BRANCHES)]))
         yield choice.nest_terms
     rule = choice.rule
     general = NESTED[rule.nesting] if choice.nests and rule.nesting else rule.formulas
@@ -114,6 +117,10 @@ def _choice(choice: ChoiceEquations, notation: Typesetter) -> Part:
         )
     yield f"The rule is {rule.description}{', with nests' * bool(choice.nests)}.{meaning}"
     yield formulas(general) + choice.arguments
+    if any(slot.groups for slot in rule.slots) and len(choice.arguments) == len(rule.slots):
+        yield "In the bounds of these sums, an alternative's place is that of its `by` among the sample's values."
+    if choice.statement.sample:
+        yield from _sampled(choice, choice.statement.sample)
     if choice.nests and rule.answer == "ranking":
         yield "Each pick of a ranking is such a choice, among the alternatives that are left."
     if rule.answer == "ranking":
@@ -132,6 +139,17 @@ def _choice(choice: ChoiceEquations, notation: Typesetter) -> Part:
             "P among each set A that could be considered, and the empty set is ruled out."
         )
         yield choice.considered + formulas(SCREENED)
+
+
+def _sampled(choice: ChoiceEquations, line: syntax.SampleLine) -> Part:
+    chance = f"in proportion to w = `{line.weight.span.text}`" if line.weight else "with equal weights w"
+    yield (
+        f"Estimation draws {line.count.span.text} alternatives for each task, with replacement and {chance}. "
+        "The likelihood takes the choice i given the set D of it and those draws. Prediction uses all alternatives."
+    )
+    yield formulas(["P[sampled] = P[i] / w[i] / sum(j in D, P[j] / w[j])"])
+    if choice.nests:
+        yield "In this ratio, the sum over each large nest is estimated from a second sample of its members."
 
 
 def _branches(

@@ -42,6 +42,6 @@ def nest_tree(choice: ChoiceEquations, result: Result) -> Iterator[Figure]:
         axes.set(xlim=(depth * 1.08, -depth * 0.35), ylim=(len(leaves) - 0.4, -0.6))
         axes.set_axis_off()
 
-    if choice.nests and place(None) and len(leaves) <= MOST_LEAVES:
+    if choice.nests and not choice.nests_per and place(None) and len(leaves) <= MOST_LEAVES:
         caption = "The further a nest's λ is below its parent's, the closer substitutes its members are."
         yield drawn(f"Nests of {printed(choice.name, result)}", caption, 0.3 + 0.6 * len(leaves), draw)

@@ -21,7 +21,10 @@ SMALLEST_GAIN = 1e-13  # for each choice, at which the search ends
 
 
 def constants_only_loglik(problem: Problem) -> float | None:
-    """None with measures, amounts or several picks in a task, which constants alone do not explain."""
+    """None with measures, amounts or several picks in a task, which constants alone do not explain.
+
+    None too with `sample`, whose log-likelihood is on another scale.
+    """
     program, weights = problem.program, problem.likelihood.task_importance
     parts = [_of_choice(block, weights) for block in program.blocks]
     parts += [_of_answer(answer, weights) for answer in program.answers]
@@ -38,7 +41,7 @@ def _of_answer(answer: Answer, weights: Array) -> float | None:
 
 
 def _of_choice(block: Block, weights: Array) -> float | None:
-    if block.rule.answer != "choice":
+    if block.rule.answer != "choice" or block.sampling:
         return None
     panel, alternatives = block.expressions.data.panel, block.alternatives
     axes, size = (TASK, alternatives.axis), len(alternatives.labels)

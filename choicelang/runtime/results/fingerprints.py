@@ -35,6 +35,7 @@ def fingerprint(problem: Problem) -> Fingerprint:
         columns={
             name: _column(problem, node, tasks) for node, (name, _) in program.columns.items() if name not in explained
         },
+        sampled=_sampled(program),
     )
 
 
@@ -53,6 +54,8 @@ def difference(first: Fingerprint, second: Fingerprint) -> str:
         return "they explain different answers"
     if first.weights != second.weights:
         return "their tasks have different weights or frequencies"
+    if first.sampled != second.sampled:
+        return "their likelihoods are not over the same `sample` of alternatives"
     if first.people and second.people:
         return "" if first.people == second.people else "their answers belong to different people"
     shared = [name for name in first.columns if name in second.columns]
@@ -76,6 +79,12 @@ def task_keys(program: Program) -> Keys:
             code = lookup(index, [codes.get(at, at) for at in alternatives.everyone])
             parts.append(_keys(program.data.panel, where(block.asked, code, np.nan), TASK, place))
     return _total(parts, program.data.panel.n_tasks)
+
+
+def _sampled(program: Program) -> str | None:
+    drawn = [block.sampling.drawn for block in program.blocks if block.sampling]
+    sums = [evaluate(one.slots, program.data.panel).sum(axis=1).astype(np.uint64) for one in drawn]
+    return _digest(mixed(np.concatenate(sums), 0)) if drawn else None
 
 
 def _answer_keys(answer: Answer) -> Keys:

@@ -33,7 +33,9 @@ def kind_of_errors(problem: Problem, size: SampleSize) -> str:
     likelihood = problem.likelihood
     panel = size.most_tasks > 1 and size.clusters > 1  # one person's tasks can only be taken as independent
     shares = any(block.tally and not block.has_counts for block in problem.program.model.choices)
-    return "robust" if likelihood.weighted or likelihood.clusters is not None or panel or shares else "hessian"
+    sampled = any(block.sampling and not block.sampling.is_exact for block in problem.program.blocks)
+    grouped = likelihood.clusters is not None or panel
+    return "robust" if likelihood.weighted or grouped or shares or sampled else "hessian"
 
 
 def degrees_of_freedom(errors: str, size: SampleSize) -> float | None:

@@ -11,6 +11,7 @@ class Fingerprint(Record):
     weights: str
     people: str | None
     columns: dict[str, str]
+    sampled: str | None = optional()  # the alternatives that `sample` drew
 
 
 class KeptRows(Record):

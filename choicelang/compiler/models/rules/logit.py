@@ -6,9 +6,10 @@ from functools import partial
 
 from choicelang.compiler.graph.algebra import largest, maximum, minimum
 from choicelang.compiler.graph.node import DRAW, Node
+from choicelang.compiler.models.grouping import GroupedNesting
 from choicelang.compiler.models.nesting import Nesting
 from choicelang.compiler.models.rules import Rule
-from choicelang.compiler.models.situation import Situation
+from choicelang.compiler.models.situation import Nest, Situation
 
 WIDEST_GAP = 1e6  # between utilities
 
@@ -17,14 +18,20 @@ def log_probability(situation: Situation, picks: Sequence[Node], normalised: boo
     if root := situation.root:
         if normalised and DRAW in situation.utility.axes:
             situation = _measured_from_best(situation)
-        return Nesting(situation, root, normalised).log_probability(picks[0])
+        return _nesting(situation, root, normalised).log_probability(picks[0])
     return situation.log_share(situation.utility, situation.available, picks[0])
 
 
 def inclusive_value(situation: Situation, normalised: bool = True) -> Node:
     if situation.root:
-        return Nesting(situation, situation.root, normalised).logsums[0]
+        return _nesting(situation, situation.root, normalised).logsums[0]
     return situation.logsum(situation.utility, situation.available)
+
+
+def _nesting(situation: Situation, root: Nest, normalised: bool) -> Nesting | GroupedNesting:
+    if (nest := root.grouped) and nest.groups:
+        return GroupedNesting(situation, nest, nest.groups, normalised)
+    return Nesting(situation, root, normalised)
 
 
 def _measured_from_best(situation: Situation) -> Situation:

@@ -1,5 +1,7 @@
 """Ordered GEV: a cross-nested logit with a nest for each window of neighbours."""
 
+from dataclasses import replace
+
 from choicelang.compiler.graph.node import ONE, constant
 from choicelang.compiler.models.arguments import Slot
 from choicelang.compiler.models.parameters import Role
@@ -14,6 +16,8 @@ def windows(situation: Situation) -> Nest:
     """
     everyone, width = situation.alternatives.everyone, int(situation.arguments["width"].detail)
     share, dissimilarity = constant(1 / (width + 1)), situation.arguments["lambda"]
+    if situation.groups:
+        return Nest("", (Nest("", (), (), dissimilarity, groups=replace(situation.groups, width=width)),), (ONE,))
     groups = [everyone[max(0, last - width) : last + 1] for last in range(len(everyone) + width)]
     nests = tuple(Nest("", members, (share,) * len(members), dissimilarity) for members in groups)
     return Nest("", nests, (ONE,) * len(nests))
@@ -25,7 +29,7 @@ RULES = [
         "ordered GEV",
         logit.log_probability,
         logit.inclusive_value,
-        (Slot("lambda", Role.SCALE), Slot("width", default=1, counts=True)),
+        (Slot("lambda", Role.SCALE), Slot("width", default=1, counts=True), Slot("by", default=0, groups=True)),
         nesting="normalised",
         own_nests=windows,
         formulas=(
