@@ -132,6 +132,7 @@ def main() -> None:
             (folder / "crossed.choice").write_text(CROSSED)
             timed("cross join", [*shlex.split(given.against), "fit", "crossed.choice", "--json", "old.json"], folder)
             show_estimates(folder / "old.json")
+    return None
 
 
 if __name__ == "__main__":

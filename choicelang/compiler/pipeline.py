@@ -4,19 +4,27 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from choicelang.compiler.graph.cholesky import factored_outside
+from choicelang.compiler.graph.interpreter import Panel
 from choicelang.compiler.passes.lookups import with_lookups
 from choicelang.compiler.passes.regrouping import gather_terms
 from choicelang.compiler.passes.signature import Output, Signature
+from choicelang.compiler.passes.size_terms import SizeTerm, without_size_terms
 from choicelang.compiler.targets.cache import Compiled, KernelSource, cached_kernel
 
 
 def compile_kernel(
-    outputs: Sequence[Output], gradient: bool = False, regroup: bool = True, reuse: bool = False
-) -> tuple[Signature, Compiled]:
-    """The signature that says what a kernel takes, and its code. Sums that are already gathered need no `regroup`."""
+    outputs: Sequence[Output], panel: Panel, gradient: bool = False, regroup: bool = True, reuse: bool = False
+) -> tuple[Signature, Compiled, list[SizeTerm]]:
+    """The signature that says what a kernel takes, its code, and the terms that its caller works out for each run.
+
+    Sums that are already gathered need no `regroup`.
+    """
     roots, factoring = factored_outside(*(output.node for output in outputs))  # leave Cholesky factors to the caller
     if regroup:
         roots = gather_terms(*roots)  # sums become coefficients times data
+    size_terms: list[SizeTerm] = []
+    if gradient:
+        roots[0], size_terms = without_size_terms(roots[0], panel)  # once for each zone, not for each task
     roots = [with_lookups(root) for root in roots]  # tables of many alternatives stay tables
     outputs = [replace(output, node=root) for output, root in zip(outputs, roots, strict=True)]
     signature = Signature(outputs, gradient, factoring, reuse)  # take the data out
@@ -28,4 +36,5 @@ def compile_kernel(
         procedure = staged(signature)  # put each node in its loop, and add the reverse sweep
         return printed(procedure)  # as numba source
 
-    return signature, cached_kernel(signature.structure(), generate)  # generate and compile, unless it is in the cache
+    compiled = cached_kernel(signature.structure(), generate)  # generate and compile, unless it is in the cache
+    return signature, compiled, size_terms

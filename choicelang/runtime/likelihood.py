@@ -47,6 +47,7 @@ class Likelihood:
         self.parameters, self.centred = program.parameters, program.centred
         self.n_persons, self.n_tasks = sample.panel.n_persons, sample.panel.n_tasks
         self.tasks_per_person = sample.panel.lengths
+        self.most_alternatives = max((block.evaluated_alternatives for block in program.blocks), default=1)
         self.n_classes = program.classes.size if program.classes else 1
         self._has_classes = bool(program.classes)
         self.dimensions = program.variables.person.dimensions.size

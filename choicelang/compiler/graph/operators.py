@@ -75,6 +75,7 @@ STRUCTURAL: dict[str, tuple[int, ...]] = {
     "previous": (),
     "shift": (0,),
     "cholesky": (),
+    "linearised": (0,),
 }
 
 HELD = STRUCTURAL | {name: operator.held for name, operator in OPERATORS.items()}

@@ -85,6 +85,11 @@ class Block:
         return self._nests.outline(self.name)
 
     @property
+    def evaluated_alternatives(self) -> int:
+        """How many alternatives the likelihood looks at in a task."""
+        return self.sampling.count + 1 if self.sampling else self.alternatives.axis.size
+
+    @property
     def fractions(self) -> list[Fraction]:
         """The expressions that are shares of nests, or probabilities of being considered."""
         return [*self._nests.fractions, *self.screening.fractions]

@@ -115,6 +115,8 @@ class Sweeps(LoopBuilder, ABC):
             return shift
         if node.op == "element":
             return self.named(scope, "v", self._element(scope, node))
+        if node.op == "linearised":
+            return self.named(scope, "v", self.value(scope, node.args[0]))
         args = [self.value(scope, arg) for arg in node.args]
         value = self.named(scope, "v", summed(args) if node.op == "add" else as_code(derived(node.op).value, *args))
         if node.op == "traced":
@@ -213,6 +215,8 @@ class Sweeps(LoopBuilder, ABC):
                     entry = slope.at(inner.counters)
                     amount = scaled(adjoint, _over_draws(entry) if node.detail is DRAW else entry)
                     self._deposit(inner, place, amount, inner.counters)
+        elif node.op == "linearised":
+            self.push(scope, node.args[1], adjoint)
         elif node.op == "element":
             place = scope.locate(node.args[0], node.detail)
             counters, by_lane = self._position(scope, node)

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 # The work of an evaluation is counted as tasks times classes times draws.
 ROUGH_DRAWS = 64
 TASK_DRAWS = 16
+USUAL_ALTERNATIVES = 16  # a task with more counts as several
 OVERHEAD = 5e3  # the work that a step costs however small the model
 
 # Each of these, divided by the work, is a number of starts.
@@ -35,7 +36,8 @@ class Effort(NamedTuple):
 def effort_for(likelihood: Likelihood) -> Effort:
     classes = likelihood.n_classes
     draws = (ROUGH_DRAWS if likelihood.dimensions else 1) * (TASK_DRAWS if likelihood.task_dimensions else 1)
-    work = OVERHEAD + max(likelihood.n_tasks, likelihood.n_persons) * classes * draws
+    breadth = max(1, likelihood.most_alternatives / USUAL_ALTERNATIVES)
+    work = OVERHEAD + max(likelihood.n_tasks, likelihood.n_persons) * classes * draws * breadth
     affordable = int(PATIENCE_WORK / work)
     if classes > 1:
         patience = max(min(affordable, PATIENCE_PER_CLASS * classes), LEAST_PATIENCE_WITH_CLASSES)

@@ -43,7 +43,7 @@ class Kernel:
         regroup: bool = True,
         reuse: bool = False,
     ) -> None:
-        self.signature, self.compiled = compile_kernel(outputs, gradient, regroup, reuse)
+        self.signature, self.compiled, self._size_terms = compile_kernel(outputs, panel, gradient, regroup, reuse)
         self.threads = threads or available_cores()
         self._seconds_per_work = 1e-6
         self._bind(panel, self.signature.data, {})
@@ -53,6 +53,7 @@ class Kernel:
 
         `replacement` gives the new node for an array of the graph, along the same axes, or None to keep it.
         Without a new `panel`, only the terms that read a replaced array are computed again.
+        Size terms keep the columns of zones that they were made with.
         """
         replacement = cache(replacement)
         data = {name: rewrite(node, replacement) for name, node in self._data.items()}
@@ -154,6 +155,8 @@ class Kernel:
         signature, arrays, lengths = self.signature, dict(self._arrays), self._lengths
         if signature.factoring and "factored" not in inputs:
             inputs = {**inputs, "factored": signature.factoring(inputs["theta"])}
+        for term in self._size_terms:
+            inputs = {**inputs, **dict(term.inputs(inputs["theta"]))}
         work = self.units.lengths[first:last] + 1
         if signature.draws:
             assert points and len(points.first) == self.units.n_persons

@@ -1,15 +1,17 @@
 """Tables of many alternatives, looked up in the kernel, against a naive likelihood. The data are simulated."""
 
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
 from scipy.special import logsumexp
-from zones import Region, log_logit
+from zones import Region, assert_is_naive, log_logit
 
 import choicelang
 from choicelang.compiler.graph.lookups import is_crossed
 from choicelang.compiler.lowering import alternatives
+from choicelang.compiler.passes import size_terms
 from choicelang.runtime.execution import batches
 from choicelang.runtime.hessian import Hessian
 from choicelang.runtime.integration import prior_points
@@ -58,28 +60,46 @@ def derivatives(problem):
     theta = np.linspace(-0.4, 0.5, len(problem.program.parameters.items))
     points = prior_points(likelihood, "sobol", 16, 1) if likelihood.dimensions else None
     hessian = Hessian(problem.program, 1).evaluate(theta, points, likelihood.importance).hessian
-    return theta, *likelihood.evaluate(theta, points), hessian, points
+    return *likelihood.evaluate(theta, points), hessian
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_likelihood_is_the_naive_one_with_exact_derivatives(name, tmp_path):
     region, (text, naive) = Region(tmp_path), CASES[name]
     problem = region.problem(text)
-    theta, loglik, scores, hessian, _ = derivatives(problem)
+    assert_is_naive(problem, partial(naive, region), np.linspace(-0.4, 0.5, len(problem.program.parameters.items)))
     assert not any(map(is_crossed, problem.likelihood.kernel.signature.data.values()))
-    np.testing.assert_allclose(loglik, naive(region, *theta), rtol=1e-11)
-    for at, step in enumerate(1e-5 * np.eye(len(theta))):
-        slope = (naive(region, *theta + step) - naive(region, *theta - step)) / 2e-5
-        np.testing.assert_allclose(scores[:, at], slope, atol=1e-6)
-        above, below = (problem.likelihood.evaluate(theta + sign * step)[1].sum(axis=0) for sign in (1, -1))
-        np.testing.assert_allclose(hessian[at], (above - below) / 2e-5, atol=1e-4)
+
+
+@pytest.mark.parametrize("segments", [False, True])
+def test_a_size_term_is_found_once_for_each_zone(tmp_path, monkeypatch, segments):
+    monkeypatch.setattr(size_terms, "FEWEST_CELLS", 0)
+    monkeypatch.setattr(size_terms, "TASKS_PER_KIND", 10)
+    region = Region(tmp_path)
+    empty = np.bincount(region.went, minlength=region.count) == 0
+    region.shops[empty] = region.offices[empty] = 0
+    region.write()
+    problem = region.problem(
+        f"param b, s\nparam g {'per rich' * segments}\nlet rich = income > 2\nchoice went {{\n"
+        "available = shops > 0\nutility = b * dist + s * log(shops + exp(g) * offices)\n}"
+    )
+
+    def naive(b, s, *g):
+        weight = np.exp(np.where(region.income > 2, g[-1], g[0]))[:, None]
+        return region.chosen(
+            log_logit(b * region.dist + s * np.log(region.shops + weight * region.offices + empty), ~empty)
+        )
+
+    assert_is_naive(problem, naive, [-0.4, 0.7, 0.2, -0.3][: 3 + segments])
+    graph = problem.likelihood.kernel.signature.nodes
+    assert empty.any() and not any(node.op == "log" and any(axis.large for axis in node.axes) for node in graph)
 
 
 def test_random_coefficients_are_as_with_copied_columns(tmp_path, monkeypatch):
     region = Region(tmp_path)
     looked_up = derivatives(region.problem(RANDOM))
     monkeypatch.setattr(alternatives, "MOST_COPIED", region.count)
-    for found, expected in zip(looked_up[:4], derivatives(region.problem(RANDOM)), strict=False):
+    for found, expected in zip(looked_up, derivatives(region.problem(RANDOM)), strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-9)
 
 

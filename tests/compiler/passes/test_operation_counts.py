@@ -78,8 +78,8 @@ def procedure_of(monkeypatch):
     monkeypatch.setattr(pipeline, "cached_kernel", lambda *_: None)
 
     def build(name, gradient=True):
-        loglik = prepare(choicelang.Model(MODELS[name]).checked, FRAME).program.loglik
-        return staged(pipeline.compile_kernel([Output(loglik)], gradient)[0])
+        program = prepare(choicelang.Model(MODELS[name]).checked, FRAME).program
+        return staged(pipeline.compile_kernel([Output(program.loglik)], program.data.panel, gradient)[0])
 
     return build
 
