@@ -9,6 +9,7 @@ from choicelang.analysis.whole_fit import origin
 from choicelang.dsl.checker import with_options
 from choicelang.dsl.diagnostics import ChoiceError, Diagnostic, error
 from choicelang.dsl.model import CheckedModel
+from choicelang.dsl.syntax import Option
 from choicelang.fitting.checks import check_problem
 from choicelang.fitting.pipeline import FitOptions, solve
 from choicelang.frozen import frozen
@@ -68,7 +69,12 @@ def search_variants(
     stepwise = total > STEPWISE_ABOVE if stepwise is None else stepwise
     if not stepwise and total > MOST_VARIANTS:
         message = f"{model.source.name} has {total:,} variants, and at most {MOST_VARIANTS:,} can all be fitted"
-        raise error("too-many-variants", None, message, "search stepwise, or fix some options with `--option`")
+        raise error(
+            "too-many-variants",
+            next(line.span for line in reversed(model.written) if isinstance(line, Option)),
+            message,
+            "search stepwise, or fix some options with `--option`",
+        )
     fitter = _Fitter(model, data, how, "" if stepwise else f" of {total:,}")
     if stepwise:
         _descend(fitter, first, choices)

@@ -19,14 +19,15 @@ def check_mixing(model: CheckedModel) -> Iterator[Diagnostic]:
 
 
 def _draw_for_each_choice(model: CheckedModel) -> Iterator[Diagnostic]:
-    """Refuse a model that cannot give each counted choice its own draw.
+    """Refuse a model that cannot give each counted choice its own draw and class.
 
     Without `person`, each of the choices that a task counts is another person's, with tastes of their own.
     """
     tally = next((block.tally for block in model.choices if block.tally), None)
     if not tally or "person" in model.roles:
         return
-    if model.classes or model.attended or model.is_hybrid or any(map(_is_by_alternative, model.randoms.values())):
+    ties_answers = model.classes and len(model.choices) + len(model.answers) > 1
+    if ties_answers or model.attended or model.is_hybrid or any(map(_is_by_alternative, model.randoms.values())):
         message = f"without `person`, a task's `{tally.text}` come from many people, whom this model cannot tell apart"
         fix = "add `person COLUMN` if they are one person's; otherwise give each choice a task, with `frequency`"
         yield Diagnostic("bad-tally", tally.span, message, fix)

@@ -62,6 +62,11 @@ class CheckedModel:
         return 0 < measures < len(self.answers) + len(self.choices)
 
     @property
+    def has_markets(self) -> bool:
+        """Whether a task's `counts` or `shares` come from many people, each with tastes and a class of their own."""
+        return "person" not in self.roles and any(block.tally for block in self.choices)
+
+    @property
     def has_outside(self) -> bool:
         return any(block.outside for block in self.choices)
 

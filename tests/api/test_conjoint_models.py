@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.optimize import minimize
-from scipy.special import expit, logsumexp
+from scipy.special import expit, logsumexp, softmax
 from simulated import LABELS, long_panel, matrix, wide_panel
 
 import choicelang
@@ -118,6 +118,61 @@ def test_counts_without_person_are_drawn_from_the_mixed_probability():
     assert (drawn["n_a"] + drawn["n_b"] == 10**6).all()
 
 
+@pytest.mark.filterwarnings("ignore::choicelang.ChoiceWarning")
+@pytest.mark.parametrize("form", ["counts", "shares"])
+def test_a_market_mixes_its_classes(form):
+    text = f"""
+    classes 2
+    param b per class
+    param asc
+    choice n_{{alt}} {form} {{
+      alternatives a, b
+      outside no (total = 100000)
+      utility = asc + b * x_{{alt}}
+    }}"""
+    truth = {"b[1]": -3, "b[2]": -0.3, "membership[1]": 0.5, "asc": 2}
+    x = np.random.default_rng(0).uniform(0, 4, (40, 2))
+    data = Model(text).simulate(pl.DataFrame(x, ["x_a", "x_b"]), values=truth, seed=1)
+    counts = data.select("n_a", "n_b", no=100000 - pl.col("n_a") - pl.col("n_b")).to_numpy()
+
+    def chances(first, second, odds, asc):
+        each = softmax(np.pad(asc + np.multiply.outer([first, second], x), [(0, 0), (0, 0), (0, 1)]), axis=2)
+        return np.tensordot(softmax([odds, 0]), each, 1)
+
+    np.testing.assert_allclose(counts / 100000, chances(*truth.values()), atol=0.01)
+    fit = Model(text).fit(data)
+    found = [fit.parameters[name].estimate for name in truth]
+    assert fit.converged
+    assert found == pytest.approx(list(truth.values()), abs=0.05)
+    amounts = counts if form == "counts" else counts / 100000
+    assert fit.loglik == pytest.approx((amounts * np.log(chances(*found))).sum())
+    np.testing.assert_allclose(fit.predict()["probability"], chances(*found).ravel())
+    assert "each P is a mean over the classes" in " ".join(str(fit.explain(person=1)).split())
+
+
+@pytest.mark.filterwarnings("ignore::choicelang.ChoiceWarning")
+def test_a_bootstrap_of_counts_says_that_it_resamples_tasks():
+    fit = Model(f"{ROLES}param b\nchoice sold counts {{ utility = b * x }}").fit(LONG.filter(pl.col("id") <= 3))
+    assert "With so few tasks" in str(fit.bootstrap(5))
+
+
+@pytest.mark.filterwarnings("ignore::choicelang.ChoiceWarning")
+@pytest.mark.parametrize("layout", ["labels", "marks"])
+def test_blanks_are_not_taken_for_a_none_that_the_data_spell_out(layout):
+    answer = pl.col("task") % 3
+    if layout == "labels":
+        text = "param b\nchoice picked {\nalternatives a, b, c\noutside no\nutility = b * x_{alt}\n}\n"
+        data = WIDE.with_columns(picked=pl.when(answer == 0).then(pl.lit("no")).when(answer == 1).then("picked"))
+    else:
+        text = block("param b", "picked", "outside no") + "\n"
+        data = LONG.with_columns(picked=pl.when(answer == 0).then(0).when(answer == 1).then(pl.col("picked").cast(int)))
+    with pytest.raises(ChoiceError) as caught:
+        Model(text).check(data)
+    (fault,) = caught.value.diagnostics
+    assert (fault.code, fault.span.text) == ("bad-outside", "picked")
+    assert Model(text + fault.fix.split("`")[1]).check(data).sample.tasks == WIDE.filter(answer < 2).height
+
+
 def test_effects_coding_of_many_items_and_the_best_of_a_pair():
     lines = "alternatives 1..30\navailable = shown_{alt} or {alt} < 3\nutility = u"
     text = (
@@ -214,7 +269,7 @@ def test_a_level_that_nothing_reads_has_no_variable(coding):
         (block("param b", "x counts"), "bad-tally", "x"),
         (block("param b\nlet none = 0 * x", "none shares"), "bad-tally", "none"),
         (block("param b", "sold counts ~ ranked"), "bad-tally", "counts"),
-        (block("param b per class\nclasses 2", "sold counts"), "bad-tally", "counts"),
+        (block("param b\nattend b", "sold counts"), "bad-tally", "counts"),
         (block("param b", "sold counts", "available = x < 1"), "chosen-unavailable", "available = x < 1"),
         (block("param b", "picked", "outside c"), "bad-outside", "c"),
         (block("param b", "sold counts", "outside no"), "bad-outside", "no"),

@@ -16,6 +16,7 @@ from choicelang.fitting.workers import PackedProblem
 from choicelang.frozen import frozen
 from choicelang.runtime.likelihood import Likelihood
 from choicelang.runtime.problem import Problem
+from choicelang.runtime.results.counted_choices import counts_separate_people
 from choicelang.runtime.results.inference import FEW_CLUSTERS
 from choicelang.runtime.results.records import Record, optional, plain
 
@@ -37,7 +38,7 @@ class BootstrapFigure(Record):
 
 
 class BootstrapSummary(Record):
-    """`failed` replicates did not converge, and are left out. `resampled` is `people` or `clusters`."""
+    """`failed` replicates did not converge, and are left out. `resampled` is `people`, `clusters` or `tasks`."""
 
     replicates: int
     failed: int
@@ -81,8 +82,9 @@ def bootstrap(
     if not result.converged or not result.n_parameters:
         why = "estimated nothing" if result.converged else "did not converge"
         raise error("no-intervals", None, f"this fit {why}, so there is nothing to bootstrap")
-    if result.sample.clusters < 2:
-        raise error("no-intervals", None, "a bootstrap needs more than one person or cluster")
+    unit, units = _units(fitted)
+    if units < 2:
+        raise error("no-intervals", None, f"a bootstrap needs at least two {unit} to resample")
     step = -(-count // JOBS)
     ranges = [range(first, min(first + step, count)) for first in range(0, count, step)]
     job = partial(_replicates, result.values, seed)
@@ -93,10 +95,17 @@ def bootstrap(
         progress(f"replicate {len(found)} of {count}")
     if len(values := np.array([row for row in found if row is not None])) < 2:
         raise error("no-intervals", None, f"only {len(values)} of {count} replicates converged")
-    unit = "people" if problem.likelihood.clusters is None else "clusters"
-    tail = percentile_tail(result.sample.clusters)
+    tail = percentile_tail(units)
     figures = _summaries(fitted, values, tail)
     return Replicates(values, BootstrapSummary(count, count - len(values), seed, unit, tail=tail, **figures))
+
+
+def _units(fitted: Fitted) -> tuple[str, float]:
+    """What is resampled, and how many there are. The choices that one task counts stay together."""
+    likelihood = fitted.problem.likelihood
+    if counts_separate_people(fitted.problem):
+        return "tasks", float(likelihood.frequencies.sum())
+    return "people" if likelihood.clusters is None else "clusters", fitted.result.sample.clusters
 
 
 def _replicates(start: Array, seed: int, problem: Problem, numbers: range) -> list[Array | None]:

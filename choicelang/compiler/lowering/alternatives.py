@@ -17,6 +17,7 @@ from choicelang.dsl import syntax
 from choicelang.dsl.checker import repeats
 from choicelang.dsl.diagnostics import ChoiceError, did_you_mean, error, listed
 from choicelang.dsl.labels import label_text, label_value
+from choicelang.dsl.quoting import quoted_label
 
 MOST_COPIED = 32  # alternatives whose joined columns are copied to every task, which is faster than looking them up
 
@@ -154,7 +155,12 @@ def decoded(
         column = first_column(written) or name.text
         cell = data.cell(at, column)
         message = f"`{name.text}` is `{cell}` at {data.place(at)}, which is none of the alternatives {listed(labels)}"
-        fix = did_you_mean(cell, labels, "add it to `alternatives`, give codes as in `car = 1`, or drop it with `keep`")
+        ways = "add it to `alternatives`, give codes as in `car = 1`, or drop it with `keep`"
+        if data.alternative_joins and not expressions.model.has_outside:
+            ways = (
+                f"if it means that none was chosen, add `outside {quoted_label(cell)}`; otherwise drop it with `keep`"
+            )
+        fix = did_you_mean(cell, labels, ways)
         raise error("unknown-choice", name.span, message, fix)
     return index
 

@@ -30,6 +30,7 @@ from choicelang.compiler.lowering.expressions import PLAIN, Context, Expressions
 from choicelang.compiler.lowering.groups import ordered_groups, with_fixed_members
 from choicelang.compiler.lowering.joined import only_with_rows, rows_found
 from choicelang.compiler.lowering.lines import Lines
+from choicelang.compiler.lowering.membership import log_mean_over_classes
 from choicelang.compiler.lowering.nests import Branch, Nests
 from choicelang.compiler.lowering.picks import Picks
 from choicelang.compiler.lowering.ranges import Fraction, require_positive
@@ -293,13 +294,16 @@ class Block:
         return logsumexp(self._orderings.axis, found, self._orderings.exists) if self._orderings.axis else found
 
     def _log_probability_of_tally(self) -> Node:
-        """The sum of amount times log P. Each of the choices that are counted has its own draws `each task`."""
+        """The sum of amount times log P. Each choice has its own draws `each task`, and in a market its class."""
         situation, alternatives, amounts = self.situation(), self.alternatives, self.chosen
         slot, draws = position(alternatives.target), self.expressions.task_draws
         each = self.rule.log_probability(situation, [slot])
+        given_tastes, model = each, self.expressions.model
+        if model.classes and model.has_markets:
+            each = log_mean_over_classes(self.expressions, each)
         if draws and draws in each.axes:
             each = logsumexp(draws, self.expressions.task_log_weight + each)
-        elif self.rule.log_probability is logit.log_probability and not situation.root:
+        if each is given_tastes and self.rule.log_probability is logit.log_probability and not situation.root:
             # This form works out each utility once.
             logsum = situation.logsum(situation.utility, situation.available)
             utilities = total(alternatives.axis, amounts * situation.utility, less(0, amounts))

@@ -6,12 +6,12 @@ from functools import reduce
 
 from choicelang.compiler.graph.algebra import both, where
 from choicelang.compiler.graph.node import Node
-from choicelang.compiler.lowering.dataset import Dataset, settled
+from choicelang.compiler.lowering.dataset import Dataset, first_where, settled
 from choicelang.compiler.lowering.expressions import Expressions
 from choicelang.compiler.models.situation import Alternatives
 from choicelang.dsl import syntax
 from choicelang.dsl.definitions import names_in
-from choicelang.dsl.diagnostics import Span
+from choicelang.dsl.diagnostics import Span, error
 from choicelang.dsl.labels import label_order
 
 
@@ -41,6 +41,15 @@ def joined_labels(expressions: Expressions, block: syntax.Choice) -> list[str]:
 def rows_found(expressions: Expressions, block: syntax.Choice, among: Alternatives, asked: Node) -> dict[Span, Node]:
     """For each of the block's joins, 1 for the alternatives that have a row in it, and for the outside one."""
     found = {join: expressions.data.has_row(join, among, asked) for join in joins_of(expressions, block)}
+    if block.outside and among.outside is not None:
+        data, is_outside = expressions.data, both(asked, among.among([among.outside]))
+        for has_row in found.values():
+            if (at := first_where(data, both(is_outside, has_row))) is not None:
+                message = f"a joined table has a row for `{block.outside.text}` in the task at {data.place(at)}"
+                fix = (
+                    "give it the label that means none; if this is that label, remove the line and write its `utility`"
+                )
+                raise error("bad-outside", block.outside.span, f"{message}, but an outside alternative has none", fix)
     return {join: where(among.among(among.inside), has_row, 1) for join, has_row in found.items()}
 
 

@@ -35,7 +35,15 @@ def log_class_probabilities(index: Node, classes: Axis, z: Node) -> Node:
     return index - logsumexp(rivals, _along(index, classes, rivals, z))
 
 
-def _along(root: Node, old: Axis, new: Axis, kept: Node) -> Node:
+def log_mean_over_classes(expressions: Expressions, log_probability: Node) -> Node:
+    """The log of a probability's mean over the population's classes. It does not depend on the task's own class."""
+    classes = expressions.registry.classes
+    assert classes
+    index, inner = membership_index(expressions), Axis("chooser_class", classes.size)
+    return logsumexp(inner, _along(index - logsumexp(classes, index) + log_probability, classes, inner))
+
+
+def _along(root: Node, old: Axis, new: Axis, kept: Node | None = None) -> Node:
     """`root` with one axis in place of another, except within `kept`."""
 
     def moved(node: Node) -> Node | None:

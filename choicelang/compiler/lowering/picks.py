@@ -9,7 +9,7 @@ from choicelang.compiler.graph.algebra import both, equal, less, missing, negati
 from choicelang.compiler.graph.interpreter import Integers
 from choicelang.compiler.graph.node import ZERO, Node
 from choicelang.compiler.lowering.alternatives import decoded
-from choicelang.compiler.lowering.dataset import first_column, first_where, settled
+from choicelang.compiler.lowering.dataset import Dataset, first_column, first_where, settled
 from choicelang.compiler.lowering.expressions import Context, Expressions
 from choicelang.compiler.lowering.ranks import Orderings, read_ranks
 from choicelang.compiler.models.rules import Rule
@@ -111,7 +111,11 @@ def _column_pick(
     needed = needed if outside is None else ZERO
     if not _by_slot(expressions, name):
         pick = decoded(expressions, name, alternatives.labels, alternatives.codes, asked, needed)
-        return pick if outside is None else where(missing(pick), outside, pick)
+        if outside is None:
+            return pick
+        fix = f"if they are no answer, add `keep not missing({quoted_name(name.text)})`; otherwise fill them in"
+        _refuse_two_ways(data, name, both(asked, missing(pick)), both(asked, equal(pick, outside)), fix)
+        return where(missing(pick), outside, pick)
     try:
         marks = expressions.known(name, "a choice", Context().over(alternatives))
     except ChoiceError:
@@ -120,6 +124,12 @@ def _column_pick(
         raise
     column = first_column(marks) if data.slots else None
     marked = both(both(asked, alternatives.present), alternatives.among(alternatives.inside))
+    if outside is not None:
+        blank = equal(total(alternatives.axis, both(marked, negation(missing(marks)))), 0)
+        zeros = both(negation(blank), equal(total(alternatives.axis, both(marked, equal(marks, 1))), 0))
+        drop = f"`keep count({quoted_name(name.text)}, over = task) > 0`" if data.slots else "a `keep` that drops them"
+        fix = f"if they are no answer, add {drop}; otherwise fill them with 0"
+        _refuse_two_ways(data, name, both(asked, blank), both(asked, zeros), fix)
     marks = settled(data, where(both(marked, negation(missing(marks))), marks, 0))
     if (at := first_where(data, both(negation(equal(marks, 0)), negation(equal(marks, 1))))) is not None:
         raise _not_a_mark(name, f"see {data.place(at, column)}")
@@ -134,6 +144,13 @@ def _column_pick(
             raise error("not-one-choice", name.span, message, fix)
     unmarked = np.nan if outside is None else alternatives.axis.size - 1 if data.slots else outside
     return settled(data, where(count, total(alternatives.axis, marks * position(alternatives.axis)), unmarked))
+
+
+def _refuse_two_ways(data: Dataset, name: syntax.Name, blank: Node, written: Node, fix: str) -> None:
+    """Where some tasks spell out a choice of the outside alternative, a blank is as likely to be no answer."""
+    if (at := first_where(data, blank)) is not None and (other := first_where(data, written)) is not None:
+        message = f"`{name.text}` is blank at {data.place(at)}, but says at {data.place(other)} that none was chosen"
+        raise error("bad-outside", name.span, f"{message}, so its blanks may mean something else", fix)
 
 
 def _not_a_mark(name: syntax.Name, evidence: str) -> ChoiceError:

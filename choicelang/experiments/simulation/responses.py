@@ -81,7 +81,10 @@ def _tally(population: SimulatedPeople, block: Block, random: np.random.Generato
         message = f"the design does not say how many choose in each task, since it has no counts in `{name.text}`"
         fix = f"give it counts with the totals that you want, or draw some with `levels {name.text} = [10, 20]`"
         raise error("cannot-simulate", name.span, message, fix)
-    each = population.over_task_draws(block.probabilities(block.situation()))
+    program, each = population.program, block.probabilities(block.situation())
+    if program.classes and program.model.has_markets:
+        each = total(program.classes, exp(program.log_membership()) * each)
+    each = population.over_task_draws(each)
     chances = population.compiled(each, TASK, alternatives.target)
     asked = population.values(block.asked, TASK) == 1
     population.refuse(asked & ~(chances.sum(axis=1) > 0), TASK, name.span, "no alternative can be chosen", _BAD_VALUES)

@@ -244,17 +244,22 @@ def _likelihood(specification: Specification) -> Part:
     for at, (_, keyword) in enumerate(seen):
         factors[keyword].append(f"Pr(y{at})")
     in_task = " * ".join(factors["outcome"])
+    averaged = ["the classes"] * bool(model.classes and model.has_markets)
+    if "task" in levels and all(block.tally for block in model.choices) and not model.answers:
+        levels.remove("task")  # Each counted choice is averaged alone, before they are multiplied.
+        averaged.append("the variables drawn for each choice")
     in_task = f"integral({in_task} * f(z[t]), z[t])" if in_task and "task" in levels else in_task
     measures = ["prod(m, Pr(y[m]))"] if len(factors["measure"]) > 2 else factors["measure"]
     body = " * ".join([*measures, *[f"prod(t, {in_task})"] * bool(in_task)])
     body = f"sum(H, Pr(H) * {body})" if model.attended else body
-    body = f"sum(class, pi[class] * {body})" if model.classes else body
+    body = f"sum(class, pi[class] * {body})" if model.classes and not model.has_markets else body
     body = f"integral({body} * f(z), z)" if levels - {"task"} else body
     weight = "w[n] * " * bool({"weight", "frequency"} & model.formulas.keys())
     meanings = {f"y{at}": name(text, *["t"] * (keyword == "outcome")) for at, (text, keyword) in enumerate(seen)}
     words = "The fit maximises LL. L is the probability of all that person n answered"
     words += " in their tasks t" * bool(in_task) + " and to the measures m" * (len(factors["measure"]) > 2) + "."
     words += " The integral is over the draws, whose density is f." * bool(levels)
+    words += f" In Pr, each P is a mean over {' and '.join(averaged)}." * bool(averaged)
     yield Heading("Likelihood")
     yield words + " The fit takes a penalty for each spline's roughness off LL." * model.has_splines
     yield formulas([f"L[n] = {body}", f"LL = sum(n, {weight}log(L[n]))"], meanings)

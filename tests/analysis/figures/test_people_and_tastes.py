@@ -172,7 +172,7 @@ def test_variables_for_each_alternative_are_the_same_in_both_layouts():
     block = "choice picked {\nalternatives a, b, c\nutility = e + b * x_{alt}\navailable = av_{alt}\n}"
     long_block = "task task\nalternative alt\nchoice picked {\nutility = e + b * x\n}"
     first, second = (
-        choicelang.Model(start + text).fit(frame).people()
+        choicelang.Model(start + text).fit(frame).people().drop("always")
         for text, frame in ((block, wide), (long_block, long_panel(wide)))
     )
     assert first.columns == second.columns and "e[c].mean" in first.columns

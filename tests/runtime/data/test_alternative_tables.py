@@ -106,6 +106,7 @@ def test_a_table_of_alternatives_takes_a_join_and_a_summary(folder):
 @pytest.mark.parametrize(
     ("old", "new", "code", "words"),
     [
+        ("y { utility = b_brand + b_cost * cost }", "y {\noutside 3\nutility = b_cost * cost\n}", "bad-outside", "`3`"),
         ("{alt} = Concept", "{alt}", "bad-join", "{alt} = COLUMN"),
         ("{alt} = Concept", "x_{alt} = Concept", "bad-join", "placeholder"),
         ("{alt} = Concept", "{alt} = Koncept", "unknown-column", "Concept"),
