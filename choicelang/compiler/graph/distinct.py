@@ -11,6 +11,8 @@ from choicelang.compiler.graph.interpreter import PIECE, Integers, Panel, evalua
 from choicelang.compiler.graph.lookups import by_people, is_crossed
 from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, Node, array, in_order, nodes, rewrite
 
+MOST_COMPARED = 24  # values of one node in a task, beyond which every task is taken for a kind of its own
+
 
 class DistinctTasks:
     """The tasks, sorted into kinds for which the `roots` read the same data.
@@ -32,8 +34,9 @@ class DistinctTasks:
         values = {node: evaluate(node, panel) for node in read if is_read_whole(node) and by_people(node)}
         rows = {PERSON: panel.owners, TASK: np.arange(panel.n_tasks)}
         self.firsts = self.kinds = rows[TASK]
-        if all(len(node.axes) == 1 for node in values):
-            self.firsts, self.kinds = _kinds([values[node][rows[node.axes[0]]] for node in values], panel.n_tasks)
+        if not any(is_crossed(node) or found[0].size > MOST_COMPARED for node, found in values.items()):
+            tables = (found.reshape(len(found), -1)[rows[node.axes[0]]] for node, found in values.items())
+            self.firsts, self.kinds = _kinds([column for table in tables for column in table.T], panel.n_tasks)
         if len(self.firsts) < panel.n_tasks or panel.n_persons < panel.n_tasks:
             values = {node: found[rows[node.axes[0]][self.firsts]] for node, found in values.items()}
         cut = {node: array(found, node.axes) for node, found in values.items()}
@@ -130,6 +133,8 @@ def _kinds(columns: list[Array], count: int) -> tuple[Integers, Integers]:
     kinds = np.zeros(count, np.int64)
     for column in columns:
         kinds = _ranks(kinds * count + _ranks(column)) if kinds.any() else _ranks(column)
+        if kinds.max() == count - 1:  # no two are alike
+            break
     firsts = np.empty(kinds.max() + 1, np.int64)
     firsts[kinds[::-1]] = np.arange(count)[::-1]
     return firsts, kinds
