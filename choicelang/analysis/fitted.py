@@ -1,6 +1,7 @@
 """A result together with its model and, when they are needed, its data."""
 
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 
@@ -88,10 +89,20 @@ class Fitted:
         wider.model = replace(self.model, also_read=self.model.also_read | unread)
         return wider
 
-    def sample(self, data: object = None) -> Sample:
-        """Other data, coded as at fitting time; their answers may be absent. By default, the fit's own."""
-        if data is None:
-            return self.problem.sample
+    def over(self, population: Evaluator) -> "Fitted":
+        """The same fit, for figures that are averaged over another population."""
+        other = copy(self)
+        other.population = population
+        return other
+
+    def at(self, result: Result) -> "Fitted":
+        """The same model and data with other values of the parameters."""
+        other = Fitted(result, vars(self).get("problem", self._problem), data=self._data, threads=self.threads)
+        other.model = self.model
+        return other
+
+    def sample(self, data: object) -> Sample:
+        """Other data, coded as at fitting time. Their answers may be absent."""
         return new_sample(self.model, data, self.result.coding)
 
     def on(self, data: object) -> Problem:

@@ -46,6 +46,7 @@ class ResultAttributes:
         raise NotImplementedError
 
     converged = _FromResult(lambda result: result.converged)
+    calibration = _FromResult(lambda result: result.calibration)
     reason = _FromResult(lambda result: result.reason)
     warnings = _FromResult(lambda result: result.warnings)
     loglik = _FromResult(lambda result: result.loglik)

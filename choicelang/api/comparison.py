@@ -60,6 +60,9 @@ def compare(
 
     if not fits or not all(isinstance(fit, Fit) for fit in fits):
         raise error("invalid-comparison", None, "`compare` takes fits, each as an argument", "write `compare(a, b)`")
+    if any(fit.result.calibration for fit in fits):
+        message = "a calibrated result is at no maximum of the likelihood, so its fit cannot be tested"
+        raise error("invalid-comparison", None, message, "compare the fits as they were before calibration")
     if names is None:
         names = distinct([Path(fit.result.model.file).stem for fit in fits])
     if len(set(names)) != len(fits) or len(names) != len(fits):

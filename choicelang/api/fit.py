@@ -1,6 +1,6 @@
 """A fitted model, fresh or saved."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields
 from functools import partial
@@ -13,6 +13,7 @@ import polars as pl
 from choicelang.analysis.fitted import Fitted
 from choicelang.api.attributes import ResultAttributes
 from choicelang.api.document import Document
+from choicelang.api.prediction import Predicting
 from choicelang.dsl.diagnostics import ChoiceError
 from choicelang.dsl.syntax import Data, Join
 from choicelang.files import RESULT, note_input
@@ -24,17 +25,19 @@ from choicelang.runtime.execution.forks import call_fork_safe, fork_safe_methods
 from choicelang.runtime.results.posterior import DIAGNOSTICS
 from choicelang.runtime.results.result import Estimate, Result
 from choicelang.runtime.results.saved import read_result, to_json
-from choicelang.runtime.results.welfare import MoneyValue, Share
+from choicelang.runtime.results.welfare import MoneyValue
 
 if TYPE_CHECKING:
     from choicelang.analysis.posterior.held_out import HeldOutScore
+    from choicelang.analysis.prediction.application import Application
+    from choicelang.analysis.prediction.request import Request
     from choicelang.api.bootstrap import Bootstrap
     from choicelang.api.comparison import Comparison
     from choicelang.runtime.results.conjoint import Proportion, Subgroup, Uptake
 
 
 @fork_safe_methods
-class Fit(ResultAttributes):
+class Fit(ResultAttributes, Predicting):
     """Everything in the saved result is an attribute too: `aic`, `n_tasks`, `covariance`, `wtp`, `derived`."""
 
     def __init__(self, fitted: Fitted, data: object = None) -> None:
@@ -51,7 +54,7 @@ class Fit(ResultAttributes):
         rows = [{"parameter": name, **found} for name, found in self.parameters.items()]
         kinds = {item.name: pl.Boolean if item.type is bool else pl.Float64 for item in fields(Estimate)}
         kinds = {name: kind for name, kind in kinds.items() if self.posterior or name not in DIAGNOSTICS}
-        flags = dict.fromkeys(("implied", "undetermined"), pl.Boolean)
+        flags = dict.fromkeys(("implied", "calibrated", "undetermined"), pl.Boolean)
         frame = pl.DataFrame(rows, {"parameter": pl.String} | kinds | {"limit": pl.String} | flags)
         return frame.with_columns(pl.col(*flags).fill_null(False))
 
@@ -74,17 +77,10 @@ class Fit(ResultAttributes):
 
         return explain_fit(self.fitted, derivatives, code, person)
 
-    def predict(self, data: object = None, *, given_answers: bool = False) -> pl.DataFrame:
-        """The probability of each alternative in each task, and of each level of any other answer."""
-        from choicelang.analysis.prediction.probabilities import Prediction
+    def _applied(self, request: "Request") -> "Application":
+        from choicelang.analysis.prediction.application import Application
 
-        return Prediction(self.fitted, data, given_answers).frame()
-
-    def shares(self, data: object = None, *, given_answers: bool = False) -> dict[str, Share]:
-        """Each alternative's `predicted` share with its error, and its `observed` one if the data hold answers."""
-        from choicelang.analysis.prediction.probabilities import Prediction
-
-        return Prediction(self.fitted, data, given_answers).shares(with_errors=True)
+        return Application.of_fit(self.fitted, request, self._data)
 
     def held_out(self, data: object) -> dict[str, "HeldOutScore"]:
         """The hit rate and log score of each `choice` block, on answered tasks that the fit has not seen."""
@@ -92,12 +88,27 @@ class Fit(ResultAttributes):
 
         return held_out_scores(self.fitted, data)
 
-    def elasticities(self, data: object = None, columns: str | Sequence[str] = ()) -> pl.DataFrame:
-        """Direct and cross elasticities and marginal effects of the shares; by default, for every column."""
-        from choicelang.analysis.prediction.elasticities import elasticities
-        from choicelang.analysis.prediction.probabilities import Prediction
+    def calibrate(
+        self,
+        shares: object,
+        data: object = None,
+        *,
+        weight: str | float | None = None,
+        tables: Mapping[str, str | PathLike[str]] | None = None,
+    ) -> "Fit":
+        """A new fit whose constants give these `shares`: a path or a frame, or a mapping by alternative."""
+        from choicelang.analysis.prediction.calibration import calibrate
+        from choicelang.analysis.prediction.request import Request
 
-        return elasticities(Prediction(self.fitted, data), [columns] if isinstance(columns, str) else columns)
+        result = calibrate(self.fitted, shares, Request(data, weight=weight, tables=tables or {}), self._data)
+        return Fit(self.fitted.at(result), self._data)
+
+    def export(self, folder: str | PathLike[str], *, to: str = "activitysim", name: str | None = None) -> list[Path]:
+        """Write another program's files for this fit, and give their paths. Their names start with `name`."""
+        from choicelang.analysis.export import write_export
+
+        _note_inputs(self.fitted)
+        return write_export(self.fitted, Path(folder), to, name or Path(self.result.model.file).stem.strip("<>"))
 
     def krinsky_robb(self, count: int = 10_000, *, seed: int | None = None) -> dict[str, pl.DataFrame]:
         """Draws of the `parameters`, and of the `derived`, `wtp` and `surplus` that follow from each."""

@@ -15,6 +15,7 @@ from choicelang.api.check import Check
 from choicelang.api.class_fits import ClassFits
 from choicelang.api.document import Document
 from choicelang.api.fit import Fit, load_fit
+from choicelang.api.prediction import Predicting
 from choicelang.dsl.checker import check, with_options, with_settings
 from choicelang.dsl.diagnostics import Source, error
 from choicelang.dsl.model import CheckedModel
@@ -25,13 +26,15 @@ from choicelang.runtime.problem import prepare
 from choicelang.runtime.results.result import Result
 
 if TYPE_CHECKING:
+    from choicelang.analysis.prediction.application import Application
+    from choicelang.analysis.prediction.request import Request
     from choicelang.api.variants import Variants
 
 Options = Mapping[str, str | float] | None
 
 
 @fork_safe_methods
-class Model:
+class Model(Predicting):
     """A checked model. In text given here, a `data` file is relative to the working directory.
 
     `options`, here or in any method, chooses values for the model's `option` lines.
@@ -44,6 +47,11 @@ class Model:
 
     def __str__(self) -> str:
         return self.checked.source.text
+
+    def _applied(self, request: "Request") -> "Application":
+        from choicelang.analysis.prediction.application import Application
+
+        return Application.of_model(self.checked, request)
 
     def check(self, data: object = None, *, options: Options = None, threads: int | None = None) -> Check:
         """Find mistakes without fitting, and describe the sample. `fit` does the same first."""

@@ -23,6 +23,8 @@ COMMANDS = (
     "search",
     "people",
     "predict",
+    "calibrate",
+    "export",
     "conjoint",
     "bootstrap",
     "simulate",

@@ -36,3 +36,15 @@ def pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...
 option = click.option(
     "--option", "chosen", multiple=True, callback=pairs, metavar="NAME=VALUE", help="The value of an `option`."
 )
+
+
+def numbers(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
+    """The same, where each value is a number."""
+    return {name: click.FLOAT.convert(value, option, context) for name, value in pairs(context, option, given).items()}
+
+
+fitted_data = click.option("--fitted-data", type=FILE, help="The data that were fitted, if they have moved.")
+weight = click.option("--weight", metavar="EXPRESSION", help="Expansion weights, in place of the model's `weight`.")
+tables = click.option(
+    "--table", "tables", multiple=True, callback=pairs, metavar="OLD=NEW", help="Another file in place of a joined one."
+)

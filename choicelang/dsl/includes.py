@@ -1,14 +1,15 @@
-"""`include "FILE"`: the statements of other files, in the place of the line that names them."""
+"""The other files of a model: the statements of each `include`, and the saved fit that a `logsum` names."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from os.path import realpath
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, Source, Span, error
 from choicelang.dsl.limits import MAX_CHARACTERS, MAX_INCLUDED
 from choicelang.dsl.parser import parse, read_source
+from choicelang.files import note_input
 
 
 def with_included(source: Source) -> tuple[Source, tuple[syntax.Syntax, ...]]:
@@ -18,7 +19,24 @@ def with_included(source: Source) -> tuple[Source, tuple[syntax.Syntax, ...]]:
     """
     reader = _Reader(source)
     statements = tuple(reader.statements(source, PurePosixPath(), [source.name]))
-    return replace(source, included=reader.texts or None), statements
+    return replace(source, included=reader.texts | reader.results or None), statements
+
+
+def saved_logsums(statement: syntax.Syntax) -> list[syntax.Call]:
+    """The calls of `logsum` in a statement that name a file, and not a choice."""
+    calls = (
+        node for node in syntax.walk(statement) if isinstance(node, syntax.Call) and node.function.text == "logsum"
+    )
+    return [call for call in calls if call.arguments and isinstance(call.arguments[0].value, syntax.Text)]
+
+
+def saved_text(main: Source, call: syntax.Call) -> tuple[Path, str] | None:
+    """The path of the saved fit that a call names, and the text that the model's source keeps of it."""
+    written = call.arguments[0].value
+    assert isinstance(written, syntax.Text)
+    path = written.span.source.data_folder / written.value
+    kept = (text for key, text in (main.included or {}).items() if main.data_folder / key == path)
+    return next(((path.absolute(), text) for text in kept), None)
 
 
 def edited(source: Source, edits: Sequence[tuple[Span, str]]) -> Source:
@@ -40,12 +58,15 @@ class _Reader:
     def __init__(self, main: Source) -> None:
         self.main = main
         self.texts: dict[str, str] = {}
+        self.results: dict[str, str] = {}
         self.files: set[str] = set()
 
     def statements(self, source: Source, folder: PurePosixPath, within: Sequence[str]) -> Iterator[syntax.Syntax]:
         """Yield the statements of a file in `folder`. `within` are the files that led to it, itself last."""
         for statement in parse(source):
             if not isinstance(statement, syntax.Include):
+                if "logsum" in source.text:
+                    self._keep_results(statement, folder)
                 yield statement
                 continue
             key = folder / statement.path.text
@@ -56,6 +77,21 @@ class _Reader:
                 self._check_size(statement)
                 included = Source(text, name, included_at=statement.span.order)
                 yield from self.statements(included, key.parent, [*within, name])
+
+    def _keep_results(self, statement: syntax.Syntax, folder: PurePosixPath) -> None:
+        for written in (call.arguments[0].value for call in saved_logsums(statement)):
+            assert isinstance(written, syntax.Text)
+            key = str(folder / written.value)
+            path = self.main.data_folder / key
+            if kept := self.results.get(key) or (self.main.included or {}).get(key):
+                self.results[key] = kept
+                continue
+            try:
+                note_input(path, "a saved fit behind `logsum`")
+                self.results[key] = path.read_text(encoding="utf-8-sig")
+            except (OSError, ValueError) as failure:
+                message = f"cannot read {path}: {getattr(failure, 'strerror', 'it is not a saved result')}"
+                raise error("unreadable-result", written.span, message, "make it with `choice fit --json`") from None
 
     def _saved(self, key: str) -> str | None:
         return None if key in self.texts else (self.main.included or {}).get(key)

@@ -61,8 +61,9 @@ def report_items(fitted: Fitted, plots: bool) -> Iterator[Item]:
     yield Heading("Model file")
     yield Listing(result.model.text, "choice")
     for path, text in (result.model.included or {}).items():
-        yield Heading(f"Included file {path}")
-        yield Listing(text, "choice")
+        if not text.startswith("{"):  # as the saved fit behind a `logsum` does, and no model can
+            yield Heading(f"Included file {path}")
+            yield Listing(text, "choice")
 
 
 def _search(result: Result) -> ReportTable:

@@ -11,6 +11,7 @@ from choicelang.analysis.evaluator.vocabulary import TASK, Integers
 from choicelang.analysis.figures.choices_alone import choices_alone
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.prediction.probabilities import Prediction
+from choicelang.analysis.prediction.shares import shares
 from choicelang.dsl.diagnostics import error
 from choicelang.fitting.pipeline import refit
 from choicelang.runtime.integration import integration_for
@@ -73,12 +74,13 @@ def task_shares(fitted: Fitted, people: np.ndarray | None = None) -> dict[str, S
     program = fitted.problem.program
     if not program.blocks and not any(answer.level is TASK and answer.levels for answer in program.answers):
         return {}
-    prediction = Prediction(fitted, people=people)
+    prediction = Prediction(fitted)
+    prediction = prediction if people is None else prediction.among(people[prediction.panel.owners])
     prediction.forecasts = [forecast for forecast in prediction.forecasts if forecast.level is TASK and forecast.labels]
-    return {key: share for key, share in prediction.shares().items() if "observed" in share}
+    return {key: share for key, share in shares(prediction, with_errors=False).items() if "observed" in share}
 
 
 def squared_deviance(fitted: Fitted, people: np.ndarray | None = None) -> float | None:
     """The sum of squared gaps between observed and predicted shares, in percentage points."""
-    shares = task_shares(fitted, people).values()
-    return sum((100 * (share["observed"] - share.predicted)) ** 2 for share in shares) if shares else None
+    found = task_shares(fitted, people).values()
+    return sum((100 * (share["observed"] - share.predicted)) ** 2 for share in found) if found else None

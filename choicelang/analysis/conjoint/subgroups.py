@@ -6,21 +6,20 @@ import numpy as np
 
 from choicelang.analysis.conjoint.constants import MOST_ALTERNATIVES, constant_gains
 from choicelang.analysis.evaluator import Evaluator
-from choicelang.analysis.evaluator.vocabulary import TASK, Context, array, at_level, both
+from choicelang.analysis.evaluator.columns import segments
+from choicelang.analysis.evaluator.vocabulary import TASK, array, both
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.uncertainty import draws_in_fit
 from choicelang.analysis.welfare.money_values import MoneyMeasure
 from choicelang.analysis.welfare.wtp import require_price, wtp_entries
 from choicelang.dsl import syntax
-from choicelang.dsl.definitions import names_in, reached
-from choicelang.dsl.diagnostics import Source, Span, error
-from choicelang.dsl.labels import label_order, label_text, label_value
+from choicelang.dsl.definitions import names_in
+from choicelang.dsl.diagnostics import Source, Span
 from choicelang.dsl.parser import parse_expression
 from choicelang.runtime.results.conjoint import Subgroup
 from choicelang.runtime.results.counts import count
 
 MOST_GROUPS = 50
-BLANK = "(missing)"
 
 
 def wtp_by(fitted: Fitted, by: str) -> dict[str, Subgroup]:
@@ -49,18 +48,5 @@ def wtp_by(fitted: Fitted, by: str) -> dict[str, Subgroup]:
 
 def _groups(evaluator: Evaluator, by: syntax.Expression) -> dict[str, np.ndarray]:
     """The tasks of each group."""
-    model, sample = evaluator.model, evaluator.sample
-    node = evaluator.program.expressions.known(by, "a group", Context(as_label=True))
-    values = evaluator.known(at_level(sample, node, TASK, by.span, "a group"), TASK)
-    distinct = np.unique(values[~np.isnan(values)]).tolist()
-    if len(distinct) > MOST_GROUPS:
-        message = f"`{by.span.text}` has {len(distinct):,} values, and there may be {MOST_GROUPS} groups"
-        raise error("too-many-groups", by.span, message, f"band it, as in `{by.span.text} > 40`")
-    parts = [by, *reached(model, [by])]
-    texts = [part.value for part in parts if isinstance(part, syntax.Text)]
-    columns = [part.text for part in parts if isinstance(part, syntax.Name) and sample.has(part.text)]
-    texts += [text for column in columns for text in sample.all_labels(column).texts]
-    text_of = {label_value(text): text for text in reversed(texts)}
-    groups = {text_of.get(value) or label_text(repr(value)): values == value for value in distinct}
-    ordered = {label: groups[label] for label in sorted(groups, key=label_order)}
-    return ordered | ({BLANK: np.isnan(values)} if np.isnan(values).any() else {})
+    labels, codes = segments(evaluator.model, evaluator.sample, by, MOST_GROUPS)
+    return {label: codes == at for at, label in enumerate(labels)}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cache, partial
 
 import numpy as np
@@ -25,8 +25,8 @@ from choicelang.runtime.execution.batches import PeopleBatch, in_batches
 from choicelang.runtime.execution.blocks import capacity
 from choicelang.runtime.execution.kernel import Kernel
 from choicelang.runtime.execution.points import Points
-from choicelang.runtime.integration import prior_points
 from choicelang.runtime.likelihood import Likelihood
+from choicelang.runtime.population import population_points
 from choicelang.runtime.problem import Problem
 
 FEWEST_TASKS = 1024  # that stand for all in a total
@@ -38,6 +38,7 @@ class Evaluator:
 
     `points` gives each person's draws when they are first needed. `posterior` is the weight of each draw and class
     given a person's answers, and may read the `inputs`; without it, the weights are those of the population.
+    `task_weights` say how much each task counts, in place of the model's `weight` and `frequency`.
     """
 
     program: Program
@@ -46,12 +47,13 @@ class Evaluator:
     points: Callable[[], Points | None] = lambda: None
     posterior: Node | None = None
     inputs: Mapping[str, Array] = field(default_factory=dict)
+    task_weights: Array | None = None
 
     @classmethod
     def of_population(cls, model: CheckedModel, sample: Sample, threads: int | None = None) -> "Evaluator":
         """Average over the population's tastes. The sample needs no answers."""
         program = lower(model, sample, partial(kernel_draws, centred=False))
-        return cls(program, sample, threads, cache(partial(_population_points, program, sample)))
+        return cls(program, sample, threads, cache(partial(population_points, program, sample.person_keys)))
 
     @classmethod
     def of_problem(cls, problem: Problem, threads: int | None = None) -> "Evaluator":
@@ -59,7 +61,7 @@ class Evaluator:
         program, sample = problem.program, problem.sample
         if program.centred and program.variables.person.dimensions.size:
             return cls.of_population(program.model, sample, threads)
-        return cls(program, sample, threads, cache(partial(_population_points, program, sample)))
+        return cls(program, sample, threads, cache(partial(population_points, program, sample.person_keys)))
 
     @classmethod
     def of_posterior(cls, problem: Problem, points: Points | None, threads: int | None = None) -> "Evaluator":
@@ -95,7 +97,15 @@ class Evaluator:
 
     def importance(self, level: Axis) -> Array:
         """Weight times frequency, for each person or task."""
-        return importance(self.program, level)
+        if self.task_weights is None:
+            return importance(self.program, level)
+        if level is TASK:
+            return self.task_weights
+        return np.add.reduceat(self.task_weights, self.panel.starts[:-1]) / self.panel.lengths
+
+    def weighted(self, task_weights: Array) -> "Evaluator":
+        """The same with these weights for the tasks. Zeros leave some out, as for a segment."""
+        return replace(self, task_weights=task_weights)
 
     def shared_among_tasks(self, counted: np.ndarray | None = None) -> Array:
         """A weight for each task, such that a person counts once, however many `counted` tasks they have."""
@@ -217,21 +227,3 @@ def without_measures(problem: Problem, settings: Settings, threads: int | None =
     program = lower(replace(problem.program.model, settings=settings), problem.sample)
     program = replace(program, answers=[answer for answer in program.answers if answer.level is TASK])
     return replace(problem, program=program, likelihood=Likelihood(program, problem.sample, threads))
-
-
-@dataclass
-class _People:
-    n_persons: int
-    n_classes: int
-    dimensions: int
-    person_keys: np.ndarray
-    appearance: Integers
-    centred: bool = False
-
-
-def _population_points(program: Program, sample: Sample) -> Points | None:
-    if not (dimensions := program.variables.person.dimensions.size):
-        return None
-    count = sample.panel.n_persons
-    people = _People(count, len(program.model.classes) or 1, dimensions, sample.person_keys, np.arange(count))
-    return prior_points(people, "sobol", None, program.model.settings.seed)

@@ -1,14 +1,17 @@
 """Elasticities and marginal effects of the predicted shares, from symbolic derivatives with respect to the data."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from itertools import repeat
 
 import numpy as np
 import polars as pl
 
 from choicelang.analysis.evaluator import Evaluator
+from choicelang.analysis.evaluator.trials import nonzero
 from choicelang.analysis.evaluator.vocabulary import (
     ONE,
+    TASK,
     ZERO,
     Array,
     Axis,
@@ -17,12 +20,13 @@ from choicelang.analysis.evaluator.vocabulary import (
     Node,
     array,
     both,
+    difference,
     equal,
     spans_tasks,
     tangent,
     where,
 )
-from choicelang.analysis.prediction.attributes import Attribute, Setting, attributes_in
+from choicelang.analysis.prediction.attributes import Attribute, Setting, attributes_in, with_setting
 from choicelang.analysis.prediction.forecasts import Forecast, forecasts
 from choicelang.analysis.prediction.probabilities import Prediction
 from choicelang.analysis.prediction.sampling_error import SubsampledShares, relative_sizes
@@ -46,13 +50,15 @@ class ColumnChange:
     attribute: Attribute
     of: str | None = None
     rows: Node = ONE
+    shown: Collection[int] | None = None  # the alternatives whose figures are wanted, if not all
 
 
-def elasticities(prediction: Prediction, columns: Collection[str] = ()) -> pl.DataFrame:
+def elasticities(prediction: Prediction, columns: Collection[str] = (), own: bool = False) -> pl.DataFrame:
     """A row for each column that a prediction reads and each share that it predicts.
 
     A category has a row for each `level` but its `base`, whose marginal effect is the change from the base to it.
-    `se`, `low` and `high` belong to the marginal effect.
+    `se`, `low` and `high` belong to the marginal effect. With `own`, an alternative has rows only for the columns
+    in its own utility.
     """
     evaluator, rows = prediction.evaluator, list[tuple]()
     membership, wanted = evaluator.program.log_membership(), {name.casefold() for name in columns}
@@ -70,6 +76,8 @@ def elasticities(prediction: Prediction, columns: Collection[str] = ()) -> pl.Da
             changes = _changes(forecast, attribute)
             is_amount = attribute.is_amount(forecast.node + membership)
             steps = coding.steps(attribute, is_amount)
+            if own:
+                changes = _direct(evaluator, forecast, changes, steps or [])
             if steps is None or is_amount and _was_amount(prediction, number, attribute.name):
                 amounts += changes
             elif steps:
@@ -100,6 +108,25 @@ def _changes(forecast: Forecast, attribute: Attribute) -> list[ColumnChange]:
         return [ColumnChange(attribute)]
     rows = {at: both(alternatives.present, equal(alternatives.index, at)) for at in alternatives.inside}
     return [ColumnChange(attribute, alternatives.labels[at], mask) for at, mask in rows.items()]
+
+
+def _direct(
+    evaluator: Evaluator, forecast: Forecast, changes: list[ColumnChange], steps: list[Step]
+) -> list[ColumnChange]:
+    """The changes, each shown only for the alternatives whose own utility it moves."""
+    if not isinstance(block := forecast.part, Block):
+        return changes
+    situation, slots = block.situation(), block.alternatives.axis
+    utility = situation.utility
+    gains = [difference(with_setting(utility, step.after), with_setting(utility, step.before)) for step in steps]
+    offered = evaluator.known(both(block.asked, situation.available), TASK, slots) == 1
+    moved = np.zeros(offered.shape, bool)
+    for gain in gains or [changes[0].attribute.slope(utility)]:
+        moved |= offered & nonzero(evaluator.program, gain, slots)
+    places = np.unique(evaluator.known(block.alternatives.index, TASK, slots)[moved]).astype(int).tolist()
+    owners = {forecast.labels[at]: at for at in places}
+    direct = [replace(one, shown=[owners[one.of]]) for one in changes if one.of in owners]
+    return direct + [replace(one, shown=places) for one in changes if one.of is None and places]
 
 
 def _slopes(prediction: Prediction, number: int, changes: list[ColumnChange]) -> Iterator[tuple]:
@@ -190,7 +217,9 @@ def _rows(
 ) -> Iterator[tuple]:
     """Lay out one change's figures as rows. `figures` and `errors` are [marginal effect or elasticity, label]."""
     interval = prediction.fitted.result.interval
-    for at, label in enumerate(forecast.labels or [None]):
+    labels = forecast.labels or [None]
+    for at in range(len(labels)) if change.shown is None else change.shown:
+        label = labels[at]
         effect, elasticity = figures[:, at].tolist()
         effect_se, elasticity_se = errors[:, at].tolist()
         names = change.attribute.name, change.of, step and step.level, forecast.name, label

@@ -53,7 +53,23 @@ class Forecast:
         return evaluate(node, panel, (self.level, self.axis))
 
     def places(self, panel: Panel) -> Integers:
-        return np.nan_to_num(self.known(self.index, panel)).astype(np.int64)
+        """The label in each slot, as [task or person, slot]."""
+        index = np.nan_to_num(evaluate(self.index, panel)).astype(np.int64)
+        return panel.spread(index, self.index.axes, (self.level, self.axis))  # type: ignore[arg-type, return-value]
+
+    def summed(self, panel: Panel, values: Array, weights: Array) -> Array:
+        """The weighted sum of [task, slot] for each label. Tasks of no weight may hold anything."""
+        rows = slice(None) if weights.all() else np.flatnonzero(weights)
+        places = self.places(panel)
+        with np.errstate(invalid="ignore"):
+            if {*self.index.axes} <= {self.axis}:
+                return np.bincount(places[0], weights[rows] @ values[rows], len(self.keys))
+            return np.bincount(places[rows].ravel(), (weights[rows, None] * values[rows]).ravel(), len(self.keys))
+
+    @property
+    def is_among_many(self) -> bool:
+        """Whether there are so many alternatives that no value can be held for each in each task."""
+        return isinstance(self.part, Block) and self.part.alternatives.axis.large
 
     @property
     def is_answered(self) -> bool:
@@ -79,7 +95,7 @@ class Forecast:
         return equal(answer, position(self.axis)) if self.labels and isinstance(part, Answer) else answer
 
     def _share_chosen(self, block: Block) -> Node:
-        return block.situation().at(block.chosen, position(self.axis)) / block.choices_made
+        return block.situation().at(block.chosen, position(block.alternatives.target)) / block.choices_made
 
     def choices_made(self) -> Node:
         """How many choices each task stands for: the total of its `counts` if the data have them, and otherwise 1."""
@@ -105,6 +121,24 @@ def forecasts(program: Program, context: Context = PLAIN, given_answers: bool = 
         message = "`likelihood` gives the probability of the answer that was seen, and so predicts no other"
         raise error("nothing-to-predict", program.answers[0].statement.family.span, message)
     return found
+
+
+def logsum_of(forecast: Forecast, program: Program) -> Forecast:
+    """The expected maximum utility of a forecast's choice block, as the forecast of an amount."""
+    block = forecast.part
+    assert isinstance(block, Block)
+    node = program.attendance.mean(where(block.asked, block.inclusive_value(block.situation()), 0))
+    axis = _levels(1)
+    return replace(forecast, labels=(), keys=(forecast.name,), axis=axis, node=node, index=position(axis))
+
+
+def utility_of(forecast: Forecast, program: Program) -> tuple[Node, Node]:
+    """The utility in each slot of a choice's forecast, and 1 where it has one, being available."""
+    block = forecast.part
+    assert isinstance(block, Block)
+    situation, slot = block.situation(), position(forecast.axis)
+    available = both(block.asked, situation.at(situation.available, slot))
+    return program.attendance.mean(where(available, situation.at(situation.utility, slot), 0)), available
 
 
 def _numbered(names: list[str]) -> list[str]:

@@ -77,6 +77,8 @@ def bootstrap(
         raise error(
             "setting-range", None, f"a bootstrap takes 2 to {MOST_REPLICATES:,} replicates and a seed from 0 up"
         )
+    if result.calibration:
+        raise error("no-intervals", None, "a calibrated result is not bootstrapped: a refit would undo the calibration")
     if result.posterior:
         raise error("no-intervals", None, "a Bayesian fit is not bootstrapped: its intervals come from its posterior")
     if not result.converged or not result.n_parameters:

@@ -69,6 +69,17 @@ def figures(fitted: Fitted) -> dict[str, dict[str, ScenarioFigures] | dict[str, 
     return ({"scenarios": scenarios} if scenarios else {}) | ({"states": states} if states else {})
 
 
+def surplus_of(fitted: Fitted, statement: syntax.Scenario, draws: Array | None) -> MoneyValue | None:
+    """That of any scenario, if the model has a price."""
+    program, sample = fitted.population.program, fitted.population.sample
+    return _surplus(fitted, _scenario(program, statement, Changes(program, sample, statement)), draws)
+
+
+def check_scenario(population: Evaluator, statement: syntax.Scenario) -> None:
+    """Refuse changes that nothing reads, or that leave a task without probabilities."""
+    _checked_policy(population.program, statement, Changes(population.program, population.sample, statement))
+
+
 def surpluses(fitted: Fitted) -> dict[str, MoneyMeasure]:
     """Of the scenarios and states that have one."""
     policies = _policies(fitted.population.program, fitted.population.sample).items()
@@ -98,6 +109,14 @@ def _policies(program: Program, sample: Sample) -> dict[str, Policy]:
 
 
 def _scenario(program: Program, statement: syntax.Scenario, changes: Changes) -> Policy:
+    policy = _checked_policy(program, statement, changes)
+    if "price" in program.model.roles and program.blocks:
+        for block in _valued_blocks(program, policy):
+            _add_log_sums(program, block, policy)
+    return policy
+
+
+def _checked_policy(program: Program, statement: syntax.Scenario, changes: Changes) -> Policy:
     policy = Policy(priced_context(program, changes))
     try:
         forecasts(program, policy.context)
@@ -113,9 +132,6 @@ def _scenario(program: Program, statement: syntax.Scenario, changes: Changes) ->
         if (at := first_where(program.data, both(block.asked, equal(offered, 0)))) is not None:
             message = f"this scenario leaves no alternative available at {program.data.place(at)}"
             raise error("nothing-available", statement.name.span, message, "spare such tasks with `if`")
-    if "price" in program.model.roles and program.blocks:
-        for block in _valued_blocks(program, policy):
-            _add_log_sums(program, block, policy)
     return policy
 
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from choicelang.analysis.evaluator import is_costly
 from choicelang.analysis.evaluator.vocabulary import PLAIN, TASK, Array, Context
-from choicelang.analysis.prediction.forecasts import forecasts
+from choicelang.analysis.prediction.forecasts import Forecast, forecasts
 from choicelang.analysis.prediction.probabilities import Prediction
 from choicelang.analysis.prediction.sampling_error import SubsampledShares
-from choicelang.analysis.uncertainty import drawn_figures, interval, movement
+from choicelang.analysis.uncertainty import delta_method, drawn_figures, interval, is_uncertain, movement
+from choicelang.analysis.uncertainty.shares import share_interval
 from choicelang.analysis.welfare.changes import Changes
 from choicelang.dsl import syntax
 from choicelang.runtime.results.welfare import Interval, ScenarioFigures
@@ -25,7 +26,10 @@ def share_changes(prediction: Prediction, statement: syntax.Scenario, draws: Arr
         base = prediction.forecasts[number]
         if changed.level is not TASK or not (weights := prediction.weights(base)).any():
             continue
-        values = prediction.mean(changed.node, (TASK, changed.axis), context), prediction.values[number]
+        if base.is_among_many:
+            _add_among_many(found, prediction, base, changed, context)
+            continue
+        values = prediction.mean(changed.node, (TASK, changed.axis), context), prediction.of(base)
         new, old = precise = np.array([prediction.averaged(changed, one, weights) for one in values])
         found.shares.update(zip(changed.keys, new, strict=True))
         found.base_shares.update(zip(changed.keys, old, strict=True))
@@ -40,3 +44,25 @@ def share_changes(prediction: Prediction, statement: syntax.Scenario, draws: Arr
             found.share_intervals[key] = Interval(**interval(share))
             found.change_intervals[key] = Interval(**interval(change))
     return found
+
+
+def _add_among_many(
+    found: ScenarioFigures, prediction: Prediction, base: Forecast, changed: Forecast, context: Context
+) -> None:
+    """Among so many alternatives, draws would cost too much, so the intervals come from the delta method."""
+    result = prediction.fitted.result
+    new, old = prediction.share_of(changed, context).tolist(), prediction.share_of(base).tolist()
+    found.shares.update(zip(changed.keys, new, strict=True))
+    found.base_shares.update(zip(changed.keys, old, strict=True))
+    if not is_uncertain(result):
+        return
+
+    def shares_and_changes(thetas: Array) -> Array:
+        shares = prediction.rough_shares(changed, thetas, context)
+        return np.stack([shares, shares - prediction.rough_shares(base, thetas)], axis=2)
+
+    errors = delta_method(shares_and_changes, result).tolist()
+    for key, share, before, (of_share, of_change) in zip(changed.keys, new, old, errors, strict=True):
+        if of_share >= 0 and of_change >= 0:
+            found.share_intervals[key] = Interval(*share_interval(result, share, of_share))
+            found.change_intervals[key] = Interval(*result.interval(share - before, of_change))

@@ -1,6 +1,7 @@
 """Willingness to pay for each attribute: minus its slope in utility over that of the price."""
 
 from dataclasses import dataclass, field, replace
+from typing import cast
 
 import numpy as np
 
@@ -70,6 +71,11 @@ def figures(fitted: Fitted) -> dict[str, dict[str, MoneyValue] | dict[str, str]]
     reasons |= {entry.column: NOT_OFFERED for entry in columns.entries.values()}
     omitted = {name: reason for name, reason in reasons.items() if name not in valued}
     return {"wtp": found, "wtp_omitted": omitted} if omitted else {"wtp": found}
+
+
+def wtp_values(fitted: Fitted) -> dict[str, MoneyValue]:
+    """The WTP table alone."""
+    return cast("dict[str, MoneyValue]", figures(fitted)["wtp"])
 
 
 def wtp_distribution(fitted: Fitted, count: int = 2000) -> dict[str, Array]:

@@ -1,6 +1,6 @@
 """A `choice` block: the situation that its lines describe, and the probability of what was chosen in it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial, reduce
 
@@ -103,6 +103,10 @@ class Block:
     def lines(self, keyword: str, default: Node, context: Context) -> Node:
         """What the lines with one keyword give for each alternative."""
         return self._lines[keyword].by_slot(self.expressions, default, context)
+
+    def members_of(self, keyword: str) -> Mapping[syntax.Line, tuple[int, ...]]:
+        """The alternatives that each line with one keyword applies to."""
+        return self._lines[keyword].members
 
     def situation(self, context: Context = PLAIN) -> Situation:
         """All that the rule is given: utilities, availability, arguments, nests and screens."""

@@ -25,7 +25,9 @@ from choicelang.compiler.graph.node import (
     rewrite,
 )
 from choicelang.compiler.models.situation import Alternatives
+from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Span, error
+from choicelang.dsl.model import CheckedModel
 
 Position = dict[Axis, int]
 Kept = TypeVar("Kept")
@@ -45,6 +47,15 @@ class TaskRule(NamedTuple):
 
     points: Array
     log_weights: Array
+
+
+class Replacements(NamedTuple):
+    """Where a saved fit's log-sum is wanted, and the columns to replace for it."""
+
+    columns: Mapping[str, Node]  # read as labels
+    texts: Mapping[float, str]  # for the values that stand for text
+    cells: Node  # 1 in the slots that need it
+    axis: Axis | None  # of the current alternatives
 
 
 class Dataset(Protocol):
@@ -75,6 +86,12 @@ class Dataset(Protocol):
 
     def has_row(self, join: Span, alternatives: Alternatives, asked: Node) -> Node:
         """1 for the alternatives that have a row in a join's table."""
+
+    def saved_logsum(self, model: CheckedModel, call: syntax.Call, wanted: Replacements) -> Node:
+        """The log-sum of the saved fit that a call names."""
+
+    def read_by_saved_fit(self, model: CheckedModel, call: syntax.Call) -> list[str]:
+        """The columns here that such a fit reads."""
 
     def columns_read(self) -> dict[Node, tuple[str, bool]]: ...
 

@@ -9,6 +9,7 @@ from choicelang.compiler.graph.algebra import both, element, equal, lookup, posi
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import TASK, Axis, Node, array, nodes
 from choicelang.compiler.lowering.expressions import Context, Expressions
+from choicelang.compiler.lowering.saved_logsum import saved_logsum
 from choicelang.compiler.lowering.summaries import require_people, without_price
 from choicelang.dsl import syntax
 from choicelang.dsl.arguments import bind_names
@@ -69,6 +70,8 @@ def split(expressions: Expressions, call: syntax.Call, context: Context) -> tupl
 
 def logsum(expressions: Expressions, call: syntax.Call, context: Context) -> Node:
     """The expected maximum utility of a choice block in this task. It is missing where the block is not asked."""
+    if call.arguments and isinstance(call.arguments[0].value, syntax.Text):
+        return saved_logsum(expressions, call, context)
     column = bind_names(call, ["column"], ["column"])["column"]
     if not expressions.registry.closed:
         raise error("not-data", call.span, "a log-sum is estimated, but only data and numbers can be used here")

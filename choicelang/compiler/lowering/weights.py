@@ -38,21 +38,21 @@ def read_weights(
     `task_answers` and `measures` count each task's and person's answers, and `repeats` the choices that a task counts.
     """
     model, data, panel = expressions.model, expressions.data, expressions.data.panel
-    frequencies = _amounts(expressions, "frequency", PERSON, _EACH_TASK_ALONE)
+    frequencies = amounts_of(expressions, "frequency", PERSON, _EACH_TASK_ALONE)
     if "weight" not in model.formulas:
         return Weights(np.ones(panel.n_persons), np.ones(panel.n_tasks), frequencies)
     if not data.remember(OVER_ANSWERS, lambda: data.fitting):
         task_answers = ONE
     answered = (evaluate(task_answers, panel, (TASK,)) > 0) * evaluate(repeats, panel, (TASK,))
     if not (link := _link_between_tasks(model)):
-        tasks = _amounts(expressions, "weight", TASK)
+        tasks = amounts_of(expressions, "weight", TASK)
         if (tasks != tasks[panel.starts[:-1]][panel.owners]).any():
             tasks = _rescaled(tasks, frequencies[panel.owners] * answered, model)
             people = np.add.reduceat(tasks, panel.starts[:-1]) / panel.lengths
             relative = np.divide(tasks, people[panel.owners], out=np.ones_like(tasks), where=people[panel.owners] > 0)
             return Weights(people, tasks, frequencies, array(relative, (TASK,)))
     fix = f"{link} ties a person's tasks into one probability, which can take only one weight: give one for each person"
-    people = _amounts(expressions, "weight", PERSON, fix)
+    people = amounts_of(expressions, "weight", PERSON, fix)
     took_part = np.maximum(np.maximum.reduceat(answered, panel.starts[:-1]), evaluate(measures, panel, (PERSON,)) > 0)
     took_part = took_part > 0 if "person" in model.roles else took_part  # or else each counted choice is a person's
     people = _rescaled(people, frequencies * took_part, model)
@@ -84,7 +84,8 @@ def _link_between_tasks(model: CheckedModel) -> str:
     return "`classes`" if model.classes else "`attend`" if model.attended else ""
 
 
-def _amounts(expressions: Expressions, keyword: str, level: Axis, fix: str = "") -> Array:
+def amounts_of(expressions: Expressions, keyword: str, level: Axis, fix: str = "") -> Array:
+    """The values of `weight` or `frequency` as they are written, for each person or task."""
     data = expressions.data
     if not (formula := expressions.model.formulas.get(keyword)):
         return np.ones(data.panel.shape((level,)))

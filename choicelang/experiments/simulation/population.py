@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from choicelang.analysis.evaluator.values import true_values
 from choicelang.compiler.graph.algebra import element, equal, exp, position, total
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, Node, array, substitute
@@ -16,7 +17,6 @@ from choicelang.compiler.lowering.variables import Standard, task_quadrature
 from choicelang.compiler.passes.signature import Output
 from choicelang.dsl.diagnostics import Span, error
 from choicelang.dsl.model import CheckedModel
-from choicelang.experiments.simulation.truth import true_values
 from choicelang.runtime.data.arrangement import arrange_for
 from choicelang.runtime.data.sample import Sample
 from choicelang.runtime.data.tables import Table

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from choicelang.analysis.evaluator.values import entries
 from choicelang.compiler.graph.node import TASK
 from choicelang.dsl import syntax
 from choicelang.dsl.checker import check
@@ -17,7 +18,6 @@ from choicelang.dsl.parser import read_source
 from choicelang.dsl.settings import MOST_DRAWS, MOST_STARTS
 from choicelang.experiments.simulation import Design, Simulated, read_design, simulate
 from choicelang.experiments.simulation.population import SimulatedPeople
-from choicelang.experiments.simulation.truth import entries
 from choicelang.experiments.study.entries import Entries, expression
 from choicelang.experiments.study.grid import SIZES, SOURCES, Case, cases
 from choicelang.frozen import frozen

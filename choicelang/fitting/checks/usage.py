@@ -10,6 +10,7 @@ from choicelang.compiler.lowering.registry import ParameterFamily
 from choicelang.dsl import syntax
 from choicelang.dsl.definitions import likelihood_parts, meanings, names_in, reached
 from choicelang.dsl.diagnostics import Diagnostic, Span
+from choicelang.dsl.includes import saved_logsums
 from choicelang.dsl.model import CLASS, CheckedModel
 
 
@@ -25,6 +26,7 @@ def is_estimated(program: Program, part: syntax.Syntax) -> bool:
     return any(
         isinstance(node, syntax.Call)
         and node.function.text in ("spline", "logsum")
+        and node not in saved_logsums(node)
         or isinstance(node, syntax.Name)
         and bool(node.labels or meanings(node.text, families) or meanings(node.text, model.randoms))
         for node in reached(model, [part])

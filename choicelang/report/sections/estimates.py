@@ -91,6 +91,7 @@ def _row(name: str, found: Estimate, beside: str) -> tuple[Cell, ...]:
     remarks = {
         "fixed": found.fixed,
         "implied": found.implied,
+        "calibrated": found.calibrated,
         "at its bound": found.at_bound,
         "at a limit": found.limit,
         "undetermined": found.undetermined,

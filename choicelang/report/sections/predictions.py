@@ -1,12 +1,17 @@
-"""Predicted shares, elasticities and marginal effects, and a bootstrap."""
+"""What `choice predict` prints."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from choicelang.analysis.posterior.held_out import HeldOutScore
+from choicelang.report.labels import with_labels
+from choicelang.report.sections.welfare import money_tables, scenario_table, wtp_tables
 from choicelang.report.table import Cell, ReportTable, decimals, without_blank_columns
+from choicelang.runtime.results.prediction import Predicted
+from choicelang.runtime.results.result import Result
 from choicelang.runtime.results.welfare import Share
 
 _ERRORS = ("Std. error", "95% low", "95% high")
@@ -16,12 +21,49 @@ _KINDS = (  # a figure's column, that of its error, its title and its note
 )
 
 
-def shares_table(shares: dict[str, Share]) -> ReportTable:
+def prediction_tables(found: Predicted, result: Result | None) -> list[ReportTable]:
+    """Those of all the tasks, and then those of each segment. A `result` may have labels for the names."""
+    tables = _tables(found, result)
+    tables[0] = replace(tables[0], notes=found.notes or ())
+    for label, segment in (found.by or {}).items():
+        tables += [replace(table, title=f"{table.title}, segment {label}") for table in _tables(segment, result)]
+    return tables
+
+
+def _tables(found: Predicted, result: Result | None) -> list[ReportTable]:
+    tables = [shares_table(found.shares)]
+    if found.logsums:
+        tables.append(shares_table(found.logsums, "Mean log-sum", "Choice"))
+    if scenario := found.scenario:
+        tables.append(scenario_table("Shares in the scenario", scenario))
+        tables += (
+            money_tables("Compensating surplus", "Change", {"scenario": scenario.surplus}) if scenario.surplus else []
+        )
+    if found.wtp:
+        tables += wtp_tables(found.wtp)
+    effects = (
+        elasticity_tables(pl.DataFrame(found.elasticities, infer_schema_length=None)) if found.elasticities else []
+    )
+    if not result:
+        return tables + effects
+    return [*(with_labels(one, result) for one in tables), *(with_labels(one, result, headers=True) for one in effects)]
+
+
+def shares_table(shares: dict[str, Share], title: str = "Shares", subject: str = "Alternative") -> ReportTable:
     rows = [
-        (key, *(decimals(number, 4) for number in (one.predicted, one.observed, one.se, one.low, one.high)))
+        (
+            key,
+            *(decimals(number, 4) for number in (one.predicted, one.observed, one.se, one.low, one.high)),
+            *(decimals(number, 1) for number in (one.total, one.total_low, one.total_high)),
+        )
         for key, one in shares.items()
     ]
-    return without_blank_columns(ReportTable("Shares", ("Alternative", "Predicted", "Observed", *_ERRORS), rows))
+    headers = (subject, "Predicted", "Observed", *_ERRORS, "Total", *_ERRORS[1:])
+    return (
+        without_blank_columns(ReportTable(title, headers, rows))
+        if rows
+        else ReportTable(title, (), [("No task counts", "")])
+    )
 
 
 def elasticity_tables(frame: pl.DataFrame) -> list[ReportTable]:
@@ -30,6 +72,9 @@ def elasticity_tables(frame: pl.DataFrame) -> list[ReportTable]:
     for (answer,), part in frame.group_by("answer", maintain_order=True):
         headers = ("Column", *part["alternative"].fill_null("mean").unique(maintain_order=True))
         changes = part.partition_by("column", "of", "level", "base", as_dict=True)
+        if any(change.height < len(headers) - 1 for change in changes.values()):
+            found.append(_direct_table(answer, part))
+            continue
         for kind, error, title, note in _KINDS:
             rows: list[tuple[Cell, ...]] = []
             for key, change in changes.items():
@@ -37,6 +82,17 @@ def elasticity_tables(frame: pl.DataFrame) -> list[ReportTable]:
                 rows += [("  std. error", *change[error])] if change[error].count() else []
             found += [ReportTable(f"{title} of {answer}", headers, rows, [note])] * bool(rows)
     return found
+
+
+def _direct_table(answer: str, frame: pl.DataFrame) -> ReportTable:
+    """Direct effects alone would leave a table by alternative mostly blank, so each has a row."""
+    numbers = frame.select("alternative", "elasticity", "elasticity_se", "marginal_effect", "se").rows()
+    names = frame.select("column", "of", "level", "base").rows()
+    rows = [
+        (_change(column, None, level, base), *row) for (column, _, level, base), row in zip(names, numbers, strict=True)
+    ]
+    headers = ("Column", "Alternative", "Elasticity", "Std. error", "Marginal effect", "Std. error")
+    return without_blank_columns(ReportTable(f"Direct effects on {answer}", headers, rows))
 
 
 def _change(column: Any, of: Any, level: Any, base: Any) -> str:

@@ -22,14 +22,17 @@ def tables(result: Result) -> list[ReportTable]:
     if figures.derived:
         found.append(_derived(figures.derived))
     if figures.wtp:
-        named = {name + f" against {one.base}" * bool(one.base): one for name, one in figures.wtp.items()}
-        found += money_tables("Willingness to pay", "Attribute", merged(named))
+        found += wtp_tables(figures.wtp)
     if figures.wtp_omitted:
         found.append(
             ReportTable("Columns without a willingness to pay", (), list(figures.wtp_omitted.items()), [OMITTED])
         )
     scenarios = figures.scenarios or {}
-    found += [_shares(name, scenario) for name, scenario in scenarios.items() if scenario.shares]
+    found += [
+        scenario_table(f"Shares in scenario {name}", scenario)
+        for name, scenario in scenarios.items()
+        if scenario.shares
+    ]
     surpluses = {name: scenario.surplus for name, scenario in scenarios.items() if scenario.surplus}
     for name, state in (figures.states or {}).items():
         if state.surplus:
@@ -42,6 +45,11 @@ def _from_posterior(table: ReportTable) -> ReportTable:
     if TWO_INTERVALS in table.notes:
         return replace(table, notes=[POSTERIOR])
     return replace(table, notes=[POSTERIOR if note == KRINSKY_ROBB else note for note in table.notes])
+
+
+def wtp_tables(wtp: dict[str, MoneyValue]) -> list[ReportTable]:
+    named = {name + f" against {one.base}" * bool(one.base): one for name, one in wtp.items()}
+    return money_tables("Willingness to pay", "Attribute", merged(named))
 
 
 def merged(entries: dict[str, Any]) -> dict[str, Any]:
@@ -78,15 +86,17 @@ def _derived(entries: dict[str, DerivedValue]) -> ReportTable:
     )
 
 
-def _shares(name: str, scenario: ScenarioFigures) -> ReportTable:
-    headers = ("Alternative", "As it is", "Scenario", *ENDS, "Change", *ENDS)
+def scenario_table(title: str, scenario: ScenarioFigures) -> ReportTable:
+    headers = ("Alternative", "As it is", "Scenario", *ENDS, "Change", *ENDS, "Total")
     rows = []
     for label, share in scenario.shares.items():
         base, ends = scenario.base_shares[label], _ends(scenario.share_intervals.get(label))
         change = None if share is None or base is None else share - base
         numbers = (base, share, *ends, change, *_ends(scenario.change_intervals.get(label)))
-        rows.append((label, *(decimals(number, 4) for number in numbers)))
-    return without_blank_columns(ReportTable(f"Shares in scenario {name}", headers, rows))
+        rows.append(
+            (label, *(decimals(number, 4) for number in numbers), decimals((scenario.totals or {}).get(label), 1))
+        )
+    return without_blank_columns(ReportTable(title, headers, rows))
 
 
 def money_tables(title: str, subject: str, entries: dict[str, MoneyValue]) -> list[ReportTable]:

@@ -12,15 +12,17 @@ import polars as pl
 
 from choicelang.compiler.graph.interpreter import Integers, evaluate
 from choicelang.compiler.graph.node import ONE, PERSON, TASK, Array, Axis, Node, array
-from choicelang.compiler.lowering.dataset import Kept, Position, Purpose, TaskRule
+from choicelang.compiler.lowering.dataset import Kept, Position, Purpose, Replacements, TaskRule
 from choicelang.compiler.models.situation import Alternatives
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Span, error
 from choicelang.dsl.labels import label_order, label_value
+from choicelang.dsl.model import CheckedModel
 from choicelang.runtime.data.alternative_columns import AlternativeColumns
 from choicelang.runtime.data.arrangement import Arrangement
 from choicelang.runtime.data.key_columns import with_key_columns
-from choicelang.runtime.data.tables import Table
+from choicelang.runtime.data.saved_fits import columns_behind, saved_fit
+from choicelang.runtime.data.tables import Table, Wanted
 from choicelang.runtime.data.tables.labels import Labels, NumberTexts, two_spellings
 from choicelang.runtime.integration.task_rule import task_rule
 
@@ -122,6 +124,15 @@ class Sample:
         if (name, as_label) not in self._columns:
             self._columns[name, as_label] = self._node(self.table.values(name, span, as_label), name)
         return self._columns[name, as_label]
+
+    def saved_logsum(self, model: CheckedModel, call: syntax.Call, wanted: Replacements) -> Node:
+        from choicelang.runtime.saved_logsum import saved_logsum
+
+        return saved_logsum(self, model, call, wanted)
+
+    def read_by_saved_fit(self, model: CheckedModel, call: syntax.Call) -> list[str]:
+        wanted = Wanted(columns_behind(saved_fit(model, call).model))
+        return [name for name in self.names if wanted.matches(name) and self.has(name)]
 
     def columns_read(self) -> dict[Node, tuple[str, bool]]:
         """For the node of each column that has been read, its name and whether it was read as a label."""

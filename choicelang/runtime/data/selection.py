@@ -19,6 +19,7 @@ from choicelang.frozen import frozen
 from choicelang.runtime.data.arrangement import arrange, arrange_for, one_task_each
 from choicelang.runtime.data.key_columns import with_key_columns
 from choicelang.runtime.data.sample import Sample
+from choicelang.runtime.data.saved_fits import columns_behind
 from choicelang.runtime.data.tables import Table, Wanted, load_table
 
 
@@ -35,12 +36,17 @@ class Dropped:
 
 def read_table(model: CheckedModel, data: object = None, with_answers: bool = True) -> Table:
     """Read the model's table. `data` is a path or a data frame that replaces the model's own."""
-    return load_table(model.tables, Wanted(model.mentioned()), data, with_answers)
+    return load_table(model.tables, Wanted(columns_behind(model)), data, with_answers)
 
 
 def new_sample(model: CheckedModel, data: object, coding: dict[str, Any]) -> Sample:
     """Data to forecast, coded as a fit's were. Their answers may be absent."""
     return select(model, read_table(model, data, with_answers=False), coding, Purpose.FORECAST)[0]
+
+
+def forecast_sample(model: CheckedModel, table: Table, coding: dict[str, Any]) -> Sample:
+    """The same for rows that have been through each `keep` already."""
+    return select(replace(model, keeps=[]), table, coding, Purpose.FORECAST)[0]
 
 
 def select(

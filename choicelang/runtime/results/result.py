@@ -33,6 +33,7 @@ class Estimate(Record):
     low: float | None = None
     high: float | None = None
     implied: bool | None = optional()  # the base of an effects coding, which follows from the other entries
+    calibrated: bool | None = optional()  # a constant that was moved to meet shares, and so is no estimate
     # At a limit, `estimate` is only where the search stopped: a value that predicts as well as any further on.
     limit: str | None = optional()  # what it tends to: +inf, -inf or a number
     undetermined: bool | None = optional()  # it tends to a limit, or a limit or a bound leaves it open
@@ -115,6 +116,16 @@ class Constraints(Record):
     implied: dict[str, dict[str, int]] | None = optional()  # for each effects-coded base, the sign of each term
 
 
+class Calibration(Record):
+    """How the constants were moved after the fit."""
+
+    data: str  # the name of those on which the shares are met
+    weight: str | None
+    by: str | None  # the column of segments
+    targets: dict[str, dict[str, float]]  # by segment, or `all`, and by alternative
+    estimates: dict[str, float]  # of the constants, before any calibration
+
+
 @frozen
 class Result:
     """Counts of people and tasks follow `frequency`, and leave out those without an answer."""
@@ -143,6 +154,7 @@ class Result:
     warnings: list[str] = field(default_factory=list)
     figures: Figures = field(default_factory=Figures)
     posterior: Posterior | None = None  # of a Bayesian fit
+    calibration: Calibration | None = None  # With one, the log-likelihood and all that follows from it are NaN.
 
     @property
     def values(self) -> Array:

@@ -1,6 +1,7 @@
 """A result as strict, versioned JSON."""
 
 import json
+import math
 import os
 from collections.abc import Callable
 from dataclasses import fields, replace
@@ -28,6 +29,8 @@ def to_json(result: Result, folder: Path) -> str:
     bulky = {key: content.pop(key) for key in _BULKY}
     if posterior := content.pop("posterior"):
         bulky["posterior"] = posterior
+    if not result.calibration:
+        del content["calibration"]
     statistics = {name: getattr(result, name) for name in _STATISTICS}
     return json_text({"format": FORMAT, "version": VERSION} | content | statistics | figures | bulky)
 
@@ -41,15 +44,21 @@ def read_result(path: Path) -> Result:
     """Open a saved result of this format version or an earlier one."""
     note_input(path, RESULT)
     try:
-        document = json.loads(path.read_bytes())
+        return from_json(path.read_bytes(), path)
+    except OSError as failure:
+        raise error("unreadable-result", None, f"cannot read {path}: {failure.strerror}") from None
+
+
+def from_json(text: str | bytes, path: Path) -> Result:
+    """The result in a text that was read from `path`, which need no longer be there."""
+    try:
+        document = json.loads(text)
         if document.pop("format") != FORMAT:
             raise KeyError("format")
         if (version := document.pop("version")) > VERSION:
             message = f"{path} has format version {version}, and this choicelang reads up to {VERSION}"
             raise error("newer-result", None, message, "upgrade choicelang")
         return _from_document(migrated(document, version), home_folder(path))
-    except OSError as failure:
-        raise error("unreadable-result", None, f"cannot read {path}: {failure.strerror}") from None
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         fix = "make one with `choice fit MODEL --json FILE`"
         raise error("unreadable-result", None, f"{path} is not a whole saved result", fix) from None
@@ -68,6 +77,7 @@ def _from_document(document: Json, folder: Path) -> Result:
         raise ValueError("draws")
     return replace(
         result,
+        loglik=math.nan if result.loglik is None else result.loglik,
         model=_moved(result.model, lambda path: os.path.normpath(folder / path)),
         covariances=replace(result.covariances, **square),
     )

@@ -54,6 +54,7 @@ class ScenarioFigures(Record):
     share_intervals: dict[str, Interval]
     change_intervals: dict[str, Interval]
     surplus: MoneyValue | None = optional()
+    totals: dict[str, float] | None = optional()
 
 
 class State(Record):
@@ -71,6 +72,10 @@ class Share(Record):
     se: float | None = optional()
     low: float | None = optional()
     high: float | None = optional()
+    total: float | None = optional()  # the share times the sum of the weights, which are taken as exact
+    total_se: float | None = optional()
+    total_low: float | None = optional()
+    total_high: float | None = optional()
 
 
 class Amount(Record):

@@ -46,15 +46,11 @@ def load_table(
     mentioned += [word for step in steps if isinstance(step, Join) for word in step.its_keys]
     made = [word for step in steps if isinstance(step, Stack) for word in (*step.keys, step.value)]
     wanted = replace(wanted, names=wanted.names | {word.text for word in [*mentioned, *made]})
-    table = _without_codes(with_keys(_main(statements, wanted, replacement)), codes)
+    table = without_codes(with_keys(_main(statements, wanted, replacement)), codes)
     # A replacement may be stacked and joined already, as simulated data are.
     given = {column.header for column in table.columns} if replacement is not None else set()
     done = [step for step in steps if isinstance(step, Stack) and _made_by(step) <= given]
-    files = {
-        step: _without_codes(_read(_path(step), wanted, options_of(step.options, step.path.span)), codes)
-        for step in steps
-        if isinstance(step, Join)
-    }
+    files = {step: read_joined(step, wanted, codes) for step in steps if isinstance(step, Join)}
     pending = {
         step: written_out(step, [table, *files.values()]) if isinstance(step, Stack) else step
         for step in steps
@@ -63,7 +59,7 @@ def load_table(
     if unread := {word.text for step in pending.values() for word in _needs(step) if not wanted.matches(word.text)}:
         # Only the headers could tell which columns a run has.
         return load_table(statements, Wanted(wanted.names | unread), replacement, with_answers)
-    table = _reshaped(table, list(pending.values()), files, codes, given)
+    table = reshaped(table, list(pending.values()), files, codes, given)
     gone = {word.text for step in done for word in _needs(step)}
     # Data that are stacked already cannot tell which columns stood between the ends of a run.
     untold = any(isinstance(item, ColumnRun) and not item.numbered for step in done for item in step.items)
@@ -74,7 +70,12 @@ def load_table(
     return table
 
 
-def _reshaped(
+def read_joined(step: Join, wanted: Wanted, codes: Sequence[Missing]) -> Table:
+    """The wanted columns of a join's file."""
+    return without_codes(_read(_path(step), wanted, options_of(step.options, step.path.span)), codes)
+
+
+def reshaped(
     table: Table, steps: list[Join | Stack], files: Mapping[Join, Table], codes: Sequence[Missing], given: set[str]
 ) -> Table:
     """Take each step once its columns exist. A file that would add only `given` columns is not joined."""
@@ -98,7 +99,7 @@ def _reshaped(
     while steps:
         steps.remove(step := min(steps, key=delay))
         if isinstance(step, Stack):
-            table = _without_codes(stacked(table, step, {key.text for key in step.keys} <= stack_keys), codes)
+            table = without_codes(stacked(table, step, {key.text for key in step.keys} <= stack_keys), codes)
             stack_keys.update(key.text for key in step.keys)
         elif step.by_alternative:
             table = with_lookup(table, files[step], step)
@@ -169,7 +170,7 @@ def _named(table: Table, word: Word) -> list[Column]:
     return [table.column(word.text)] if table.find(word.text, word.span) else []
 
 
-def _without_codes(table: Table, statements: Sequence[Missing]) -> Table:
+def without_codes(table: Table, statements: Sequence[Missing]) -> Table:
     """Blank the missing codes in those of their columns that the table has so far."""
     for statement in statements:
         codes = [label_text(code.text) for code in statement.codes]

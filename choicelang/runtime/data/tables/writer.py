@@ -1,6 +1,7 @@
 """Writing a table in the format that its file name says."""
 
 import io
+from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 
@@ -37,6 +38,39 @@ def write_table(frame: pl.DataFrame, path: Path | str) -> None:
             draft.write_bytes(content.getbuffer())
         else:
             inert_cells(frame).write_csv(draft, separator="\t" if ending == ".tsv" else ",")
+
+
+def write_parts(parts: Iterable[pl.DataFrame], path: Path | str) -> None:
+    """Write frames with the same columns as one table. CSV and Parquet hold only one of them in memory at a time."""
+    ending = table_format(Path(path))
+    parts = iter(parts)
+    first = next(parts)
+    if (second := next(parts, None)) is None:
+        write_table(first, path)
+        return
+    parts = chain([first, second], parts)
+    with writing(Path(path)) as draft, draft.open("wb") as file:
+        if ending == ".xlsx":
+            file.write(_workbook(_joined_for_sheet(parts)))
+        elif ending == ".parquet":
+            from pyarrow.parquet import ParquetWriter
+
+            with ParquetWriter(file, first.head(0).to_arrow().schema, compression="zstd") as writer:
+                for part in parts:
+                    writer.write_table(part.to_arrow())
+        else:
+            for at, part in enumerate(parts):
+                inert_cells(part).write_csv(file, separator="\t" if ending == ".tsv" else ",", include_header=not at)
+
+
+def _joined_for_sheet(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    kept = []
+    for part in parts:
+        kept.append(part)
+        if sum(map(len, kept)) >= SHEET_ROWS:
+            message = f"more than {SHEET_ROWS - 1:,} rows do not fit on an Excel sheet"
+            raise error("too-large-for-excel", None, message, "write CSV or Parquet")
+    return pl.concat(kept)
 
 
 def inert_cells(frame: pl.DataFrame) -> pl.DataFrame:

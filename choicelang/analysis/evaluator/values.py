@@ -1,4 +1,4 @@
-"""The parameter values from which answers are drawn."""
+"""Values for parameters that a user states, to simulate or predict from."""
 
 import math
 from collections.abc import Mapping
@@ -15,7 +15,12 @@ from choicelang.dsl.diagnostics import did_you_mean, error, listed
 ROUNDING = 1e-9
 
 
-def true_values(program: Program, given: Mapping[str, float], saved: Mapping[str, float]) -> Array:
+def true_values(
+    program: Program,
+    given: Mapping[str, float],
+    saved: Mapping[str, float],
+    need: str = "a true value to simulate from",
+) -> Array:
     """Each parameter's true value: as `given`, or else as `saved` from a fit, or else its start in the model."""
     items = program.parameters.items
     values = {item.name: saved.get(item.name, item.start) for item in items}
@@ -25,7 +30,7 @@ def true_values(program: Program, given: Mapping[str, float], saved: Mapping[str
         values |= dict.fromkeys(entries(program, name), float(value))
     if lacking := [item for item in items if values[item.name] is None]:
         names, first = [item.name for item in lacking], lacking[0]
-        message = f"{listed(names, 20)} {'needs' if len(names) == 1 else 'need'} a true value to simulate from"
+        message = f"{listed(names, 20)} {'needs' if len(names) == 1 else 'need'} {need}"
         fix = f"write `param {first.name} = VALUE`, or pass `--set {first.name}=VALUE` or a saved result"
         raise error("no-true-value", first.span, message, fix)
     theta = np.array(list(values.values()), float)

@@ -1,0 +1,89 @@
+"""The table of a prediction, some people at a time, so that memory never holds tasks times alternatives."""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from choicelang.analysis.evaluator.vocabulary import TASK, Array, Block, Context, Integers
+from choicelang.analysis.prediction.application import Application
+from choicelang.analysis.prediction.forecasts import Forecast, forecasts, logsum_of, utility_of
+from choicelang.analysis.prediction.probabilities import Prediction
+from choicelang.runtime.data.selection import forecast_sample
+
+PART_ROWS = 2**20  # tasks times alternatives
+KEYS = ("person", "task", "row", "segment", "weight", "answer", "alternative")
+COLUMNS = (*KEYS, "probability", "mean", "observed", "scenario", "utility", "logsum")
+
+
+def table_parts(
+    application: Application, progress: Callable[[str], None] = lambda text: None
+) -> Iterator[pl.DataFrame]:
+    """Frames with the same columns, which have a row for each alternative, level or amount of each task."""
+    whole = application.prediction
+    is_observed = [forecast.observed() is not None for forecast in whole.forecasts]
+    if application.request.changes:
+        from choicelang.analysis.welfare.scenarios import check_scenario
+
+        check_scenario(whole.evaluator, application.request.changes)
+    for prediction, tasks in _parts(whole):
+        progress(f"writing the table: {tasks.start:,} of {whole.panel.n_tasks:,} tasks")
+        changed, frames = _in_scenario(application, prediction), []
+        for number, forecast in enumerate(prediction.forecasts):
+            further = {"scenario": changed[number]} if number in changed else {}
+            if is_observed[number]:
+                seen = forecast.observed()
+                further["observed"] = np.array(np.nan) if seen is None else forecast.known(seen, prediction.panel)
+            frames.append(_rows(application, prediction, forecast, application.codes[tasks], further))
+        frame = pl.concat(frames, how="diagonal")
+        yield frame.select(name for name in COLUMNS if name in frame.columns)
+
+
+def _parts(whole: Prediction) -> Iterator[tuple[Prediction, slice]]:
+    """The prediction for each run of people, and the places of its tasks. One given people's answers stays whole."""
+    sample, panel, layout = whole.sample, whole.panel, whole.sample.arrangement
+    most_tasks = max(1, PART_ROWS // sum(forecast.axis.size for forecast in whole.forecasts))
+    if panel.n_tasks <= most_tasks or whole.evaluator.posterior is not None:
+        yield whole, slice(0, panel.n_tasks)
+        return
+    weights = whole.evaluator.importance(TASK)
+    for first, last in pairwise([*np.unique(panel.owners[::most_tasks]).tolist(), panel.n_persons]):
+        tasks = slice(panel.starts[first], panel.starts[last])
+        rows = layout.rows[tasks].ravel() if layout.present is None else layout.rows[tasks][layout.present[tasks]]
+        part = forecast_sample(whole.evaluator.model, sample.table.take(rows), sample.coding)
+        # Without a column for them, people go by their place in the whole sample, and their draws follow that.
+        part.person_keys = sample.person_keys[first:last]
+        part.person_column = sample.person_column[first:last]
+        yield Prediction(whole.fitted, whole.evaluator.on(part).weighted(weights[tasks]), whole.is_new), tasks
+
+
+def _in_scenario(application: Application, prediction: Prediction) -> dict[int, Array]:
+    """The values of each forecast of a task, by its number."""
+    if not (statement := application.request.changes):
+        return {}
+    from choicelang.analysis.welfare.changes import Changes
+
+    program = prediction.evaluator.program
+    context = Context(change=Changes(program, prediction.sample, statement))
+    program.check_defined(prediction.fitted.result.values, context)
+    numbered = enumerate(forecasts(program, context))
+    return {at: prediction.mean(one.node, (TASK, one.axis), context) for at, one in numbered if one.level is TASK}
+
+
+def _rows(
+    application: Application, prediction: Prediction, forecast: Forecast, codes: Integers, further: dict[str, Array]
+) -> pl.DataFrame:
+    request, program = application.request, prediction.evaluator.program
+    if request.utilities and isinstance(forecast.part, Block):
+        utility, available = utility_of(forecast, program)
+        values = prediction.mean(utility, (TASK, forecast.axis))
+        further["utility"] = np.where(forecast.known(available, prediction.panel) == 1, values, np.nan)
+        further["logsum"] = prediction.of(logsum_of(forecast, program))
+    if request.weight is not None:
+        further["weight"] = prediction.evaluator.importance(forecast.level)[:, None]
+    if not application.segments or forecast.level is not TASK:
+        return prediction.rows(forecast, further)
+    frame = prediction.rows(forecast, further | {"segment": codes[:, None].astype(float)})
+    labels = pl.Series(application.segments, dtype=pl.String)
+    return frame.with_columns(segment=labels.gather(frame["segment"].cast(pl.Int64)))
