@@ -125,7 +125,7 @@ class _Market:
             by = self._targets.by
             scope = f"in each segment of `{by}`" if by else "in every task"
             message = f"the model has no estimated constants that move {listed(keys)} apart {scope}"
-            fix = f"fit it with `param asc per alternative{f', {by}' if by else ''} base ...`"
+            fix = f"fit it with `param asc per alternative base LABEL{f' per {by}' if by else ''}`"
             fix += "" if by else "; if its constants differ by a column, give the shares for each value of that"
             raise error("unreachable-targets", self.forecast.part.statement.span, message, fix)
 

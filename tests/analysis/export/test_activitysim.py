@@ -38,7 +38,7 @@ def utilities(folder, frame):
     design = np.empty((len(spec), len(df)))
     for at, text in enumerate(expressions):
         design[at] = eval(text[1:], {}, {"df": df, "np": np, "pd": pd}) if text[0] == "@" else df.eval(text)
-    weights = spec.fillna(0).map(lambda cell: eval(str(cell), {}, values))
+    weights = spec.astype(object).fillna(0).map(lambda cell: eval(str(cell), {}, values))
     return pd.DataFrame(design.T @ weights.to_numpy(float), columns=spec.columns), settings, values
 
 
@@ -73,7 +73,8 @@ choice mode {
 """
 
 
-@pytest.mark.parametrize("text", [MODE, ELABORATE])
+@pytest.mark.filterwarnings("ignore::choicelang.ChoiceWarning")
+@pytest.mark.parametrize("text", [MODE, ELABORATE], ids=["plain", "elaborate"])
 def test_a_nested_logit_gives_our_probabilities(study, tmp_path, text):
     folder, rows, _ = study
     rows = rows.with_columns(cost_car=pl.when(pl.col("licence") == 1).then("cost_car"))

@@ -131,7 +131,7 @@ param b_price[1] = -1
 param b_price[2] = -0.2
 param share per class base 1
 param share[2] = 0.5
-membership = share
+membership share
 param mu = 0.7
 param sd = 0.9
 random b_size ~ normal(mu, sd)
@@ -146,7 +146,7 @@ def mixed_by_hand(price, size):
 
 
 def test_a_list_of_products_is_one_market_with_classes_and_random_tastes():
-    market = pl.DataFrame({"option": ["a", "b", "c", "d"], "price": [1, 2, 3, 1.5], "size": [0, 1, 2, 0.2]})
+    market = pl.DataFrame({"option": ["a", "b", "c", "d"], "price": [1.0, 2, 3, 1.5], "size": [0.0, 1, 2, 0.2]})
     found = Model(SURVEY).forecast(market)
     expected = mixed_by_hand(market["price"].to_numpy(), market["size"].to_numpy())
     assert [share.predicted for share in found.shares.values()] == approx(expected, abs=2e-3)
@@ -156,7 +156,7 @@ def test_a_list_of_products_is_one_market_with_classes_and_random_tastes():
 def test_a_long_table_in_parts_keeps_each_persons_draws(monkeypatch):
     random = np.random.default_rng(2)
     rows = pl.DataFrame({"id": np.arange(120) // 6, "round": np.arange(120) // 3 % 2, "option": np.arange(120) % 3})
-    rows = rows.with_columns(price=random.random(120), size=random.random(120), w=1)[np.arange(120) % 11 != 4]
+    rows = rows.with_columns(price=random.random(120), size=random.random(120), w=1).filter(np.arange(120) % 11 != 4)
     whole = Model(SURVEY).predict(rows, utilities=True)
     monkeypatch.setattr(table, "PART_ROWS", 40)
     parts = Model(SURVEY).predict(rows, utilities=True)
@@ -206,7 +206,7 @@ def test_many_zones_by_segment_and_in_a_scenario(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"by": "purpos"}, r"<by>:1:\d+: error.*\n.*\n.*\n.*did you mean `purpose`"),
+        ({"by": "purpos"}, "<by>:1:1: error: `purpos` is not declared"),
         ({"by": "b_time"}, "estimated"),
         ({"weight": "1 - expansion"}, "<weight>:1:1: error: `weight` is negative at"),
         ({"weight": "expansion +"}, "<weight>:1"),

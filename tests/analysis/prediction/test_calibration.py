@@ -74,7 +74,7 @@ def test_the_saved_result_carries_nothing_that_is_no_longer_true(study, tmp_path
 
 
 def test_segments_with_their_own_constants(study):
-    fit = fitted(study[0], MODE.replace("alternative base car", "alternative base car, purpose"))
+    fit = fitted(study[0], MODE.replace("alternative base car", "alternative base car per purpose"))
     shares = [0.5, 0.3, 0.2, 0.2, 0.2, 0.6]
     targets = pl.DataFrame({"purpose": ["shop"] * 3 + ["work"] * 3, "alternative": MODES * 2, "share": shares})
     found = fit.calibrate(targets).forecast(by="purpose").by
@@ -87,7 +87,7 @@ def test_long_layout_with_classes_random_tastes_and_effects_coding(study):
     folder, _, rows = study
     rows = rows.with_row_index("id")
     long = pl.concat(rows.select("id", option=pl.lit(m), time=f"time_{m}", pick=pl.col("mode") == m) for m in MODES)
-    text = """task id\nalternative option\nclasses 2\nparam asc per alternative effects, class\nmembership = 0
+    text = """task id\nalternative option\nclasses 2\nparam asc per alternative effects per class\nmembership 0
     param b\nrandom z ~ normal(0, 0.01)\nchoice pick { utility = asc + (b + z) * time }"""
     fit = fitted(folder, text, long, draws=32, starts=1, allow_unidentified=True)
     calibrated = fit.calibrate(TARGETS)
@@ -117,6 +117,10 @@ def test_targets_that_cannot_be_met(study, targets, words):
 
 def test_alternatives_that_are_too_seldom_available_together(study):
     text = MODE.replace("available car = licence", 'available bus, rail = purpose == "work"')
-    fit = fitted(study[0], text + 'keep mode == "car" or purpose == "work"', study[2].drop("licence"))
+    text = text.replace("car, bus, rail", "car, bus, rail, walk").replace(
+        "nest transit = bus, rail", "utility walk = asc"
+    )
+    walks = (pl.col("purpose") == "shop") & (pl.col("mode") != "car")
+    fit = fitted(study[0], text, study[2].with_columns(mode=pl.when(walks).then(pl.lit("walk")).otherwise("mode")))
     with pytest.raises(ChoiceError, match="no constants were found"):
-        fit.calibrate({"car": 0.1, "bus": 0.45, "rail": 0.45})
+        fit.calibrate({"car": 0.1, "walk": 0.1, "bus": 0.4, "rail": 0.4})
