@@ -1,7 +1,7 @@
 """Applying a model: the methods that a fit shares with a model whose parameters all have values."""
 
 from collections.abc import Callable, Mapping, Sequence
-from os import PathLike
+from os import PathLike, fspath
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
 import polars as pl
@@ -57,7 +57,7 @@ class Predicting:
         application = self._applied(request)
         found = predicted_figures(application, progress)
         if output is not None:
-            write_parts(table_parts(application, progress), output)
+            write_parts(table_parts(application, progress), fspath(output))
         return found
 
     def predict(

@@ -40,7 +40,7 @@ option = click.option(
 
 def numbers(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
     """The same, where each value is a number."""
-    return {name: click.FLOAT.convert(value, option, context) for name, value in pairs(context, option, given).items()}
+    return {name: click.FLOAT(value, option, context) for name, value in pairs(context, option, given).items()}
 
 
 fitted_data = click.option("--fitted-data", type=FILE, help="The data that were fitted, if they have moved.")

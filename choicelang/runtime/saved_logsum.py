@@ -47,7 +47,7 @@ def saved_logsum(sample: Sample, model: CheckedModel, call: syntax.Call, wanted:
     cells = evaluate(wanted.cells, sample.panel, axes) == 1 if is_by_slot else np.ones((sample.panel.n_tasks, 1), bool)
     digest = blake2b(repr((list(columns), cells.shape)).encode())
     for values in (cells, *columns.values()):
-        digest.update(np.ascontiguousarray(values))
+        digest.update(np.ascontiguousarray(values).data)
     found = _found.setdefault(sample.table, {})
     if (key := (call, digest.digest())) not in found:
         try:

@@ -26,7 +26,12 @@ def test_a_fit_reads_by_attribute_and_by_subscript():
 
 def test_estimates_are_a_frame_and_the_summary_is_what_is_printed():
     fit, saved = choicelang.load_fit(SAVED), json.loads(SAVED.read_text())
-    unsaved = {"implied": False, "limit": None, "undetermined": False}  # these keys are saved only where they hold
+    unsaved = {
+        "implied": False,
+        "calibrated": False,
+        "limit": None,
+        "undetermined": False,
+    }  # saved only where they hold
     expected = {name: unsaved | entry for name, entry in saved["parameters"].items()}
     assert fit.estimates.rows_by_key("parameter", named=True, unique=True) == expected
     assert repr(fit) in repr(fit.summary())

@@ -49,8 +49,8 @@ def _refuse_other_models(fitted: Fitted) -> None:
     model = fitted.model
     for variable in model.randoms.values():
         raise inexpressible(variable.span, "its coefficients are numbers, and do not vary at random", "fix the taste")
-    for line in model.attended.values():
-        raise inexpressible(line.span, "everyone there heeds every attribute")
+    for attended in model.attended.values():
+        raise inexpressible(attended.span, "everyone there heeds every attribute")
     if model.classes:
         span = next((one.span for one in model.statements if one.span.text.startswith("classes")), None)
         raise inexpressible(span, "it has no latent classes", "use observed segments, with `per COLUMN`")
@@ -101,7 +101,7 @@ class _Export:
     def _ancestors(self, nest: Nest, above: tuple[str, ...]) -> Iterator[tuple[str, tuple[str, ...]]]:
         """Each alternative's label, with the nests that hold it."""
         labels = self.block.alternatives.labels
-        found = []
+        found: list[tuple[str, tuple[str, ...]]] = []
         for member in nest.members:
             found += (
                 self._ancestors(member, (*above, member.name))

@@ -78,7 +78,7 @@ class _Market:
         self.shares = targets.shares(
             self.forecast.keys, block.alternatives.codes if len(choices) == 1 else {}, self._segments
         )
-        is_given = ~np.isnan(self.shares).all(axis=1)
+        is_given = np.count_nonzero(~np.isnan(self.shares), axis=1) > 0
         weights, codes = prediction.weights(self.forecast), application.codes
         self.codes = np.where(is_given[codes] & (weights > 0), codes, -1)
         self._weights = {int(at): weights * (codes == at) for at in np.flatnonzero(is_given)}

@@ -63,8 +63,9 @@ class Forecast:
         places = self.places(panel)
         with np.errstate(invalid="ignore"):
             if {*self.index.axes} <= {self.axis}:
-                return np.bincount(places[0], weights[rows] @ values[rows], len(self.keys))
-            return np.bincount(places[rows].ravel(), (weights[rows, None] * values[rows]).ravel(), len(self.keys))
+                return np.bincount(places[0], weights[rows] @ values[rows], len(self.keys)).astype(float)
+            terms = weights[rows, None] * values[rows]
+        return np.bincount(places[rows].ravel(), terms.ravel(), len(self.keys)).astype(float)
 
     @property
     def is_among_many(self) -> bool:

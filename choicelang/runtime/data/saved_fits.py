@@ -71,7 +71,7 @@ def with_files(steps: Sequence[Step], files: Mapping[str, str]) -> list[Step]:
 
     def changed(step: Step) -> Step:
         if isinstance(step, syntax.Join) and (new := files.get(joined_file(step))):
-            return replace(step, path=replace(step.path, text=new))  # type: ignore[return-value]
+            return replace(step, path=replace(step.path, text=new))
         return step
 
     return list(map(changed, steps)) if files else list(steps)
