@@ -10,29 +10,20 @@ from threadpoolctl import threadpool_limits
 
 from choicelang.compiler.graph.node import Array
 from choicelang.compiler.lowering.priors import written_priors
-from choicelang.compiler.lowering.program import lower
 from choicelang.compiler.lowering.random_families import correlated_members
-from choicelang.compiler.models.parameters import Role
-from choicelang.dsl.model import CheckedModel
-from choicelang.dsl.settings import Settings
+from choicelang.fitting.rough_maximum import Maximise, rough_maximum
 from choicelang.runtime.bayes.criterion import predictive_logliks
 from choicelang.runtime.bayes.sampler import Sampled, sample
-from choicelang.runtime.data.sample import Sample
 from choicelang.runtime.estimation import Estimates
 from choicelang.runtime.estimation.classes import class_probabilities, empty_classes, relative_entropy
 from choicelang.runtime.integration import integration_for
 from choicelang.runtime.integration.pool import mean_count
-from choicelang.runtime.integration.rules import LATTICE_DIMENSIONS
-from choicelang.runtime.likelihood import Likelihood
 from choicelang.runtime.problem import Problem
 from choicelang.runtime.results.posterior import Posterior, StatedPrior
 from choicelang.runtime.results.recording import record
 from choicelang.runtime.results.result import Covariances, Estimate, Origin, Result
 from choicelang.runtime.results.sample import SampleSummary
 
-Maximise = Callable[[Problem], tuple[Problem, Estimates]]
-
-START_DRAWS = 32  # for each person, in the fit that the chains start from
 SAVED_NUMBERS = 400_000  # beyond which the saved draws are thinned
 LEAST_SAVED = 1_000
 
@@ -59,32 +50,9 @@ def draw_posterior(
 ) -> tuple[Problem, Estimates, Sampled]:
     """The problem that was sampled, the rough maximum, and the draws."""
     written = written_priors(problem.program)
-    rough, found = maximise(_rough(problem))
-    if rough.sample is not problem.sample:
-        problem = _lowered(problem, problem.program.model, rough.sample)
+    problem, found = rough_maximum(problem, maximise)
     with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
         return problem, found, sample(problem, written, found, problem.program.model.settings, progress)
-
-
-def _rough(problem: Problem) -> Problem:
-    """The problem whose maximum is the start. Beyond two random variables it has few draws and no correlations.
-
-    Its seed is fixed, since the default priors follow from it.
-    """
-    model, parameters = problem.program.model, problem.program.parameters
-    settings = Settings(starts=model.settings.starts)
-    if problem.likelihood.dimensions <= LATTICE_DIMENSIONS:
-        return _lowered(problem, replace(model, settings=settings), problem.sample)
-    settings = replace(settings, scheme="sobol", draws=START_DRAWS)
-    held = {item.name: item.value for item in parameters.items if item.role is Role.CORRELATION}
-    rough = _lowered(problem, replace(model, settings=settings), problem.sample)
-    return rough.with_parameters(replace(parameters.fixing(held), mirrors=parameters.mirrors))
-
-
-def _lowered(problem: Problem, model: CheckedModel, sample: Sample) -> Problem:
-    program = lower(model, sample)
-    likelihood = Likelihood(program, sample, problem.likelihood.threads)
-    return Problem(sample, problem.dropped, program, likelihood).with_parameters(problem.program.parameters)
 
 
 def _at_mean(problem: Problem, sampled: Sampled, found: Estimates) -> Estimates:

@@ -16,6 +16,9 @@ from choicelang.runtime.bayes.space import Space
 ALL_SHIFTS = 2**21  # numbers: beyond this, correlations have only the stretch that everyone shares
 MOST_SHIFTS = 2**25  # and beyond this, so have all parameters
 FULL_STRETCH = 48  # dimensions: beyond this, each is stretched alone
+BATCH_NUMBERS = 2**19  # people are taken in batches, so that no temporary array grows with their number
+DRAWS_AT_ONCE = 16  # one product over many draws is far cheaper than one for each
+ROUNDING = 1e-9
 STRETCH_CASES = 100  # people times draws, for each entry of the stretch
 
 
@@ -73,48 +76,68 @@ class ShiftRegression:
         self.shifted = next(inputs for inputs, most in fitting if len(inputs) * people * dimensions <= most)
         self.unshifted = np.setdiff1d(moving, self.shifted)
         self._draws = 0
-        self._waiting: list[tuple[Array, Array]] = []
+        self._waiting: list[tuple[Array, Array, Array]] = []
         self._normals = np.zeros_like(density.state.normals[0])
+        self._squares = np.zeros((people, dimensions, dimensions))  # of the normals
         self._products = np.zeros((people, dimensions + 1, dimensions + 1 + len(self.shifted)))
+        step = max(1, BATCH_NUMBERS // self._products[0].size)
+        self._batches = [slice(first, first + step) for first in range(0, people, step)]
 
     def add(self) -> None:
         state = self.density.state
         self._draws += self.density.chains
         self._normals += state.normals.sum(axis=0)
-        self._waiting.append((state.slopes.copy(), state.scores[:, :, self.shifted]))
-        if len(self._waiting) * self.density.chains >= 16:  # one product over many draws is far cheaper
+        self._waiting.append((state.normals.copy(), state.slopes.copy(), state.scores[:, :, self.shifted]))
+        if len(self._waiting) * self.density.chains >= DRAWS_AT_ONCE:
             self._flush()
 
     def _flush(self) -> None:
-        if self._waiting:
-            slopes, scores = (by_person(np.concatenate(part)) for part in zip(*self._waiting, strict=True))
-            rows = np.concatenate([np.ones((*slopes.shape[:2], 1)), slopes, scores], axis=2)
-            self._products += rows[..., : self._products.shape[1]].mT @ rows
-            self._waiting = []
+        if not self._waiting:
+            return
+        normals, slopes, scores = (by_person(np.concatenate(part)) for part in zip(*self._waiting, strict=True))
+        self._waiting = []
+        for some in self._batches:
+            rows = np.concatenate([np.ones_like(slopes[some, :, :1]), slopes[some], scores[some]], axis=2)
+            self._products[some] += rows[..., : self._products.shape[1]].mT @ rows
+            self._squares[some] += normals[some].mT @ normals[some]
 
     def centres(self) -> Array:
         """Each person's mean normals, [person, dimension]."""
         return by_person(self._normals[None])[:, 0] / self._draws
 
-    def precisions(self) -> Array:
-        """Each person's curvature, drawn a little towards the typical person's."""
+    def roots(self) -> Array:
+        """The root of each person's metric: the geometric mean of their covariance and their inverse curvature.
+
+        These differ most where answers bound a coefficient on one side only, and the population on the other. The
+        curvature is first drawn a little towards the typical person's, and the covariance towards its inverse.
+        """
+        self._flush()
+        centres, dimensions, draws = self.centres(), self.density.dimensions, self._draws
+        identity, own = np.eye(dimensions), self._products[:, 1:, 1 : dimensions + 1]
+        sizes = np.trace(own, axis1=1, axis2=2).clip(ROUNDING)
+        typical = np.einsum("p,pij->ij", 1 / sizes, own) * np.median(sizes) / (len(sizes) * draws)
+        roots = np.empty_like(self._squares)
+        for some in self._batches:
+            ridge = (1 + ROUNDING * sizes[some, None, None]) * identity
+            lower = np.linalg.cholesky((own[some] + dimensions * typical + ridge) / (draws + dimensions + 1))
+            scatter = self._squares[some] - draws * centres[some, :, None] * centres[some, None]
+            widths = (lower.mT @ scatter @ lower + 2 * dimensions * identity) / (draws + 2 * dimensions)
+            values, vectors = np.linalg.eigh(widths)
+            roots[some] = np.linalg.solve(lower.mT, vectors * values.clip(1)[:, None] ** 0.25)
+        return roots
+
+    def shifts(self) -> np.ndarray:
+        """[person, dimension, shifted input], in single precision."""
         self._flush()
         dimensions = self.density.dimensions
-        own = self._products[:, 1:, 1 : dimensions + 1]
-        sizes = np.trace(own, axis1=1, axis2=2)
-        typical = (own / sizes[:, None, None]).mean(axis=0) * np.median(sizes) / self._draws
-        rounding = 1e-9 * sizes[:, None, None] * np.eye(dimensions)
-        return (own + dimensions * typical + np.eye(dimensions) + rounding) / (self._draws + dimensions + 1)
-
-    def shifts(self) -> Array:
-        """[person, dimension, shifted input]"""
-        self._flush()
-        products, dimensions = self._products, self.density.dimensions
-        about_means = products[:, 1:, 1:]
-        about_means -= products[:, 1:, :1] * products[:, :1, 1:] / self._draws
-        ridge = 1 + 1e-9 * np.trace(about_means, axis1=1, axis2=2)[:, None, None]
-        gram = about_means[..., :dimensions] + ridge * np.eye(dimensions)
-        return np.asarray(np.linalg.solve(-gram, about_means[..., dimensions:]), float)
+        shifts = np.empty((len(self._products), dimensions, len(self.shifted)), np.float32)
+        for some in self._batches:
+            products = self._products[some]
+            about_means = products[:, 1:, 1:] - products[:, 1:, :1] * products[:, :1, 1:] / self._draws
+            ridge = 1 + ROUNDING * np.trace(products[:, 1:, 1:], axis1=1, axis2=2)[:, None, None]
+            gram = about_means[..., :dimensions] + ridge * np.eye(dimensions)
+            shifts[some] = np.linalg.solve(-gram, about_means[..., dimensions:])
+        return shifts
 
 
 class StretchRegression:
@@ -141,7 +164,7 @@ class StretchRegression:
             for inputs, is_shifted, products in self._groups:
                 scores = by_person(state.scores[chain, None][:, :, inputs])[:, 0]
                 if is_shifted:
-                    scores = scores + (slopes[:, None] @ self._shifts)[:, 0]
+                    scores = scores + (slopes[:, None].astype(np.float32) @ self._shifts)[:, 0]
                 offsets = normals - self._centres * is_shifted
                 changes = (slopes[:, rows] * offsets[:, columns] + (rows == columns)) * self.density.is_person[:, None]
                 products[:, : len(rows)] += changes.T @ changes
@@ -154,7 +177,7 @@ class StretchRegression:
             gram = products[:, : len(rows)]
             ridge = np.diag(len(rows) + 1e-3 * gram.diagonal())
             stretch[inputs[:, None], rows, columns] = -np.linalg.solve(gram + ridge, products[:, len(rows) :]).T
-        shift = self._shifts - np.einsum("qij,pj->piq", stretch[self._shifted], self._centres, optimize=True)
-        laid_out = np.moveaxis(in_lanes(shift, len(self.density.counts)), 2, 0)
-        flat = np.ascontiguousarray(laid_out, np.float32).reshape(len(self._shifted), self._centres.size)
+        flat = np.empty((len(self._shifted), self._centres.size), np.float32)
+        for at, own in enumerate(stretch[self._shifted]):
+            flat[at] = in_lanes(self._shifts[..., at] - self._centres @ own.T, len(self.density.counts)).ravel()
         return Centring(origin, self._shifted, flat, stretch.reshape(len(origin), -1))

@@ -12,14 +12,18 @@ from choicelang.runtime.bayes.parameter_moves import TRAJECTORY, ParameterMoves
 from choicelang.runtime.bayes.person_moves import PersonMoves
 from choicelang.runtime.bayes.space import Space
 
-WINDOWS = (1, 2, 3, 6)  # of warm-up, in units of the shortest
+# Windows of warm-up, in units of the first. Short ones repeat while the chains drift, and a long one ends it.
+SHORT_WINDOW = 2
+LONG_WINDOW = 6
+MOST_SHORT_WINDOWS = 6
+DRIFT = 1.5  # standard deviations, between the means of two windows
 SETTLING = 20  # sweeps that tune the step sizes to the last metric
 SCATTER = 2.0  # standard deviations between the start and each chain's
 LONGEST_TRAJECTORY = 8.0
 
 
 class Chains:
-    """Nothing is tuned outside `start` and `warm_up`, so each sweep of `draws` leaves the exact posterior as it is."""
+    """`draws` tunes nothing, so each of its sweeps leaves the exact posterior as it is."""
 
     def __init__(self, density: JointDensity, space: Space, x: Array, errors: Array, seed: int) -> None:
         """All chains begin at `x`. `errors` is a first guess at each coordinate's standard deviation."""
@@ -42,18 +46,31 @@ class Chains:
     def _settle_people(self, people: PersonMoves) -> None:
         for _ in range(SETTLING // 2):
             people.move(gain=1.5)
-        for _ in range(2):
-            shifts = ShiftRegression(self.density, self.space)
-            for _ in range(self._shortest):
-                people.move(gain=1.0)
-                shifts.add()
-                self.on_sweep()
-            people.adopt(shifts.precisions())
+        people.adopt(self._watch_people(people).roots())
+        shifts = self._watch_people(people)
+        people.adopt(shifts.roots())
         self._centre(shifts, lambda: people.move(gain=0.5))
 
-    def warm_up(self, windows: tuple[int, ...] = WINDOWS) -> None:
-        for window in windows:
-            self._tune(window * self._shortest)
+    def _watch_people(self, people: PersonMoves) -> ShiftRegression:
+        shifts = ShiftRegression(self.density, self.space)
+        for _ in range(self._shortest):
+            people.move(gain=1.0)
+            shifts.add()
+            self.on_sweep()
+        return shifts
+
+    def warm_up(self) -> None:
+        """What is learnt on the way to the posterior fits it badly, so the long window waits for the drift to end."""
+        earlier = self._tune(self._shortest)
+        for _ in range(MOST_SHORT_WINDOWS):
+            later = self._tune(SHORT_WINDOW * self._shortest)
+            if (np.abs(later.mean(axis=0) - earlier.mean(axis=0)) < DRIFT * later.std(axis=0)).all():
+                break
+            earlier = later
+        self.tune_again(LONG_WINDOW)
+
+    def tune_again(self, window: int) -> None:
+        self._tune(window * self._shortest)
         sizes = []
         for sweep in range(SETTLING):
             self._sweep(_gain(sweep + 4))
@@ -75,8 +92,8 @@ class Chains:
         self.warm_up_sweeps += bool(gain)
         self.on_sweep()
 
-    def _tune(self, sweeps: int) -> None:
-        """Run one window, and fit the metrics and the centring to it."""
+    def _tune(self, sweeps: int) -> Array:
+        """Run one window, and fit the metrics and the centring to it. Return where its later part went."""
         parameters = self.parameters
         shifts = ShiftRegression(self.density, self.space) if self.people else None
         visited, gradients = [], []
@@ -88,16 +105,18 @@ class Chains:
                 shifts.add()
         if self.people and shifts:
             self.people.choose_steps()
-            self.people.adopt(shifts.precisions())
-            self._centre(shifts, lambda: self._sweep(_gain(sweeps)))
+            self.people.adopt(shifts.roots())
+            self._centre(shifts, lambda: self._sweep(_gain(sweeps)), least=sweeps // 4)
         parameters.fit_metric(np.concatenate(gradients[sweeps // 4 :]))
+        later = np.concatenate(visited[sweeps // 4 :])
         if not self.people:  # a long tail is wider than its curvature says
-            widths = np.concatenate(visited[sweeps // 4 :]).std(axis=0) / np.linalg.norm(parameters.root, axis=1)
+            widths = later.std(axis=0) / np.linalg.norm(parameters.root, axis=1)
             parameters.trajectory = float(np.clip(0.85 * TRAJECTORY * widths.max(), TRAJECTORY, LONGEST_TRAJECTORY))
+        return later
 
-    def _centre(self, shifts: ShiftRegression, move: Callable[[], None]) -> None:
+    def _centre(self, shifts: ShiftRegression, move: Callable[[], None], least: int = 0) -> None:
         stretch = StretchRegression(shifts)
-        for _ in range(stretch.sweeps):
+        for _ in range(max(stretch.sweeps, min(least, 3 * stretch.sweeps))):
             move()
             stretch.add()
         self.parameters.centring = stretch.centring(self.parameters.place.inputs.mean(axis=0))

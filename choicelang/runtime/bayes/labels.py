@@ -1,59 +1,86 @@
 """Keeping the labels of classes, and the signs of latent variables, the same in every draw."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
 from choicelang.compiler.graph.node import Array
+from choicelang.compiler.lowering.priors import Priors
+from choicelang.compiler.models.priors import PRIORS
 from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.estimation.objective import Objective
 from choicelang.runtime.estimation.starts import single_points
 from choicelang.runtime.estimation.symmetry import is_equivalent, swapped_classes
 from choicelang.runtime.likelihood import Likelihood
 
+FORBIDDEN = 1e12  # what a value that a prior rules out takes from its log density
+LEAST_GAIN = 1e-6
 
-class Relabelling:
-    """Of the draws that have the same likelihood, it gives the one nearest to a `pivot`, in units of `errors`.
 
-    Putting the classes in order of size would mix two that are about as large as each other.
-    """
+class Symmetries:
+    """The exchanges of two classes, and the changes of a latent variable's sign, that leave the likelihood as it is."""
 
-    def __init__(self, likelihood: Likelihood, pivot: Array, errors: Array, elsewhere: Array) -> None:
-        """Each exchange is tried on the likelihood at `elsewhere`, a draw at which no two parameters are equal."""
-        self._pivot, self._errors = pivot, errors
-        self._maps: list[Array] = []  # each a matrix, with its offset as a last row
-        parameters, count = likelihood.parameters, likelihood.n_classes
-        if count == 1 and not parameters.mirrors:
-            return
-        objective = Objective(likelihood, Coordinates(parameters))
-        points = single_points(objective, 1.0, 0)
-        for first, second in combinations(range(count), 2):
-            if is_equivalent(
-                objective, elsewhere, points, swapped_classes(parameters, elsewhere, first, second, count), points
-            ):
-                corners = np.eye(len(pivot) + 1, len(pivot))
-                images = np.array([swapped_classes(parameters, corner, first, second, count) for corner in corners])
-                images[:-1] -= images[-1]
-                self._maps.append(images)
-        for mirror in parameters.mirrors if points else ():
-            assert points
-            signs, pool = np.ones(len(pivot)), points.pool.copy()
-            signs[list(mirror.parameters)] = -1
-            pool[:, mirror.dimension] *= -1
-            if is_equivalent(objective, elsewhere, points, signs * elsewhere, replace(points, pool=pool)):
-                self._maps.append(np.eye(len(pivot) + 1, len(pivot)) * signs)
+    def __init__(self, likelihood: Likelihood, written: Priors, somewhere: Array) -> None:
+        """Each is tried at `somewhere`: valid values of the parameters, of which no two are equal."""
+        self._written = written
+        self._maps = list(_maps(likelihood, somewhere))  # each a matrix, with its offset as a last row
+        # Where the model's own priors tell two labels apart, those labels have a meaning, and must stay.
+        here = self._log_prior(somewhere)
+        self._neutral = [one for one in self._maps if abs(self._log_prior(_image(somewhere, one)) - here) < LEAST_GAIN]
 
-    def __call__(self, draws: Array) -> Array:
-        changed = True
-        while changed:
-            changed = False
-            for matrix in self._maps:
-                other = draws @ matrix[:-1] + matrix[-1]
-                nearer = self._distance(other) < 0.999999 * self._distance(draws)
-                draws = np.where(nearer[..., None], other, draws)
-                changed |= bool(nearer.any())
-        return draws
+    def favoured(self, values: Array) -> Array:
+        """The labelling of these values that the model's own priors favour. No chain would find it from another."""
+        return _best(values, self._maps, self._log_prior)
 
-    def _distance(self, draws: Array) -> Array:
-        return (((draws - self._pivot) / self._errors) ** 2).sum(axis=-1)
+    def nearest(self, draws: Array, pivot: Array, errors: Array) -> Array:
+        """The labelling of each draw that is nearest to a `pivot`, in units of `errors`.
+
+        Putting the classes in order of size would mix two that are about as large as each other.
+        """
+        return _best(draws, self._neutral, lambda values: -(((values - pivot) / errors) ** 2).sum(axis=-1))
+
+    def _log_prior(self, values: Array) -> Array:
+        total = np.zeros(())
+        for at, prior in self._written.parameters.items():
+            allowed = prior.support[0] < values[at] < prior.support[1]
+            total += PRIORS[prior.family].terms(values[at], *prior.arguments)[0] if allowed else -FORBIDDEN
+        return total
+
+
+def _maps(likelihood: Likelihood, somewhere: Array) -> Iterator[Array]:
+    parameters, count = likelihood.parameters, likelihood.n_classes
+    objective = Objective(likelihood, Coordinates(parameters))
+    points = single_points(objective, 1.0, 0)
+    corners = np.eye(len(somewhere) + 1, len(somewhere))
+    for first, second in combinations(range(count), 2):
+        swapped = swapped_classes(parameters, somewhere, first, second, count)
+        if is_equivalent(objective, somewhere, points, swapped, points):
+            images = np.array([swapped_classes(parameters, corner, first, second, count) for corner in corners])
+            images[:-1] -= images[-1]
+            yield images
+    for mirror in parameters.mirrors:
+        assert points
+        signs, pool = np.ones(len(somewhere)), points.pool.copy()
+        signs[list(mirror.parameters)] = -1
+        pool[:, mirror.dimension] *= -1
+        if is_equivalent(objective, somewhere, points, signs * somewhere, replace(points, pool=pool)):
+            yield corners * signs
+
+
+def _image(values: Array, affine: Array) -> Array:
+    return values @ affine[:-1] + affine[-1]
+
+
+def _best(values: Array, maps: list[Array], merit: Callable[[Array], Array]) -> Array:
+    """Apply the maps to each row of values, for as long as one raises its merit."""
+    changed = True
+    while changed:
+        changed = False
+        for affine in maps:
+            other = _image(values, affine)
+            better = np.asarray(merit(other) - merit(values) > LEAST_GAIN)
+            values = np.where(better[..., None], other, values)
+            changed |= bool(better.any())
+    return values

@@ -12,14 +12,14 @@ from choicelang.runtime.bayes.space import ChainPlace, Space
 # Trajectories, in standard deviations. Given people's normals the parameters have less room than in all, and going
 # past the middle of that room makes up for some of it.
 TRAJECTORY = 1.6
-TRAJECTORY_GIVEN_PEOPLE = 2.2
+TRAJECTORY_GIVEN_PEOPLE = 2.3
 JITTER = (0.7, 1.25)
-ACCEPTANCE = 0.8
+ACCEPTANCE = 0.75
 LONGEST_STEP = 1.2
 MOST_STEPS = 64
 CAUTIOUS = 0.05  # the share of moves with much shorter steps, which free a chain from a narrow place
 PROBE = 0.1  # standard deviations, for differences of the gradient
-PROBES = 256  # for few parameters, the curvature is averaged over chains until about this many are used
+PROBES = 128  # for few parameters, the curvature is averaged over chains until about this many are used
 
 
 class ParameterMoves:

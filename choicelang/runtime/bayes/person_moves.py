@@ -12,7 +12,7 @@ from choicelang.runtime.bayes.density import JointDensity, in_lanes
 from choicelang.runtime.execution.chain_kernel import ChainKernel, zeros
 from choicelang.runtime.execution.kernel import Kernel
 
-TRAJECTORY = 1.6  # in a person's posterior standard deviations: a quarter turn, which forgets the start
+TRAJECTORY = 1.9  # in a person's standard deviations: a little over a quarter turn, which forgets the start
 ACCEPTANCE = 0.8
 MOST_STEPS = 12
 JITTER = (0.75, 1.25)
@@ -68,15 +68,15 @@ class PersonMoves:
             acceptance = np.nan_to_num(np.exp(log_ratio.clip(max=0))).mean(axis=0)
             self._sizes = (self._sizes * np.exp(gain * (acceptance - ACCEPTANCE))).clip(max=TRAJECTORY / self.steps)
 
-    def adopt(self, precision: Array) -> None:
-        """Take each person's metric, [person, dimension, dimension]."""
-        root = in_lanes(np.asarray(np.linalg.inv(np.linalg.cholesky(precision)), float).mT, len(self._sizes))
+    def adopt(self, roots: Array) -> None:
+        """Take the root of each person's metric, [person, dimension, dimension]."""
+        root = in_lanes(roots, len(self._sizes))
         self._roots[0] = root
         self._roots[1] = root.swapaxes(1, 2)
 
     def choose_steps(self) -> None:
         """Take enough steps for most people to go most of the way."""
-        needed = round(0.8 * TRAJECTORY / np.quantile(self._sizes, 0.25))
+        needed = round(0.7 * TRAJECTORY / np.quantile(self._sizes, 0.25))
         self.steps = min(max(needed, self._fewest_steps), MOST_STEPS)
         self._sizes = self._sizes.clip(max=TRAJECTORY / self.steps)
 

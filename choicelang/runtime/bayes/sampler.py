@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from time import perf_counter
 
 import numpy as np
@@ -12,10 +13,10 @@ from choicelang.dsl.diagnostics import error
 from choicelang.dsl.settings import Settings
 from choicelang.frozen import frozen
 from choicelang.runtime.bayes.centring import Centring
-from choicelang.runtime.bayes.chains import WINDOWS, Chains
+from choicelang.runtime.bayes.chains import LONG_WINDOW, Chains
 from choicelang.runtime.bayes.default_priors import determined_values, unit_errors, with_defaults
 from choicelang.runtime.bayes.density import JointDensity
-from choicelang.runtime.bayes.labels import Relabelling
+from choicelang.runtime.bayes.labels import Symmetries
 from choicelang.runtime.bayes.mixing import Mixing, mixing
 from choicelang.runtime.bayes.space import Space
 from choicelang.runtime.estimation import Estimates
@@ -29,7 +30,7 @@ FIRST_DRAWS = 1_000  # over all chains, before the diagnostics are first looked 
 MOST_DRAWS = 80_000  # over all chains, after which a run without `iterations` gives up
 MOST_NUMBERS = 50_000_000  # in all the draws together
 GROWTH = (1.15, 2.0)  # of the chains' length between two looks
-UNSETTLED_RHAT = 1.1  # at the first look: those draws join the warm-up, and a longer window follows
+UNSETTLED_RHAT = 1.06  # at the first look: those draws join the warm-up, and a longer window follows
 REWARMINGS = 2
 PROGRESS_SECONDS = 0.2
 
@@ -57,7 +58,9 @@ def sample(
     errors, units = unit_errors(density, likelihood, values)
     priors = with_defaults(written, likelihood, found, values, units)
     space = Space(likelihood.parameters, priors, _roughness(problem, found))
-    values = _inside(space, values, errors)
+    unbound = Space(likelihood.parameters, replace(priors, parameters={}))
+    symmetries = Symmetries(likelihood, written, _jittered(unbound, _inside(unbound, values, errors), errors))
+    values = _inside(space, symmetries.favoured(values), errors)
 
     chains = Chains(density, space, space.of(values), _errors_of_coordinates(space, values, errors), settings.seed)
     if not np.isfinite(density.totals()[0] + chains.parameters.place.log_prior).all():
@@ -66,11 +69,10 @@ def sample(
     clock = chains.on_sweep = Progress(progress)
     chains.start()
     chains.warm_up()
-    relabelled = Relabelling(likelihood, values, errors, space.values(chains.parameters.place.inputs)[0])
 
     def more(count: int, note: str = "") -> Array:
         clock.expect(count, note)
-        return relabelled(chains.draws(count))
+        return symmetries.nearest(chains.draws(count), values, errors)
 
     draws, mixed = _until_mixed(chains, more, settings.iterations)
     reason = _shortfall(mixed, [likelihood.parameters.names[at] for at in space.free])
@@ -87,7 +89,7 @@ def _until_mixed(chains: Chains, more: Callable[[int, str], Array], iterations: 
         if most < first or attempt == REWARMINGS or mixed.rhat.max() < UNSETTLED_RHAT:
             break
         chains.warm_up_sweeps += first
-        chains.warm_up((WINDOWS[-1] * (attempt + 1),))
+        chains.tune_again(LONG_WINDOW * (attempt + 1))
     while (length := draws.shape[1]) < most and (iterations or _lack(mixed) >= 1):
         target = most if iterations else min(most, math.ceil(length * np.clip(_lack(mixed) ** 0.7, *GROWTH)))
         note = f", R-hat {mixed.rhat.max():.3f}, effective size {min(mixed.ess.min(), mixed.ess_tail.min()):.0f}"
@@ -128,6 +130,8 @@ def _inside(space: Space, values: Array, errors: Array) -> Array:
     inside, single = values.copy(), space.single
     margins = np.minimum(errors, (space.high - space.low) / 10)
     inside[single] = values.clip(space.low + margins, space.high - margins)[single]
+    for factor in space.factors:
+        inside[factor.members] *= 0.9
     for group in map(np.array, space.parameters.increasing):
         for earlier, later in zip(group[:-1], group[1:], strict=True):
             if later in single:
@@ -136,6 +140,12 @@ def _inside(space: Space, values: Array, errors: Array) -> Array:
         if (excess := inside[group].sum() - 0.99) > 0 and len(free := np.intersect1d(group, single)):
             inside[free] *= max(1 - excess / inside[free].sum(), 0.5)
     return inside
+
+
+def _jittered(space: Space, values: Array, errors: Array) -> Array:
+    """Valid values close to these, of which no two are equal."""
+    steps = np.random.default_rng(0).uniform(-0.02, 0.02, space.size) * _errors_of_coordinates(space, values, errors)
+    return space.values(space.at((space.of(values) + steps)[None]).inputs)[0]
 
 
 def _errors_of_coordinates(space: Space, values: Array, errors: Array) -> Array:

@@ -10,7 +10,8 @@ from choicelang.compiler.targets.width import LANES
 from choicelang.runtime.execution.kernel import Kernel, address, aligned
 from choicelang.runtime.execution.threads import share_out
 
-THREAD_NUMBERS = 2**20  # a run over fewer numbers than this is not worth waking a thread for
+CACHED_NUMBERS = 2**16  # of data, which stay in a core's own cache
+THREAD_NUMBERS = 2**20  # a run that reads fewer is not worth waking a thread for
 
 
 class ChainKernel:
@@ -29,25 +30,27 @@ class ChainKernel:
             if name not in kernel.data_arrays and name not in self.arrays:
                 sizes = (kernel.units.n_persons if axis is PERSON else axis.size for axis in port.axes)
                 self.arrays[name] = zeros((chains, *sizes, LANES))
-        self._scratch = [kernel.buffers() for _ in range(chains)]
-        self._arguments = [
-            kernel.arguments({name: values[chain] for name, values in self.arrays.items()}, self._scratch[chain])
-            for chain in range(chains)
-        ]
-        self._addresses = [address(arguments) for arguments in self._arguments]
-        size = sum(values.size for values in (*kernel.data_arrays.values(), *self.arrays.values()))
-        self._threads = min(kernel.threads, chains) if size > THREAD_NUMBERS else 1
-        self._blocks = kernel.units.n_persons
+        blocks = kernel.units.n_persons
+        data = sum(values.size for values in kernel.data_arrays.values())
+        step = max(1, CACHED_NUMBERS * blocks // data)
+        self._ranges = [(first, min(first + step, blocks)) for first in range(0, blocks, step)]
+        self._threads = min(kernel.threads, len(self._ranges)) if chains * data > THREAD_NUMBERS else 1
+        self._scratch = [kernel.buffers() for _ in range(self._threads)]
+        by_chain = [{name: values[chain] for name, values in self.arrays.items()} for chain in range(chains)]
+        self._arguments = [[kernel.arguments(arrays, scratch) for arrays in by_chain] for scratch in self._scratch]
+        self._addresses = [[*map(address, arguments)] for arguments in self._arguments]
 
     def run(self) -> None:
-        if self._threads == 1:
-            self._run_chains(0, 0, len(self._addresses))
+        if self._threads > 1:
+            share_out(self._run_range, self._ranges, self._threads)
         else:
-            share_out(self._run_chains, [(at, at + 1) for at in range(len(self._addresses))], self._threads)
+            for first, last in self._ranges:
+                self._run_range(0, first, last)
 
-    def _run_chains(self, _: int, first: int, last: int) -> None:
-        for arguments in self._addresses[first:last]:
-            self.kernel.compiled.run(arguments, 0, self._blocks)
+    def _run_range(self, thread: int, first: int, last: int) -> None:
+        """All chains take one range of people in turn, so their data are read from memory only once."""
+        for arguments in self._addresses[thread]:
+            self.kernel.compiled.run(arguments, first, last)
 
 
 def zeros(shape: tuple[int, ...]) -> Array:
