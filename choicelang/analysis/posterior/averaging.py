@@ -1,25 +1,43 @@
 """Each person's posterior, averaged over that of the parameters."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
 
+from choicelang.analysis.evaluator import Evaluator
 from choicelang.analysis.evaluator.vocabulary import Array
 from choicelang.analysis.fitted import Fitted
+from choicelang.runtime.integration import integration_for
 
-DRAWS = 200  # of the parameters
-DRAWS_WITH_POINTS = 40  # where each needs an integral; a person's own uncertainty is then by far the larger part
+# Draws of the parameters. A large sample gets fewer, and there a person's own uncertainty is by far the larger part.
+FEWEST_DRAWS, MOST_DRAWS = 40, 400
+WORK = 1e8  # draws times tasks times points
+LEAST_POINTS = 256  # for each person's quantiles, which a coarse lattice would round
 # In a person's standard deviations. By Cantelli's inequality, no 95% interval reaches further.
 GRID = np.concatenate([[-6.3, -5, -4], np.arange(-3.5, 3.6, 0.25), [4, 5, 6.3]])
 ENDS = (0.025, 0.975)
 
 
-def parameter_draws(fitted: Fitted) -> Array:
+def parameter_draws(fitted: Fitted, most: int = MOST_DRAWS) -> Array:
     """The values of the parameters to average over: some of a posterior's draws, or else the estimates alone."""
-    if not fitted.result.posterior:
-        return fitted.result.values[None]
-    return fitted.result.posterior.rows(DRAWS_WITH_POINTS if fitted.result.simulation else DRAWS)
+    result = fitted.result
+    if not result.posterior:
+        return result.values[None]
+    points = max(result.simulation.draws, LEAST_POINTS) if result.simulation else 1
+    return result.posterior.rows(int(np.clip(WORK / (result.n_tasks * points), FEWEST_DRAWS, most)))
+
+
+def fine_posterior(fitted: Fitted) -> Evaluator:
+    """Over each person's tastes given their answers. For a Bayesian fit it has points enough for their quantiles."""
+    result, problem = fitted.result, fitted.problem
+    if not (result.posterior and result.simulation and 0 < result.simulation.draws < LEAST_POINTS):
+        return fitted.posterior
+    scheme = "adaptive" if problem.program.centred else "sobol"
+    settings = replace(result.settings, scheme=scheme, draws=LEAST_POINTS)
+    points = integration_for(problem.likelihood, settings).accurate(result.values)
+    return Evaluator.of_posterior(problem, points, fitted.threads)
 
 
 def averaged(function: Callable[[Array], list[Array]], thetas: Array) -> list[Array]:

@@ -6,7 +6,7 @@ from choicelang.analysis.evaluator import Evaluator
 from choicelang.analysis.evaluator.posterior import posterior_on
 from choicelang.analysis.evaluator.vocabulary import TASK, Array, Block
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.posterior.averaging import parameter_draws
+from choicelang.analysis.posterior.averaging import FEWEST_DRAWS, parameter_draws
 from choicelang.analysis.prediction.forecasts import forecasts
 from choicelang.dsl.diagnostics import error
 from choicelang.runtime.results.records import Record
@@ -29,7 +29,7 @@ def held_out_scores(fitted: Fitted, data: object) -> dict[str, HeldOutScore]:
     population.program.check_defined(fitted.result.values)
     sample, panel = population.sample, population.panel
     known = _are_known(fitted, population)
-    thetas = parameter_draws(fitted)
+    thetas = parameter_draws(fitted, FEWEST_DRAWS)
     each = (
         posterior_on(sample, fitted.problem, fitted.points, theta, fitted.threads) if known else population
         for theta in thetas

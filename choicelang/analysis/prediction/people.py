@@ -10,7 +10,7 @@ from choicelang.analysis.evaluator.coefficients import class_coefficients, rando
 from choicelang.analysis.evaluator.vocabulary import PERSON, TASK, Array, Axis, Node, at_most, leaf
 from choicelang.analysis.figures.tastes import REASONS, moments_of
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.posterior.averaging import GRID, averaged, interval_ends, parameter_draws
+from choicelang.analysis.posterior.averaging import GRID, averaged, fine_posterior, interval_ends, parameter_draws
 from choicelang.dsl.labels import is_number
 from choicelang.dsl.quoting import quoted_name
 from choicelang.fitting.checks.description import always_chosen
@@ -74,7 +74,7 @@ def _attendance(fitted: Fitted) -> dict[str, Array]:
 
 def _coefficients(fitted: Fitted) -> dict[str, object]:
     """The posterior mean and spread of each, or where they do not exist, quantiles and the reason."""
-    posterior, theta = fitted.posterior, fitted.result.values
+    posterior, theta = fine_posterior(fitted), fitted.result.values
     program = posterior.program
     coefficients = random_coefficients(program) | class_coefficients(program)
     # A variable drawn anew in each task has no one value that belongs to the person.

@@ -1,0 +1,267 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from click.testing import CliRunner
+from scipy.special import expit, logsumexp
+from simulated import wide_panel
+
+import choicelang
+from choicelang.cli import choice
+from choicelang.runtime.execution import chain_kernel
+
+BINARY = """
+method bayes
+person id
+random b ~ normal
+prior b.mean ~ normal(0, 1.5)
+prior b.sd ~ normal(0, 1.5)
+outcome yes ~ logit(b * x)
+"""
+CHOICE = """
+choice picked {
+  alternatives a, b, c
+  available = av_{alt}
+  utility = b_x * x_{alt} + b_y * y_{alt}
+}
+"""
+LOGIT = "method bayes\nperson id\nparam b_x, b_y\n" + CHOICE
+MIXED = "method bayes\nperson id\nrandom b_x, b_y ~ normal\ncorrelate all\n" + CHOICE
+CLASSES = "method bayes\nperson id\nclasses 2\nparam b_x per class\nparam b_y\n" + CHOICE
+PEOPLE, TASKS = 30, 6
+
+
+def binary_panel(spread):
+    random = np.random.default_rng(3)
+    x = random.normal(size=(PEOPLE, TASKS))
+    yes = random.random(x.shape) < expit((1 + spread * random.normal(size=(PEOPLE, 1))) * x)
+    return pl.DataFrame({"id": np.repeat(np.arange(PEOPLE), TASKS), "x": x.ravel(), "yes": yes.ravel().astype(int)})
+
+
+class Exact:
+    """The posterior of `BINARY` on a grid of means and spreads, each with a grid of coefficients."""
+
+    def __init__(self, frame):
+        self.means, self.spreads = (a.ravel() for a in np.meshgrid(np.arange(-1, 4, 0.06), np.arange(0.03, 5, 0.06)))
+        self.tastes = np.arange(-20, 25, 0.02)
+        signed = (frame["x"] * (2 * frame["yes"] - 1)).to_numpy().reshape(PEOPLE, TASKS, 1)
+        self.likelihoods = expit(signed * self.tastes).prod(axis=1)
+        self.population = np.exp(-(((self.tastes - self.means[:, None]) / self.spreads[:, None]) ** 2) / 2)
+        self.population /= self.population.sum(axis=1, keepdims=True)
+        self.logliks = np.log(self.population @ self.likelihoods.T)
+        logs = self.logliks.sum(axis=1) - (self.means**2 + self.spreads**2) / (2 * 1.5**2)
+        self.weights = np.exp(logs - logsumexp(logs))
+
+    def people(self):
+        """Each person's probability of each coefficient."""
+        return (self.weights[:, None] / np.exp(self.logliks)).T @ self.population * self.likelihoods
+
+
+@pytest.fixture(scope="module", params=[0.0, 1.5], ids=["no spread", "wide spread"])
+def solved(request):
+    frame = binary_panel(request.param)
+    return choicelang.Model(BINARY).fit(frame, iterations=600), Exact(frame)
+
+
+@pytest.fixture(scope="module")
+def mixed():
+    frame = wide_panel(60, 12, spreads=(1.5, 0.5))
+    training, held = (frame.filter((pl.col("task") % 12 < 8) == first) for first in (True, False))
+    model = choicelang.Model(MIXED + "derive ratio = b_x.mean / b_x.sd")
+    return model.fit(training), training, held
+
+
+def test_the_posterior_is_the_exact_one(solved):
+    fit, exact = solved
+    for name, grid in (("b.mean", exact.means), ("b.sd", exact.spreads)):
+        found, mean = fit.parameters[name], exact.weights @ grid
+        spread = np.sqrt(exact.weights @ (grid - mean) ** 2)
+        assert found.ess > 400
+        assert found.estimate == pytest.approx(mean, abs=4 * spread / np.sqrt(found.ess))
+        assert found.se == pytest.approx(spread, rel=0.1)
+
+
+def test_part_worths_and_their_intervals_are_the_exact_ones(solved):
+    fit, exact = solved
+    people, shares = fit.people(), exact.people()
+    means = shares @ exact.tastes
+    spreads = np.sqrt(shares @ exact.tastes**2 - means**2)
+    assert np.abs((people["b.mean"].to_numpy() - means) / spreads).max() < 0.25
+    for end, level in (("low", 0.025), ("high", 0.975)):
+        quantiles = exact.tastes[(shares.cumsum(axis=1) < level).sum(axis=1)]
+        assert np.abs((people[f"b.{end}"].to_numpy() - quantiles) / spreads).mean() < 0.15
+
+
+def test_waic_is_the_exact_one(solved):
+    fit, exact = solved
+    variances = exact.weights @ (exact.logliks - exact.weights @ exact.logliks) ** 2
+    expected = -2 * (np.log(exact.weights @ np.exp(exact.logliks)) - variances).sum()
+    assert fit.posterior.waic == pytest.approx(expected, abs=1.0)
+
+
+def test_a_default_run_goes_on_until_it_passes(mixed):
+    fit = mixed[0]
+    assert fit.converged and "the diagnostics pass" in str(fit)
+    assert all(found.rhat < 1.01 and min(found.ess, found.ess_tail) > 400 for found in fit.parameters.values())
+    assert [prior.default for prior in fit.posterior.priors] == [True] * 5
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_arviz_confirms_the_diagnostics(mixed):
+    arviz, fit = pytest.importorskip("arviz"), mixed[0]
+    data = fit.to_arviz()
+    for name, found in fit.parameters.items():
+        assert found.ess == pytest.approx(float(arviz.ess(data)[name]), rel=0.01)
+        assert found.rhat == pytest.approx(float(arviz.rhat(data)[name]), abs=1e-6)
+
+
+def test_a_saved_result_gives_figures_from_the_draws(mixed, tmp_path):
+    fit, training, _ = mixed
+    fit.save(tmp_path / "fit.json")
+    again = choicelang.load_fit(tmp_path / "fit.json", training)
+    assert str(again) == str(fit) and again.posterior_draws().equals(fit.posterior_draws())
+    ratios = again.posterior_draws().select(pl.col("b_x.mean") / pl.col("b_x.sd")).to_series()
+    ratio = again.derived["ratio"]
+    assert [ratio.low, ratio.high] == pytest.approx(np.quantile(ratios, [0.025, 0.975]), abs=0.1 * ratios.std())
+    assert set(again.krinsky_robb(50)["parameters"]["b_x.sd"]) <= set(fit.posterior_draws()["b_x.sd"])
+    assert all(share.se > 0 for share in again.shares().values())
+    page = again.report().to_html()
+    assert "Traces" in page and "Posterior densities" in page
+
+
+def test_own_tastes_predict_held_out_tasks_better_than_the_populations(mixed):
+    fit, _, held = mixed
+    own, new = (fit.held_out(tasks)["picked"] for tasks in (held, held.with_columns(pl.col("id") + 1000)))
+    assert own.given_answers and not new.given_answers and own.choices == 240
+    assert own.log_score > new.log_score > new.chance_log_score and own.hit_rate > new.hit_rate
+
+
+def test_held_out_scores_of_a_logit_are_those_by_hand():
+    fit, held = choicelang.Model(LOGIT).fit(wide_panel(), method="likelihood"), wide_panel(seed=1)
+    table = fit.predict(held).with_columns(best=pl.col("probability") == pl.col("probability").max().over("row"))
+    chosen, score = table.filter(pl.col("observed") == 1), fit.held_out(held)["picked"]
+    assert score.hit_rate == pytest.approx(chosen["best"].mean())
+    assert score.log_score == pytest.approx(chosen["probability"].log().mean())
+
+
+def test_waic_favours_the_model_that_made_the_data(mixed):
+    fit, training, _ = mixed
+    found = choicelang.compare(fit, choicelang.Model(LOGIT).fit(training), names=["mixed", "logit"])
+    assert [(test.test, test.favours) for test in found.tests] == [("WAIC", "mixed")]
+    with pytest.raises(choicelang.ChoiceError, match="two maxima"):
+        choicelang.compare(fit, fit, names=["one", "other"], tests=["lr"])
+    for refused in (fit.bootstrap, fit.validate):
+        with pytest.raises(choicelang.ChoiceError, match="Bayesian"):
+            refused()
+
+
+def test_threads_do_not_change_the_draws_but_the_seed_does(monkeypatch):
+    monkeypatch.setattr(chain_kernel, "THREAD_NUMBERS", 0)
+    monkeypatch.setattr(chain_kernel, "CACHED_NUMBERS", 1)
+    model, frame = choicelang.Model(MIXED), wide_panel(40, ragged=True, spreads=(1, 0.5))
+    one, three, other = (model.fit(frame, iterations=20, threads=t, seed=s) for t, s in ((1, 1), (3, 1), (1, 2)))
+    assert np.array_equal(one.posterior.draws, three.posterior.draws)
+    assert not np.array_equal(one.posterior.draws, other.posterior.draws)
+    assert one.posterior.priors == other.posterior.priors
+
+
+def test_default_priors_follow_the_units():
+    frame = wide_panel(12, 3)
+    cents = frame.with_columns(pl.col("^y_.*$") * 1e4)
+    first, second = (choicelang.Model(LOGIT).fit(data).parameters["b_y"] for data in (frame, cents))
+    assert 1e4 * second.estimate == pytest.approx(first.estimate, abs=0.2 * first.se)
+    assert 1e4 * second.se == pytest.approx(first.se, rel=0.15)
+
+
+def test_a_default_prior_leaves_room_for_a_constant_beside_years():
+    random = np.random.default_rng(0)
+    year = random.integers(2020, 2025, 400)
+    frame = pl.DataFrame({"year": year, "yes": (random.random(400) < expit(0.5 * (year - 2022))).astype(int)})
+    model = choicelang.Model("param a, b\noutcome yes ~ logit(a + b * year)")
+    maximum, posterior = (model.fit(frame, method=method).parameters["b"] for method in ("likelihood", "bayes"))
+    assert posterior.estimate == pytest.approx(maximum.estimate, abs=0.25 * maximum.se)
+
+
+def test_perfect_prediction_has_a_finite_answer():
+    frame = pl.DataFrame({"x": [0, 0, 0, 1] * 10, "yes": [0, 1, 0, 1] * 10})
+    fit = choicelang.Model("method bayes\nparam a, b\noutcome yes ~ logit(a + b * x)").fit(frame)
+    assert fit.converged and 0 < fit.parameters["b"].low < fit.parameters["b"].high < 40
+    assert "rests on its prior" in "".join(fit.warnings)
+
+
+def test_a_singular_covariance_has_a_finite_answer():
+    model = choicelang.Model(MIXED)
+    frame = model.simulate(
+        wide_panel(80, 8),
+        values={"b_x.mean": 1, "b_y.mean": -0.5, "b_x.sd": 1.5, "b_y.sd": 1.5, "corr[b_x,b_y]": 0.9999},
+        seed=2,
+    )
+    fit = model.fit(frame)
+    assert fit.converged and 0.6 < fit.parameters["corr[b_x,b_y]"].low < fit.parameters["corr[b_x,b_y]"].high < 1
+
+
+def two_classes(people, gap):
+    halves = [wide_panel(people, 6, seed=at, means=(mean, -0.5)) for at, mean in enumerate((gap, -gap))]
+    return pl.concat([halves[0], halves[1].with_columns(pl.col("id", "task") + 10_000)])
+
+
+def test_classes_of_one_size_keep_their_labels():
+    draws = choicelang.Model(CLASSES).fit(two_classes(20, 0.4), iterations=250).posterior_draws()
+    larger = (draws["b_x[1]"] > draws["b_x[2]"]).mean()
+    assert max(larger, 1 - larger) > 0.9
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_stated_priors_give_classes_their_labels(sign):
+    priors = f"prior b_x[1] ~ normal({sign}, 0.5)\nprior b_x[2] ~ normal({-sign}, 0.5)"
+    fit = choicelang.Model(CLASSES + priors).fit(two_classes(30, 1.5), iterations=50)
+    assert sign * fit.parameters["b_x[1]"].estimate > 1 and sign * fit.parameters["b_x[2]"].estimate < -1
+
+
+def test_a_run_that_does_not_pass_says_so_and_exits_3(tmp_path):
+    wide_panel().write_csv(tmp_path / "data.csv")
+    (tmp_path / "m.choice").write_text('data "data.csv"\n' + LOGIT.replace("method bayes", "chains 2"))
+    files = ["--json", tmp_path / "fit.json", "--draws-to", tmp_path / "draws.csv"]
+    words = ["fit", tmp_path / "m.choice", "--method", "bayes", "--iterations", 30, *files]
+    run = CliRunner().invoke(choice, [*map(str, words)])
+    assert run.exit_code == 3 and "effective draws" in run.output
+    assert json.loads((tmp_path / "fit.json").read_text())["converged"] is False
+    assert pl.read_csv(tmp_path / "draws.csv").shape == (60, 4)
+
+
+@pytest.mark.parametrize(
+    ("model", "line", "code"),
+    [
+        (LOGIT, "prior b_z ~ normal(0, 1)", "bad-prior"),
+        (LOGIT, "prior b_x ~ normal(0, -1)", "bad-prior"),
+        (LOGIT, "prior b_x ~ uniform(2, 1)", "bad-prior"),
+        (LOGIT, "prior b_x ~ normal(0)", "wrong-arguments"),
+        (LOGIT, "prior b_x ~ normal(b_y, 1)", "not-a-number"),
+        (LOGIT, "prior b_x ~ gaussian(0, 1)", "unknown-function"),
+        (LOGIT, "prior b_x, b_x ~ normal(0, 1)", "repeated"),
+        (LOGIT, "weight age", "not-bayesian"),
+        (LOGIT, "errors robust", "not-bayesian"),
+        (LOGIT, "iterations 3", "setting-range"),
+        (LOGIT.replace("method bayes", ""), "method bays", "unknown-method"),
+        (MIXED, "frequency 2", "not-bayesian"),
+        (MIXED, "prior b_x ~ normal(0, 1)", "bad-prior"),
+        (MIXED, "prior b_x.sd ~ uniform(-2, -1)", "bad-prior"),
+        (MIXED, "prior corr[b_x,b_y] ~ normal(0, 1)", "bad-prior"),
+        (MIXED.replace("correlate all", ""), "correlate all ~ inverse_wishart(1, 1)", "bad-prior"),
+        (MIXED.replace("all", "all ~ inverse_wishart(4, 4)"), "prior b_x.sd ~ normal(0, 1)", "bad-prior"),
+        (MIXED.replace("correlate all", "param corr[b_x,b_y] between 0 and 1"), "correlate all", "not-bayesian"),
+    ],
+)
+def test_a_mistake_is_refused_at_its_line(model, line, code):
+    with pytest.raises(choicelang.ChoiceError) as refused:
+        choicelang.Model(choicelang.dsl.diagnostics.Source(model + line)).check(wide_panel())
+    first = refused.value.diagnostics[0]
+    assert first.code == code and first.span.start >= len(model)
+
+
+def test_a_prior_under_maximum_likelihood_is_pointed_out():
+    fit = choicelang.Model(LOGIT + "prior b_x ~ normal(0, 1)").fit(wide_panel(), method="likelihood")
+    assert "prior-unused" in "".join(fit.warnings)
+    with pytest.raises(choicelang.ChoiceError, match="no-posterior"):
+        fit.posterior_draws()
