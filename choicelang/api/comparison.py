@@ -53,7 +53,8 @@ def compare(
 ) -> Comparison:
     """Set fits side by side, and test each pair.
 
-    `tests` are among `lr`, `bas`, `vuong` and `poe`; by default, all that are valid. `folds` adds validation by person.
+    `tests` are among `lr`, `bas`, `vuong`, `waic` and `poe`; by default, all that are valid.
+    `folds` adds validation by person.
     """
     from choicelang.analysis.comparison import findings
     from choicelang.analysis.comparison.pairs import NamedFit
