@@ -143,6 +143,8 @@ def test_a_market_mixes_its_classes(form):
     fit = Model(text).fit(data)
     found = [fit.parameters[name].estimate for name in truth]
     assert fit.converged
+    assert fit.classes.entropy is None
+    assert "true.class" not in data.columns
     assert found == pytest.approx(list(truth.values()), abs=0.05)
     amounts = counts if form == "counts" else counts / 100000
     assert fit.loglik == pytest.approx((amounts * np.log(chances(*found))).sum())

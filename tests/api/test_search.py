@@ -153,13 +153,18 @@ def test_a_wald_test_follows_the_errors_of_the_fit(errors):
     tests = """
     test same { asc[b] = asc[c], b_x = -2 * b_y }
     test again { asc[b] = 0, asc[c] = 0, asc[b] = asc[c], asc[a] = 0 }
+    test family { asc = 0 }
     test ratio { b_x / b_y = -1 }
     test absurd { b_x = 0, b_x = 1 }
     derive ratio = b_x / b_y
     """
     fit = choicelang.Model(MODEL + tests).fit(DATA, errors=errors)
     assert list(fit.parameters) == ["b_x", "b_y", "asc[a]", "asc[b]", "asc[c]"]
-    for name, rows in {"same": [[0, 0, 0, 1, -1], [1, 2, 0, 0, 0]], "again": np.eye(5)[3:]}.items():
+    for name, rows in {
+        "same": [[0, 0, 0, 1, -1], [1, 2, 0, 0, 0]],
+        "again": np.eye(5)[3:],
+        "family": np.eye(5)[3:],
+    }.items():
         rows = np.array(rows)
         gaps = rows @ fit.values
         statistic = gaps @ np.linalg.solve(rows @ fit.covariances[errors] @ rows.T, gaps)
@@ -213,6 +218,7 @@ def test_labels_reach_joined_columns_families_checks_and_explanations(tmp_path):
     random u ~ normal(sd = 0.5) per brand effects
     param s per pack base 2
     derive twice = 2 * s
+    test brand {{ u.mean = 0 }}
     draws 16 sobol
     choice y {{
       outside 4
@@ -228,6 +234,8 @@ def test_labels_reach_joined_columns_families_checks_and_explanations(tmp_path):
     assert all(shown in str(fit) for shown in ("Brand, mean: Xylo", "Brand, mean: y", "twice: Small"))
     assert all(shown in str(model.check(data)) for shown in ("Xylo", "Small", "None of these"))
     assert all(shown in str(fit.explain()) for shown in ("Brand, mean: Xylo", "3 estimated, 1 implied and 1 fixed"))
+    assert fit.tests["brand"].df == 2
+    assert "among `1`, `2`, `3` and `4`" in str(fit.explain())
     assert "Uptake against None of these" in str(fit.report(plots=False))
 
 

@@ -1,7 +1,8 @@
 """A model as equations. They come from its text alone, so no data are needed."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from choicelang.analysis.explanation.lines import is_line_for, screens_for, terms_for
 from choicelang.analysis.explanation.names import ANY, Names
@@ -18,6 +19,7 @@ from choicelang.dsl.syntax import Expression
 from choicelang.frozen import frozen
 
 MOST_WRITTEN_OUT = 8  # more alternatives with the same lines share one equation
+MOST_JOINED = 60  # alternatives of a joined table that are named
 
 
 @frozen
@@ -56,12 +58,18 @@ class AnswerEquations:
     probability: list[ShownEquation]
 
 
-class Specification:
-    """All of a model's equations. `alternatives` are those that the data of a long layout hold."""
+def _in_data(block: syntax.Choice, coding: Mapping[str, Any]) -> Sequence[str]:
+    """The alternatives of a long layout, or of a join by `{alt}` if they are few enough to be worth naming."""
+    joined = coding.get(f"alternatives of {block.columns[0].text}", ())
+    return coding.get("alternatives") or (joined if len(joined) <= MOST_JOINED else ())
 
-    def __init__(self, model: CheckedModel, alternatives: Sequence[str] = ()) -> None:
+
+class Specification:
+    """All of a model's equations. A sample's `coding` has the alternatives that only the data name."""
+
+    def __init__(self, model: CheckedModel, coding: Mapping[str, Any]) -> None:
         self.model, self.names = model, Names(model)
-        self.choices = [self._choice(statement, alternatives) for statement in model.choices]
+        self.choices = [self._choice(statement, _in_data(statement, coding)) for statement in model.choices]
         self.answers = [self._answer(statement) for statement in model.answers]
         self.membership = self._membership()
         self.attendance = [

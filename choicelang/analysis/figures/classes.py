@@ -22,7 +22,8 @@ def figures(fitted: Fitted) -> dict[str, LatentClasses]:
         if item.in_class is not None and item.stem in estimated:
             names.setdefault(item.stem, {})[labels[item.in_class]] = item.name
     empty = [labels[at] for at in estimates.empty_classes]
-    return {"classes": LatentClasses(shares, estimates.entropy, empty, names)}
+    entropy = None if fitted.model.has_markets else estimates.entropy  # counts do not tell anyone's class
+    return {"classes": LatentClasses(shares, entropy, empty, names)}
 
 
 def _shares(fitted: Fitted) -> tuple[Array, Array]:

@@ -1,5 +1,7 @@
 """`test NAME { ... }`: joint Wald tests, from the covariance behind the fit's own tests."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from choicelang.analysis.evaluator import Evaluator
@@ -18,25 +20,27 @@ CONTRADICTED = 1e-4  # how far such a restriction may then be from holding, as a
 
 def check(population: Evaluator) -> None:
     for test in population.program.model.tests.values():
-        for equation, gap in zip(test.equations, _gaps(population, test).nodes, strict=False):
-            if gap.known:
+        for equation in test.equations:
+            if all(gap.known for gap in _gaps(population, [equation]).nodes):
                 fix = "compare parameters, as in `b_one = b_two`"
                 raise error("bad-test", equation.span, "this equation restricts nothing that is estimated", fix)
 
 
 def figures(fitted: Fitted) -> dict[str, dict[str, WaldTest]]:
     tests = fitted.model.tests
-    return {"tests": {name: _wald(_gaps(fitted.population, test), fitted.result) for name, test in tests.items()}}
+    return {
+        "tests": {name: _wald(_gaps(fitted.population, test.equations), fitted.result) for name, test in tests.items()}
+    }
 
 
-def _gaps(population: Evaluator, test: syntax.Test) -> Derived:
-    """Each equation's left side minus its right."""
+def _gaps(population: Evaluator, equations: Sequence[syntax.Equation]) -> Derived:
+    """Each equation's left side minus its right, for each level of the families that it reads."""
 
     def gap(equation: syntax.Equation) -> syntax.Expression:
         right = syntax.Operation(equation.right.span, "neg", (equation.right,))
         return syntax.Operation(equation.span, "+", (equation.left, right))
 
-    return Derived(population, {" ".join(equation.span.text.split()): gap(equation) for equation in test.equations})
+    return Derived(population, {" ".join(equation.span.text.split()): gap(equation) for equation in equations})
 
 
 def _wald(gaps: Derived, result: Result) -> WaldTest:

@@ -6,7 +6,7 @@ import numpy as np
 
 from choicelang.analysis.evaluator import Batch, Evaluator
 from choicelang.analysis.evaluator.tastes import normals_in
-from choicelang.analysis.evaluator.vocabulary import PERSON, PLAIN, TASK, Array, each_level, entry_name
+from choicelang.analysis.evaluator.vocabulary import PERSON, TASK, Array, each_level, entry_name
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.uncertainty import (
     delta_method,
@@ -31,9 +31,9 @@ class Derived:
         self.population, program = population, population.program
         self.nodes, self.names = [], list[str]()
         own = {name: syntax.Name(definition.value.span, name) for name, definition in program.model.derived.items()}
-        entries = [(name, formula, list[str](), PLAIN) for name, formula in (formulas or {}).items()] or [
+        entries = [
             (name, formula, *level)
-            for name, formula in own.items()
+            for name, formula in (formulas or own).items()
             for level in each_level(program.expressions, formula)
         ]
         for name, formula, labels, context in entries:

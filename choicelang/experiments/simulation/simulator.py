@@ -114,7 +114,8 @@ def _scales(model: CheckedModel, absent: set[str], values: Mapping[str, float]) 
 def _truths(population: SimulatedPeople, lets: Sequence[str]) -> Columns:
     program = population.program
     model, columns = program.model, Columns()
-    for name in (*model.randoms, *lets):
+    drawn = () if model.has_markets else model.randoms  # A market is many people, with no one taste or class.
+    for name in (*drawn, *lets):
         if name not in model.randoms.keys() | model.lets.keys() | model.derived.keys():
             fix = did_you_mean(name, model.lets, f"define it with `let {name} = ...`")
             raise error("unknown-name", None, f"{model.source.name} defines no `{name}`", fix)
@@ -135,6 +136,6 @@ def _truths(population: SimulatedPeople, lets: Sequence[str]) -> Columns:
                 nodes |= {name: node} if population.sample.slots else each
         columns |= {f"true.{key}": numbers(population.by_row(node)) for key, node in nodes.items()}
     columns |= {f"true.{name}.attendance": numbers(population.by_row(x)) for name, x in population.heeds.items()}
-    if model.classes:
+    if model.classes and not model.has_markets:
         columns["true.class"] = population.labelled(array(population.classes, (PERSON,)), labels(model.classes))
     return columns

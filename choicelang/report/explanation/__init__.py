@@ -24,7 +24,7 @@ class Subject:
     @cached_property
     def specification(self) -> Specification:
         coding = self.result.coding if self.result else self.problem.sample.coding if self.problem else {}
-        return Specification(self.model, coding.get("alternatives", ()))
+        return Specification(self.model, coding)
 
     def description(self) -> list[Item]:
         lacking = [f"This comes without the data, since {self.absent.rstrip('.')}."] * bool(self.absent)
