@@ -40,5 +40,8 @@ def _document(subject: Subject, derivatives: bool, code: bool) -> Document:
 
         items += derivative_items(subject.specification)
     if code and subject.problem:
-        items += [Heading("Generated code"), Listing(subject.problem.likelihood.kernel.compiled.source, "python")]
+        kernel = subject.problem.likelihood.kernel
+        items += [Heading("Generated code"), Listing(kernel.compiled.source, "python")]
+        for logsum, own in kernel.shared:
+            items += [Heading(f"Generated code for {logsum.inputs[0]}"), Listing(own.compiled.source, "python")]
     return Document(Path(subject.model.source.name).name, items)

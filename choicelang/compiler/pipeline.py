@@ -13,17 +13,21 @@ from choicelang.compiler.targets.cache import Compiled, KernelSource, cached_ker
 
 
 def compile_kernel(
-    outputs: Sequence[Output], panel: Panel, gradient: bool = False, regroup: bool = True, reuse: bool = False
+    outputs: Sequence[Output],
+    gradient: bool = False,
+    regroup: bool = True,
+    reuse: bool = False,
+    panel: Panel | None = None,
 ) -> tuple[Signature, Compiled, list[SizeTerm]]:
     """The signature that says what a kernel takes, its code, and the terms that its caller works out for each run.
 
-    Sums that are already gathered need no `regroup`.
+    Sums that are already gathered need no `regroup`. Size terms are taken out only if there is a `panel`.
     """
     roots, factoring = factored_outside(*(output.node for output in outputs))  # leave Cholesky factors to the caller
     if regroup:
         roots = gather_terms(*roots)  # sums become coefficients times data
     size_terms: list[SizeTerm] = []
-    if gradient:
+    if panel:
         roots[0], size_terms = without_size_terms(roots[0], panel)  # once for each zone, not for each task
     roots = [with_lookups(root) for root in roots]  # tables of many alternatives stay tables
     outputs = [replace(output, node=root) for output, root in zip(outputs, roots, strict=True)]

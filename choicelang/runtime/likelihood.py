@@ -95,7 +95,7 @@ class Likelihood:
         placing = [node for node in nodes(self._loglik) if node.op == "input" and node.detail in PLACING]
         active = {node: leaf("input", node.detail, node.axes, active=True) for node in placing if self.centred}
         loglik = substitute(self._loglik, active) if active else self._loglik
-        return Kernel([Output(loglik)], self._sample.panel, gradient=True, threads=self.threads)
+        return Kernel([Output(loglik)], self._sample.panel, gradient=True, threads=self.threads, share=True)
 
     @cached_property
     def person_keys(self) -> np.ndarray:
@@ -127,7 +127,8 @@ class Likelihood:
 
         The points are held still, unless `motion` gives the shift and stretch of a `Transport` that starts here.
         """
-        if self._is_small():
+        # The Hessian's kernel shares no log-sums, and so would take far longer than the gradients do.
+        if self._is_small() or self.kernel.shared and not points:
             free = [at for at, parameter in enumerate(self.parameters.items) if not parameter.fixed]
             if quick := accurate_differences(lambda theta: self.evaluate(theta)[1], inputs, free, self.importance):
                 return quick

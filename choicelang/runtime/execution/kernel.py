@@ -14,6 +14,7 @@ from choicelang.compiler.graph.algebra import FAR
 from choicelang.compiler.graph.interpreter import Panel, evaluate
 from choicelang.compiler.graph.lookups import by_people
 from choicelang.compiler.graph.node import DRAW, PERSON, TASK, Array, Axis, Node, rewrite
+from choicelang.compiler.passes.shared_logsums import SharedLogsum, without_shared_logsums
 from choicelang.compiler.passes.signature import Output, Port, score_port
 from choicelang.compiler.pipeline import compile_kernel
 from choicelang.compiler.targets.width import LANES
@@ -32,6 +33,8 @@ class Kernel:
     """Each person's results are computed apart from all others', so they are the same for any number of threads.
 
     `units` are what its outermost loop runs over: people if there are draws, and otherwise blocks of people.
+    With `share`, a kernel that finds a gradient works out the log-sums and size terms that many tasks share just once,
+    before each run.
     """
 
     def __init__(
@@ -42,8 +45,15 @@ class Kernel:
         threads: int | None = None,
         regroup: bool = True,
         reuse: bool = False,
+        share: bool = False,
     ) -> None:
-        self.signature, self.compiled, self._size_terms = compile_kernel(outputs, panel, gradient, regroup, reuse)
+        self.shared: list[tuple[SharedLogsum, Kernel]] = []
+        if share:
+            root, logsums = without_shared_logsums(outputs[0].node, panel)
+            outputs = [Output(root)]
+            self.shared = [(one, Kernel([Output(one.root)], one.panel, True, threads, share=True)) for one in logsums]
+        found = compile_kernel(outputs, gradient, regroup, reuse, panel if share else None)
+        self.signature, self.compiled, self._size_terms = found
         self.threads = threads or available_cores()
         self._seconds_per_work = 1e-6
         self._bind(panel, self.signature.data, {})
@@ -53,7 +63,7 @@ class Kernel:
 
         `replacement` gives the new node for an array of the graph, along the same axes, or None to keep it.
         Without a new `panel`, only the terms that read a replaced array are computed again.
-        Size terms keep the columns of zones that they were made with.
+        What tasks `share` keeps the data that it was made with, so such a kernel can only be given fewer tasks.
         """
         replacement = cache(replacement)
         data = {name: rewrite(node, replacement) for name, node in self._data.items()}
@@ -157,6 +167,11 @@ class Kernel:
             inputs = {**inputs, "factored": signature.factoring(inputs["theta"])}
         for term in self._size_terms:
             inputs = {**inputs, **dict(term.inputs(inputs["theta"]))}
+        for logsum, kernel in self.shared:
+            values, slopes = kernel.run({"theta": inputs["theta"]})
+            undefined = ~np.isfinite(slopes).all(axis=1)  # a task that is not asked hides a value, but not a slope
+            values[undefined & np.isfinite(values)], slopes[undefined] = np.nan, 0
+            inputs = {**inputs, **dict(zip(logsum.inputs, (values, slopes), strict=True))}
         work = self.units.lengths[first:last] + 1
         if signature.draws:
             assert points and len(points.first) == self.units.n_persons

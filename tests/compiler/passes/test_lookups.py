@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 import pytest
 from scipy.special import logsumexp
-from zones import Region, assert_is_naive, log_logit
+from zones import Region, assert_is_naive, log_logit, log_nested
 
 import choicelang
 from choicelang.compiler.graph.lookups import is_crossed
 from choicelang.compiler.lowering import alternatives
-from choicelang.compiler.passes import size_terms
+from choicelang.compiler.passes import shared_logsums, size_terms
 from choicelang.runtime.execution import batches
 from choicelang.runtime.hessian import Hessian
 from choicelang.runtime.integration import prior_points
@@ -93,6 +93,25 @@ def test_a_size_term_is_found_once_for_each_zone(tmp_path, monkeypatch, segments
     assert_is_naive(problem, naive, [-0.4, 0.7, 0.2, -0.3][: 3 + segments])
     graph = problem.likelihood.kernel.signature.nodes
     assert empty.any() and not any(node.op == "log" and any(axis.large for axis in node.axes) for node in graph)
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_tours_from_one_zone_share_their_logsum(tmp_path, monkeypatch, nested):
+    monkeypatch.setattr(shared_logsums, "FEWEST_CELLS", 0)
+    region = Region(tmp_path, tours=400)
+    problem = region.problem(
+        "person id\nparam b per rich\nlet rich = income > 2\nchoice went when income > 1.2 {\n"
+        f"available = dist < 30\nutility = b * dist + log(shops)\n{'nest side per x > 5' * nested}\n}}\n"
+        "outcome rich ~ logit(0) when income <= 1.2"
+    )
+
+    def naive(poor, rich, dissimilarity=1.0):
+        utility = np.where(region.income > 2, rich, poor)[:, None] * region.dist + np.log(region.shops)
+        each = region.chosen(log_nested(utility, [region.x > 5, region.x <= 5], dissimilarity))
+        return np.where(region.income > 1.2, each, np.log(0.5)).reshape(-1, 2).sum(axis=1)
+
+    assert_is_naive(problem, naive, [-0.4, -0.2, 0.7][: 2 + nested])
+    assert len(problem.likelihood.kernel.shared) == 1 + nested
 
 
 def test_random_coefficients_are_as_with_copied_columns(tmp_path, monkeypatch):

@@ -79,7 +79,7 @@ def procedure_of(monkeypatch):
 
     def build(name, gradient=True):
         program = prepare(choicelang.Model(MODELS[name]).checked, FRAME).program
-        return staged(pipeline.compile_kernel([Output(program.loglik)], program.data.panel, gradient)[0])
+        return staged(pipeline.compile_kernel([Output(program.loglik)], gradient)[0])
 
     return build
 
