@@ -20,6 +20,7 @@ from choicelang.compiler import pipeline
 from choicelang.experiments.study import run_study
 from choicelang.experiments.study.people import overlap
 from choicelang.experiments.study.plan import read_plan
+from choicelang.report.study.tables import study_tables
 
 pytestmark = pytest.mark.filterwarnings("ignore::choicelang.ChoiceWarning")
 
@@ -376,3 +377,12 @@ def test_the_command_writes_tables_data_and_plots(write):
     fits = pl.read_csv(folder / "fits.csv")
     assert fits.select("setting", "b").unique(maintain_order=True).rows() == [(1, 0), (2, 0.5)]
     assert_frame_equal(choicelang.study(path, workers=1).fits.select("loglik"), fits.select("loglik"))
+
+
+def test_tables_print_labels_and_frames_keep_names(write):
+    path = write(LINE + 'replications = 2\n[candidates]\nline = "line.choice"\n')
+    (path.parent / "line.choice").write_text(FILES["line"] + '\nlabel b = "Slope"')
+    findings = run(path)
+    (estimates,) = (table for table in study_tables(findings) if table.title == "Estimates")
+    assert "Slope" in [row[1] for row in estimates.rows]
+    assert "b" in findings.summary["quantity"]
