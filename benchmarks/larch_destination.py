@@ -1,5 +1,5 @@
 # /// script
-# dependencies = ["larch==6.0.46", "jax==0.6.2", "numba==0.68.1", "numpy==2.4.6", "pandas==3.1.2", "ipython"]
+# dependencies = ["larch==6.0.46", "jax==0.6.2", "numba==0.68.1", "numpy==2.4.6", "pandas==3.1.2", "ipython", "tables"]
 # ///
 """Exampville's destination model in Larch, on the data that come with it, to be timed as a whole command.
 

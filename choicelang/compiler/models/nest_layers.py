@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from choicelang.compiler.graph.algebra import both, element, less, log, maximum, position, stack, where
 from choicelang.compiler.graph.node import DRAW, ONE, ZERO, Axis, Node, array, constant
-from choicelang.compiler.models.situation import Alternatives, Nest
+from choicelang.compiler.models.situation import FEW, Alternatives, Nest
 from choicelang.frozen import frozen
 
 LEAST_SHARE = 1e-40  # added to each share, so that an estimate of zero has a finite log and slope
@@ -69,7 +69,7 @@ class Layer:
             own, by_label, row = own[at : at + 1], by_label[at : at + 1], ZERO
         table = _padded(own)
         if (by_label == NONE).all():
-            axis = Axis("member", table.shape[1], large=alternatives.axis.large)
+            axis = Axis("member", table.shape[1], large=alternatives.axis.large and table.size > FEW)
             slots = np.array([0 if isinstance(member, Nest) else member for member in self.members])[table]
             return axis, self.links(table, row, position(axis)), _entries(slots, row, position(axis))
         # Any slot may hold a member, so each nest looks at them all, after its inner nests.
