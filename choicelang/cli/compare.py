@@ -18,7 +18,7 @@ from choicelang.cli.progress import progress
     "--test",
     "tests",
     multiple=True,
-    type=click.Choice(["lr", "bas", "vuong", "poe"]),
+    type=click.Choice(["lr", "bas", "vuong", "waic", "poe"]),
     help="Make only this test, and fail if it is not valid. May be repeated.",
 )
 @click.option("--folds", type=click.IntRange(2), metavar="K", help="Validate on K folds of people.")

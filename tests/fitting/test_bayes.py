@@ -212,6 +212,15 @@ def test_classes_of_one_size_keep_their_labels():
     assert max(larger, 1 - larger) > 0.9
 
 
+def test_a_class_that_never_picks_one_alternative_has_a_finite_answer_and_keeps_its_label():
+    never = pl.when(pl.col("id") > 10_000).then(pl.col("picked").replace("c", "a")).otherwise("picked")
+    model = CLASSES.replace("param b_x per", "param b_x, k per").replace("y_{alt}", "y_{alt}\n  utility c += k")
+    fit = choicelang.Model(model).fit(two_classes(50, 1.0).with_columns(picked=never))
+    label = 1 if fit.parameters["b_x[1]"].estimate < 0 else 2
+    assert fit.converged and -40 < fit.parameters[f"k[{label}]"].low < fit.parameters[f"k[{label}]"].high < -2
+    assert max(fit.parameters[name].se for name in ("b_x[1]", "b_x[2]", f"k[{3 - label}]")) < 0.3
+
+
 @pytest.mark.parametrize("sign", [1, -1])
 def test_stated_priors_give_classes_their_labels(sign):
     priors = f"prior b_x[1] ~ normal({sign}, 0.5)\nprior b_x[2] ~ normal({-sign}, 0.5)"

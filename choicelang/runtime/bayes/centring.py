@@ -160,13 +160,16 @@ class StretchRegression:
     def add(self) -> None:
         state, (rows, columns) = self.density.state, self._entries
         for chain in range(self.density.chains):
-            normals, slopes = (by_person(values[chain, None])[:, 0] for values in (state.normals, state.slopes))
+            normals, slopes = (_of_chain(values, chain) for values in (state.normals, state.slopes))
             for inputs, is_shifted, products in self._groups:
-                scores = by_person(state.scores[chain, None][:, :, inputs])[:, 0]
+                scores = _of_chain(state.scores, chain)[:, inputs]
                 if is_shifted:
-                    scores = scores + (slopes[:, None].astype(np.float32) @ self._shifts)[:, 0]
-                offsets = normals - self._centres * is_shifted
-                changes = (slopes[:, rows] * offsets[:, columns] + (rows == columns)) * self.density.is_person[:, None]
+                    scores = scores + (slopes[:, None] @ self._shifts)[:, 0]
+                offsets = (normals - self._centres * is_shifted).astype(np.float32)
+                changes = slopes[:, rows]
+                changes *= offsets[:, columns]
+                changes += rows == columns
+                changes[~self.density.is_person] = 0
                 products[:, : len(rows)] += changes.T @ changes
                 products[:, len(rows) :] += changes.T @ scores
 
@@ -181,3 +184,8 @@ class StretchRegression:
         for at, own in enumerate(stretch[self._shifted]):
             flat[at] = in_lanes(self._shifts[..., at] - self._centres @ own.T, len(self.density.counts)).ravel()
         return Centring(origin, self._shifted, flat, stretch.reshape(len(origin), -1))
+
+
+def _of_chain(values: Array, chain: int) -> np.ndarray:
+    """[person, item], in single precision, which halves the cost of the regression."""
+    return by_person(values[chain, None].astype(np.float32))[:, 0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -17,6 +18,7 @@ from choicelang.runtime.likelihood import Likelihood
 
 FORBIDDEN = 1e12  # what a value that a prior rules out takes from its log density
 LEAST_GAIN = 1e-6
+ROUNDS = 3  # of labelling the draws, and moving the pivot to their middle
 
 
 class Symmetries:
@@ -35,11 +37,15 @@ class Symmetries:
         return _best(values, self._maps, self._log_prior)
 
     def nearest(self, draws: Array, pivot: Array, errors: Array) -> Array:
-        """The labelling of each draw that is nearest to a `pivot`, in units of `errors`.
+        """The labelling of each draw that is nearest to a `pivot` in units of `errors`, and then to the others.
 
         Putting the classes in order of size would mix two that are about as large as each other.
         """
-        return _best(draws, self._neutral, lambda values: -(((values - pivot) / errors) ** 2).sum(axis=-1))
+        for _ in range(ROUNDS if self._neutral else 0):
+            draws = _best(draws, self._neutral, partial(_nearness, pivot, errors))
+            low, pivot, high = np.quantile(draws, [0.16, 0.5, 0.84], axis=(0, 1))
+            errors = np.where(high > low, (high - low) / 2, errors)
+        return draws
 
     def _log_prior(self, values: Array) -> Array:
         total = np.zeros(())
@@ -67,6 +73,11 @@ def _maps(likelihood: Likelihood, somewhere: Array) -> Iterator[Array]:
         pool[:, mirror.dimension] *= -1
         if is_equivalent(objective, somewhere, points, signs * somewhere, replace(points, pool=pool)):
             yield corners * signs
+
+
+def _nearness(pivot: Array, errors: Array, values: Array) -> Array:
+    """It falls off slowly, so that one parameter with a long tail, as in a separated class, cannot decide alone."""
+    return -np.log1p(((values - pivot) / errors) ** 2 / 4).sum(axis=-1)
 
 
 def _image(values: Array, affine: Array) -> Array:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from time import perf_counter
 
 import numpy as np
@@ -70,30 +71,32 @@ def sample(
     chains.start()
     chains.warm_up()
 
-    def more(count: int, note: str = "") -> Array:
-        clock.expect(count, note)
-        return symmetries.nearest(chains.draws(count), values, errors)
-
-    draws, mixed = _until_mixed(chains, more, settings.iterations)
+    labelled = partial(symmetries.nearest, pivot=values, errors=errors)
+    draws, mixed = _until_mixed(chains, labelled, clock, settings.iterations)
     reason = _shortfall(mixed, [likelihood.parameters.names[at] for at in space.free])
     return Sampled(draws, mixed, reason, chains.warm_up_sweeps, priors, space, density, chains.parameters.centring)
 
 
-def _until_mixed(chains: Chains, more: Callable[[int, str], Array], iterations: int | None) -> tuple[Array, Mixing]:
+def _until_mixed(
+    chains: Chains, labelled: Callable[[Array], Array], clock: "Progress", iterations: int | None
+) -> tuple[Array, Mixing]:
     count, free = chains.density.chains, chains.space.free
     first = max(math.ceil(FIRST_DRAWS / count), 100)
     most = iterations or max(first, min(MOST_DRAWS, MOST_NUMBERS // len(chains.space.low)) // count)
     for attempt in range(REWARMINGS + 1):
-        draws = more(min(first, most), "")
+        clock.expect(iterations or first, "")
+        draws = labelled(chains.draws(min(first, most)))
         mixed = mixing(draws[..., free])
         if most < first or attempt == REWARMINGS or mixed.rhat.max() < UNSETTLED_RHAT:
             break
         chains.warm_up_sweeps += first
+        clock.expect(0, "")
         chains.tune_again(LONG_WINDOW * (attempt + 1))
     while (length := draws.shape[1]) < most and (iterations or _lack(mixed) >= 1):
         target = most if iterations else min(most, math.ceil(length * np.clip(_lack(mixed) ** 0.7, *GROWTH)))
         note = f", R-hat {mixed.rhat.max():.3f}, effective size {min(mixed.ess.min(), mixed.ess_tail.min()):.0f}"
-        draws = np.concatenate([draws, more(target - length, note)], axis=1)
+        clock.expect(target - length, note)
+        draws = labelled(np.concatenate([draws, chains.draws(target - length)], axis=1))
         mixed = mixing(draws[..., free])
     return draws, mixed
 
