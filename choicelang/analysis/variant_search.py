@@ -13,6 +13,7 @@ from choicelang.dsl.syntax import Option
 from choicelang.fitting.checks import check_problem
 from choicelang.fitting.pipeline import FitOptions, solve
 from choicelang.frozen import frozen
+from choicelang.runtime.data.saved_fits import columns_behind
 from choicelang.runtime.data.tables import Table, Wanted, load_table
 from choicelang.runtime.problem import prepare
 from choicelang.runtime.results.result import Result
@@ -154,5 +155,5 @@ class _Fitter:
 
 def _table_for_all(model: CheckedModel, data: object) -> Table:
     """The columns that any variant reads. The statements about tables are the same in all."""
-    names = replace(model, statements=model.written).mentioned()
-    return load_table(model.tables, Wanted(names | model.mentioned()), data)
+    names = columns_behind(replace(model, statements=model.written))
+    return load_table(model.tables, Wanted(names | columns_behind(model)), data)

@@ -96,3 +96,19 @@ def test_misuse_is_located(tmp_path, old, new, words):
     with pytest.raises(ChoiceError, match=words) as caught:
         loaded(tmp_path, ZONE.replace(old, new)).check()
     assert "zone.choice:5:" in str(caught.value)
+
+
+def test_answers_are_simulated_from_it(tmp_path):
+    tours, matrix, mode = prepared(tmp_path)
+    theta = {"b_jobs": 0, "b_access": 500}
+    drawn = loaded(tmp_path, ZONE).simulate(values=theta)["zone"].to_numpy().astype(int)
+    assert chances(tours, matrix, mode, theta)[np.arange(len(tours)), drawn - 1].min() > 1e-6
+
+
+def test_it_serves_a_search_and_a_sample_of_alternatives(tmp_path):
+    tours, matrix, mode = prepared(tmp_path, 40)
+    fit = loaded(tmp_path, ZONE.replace("}) }", "})\nsample 5 }")).fit()
+    assert "sample 5" in fit.result.model.text
+    assert fit.predict()["probability"].to_numpy() == approx(chances(tours, matrix, mode, estimates(fit)).ravel())
+    search = loaded(tmp_path, ZONE.replace("* jobs", "* jobs ^ power") + "option power = [1, 2]").search()
+    assert f"{loaded(tmp_path, ZONE).fit().loglik:.3f}" in repr(search)

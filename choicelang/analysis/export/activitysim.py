@@ -63,7 +63,7 @@ def _refuse_other_models(fitted: Fitted) -> None:
     if choice.has_screening:
         raise inexpressible(choice.span, "an alternative there is available or not, and is never screened")
     for line in choice.body:
-        if isinstance(line, syntax.NestLine) and getattr(line, "per", None):
+        if isinstance(line, syntax.NestLine) and line.per:
             raise inexpressible(line.span, "its nests list their members", "write a `nest` line for each")
 
 

@@ -22,6 +22,9 @@ from choicelang.analysis.evaluator.vocabulary import (
     both,
     difference,
     equal,
+    missing,
+    nodes,
+    position,
     spans_tasks,
     tangent,
     where,
@@ -31,7 +34,7 @@ from choicelang.analysis.prediction.forecasts import Forecast, forecasts
 from choicelang.analysis.prediction.probabilities import Prediction
 from choicelang.analysis.prediction.sampling_error import SubsampledShares, relative_sizes
 from choicelang.analysis.prediction.steps import Coding, Step
-from choicelang.analysis.uncertainty import is_uncertain
+from choicelang.analysis.uncertainty import delta_method, is_uncertain
 from choicelang.dsl.diagnostics import did_you_mean, error, listed
 from choicelang.frozen import frozen
 
@@ -73,12 +76,16 @@ def elasticities(prediction: Prediction, columns: Collection[str] = (), own: boo
         for attribute in coding.columns:
             if wanted and attribute.name.casefold() not in wanted:
                 continue
-            changes = _changes(forecast, attribute)
             is_amount = attribute.is_amount(forecast.node + membership)
             steps = coding.steps(attribute, is_amount)
+            has_slope = steps is None or is_amount and _was_amount(prediction, number, attribute.name)
+            if own and has_slope and forecast.is_among_many and _is_by_alternative(forecast, attribute):
+                rows += _own_slopes(prediction, forecast, attribute)
+                continue
+            changes = _changes(forecast, attribute)
             if own:
                 changes = _direct(evaluator, forecast, changes, steps or [])
-            if steps is None or is_amount and _was_amount(prediction, number, attribute.name):
+            if has_slope:
                 amounts += changes
             elif steps:
                 rows += [row for change in changes for row in _steps(prediction, number, change, steps)]
@@ -102,10 +109,16 @@ def _was_amount(prediction: Prediction, number: int, name: str) -> bool:
     return any(column.name == name and coding.steps(column, is_amount=True) is None for column in coding.columns)
 
 
+def _is_by_alternative(forecast: Forecast, attribute: Attribute) -> bool:
+    """Whether a column has a value for each alternative of a task."""
+    block = forecast.part
+    return isinstance(block, Block) and any(block.alternatives.axis in node.axes for node in attribute.leaves)
+
+
 def _changes(forecast: Forecast, attribute: Attribute) -> list[ColumnChange]:
-    alternatives = forecast.part.alternatives if isinstance(forecast.part, Block) else None
-    if not alternatives or all(alternatives.axis not in node.axes for node in attribute.leaves):
+    if not isinstance(forecast.part, Block) or not _is_by_alternative(forecast, attribute):
         return [ColumnChange(attribute)]
+    alternatives = forecast.part.alternatives
     rows = {at: both(alternatives.present, equal(alternatives.index, at)) for at in alternatives.inside}
     return [ColumnChange(attribute, alternatives.labels[at], mask) for at, mask in rows.items()]
 
@@ -127,6 +140,45 @@ def _direct(
     owners = {forecast.labels[at]: at for at in places}
     direct = [replace(one, shown=[owners[one.of]]) for one in changes if one.of in owners]
     return direct + [replace(one, shown=places) for one in changes if one.of is None and places]
+
+
+def _own_slopes(prediction: Prediction, forecast: Forecast, attribute: Attribute) -> Iterator[tuple]:
+    """The direct effects of a column among many alternatives, all at once and in bounded memory."""
+    block, result, program = forecast.part, prediction.fitted.result, prediction.evaluator.program
+    assert isinstance(block, Block)
+    situation, slots, target = block.situation(), block.alternatives.axis, position(forecast.axis)
+    membership = program.log_membership()
+    in_others = any(
+        node.detail is slots and node.op != "stack" and attribute.is_amount(node)
+        for node in nodes(situation.utility, membership)
+    )
+    is_plain = block.rule.name == "logit" and not (
+        situation.root or block.statement.has_screening or program.model.attended
+    )
+    if is_plain and not in_others:  # which takes a pass over the alternatives, and not one for each
+        slope = forecast.node * (1 - forecast.node) * situation.at(attribute.slope(situation.utility), target)
+    else:
+        slope = _slope(forecast, membership, dict.fromkeys(attribute.numbers, equal(position(slots), target)))
+    offered, amount = (
+        both(block.asked, situation.at(situation.available, target)),
+        situation.at(attribute.numbers[0], target),
+    )
+    proportional = slope * where(missing(amount), 0, amount)
+    parts = [*(replace(forecast, node=where(offered, node, 0)) for node in (slope, proportional)), forecast]
+    with np.errstate(all="ignore"):
+        figures = _effect_and_elasticity(np.array([[prediction.share_of(part) for part in parts]]))[0]
+        errors = np.full(figures.shape, np.nan)
+        if is_uncertain(result):
+            errors = delta_method(
+                lambda thetas: _effect_and_elasticity(
+                    np.stack([prediction.rough_shares(part, thetas) for part in parts], 1)
+                ),
+                result,
+            )
+    for at in np.flatnonzero(figures[0]).tolist():
+        yield from _rows(
+            prediction, forecast, ColumnChange(attribute, forecast.labels[at], shown=[at]), None, figures, errors
+        )
 
 
 def _slopes(prediction: Prediction, number: int, changes: list[ColumnChange]) -> Iterator[tuple]:

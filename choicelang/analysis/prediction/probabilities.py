@@ -11,6 +11,8 @@ from choicelang.analysis.evaluator import Evaluator
 from choicelang.analysis.evaluator.vocabulary import PERSON, PLAIN, TASK, Array, Axis, Block, Context, Node
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.prediction.forecasts import Forecast, forecasts
+from choicelang.analysis.welfare.changes import Changes
+from choicelang.dsl import syntax
 from choicelang.runtime.data.key_columns import written_columns
 
 CELLS_BEHIND_ERRORS = 2**26  # tasks times alternatives times draws
@@ -29,7 +31,8 @@ class Prediction:
         self.panel = self.sample.panel
         self.forecasts = forecasts(self.evaluator.program, given_answers=self.evaluator.posterior is not None)
         self.is_new = is_new
-        self._means: dict[Node, Array] = {}
+        self._means: dict[tuple[Node, Context], Array] = {}
+        self._scenarios: dict[syntax.Scenario, tuple[Context, list[Forecast]]] = {}
         self._counts: dict[object, Array] = {}
         self.evaluator.program.check_defined(fitted.result.values)
 
@@ -43,11 +46,20 @@ class Prediction:
         """A node's mean over draws and classes at the estimates, along `axes`."""
         return self.evaluator.mean(node, self.fitted.result.values, axes, context)
 
-    def of(self, forecast: Forecast) -> Array:
+    def of(self, forecast: Forecast, context: Context = PLAIN) -> Array:
         """A forecast's values, as [task or person, slot]. They are computed once, for all segments."""
-        if forecast.node not in self._means:
-            self._means[forecast.node] = self.mean(forecast.node, (forecast.level, forecast.axis))
-        return self._means[forecast.node]
+        if (key := (forecast.node, context)) not in self._means:
+            self._means[key] = self.mean(forecast.node, (forecast.level, forecast.axis), context)
+        return self._means[key]
+
+    def changed_by(self, statement: syntax.Scenario) -> tuple[Context, list[Forecast]]:
+        """The context of a scenario, and the forecasts in it. They too are built once."""
+        if statement not in self._scenarios:
+            program = self.evaluator.program
+            context = Context(change=Changes(program, self.sample, statement))
+            program.check_defined(self.fitted.result.values, context)
+            self._scenarios[statement] = context, forecasts(program, context)
+        return self._scenarios[statement]
 
     @cached_property
     def values(self) -> list[Array]:
@@ -73,9 +85,7 @@ class Prediction:
         if forecast.is_among_many:
             parts = weights[None] / weights.sum()
             return self.evaluator.totals(forecast.node, forecast.axis, parts, theta[None], context)[0, 0]
-        axes = forecast.level, forecast.axis
-        values = self.of(forecast) if context is PLAIN else self.mean(forecast.node, axes, context)
-        return self.averaged(forecast, values, weights)
+        return self.averaged(forecast, self.of(forecast, context), weights)
 
     def rough_shares(self, forecast: Forecast, thetas: Array, context: Context = PLAIN) -> Array:
         """The same among many alternatives, as [parameters, label], on as many tasks as a standard error needs."""

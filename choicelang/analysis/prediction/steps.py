@@ -17,8 +17,11 @@ from choicelang.analysis.evaluator.vocabulary import (
     Index,
     Integers,
     Node,
+    absolute,
     both,
     difference,
+    first_where,
+    less,
     nodes,
     rewrite,
 )
@@ -108,6 +111,11 @@ class Coding:
         """The column as [task, slot], NaN where it does not count, if it holds nothing but -1, 0 and 1."""
         if not column.numbers or not _is_code(next(nodes(column.numbers[0])).detail.numbers.flat[:GLANCE]).any():
             return None
+        if self.block and self.slots.large:  # as a skim is, whose zeros on the diagonal pass the glance
+            x = column.numbers[0]
+            offered = both(self.block.asked, self.block.situation().available)
+            if first_where(self.evaluator.sample, both(offered, less(0, absolute(x * (x * x - 1))))) is not None:
+                return None
         values = np.where(self.entered([column.slope(self.index)]), self._values(column.numbers[0]), np.nan)
         return values if (_is_code(values) | np.isnan(values)).all() else None
 

@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from choicelang.analysis.evaluator.vocabulary import TASK, Array, Block, Context, Integers
+from choicelang.analysis.evaluator.vocabulary import TASK, Array, Block, Integers
 from choicelang.analysis.prediction.application import Application
-from choicelang.analysis.prediction.forecasts import Forecast, forecasts, logsum_of, utility_of
+from choicelang.analysis.prediction.forecasts import Forecast, logsum_of, utility_of
 from choicelang.analysis.prediction.probabilities import Prediction
 from choicelang.runtime.data.selection import forecast_sample
 
@@ -62,13 +62,8 @@ def _in_scenario(application: Application, prediction: Prediction) -> dict[int, 
     """The values of each forecast of a task, by its number."""
     if not (statement := application.request.changes):
         return {}
-    from choicelang.analysis.welfare.changes import Changes
-
-    program = prediction.evaluator.program
-    context = Context(change=Changes(program, prediction.sample, statement))
-    program.check_defined(prediction.fitted.result.values, context)
-    numbered = enumerate(forecasts(program, context))
-    return {at: prediction.mean(one.node, (TASK, one.axis), context) for at, one in numbered if one.level is TASK}
+    context, changed = prediction.changed_by(statement)
+    return {number: prediction.of(one, context) for number, one in enumerate(changed) if one.level is TASK}
 
 
 def _rows(

@@ -17,6 +17,7 @@ from choicelang.frozen import frozen
 from choicelang.runtime.data.arrangement import arrange, one_task_each
 from choicelang.runtime.data.key_columns import with_key_columns
 from choicelang.runtime.data.sample import Sample
+from choicelang.runtime.data.saved_fits import columns_behind
 from choicelang.runtime.data.tables import Table, Wanted, load_table
 from choicelang.runtime.data.tables.cells import typed
 
@@ -114,7 +115,7 @@ def read_design(
         else step
         for step in model.tables
     ]
-    wanted = model.mentioned()
+    wanted = columns_behind(model)
     headers = load_table(steps, Wanted(wanted), data).names
     table = load_table(steps, Wanted(wanted | {name for name in headers if headers.count(name) == 1}), data)
     for column in table.columns:
@@ -134,7 +135,7 @@ def with_lookups(model: CheckedModel, frame: pl.DataFrame) -> Table:
     if not model.alternative_joins:
         return as_table(frame)
     steps = [step for step in model.tables if isinstance(step, syntax.Join | syntax.Missing)]
-    joined = load_table(steps, Wanted(model.mentioned() | set(frame.columns)), frame, with_answers=False)
+    joined = load_table(steps, Wanted(columns_behind(model) | set(frame.columns)), frame, with_answers=False)
     return replace(as_table(frame), lookups=joined.lookups)
 
 

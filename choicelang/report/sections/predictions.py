@@ -15,6 +15,7 @@ from choicelang.runtime.results.result import Result
 from choicelang.runtime.results.welfare import Share
 
 _ERRORS = ("Std. error", "95% low", "95% high")
+_SHARED = "A column that several utilities share changes in them all."
 _KINDS = (  # a figure's column, that of its error, its title and its note
     ("elasticity", "elasticity_se", "Elasticities", "The percentage change in each share when the column rises by 1%."),
     ("marginal_effect", "se", "Marginal effects", "The change in each share per unit, or for the step that is named."),
@@ -92,7 +93,7 @@ def _direct_table(answer: str, frame: pl.DataFrame) -> ReportTable:
         (_change(column, None, level, base), *row) for (column, _, level, base), row in zip(names, numbers, strict=True)
     ]
     headers = ("Column", "Alternative", "Elasticity", "Std. error", "Marginal effect", "Std. error")
-    return without_blank_columns(ReportTable(f"Direct effects on {answer}", headers, rows))
+    return without_blank_columns(ReportTable(f"Direct effects on {answer}", headers, rows, [_SHARED]))
 
 
 def _change(column: Any, of: Any, level: Any, base: Any) -> str:

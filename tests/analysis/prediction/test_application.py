@@ -197,10 +197,29 @@ def test_many_zones_by_segment_and_in_a_scenario(tmp_path, monkeypatch):
     monkeypatch.setattr(table, "PART_ROWS", 5000)
     frame = fit.predict(**options).filter(segment="work", alternative="3")
     assert frame["scenario"].mean() == approx(found.scenario.shares["3"])
+
+
+@pytest.mark.parametrize("nest", ["", "nest near(lambda = 0.6) = 1, 2, 3"])
+def test_direct_elasticities_among_many_zones(tmp_path, nest):
+    tours, matrix = write_tours(tmp_path, count=200, zones=40)
+    text = 'data "tours.csv"\njoin "skims.csv" by home, {alt} = zone\nparam b\nchoice zone {\nutility = b * time_car\n'
+    (tmp_path / "zone.choice").write_text(text + nest + "\n}")
+    fit = choicelang.load(tmp_path / "zone.choice").fit()
+    times = matrix["time_car"].to_numpy().reshape(40, 40)[tours["home"].to_numpy() - 1]
+    scale = 0.6 if nest else 1
+
+    def share(theta, at, factor):
+        v = theta["b"] * times * np.where(np.arange(40) == at, factor, 1)
+        inner = np.log(np.exp(v[:, :3] / scale).sum(axis=1, keepdims=True))
+        return softmax(np.hstack([v[:, :3] / scale + (scale - 1) * inner, v[:, 3:]]), axis=1)[:, at].mean()
+
+    def elasticities(theta):
+        return np.array([np.log(share(theta, at, 1.001) / share(theta, at, 0.999)) / 0.002 for at in range(40)])
+
     own = fit.elasticities(own=True)
-    chances = softmax(estimates(fit)["b"] * matrix["time_car"].to_numpy().reshape(40, 40), axis=1)
-    chances = chances[tours["home"].to_numpy() - 1]
-    assert own["marginal_effect"].to_numpy() == approx(estimates(fit)["b"] * (chances * (1 - chances)).mean(axis=0))
+    assert own["of"].to_list() == own["alternative"].to_list() == [str(zone) for zone in range(1, 41)]
+    assert own["elasticity"].to_numpy() == approx(elasticities(estimates(fit)), rel=1e-4)
+    assert own["elasticity_se"].to_numpy() == approx(delta_errors(elasticities, fit), rel=1e-3)
 
 
 @pytest.mark.parametrize(

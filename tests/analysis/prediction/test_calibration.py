@@ -48,6 +48,20 @@ def test_later_errors_allow_for_the_constants_following_the_other_parameters(stu
     calibrated = fit.calibrate(TARGETS)
     assert [share.se for share in calibrated.shares(slower).values()] == approx(delta_errors(forecast, fit), rel=1e-3)
     assert calibrated.shares()["car"].se < 1e-6
+    scenario = calibrated.forecast(scenario="time_car = 2 * time_car").scenario
+    for ends in (scenario.share_intervals["bus"], scenario.change_intervals["bus"]):
+        assert (ends.high - ends.low) / 3.92 == approx(delta_errors(forecast, fit)[1], rel=0.01)
+
+
+@pytest.mark.filterwarnings("ignore::choicelang.ChoiceWarning")
+def test_the_draws_of_a_bayesian_fit_move_with_its_values(study):
+    fit = fitted(study[0], MODE.replace("nest transit = bus, rail", "") + "method bayes\nchains 2\niterations 200")
+    calibrated = fit.calibrate(TARGETS)
+    assert calibrated.shares()["bus"].predicted == approx(0.3)
+    assert calibrated.shares()["bus"].se < fit.shares()["bus"].se / 5
+    assert "calibrated" in repr(calibrated)
+    assert fit.shares(values={"asc": 0, "b_time": 0, "b_cost": 0})["bus"].se is None
+    assert fit.shares(values={"asc[bus]": -8})["bus"].se < 1e-3
 
 
 def test_the_saved_result_carries_nothing_that_is_no_longer_true(study, tmp_path):
