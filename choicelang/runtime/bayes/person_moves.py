@@ -15,6 +15,8 @@ from choicelang.runtime.execution.kernel import Kernel
 TRAJECTORY = 1.9  # in a person's standard deviations: a little over a quarter turn, which forgets the start
 ACCEPTANCE = 0.8
 MOST_STEPS = 12
+MOST_REDRAWS = 1_000
+IMPOSSIBLE = -1e100
 JITTER = (0.75, 1.25)
 
 
@@ -43,6 +45,16 @@ class PersonMoves:
             )
             for root, vector in zip(self._roots, (self._momentum, state.slopes), strict=True)
         )
+
+    def find_possible(self) -> None:
+        """Draw afresh anyone whose answers are impossible where they stand, as they can be where a model has edges."""
+        state = self.density.state
+        for _ in range(MOST_REDRAWS):
+            chains, blocks, lanes = np.nonzero(~(state.log_density > IMPOSSIBLE))
+            if not len(chains):
+                return
+            state.normals[chains, blocks, :, lanes] = self.random.normal(0, 1.5, (len(chains), self.density.dimensions))
+            self.density.evaluate()
 
     def move(self, gain: float = 0.0) -> None:
         """Move everyone once. During warm-up, `gain` says how far to tune the step sizes."""

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from time import perf_counter
 
 import numpy as np
 
@@ -19,7 +18,9 @@ from choicelang.runtime.bayes.default_priors import determined_values, unit_erro
 from choicelang.runtime.bayes.density import JointDensity
 from choicelang.runtime.bayes.labels import Symmetries
 from choicelang.runtime.bayes.mixing import Mixing, mixing
+from choicelang.runtime.bayes.progress import SweepProgress
 from choicelang.runtime.bayes.space import Space
+from choicelang.runtime.bayes.starts import errors_of_coordinates, inside_bounds, jittered
 from choicelang.runtime.estimation import Estimates
 from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.problem import Problem
@@ -33,7 +34,6 @@ MOST_NUMBERS = 50_000_000  # in all the draws together
 GROWTH = (1.15, 2.0)  # of the chains' length between two looks
 UNSETTLED_RHAT = 1.06  # at the first look: those draws join the warm-up, and a longer window follows
 REWARMINGS = 2
-PROGRESS_SECONDS = 0.2
 
 
 @frozen
@@ -60,14 +60,16 @@ def sample(
     priors = with_defaults(written, likelihood, found, values, units)
     space = Space(likelihood.parameters, priors, _roughness(problem, found))
     unbound = Space(likelihood.parameters, replace(priors, parameters={}))
-    symmetries = Symmetries(likelihood, written, _jittered(unbound, _inside(unbound, values, errors), errors))
-    values = _inside(space, symmetries.favoured(values), errors)
+    symmetries = Symmetries(likelihood, written, jittered(unbound, inside_bounds(unbound, values, errors), errors))
+    values = inside_bounds(space, symmetries.favoured(values), errors)
 
-    chains = Chains(density, space, space.of(values), _errors_of_coordinates(space, values, errors), settings.seed)
+    chains = Chains(density, space, space.of(values), errors_of_coordinates(space, values, errors), settings.seed)
+    if chains.people:
+        chains.people.find_possible()
     if not np.isfinite(density.totals()[0] + chains.parameters.place.log_prior).all():
-        fix = "give starts that the priors allow, with `param NAME = START`"
-        raise error("bad-prior", None, "the model is not defined at the start that its priors leave", fix)
-    clock = chains.on_sweep = Progress(progress)
+        fix = "check that the priors allow values near the maximum of the likelihood"
+        raise error("bad-prior", None, "some answers are impossible where the chains would start", fix)
+    clock = chains.on_sweep = SweepProgress(progress)
     chains.start()
     chains.warm_up()
 
@@ -78,7 +80,7 @@ def sample(
 
 
 def _until_mixed(
-    chains: Chains, labelled: Callable[[Array], Array], clock: "Progress", iterations: int | None
+    chains: Chains, labelled: Callable[[Array], Array], clock: SweepProgress, iterations: int | None
 ) -> tuple[Array, Mixing]:
     count, free = chains.density.chains, chains.space.free
     first = max(math.ceil(FIRST_DRAWS / count), 100)
@@ -126,53 +128,3 @@ def _roughness(problem: Problem, found: Estimates) -> Array | None:
         members = np.ix_(penalty.parameters, penalty.parameters)
         roughness[members] += found.smooths[penalty.name].smoothing * np.array(penalty.matrix)
     return roughness
-
-
-def _inside(space: Space, values: Array, errors: Array) -> Array:
-    """Values a standard error inside their bounds, and with some room between thresholds and beside shares."""
-    inside, single = values.copy(), space.single
-    margins = np.minimum(errors, (space.high - space.low) / 10)
-    inside[single] = values.clip(space.low + margins, space.high - margins)[single]
-    for factor in space.factors:
-        inside[factor.members] *= 0.9
-    for group in map(np.array, space.parameters.increasing):
-        for earlier, later in zip(group[:-1], group[1:], strict=True):
-            if later in single:
-                inside[later] = max(inside[later], inside[earlier] + errors[later] / 10)
-    for group in map(np.array, space.parameters.shares):
-        if (excess := inside[group].sum() - 0.99) > 0 and len(free := np.intersect1d(group, single)):
-            inside[free] *= max(1 - excess / inside[free].sum(), 0.5)
-    return inside
-
-
-def _jittered(space: Space, values: Array, errors: Array) -> Array:
-    """Valid values close to these, of which no two are equal."""
-    steps = np.random.default_rng(0).uniform(-0.02, 0.02, space.size) * _errors_of_coordinates(space, values, errors)
-    return space.values(space.at((space.of(values) + steps)[None]).inputs)[0]
-
-
-def _errors_of_coordinates(space: Space, values: Array, errors: Array) -> Array:
-    """Standard errors of the values, as those of the coordinates. Those on a log or logit scale are kept under 1."""
-    room = np.minimum(values - space.low, space.high - values)
-    return np.where(np.isfinite(room), (errors / room).clip(max=1), errors)[space.free]
-
-
-class Progress:
-    """Called after each sweep, it says from time to time how far the run is, and when it will next be judged."""
-
-    def __init__(self, show: Callable[[str], None]) -> None:
-        self._show, self._note = show, ""
-        self._left = self._done = 0
-        self._began = self._shown = perf_counter()
-
-    def expect(self, sweeps: int, note: str) -> None:
-        self._left, self._note = sweeps, note
-
-    def __call__(self) -> None:
-        self._done += 1
-        self._left -= 1
-        if (now := perf_counter()) - self._shown > PROGRESS_SECONDS:
-            self._shown = now
-            seconds = self._left * (now - self._began) / self._done
-            stage = f"sampling{self._note}, about {seconds:.0f} s to go" if self._left >= 0 else "warming up"
-            self._show(f"sweep {self._done:,}: {stage}")
