@@ -97,21 +97,16 @@ def _at_mean(problem: Problem, sampled: Sampled, found: Estimates) -> Estimates:
 def _with_posterior(result: Result, problem: Problem, sampled: Sampled, logliks: Array, variances: Array) -> Result:
     """Put the posterior's spreads, quantiles and diagnostics in the place of tests."""
     chains, iterations, _ = sampled.draws.shape
-    parameters, names, mixed = dict(result.parameters), list(result.parameters), sampled.mixing
-    for position, at in enumerate(sampled.space.free):
-        draws = sampled.draws[..., at]
-        low, high = np.quantile(draws, [0.025, 0.975]).tolist()
-        spread = float(draws.std(ddof=1))
-        parameters[names[at]] = Estimate(
-            estimate=result.parameters[names[at]].estimate,
-            se=spread,
-            error=spread,
-            low=low,
-            high=high,
-            rhat=float(mixed.rhat[position]),
-            ess=float(mixed.ess[position]),
-            ess_tail=float(mixed.ess_tail[position]),
-        )
+    draws = result.with_implied(sampled.draws)
+    diagnostics = dict(zip(sampled.space.free.tolist(), np.transpose(sampled.mixing).tolist(), strict=True))
+    parameters = dict(result.parameters)
+    for at, (name, found) in enumerate(result.parameters.items()):
+        if at in diagnostics or (found.implied and not found.fixed):
+            low, high = np.quantile(draws[..., at], [0.025, 0.975]).tolist()
+            spread = float(draws[..., at].std(ddof=1))
+            rhat, ess, ess_tail = diagnostics.get(at, (None, None, None))
+            found = Estimate(found.estimate, se=spread, error=spread, low=low, high=high, implied=found.implied)
+            parameters[name] = replace(found, rhat=rhat, ess=ess, ess_tail=ess_tail)
     thinning = max(1, min(math.ceil(sampled.draws.size / SAVED_NUMBERS), chains * iterations // LEAST_SAVED))
     importance = problem.likelihood.importance
     posterior = Posterior(
@@ -123,7 +118,7 @@ def _with_posterior(result: Result, problem: Problem, sampled: Sampled, logliks:
         waic=float(-2 * importance @ logliks),
         waic_parameters=float(importance @ variances),
         person_waic=-2 * importance * logliks,
-        draws=sampled.draws[:, ::thinning].copy(),
+        draws=draws[:, ::thinning].copy(),
     )
     return replace(
         result,

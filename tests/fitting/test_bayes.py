@@ -201,6 +201,17 @@ def test_a_singular_covariance_has_a_finite_answer():
     assert fit.converged and 0.6 < fit.parameters["corr[b_x,b_y]"].low < fit.parameters["corr[b_x,b_y]"].high < 1
 
 
+def test_the_base_of_an_effects_coding_has_draws_and_an_interval():
+    model = LOGIT.replace("param b_x", "param k per alternative effects\nparam b_x").replace("= b_x", "= k + b_x")
+    fit = choicelang.Model(model).fit(wide_panel(), iterations=100)
+    draws = fit.posterior_draws().select("k[a]", "k[b]", "k[c]")
+    assert np.abs(draws.sum_horizontal().to_numpy()).max() < 1e-12
+    for column in draws:
+        found = fit.parameters[column.name]
+        assert [found.low, found.high] == pytest.approx(np.quantile(column, [0.025, 0.975]))
+    assert "implied" in str(fit)
+
+
 def two_classes(people, gap):
     halves = [wide_panel(people, 6, seed=at, means=(mean, -0.5)) for at, mean in enumerate((gap, -gap))]
     return pl.concat([halves[0], halves[1].with_columns(pl.col("id", "task") + 10_000)])

@@ -1,5 +1,6 @@
 """The tables of a Bayesian fit: how the run went, the posterior, and the priors."""
 
+import math
 from dataclasses import replace
 
 from choicelang.report.sections.estimates import fit_table
@@ -20,8 +21,8 @@ def run_table(result: Result, posterior: Posterior) -> ReportTable:
         ("WAIC", decimals(posterior.waic, 1)),
         ("  effective parameters", decimals(posterior.waic_parameters, 1)),
         ("Chains", chains),
-        ("Largest R-hat", decimals(max(found.rhat or float("inf") for found in sampled), 3)),
-        ("Fewest effective draws", f"{min(map(_effective, sampled)):,}"),
+        ("Largest R-hat", decimals(max((found.rhat or math.inf for found in sampled), default=None), 3)),
+        ("Fewest effective draws", f"{min(map(_effective, sampled), default=0):,}"),
         *(tuple(row) for row in table.rows if row[0] == "Time"),
     ]
     note = "The log-likelihood, and the figures that follow the priors, are at the posterior mean of the parameters."
@@ -51,5 +52,6 @@ def _effective(found: Estimate) -> int:
 
 def _row(name: str, found: Estimate) -> tuple[Cell, ...]:
     if found.ess is None:
-        return name, found.estimate, None, None, None, None, None, "fixed"
+        remark = "implied" if found.implied else "calibrated" if found.calibrated else "fixed"
+        return name, found.estimate, found.se, found.low, found.high, None, None, remark
     return name, found.estimate, found.se, found.low, found.high, decimals(found.rhat, 3), _effective(found), ""
