@@ -9,13 +9,14 @@ It has a size term whose weight differs by income, and distance. Run it twice: t
 import larch
 import pandas as pd
 from larch import P, X
+from larch.omx import OMX
 
 
 def table(name: str) -> pd.DataFrame:
     return pd.read_csv(larch.example_file(f"exampville_{name}.csv.gz"))
 
 
-matrices = larch.OMX(larch.example_file("exampville_skims.omx"), mode="r")
+matrices = OMX(larch.example_file("exampville_skims.omx"), mode="r")
 tours = table("tours").merge(table("households")[["HHID", "HOMETAZ", "INCOME"]], on="HHID")
 tours = tours.assign(HIGH=tours.INCOME > 50_000).set_index("TOURID")
 data = larch.DataTree(

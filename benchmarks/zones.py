@@ -1,6 +1,7 @@
 """Destination choice on a simulated region: the time and memory of whole commands.
 
     python benchmarks/zones.py all       20,000 tours among 1,500 zones, on all of them
+    python benchmarks/zones.py income    the same with a term in each tour's income, so that no two share a log-sum
     python benchmarks/zones.py sampled   1,000,000 tours among 5,000 zones, with 30 sampled; then `predict`
     python benchmarks/zones.py join      an ordinary join to 4,000,000 rows, beside polars
 
@@ -25,13 +26,16 @@ join "skims.omx" by home = origin, {{alt}} = destination
 param b_dist, theta, g
 choice went {{
   {UTILITY}
-  SAMPLE
-}}
 """
+ENDINGS = {
+    "all": "}\n",
+    "income": "utility += b_income * dist * income\n}\nparam b_income\n",
+    "sampled": "sample 30 by exp(-0.25 * dist)\n}\n",
+}
 CROSSED = (
     f'data "crossed.parquet"\ntask tour\nalternative zone\nparam b_dist, theta, g\nchoice chosen {{ {UTILITY} }}\n'
 )
-SIZES = {"all": (20_000, 1_500), "sampled": (1_000_000, 5_000)}
+SIZES = {"all": (20_000, 1_500), "income": (20_000, 1_500), "sampled": (1_000_000, 5_000)}
 
 
 def write_region(folder: Path, n_tours: int, n_zones: int, crossed: bool) -> None:
@@ -45,10 +49,11 @@ def write_region(folder: Path, n_tours: int, n_zones: int, crossed: bool) -> Non
     dist = np.hypot(x - x[:, None], y - y[:, None]) + 0.3
     home, went = random.integers(0, n_zones, n_tours), np.empty(n_tours, int)
     size = TRUTH["theta"] * np.log(shops + np.exp(TRUTH["g"]) * offices)
-    for origin, tours in enumerate(np.split(home.argsort(), np.bincount(home).cumsum()[:-1])):
+    for origin, own in enumerate(np.split(home.argsort(), np.bincount(home).cumsum()[:-1])):
         odds = np.exp(TRUTH["b_dist"] * dist[origin] + size)
-        went[tours] = random.choice(n_zones, len(tours), p=odds / odds.sum())
-    pl.DataFrame({"home": zones[home], "went": zones[went]}).write_parquet(folder / "tours.parquet")
+        went[own] = random.choice(n_zones, len(own), p=odds / odds.sum())
+    tours = {"home": zones[home], "went": zones[went], "income": random.uniform(0, 1, n_tours)}
+    pl.DataFrame(tours).write_parquet(folder / "tours.parquet")
     pl.DataFrame({"zone": zones, "shops": shops, "offices": offices}).write_csv(folder / "zones.csv")
     with h5py.File(folder / "skims.omx", "w") as file:
         file["data/dist"] = dist
@@ -121,8 +126,7 @@ def main() -> None:
         # In a process of its own, since a child's peak memory starts at its parent's.
         if not (folder / ("crossed.parquet" if given.against else "skims.omx")).exists():
             subprocess.run([sys.executable, *sys.argv, "--write", "--folder", folder], check=True)
-        sample = "sample 30 by exp(-0.25 * dist)" * (given.case == "sampled")
-        (folder / "model.choice").write_text(MODEL.replace("SAMPLE", sample))
+        (folder / "model.choice").write_text(MODEL + ENDINGS[given.case])
         choice = [sys.executable, "-m", "choicelang"]
         timed("check, which compiles", [*choice, "check", "model.choice"], folder)
         timed("fit", [*choice, "fit", "model.choice", "--json", "fit.json"], folder)

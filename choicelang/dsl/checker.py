@@ -153,8 +153,8 @@ def _sort_statements(model: CheckedModel) -> Iterator[Diagnostic]:
                 yield from repeats(statement.labels, "the class")
             case syntax.Choice():
                 model.choices.append(statement)
-                for keyword, kind in (("outside", syntax.Outside), ("sample", syntax.SampleLine)):
-                    lines = (syntax.Word(one.span, keyword) for one in statement.body if isinstance(one, kind))
+                for keyword, record in (("outside", syntax.Outside), ("sample", syntax.SampleLine)):
+                    lines = (syntax.Word(one.span, keyword) for one in statement.body if isinstance(one, record))
                     yield from repeats(lines, "the line")
             case syntax.AnswerStatement():
                 if statement.low is not None:  # An answer between bounds has a name of its own, and is no column.

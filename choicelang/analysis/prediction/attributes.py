@@ -57,7 +57,8 @@ def with_setting(quantity: Node, setting: Setting) -> Node:
     """The quantity with these values in every row."""
 
     def filled(node: Node, value: float) -> Node:
-        return array(np.full([axis.size for axis in node.axes[1:]], value), node.axes[1:])
+        axes = [axis for axis in node.axes if axis.size]  # all but people and tasks
+        return array(np.full([axis.size for axis in axes], value), axes)
 
     return substitute(quantity, {node: filled(node, value) for node, value in setting.items()})
 

@@ -54,7 +54,7 @@ def with_fixed_members(expressions: Expressions, root: Nest, context: Context) -
     for last in range(groups.count + groups.width):
         if members := tuple(np.flatnonzero((last - groups.width <= ranks) & (ranks <= last)).tolist()):
             nests.append(replace(nest, members=members, shares=(groups.share,) * len(members), groups=None))
-    top = (*nests, *np.flatnonzero(np.isnan(ranks)).tolist())
+    top: tuple[Nest | int, ...] = (*nests, *np.flatnonzero(np.isnan(ranks)).tolist())
     return Nest("", top, (ONE,) * len(top))
 
 

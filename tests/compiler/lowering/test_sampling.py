@@ -1,6 +1,7 @@
 """`sample`, against a naive likelihood on the same draws. The data are simulated."""
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -15,6 +16,7 @@ from choicelang.compiler.graph.node import TASK, Axis, array
 from choicelang.compiler.lowering import sampling
 from choicelang.compiler.lowering.slot_draws import draw_members, draw_slots
 from choicelang.runtime.integration import prior_points
+from choicelang.runtime.problem import prepare
 from choicelang.runtime.results.fingerprints import fingerprint
 
 pytestmark = pytest.mark.filterwarnings("ignore::choicelang.ChoiceWarning")
@@ -87,6 +89,26 @@ def test_a_fit_is_close_to_the_full_one_and_forecasts_on_all(tmp_path):
     np.testing.assert_allclose(sampled.predict()["probability"], expected.ravel())
     assert "same `sample`" in findings.difference(full.result.sample.fingerprint, sampled.result.sample.fingerprint)
     assert "with replacement" in str(sampled.explain())
+
+
+def test_long_layout_draws_only_what_is_on_offer():
+    random = np.random.default_rng(0)
+    price, offered = random.normal(size=(50, 9)), random.random((50, 9)) < 0.7
+    offered[:, 0] = True
+    trip, option = np.divmod(np.arange(450), 9)
+    columns = {"trip": trip, "option": option, "price": price.ravel(), "picked": 1 * (option == 0) * (trip > 5)}
+    lines = "utility = b * price\navailable = offered\noutside none\nsample 4 by exp(price)"
+    model = choicelang.Model(f"task trip\nalternative option\nparam b\nchoice picked {{\n{lines}\n}}")
+    problem = prepare(model.checked, pl.DataFrame(columns | {"offered": offered.ravel()}), 1)
+    drawn = evaluate(problem.program.blocks[0].sampling.drawn.slots, problem.sample.panel).astype(int)
+    slots = np.column_stack([np.where(np.arange(50) > 5, 0, 9), drawn])
+    log_weights = np.column_stack([price, np.where(offered, price, -np.inf).max(axis=1)])
+    assert np.take_along_axis(np.pad(offered, ((0, 0), (0, 1)), constant_values=True), slots, axis=1).all()
+
+    def naive(b):
+        return log_logit(np.take_along_axis(b * np.pad(price, ((0, 0), (0, 1))) - log_weights, slots, axis=1))[:, 0]
+
+    assert_is_naive(problem, naive, [-0.6])
 
 
 def test_the_seed_decides_the_sample(tmp_path):

@@ -4,6 +4,7 @@ import tracemalloc
 from functools import partial
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy.special import logsumexp
 from zones import Region, assert_is_naive, log_logit, log_nested
@@ -15,6 +16,7 @@ from choicelang.compiler.passes import shared_logsums, size_terms
 from choicelang.runtime.execution import batches
 from choicelang.runtime.hessian import Hessian
 from choicelang.runtime.integration import prior_points
+from choicelang.runtime.problem import prepare
 
 pytestmark = pytest.mark.filterwarnings("ignore::choicelang.ChoiceWarning")
 SIZE = "param b, s, g\nlet size = log(shops + exp(g) * offices)\n"
@@ -138,6 +140,20 @@ def test_shares_in_batches_are_the_mean_probabilities(tmp_path, monkeypatch):
     np.testing.assert_allclose([one.predicted for one in found], shares(*theta), rtol=1e-10)
     np.testing.assert_allclose([one.observed for one in found], observed, atol=1e-12)
     np.testing.assert_allclose([one.se for one in found], errors, rtol=1e-3)
+
+
+def test_a_table_of_pairs_is_read_as_its_matrix_is(tmp_path):
+    region = Region(tmp_path)
+    origin, destination = np.divmod(np.random.default_rng(0).permutation(region.count**2), region.count)
+    listed = region.matrix < 7
+    listed[region.home, region.went] = True
+    pairs = {"origin": region.labels[origin], "destination": region.labels[destination]}
+    frame = pl.DataFrame(pairs | {"dist": region.matrix[origin, destination]})
+    frame.filter(listed[origin, destination]).write_parquet(tmp_path / "skims.parquet")
+    path = region.model("param b\nchoice went { utility = b * dist }")
+    path.write_text(path.read_text().replace("skims.omx", "skims.parquet"))
+    problem = prepare(choicelang.load(path).checked, threads=1)
+    assert_is_naive(problem, lambda b: region.chosen(log_logit(b * region.dist, listed[region.home])), [-0.4])
 
 
 def test_a_check_never_holds_tasks_times_alternatives(tmp_path):
