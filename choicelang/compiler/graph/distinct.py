@@ -133,8 +133,8 @@ def _kinds(columns: list[Array], count: int) -> tuple[Integers, Integers]:
     kinds = np.zeros(count, np.int64)
     for column in columns:
         kinds = _ranks(kinds * count + _ranks(column)) if kinds.any() else _ranks(column)
-        if kinds.max() == count - 1:  # no two are alike
-            break
+        if kinds.max() == count - 1:  # no two are alike, so they keep their order
+            return np.arange(count), np.arange(count)
     firsts = np.empty(kinds.max() + 1, np.int64)
     firsts[kinds[::-1]] = np.arange(count)[::-1]
     return firsts, kinds
