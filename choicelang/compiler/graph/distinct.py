@@ -84,7 +84,8 @@ def weighted_totals(node: Node, panel: Panel, weights: Array, axis: Axis) -> Arr
     """The sum over tasks of their `weights` [total, task] times a node, as [total, axis]."""
     tasks = DistinctTasks([node], panel)
     by_kind = np.array([np.bincount(tasks.kinds, row) for row in weights])
-    return np.sum([by_kind[:, kinds] @ values for kinds, (values,) in tasks.pieces(axis)], axis=0)
+    parts = (by_kind[:, kinds] @ values for kinds, (values,) in tasks.pieces(axis))
+    return sum(parts, np.zeros((len(weights), axis.size)))
 
 
 def values_taken(node: Node, panel: Panel) -> Array:

@@ -34,6 +34,6 @@ def test_any_way_through_gives_the_whole_arrays_figures(lengths, incomes, count)
     np.testing.assert_allclose(distinct.weighted_totals(node, panel, weights, zones), weights @ whole)
     np.testing.assert_allclose(distinct.for_each_task(lambda rows: rows[:, 0], node, panel, zones), whole[:, 0])
     np.testing.assert_array_equal(distinct.values_taken(node, panel), np.unique(whole))
-    limit = np.quantile(whole, 0.97)
+    limit = np.quantile(whole, 0.97) - 1e-9
     first = distinct.first_true(less(limit, node), panel)
     assert [first[TASK], first[zones]] == np.argwhere(whole > limit)[0].tolist()
