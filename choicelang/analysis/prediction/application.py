@@ -10,7 +10,7 @@ from choicelang.analysis.evaluator.posterior import posterior_on
 from choicelang.analysis.evaluator.vocabulary import TASK
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.prediction.forecasts import forecasts
-from choicelang.analysis.prediction.new_data import lacks_weights, replaced_files, table_to_forecast, with_roles
+from choicelang.analysis.prediction.new_data import lacks_weights, replaced_files, table_to_forecast, without_survey
 from choicelang.analysis.prediction.probabilities import Prediction
 from choicelang.analysis.prediction.request import Request
 from choicelang.analysis.prediction.stated import stated_result, with_values
@@ -50,7 +50,7 @@ class Application:
         coding = fitted.result.coding | {REPLACED_FILES: files}
         notes: list[str] = []
         if is_new:
-            table, notes = with_roles(model, table_to_forecast(model, request.data, files))
+            model, table, notes = without_survey(model, table_to_forecast(model, request.data, files))
         else:
             table = _own_rows(fitted, model, files, fitted_data)
             model = replace(model, keeps=[])  # The rows have been through them.
@@ -70,7 +70,7 @@ class Application:
         _refuse_mixed_tastes(request)
         model = _reading(model, request)
         files = replaced_files(model, request.tables)
-        table, notes = with_roles(model, table_to_forecast(model, request.data, files))
+        model, table, notes = without_survey(model, table_to_forecast(model, request.data, files))
         evaluator = Evaluator.of_population(model, new_sample(model, table, {REPLACED_FILES: files}))
         fitted = Fitted(stated_result(evaluator, request.values), threads=request.threads)
         fitted.model = model

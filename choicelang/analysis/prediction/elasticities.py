@@ -89,7 +89,7 @@ def elasticities(prediction: Prediction, columns: Collection[str] = (), own: boo
                 amounts += changes
             elif steps:
                 rows += [row for change in changes for row in _steps(prediction, number, change, steps)]
-        rows += _slopes(prediction, number, amounts)
+        rows += _slopes(prediction, number, amounts) if amounts else ()
     return pl.DataFrame(rows, SCHEMA, orient="row").fill_nan(None)
 
 
@@ -185,7 +185,7 @@ def _slopes(prediction: Prediction, number: int, changes: list[ColumnChange]) ->
     """Several changes share a kernel, each moving along its own place on an axis of directions."""
     forecast, evaluator, result = prediction.forecasts[number], prediction.evaluator, prediction.fitted.result
     weights, membership = prediction.weights(forecast), evaluator.program.log_membership()
-    shares = prediction.averaged(forecast, prediction.values[number], weights)
+    shares = prediction.share_of(forecast)
     size = max(1, min(len(changes), AT_ONCE // (evaluator.panel.n_tasks * forecast.axis.size)))
     for group in (changes[first : first + size] for first in range(0, len(changes), size)):
         directions = Axis("direction", len(group))

@@ -8,14 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
+from choicelang.analysis.prediction.market import as_market
 from choicelang.dsl import syntax
-from choicelang.dsl.definitions import names_in
-from choicelang.dsl.diagnostics import did_you_mean, error, listed
-from choicelang.dsl.model import CheckedModel
+from choicelang.dsl.definitions import answer_columns, names_in
+from choicelang.dsl.diagnostics import ChoiceError, did_you_mean, error, listed
+from choicelang.dsl.model import ALT, CheckedModel
 from choicelang.runtime.data.key_columns import written_columns
 from choicelang.runtime.data.saved_fits import joined_file, joins_behind, with_files
 from choicelang.runtime.data.selection import read_table
 from choicelang.runtime.data.tables import Table
+from choicelang.runtime.data.tables.rejoining import headers_of
 
 
 def replaced_files(model: CheckedModel, tables: Mapping[str, str | PathLike[str]]) -> dict[str, str]:
@@ -39,7 +41,15 @@ def replaced_files(model: CheckedModel, tables: Mapping[str, str | PathLike[str]
 
 def table_to_forecast(model: CheckedModel, data: object, files: Mapping[str, str]) -> Table:
     """Read data that need no answers, with other `files` in place of joined ones."""
-    table = read_table(replace(model, tables=with_files(model.tables, files)), data, with_answers=False)
+    model = replace(model, tables=with_files(model.tables, files))
+    try:
+        table = read_table(model, data, with_answers=False)
+    except ChoiceError as refusal:
+        if data is None or refusal.diagnostics[0].code != "unknown-column" or not (market := as_market(model, data)):
+            raise
+        return market
+    if data is not None and any(set() < headers_of(one.table) <= headers_of(table) for one in table.lookups):
+        table = as_market(model, data) or table
     for new in files.values():
         if any(f"{Path(new).name}: not joined" in note for note in table.notes):
             message = f"{table.name} has all the columns of {new} already, so that file would change nothing"
@@ -47,10 +57,26 @@ def table_to_forecast(model: CheckedModel, data: object, files: Mapping[str, str
     return table
 
 
-def with_roles(model: CheckedModel, table: Table) -> tuple[Table, list[str]]:
-    """The table with any `person` and `task` columns that it lacks, and notes of what was assumed.
+def without_survey(model: CheckedModel, table: Table) -> tuple[CheckedModel, Table, list[str]]:
+    """The model and table for data that may lack `person` or `task`, and notes of what was assumed.
 
-    Without `person`, each task is another person's. Without `task`, each row is a task in wide layout, and in long
+    Such data are no survey, so a `keep` that reads a column which they lack is not about them.
+    """
+    completed, assumed = _with_roles(model, table)
+    notes = [*table.notes, *assumed]
+    if completed is table:
+        return model, table, notes
+    keeps = []
+    for keep in model.keeps:
+        names = {name.text for name in names_in(model, [keep.value])} - model.declared.keys() - answer_columns(model)
+        if absent := sorted(name for name in names if ALT not in name and not table.holder(name).find(name)):
+            notes.append(f"`keep {keep.value.span.text}` is not applied, since {table.name} lacks {listed(absent)}.")
+        keeps.append(replace(keep, value=syntax.Number(keep.span, 1)) if absent else keep)
+    return replace(model, keeps=keeps), completed, notes
+
+
+def _with_roles(model: CheckedModel, table: Table) -> tuple[Table, list[str]]:
+    """Without `person`, each task is another person's. Without `task`, each row is a task in wide layout, and in long
     layout each person has one, so that a list of products with neither is one market.
     """
     tasks = written_columns(model.roles["task"]) if "task" in model.roles else ()

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -60,11 +59,6 @@ class Prediction:
             program.check_defined(self.fitted.result.values, context)
             self._scenarios[statement] = context, forecasts(program, context)
         return self._scenarios[statement]
-
-    @cached_property
-    def values(self) -> list[Array]:
-        """Those of each forecast."""
-        return [self.of(forecast) for forecast in self.forecasts]
 
     def weights(self, forecast: Forecast) -> Array:
         """How much each task or person counts in a share."""

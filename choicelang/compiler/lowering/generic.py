@@ -4,6 +4,7 @@ from choicelang.compiler.models.arguments import bind
 from choicelang.compiler.models.rules import Rule
 from choicelang.dsl import syntax
 from choicelang.dsl.definitions import meanings, names_in
+from choicelang.dsl.labels import label_text
 from choicelang.dsl.model import ALT, CheckedModel
 
 
@@ -26,13 +27,15 @@ def specific_part(model: CheckedModel, block: syntax.Choice, rule: Rule) -> str:
     if not any(line.keyword == "utility" and not line.labels for line in lines):
         return "every `utility` line names its alternatives"
     estimated = model.declared.keys() - model.lets.keys()
+    outside = {label_text(block.outside.text)} if block.outside else set()  # which is the same in any market
     for line in block.body:
         names = [name.text for name in names_in(model, [line])]
         place = f"line {line.span.line}"
         if isinstance(line, syntax.NestLine) and not line.per:
             return f"the nest on {place} names its members"
         if isinstance(line, syntax.Line | syntax.Screen):
-            if line.labels and any(meanings(name, estimated) for name in names):
+            named = {label_text(word.text) for word in line.labels} - outside
+            if named and any(meanings(name, estimated) for name in names):
                 return f"{place} gives some alternatives parameters of their own"
             if {ALT, column} & {*names} and not (isinstance(line, syntax.Line) and line.keyword == "available"):
                 return f"{place} asks which alternative it is"

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,7 @@ from choicelang.analysis.prediction import table
 from choicelang.cli import choice
 
 approx = pytest.approx
+SPECS = Path(__file__).parents[3] / "specs"
 
 
 @pytest.fixture(scope="module")
@@ -175,6 +177,51 @@ def test_a_fitted_survey_gives_a_market_intervals():
     found = list(fit.shares(pl.DataFrame({"price": prices})).values())
     assert [share.predicted for share in found] == approx(softmax(estimates(fit)["b"] * prices))
     assert [share.se for share in found] == approx(delta_errors(lambda t: softmax(t["b"] * prices), fit), rel=1e-4)
+
+
+def test_products_stand_for_a_design_that_is_joined_by_alternative(tmp_path):
+    for name in ("sawtooth.choice", "data/sawtooth_export.csv", "data/sawtooth_cards.csv"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes((SPECS / name).read_bytes())
+    with (tmp_path / "sawtooth.choice").open("a") as model:
+        model.write("keep sys_RespNum > 2\n")
+    fit = choicelang.load(tmp_path / "sawtooth.choice").fit()
+    brands, prices = [1, 2, 3, 2, 1], np.array([1, 2, 3, 4, 4])
+    market = pl.DataFrame({"Att 1 - Brand": brands, "Att 2 - Size": 2, "Att 3 - Price": prices, "Student": 1})
+
+    def expected(t):
+        v = [t[f"b_brand[{brand}]"] + t["b_size[2]"] for brand in brands] + (t["b_price"] + t["b_student"]) * 2 * prices
+        return softmax([*v, t["b_none"]])
+
+    found = fit.forecast(market)
+    shares = [found.shares[label] for label in "123564"]  # 4 is the outside alternative
+    assert [share.predicted for share in shares] == approx(expected(estimates(fit)))
+    assert [share.se for share in shares] == approx(delta_errors(expected, fit), rel=1e-4)
+    assert "products of one market" in found.notes[0]
+    assert "is not applied" in found.notes[-1]
+    named = fit.shares(market.with_columns(Concept=pl.Series(list("abcde"))))
+    assert named["e"].predicted == approx(shares[4].predicted)
+    with pytest.raises(ChoiceError, match="`4` of .* is the outside alternative's label"):
+        fit.shares(market.with_columns(Concept=pl.Series([1, 2, 3, 4, 5])))
+    with pytest.raises(ChoiceError, match="Student"):
+        fit.shares(market.drop("Student"))
+
+
+def test_counts_with_an_outside_alternative_give_totals_and_logsums():
+    rows = pl.DataFrame({"shop": [1, 1, 2, 2], "item": list("abab"), "price": [1, 2, 3, 1], "sold": [30, 10, 5, 25]})
+    text = "task shop\nalternative item\nchoice sold counts { outside none\nutility = 2 - price }"
+    found = Model(text).forecast(rows, weight="shop", utilities=True)
+    v, weights = np.array([[1, 0, 0], [-1, 1, 0]]), np.array([40, 2 * 30])
+    assert [share.total for share in found.shares.values()] == approx(weights @ softmax(v, axis=1))
+    assert found.logsum == approx(np.average(np.log(np.exp(v).sum(axis=1)), weights=weights))
+
+
+def test_one_row_stands_for_a_wide_design():
+    fit = choicelang.load(SPECS / "survey.choice").fit()
+    t = estimates(fit)
+    found = fit.shares({"fee_a": [2], "fee_b": [3], "hours_a": [4], "hours_b": [9], "student": [0]})
+    v = t["asc_plan"] + t["b_fee"] * np.array([2, 3]) + t["b_hours"] * np.array([4, 9])
+    assert [share.predicted for share in found.values()] == approx(softmax([*v, 0]))
 
 
 def test_many_zones_by_segment_and_in_a_scenario(tmp_path, monkeypatch):

@@ -23,19 +23,25 @@ def rejoined(
 ) -> Table:
     """Join what the table lacks. Its own columns stand, unless they follow from a `replaced` key."""
     codes = [statement for statement in statements if isinstance(statement, Missing)]
-    adds = {step: _headers(file) - {key.text.casefold() for key in step.its_keys} for step, file in files.items()}
+    adds = {step: added_by(step, file) for step, file in files.items()}
     given = {name.casefold() for name in replaced}
     stale = set(given)
     for _ in files:  # A join may take its key from another.
         stale = stale.union(*(adds[step] for step in files if stale & {key.text.casefold() for key in step.keys}))
     table = _without(without_codes(table, codes), stale - given)
-    has = _headers(table)
+    has = headers_of(table).union(*(headers_of(lookup.table) for lookup in table.lookups))
     lacking = {step: _without(file, adds[step] & has) for step, file in files.items()}
     steps: list[Join | Stack] = [step for step in files if step.by_alternative or adds[step] - has]
     return reshaped(table, steps, lacking, codes, set())
 
 
-def _headers(table: Table) -> set[str]:
+def added_by(step: Join, file: Table) -> set[str]:
+    """The columns that a join brings, in folded case."""
+    return headers_of(file) - {key.text.casefold() for key in step.its_keys}
+
+
+def headers_of(table: Table) -> set[str]:
+    """Those of the columns that were read, in folded case."""
     return {column.header.casefold() for column in table.columns}
 
 
