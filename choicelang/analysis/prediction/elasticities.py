@@ -233,7 +233,7 @@ def _effect_and_elasticity(means: Array) -> Array:
 def _amounts(prediction: Prediction, forecast: Forecast, change: ColumnChange) -> Array:
     """The column's value in each task. Where it is blank, nothing reads it."""
     node = where(change.rows, change.attribute.numbers[0], 0)
-    first = node.axes[0] if node.axes[0].rank > forecast.level.rank else forecast.level
+    first = TASK if TASK in node.axes else forecast.level
     values = np.nan_to_num(prediction.evaluator.known(node, first, *(axis for axis in node.axes if axis.size)))
     values = values.reshape(len(values), -1).sum(axis=1)
     return values if first is forecast.level else np.maximum.reduceat(values, prediction.panel.starts[:-1])

@@ -209,9 +209,9 @@ def test_products_stand_for_a_design_that_is_joined_by_alternative(tmp_path):
 
 def test_counts_with_an_outside_alternative_give_totals_and_logsums():
     rows = pl.DataFrame({"shop": [1, 1, 2, 2], "item": list("abab"), "price": [1, 2, 3, 1], "sold": [30, 10, 5, 25]})
-    text = "task shop\nalternative item\nchoice sold counts { outside none\nutility = 2 - price }"
+    text = "task shop\nalternative item\nchoice sold counts { outside none (total = 50 * shop)\nutility = 2 - price }"
     found = Model(text).forecast(rows, weight="shop", utilities=True)
-    v, weights = np.array([[1, 0, 0], [-1, 1, 0]]), np.array([40, 2 * 30])
+    v, weights = np.array([[1, 0, 0], [-1, 1, 0]]), np.array([50, 2 * 100])
     assert [share.total for share in found.shares.values()] == approx(weights @ softmax(v, axis=1))
     assert found.logsum == approx(np.average(np.log(np.exp(v).sum(axis=1)), weights=weights))
 
@@ -244,6 +244,18 @@ def test_many_zones_by_segment_and_in_a_scenario(tmp_path, monkeypatch):
     monkeypatch.setattr(table, "PART_ROWS", 5000)
     frame = fit.predict(**options).filter(segment="work", alternative="3")
     assert frame["scenario"].mean() == approx(found.scenario.shares["3"])
+
+
+def test_elasticities_of_a_column_of_the_zones(tmp_path):
+    jobs = np.linspace(1, 3, 40)
+    pl.DataFrame({"zone": np.arange(40), "jobs": jobs}).write_csv(tmp_path / "zones.csv")
+    (tmp_path / "zone.choice").write_text('join "zones.csv" by {alt} = zone\nchoice to { utility = income * jobs }')
+    model, tours = choicelang.load(tmp_path / "zone.choice"), {"income": [0.5, 2.0]}
+    chances = softmax(np.outer(tours["income"], jobs), axis=1)
+    expected = tours["income"] @ (chances * (1 - chances)) * jobs / chances.sum(axis=0)
+    for own in (True, False):
+        found = model.elasticities(tours, "jobs", own=own).filter(pl.col("of") == pl.col("alternative"))
+        assert found["elasticity"].to_numpy() == approx(expected)
 
 
 @pytest.mark.parametrize("nest", ["", "nest near(lambda = 0.6) = 1, 2, 3"])
