@@ -128,7 +128,7 @@ def test_statements(text, tree):
         ('alternatives 1..2, 4wd = -1, "by air" = x', "AlternativesLine([1 2 4wd=-1 by air=x])"),
         ("utility a, 2 += x", "Line(utility [a 2] True x)"),
         ("available = x == 1", "Line(available [] False (== x 1))"),
-        ("nest n(lambda = l) = share share share, b", "NestLine(n(lambda=l) [Member(share share) Member(b _)])"),
+        ("nest n(lambda = l) = share share share, b", "NestLine(n(lambda=l) [Member(share share) Member(b _)] _)"),
         ("screen a, -1 : x / 2 <= t", "Screen([a -1] (* x (inverse 2)) False t)"),
         ("screen -1 * x >= t", "Screen([] (* (neg 1) x) True t)"),
     ],

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from scipy.special import logsumexp
 from zones import Region, assert_is_naive, log_logit, log_nested
 
@@ -189,3 +190,11 @@ def test_a_zone_of_no_size_is_named(tmp_path):
     region.write()
     with pytest.raises(choicelang.ChoiceError, match=r"`log` of 0 has no finite value.*zones.csv, row 6"):
         choicelang.load(region.model(CASES["size"][0])).fit()
+
+
+def test_elasticities_are_as_with_copied_columns(tmp_path, monkeypatch):
+    text = "param b, c, d\nchoice went { utility = b * dist + c * log(shops) + d * (district == 2) }"
+    model = choicelang.load(Region(tmp_path).model(text))
+    looked_up = model.fit().elasticities()
+    monkeypatch.setattr(alternatives, "MOST_COPIED", 40)
+    assert_frame_equal(looked_up, model.fit().elasticities(), rel_tol=1e-4, abs_tol=1e-7)
