@@ -67,7 +67,9 @@ def _are_known(fitted: Fitted, population: Evaluator) -> bool:
     return not new
 
 
-def _score(probabilities: Array, chosen: Array, offered: Array, weights: Array, given_answers: bool) -> HeldOutScore:
+def _score(
+    probabilities: Array, chosen: Array, offered: np.ndarray, weights: Array, given_answers: bool
+) -> HeldOutScore:
     probabilities = np.where(offered, probabilities, 0)
     best = probabilities >= probabilities.max(axis=1, keepdims=True) * (1 - 1e-12)
     with np.errstate(divide="ignore"):

@@ -34,7 +34,8 @@ def chain_plots(result: Result) -> Iterator[Figure]:
 
     def density(axes: Any, name: str) -> None:
         values = draws[name]
-        grid = np.linspace(*np.quantile(values, [0.001, 0.999]), DENSITY_POINTS)
+        low, high = np.quantile(values, [0.001, 0.999]).tolist()
+        grid = np.linspace(low, high, DENSITY_POINTS)
         width = (values.std() or 1) * values.shape[1] ** -0.2  # Scott's rule
         for at, chain in enumerate(values):
             heights = np.exp(-(((grid[:, None] - chain) / width) ** 2) / 2).mean(axis=1)

@@ -12,9 +12,9 @@ def calibration(monkeypatch):
     return import_module("calibration")
 
 
-@pytest.mark.parametrize("case", ["mixed", "nested", "hybrid"])
-def test_true_values_have_uniform_ranks(calibration, case):
-    assert calibration.p_value(calibration.ranks(calibration.CASES[case], 8)) > calibration.LEVEL
+@pytest.mark.parametrize(("case", "replicates"), [("mixed", 12), ("nested", 40), ("hybrid", 12)])
+def test_true_values_have_uniform_ranks(calibration, case, replicates):
+    assert calibration.p_value(calibration.ranks(calibration.CASES[case], replicates)) > calibration.LEVEL
 
 
 def test_a_broken_sampler_fails(calibration):
