@@ -9,6 +9,7 @@ from simulated import wide_panel
 
 import choicelang
 from choicelang.cli import choice
+from choicelang.runtime.bayes import information
 from choicelang.runtime.execution import chain_kernel
 
 BINARY = """
@@ -164,6 +165,15 @@ def test_threads_do_not_change_the_draws_but_the_seed_does(monkeypatch):
     assert np.array_equal(one.posterior.draws, three.posterior.draws)
     assert not np.array_equal(one.posterior.draws, other.posterior.draws)
     assert one.posterior.priors == other.posterior.priors
+
+
+def test_the_metric_for_many_parameters_serves_as_well(monkeypatch, mixed):
+    monkeypatch.setattr(information, "MANY_PARAMETERS", 0)
+    usual, training, _ = mixed
+    fit = choicelang.Model(MIXED).fit(training, iterations=usual.posterior.iterations)
+    for name, found in fit.parameters.items():
+        assert found.estimate == pytest.approx(usual.parameters[name].estimate, abs=0.3 * found.se)
+        assert found.ess > 0.3 * usual.parameters[name].ess
 
 
 def test_default_priors_follow_the_units():

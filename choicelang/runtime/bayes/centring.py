@@ -160,9 +160,9 @@ class StretchRegression:
     def add(self) -> None:
         state, (rows, columns) = self.density.state, self._entries
         for chain in range(self.density.chains):
-            normals, slopes = (_of_chain(values, chain) for values in (state.normals, state.slopes))
+            normals, slopes = (of_chain(values, chain) for values in (state.normals, state.slopes))
             for inputs, is_shifted, products in self._groups:
-                scores = _of_chain(state.scores, chain)[:, inputs]
+                scores = of_chain(state.scores, chain)[:, inputs]
                 if is_shifted:
                     scores = scores + (slopes[:, None] @ self._shifts)[:, 0]
                 offsets = (normals - self._centres * is_shifted).astype(np.float32)
@@ -186,6 +186,6 @@ class StretchRegression:
         return Centring(origin, self._shifted, flat, stretch.reshape(len(origin), -1))
 
 
-def _of_chain(values: Array, chain: int) -> np.ndarray:
+def of_chain(values: Array, chain: int) -> np.ndarray:
     """[person, item], in single precision, which halves the cost of the regression."""
     return by_person(values[chain, None].astype(np.float32))[:, 0]

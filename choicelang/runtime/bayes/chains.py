@@ -8,6 +8,7 @@ import numpy as np
 from choicelang.compiler.graph.node import Array
 from choicelang.runtime.bayes.centring import ShiftRegression, StretchRegression
 from choicelang.runtime.bayes.density import JointDensity
+from choicelang.runtime.bayes.information import information, information_draws, prior_curvature
 from choicelang.runtime.bayes.parameter_moves import TRAJECTORY, ParameterMoves
 from choicelang.runtime.bayes.person_moves import PersonMoves
 from choicelang.runtime.bayes.space import Space
@@ -40,7 +41,7 @@ class Chains:
         if self.people:
             self._settle_people(self.people)
         for _ in range(2):
-            self.parameters.fit_metric()
+            self.parameters.fit_metric(self._curvature())
         self.parameters.scatter(SCATTER)
 
     def _settle_people(self, people: PersonMoves) -> None:
@@ -107,12 +108,22 @@ class Chains:
             self.people.choose_steps()
             self.people.adopt(shifts.roots())
             self._centre(shifts, lambda: self._sweep(_gain(sweeps)), least=sweeps // 4)
-        parameters.fit_metric(np.concatenate(gradients[sweeps // 4 :]))
+        parameters.fit_metric(self._curvature(), np.concatenate(gradients[sweeps // 4 :]))
         later = np.concatenate(visited[sweeps // 4 :])
         if not self.people:  # a long tail is wider than its curvature says
             widths = later.std(axis=0) / np.linalg.norm(parameters.root, axis=1)
             parameters.trajectory = float(np.clip(0.85 * TRAJECTORY * widths.max(), TRAJECTORY, LONGEST_TRAJECTORY))
         return later
+
+    def _curvature(self) -> Array:
+        parameters = self.parameters
+        if not (self.people and (draws := information_draws(parameters))):
+            return parameters.curvature()
+        total = prior_curvature(parameters)
+        for _ in range(draws):
+            self.people.move()
+            total += information(parameters) / draws
+        return total
 
     def _centre(self, shifts: ShiftRegression, move: Callable[[], None], least: int = 0) -> None:
         stretch = StretchRegression(shifts)

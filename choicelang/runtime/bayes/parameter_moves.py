@@ -71,12 +71,12 @@ class ParameterMoves:
             offsets[far] /= 2
         self._end(start, far)
 
-    def fit_metric(self, gradients: Array | None = None) -> None:
-        """Fit the metric to the curvature here, and to a window's `gradients`, whose covariance is the mean curvature.
+    def fit_metric(self, curvature: Array, gradients: Array | None = None) -> None:
+        """Fit the metric to a `curvature` on its own axes, and to a window's `gradients`.
 
-        The first needs no draws, so it serves for many parameters. The second sees walls that are not near.
+        The first needs no draws, so it serves for many parameters. The covariance of the second is the mean curvature,
+        which takes in walls that are not near.
         """
-        curvature = self._curvature()
         if gradients is not None:
             whitened = (gradients - gradients.mean(axis=0)) @ self.root
             weight = len(gradients) + 3 * self.space.size
@@ -84,8 +84,8 @@ class ParameterMoves:
         values, vectors = np.linalg.eigh(curvature)
         self.root = self.root @ vectors / np.sqrt(values.clip(1e-3, 1e12))
 
-    def _curvature(self) -> Array:
-        """Along the metric's axes, and made positive. Each chain probes a different axis."""
+    def curvature(self) -> Array:
+        """By differences along the metric's axes, and made positive. Each chain probes a different axis."""
         start, size, chains = self.place, self.space.size, self.density.chains
         anchors, _, here = self._begin()
         total, counts = np.zeros((size, size)), np.zeros(size)

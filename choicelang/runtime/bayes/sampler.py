@@ -20,7 +20,7 @@ from choicelang.runtime.bayes.labels import Symmetries
 from choicelang.runtime.bayes.mixing import Mixing, mixing
 from choicelang.runtime.bayes.progress import SweepProgress
 from choicelang.runtime.bayes.space import Space
-from choicelang.runtime.bayes.starts import errors_of_coordinates, inside_bounds, jittered
+from choicelang.runtime.bayes.starts import inside_bounds, jittered
 from choicelang.runtime.estimation import Estimates
 from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.problem import Problem
@@ -58,12 +58,12 @@ def sample(
     values = determined_values(coordinates, found)
     errors, units = unit_errors(density, likelihood, values)
     priors = with_defaults(written, likelihood, found, values, units)
-    space = Space(likelihood.parameters, priors, _roughness(problem, found))
-    unbound = Space(likelihood.parameters, replace(priors, parameters={}))
+    space = Space(likelihood.parameters, priors, errors, _roughness(problem, found))
+    unbound = Space(likelihood.parameters, replace(priors, parameters={}), errors)
     symmetries = Symmetries(likelihood, written, jittered(unbound, inside_bounds(unbound, values, errors), errors))
     values = inside_bounds(space, symmetries.favoured(values), errors)
 
-    chains = Chains(density, space, space.of(values), errors_of_coordinates(space, values, errors), settings.seed)
+    chains = Chains(density, space, space.of(values), space.errors_of(values, errors), settings.seed)
     if chains.people:
         chains.people.find_possible()
     if not np.isfinite(density.totals()[0] + chains.parameters.place.log_prior).all():

@@ -14,6 +14,8 @@ from choicelang.frozen import frozen
 from choicelang.runtime.bayes.correlations import CorrelationFactor
 from choicelang.runtime.estimation.coordinates import Coordinates
 
+BEND = 3.0  # standard errors from a single bound, where the scale turns from log to linear
+
 
 @frozen
 class ChainPlace:
@@ -26,12 +28,14 @@ class ChainPlace:
 
 
 class Space:
-    """A parameter with one bound moves on a log scale, one with two on a logit scale.
+    """A parameter with two bounds moves on a logit scale, and one with a single bound on a softplus scale.
 
+    That is a log scale within a few standard `errors` of the bound, and linear further off. On a log scale throughout,
+    a spread that may be zero would have a tail many times as long as the steps that the rest allows.
     `roughness` is the precision that the splines' penalties add to the prior, by the parameters' values.
     """
 
-    def __init__(self, parameters: Parameters, priors: Priors, roughness: Array | None = None) -> None:
+    def __init__(self, parameters: Parameters, priors: Priors, errors: Array, roughness: Array | None = None) -> None:
         coordinates = Coordinates(parameters)
         self.parameters = parameters
         self.free = np.flatnonzero(coordinates.free)
@@ -57,6 +61,7 @@ class Space:
         self._beyond = np.flatnonzero(has_low ^ has_high)
         self._bound = np.where(has_low, self.low, self.high)[self._beyond]
         self._side = np.where(has_low, 1.0, -1.0)[self._beyond]
+        self._bend = BEND * errors[self._beyond]
 
         members = defaultdict(list)
         for at, prior in priors.parameters.items():
@@ -74,10 +79,12 @@ class Space:
         slope = np.ones_like(inputs)  # of each input by its own coordinate
         by_x = np.zeros_like(inputs)  # of the log Jacobian
         if len(beyond := self._beyond):
-            log_prior += inputs[:, beyond].sum(axis=1)
-            slope[:, beyond] = distance = self._side * np.exp(inputs[:, beyond])
-            by_x[:, beyond] = 1
-            inputs[:, beyond] = self._bound + distance
+            own = inputs[:, beyond]
+            softplus = np.logaddexp(0, own)
+            log_prior += (own - softplus).sum(axis=1)
+            slope[:, beyond] = self._side * self._bend * np.exp(own - softplus)
+            by_x[:, beyond] = np.exp(-softplus)
+            inputs[:, beyond] = self._bound + self._side * self._bend * softplus
         if len(between := self._between):
             share, width = 1 / (1 + np.exp(-inputs[:, between])), self.high[between] - self.low[between]
             log_prior += np.log(share * (1 - share)).sum(axis=1)
@@ -124,11 +131,18 @@ class Space:
     def of(self, values: Array) -> Array:
         """The coordinates of values that are inside their bounds."""
         x, between = values.astype(float), self._between
-        x[self._beyond] = np.log(self._side * (values[self._beyond] - self._bound))
+        softplus = self._side * (values[self._beyond] - self._bound) / self._bend
+        x[self._beyond] = softplus + np.log(-np.expm1(-softplus))
         x[between] = np.log((values[between] - self.low[between]) / (self.high[between] - values[between]))
         for factor in self.factors:
             x[factor.members] = factor.coordinates(self.factoring(values))
         return x[self.free]
+
+    def errors_of(self, values: Array, errors: Array) -> Array:
+        """Roughly, standard errors of these values as those of the coordinates. Near a bound they are kept under 1."""
+        room = np.minimum(values - self.low, self.high - values)
+        room[self._beyond] = np.minimum(room[self._beyond], self._bend)
+        return np.where(np.isfinite(room), (errors / room).clip(max=1), errors)[self.free]
 
 
 def factoring_of(parameters: Parameters) -> Factoring:

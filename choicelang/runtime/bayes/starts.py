@@ -28,11 +28,5 @@ def inside_bounds(space: Space, values: Array, errors: Array) -> Array:
 
 def jittered(space: Space, values: Array, errors: Array) -> Array:
     """Valid values close to these, of which no two are equal."""
-    steps = np.random.default_rng(0).uniform(-0.02, 0.02, space.size) * errors_of_coordinates(space, values, errors)
+    steps = np.random.default_rng(0).uniform(-0.02, 0.02, space.size) * space.errors_of(values, errors)
     return space.values(space.at((space.of(values) + steps)[None]).inputs)[0]
-
-
-def errors_of_coordinates(space: Space, values: Array, errors: Array) -> Array:
-    """Standard errors of the values, as those of the coordinates. Those on a log or logit scale are kept under 1."""
-    room = np.minimum(values - space.low, space.high - values)
-    return np.where(np.isfinite(room), (errors / room).clip(max=1), errors)[space.free]

@@ -28,7 +28,7 @@ choice picked {{
 
 def space_with(prior):
     program = prepare(choicelang.Model(MODEL.format(prior)).checked, wide_panel(4)).program
-    return Space(program.parameters, written_priors(program))
+    return Space(program.parameters, written_priors(program), np.full(len(program.parameters.items), 0.2))
 
 
 SPACES = {prior: space_with(prior) for prior in ("lkj(2.5)", "inverse_wishart(6, 1.7)")}
