@@ -13,6 +13,7 @@ from choicelang.compiler.graph.node import PERSON, TASK, Array, nodes
 from choicelang.compiler.lowering.program import Program
 
 MOST_PARAMETERS = 50
+FEW_PARAMETERS = 16  # differences in so few take less time than laying the data out for the other kernel
 MOST_WORK = 20_000_000  # numbers computed for one Hessian: about as long as it takes to load the other kernel
 STEP = 1e-4  # in standard errors, the other parameters being known
 MOST_BENDING = 1e-3  # the change in curvature over a step, as a share of it: more is a kink or a limit
@@ -20,14 +21,14 @@ LEAST_EIGENVALUE = 1e-5  # of the information with a unit diagonal: below it, in
 
 
 def is_small(program: Program) -> bool:
-    """Whether a model has no draws or classes, and few enough parameters and tasks for differences to be quick."""
+    """Whether a model has no draws or classes, and few enough parameters or tasks for differences to be quick."""
     if program.classes or program.variables.person.dimensions.size or program.variables.task.dimensions.size:
         return False
     free = sum(not parameter.fixed for parameter in program.parameters.items)
     sizes = {PERSON: program.data.panel.n_persons, TASK: program.data.panel.n_tasks}
     active = (node for node in nodes(program.log_integrand) if node.active)
     work = sum(math.prod(sizes.get(axis, axis.size) for axis in node.axes) for node in active)
-    return free <= MOST_PARAMETERS and 2 * free * work <= MOST_WORK
+    return free <= FEW_PARAMETERS or free <= MOST_PARAMETERS and 2 * free * work <= MOST_WORK
 
 
 def accurate_differences(

@@ -1,4 +1,4 @@
-"""The negative Hessian by differences of the gradient, for a likelihood with kinks, which exact derivatives miss."""
+"""The negative Hessian by differences of the gradient, where those are cheaper, or see kinks that derivatives miss."""
 
 from __future__ import annotations
 

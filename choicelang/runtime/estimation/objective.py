@@ -13,6 +13,7 @@ import numpy as np
 from choicelang.frozen import frozen
 from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.estimation.differences import hessian_by_differences
+from choicelang.runtime.estimation.spectra import spectrum
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.integration.sequences import Floats
 from choicelang.runtime.integration.transport import MovingPoints
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood
 
 STEEPEST = 1e100  # a place with a greater slope counts as undefined, since its information would overflow
+
+FEW_PARAMETERS = 14  # on moving points, the exact Hessian costs about as many gradients, and a second kernel
+LEAST_EIGENVALUE = 1e-3  # of a Hessian with a unit diagonal: below it, the error of differences would show
 
 
 @frozen
@@ -134,20 +138,25 @@ class Objective:
 
     def hessian(self, position: Position) -> Floats:
         """The negative Hessian. It is zero in the rows and columns of fixed parameters."""
-        coordinates, likelihood = self.coordinates, self.likelihood
-        points = self.points
-        if self.tied or not likelihood.differentiable or likelihood.differences_are_cheaper(len(position.x)):
-            plain = replace(self, penalty=None)
-            hessian = hessian_by_differences(plain, plain.at(position.x))
-        else:
-            if isinstance(points, MovingPoints):
-                gradient, by_inputs = points.hessian(likelihood, position.inputs)
-            else:
-                gradient, by_inputs = likelihood.hessian(position.inputs, points)
-            hessian = -coordinates.chained_hessian(position.x, _finite(gradient), _finite(by_inputs))
+        hessian = replace(self, penalty=None)._unpenalised_hessian(position)
         if self.penalty is not None:
             hessian = hessian + self.penalty
-        return hessian * np.outer(coordinates.free, coordinates.free)
+        return hessian * np.outer(self.coordinates.free, self.coordinates.free)
+
+    def _unpenalised_hessian(self, position: Position) -> Floats:
+        """Exact, unless there are kinks, or differences are both cheaper and accurate enough."""
+        coordinates, likelihood, points = self.coordinates, self.likelihood, self.points
+        if self.tied or not likelihood.differentiable or likelihood.differences_are_cheaper(len(position.x)):
+            return hessian_by_differences(self, self.at(position.x))
+        if not isinstance(points, MovingPoints):
+            gradient, by_inputs = likelihood.hessian(position.inputs, points)
+        else:
+            if coordinates.free.sum() <= FEW_PARAMETERS:
+                quick = hessian_by_differences(self, self.at(position.x))
+                if (np.abs(spectrum(quick[np.ix_(coordinates.free, coordinates.free)])[1]) > LEAST_EIGENVALUE).all():
+                    return quick
+            gradient, by_inputs = points.hessian(likelihood, position.inputs)
+        return -coordinates.chained_hessian(position.x, _finite(gradient), _finite(by_inputs))
 
 
 def _finite(derivatives: Floats) -> Floats:

@@ -56,9 +56,12 @@ class AdaptiveDraws(Integration):
     def fine(self, theta: Floats) -> MovingPoints:
         self.tracker.follow(theta, self.budget.first)
         if self._fine_counts is None:
-            self._calibrate(theta, self.budget.search_thrift)
+            if self.budget.search_thrift or self.settings.draws:
+                self._calibrate(theta, self.budget.search_thrift or 1.0)
             self._fine_counts = self.counts
-        transport = self.tracker.new_transport(theta, self.budget.pilot * 2**self._sharpenings)
+        pilot = self.budget.pilot * 2**self._sharpenings
+        find = self.tracker.new_transport if self.likelihood.curved else self.tracker.current_transport
+        transport = find(theta, pilot)
         return MovingPoints(self.tracker.fresh_points(self._fine_counts), transport, FINE_REACH)
 
     def accurate(self, theta: Floats) -> Points:

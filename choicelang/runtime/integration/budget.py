@@ -30,7 +30,7 @@ class DrawBudget:
     first: int  # for the fine and the accurate points, before anyone's are raised
     pilot: int  # to find how the fine points move
     precise: bool  # whether great accuracy is cheap and of use
-    search_thrift: float
+    search_thrift: float | None  # None if the fine points are not raised
     disagreement: float  # how far fresh draws may put the maximum
 
 
@@ -41,11 +41,14 @@ def budget_for(likelihood: Likelihood) -> DrawBudget:
     # A lattice converges fast, but that is wasted beside the error of an integral within each task.
     precise = dimensions <= LATTICE_DIMENSIONS and not likelihood.task_dimensions
     disagreement = min(max(DISAGREEMENT * parameters, LEAST_DISAGREEMENT), MOST_DISAGREEMENT)
+    # Where utility is linear in the draws, posteriors are nearly normal, and the first count serves the search.
+    regular = likelihood.smooth and not likelihood.curved
+    thrift = None if regular else SEARCH_THRIFT * max(1, people / USUAL_PEOPLE) ** 2
     return DrawBudget(
         rough={1: 16, 2: 32}.get(dimensions, max(96, 4 * dimensions)),
         first=first,
-        pilot=min(PILOT_POINTS // people, first, MOST_PILOT),
+        pilot=0 if regular else min(PILOT_POINTS // people, first, MOST_PILOT),
         precise=precise,
-        search_thrift=1.0 if precise else SEARCH_THRIFT * max(1, people / USUAL_PEOPLE) ** 2,
+        search_thrift=1.0 if precise else thrift,
         disagreement=LATTICE_DISAGREEMENT if precise and likelihood.smooth else disagreement,
     )

@@ -23,6 +23,7 @@ WIDER = 1.1  # than the curvature at the mode says, since posteriors are skewed
 POINTS_PER_MOMENT = 2  # with fewer for each entry of a covariance, the curvature at the mode is the better guide
 PILOT_PER_DIMENSION = 4  # the fewest points from which to find a person's shift
 SURVEYED_DIMENSIONS = 12  # beyond this, draws from the prior find nothing that the proposals miss
+HARDLY_MOVED = 0.05  # the log of how far the points have been stretched
 LEAST_SURVEY = 64  # points
 
 
@@ -34,6 +35,7 @@ class Tracker:
         self.proposal = Proposal(likelihood, seed, rules)
         self._modes = Modes(likelihood)
         self._transport: Transport | None = None  # the latest, which starts where the proposals were then
+        self._pilot = 0  # the number of points that it came from
         self._theta: Floats | None = None
         self._variants = count(1)
 
@@ -86,7 +88,13 @@ class Tracker:
         whole_blocks = capacity(max(1, pilot // capacity(1)))
         points = self.fresh_points(max(whole_blocks, PILOT_PER_DIMENSION * self.likelihood.dimensions))
         self._transport = least_noise_transport(self.likelihood, theta, points)
+        self._pilot = pilot
         return self._transport
+
+    def current_transport(self, theta: Floats, pilot: int = 0) -> Transport:
+        """The latest transport if it came from as good a pilot and has hardly moved the points, or else a new one."""
+        known = self._transport and pilot <= self._pilot and self._transport.stretching(theta) < HARDLY_MOVED
+        return self.continued_transport(theta) if known else self.new_transport(theta, pilot)
 
     def continued_transport(self, theta: Floats) -> Transport:
         """The latest transport, from `theta` on."""

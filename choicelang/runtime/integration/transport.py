@@ -39,6 +39,13 @@ class Transport:
         possible = np.isfinite(shrinking).all() and (np.linalg.det(shrinking) > 0).all()
         return np.asarray(np.linalg.inv(shrinking) if possible else shrinking * np.nan, float)
 
+    def stretching(self, inputs: Floats) -> float:
+        """The log of the most that the points are stretched or squeezed in any direction."""
+        magnification = self.magnification(inputs)
+        if not np.isfinite(magnification).all():
+            return math.inf
+        return float(np.abs(np.log(np.linalg.svd(magnification, compute_uv=False))).max())
+
     def starting_at(self, inputs: Floats) -> Transport:
         """The same motion, for points that have already been carried to `inputs`."""
         magnification = self.magnification(inputs)
@@ -60,10 +67,7 @@ class MovingPoints:
 
     def strain(self, inputs: Floats) -> float:
         """How much the points are stretched or squeezed, as a share of their `reach`."""
-        magnification = self.transport.magnification(inputs)
-        if not np.isfinite(magnification).all():
-            return math.inf
-        return float(np.abs(np.log(np.linalg.svd(magnification, compute_uv=False))).max()) / self.reach
+        return self.transport.stretching(inputs) / self.reach
 
     def at(self, inputs: Floats) -> Points:
         points = self.points
