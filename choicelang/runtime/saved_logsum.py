@@ -105,7 +105,8 @@ def _on_cells(
             continue
         table = base.take(sample.arrangement.rows[tasks, slots if sample.slots else 0])
         new = {name: _cells(values[tasks, slots], texts) for name, values in columns.items()}
-        table = rejoined(table.with_columns(new | {TASK_NUMBER: tasks}), statements, files, list(new))
+        numbers = {TASK_NUMBER: tasks} if model.long else {}
+        table = rejoined(table.with_columns(new | numbers), statements, files, list(new))
         logsums = _logsums(model, forecast_sample(model, table, coding), fit.result.values)
         found[(np.unique(tasks), 0) if model.long else (tasks, slots)] = logsums
     return found

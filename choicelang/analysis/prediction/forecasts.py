@@ -21,9 +21,11 @@ from choicelang.analysis.evaluator.vocabulary import (
     both,
     equal,
     evaluate,
+    first_where,
     missing,
     negation,
     position,
+    total,
     where,
 )
 from choicelang.dsl import syntax
@@ -122,6 +124,15 @@ def forecasts(program: Program, context: Context = PLAIN, given_answers: bool = 
         message = "`likelihood` gives the probability of the answer that was seen, and so predicts no other"
         raise error("nothing-to-predict", program.answers[0].statement.family.span, message)
     return found
+
+
+def task_without_alternatives(program: Program, context: Context = PLAIN) -> str | None:
+    """The place in the data of the first task in which a choice is asked, but nothing is available."""
+    for block in program.blocks:
+        offered = total(block.alternatives.axis, block.situation(context).available)
+        if (at := first_where(program.data, both(block.asked, equal(offered, 0)))) is not None:
+            return program.data.place(at)
+    return None
 
 
 def logsum_of(forecast: Forecast, program: Program) -> Forecast:

@@ -9,9 +9,10 @@ import polars as pl
 from choicelang.analysis.evaluator import Evaluator
 from choicelang.analysis.evaluator.vocabulary import PERSON, PLAIN, TASK, Array, Axis, Block, Context, Node
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.prediction.forecasts import Forecast, forecasts
+from choicelang.analysis.prediction.forecasts import Forecast, forecasts, task_without_alternatives
 from choicelang.analysis.welfare.changes import Changes
 from choicelang.dsl import syntax
+from choicelang.dsl.diagnostics import error
 from choicelang.runtime.data.key_columns import written_columns
 
 CELLS_BEHIND_ERRORS = 2**26  # tasks times alternatives times draws
@@ -34,6 +35,9 @@ class Prediction:
         self._scenarios: dict[syntax.Scenario, tuple[Context, list[Forecast]]] = {}
         self._counts: dict[object, Array] = {}
         self.evaluator.program.check_defined(fitted.result.values)
+        if place := task_without_alternatives(self.evaluator.program):
+            fix = "check what `available` reads and the keys of joins by `{alt}`, or leave such tasks out of the data"
+            raise error("nothing-available", None, f"no alternative is available at {place}", fix)
 
     def among(self, tasks: np.ndarray) -> "Prediction":
         """The same prediction, in whose shares only the marked tasks count."""

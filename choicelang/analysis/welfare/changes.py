@@ -74,6 +74,11 @@ class Changes:
 
     def require_used(self, by: str) -> None:
         """Once the graphs have been built."""
+        joins = [step for step in self.program.model.tables if isinstance(step, syntax.Join)]
+        keys = {self.sample.find(key.text) for join in joins for key in join.keys} - {None}
         for line in self.unused:
+            if self.sample.find(line.name.text) in keys:
+                message = f"`{line.name.text}` is only the key of a join, and columns are changed after the joins"
+                raise error("change-unused", line.name.span, message, "predict for new data that hold the new keys")
             message = f"`{line.name.text}` is not read by {by}, so changing it would change nothing"
             raise error("change-unused", line.name.span, message, "remove this line, or name another column")

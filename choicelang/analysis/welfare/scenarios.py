@@ -15,14 +15,12 @@ from choicelang.analysis.evaluator.vocabulary import (
     absolute,
     both,
     difference,
-    equal,
     first_where,
     less,
-    total,
     where,
 )
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.prediction.forecasts import forecasts
+from choicelang.analysis.prediction.forecasts import forecasts, task_without_alternatives
 from choicelang.analysis.prediction.probabilities import Prediction
 from choicelang.analysis.uncertainty import draws_in_fit
 from choicelang.analysis.welfare.changes import Changes
@@ -127,11 +125,9 @@ def _checked_policy(program: Program, statement: syntax.Scenario, changes: Chang
         message = f"in the scenario `{statement.name.text}`, {first.message}"
         raise ChoiceError(replace(first, message=message, fix="spare such tasks with `if`")) from None
     changes.require_used("any utility, availability or answer")
-    for block in program.blocks:
-        offered = total(block.alternatives.axis, block.situation(policy.context).available)
-        if (at := first_where(program.data, both(block.asked, equal(offered, 0)))) is not None:
-            message = f"this scenario leaves no alternative available at {program.data.place(at)}"
-            raise error("nothing-available", statement.name.span, message, "spare such tasks with `if`")
+    if place := task_without_alternatives(program, policy.context):
+        message = f"this scenario leaves no alternative available at {place}"
+        raise error("nothing-available", statement.name.span, message, "spare such tasks with `if`")
     return policy
 
 

@@ -93,7 +93,8 @@ def _direct_table(answer: str, frame: pl.DataFrame) -> ReportTable:
         (_change(column, None, level, base), *row) for (column, _, level, base), row in zip(names, numbers, strict=True)
     ]
     headers = ("Column", "Alternative", "Elasticity", "Std. error", "Marginal effect", "Std. error")
-    return without_blank_columns(ReportTable(f"Direct effects on {answer}", headers, rows, [_SHARED]))
+    notes = [_SHARED] if frame["of"].has_nulls() else []
+    return without_blank_columns(ReportTable(f"Direct effects on {answer}", headers, rows, notes))
 
 
 def _change(column: Any, of: Any, level: Any, base: Any) -> str:
