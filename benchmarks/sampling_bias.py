@@ -25,16 +25,13 @@ choice went {{
   sample {count} by exp(-0.1 * dist)
   {nest}
 }}"""
-RANDOM, CLASSES = "random b ~ normal\ndraws 32 sobol", "classes 2\nparam b per class"
+RANDOM = "random b ~ normal\ndraws 32 sobol"
 MIXED_TRUTH = {"theta": 0.7, "b.mean": -0.3, "b.sd": 0.1}
-CLASS_TRUTH = {"theta": 0.7, "b[1]": -0.5, "b[2]": -0.15, "membership[1]": 0.5}
 MODELS = {
     "logit": ("param b", 10, "", {"theta": 0.7, "b": -0.3}),
     "nested": ("param b", 10, "nest area per district", {"theta": 0.7, "b": -0.3, "area.lambda": 0.6}),
     "mixed-10": (RANDOM, 10, "", MIXED_TRUTH),
     "mixed-50": (RANDOM, 50, "", MIXED_TRUTH),
-    "classes-10": (CLASSES, 10, "", CLASS_TRUTH),
-    "classes-50": (CLASSES, 50, "", CLASS_TRUTH),
 }
 REGION = np.random.default_rng(1)
 X, Y = REGION.uniform(0, 30, (2, ZONES))
@@ -45,8 +42,6 @@ DIST = np.hypot(X - X[:ORIGINS, None], Y - Y[:ORIGINS, None])
 def tours(truth: dict[str, float], random: np.random.Generator) -> pl.DataFrame:
     """Choices drawn with NumPy alone."""
     b = truth.get("b", truth.get("b.mean", 0)) + truth.get("b.sd", 0) * random.normal(size=PEOPLE)
-    if "b[1]" in truth:
-        b = np.where(random.logistic(size=PEOPLE) < truth["membership[1]"], truth["b[1]"], truth["b[2]"])
     person, dissimilarity = np.arange(PEOPLE).repeat(TOURS_EACH), truth.get("area.lambda", 1)
     home = random.integers(0, ORIGINS, PEOPLE)
     odds = np.exp((b[:, None] * DIST[home] + truth["theta"] * np.log(SIZE)) / dissimilarity)

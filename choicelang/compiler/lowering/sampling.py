@@ -46,8 +46,7 @@ class Sampling:
     @property
     def is_exact(self) -> bool:
         """Whether the sample's likelihood is a true one at any size. Otherwise it comes closer as the size grows."""
-        model = self.block.expressions.model
-        return not (self.block.statement.has_nests or model.randoms or model.classes or model.attended)
+        return not (self.block.statement.has_nests or self.block.expressions.model.randoms)
 
     def log_probability(self) -> Node:
         """Of the chosen alternative, given the sample."""
@@ -134,6 +133,8 @@ def _refuse_uncorrected(block: "Block", line: syntax.SampleLine) -> None:
 
     if statement.has_screening:
         raise refusal("the chance of each set being considered depends on the alternatives that are left out")
+    if block.expressions.model.classes or block.expressions.model.attended:
+        raise refusal("which alternatives are in a sample depends on the person's class, through their choice")
     if statement.tally:
         raise refusal(f"its correction is for one choice in a task, and `{statement.tally.text}` hold many")
     if rule.answer != "choice":

@@ -62,19 +62,22 @@ def test_a_large_nest_is_estimated_from_its_own_sample(tmp_path):
     assert 0 < errors.std() < 0.03 and abs(errors.mean()) < 0.005
 
 
-def test_classes_and_random_coefficients_mix_the_sampled_logit(tmp_path):
+def test_random_coefficients_mix_the_sampled_logit(tmp_path):
     region = Region(tmp_path)
-    problem = region.problem("person id\ndraws 16 sobol\nclasses 2\nrandom b ~ normal per class\n" + BLOCK.format(""))
+    problem = region.problem("person id\ndraws 16 sobol\nrandom b ~ normal\n" + BLOCK.format(""))
     points = prior_points(problem.likelihood, "sobol", 16, 1)
-    values = {"membership[1]": 0.3, "b.mean[1]": -0.2, "b.mean[2]": -0.6, "b.sd[1]": 0.1, "b.sd[2]": 0.3}
     terms = []
-    for label, share in ((1, 1 / (1 + np.exp(-0.3))), (2, 1 / (1 + np.exp(0.3)))):
-        for z in points.pool[points.first, 0].T:
-            b = (values[f"b.mean[{label}]"] + values[f"b.sd[{label}]"] * z).repeat(2)[:, None]
-            each = given_sample(region, problem, b * region.dist + np.log(region.shops))
-            terms.append(np.log(share / 16) + each.reshape(-1, 2).sum(axis=1))
-    theta = np.array([values.get(name, 0) for name in problem.program.parameters.names])
-    np.testing.assert_allclose(problem.likelihood.evaluate(theta, points)[0], logsumexp(terms, axis=0))
+    for z in points.pool[points.first, 0].T:
+        b = (-0.6 + 0.3 * z).repeat(2)[:, None]
+        each = given_sample(region, problem, b * region.dist + np.log(region.shops))
+        terms.append(each.reshape(-1, 2).sum(axis=1) - np.log(16))
+    np.testing.assert_allclose(problem.likelihood.evaluate(np.array([-0.6, 0.3]), points)[0], logsumexp(terms, axis=0))
+
+
+@pytest.mark.parametrize("declarations", ["classes 2\nparam b per class", "param b\nattend b"])
+def test_classes_are_refused(tmp_path, declarations):
+    with pytest.raises(choicelang.ChoiceError, match="depends on the person's class"):
+        Region(tmp_path).problem(f"person id\n{declarations}\n" + BLOCK.format(""))
 
 
 def test_a_fit_is_close_to_the_full_one_and_forecasts_on_all(tmp_path):
