@@ -47,6 +47,7 @@ MODELS = {
     "ranked": WIDE + block("first, second ~ ranked"),
     "ranked long": LONG + block("rank ~ ranked", "available s = x > -1", "b * x"),
     "best_worst": WIDE + block("best, worst ~ best_worst"),
+    "maxdiff": WIDE + block("best, worst ~ maxdiff"),
     "logit answer": INDEX + "outcome y ~ logit(a + b * x)",
     "probit": INDEX + "let yes = vote == 2\nlevels vote = [1, 2]\noutcome yes ~ probit(a + b * x)",
     "ordered_logit": "levels x = -2..2\nparam b = 0.6\n" + CUTS + "outcome y ~ ordered_logit(b * x)",
