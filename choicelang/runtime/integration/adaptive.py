@@ -81,7 +81,9 @@ class AdaptiveDraws(Integration):
         return True
 
     def error(self, theta: Floats, loglik: Floats) -> float:
-        replicates = np.vstack([self._replicates, loglik])
+        """From new replicates. Those that set the counts understate it, since raising stops where they agree."""
+        others = (self.tracker.fresh_points(self.counts) for _ in range(REPLICATES - 1))
+        replicates = np.vstack([loglik, *(self.likelihood.evaluate(theta, points)[0] for points in others)])
         return simulation_error(replicates, self.likelihood.importance, self.tracker.proposal.dealt(SETS, 0))
 
     def _survey_once(self, theta: Floats) -> None:
