@@ -42,7 +42,6 @@ class AdaptiveDraws(Integration):
         self._surveyed = False
         self._sharpenings = 0
         self._fine_counts: Integers | None = None
-        self._replicates = np.empty((REPLICATES - 1, likelihood.n_persons))  # log-likelihoods with the latest `counts`
 
     def restarted(self) -> Integration:
         return type(self)(self.likelihood, self.settings, self.tracker.proposal.rules)
@@ -99,18 +98,19 @@ class AdaptiveDraws(Integration):
         if self.settings.draws:
             self.counts = np.full_like(self.counts, self.settings.draws)
         changed = np.ones(len(importance), bool)
+        replicates = np.empty((REPLICATES - 1, len(importance)))  # log-likelihoods with the latest `counts`
         for raises_left in reversed(range(1 if self.settings.draws else MOST_RAISES + 1)):
-            for replicate in self._replicates:
+            for replicate in replicates:
                 by_class = tracker.match(theta, np.where(changed, self.counts, 0))[changed]
                 replicate[changed] = np.logaddexp.reduce(by_class, axis=1)
-            variances = person_variances(self._replicates, tracker.proposal.unevenness)
+            variances = person_variances(replicates, tracker.proposal.unevenness)
             variances *= (importance / importance.mean()) ** 2
             counts = raised_counts(self.counts, variances, self.budget.precise, thrift)
             if not raises_left or not (changed := counts != self.counts).any():
                 break
             self.counts = counts
         # Sharp edges slow even a lattice, and then its gradient is no more precise than its value.
-        error = simulation_error(self._replicates, importance, tracker.proposal.dealt(SETS, 0)) / importance.mean()
+        error = simulation_error(replicates, importance, tracker.proposal.dealt(SETS, 0)) / importance.mean()
         self.disagreement = max(self.budget.disagreement, min(DISAGREEMENT_PER_ERROR * error, LEAST_DISAGREEMENT))
 
 
