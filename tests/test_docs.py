@@ -21,6 +21,7 @@ from choicelang.cli import choice
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("specs/**/*.md"))]
+FRONT_PAGE = ROOT / "docs" / "README.md"
 FENCE = re.compile(r"^```(.*)\n((?:.*\n)*?)```$", re.MULTILINE)
 MODEL_NAME = r"([\w./-]+\.choice)\b"
 
@@ -108,6 +109,12 @@ def test_the_links_lead_somewhere(page):
         target = page.parent / name if name else page
         assert target.exists(), name
         assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
+
+
+@pytest.mark.parametrize("page", sorted(set(ROOT.glob("docs/*.md")) - {FRONT_PAGE}), ids=lambda page: page.name)
+def test_the_front_page_lists_the_page(page):
+    """Its rows are the site's navigation."""
+    assert re.search(rf"^\| \[.*?\]\({re.escape(page.name)}\)", FRONT_PAGE.read_text(encoding="utf-8"), re.MULTILINE)
 
 
 @pytest.mark.parametrize(

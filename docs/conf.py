@@ -1,0 +1,54 @@
+"""Settings of the manual's site. From the root of the repository: sphinx-build -W -c docs . site
+
+The pages are plain Markdown, with nothing for Sphinx in them. The navigation is read from their links: each table of
+the front page is a group, and the README of a folder leads to the pages in that folder.
+"""
+
+import re
+from importlib.metadata import version as installed_version
+from pathlib import Path
+
+from sphinx.application import Sphinx
+
+project = "choicelang"
+release = installed_version("choicelang")
+extensions = ["myst_parser", "sphinx_copybutton"]
+
+root_doc = "docs/README"
+include_patterns = ["docs/**.md", "specs/papers/**.md", "CHANGELOG.md"]
+exclude_patterns = [".*", "site", "**/node_modules"]
+myst_heading_anchors = 4
+highlight_language = "text"
+smartquotes = False  # It would turn the two hyphens of an option into a dash.
+
+html_theme = "furo"
+html_title = "choicelang"
+html_extra_path = ["theme/index.html"]
+html_static_path = ["theme/manual.css"]
+html_css_files = ["manual.css"]
+html_show_copyright = False
+html_copy_source = False
+html_use_index = False
+
+SECTION = re.compile(r"^## (.*)\n", re.MULTILINE)
+PAGE_THAT_STARTS_A_ROW = re.compile(r"^\| \[([^]]*)\]\(([^)#]*\.md)\)", re.MULTILINE)
+PAGE_IN_THE_FOLDER = re.compile(r"\]\((\w[^):#]*\.md)\)")
+
+
+def toctree(entries: list[str], caption: str = "") -> str:
+    options = [":hidden:", f":caption: {caption}"] if caption else [":hidden:"]
+    return "\n".join(["", "```{toctree}", *options, "", *entries, "```", ""]) if entries else ""
+
+
+def add_navigation(app: Sphinx, name: str, source: list[str]) -> None:
+    text = source[0]
+    if name == root_doc:
+        _, *sections = SECTION.split(text)
+        for caption, body in zip(sections[::2], sections[1::2], strict=True):
+            source[0] += toctree([f"{title} <{page}>" for title, page in PAGE_THAT_STARTS_A_ROW.findall(body)], caption)
+    elif Path(name).name == "README":
+        source[0] += toctree(list(dict.fromkeys(PAGE_IN_THE_FOLDER.findall(text))))
+
+
+def setup(app: Sphinx) -> None:
+    app.connect("source-read", add_navigation)
