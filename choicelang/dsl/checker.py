@@ -122,6 +122,8 @@ def _sort_statements(model: CheckedModel) -> Iterator[Diagnostic]:
                 model.tables.append(statement)
             case syntax.Formula(keyword="keep"):
                 model.keeps.append(statement)
+            case syntax.Formula(keyword="require"):
+                model.requires.append(statement)
             case syntax.Formula(keyword=keyword):
                 singles.append(syntax.Word(statement.span, keyword))
                 model.formulas[keyword] = statement.value

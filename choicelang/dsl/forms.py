@@ -6,7 +6,7 @@ MODEL_FORMS = {
     "stack": "stack COLUMN [to COLUMN] [= KEY], ... into VALUE by KEY",
     "missing": "missing CODE, ... in COLUMN, ...",
     **{word: f"{word} COLUMN" for word in ("person", "alternative", "cluster", "price")},
-    **{word: f"{word} EXPRESSION" for word in ("keep", "weight", "frequency", "membership")},
+    **{word: f"{word} EXPRESSION" for word in ("keep", "require", "weight", "frequency", "membership")},
     "task": "task COLUMN, ...",
     "include": 'include "FILE"',
     "option": "option NAME = [VALUE, ...]",

@@ -34,6 +34,7 @@ class CheckedModel:
     answers: list[syntax.AnswerStatement] = field(default_factory=list)
     scenarios: dict[str, syntax.Scenario] = field(default_factory=dict)  # states too
     levels: list[syntax.Levels] = field(default_factory=list)
+    requires: list[syntax.Formula] = field(default_factory=list)  # what must hold in each task of a design
     tests: dict[str, syntax.Test] = field(default_factory=dict)
     captions: dict[str, syntax.Caption] = field(default_factory=dict)  # the `label` lines, by what they name
     options: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the values of each; `source` has those chosen

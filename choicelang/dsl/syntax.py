@@ -176,7 +176,7 @@ class RoleStatement(Syntax):
 
 @frozen(eq=False)
 class Formula(Syntax):
-    """`keep`, `weight`, `frequency` or `membership`, then an expression."""
+    """`keep`, `require`, `weight`, `frequency` or `membership`, then an expression."""
 
     keyword: str
     value: Expression
@@ -184,7 +184,7 @@ class Formula(Syntax):
 
 @frozen(eq=False)
 class Levels(Syntax):
-    """`levels COLUMN, ... = LIST [each person]`: the values from which a simulation draws a column."""
+    """`levels COLUMN, ... = LIST [each person]`: the values that a simulation or a design gives a column."""
 
     columns: tuple[Word, ...]
     values: Expression

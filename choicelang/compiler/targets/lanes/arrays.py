@@ -25,7 +25,7 @@ EVERY_LANE = repeated(ir.VectorType(ir.IntType(1), LANES), 1)
 
 
 def integers(builder: ir.IRBuilder, address: ir.Value, *extents: ir.Value) -> ir.Value:
-    """Integers to read. Here and below, the extents are all but the first."""
+    """Integers to read and write. Here and below, the extents are all but the first."""
     return _array_at(builder, INT64, address, extents)
 
 
@@ -131,6 +131,8 @@ for constructor, arrays in {integers: INTEGERS, shared: SHARED, output: OUTPUT, 
         index = Integer if array.rank == 1 else helpers.UniTuple(Integer, array.rank)
         define(constructor, [Integer] * array.rank, array, constructor)
         define(operator.getitem, [array, index], Integer if constructor is integers else Lanes, _read)
+        if constructor is integers:
+            define(operator.setitem, [array, index, Integer], Nothing, _write)
         if constructor in (output, packed):
             define(operator.setitem, [array, index, Lanes], Nothing, _write)
             define(clear, [array, Integer], Nothing, clear)
