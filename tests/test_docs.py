@@ -1,9 +1,11 @@
 """Runs the manual. Each page gets a folder with a copy of specs/, and its fences run there in order.
 
 - `choice`: a model. It is saved under the name in its first comment, or else the last `NAME.choice` in the paragraph
-  before it. If that file exists already, the two must agree. A model that no command uses is fitted at the end.
+  before it. If that file exists already, the two must agree. A model that nothing else uses is fitted at the end.
+- `choice lines`: some lines of a model. They must parse.
 - `sh`: `choice` and `cd` commands run, and others are passed over. `# exit status N` marks one that should fail.
 - `text output`: each line must be in what the commands before it printed. `...` stands for anything.
+- `text file`: each line must be in the last file that the paragraph before it names.
 - `python`: runs in the page's one namespace.
 - `text`, and any other: not run.
 """
@@ -18,6 +20,8 @@ import pytest
 from click.testing import CliRunner
 
 from choicelang.cli import choice
+from choicelang.dsl.diagnostics import Source
+from choicelang.dsl.parser import parse
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("specs/**/*.md"))]
@@ -48,8 +52,11 @@ def run_commands(script):
     return printed
 
 
-def save_model(model, before, spare_name):
-    paragraph = before.rstrip().rpartition("\n\n")[2]
+def paragraph_before(fence):
+    return fence.string[: fence.start()].rstrip().rpartition("\n\n")[2]
+
+
+def save_model(model, paragraph, spare_name):
     names = re.findall(rf"\A# {MODEL_NAME}", model) or re.findall(rf"`{MODEL_NAME}`", paragraph) or [spare_name]
     path = Path(names[-1])
     if path.exists():
@@ -63,7 +70,7 @@ def fit_model(path):
     """A model with no data of its own is fitted to answers that it simulates."""
     if "mistake" in path.name:
         assert re.search("error: |warning: ", CliRunner().invoke(choice, ["check", str(path)]).output)
-    elif re.search(r"^data ", path.read_text(encoding="utf-8"), re.MULTILINE):
+    elif re.search(r"^(data|include) ", path.read_text(encoding="utf-8"), re.MULTILINE):
         run(["fit", str(path)])
     else:
         run(["simulate", str(path), "-o", "simulated.csv"])
@@ -85,7 +92,13 @@ def test_the_page_runs(page, tmp_path, monkeypatch):
     for fence in FENCE.finditer(text):
         kind, body = fence.groups()
         if kind == "choice":
-            models.append(save_model(body, text[: fence.start()], f"model_{len(models) + 1}.choice"))
+            models.append(save_model(body, paragraph_before(fence), f"model_{len(models) + 1}.choice"))
+            code += "".join(re.findall(r"^include .*", body, re.MULTILINE))
+        elif kind == "choice lines":
+            parse(Source(body, page.name))
+        elif kind == "text file":
+            name = re.findall(r"`([\w./-]+\.\w+)`", paragraph_before(fence))[-1]
+            assert_shown(body, Path(name).read_text(encoding="utf-8"))
         elif kind == "sh":
             printed, code = run_commands(body), code + body
         elif kind == "text output":
@@ -125,6 +138,7 @@ def test_the_front_page_lists_the_page(page):
         ("```sh\nchoice examples\n```\n```text output\nprobit ... nothing\n```", "is not in"),
         ('```choice\ndata "specs/data/toll.csv"\noutcome paid ~ logit(typo)\n```', "typo"),
         ("`specs/logit.choice`:\n\n```choice\nparam stale\n```", "out of date"),
+        ("`specs/data/toll.csv`:\n\n```text file\nstale\n```", "is not in"),
         ("```python\nassert False, 'ran'\n```", "ran"),
     ],
 )

@@ -142,7 +142,7 @@ def qualtrics(rng, columns):
     ids = [f"R_{number}" for number in rng.choice(10**6, len(next(iter(columns.values()))), replace=False)]
     texts = {"ResponseId": ("Response ID", "_recordId")}
     texts |= {name: ("Which do you prefer?", f"QID{at}") for at, name in enumerate(columns, 1)}
-    texts |= {name: (name, name) for name in columns if name.endswith(("_CBCONJOINT", "_MAXDIFF"))}
+    texts |= {name: (name, name) for name in columns if name.endswith(("_CBCONJOINT", "_MAXDIFF", "Finished", "block"))}
     cells = {"ResponseId": ids} | columns
     return {name: [text, f'{{"ImportId":"{key}"}}', *cells[name]] for name, (text, key) in texts.items()}
 
@@ -204,6 +204,21 @@ def sawtooth(rng, people=300, versions=10, tasks=8):
     }
 
 
+def river(rng, people=300, blocks=2, tasks=6):
+    """An export with its answers as text, skipped questions and people who gave up. The third option never changes."""
+    shape, options = (blocks, tasks, 3), np.array(["Plan A", "Plan B", "Status quo"])
+    water, paths = rng.integers(3, size=shape) * [1, 1, 0], rng.choice([0, 5, 10], shape) * [1, 1, 0]
+    tax, block = rng.choice([10, 25, 50, 80], shape) * [1, 1, 0], rng.integers(blocks, size=people)
+    utility = np.array([0, 0.6, 1.2])[water] + 0.06 * paths - 0.03 * tax + [0, 0, -0.4]
+    picked, finished = options[best(rng, utility[block])], rng.random(people) < 0.95
+    picked[rng.random(picked.shape) < 0.02] = ""
+    picked[~finished, 2:] = ""
+    answers = {"Finished": finished, "block": block + 1} | {f"Q{at + 5}": picked[:, at] for at in range(tasks)}
+    cards = numbered(shape, "block", "card", "option") | {"option": np.resize(options, tax.size)}
+    cards |= {"water": np.array(["poor", "fair", "good"])[water].ravel(), "paths": paths.ravel(), "tax": tax.ravel()}
+    return {"river_export.csv": qualtrics(rng, answers), "river_cards.csv": cards}
+
+
 def best(rng, utility):
     return (utility + rng.gumbel(size=utility.shape)).argmax(axis=-1)
 
@@ -214,7 +229,7 @@ def wide(labels, **attributes):
 
 def main(folder):
     studies = [toll, trips, forest, phones, flats, ratings, vans, park, survey, commute]
-    for seed, simulate in enumerate([*studies, blocked, conjoint, maxdiff, sawtooth]):
+    for seed, simulate in enumerate([*studies, blocked, conjoint, maxdiff, sawtooth, river]):
         for name, columns in simulate(np.random.default_rng(seed)).items():
             with (folder / name).open("w", encoding="utf-8", newline="") as file:
                 writer = csv.writer(file, delimiter=";" if "design" in name else ",", lineterminator="\n")
