@@ -83,6 +83,7 @@ class ResultAttributes:
     labels = _FromFigures(lambda figures: figures.labels)
     wtp = _FromFigures(lambda figures: figures.wtp)
     wtp_omitted = _FromFigures(lambda figures: figures.wtp_omitted)
+    surplus_per_trip = _FromFigures(lambda figures: figures.surplus_per_trip)
     scenarios = _FromFigures(lambda figures: figures.scenarios)
     states = _FromFigures(lambda figures: figures.states)
     valuation = _FromFigures(lambda figures: figures.valuation)

@@ -47,6 +47,7 @@ from choicelang.compiler.lowering.program import Program
 from choicelang.compiler.lowering.registry import Index, entry_name
 from choicelang.compiler.lowering.splines import Spline
 from choicelang.compiler.models.families import Response
+from choicelang.compiler.models.families.counts import CountDistribution
 from choicelang.compiler.models.parameters import Parameter, Role
 from choicelang.compiler.models.situation import Nest
 from choicelang.compiler.passes.tangent import difference, tangent
@@ -64,6 +65,7 @@ __all__ = [
     "Block",
     "Change",
     "Context",
+    "CountDistribution",
     "Index",
     "Integers",
     "Nest",

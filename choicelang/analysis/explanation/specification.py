@@ -199,7 +199,10 @@ class Specification:
             ends = ("low", statement.low), ("high", statement.high)
             arguments += [ShownEquation(name(end, owner), self.names.written(value)) for end, value in ends]
         self.names.written(statement.name)
-        return AnswerEquations(statement, family, arguments, formulas(family.equations(statement.low is not None)))
+        further = family.further_equations(bind(statement.family, family.slots))
+        return AnswerEquations(
+            statement, family, arguments, formulas([*family.equations(bool(statement.low)), *further])
+        )
 
     def _membership(self) -> list[ShownEquation]:
         if not self.model.classes:

@@ -30,6 +30,7 @@ MODULES: dict[str, Callable[[CheckedModel], object]] = {
     "figures.wald_tests": lambda model: model.tests,
     "figures.labels": lambda model: model.captions,
     "welfare.wtp": lambda model: "price" in model.roles and model.choices,
+    "welfare.trips": lambda model: "price" in model.roles and model.answers,
     "welfare.scenarios": lambda model: model.scenarios,
     "valuation": lambda model: "price" in model.roles and model.answers,
 }

@@ -14,6 +14,7 @@ from choicelang.analysis.valuation.amounts import AmountGrid, decay
 from choicelang.analysis.valuation.curves import Curves
 from choicelang.analysis.valuation.survey import Survey, at_means, find_survey
 from choicelang.analysis.valuation.turnbull import turnbull
+from choicelang.analysis.welfare.trips import priced_counts
 from choicelang.dsl.diagnostics import error
 from choicelang.runtime.results.welfare import AcceptanceCurve, Amount, TurnbullBound, Valuation, ValuationSummary
 
@@ -29,8 +30,8 @@ NO_DECAY = 1e-6  # as a power of the bid
 
 def check(population: Evaluator) -> None:
     program, price = population.program, population.model.roles["price"]
-    if not find_survey(program) and not program.blocks:
-        fix = "name the bid in the index of a yes/no outcome, or an outcome that is an amount of money"
+    if not find_survey(program) and not program.blocks and not priced_counts(program):
+        fix = "name the bid in the index of a yes/no outcome, the cost in that of a count, or an amount of money"
         raise error("price-unused", price.span, f"no outcome is a valuation in terms of `{price.text}`", fix)
 
 

@@ -40,7 +40,7 @@ def priced_context(program: Program, change: Change | None = None) -> Context:
     if not (price := program.model.roles.get("price")):
         return Context(change=change)
     labels = {label for block in program.blocks for label in block.alternatives.labels}
-    return Context(change=change, marked=frozenset(price.text.replace(ALT, label) for label in labels))
+    return Context(change=change, marked=frozenset(price.text.replace(ALT, label) for label in labels or [ALT]))
 
 
 def unscaled_utility(block: Block, context: Context) -> Node:

@@ -27,6 +27,7 @@ from choicelang.analysis.welfare.changes import Changes
 from choicelang.analysis.welfare.money_values import MoneyMeasure, UtilityGain
 from choicelang.analysis.welfare.prices import Money, priced_blocks, priced_context, unscaled_utility
 from choicelang.analysis.welfare.share_changes import share_changes
+from choicelang.analysis.welfare.trips import TripDemand, priced_counts
 from choicelang.analysis.welfare.wtp import alternative_gain
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, did_you_mean, error
@@ -47,6 +48,7 @@ class Policy:
     gains: list[UtilityGain] = field(default_factory=list)
     reason: str = ""
     notes: list[str] = field(default_factory=list)
+    of_trips: TripDemand | None = None  # the demand whose area the gain is, if it is not a log-sum
 
 
 def check(population: Evaluator) -> None:
@@ -89,6 +91,8 @@ def _surplus(fitted: Fitted, policy: Policy, draws: Array | None) -> MoneyValue 
         return MoneyValue(None, reason=policy.reason)
     if not policy.gains:
         return None
+    if policy.of_trips and (reason := policy.of_trips.why_unbounded(fitted)):
+        return MoneyValue(None, reason=reason)
     return replace(MoneyMeasure(fitted, policy.gains, policy.context).summary(draws), notes=policy.notes or None)
 
 
@@ -111,6 +115,8 @@ def _scenario(program: Program, statement: syntax.Scenario, changes: Changes) ->
     if "price" in program.model.roles and program.blocks:
         for block in _valued_blocks(program, policy):
             _add_log_sums(program, block, policy)
+    if "price" in program.model.roles and not (policy.gains or policy.reason):
+        _add_trips(program, policy)
     return policy
 
 
@@ -152,6 +158,16 @@ def _add_log_sums(program: Program, block: Block, policy: Policy) -> None:
     unpriced = first_where(program.data, less(mask, block.asked)) is not None
     notes = [block.rule.caveat, SOLVED * bool(remainder), "Tasks in which nothing has a price are left out." * unpriced]
     policy.notes += [note for note in notes if note and note not in policy.notes]
+
+
+def _add_trips(program: Program, policy: Policy) -> None:
+    """The change in the area under the demand for trips, if a count has a price."""
+    if demands := priced_counts(program):
+        before, after = demands[0], TripDemand.of(demands[0].answer, policy.context)
+        several = "several counts have a price, and the areas under their demands cannot simply be added"
+        policy.reason = several if demands[1:] else before.refusal or after.refusal
+        policy.gains.append(after.gain_over(before))
+        policy.of_trips = after
 
 
 def _state(program: Program, statement: syntax.Scenario, changes: dict[str, Changes]) -> Policy:

@@ -14,6 +14,7 @@ from choicelang.compiler.lowering.alternatives import task_mask
 from choicelang.compiler.lowering.dataset import at_level, first_column, first_where, settled
 from choicelang.compiler.lowering.expressions import PLAIN, Context, Expressions, Positive
 from choicelang.compiler.lowering.levels import Scale
+from choicelang.compiler.lowering.ranges import Fraction, require_fraction, require_positive, require_switch
 from choicelang.compiler.models.arguments import Slot, bind, find
 from choicelang.compiler.models.families import AnswerDistribution, BadAnswer, all_families
 from choicelang.compiler.models.parameters import Role
@@ -21,6 +22,8 @@ from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error
 
 SCALE_SLOTS = ("thresholds", "levels")  # which a `Scale` reads
+PROBABILITY_START = 0.25
+DOMAIN_CHECKS = {"probability": require_fraction, "switch": require_switch, "size": require_positive}
 
 
 class Answer:
@@ -58,7 +61,16 @@ class Answer:
         self.expressions.positive += [arguments[slot.name] for slot in self.slots if slot.role is Role.SCALE]
         for node in (*arguments.values(), *cuts):
             self.expressions.require(node, self.statement.family.span, mask or self.asked)
+        for slot in self.slots:
+            if (check := DOMAIN_CHECKS.get(slot.domain)) and (written := self.given.get(slot.name)):
+                check(self.expressions, arguments[slot.name], written.span, mask or self.asked, f"`{slot.name}`")
         return self.family.distribution(arguments, cuts)
+
+    @property
+    def fractions(self) -> list[Fraction]:
+        """The arguments that are probabilities."""
+        slots = (slot for slot in self.slots if slot.domain == "probability" and slot.name in self.given)
+        return [Fraction(self.given[slot.name], "a probability", PROBABILITY_START) for slot in slots]
 
     def requirements(self, context: Context = PLAIN) -> list[Positive]:
         """What must be positive for the answer to have a distribution: its scales, and the gaps between thresholds."""
@@ -93,6 +105,8 @@ class Answer:
         low, high = self.ends()
         response = self.response(mask=self.answered)
         self.expressions.positive += [where(self.answered, node, 1) for node in response.positive()]
+        for bad in response.impossible(low):
+            self._refuse(bad, low)
         if not self.statement.low:
             return response.log_probability(low)
         exact = both(self.answered, equal(low, high))
@@ -140,6 +154,8 @@ class Answer:
         return seen[np.isfinite(seen)]
 
     def _argument(self, slot: Slot, context: Context) -> Node:
+        if slot.name in self.given and slot.domain in ("switch", "size"):
+            return self._leveled(self.expressions.known(self.given[slot.name], f"`{slot.name}`", context))
         if slot.name in self.given:
             return self._leveled(self.expressions.node(self.given[slot.name], context))
         if slot.default is not None:

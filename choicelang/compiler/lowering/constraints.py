@@ -34,6 +34,16 @@ def bound_fractions(
     return replace(parameters, shares=tuple(shares))
 
 
+def bound_dispersions(parameters: Parameters, registry: Registry, answers: Sequence[Answer]) -> Parameters:
+    """Treat each parameter that is itself a dispersion like one that was left out."""
+    for answer in answers:
+        for slot in (slot for slot in answer.slots if slot.role is Role.DISPERSION and slot.name in answer.given):
+            for at in registry.named(answer.given[slot.name]):
+                low = max(parameters.items[at].low, slot.low)
+                parameters = parameters.changing([at], default=slot.start, low=low, role=slot.role)
+    return parameters
+
+
 def order_thresholds(parameters: Parameters, answers: Sequence[Answer]) -> Parameters:
     """Keep in order the thresholds that are plain parameters. Shared ones start as the first answer suggests."""
     for scale in filter(None, (answer.scale for answer in answers)):

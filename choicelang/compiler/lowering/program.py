@@ -13,7 +13,13 @@ from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.attendance import Attendance
 from choicelang.compiler.lowering.breakpoints import breakpoints
 from choicelang.compiler.lowering.choices import Block
-from choicelang.compiler.lowering.constraints import bound_fractions, mark_membership, mark_screens, order_thresholds
+from choicelang.compiler.lowering.constraints import (
+    bound_dispersions,
+    bound_fractions,
+    mark_membership,
+    mark_screens,
+    order_thresholds,
+)
 from choicelang.compiler.lowering.coverage import check_coverage
 from choicelang.compiler.lowering.dataset import Dataset, Purpose
 from choicelang.compiler.lowering.expressions import PLAIN, Context, Expressions
@@ -67,7 +73,9 @@ def lower(model: CheckedModel, data: Dataset, draws: Draws | None = None, task_d
     # Where the parameters stand in the model gives them bounds, ties and roles.
     penalties = tuple(spline.penalty for spline in splines)
     parameters = replace(parameters, correlations=tuple(variables.correlations), penalties=penalties)
-    parameters = bound_fractions(parameters, registry, blocks, attendance.fractions)
+    fractions = [*attendance.fractions, *(fraction for answer in answers for fraction in answer.fractions)]
+    parameters = bound_fractions(parameters, registry, blocks, fractions)
+    parameters = bound_dispersions(parameters, registry, answers)
     parameters = mark_membership(parameters, variables)
     parameters = mark_screens(parameters, blocks)
     parameters = order_thresholds(parameters, answers)

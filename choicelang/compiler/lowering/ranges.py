@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from choicelang.compiler.graph.algebra import at_most, both, less
+from choicelang.compiler.graph.algebra import at_most, both, equal, less, negation
 from choicelang.compiler.graph.node import Array, Node, array, rewrite
 from choicelang.compiler.lowering.dataset import first_column, first_where, value_at
 from choicelang.compiler.lowering.expressions import Expressions, Positive
@@ -61,6 +61,11 @@ def require_fraction(expressions: Expressions, node: Node, span: Span, mask: Nod
     """Refuse data that lie outside 0 to 1."""
     outside = less(0, less(node, 0) + less(1, node))
     _refuse(expressions, node, both(mask, outside), span, f"{what} must lie between 0 and 1")
+
+
+def require_switch(expressions: Expressions, node: Node, span: Span, mask: Node, what: str) -> None:
+    """Refuse data other than 0 and 1."""
+    _refuse(expressions, node, both(mask, negation(equal(node, 0) + equal(node, 1))), span, f"{what} must be 0 or 1")
 
 
 def _refuse(expressions: Expressions, node: Node, wrong: Node, span: Span, rule: str) -> None:

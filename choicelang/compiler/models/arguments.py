@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from choicelang.compiler.models.parameters import Role
 from choicelang.dsl import syntax
@@ -24,14 +24,16 @@ class Slot:
     per_alternative: bool = False  # if estimated, there is one for each alternative, the first fixed
     counts: bool = False  # a plain whole number, from 1 to one less than the number of alternatives
     groups: bool = False  # data that sort the alternatives into ordered groups, which the situation holds
+    # Of a family's argument. A switch is data that are 0 or 1, and a size is data that are positive.
+    domain: Literal["any", "probability", "switch", "size"] = "any"
 
     @property
     def start(self) -> float:
-        return 1.0 if self.role is Role.SCALE else 0.0
+        return 1.0 if self.role in (Role.SCALE, Role.DISPERSION) else 0.0
 
     @property
     def low(self) -> float:
-        return 0.0 if self.role in (Role.SCALE, Role.SPREAD) else -math.inf
+        return 0.0 if self.role in (Role.SCALE, Role.SPREAD, Role.DISPERSION) else -math.inf
 
 
 def find(word: syntax.Word, known: Mapping[str, Entry], kind: str, also: Sequence[str] = ()) -> Entry:

@@ -16,6 +16,7 @@ class Role(StrEnum):
     COEFFICIENT = "coefficient"
     SPREAD = "spread"  # multiplies a standard draw, so zero gives the simpler model, and a saddle
     SCALE = "scale"  # must be positive, and its default gives the simpler model: a lambda, an error's sigma
+    DISPERSION = "dispersion"  # starts as a scale does, but may be zero, which gives the simpler model
     CORRELATION = "correlation"
     THRESHOLD = "threshold"
     SCREEN = "screen"  # where a screen cuts: it can stand in for the utilities, so they are fitted first

@@ -103,6 +103,8 @@ def draw_answers(population: SimulatedPeople, answer: Answer, random: np.random.
     if not answer.family.predicts:
         return _own(population, answer, random, absent)
     response, span = answer.response(), statement.name.span
+    if not (model.randoms or model.classes):  # a mixture is estimated from the whole distribution
+        response = response.with_same_mean()
     asked = population.values(answer.asked, level) == 1
     for required in answer.requirements():
         failed = asked & ~(population.values(required.node, level) > 0)

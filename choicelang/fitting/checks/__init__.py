@@ -7,6 +7,7 @@ import numpy as np
 from choicelang.dsl.diagnostics import ChoiceError, Diagnostic
 from choicelang.fitting.checks.absent_texts import absent_texts
 from choicelang.fitting.checks.coefficients import missing_coefficients
+from choicelang.fitting.checks.counts import mixed_shares
 from choicelang.fitting.checks.crossed_columns import crossed_columns
 from choicelang.fitting.checks.description import describe
 from choicelang.fitting.checks.domains import refuse_undefined_terms
@@ -69,3 +70,4 @@ def _likely_mistakes(problem: Problem) -> Iterator[Diagnostic]:
     yield from shared_draws(program)
     yield from absent_texts(program)
     yield from price_through_zero(program)
+    yield from mixed_shares(program)

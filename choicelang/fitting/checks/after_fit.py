@@ -4,14 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from choicelang.compiler.graph.algebra import both, maximum, missing, negation, where
+from choicelang.compiler.graph.algebra import both, maximum, where
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import TASK, Array, Node, in_order, nodes, substitute
 from choicelang.compiler.lowering.expressions import MARK, Context
 from choicelang.compiler.lowering.program import Program
 from choicelang.compiler.models.families import Response
+from choicelang.compiler.models.families.counts import CountDistribution
 from choicelang.dsl.diagnostics import Diagnostic, listed, warning
 from choicelang.dsl.model import ALT
+from choicelang.fitting.checks.counts import overdispersed
 from choicelang.fitting.checks.subsample import Subsample
 from choicelang.fitting.checks.usage import first_answer
 from choicelang.runtime.problem import Problem
@@ -24,7 +26,7 @@ MOST_OF_THEM = 0.5
 def implausible_estimates(
     problem: Problem, values: Array, loglik: float, loglik_null: float | None
 ) -> Iterator[Diagnostic]:
-    """Warn of a fit that is worse than chance, and of a price that people like."""
+    """Warn of a fit that is worse than chance, of a price that people like, and of counts that vary too much."""
     if loglik_null is not None and loglik < loglik_null - CLEARLY_WORSE:
         message = (
             f"the model fits worse than chance: its log-likelihood is {loglik:,.1f}, "
@@ -34,6 +36,7 @@ def implausible_estimates(
         yield warning("worse-than-chance", first_answer(problem.program.model), message, fix)
     if "price" in problem.program.model.roles:
         yield from _liked_price(problem, values)
+    yield from overdispersed(problem, values)
 
 
 def _liked_price(problem: Problem, values: Array) -> Iterator[Diagnostic]:
@@ -54,15 +57,17 @@ def _liked_price(problem: Problem, values: Array) -> Iterator[Diagnostic]:
 
 
 def _utilities(program: Program, context: Context) -> Iterator[tuple[Node, Node]]:
-    """Each block's utilities, or else each yes/no outcome's index, with the mask of where they count."""
+    """Each block's utilities, or else the index of each yes/no outcome and count, with the mask of where they count."""
     for block in program.blocks:
         situation = block.situation(context)
         yield situation.utility, both(block.asked, situation.available)
     for answer in () if program.blocks else program.answers:
-        if answer.level is TASK and answer.statement.family.function.text in ("logit", "probit"):
-            answered = both(answer.asked, negation(missing(answer.observed())))
-            if isinstance(response := answer.response(context, answered), Response):
-                yield response.location, answered
+        if answer.level is TASK:
+            response = answer.response(context, answer.answered)
+            if isinstance(response, CountDistribution):
+                yield response.index, answer.answered
+            elif isinstance(response, Response) and answer.family.levels:
+                yield response.location, answer.answered
 
 
 def _likes_a_rise(problem: Problem, utility: Node, counted: Node, values: Array) -> np.ndarray:

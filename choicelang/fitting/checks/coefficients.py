@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 
 from choicelang.compiler.lowering.program import Program
+from choicelang.compiler.models.arguments import bind
+from choicelang.compiler.models.families import all_families
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Diagnostic, warning
 from choicelang.dsl.model import CheckedModel
 from choicelang.fitting.checks.usage import argument, is_data, is_estimated, unused_name
-
-FAMILIES_WITH_AN_INDEX = ("logit", "probit", "ordered_logit", "ordered_probit")
 
 
 def missing_coefficients(program: Program) -> Iterator[Diagnostic]:
@@ -33,9 +33,9 @@ def _indexes(model: CheckedModel) -> Iterator[syntax.Expression]:
         if not given_sigma and all(line.keyword != "scale" for line in lines):
             yield from (line.value for line in lines if line.keyword == "utility")
     for answer in model.answers:
-        family = answer.family
-        if family.function.text in FAMILIES_WITH_AN_INDEX and not argument(family, "sigma", 2):
-            yield from filter(None, [argument(family, "index", 0)])
+        given = bind(answer.family, all_families()[answer.family.function.text].slots)
+        if "index" in given and "sigma" not in given:
+            yield given["index"]
     for variable in model.randoms.values():
         if location := argument(variable.distribution, "mean", 0) or argument(variable.distribution, "mu", 0):
             yield location

@@ -52,6 +52,8 @@ def _at_bound(parameters: Parameters, at: int, values: Array) -> Diagnostic:
     meaning, fix = "the data would take it further", f"widen the bound, or write `param {item.name} = {value:g} fixed`"
     if item.role is Role.SPREAD and np.isclose(value, 0):
         meaning, fix = "the data show no variation between people here", "replace the random term by a plain `param`"
+    elif item.role is Role.DISPERSION and value == 0:
+        meaning, fix = "the counts vary no more than a Poisson's, which this fit equals", "use `poisson`"
     elif shares is not None and min(value, 1 - shares.sum()) < NO_SHARE:
         meaning, fix = "the member has no share left in one of its nests", "take it out of that nest"
     elif value in values[thresholds]:

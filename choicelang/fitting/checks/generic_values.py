@@ -26,7 +26,7 @@ SHORTEST_STEP = 0.3  # in units, from the centre: a value at the centre would be
 STEP_RANGE = 0.65
 
 _RESTRICTED = frozenset({"log", "log1p", "sqrt", "divide", "power"})
-_SIZED_ALREADY = (Role.SCALE, Role.THRESHOLD, Role.CORRELATION)
+_SIZED_ALREADY = (Role.SCALE, Role.DISPERSION, Role.THRESHOLD, Role.CORRELATION)
 
 
 @frozen
@@ -91,6 +91,9 @@ class GenericValues:
                 self._visit(response.location, size * self._magnitude(response.spread), middle, near)
                 for cut in response.cuts:
                     self._visit(cut, NEAR, 0.0, near=True)
+            elif index := answer.given.get("index"):
+                middle = answer.family.starts(answer.seen()).get("index", 0.0)
+                self._visit(program.expressions.node(index), size, middle, near)
         if membership := program.model.formulas.get("membership"):
             self._visit(program.expressions.node(membership), 1.0, 0.0, near)
         # Of what remains, such as the arguments of rules, less is known. The outermost expressions come last.

@@ -6,6 +6,7 @@ from itertools import islice
 from choicelang.analysis.explanation.specification import AnswerEquations, ChoiceEquations, Specification
 from choicelang.analysis.explanation.trees import ShownEquation, formulas, name
 from choicelang.compiler.lowering.registry import entry_name
+from choicelang.compiler.models.arguments import bind
 from choicelang.compiler.models.distributions import DISTRIBUTIONS
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import listed
@@ -170,16 +171,16 @@ def _answers(answers: Sequence[AnswerEquations]) -> Part:
     groups: dict[tuple, list[AnswerEquations]] = {}
     for answer in answers:
         statement = answer.statement
-        groups.setdefault((statement.keyword, answer.family.name, not statement.low, _when(statement)), []).append(
-            answer
-        )
+        further = answer.family.further_equations(bind(statement.family, answer.family.slots))
+        form = (statement.keyword, answer.family.name, not statement.low, _when(statement), *further)
+        groups.setdefault(form, []).append(answer)
     for (keyword, *_), group in groups.items():
         first, names = group[0], [answer.statement.name.text for answer in group]
         yield Heading(f"{keyword.capitalize()}{'s' * (len(group) > 1)}: {listed(names, 4).replace('`', '')}")
         words = f"The answer y follows {first.family.description}{_when(first.statement)}."
         words += "".join(f" {sentence}" for sentence in first.family.glossary())
-        defaults = [slot for slot in first.family.slots if slot.default is not None]
-        words += "".join(f" Unless it is given, {slot.name} is {slot.default:g}." for slot in defaults)
+        defaults = [f"{slot.name} is {slot.default:g}" for slot in first.family.slots if slot.default is not None]
+        words += f" Unless it is given, {listed(defaults).replace('`', '')}." * bool(defaults)
         words += " The answer itself is not seen, but is known to lie between low and high." * bool(first.statement.low)
         yield f"{words} A missing answer adds nothing to the likelihood."
         yield first.probability + [equation for answer in group for equation in answer.arguments]

@@ -19,6 +19,7 @@ SECTIONS: dict[str, str] = {
     "tests": "wald_tests",
     "wtp": "welfare",
     "wtp_omitted": "welfare",
+    "surplus_per_trip": "welfare",
     "scenarios": "welfare",
     "states": "welfare",
     "valuation": "valuation",

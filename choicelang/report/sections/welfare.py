@@ -27,6 +27,8 @@ def tables(result: Result) -> list[ReportTable]:
         found.append(
             ReportTable("Columns without a willingness to pay", (), list(figures.wtp_omitted.items()), [OMITTED])
         )
+    if figures.surplus_per_trip:
+        found += money_tables("Consumer surplus per trip", "Count", figures.surplus_per_trip)
     scenarios = figures.scenarios or {}
     found += [
         scenario_table(f"Shares in scenario {name}", scenario)

@@ -28,6 +28,7 @@ class Figures(Record):
     tests: dict[str, WaldTest] | None = optional()
     wtp: dict[str, MoneyValue] | None = optional()
     wtp_omitted: dict[str, str] | None = optional()  # each other column that a choice reads, and why it has no WTP
+    surplus_per_trip: dict[str, MoneyValue] | None = optional()  # by the name of a count
     scenarios: dict[str, ScenarioFigures] | None = optional()
     states: dict[str, State] | None = optional()
     valuation: Valuation | None = optional()

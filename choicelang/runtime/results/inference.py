@@ -33,6 +33,7 @@ def kind_of_errors(problem: Problem, size: SampleSize) -> str:
     likelihood = problem.likelihood
     panel = size.most_tasks > 1 and size.clusters > 1  # one person's tasks can only be taken as independent
     shares = any(block.tally and not block.has_counts for block in problem.program.model.choices)
+    shares |= any(answer.family.is_quasi_likelihood for answer in problem.program.answers)
     sampled = any(block.sampling and not block.sampling.is_exact for block in problem.program.blocks)
     grouped = likelihood.clusters is not None or panel
     return "robust" if likelihood.weighted or grouped or shares or sampled else "hessian"

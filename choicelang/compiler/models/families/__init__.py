@@ -48,6 +48,14 @@ class AnswerDistribution(ABC):
         """What must start above zero, other than the arguments that are scales."""
         return ()
 
+    def impossible(self, answer: Node) -> Sequence[BadAnswer]:
+        """What to refuse among the answers because the arguments rule it out."""
+        return ()
+
+    def with_same_mean(self) -> "AnswerDistribution":
+        """What to draw from where only the mean matters. It differs for a quasi-likelihood, which states no more."""
+        return self
+
 
 @frozen
 class Response(AnswerDistribution):
@@ -76,6 +84,8 @@ class Family(ABC):
     levels: ClassVar[tuple[str, ...]] = ()  # the possible answers, if the family itself fixes them
     has_density: ClassVar[bool] = False  # then it also explains an answer that lies `between` two ends
     predicts: ClassVar[bool] = True  # False if it knows only the probability of the answer given, which may be text
+    is_count: ClassVar[bool] = False  # then its distribution is a `CountDistribution`, and a price gives a surplus
+    is_quasi_likelihood: ClassVar[bool] = False  # then only its mean is taken to be right, so errors are robust
 
     @property
     def error_sd(self) -> float:
@@ -88,6 +98,10 @@ class Family(ABC):
     @abstractmethod
     def equations(self, interval: bool) -> Sequence[str]:
         """The probability of the answer y for `choice explain`, in the language and in terms of the slots' names."""
+
+    def further_equations(self, given: Collection[str]) -> Sequence[str]:
+        """Those that depend on which arguments are `given`."""
+        return ()
 
     def bad_answers(self, name: str, answer: Node) -> Sequence[BadAnswer]:
         """What to refuse among the answers called `name`. Of an interval, this is given the upper end."""
