@@ -22,4 +22,4 @@ def estimate_on_cluster(problem: Problem, scheduler: object, progress: Callable[
 
 
 def _explored(explorer: Explorer, problem: Problem, start: Start) -> End:
-    return explorer(problem.likelihood, start)
+    return next(explorer(problem.likelihood, [start]))

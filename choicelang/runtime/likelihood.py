@@ -20,6 +20,7 @@ from choicelang.runtime.execution.threads import available_cores
 from choicelang.runtime.hessian import Hessian, MovingHessian, differences_are_cheaper
 from choicelang.runtime.small_hessian import accurate_differences, is_small
 
+SHORT_KERNEL_NUMBERS = 2**19  # of data
 PLACING = ("log_scale", "centre", "factor")  # the inputs that say where centred points lie
 
 
@@ -96,6 +97,13 @@ class Likelihood:
         active = {node: leaf("input", node.detail, node.axes, active=True) for node in placing if self.centred}
         loglik = substitute(self._loglik, active) if active else self._loglik
         return Kernel([Output(loglik)], self._sample.panel, gradient=True, threads=self.threads, share=True)
+
+    @property
+    def has_short_kernel(self) -> bool:
+        """Whether an evaluation is one brief run of a kernel without draws, with nothing worked out beforehand."""
+        kernel = self.kernel
+        is_brief = sum(values.size for values in kernel.data_arrays.values()) < SHORT_KERNEL_NUMBERS
+        return is_brief and not self.dimensions and kernel.reads_one_input
 
     @cached_property
     def person_keys(self) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from choicelang.compiler.models.parameters import Role
 from choicelang.runtime.estimation.classes import class_terms
-from choicelang.runtime.estimation.explorer import End
+from choicelang.runtime.estimation.explorer import End, Start, climbs_in_step
 from choicelang.runtime.estimation.maxima import Maxima
 from choicelang.runtime.estimation.objective import Objective, Position
 from choicelang.runtime.estimation.scatter import SIZES, natural_steps, within_bounds
@@ -20,7 +20,10 @@ CANDIDATE_SHARES = (0.02, 0.1, 0.3)
 # Distances from the pooled model, in natural steps. A distant class chooses almost without error.
 FARTHEST_CANDIDATE = 10.0
 DISTANT = 2.0
-TURNING_DISTANCES = (4.0, 12.0)
+RUGGED = 5.0
+SOFTENED_DISTANCES = (2.0, 5.0, 5.0, 12.0, 12.0, 30.0)
+EMPHASIS_SHAPES = (0.4, 1.0)  # of a gamma distribution with mean 1
+REWEIGHTED_SHARE = 0.6
 JITTER = 0.5
 TURN = 0.4  # in radians, roughly
 SHARPENING = 4.0
@@ -54,26 +57,27 @@ class ClassStarts:
         scores = self._by_class(origin.scores).sum(axis=1)
         self._steps = natural_steps(objective, scores)
         self._leanings = _of_unit_size(scores @ self._steps.T)  # where each person would take the pooled model
-        # The changes that most often help come first.
-        self._changes = (
-            self._replace_least_missed,
-            self._split,
-            self._sharpen,
-            self._replace_any,
-            self._turn,
-            self._soften,
-            self._borrow,
-            self._replace_any,
-            self._turn,
-            self._redraw,
-        )
+        self._changes = cycle((self._replace_least_missed, self._split, self._sharpen, self._replace_any, self._borrow))
 
     def fresh(self) -> Floats:
         return self._start(self.origin.x, next(self._sizes) * self._noise(len(self._table)))
 
-    def varied(self, end: End, tries: int) -> Floats:
-        """A start made from `end`, by the change whose turn it is."""
-        return self._changes[tries % len(self._changes)](end.x)
+    def varied(self, end: End) -> Start:
+        """A start made from `end`, by the change whose turn it is.
+
+        A distant class has a maximum for each set of people that its rule can serve, so there most starts reweight.
+        """
+        is_rugged = climbs_in_step(self.objective) and (_size(self._tastes(end.x)) > RUGGED).any()
+        if is_rugged and self._random.random() < REWEIGHTED_SHARE:
+            return self._reweighted(end.x)
+        return Start(next(self._changes)(end.x))
+
+    def _reweighted(self, x: Floats) -> Start:
+        """Bring distant classes in, so that the people whom they rule out can pull on them, some harder than others."""
+        tastes, distance = self._tastes(x), self._random.choice(SOFTENED_DISTANCES)
+        shape = self._random.choice(EMPHASIS_SHAPES)
+        emphasis = self._random.gamma(shape, 1 / shape, self.objective.likelihood.n_persons)
+        return Start(self._start(x, tastes / np.maximum(_size(tastes) / distance, 1)), emphasis=emphasis)
 
     def _replace_least_missed(self, x: Floats) -> Floats:
         """Put in the class that would add most to the present ones."""
@@ -92,9 +96,6 @@ class ClassStarts:
         candidates = self._random.choice(known, CANDIDATES)
         return self._replaced(x, self._any_class(), self._best_addition(x, self._terms(x), candidates))
 
-    def _redraw(self, x: Floats) -> Floats:
-        return self._replaced(x, self._any_class(), self._candidates()[0])
-
     def _split(self, x: Floats) -> Floats:
         """Merge the class least missed into the others, and halve one along the line on which its people disagree."""
         spare, tastes = self._least_missed(self._terms(x)), self._tastes(x)
@@ -112,19 +113,6 @@ class ClassStarts:
         if (factors == 1).all():
             factors[self._any_class()] = SHARPENING
         return self._start(x, factors * tastes + JITTER * self._noise(len(tastes)))
-
-    def _soften(self, x: Floats) -> Floats:
-        """Bring distant classes in, so that the people whom they rule out can pull on them again."""
-        tastes = self._tastes(x)
-        return self._start(x, tastes / np.maximum(_size(tastes) / DISTANT, 1) + JITTER * self._noise(len(tastes)))
-
-    def _turn(self, x: Floats) -> Floats:
-        """Point one class, most likely a distant one, in a somewhat different direction."""
-        tastes = self._tastes(x)
-        label = self._any_class(_size(tastes)[:, 0].clip(max=TURNING_DISTANCES[0]))
-        direction = _of_unit_size(tastes[label]) + TURN * self._noise(1)[0]
-        tastes[label] = self._random.choice(TURNING_DISTANCES) * direction
-        return self._start(x, tastes)
 
     def _candidates(self) -> Floats:
         """Tastes at many distances: the first half in the direction of some person, and the rest in any."""

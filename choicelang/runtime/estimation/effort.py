@@ -14,14 +14,14 @@ USUAL_ALTERNATIVES = 16  # a task with more counts as several
 OVERHEAD = 5e3  # the work that a step costs however small the model
 
 # Each of these, divided by the work, is a number of starts.
-PATIENCE_WORK = 1.4e6
-SEARCH_WORK = 4e6
+PATIENCE_WORK = 2.8e6
+SEARCH_WORK = 1.2e7
 SECOND_START_WORK = 2.5e5
 
 PATIENCE_WITHOUT_CLASSES = 4
 PATIENCE_WITH_KINKS = 12
 LEAST_PATIENCE_WITH_CLASSES = 6
-PATIENCE_PER_CLASS = 7
+PATIENCE_PER_CLASS = 10
 ROOM = 3  # the starts allowed are at least this multiple of the patience
 
 

@@ -1,8 +1,9 @@
-"""The way from one start to its end, which is cut short once it cannot matter."""
+"""The way from each start to its end."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,31 +11,33 @@ import numpy as np
 from choicelang.compiler.models.parameters import Role
 from choicelang.dsl.settings import Settings
 from choicelang.frozen import frozen
-from choicelang.runtime.estimation.ascent import ROUGH, explore
-from choicelang.runtime.estimation.classes import class_probabilities
+from choicelang.runtime.estimation.ascent import explore
 from choicelang.runtime.estimation.coordinates import Coordinates
+from choicelang.runtime.estimation.lockstep import Lockstep
 from choicelang.runtime.estimation.objective import Objective, Position, Tally, silent
-from choicelang.runtime.estimation.optimiser import LocalModel, maximise
+from choicelang.runtime.estimation.optimiser import LocalModel
+from choicelang.runtime.execution.points import Points
 from choicelang.runtime.integration import Integration, integration_for
 from choicelang.runtime.integration.sequences import Floats
 
 if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood
 
-MOST_LEGS = 60
-STEPS_PER_LEG = 4
-LEGS_WITHOUT_HESSIAN = 2  # far from a maximum, the scores are the better guide
-HORIZON = 5  # a start is dropped if this many legs like its last would leave it under the bar
-LEVEL = 0.02  # of log-likelihood: a leg that gains less is the last
+EMPHASIS_TRIALS = 12  # under other weights, before the true ones take over
 COLLAPSED = 1e-3  # of a scale's default
 
 
 @frozen
 class Start:
-    """A point to go uphill from, and the log-likelihood that its end must reach to be of use."""
+    """A point to go uphill from, and the log-likelihood that its end must reach to be of use.
+
+    With an `emphasis` for each person, the first steps count people by that much more or less. This is bootstrap
+    restarting (Wood 2001): other weights wash out shallow maxima, and leave the large features in place.
+    """
 
     x: Floats
     bar: float = -np.inf
+    emphasis: Floats | None = None
 
 
 @frozen
@@ -44,29 +47,53 @@ class End:
     x: Floats
     value: float
     loglik: Floats  # person
-    shares: Floats  # class
+    points: Points | None
     model: LocalModel
-    tally: Tally
+    tally: Tally  # of the work since the end before
     collapsed: tuple[str, ...]  # the scales that are on their way to zero
 
 
 @frozen
 class Explorer:
-    """Goes from a start to its end. It is plain data, so that it can be sent to wherever a likelihood is."""
+    """Goes from starts to their ends. It is plain data, so that it can be sent to wherever a likelihood is."""
 
     settings: Settings
     penalty: Floats | None
     scale: Floats
 
-    @np.errstate(all="ignore")  # another thread does not inherit the caller's
-    def __call__(self, likelihood: Likelihood, start: Start, report: Callable[[Position], None] = silent) -> End:
+    def __call__(
+        self, likelihood: Likelihood, starts: Sequence[Start], report: Callable[[Position], None] = silent
+    ) -> Iterator[End]:
         objective = Objective(likelihood, Coordinates(likelihood.parameters), penalty=self.penalty, report=report)
-        model = LocalModel(self.scale)
-        if likelihood.dimensions:
-            position = _with_draws(objective, integration_for(likelihood, self.settings), start.x, model)
-        else:
-            position = _in_legs(objective, start, model)
-        return _end(objective, position, model)
+        ends = self._in_step(objective, starts) if climbs_in_step(objective) else None
+        for at, start in enumerate(starts):
+            model = LocalModel(self.scale)
+            with np.errstate(all="ignore"):  # another thread does not inherit the caller's
+                position = self._alone(objective, start.x, model) if ends is None else objective.at(ends[at])
+            report(position)
+            yield _end(objective, position, model)
+            objective = replace(objective, tally=Tally())
+
+    @np.errstate(all="ignore")
+    def _in_step(self, objective: Objective, starts: Sequence[Start]) -> Floats:
+        lockstep, x = Lockstep(objective, self.scale), np.array([start.x for start in starts])
+        if emphasised := [at for at, start in enumerate(starts) if start.emphasis is not None]:
+            emphases = np.array([starts[at].emphasis for at in emphasised])
+            x[emphasised] = lockstep.climb(x[emphasised], np.full(len(emphases), -np.inf), emphases, EMPHASIS_TRIALS)
+        return lockstep.climb(x, np.array([start.bar for start in starts]))
+
+    def _alone(self, objective: Objective, x: Floats, model: LocalModel) -> Position:
+        """A wild start may end where its points flatter it, so the end is measured on points placed afresh."""
+        integration = integration_for(objective.likelihood, self.settings)
+        position = explore(objective, integration, x, model)
+        if not integration.moves or not np.isfinite(position.value):
+            return position
+        return objective.over(integration.rough(position.inputs)).at(position.x)
+
+
+def climbs_in_step(objective: Objective) -> bool:
+    """Draws are placed anew for each start, and the scores of a few people are no guide."""
+    return not objective.likelihood.dimensions and objective.has_enough_people
 
 
 def whole_way(objective: Objective, integration: Integration, x: Floats) -> End:
@@ -75,36 +102,9 @@ def whole_way(objective: Objective, integration: Integration, x: Floats) -> End:
     return _end(objective, explore(objective, integration, x, model), model)
 
 
-def _with_draws(objective: Objective, integration: Integration, x: Floats, model: LocalModel) -> Position:
-    """A wild start may end where its points flatter it, so the end is measured on points placed afresh."""
-    position = explore(objective, integration, x, model)
-    if not np.isfinite(position.value):
-        return position
-    return objective.over(integration.rough(position.inputs)).at(position.x) if integration.moves else position
-
-
-def _in_legs(objective: Objective, start: Start, model: LocalModel) -> Position:
-    """Go uphill a few steps at a time. Exact Hessians follow the narrow ridges on which secants stall."""
-    position = objective.at(start.x)
-    for leg in range(MOST_LEGS if np.isfinite(position.value) else 0):
-        if leg >= LEGS_WITHOUT_HESSIAN and objective.likelihood.differentiable:
-            model.measure(objective, position)
-        before = position
-        position = maximise(objective, before, ROUGH, model=model, iterations=STEPS_PER_LEG)
-        gain = position.value - before.value
-        is_level = gain < LEVEL * objective.mean_importance
-        if is_level or position.value + HORIZON * gain < start.bar or _collapsed(objective, position.x):
-            break
-    return position
-
-
 def _end(objective: Objective, position: Position, model: LocalModel) -> End:
-    shares = np.ones(1)
-    if np.isfinite(position.value):
-        shares = objective.importance @ class_probabilities(objective.likelihood, position.inputs, position.points)
-    return End(
-        position.x, position.value, position.loglik, shares, model, objective.tally, _collapsed(objective, position.x)
-    )
+    collapsed = _collapsed(objective, position.x)
+    return End(position.x, position.value, position.loglik, position.points, model, objective.tally, collapsed)
 
 
 def _collapsed(objective: Objective, x: Floats) -> tuple[str, ...]:

@@ -17,9 +17,8 @@ PROGRESS = 0.5  # a rise that makes a hill worth trying afresh
 WEAR = 0.3  # what each try takes off a hill's claim to the next
 RIVAL = 8.0  # how far below the best a rival may lie
 KEPT = 30
-STALE = 40  # starts without progress, after which the search begins anew elsewhere
-PATIENCE_PER_RIVAL = 12
-MOST_RIVALS = 10  # with more, no run of starts is evidence enough
+STALE = 100  # starts without progress, after which the search begins anew elsewhere
+MOST_RIVALS = 6  # with more, no run of starts is evidence enough
 
 
 @dataclass(eq=False)
@@ -101,8 +100,7 @@ class Maxima:
         rivals = sum(hill.end.value > self.hills[0].end.value - self._rivalry for hill in self.hills[1:])
         if rivals > MOST_RIVALS:
             return False
-        patience = self.effort.patience
-        return self.confirmed and self._fruitless >= patience + rivals * min(patience, PATIENCE_PER_RIVAL)
+        return self.confirmed and self._fruitless >= self.effort.patience * (1 + rivals)
 
     def _enter(self, end: End) -> None:
         if not self.hills or end.value > self.hills[0].end.value + self.same:

@@ -7,7 +7,7 @@ from itertools import cycle
 import numpy as np
 
 from choicelang.compiler.models.parameters import Role
-from choicelang.runtime.estimation.explorer import End
+from choicelang.runtime.estimation.explorer import End, Start
 from choicelang.runtime.estimation.objective import Objective, Position
 from choicelang.runtime.estimation.spectra import spectrum
 from choicelang.runtime.integration.sequences import Floats
@@ -43,9 +43,9 @@ class Scatter:
             step /= 2
         return origin.x + step
 
-    def varied(self, end: End, tries: int) -> Floats:
+    def varied(self, end: End) -> Start:
         """Without classes, one maximum says nothing of where another may lie."""
-        return self.fresh()
+        return Start(self.fresh())
 
 
 def natural_steps(objective: Objective, scores: Floats) -> Floats:

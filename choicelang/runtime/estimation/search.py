@@ -12,7 +12,8 @@ from choicelang.dsl.diagnostics import listed
 from choicelang.dsl.settings import Settings
 from choicelang.frozen import frozen
 from choicelang.runtime.estimation.class_starts import ClassStarts, class_table
-from choicelang.runtime.estimation.explorer import End, Explorer, Start, whole_way
+from choicelang.runtime.estimation.classes import class_probabilities
+from choicelang.runtime.estimation.explorer import End, Explorer, Start, climbs_in_step, whole_way
 from choicelang.runtime.estimation.maxima import Maxima
 from choicelang.runtime.estimation.objective import Objective, Tally
 from choicelang.runtime.estimation.optimiser import LocalModel
@@ -23,8 +24,8 @@ from choicelang.runtime.integration import Integration
 from choicelang.runtime.integration.sequences import Floats
 
 # The starts of one batch may run at once. Its size does not depend on the workers, and so neither does the result.
-LEAST_BATCH = 4
-BATCH_SHARE = 8  # a batch is about this many times smaller than the whole search
+LEAST_BATCH, LEAST_BATCH_IN_STEP = 4, 12
+BATCH_SHARE = 12  # a batch is about this many times smaller than the whole search
 FRESH_EVERY = 8  # after the first few, one start in this many owes nothing to the maxima found
 
 MapStarts = Callable[[Explorer, Iterable[Start]], Iterable[End]]  # gives the ends in order
@@ -76,7 +77,8 @@ def search(
     found = Search(best.x, best.model, integration, maxima.values, maxima.times_at_best, _doubt(maxima, settings))
     if np.isfinite(best.value):
         values = coordinates.values(best.x)
-        if (reported := conventional(objective, values, best.shares, settings.seed)) is not values:
+        shares = objective.importance @ class_probabilities(likelihood, coordinates.inputs(best.x), best.points)
+        if (reported := conventional(objective, values, shares, settings.seed)) is not values:
             return replace(found, x=coordinates.of(reported), model=LocalModel(), integration=integration.restarted())
     return found
 
@@ -106,6 +108,7 @@ def _more_ends(
     """As many as the user asked for, or else until `maxima` is settled. The caller adds each to it."""
     objective = maker.objective
     explorer = Explorer(settings, objective.penalty, np.sqrt(objective.outer_product(maker.origin).diagonal()))
+    least = LEAST_BATCH_IN_STEP if climbs_in_step(objective) else LEAST_BATCH
     most = settings.starts or maxima.effort.most_starts
 
     def start(number: int) -> Start:
@@ -114,10 +117,11 @@ def _more_ends(
         if number < LEAST_BATCH or number % FRESH_EVERY == 0:
             return Start(maker.fresh(), maxima.bar(parent))
         parent.tries += 1
-        return Start(maker.varied(parent.end, parent.tries - 1), maxima.bar(parent))
+        return replace(maker.varied(parent.end), bar=maxima.bar(parent))
 
     while (done := len(maxima.values)) < most and (settings.starts or not maxima.settled):
-        size = max(min(LEAST_BATCH, maxima.effort.patience or LEAST_BATCH), (settings.starts or done) // BATCH_SHARE)
+        size = max(min(least, maxima.effort.patience or least), (settings.starts or done) // BATCH_SHARE)
         batch = [start(number) for number in range(done, min(done + size, most))]
-        here = (explorer(objective.likelihood, each, objective.report) for each in batch)
-        yield from map_starts(explorer, batch) if map_starts else here
+        yield from (
+            map_starts(explorer, batch) if map_starts else explorer(objective.likelihood, batch, objective.report)
+        )

@@ -225,6 +225,11 @@ class Kernel:
         return self._panel.n_persons
 
     @property
+    def reads_one_input(self) -> bool:
+        """Whether a run needs only the input that the scores are by."""
+        return len(self.signature.active) == 1 and not self.shared and not self._size_terms
+
+    @property
     def data_arrays(self) -> Mapping[str, np.ndarray]:
         """The arrays of the ports that hold data, as the code reads them."""
         return self._arrays

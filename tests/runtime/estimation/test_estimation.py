@@ -1,7 +1,6 @@
 """The driver on simulated data, against closed forms and SciPy's optimiser."""
 
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import numpy as np
 import pytest
@@ -226,7 +225,7 @@ def test_starts_may_run_at_once_and_a_warm_start_skips_them():
     with ThreadPoolExecutor(2) as pool, np.errstate(all="ignore"):
 
         def at_once(explorer, starts):
-            return pool.map(partial(explorer, mixture()), starts)
+            return pool.map(lambda start: next(explorer(mixture(), [start])), starts)
 
         np.testing.assert_array_equal(estimate(mixture(), Settings(starts=4), map_starts=at_once).values, fit.values)
     warm = estimate(mixture(), Settings(), start=fit.values + 0.1)
