@@ -10,6 +10,8 @@ from choicelang.compiler.lowering.expressions import PLAIN, Context
 from choicelang.compiler.lowering.family_levels import each_level
 from choicelang.compiler.lowering.program import Program
 from choicelang.compiler.lowering.registry import entry_name
+from choicelang.compiler.models.arguments import bind
+from choicelang.compiler.models.distributions import DISTRIBUTIONS
 from choicelang.compiler.models.parameters import Role
 from choicelang.dsl import syntax
 from choicelang.dsl.definitions import names_in
@@ -38,6 +40,13 @@ def class_coefficients(program: Program) -> dict[str, Node]:
             for stem in dict.fromkeys(entry.stem for entry in entries if not entry.fixed):
                 found[stem] = registry.by_class([entry for entry in entries if entry.stem == stem])
     return found
+
+
+def arguments_of(variable: syntax.Random) -> list[tuple[str, syntax.Expression | None]]:
+    """The names of a variable's location and spread, each with what was given for it."""
+    slots = DISTRIBUTIONS[variable.distribution.function.text].slots
+    given = bind(variable.distribution, slots)
+    return [(slot.name, given.get(slot.name)) for slot in slots]
 
 
 def _versions(program: Program, name: str) -> Iterator[tuple[str, Node]]:

@@ -11,11 +11,14 @@ from choicelang.frozen import frozen
 
 @frozen
 class Styled:
-    """A cell's value, with Excel's number format or in bold."""
+    """A cell's value and its look. `look` has other properties of an XlsxWriter format, such as `("top", 1)`."""
 
     value: object
     number_format: str = "General"
     bold: bool = False
+    look: tuple[tuple[str, object], ...] = ()
+    span: int = 1  # columns, of which the others are then None
+    height: float | None = None  # of its row, in points
 
 
 @frozen
@@ -25,6 +28,7 @@ class Sheet:
     rows: Iterable[Iterable[object]]
     name: str | None = None
     widths: Sequence[int] = ()
+    for_print: bool = False  # one page wide, and without the grid
 
 
 def workbook(sheets: Iterable[Sheet]) -> bytes:
@@ -33,19 +37,30 @@ def workbook(sheets: Iterable[Sheet]) -> bytes:
 
     file = io.BytesIO()
     with _os_errors(), xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
-        style_of = cache(lambda number_format, bold: book.add_format({"num_format": number_format, "bold": bold}))
+        style_of = cache(lambda *properties: book.add_format(dict(properties)))
         for sheet in sheets:
             page = book.add_worksheet(sheet.name)
+            if sheet.for_print:
+                page.hide_gridlines(2)
+                page.fit_to_pages(1, 0)
             for column, width in enumerate(sheet.widths):
                 page.set_column(column, column, width)
             for row, cells in enumerate(sheet.rows):
                 for column, cell in enumerate(cells):
-                    value = cell.value if isinstance(cell, Styled) else cell
-                    style = style_of(cell.number_format, cell.bold) if isinstance(cell, Styled) else None
+                    value, style = cell, None
+                    if isinstance(cell, Styled):
+                        value = cell.value
+                        style = style_of(("num_format", cell.number_format), ("bold", cell.bold), *cell.look)
+                        if cell.height:
+                            page.set_row(row, cell.height)
+                        if cell.span > 1:
+                            page.merge_range(row, column, row, column + cell.span - 1, "", style)
                     if isinstance(value, int | float) and math.isfinite(value):
                         page.write(row, column, value, style)
                     elif value is not None:
                         page.write_string(row, column, str(value), style)
+                    elif style:
+                        page.write_blank(row, column, None, style)
     return file.getvalue()
 
 
