@@ -92,10 +92,8 @@ def _is_stored(node: Node) -> bool:
 def _in_pieces(graph: list[Node], panel: Panel) -> Array:
     """The values of a graph's last node."""
     root = graph[-1]
-    sizes = (
-        math.prod(panel.shape(node.axes)) for node in graph if by_people(node) and not node.args or is_crossed(node)
-    )
-    largest = max(sizes, default=0)
+    held = (node for node in graph if by_people(node) and (node is root or not node.args) or is_crossed(node))
+    largest = max((math.prod(panel.shape(node.axes)) for node in held), default=0)
     with np.errstate(all="ignore"):
         if largest < 2 * PIECE or not root.args or not by_people(root):
             values = _Evaluation(graph, panel, 0, panel.n_persons).take(root)
@@ -157,6 +155,8 @@ class _Evaluation:
                 return earlier
             case "shift":
                 return self._reduce(node.args[0], shift=True)
+            case "dot" if _is_matrix_product(node):
+                return self._matrix_product(node)
             case op if op in REDUCTIONS:
                 return self._reduce(node)
         return on_arrays(node.op, *(self.take(arg, node.axes) for arg in node.args))
@@ -181,6 +181,13 @@ class _Evaluation:
         found = values.ravel().take(flat)
         return found if missing is None else np.where(missing, np.nan, found)
 
+    def _matrix_product(self, node: Node) -> Array:
+        factors = node.args[0].args
+        along = [factor.axes.index(node.detail) for factor in factors]
+        product = np.tensordot(*map(self.take, factors), along)
+        axes = [axis for factor in factors for axis in factor.axes if axis is not node.detail]
+        return product.transpose([axes.index(axis) for axis in node.axes])
+
     def _reduce(self, node: Node, shift: bool = False) -> Array:
         axes = in_order((*node.axes, node.detail))
         body, mask = (np.broadcast_to(self.take(arg, axes), self.panel.shape(axes)) for arg in node.args[:2])
@@ -198,6 +205,15 @@ class _Evaluation:
         if shift:
             return top
         return on_arrays(node.op, masked, np.expand_dims(top, along)).sum(along) + on_arrays(node.op, extra, top)
+
+
+def _is_matrix_product(node: Node) -> bool:
+    """Whether a `dot` has two factors with no other axis in common. Their whole product need then never be held."""
+    product, mask = node.args
+    if product.op != "multiply" or mask is not ONE or all(map(by_people, product.args)):
+        return False
+    left, right = (set(factor.axes) for factor in product.args)
+    return left & right == {node.detail} and len(left) > 1 and len(right) > 1
 
 
 def _operands(node: Node) -> tuple[Node, ...]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from choicelang.compiler.graph.algebra import equal, missing, negation, where
+from choicelang.compiler.graph.bounds import TRUE, bounds, taken_branch
 from choicelang.compiler.graph.distinct import first_true, in_task
 from choicelang.compiler.graph.interpreter import Panel, evaluate
 from choicelang.compiler.graph.lookups import is_crossed
@@ -121,7 +122,7 @@ class Dataset(Protocol):
 
 def first_where(data: Dataset, condition: Node) -> Position | None:
     """The first place where a known condition is 1."""
-    return first_true(condition, data.panel)
+    return None if bounds(condition).exclude(1) else first_true(condition, data.panel)
 
 
 def value_at(data: Dataset, node: Node, position: Position) -> float:
@@ -142,9 +143,11 @@ def settled(data: Dataset, node: Node, ones: bool = False) -> Node:
     """A known node as plain numbers, computed once. With `ones`, a mask that always holds becomes the constant."""
     if node.op == "constant":
         return node
+    if ones and bounds(node) == TRUE:
+        return ONE
     if ones and is_crossed(node):  # it is too large to keep
         return node if first_where(data, where(missing(node), 1, negation(equal(node, 1)))) else ONE
-    values = evaluate(node, data.panel)
+    values = evaluate(taken_branch(node), data.panel)
     return ONE if ones and (values == 1).all() else array(values, node.axes, first_column(node))
 
 

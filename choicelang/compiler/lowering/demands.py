@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from choicelang.compiler.graph.algebra import both, less, missing, negation, truth, where
+from choicelang.compiler.graph.bounds import bounds
 from choicelang.compiler.graph.distinct import true_in_task
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.lookups import is_crossed, is_table_row
@@ -22,6 +23,8 @@ def demand(data: Dataset, root: Node, mask: Node, spans: Mapping[Node, Span], sp
 
     @cache
     def may_have_gaps(node: Node) -> bool:
+        if bounds(node).are_finite:
+            return False
         if node.op == "equal":  # the dummies of one column share its gaps
             return any(map(may_have_gaps, node.args))
         if is_table_row(node):

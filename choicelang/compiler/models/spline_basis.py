@@ -11,7 +11,8 @@ import numpy as np
 
 from choicelang.compiler.graph.algebra import dot, less, where
 from choicelang.compiler.graph.interpreter import Panel, evaluate
-from choicelang.compiler.graph.node import Array, Axis, Node, array
+from choicelang.compiler.graph.lookups import is_crossed
+from choicelang.compiler.graph.node import PERSON, Array, Axis, Node, array
 from choicelang.frozen import frozen
 
 MOST_KNOTS = 50
@@ -32,9 +33,13 @@ class Basis:
     def value(self, x: Node, line: Node, others: Node, columns: Axis) -> Node:
         """The curve at `x`. The coefficients after the first lie along `columns`."""
         inner = Axis("knot", columns.size)
-        heights = dot(columns, array(self.rotation, (inner, columns)), others)
+        rotation = array(self.rotation, (inner, columns))
         bends = self._bends(x, inner) - array(self.means, (inner,))
-        return line * ((x - self.middle) / float(np.std(self.knots))) + dot(inner, heights, bends)
+        if x.known and not is_crossed(x):  # rotate the data once, rather than the coefficients for every person
+            curve = dot(columns, others, dot(inner, rotation, bends))
+        else:
+            curve = dot(inner, dot(columns, rotation, others), bends)
+        return line * ((x - self.middle) / float(np.std(self.knots))) + curve
 
     def _bends(self, x: Node, inner: Axis) -> Node:
         return _ramps(x, np.array(self.knots), inner) - array(self.slopes, (inner,)) * (x - self.knots[0])
@@ -66,8 +71,9 @@ def basis_for(knots: Array, values: Array, weights: Array) -> Basis:
     middle = float(np.average(values, weights=weights))
     basis = Basis(knots.tolist(), slopes.tolist(), rotation.tolist(), [0.0, *(sizes**-2).tolist()], middle, [])
     distinct, groups = np.unique(values, return_inverse=True)
-    seen = evaluate(basis._bends(array(distinct, (Axis("row", len(distinct)),)), inner), nobody)
-    return replace(basis, means=np.average(seen, axis=1, weights=np.bincount(groups, weights)).tolist())
+    seen = evaluate(basis._bends(array(distinct, (PERSON,)), inner), Panel(np.arange(len(distinct) + 1)))
+    shares = np.bincount(groups, weights) / weights.sum()
+    return replace(basis, means=(shares @ seen).tolist())
 
 
 def _ramps(x: Node, knots: Array, inner: Axis) -> Node:

@@ -177,7 +177,8 @@ class Coordinates:
         if self._is_unhindered(members, -np.inf, np.inf):
             values, axes = np.linalg.eigh(matrix)
             values[: len(values) - np.linalg.matrix_rank(matrix, hermitian=True)] = 0
-            self._add(Chart(members, members, partial(_turned, axes.T), partial(_turned, axes), linear=True))
+            if not np.array_equal(axes, np.eye(len(axes))):
+                self._add(Chart(members, members, partial(_turned, axes.T), partial(_turned, axes), linear=True))
             matrix = np.diag(values)
         roughness = np.zeros((len(self.free),) * 2)
         roughness[np.ix_(members, members)] = matrix

@@ -8,14 +8,16 @@ from choicelang.dsl.diagnostics import error
 from choicelang.frozen import frozen
 from choicelang.runtime.estimation.estimates import Smooth
 from choicelang.runtime.estimation.objective import Objective, Position
-from choicelang.runtime.estimation.optimiser import maximise
+from choicelang.runtime.estimation.optimiser import LocalModel, maximise
 from choicelang.runtime.estimation.spectra import spectrum
 from choicelang.runtime.integration.sequences import Floats
 
-GRID = 40
-SWEEPS = 3
-MOST_STEPS = 8
+GRID = 40  # smoothings tried for each spline on the quadratic model
+SWEEPS = 3  # of the grid over all splines
+MOST_STEPS = 8  # to the bottom of the valley
 PROBE = 0.1  # in log smoothing
+TOLERANCE = 1e-11  # of each refit, in squared standard errors
+SETTLED = 0.01  # the relative change in the smoothings at which the search ends
 NEARLY = 1e-4  # the search ends where a spline is this near to straight, or to unpenalised
 
 
@@ -23,6 +25,7 @@ NEARLY = 1e-4  # the search ends where a spline is this near to straight, or to 
 class PenalisedFit:
     """A penalised maximum, with the gradient and negative Hessian of the unpenalised log-likelihood there."""
 
+    smoothings: Floats
     x: Floats
     loglik: float
     gradient: Floats
@@ -30,8 +33,7 @@ class PenalisedFit:
 
 
 def penalised(objective: Objective, smoothings: Floats) -> Objective:
-    penalty = np.tensordot(smoothings, objective.coordinates.roughness, 1) if len(smoothings) else None
-    return replace(objective, penalty=penalty)
+    return replace(objective, penalty=_penalty(objective, smoothings) if len(smoothings) else None)
 
 
 def first_smoothings(objective: Objective, position: Position) -> Floats:
@@ -54,24 +56,24 @@ def chosen_smoothings(objective: Objective, x: Floats, smoothings: Floats) -> tu
     """
     penalties, roughness = objective.coordinates.parameters.penalties, objective.coordinates.roughness
     chosen = [index for index, penalty in enumerate(penalties) if isinstance(penalty.smoothing, str)]
-    fit = _refit(objective, x, smoothings)
+    fit = _maximum(objective, x, smoothings, LocalModel())
     balances = {index: _balances(fit.hessian, roughness[index]) for index in chosen}
     grids = {index: np.geomspace(ends[0] * NEARLY, ends[-1] / NEARLY, GRID) for index, ends in balances.items()}
     for _ in range(SWEEPS):
         for index in chosen:
             trials = [_with(smoothings, index, value) for value in grids[index]]
-            smoothings = min(trials, key=lambda s: _criterion(objective, _predicted(objective, fit, s), s, index))
-        fit = _refit(objective, fit.x, smoothings)
+            smoothings = min(trials, key=lambda s: _criterion(objective, _predicted(objective, fit, s), index))
+        fit = _refit(objective, fit, smoothings)
     for _ in range(MOST_STEPS):
         before = smoothings
         for index in chosen:
             lower, upper = (_with(smoothings, index, smoothings[index] * np.exp(shift)) for shift in (-PROBE, PROBE))
-            left, right = (_criterion(objective, _refit(objective, fit.x, s), s, index) for s in (lower, upper))
-            bend = left + right - 2 * _criterion(objective, fit, smoothings, index)
+            left, right = (_criterion(objective, _refit(objective, fit, s), index) for s in (lower, upper))
+            bend = left + right - 2 * _criterion(objective, fit, index)
             shift = np.clip(PROBE * (left - right) / (2 * bend), -1, 1) if bend > 0 else np.sign(left - right)
             smoothings = _with(smoothings, index, np.clip(smoothings[index] * np.exp(shift), *grids[index][[0, -1]]))
-            fit = _refit(objective, fit.x, smoothings)
-        if np.allclose(smoothings, before, rtol=0.01, atol=0):
+            fit = _refit(objective, fit, smoothings)
+        if np.allclose(smoothings, before, rtol=SETTLED, atol=0):
             break
     return smoothings, fit.x
 
@@ -97,31 +99,47 @@ def _balances(information: Floats, roughness: Floats) -> Floats:
     return np.sort(information.diagonal()[bent] / roughness.diagonal()[bent]) if bent.any() else np.ones(1)
 
 
-def _refit(objective: Objective, x: Floats, smoothings: Floats) -> PenalisedFit:
-    plain, objective = replace(objective, penalty=None), penalised(objective, smoothings)
-    position = plain.at(maximise(objective, objective.at(x), 1e-11).x)
-    hessian = plain.hessian(position)
-    return PenalisedFit(position.x, position.value, position.gradient, hessian)
+def _penalty(objective: Objective, smoothings: Floats) -> Floats:
+    return np.tensordot(smoothings, objective.coordinates.roughness, 1)
+
+
+def _refit(objective: Objective, near: PenalisedFit, smoothings: Floats) -> PenalisedFit:
+    """The maximum for these smoothings. Newton's steps find it, on the Hessian of a fit that is `near`."""
+    if np.array_equal(smoothings, near.smoothings):
+        return near
+    model = LocalModel(hessian=near.hessian + _penalty(objective, smoothings))
+    return _maximum(objective, near.x, smoothings, model)
+
+
+def _maximum(objective: Objective, x: Floats, smoothings: Floats, model: LocalModel) -> PenalisedFit:
+    objective = penalised(objective, smoothings)
+    position = maximise(objective, objective.at(x), TOLERANCE, model=model)
+    pull = _penalty(objective, smoothings) @ position.x
+    loglik = position.value + float(position.x @ pull) / 2
+    hessian = replace(objective, penalty=None).hessian(position)
+    return PenalisedFit(smoothings, position.x, loglik, position.gradient + pull, hessian)
 
 
 def _predicted(objective: Objective, fit: PenalisedFit, smoothings: Floats) -> PenalisedFit:
-    penalty = np.tensordot(smoothings, objective.coordinates.roughness, 1)
+    """The maximum for other smoothings, if the log-likelihood were quadratic."""
+    penalty = _penalty(objective, smoothings)
     step = _inverse(objective, fit.hessian + penalty) @ (fit.gradient - penalty @ fit.x)
     change = fit.hessian @ step
-    return PenalisedFit(
-        fit.x + step, fit.loglik + float(step @ (fit.gradient - change / 2)), fit.gradient - change, fit.hessian
-    )
+    loglik = fit.loglik + float(step @ (fit.gradient - change / 2))
+    return PenalisedFit(smoothings, fit.x + step, loglik, fit.gradient - change, fit.hessian)
 
 
-def _criterion(objective: Objective, fit: PenalisedFit, smoothings: Floats, index: int) -> float:
+def _criterion(objective: Objective, fit: PenalisedFit, index: int) -> float:
     """What the penalty `index` asks to have least, up to terms that do not depend on its smoothing."""
     coordinates = objective.coordinates
-    penalty, spline = np.tensordot(smoothings, coordinates.roughness, 1), coordinates.parameters.penalties[index]
-    hessian, deviance = fit.hessian + penalty, -2 * fit.loglik
+    spline = coordinates.parameters.penalties[index]
+    penalty = _penalty(objective, fit.smoothings)
+    hessian = fit.hessian + penalty
+    deviance = -2 * fit.loglik
     if spline.smoothing == "reml":
         rank = (spectrum(np.array(spline.matrix))[1] > 1e-10).sum()  # scaled, since bends differ by any factor
         volume = np.linalg.slogdet(hessian[np.ix_(coordinates.free, coordinates.free)])[1]
-        return deviance + fit.x @ penalty @ fit.x + volume - rank * np.log(smoothings[index])
+        return deviance + fit.x @ penalty @ fit.x + volume - rank * np.log(fit.smoothings[index])
     freedom = _freedom(objective, hessian, penalty).sum()
     if spline.smoothing == "ubre":
         return deviance + 2 * freedom
