@@ -16,7 +16,7 @@ from choicelang.compiler.models.arguments import Slot
 from choicelang.compiler.models.parameters import Parameter, Parameters
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Span, did_you_mean, error, listed
-from choicelang.dsl.labels import label_text
+from choicelang.dsl.labels import TRUTHS, label_text, label_value
 from choicelang.frozen import frozen
 
 MOST_PARAMETERS = 5_000
@@ -40,10 +40,14 @@ class Index:
 
     def position(self, word: syntax.Word) -> int:
         word = replace(word, text=self.by_code.get(label_text(word.text), word.text))
-        if label_text(word.text) not in self.labels:
-            fix = did_you_mean(word.text, self.labels, f"the labels are {listed(self.labels)}")
-            raise error("unknown-label", word.span, f"`{word.text}` is not a label of `{self.name}`", fix)
-        return self.labels.index(label_text(word.text))
+        if label_text(word.text) in self.labels:
+            return self.labels.index(label_text(word.text))
+        values = [label_value(label) for label in self.labels]
+        value = label_value(word.text)
+        if value in TRUTHS.values() and values.count(value) == 1:  # `no`, `No`, `false` and 0 are one answer
+            return values.index(value)
+        fix = did_you_mean(word.text, self.labels, f"the labels are {listed(self.labels)}")
+        raise error("unknown-label", word.span, f"`{word.text}` is not a label of `{self.name}`", fix)
 
 
 Key = tuple[int, ...]  # an entry's position along each index

@@ -190,3 +190,14 @@ def test_a_forecast_given_answers_covers_the_tasks_that_have_none():
     answered = fit.predict(WIDE.filter(asked), given_answers=True)
     assert len(some) == 3 * len(WIDE)
     assert some.filter(pl.col("row") % 5 > 0)["probability"].to_numpy() == pytest.approx(answered["probability"])
+
+
+@pytest.mark.parametrize(
+    ("index", "base", "entry"),
+    [("member", "no", "b[Yes]"), ("member", "0", "b[Yes]"), ("member", "true", "b[No]"), ("told", "no", "b[1]")],
+)
+def test_a_base_of_yes_or_no_may_be_spelled_in_any_way(index, base, entry):
+    data = {"member": ["No", "No", "Yes", "Yes"] * 5, "y": [0, 1] * 10}
+    told = 'let told = if member then "yes" else "no"\n' * (index == "told")
+    fit = Model(f"{told}param a\nparam b per {index} base {base}\noutcome y ~ logit(a + b)").fit(data)
+    assert [name for name, parameter in fit.parameters.items() if not parameter.fixed] == ["a", entry]
