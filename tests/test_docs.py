@@ -6,6 +6,7 @@
 - `sh`: `choice` and `cd` commands run, and others are passed over. `# exit status N` marks one that should fail.
 - `text output`: each line must be in what the commands before it printed. `...` stands for anything.
 - `text file`: each line must be in the last file that the paragraph before it names.
+- `csv`, `toml`: saved as the file with this ending that the paragraph before it names, if that is new.
 - `python`: runs in the page's one namespace.
 - `text`, and any other: not run.
 """
@@ -56,6 +57,10 @@ def paragraph_before(fence):
     return fence.string[: fence.start()].rstrip().rpartition("\n\n")[2]
 
 
+def files_named_before(fence, ending):
+    return [Path(name) for name in re.findall(rf"`([\w./-]+\.{ending})`", paragraph_before(fence))]
+
+
 def save_model(model, paragraph, spare_name):
     names = re.findall(rf"\A# {MODEL_NAME}", model) or re.findall(rf"`{MODEL_NAME}`", paragraph) or [spare_name]
     path = Path(names[-1])
@@ -97,8 +102,9 @@ def test_the_page_runs(page, tmp_path, monkeypatch):
         elif kind == "choice lines":
             parse(Source(body, page.name))
         elif kind == "text file":
-            name = re.findall(r"`([\w./-]+\.\w+)`", paragraph_before(fence))[-1]
-            assert_shown(body, Path(name).read_text(encoding="utf-8"))
+            assert_shown(body, files_named_before(fence, r"\w+")[-1].read_text(encoding="utf-8"))
+        elif kind in ("csv", "toml") and (files := files_named_before(fence, kind)) and not files[-1].exists():
+            files[-1].write_text(body, encoding="utf-8")
         elif kind == "sh":
             printed, code = run_commands(body), code + body
         elif kind == "text output":
