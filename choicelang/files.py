@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import field
+from itertools import islice
 from pathlib import Path
 
 from choicelang.dsl.diagnostics import error
@@ -13,6 +14,7 @@ from choicelang.frozen import frozen
 
 StrPath = str | os.PathLike[str]
 RESULT = "a saved result"
+PACKAGE_FOLDERS = ("site-packages", "node_modules")
 
 
 @contextmanager
@@ -37,6 +39,14 @@ def _take_permissions(draft: Path, old: os.stat_result) -> None:
             os.chown(draft, old.st_uid, -1)
     with suppress(OSError):  # Some file systems have none.
         draft.chmod(stat.S_IMODE(old.st_mode))
+
+
+def models_under(top: Path, most_folders: int | None = None) -> Iterator[Path]:
+    """The `.choice` files in a folder and below it, in order. Hidden folders and installed packages are passed over."""
+    for folder, inner, names in islice(os.walk(top), most_folders):
+        inner[:] = sorted(name for name in inner if not name.startswith(".") and name not in PACKAGE_FOLDERS)
+        paths = (Path(folder, name) for name in sorted(names) if name.endswith(".choice") and name[0] != ".")
+        yield from filter(os.path.isfile, paths)
 
 
 def cache_folder() -> Path:

@@ -30,6 +30,7 @@ COMMANDS = (
     "simulate",
     "study",
     "examples",
+    "format",
 )  # each is the function `command` of the module with that name
 
 

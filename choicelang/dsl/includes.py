@@ -1,6 +1,6 @@
 """The other files of a model: the statements of each `include`, and the saved fit that a `logsum` names."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from os.path import realpath
 from pathlib import Path, PurePosixPath
@@ -11,13 +11,16 @@ from choicelang.dsl.limits import MAX_CHARACTERS, MAX_INCLUDED
 from choicelang.dsl.parser import parse, read_source
 from choicelang.files import note_input
 
+Read = Callable[[str, str], Source]  # from a file's path, and the role in which it is read
 
-def with_included(source: Source) -> tuple[Source, tuple[syntax.Syntax, ...]]:
+
+def with_included(source: Source, read: Read = read_source) -> tuple[Source, tuple[syntax.Syntax, ...]]:
     """Return the source with the texts that it includes, and the statements of them all.
 
-    A source that holds those texts already, as a saved result's does, reads no file.
+    A source that holds those texts already, as a saved result's does, reads no file. An editor gives its own way to
+    `read`, which knows the texts that are not yet saved.
     """
-    reader = _Reader(source)
+    reader = _Reader(source, read)
     statements = tuple(reader.statements(source, PurePosixPath(), [source.name]))
     return replace(source, included=reader.texts | reader.results or None), statements
 
@@ -55,8 +58,9 @@ def edited(source: Source, edits: Sequence[tuple[Span, str]]) -> Source:
 class _Reader:
     """Texts are keyed by their path from the main model's folder. A file counts once, however often it is named."""
 
-    def __init__(self, main: Source) -> None:
+    def __init__(self, main: Source, read: Read) -> None:
         self.main = main
+        self.read = read
         self.texts: dict[str, str] = {}
         self.results: dict[str, str] = {}
         self.files: set[str] = set()
@@ -109,7 +113,7 @@ class _Reader:
             return None
         self.files.add(file)
         try:
-            return read_source(name, "an included model").text
+            return self.read(name, "an included model").text
         except ChoiceError as problem:
             raise ChoiceError(*(replace(fault, span=span) for fault in problem.diagnostics)) from None
 

@@ -178,24 +178,31 @@ def _parse_lines(lines: list[Line], builder: TreeBuilder, start: str = "model") 
             try:
                 _feed(parser, token)
             except UnexpectedToken:
-                expected = _expected_after(islice(chain(*lines), fed + index), start)
+                expected = expected_after(islice(chain(*lines), fed + index), start)
                 block = lines[0][0].value if fed else None
                 raise unexpected(builder.source, line, index, expected, block) from None
         fed += len(line)
     return build(parser.feed_eof(), builder)
 
 
-def _feed(parser: InteractiveParser, token: Token) -> None:
+def _feed(parser: InteractiveParser, token: Token) -> Token:
     """Feed a name as a keyword where the grammar can take that keyword, so that no keyword need be reserved."""
     if token.type == "NAME" and (keyword := literal_terminals().get(token.value)) and keyword in parser.choices():
         token = token.update(keyword)
     parser.feed_token(token)
+    return token
 
 
-def _expected_after(tokens: Iterable[Token], start: str) -> set[str]:
-    """The kinds of token that can follow these.
+def with_keywords(lines: Iterable[Line]) -> list[Line]:
+    """The lines of a sound model, in which each word that acts as a keyword has that type in place of `NAME`."""
+    parser = lark_parser().parse_interactive("", "model")
+    return [[_feed(parser, token) for token in line] for line in lines]
 
-    They are parsed again, because the token that failed may first have ended an expression that could have gone on.
+
+def expected_after(tokens: Iterable[Token], start: str = "model") -> set[str]:
+    """The kinds of token that can follow these. Raises `UnexpectedToken` if nothing can.
+
+    After a failure they are parsed again, since the token that failed may have ended an expression that could go on.
     """
     parser = lark_parser().parse_interactive("", start)
     for token in tokens:
