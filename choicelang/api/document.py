@@ -21,7 +21,7 @@ class Document:
         return str(formats.render("", self.items, "html"))
 
     def to_latex(self, whole: bool = False) -> str:
-        """A part to `\\input`, which needs amsmath, booktabs and longtable; or a `whole` file."""
+        """A part to `\\input`, which needs amsmath, booktabs, dcolumn, graphicx and longtable; or a `whole` file."""
         return str(formats.render(self.title * whole, self.items, "tex"))
 
     def to_markdown(self) -> str:
@@ -33,6 +33,9 @@ class Document:
     def to_html(self) -> str:
         return str(formats.render(self.title, self.items, "html"))
 
-    def save(self, path: str | PathLike[str], format: str | None = None) -> None:
-        """Write the document to a file. `format` is html, tex, md, txt, csv or xlsx; by default, the file's ending."""
-        formats.write(self.title, self.items, Path(path), format)
+    def save(self, path: str | PathLike[str], format: str | None = None, *, fragment: bool = False) -> None:
+        """Write the document to a file. `format` is html, tex, docx, md, txt, csv or xlsx; by default, its ending.
+
+        A `fragment` of LaTeX or HTML has no preamble or title, and is for another file to include.
+        """
+        formats.write("" if fragment else self.title, self.items, Path(path), format)

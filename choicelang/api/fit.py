@@ -198,6 +198,12 @@ class Fit(ResultAttributes, Predicting):
             document.save(path, format)
         return document
 
+    def table(self, **options: Any) -> Document:
+        """A table for a paper, with the options of `choicelang.table`."""
+        from choicelang.api.tables import table
+
+        return table(self, **options)
+
     def validate(self, folds: int = 2, *, seed: int | None = None) -> "Comparison":
         """Hold out each fold of people in turn, fit to the others, and predict it."""
         from choicelang.api.comparison import compare

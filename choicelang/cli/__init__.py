@@ -19,6 +19,7 @@ COMMANDS = (
     "explain",
     "compare",
     "report",
+    "table",
     "classes",
     "search",
     "people",

@@ -19,8 +19,8 @@ format = click.option("--format", type=click.Choice(list(formats.FORMATS)), help
 
 def chosen_format(output: Path | None, asked: str | None) -> str:
     """Settled first, so that a slip is not found only after a long fit."""
-    if asked == "xlsx" and not output:
-        raise click.UsageError("a workbook needs a file: add --output")
+    if asked in formats.BINARY and not output:
+        raise click.UsageError(f"{'a workbook' if asked == 'xlsx' else 'Word'} needs a file: add --output")
     return formats.format_of(output, asked) if output or asked else "txt"
 
 
@@ -38,8 +38,8 @@ def fit_from(path: Path, chosen: dict[str, str], data: Path | None, **settings: 
         return choicelang.load(path, chosen).fit(data, progress=show, **settings)
 
 
-def deliver(document: "Document", output: Path | None, format: str) -> None:
+def deliver(document: "Document", output: Path | None, format: str, fragment: bool = False) -> None:
     if output:
-        document.save(output, format)
+        document.save(output, format, fragment=fragment)
     else:
-        click.echo(formats.render(document.title, document.items, format), nl=False)
+        click.echo(formats.render("" if fragment else document.title, document.items, format), nl=False)

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from choicelang.frozen import frozen
+from choicelang.report.journal.layout import JournalTable
 from choicelang.report.table import ReportTable
 
 
@@ -41,9 +43,15 @@ class Figure:
     title: str
     caption: str
     svg: str
+    plot: Any
 
 
-Item = str | Heading | Equations | Listing | Figure | ReportTable
+Item = str | Heading | Equations | Listing | Figure | ReportTable | JournalTable
+
+
+def heading(title: str, items: Sequence[Item]) -> str:
+    """The title to print above the items, unless the first has it as its caption."""
+    return "" if items and isinstance(items[0], JournalTable) and items[0].title == title else title
 
 
 def prose(text: str, plain: Callable[[str], str], name: Callable[[str], str]) -> str:

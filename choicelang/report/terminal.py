@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from choicelang.report.table import ReportTable, shown
 
 NOTE_WIDTH = 100
+_HARMLESS = "\n\t\xa0\u2009\u202f\u3000\u200c\u200d"  # with the spaces and joiners that ordinary text holds
 
 
 def render(tables: Iterable[ReportTable]) -> str:
@@ -15,13 +16,13 @@ def render(tables: Iterable[ReportTable]) -> str:
 
 def printable(text: str) -> str:
     """Labels come from data files, and must not be able to steer the terminal."""
-    return "".join(char if char.isprintable() or char in "\n\t" else ascii(char)[1:-1] for char in text)
+    return "".join(char if char.isprintable() or char in _HARMLESS else ascii(char)[1:-1] for char in text)
 
 
 def _table(table: ReportTable) -> str:
     rows = [[shown(cell) for cell in row] for row in ([table.headers] if table.headers else []) + list(table.rows)]
     rows = [[printable(" ".join(cell.splitlines())) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(display_width, column)) for column in zip(*rows, strict=True)]
     left = table.textual
     lines = ["  ".join(map(_padded, row, widths, left)).rstrip() for row in rows]
     if table.headers:
@@ -31,9 +32,9 @@ def _table(table: ReportTable) -> str:
 
 
 def _padded(text: str, width: int, left: bool) -> str:
-    gap = " " * (width - _width(text))
+    gap = " " * (width - display_width(text))
     return text + gap if left else gap + text
 
 
-def _width(text: str) -> int:
+def display_width(text: str) -> int:
     return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)

@@ -52,7 +52,12 @@ def _lambdas(model: CheckedModel) -> set[str]:
 def _figures(result: Result) -> Iterator[Term]:
     figures = result.figures
     for label, share in (figures.classes.shares if figures.classes else {}).items():
-        yield Term(Kind.SHARE, "share", label, Estimate(share.estimate, error=share.se, low=share.low, high=share.high))
+        yield Term(
+            Kind.MEMBERSHIP,
+            "class share",
+            label,
+            Estimate(share.estimate, error=share.se, low=share.low, high=share.high),
+        )
     for name, share in (figures.attendance or {}).items():
         value = Estimate(share.estimate, error=share.se, low=share.low, high=share.high)
         yield Term(Kind.ATTENDANCE, name, None, value)

@@ -17,7 +17,6 @@ class Kind(Enum):
     OTHER = "Other parameters"
     ATTENDANCE = "Shares who attend"
     MEMBERSHIP = "Class membership"
-    SHARE = "Class shares"
     DERIVED = "Derived quantities"
 
 

@@ -127,7 +127,7 @@ class RandomCoefficient:
             family, bracket, levels = member.partition("[")
             if family != self.name or taste.mean is None or taste.sd is None:
                 continue
-            parts: dict[str | None, Taste] = {**taste.classes} if taste.classes else {None: taste}
+            parts: dict[str | None, Taste] = dict(taste.classes.items()) if taste.classes else {None: taste}
             if self.fitted.without_data:
                 values = [Estimate(x or 0.0) for part in parts.values() for x in (part.mean, part.sd)]
             else:

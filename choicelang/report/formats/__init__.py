@@ -9,7 +9,16 @@ from choicelang.report.document import Item
 from choicelang.runtime.data.writing import writing
 
 # Each module's `render(title, items)` gives text, or the bytes of a file that is not text.
-FORMATS = {"html": "html", "tex": "latex", "md": "markdown", "txt": "text", "csv": "delimited", "xlsx": "workbook"}
+FORMATS = {
+    "html": "html",
+    "tex": "latex",
+    "md": "markdown",
+    "txt": "text",
+    "csv": "delimited",
+    "xlsx": "workbook",
+    "docx": "word",
+}
+BINARY = ("xlsx", "docx")
 
 
 def format_of(path: Path | None, asked: str | None) -> str:

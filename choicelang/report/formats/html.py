@@ -6,14 +6,15 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from choicelang.report.document import Item, Listing, prose
+from choicelang.report.document import Item, Listing, heading, prose
 from choicelang.report.escaping import html, one_line
 from choicelang.report.table import Cell, shown
 from choicelang.report.terminal import printable
 
 
 def render(title: str, items: Sequence[Item]) -> str:
-    return _templates().get_template("page.html" if title else "part.html").render(title=one_line(title), items=items)
+    template = _templates().get_template("page.html" if title else "part.html")
+    return template.render(title=one_line(title), heading=one_line(heading(title, items)), items=items)
 
 
 @cache

@@ -3,16 +3,18 @@
 import textwrap
 from collections.abc import Sequence
 
-from choicelang.report.document import Equations, Figure, Heading, Item, Listing, prose
+from choicelang.report.document import Equations, Figure, Heading, Item, Listing, heading, prose
 from choicelang.report.escaping import latex
+from choicelang.report.formats import journal_latex
+from choicelang.report.journal.layout import JournalTable
 from choicelang.report.latex_characters import stand_ins
 from choicelang.report.table import Cell, ReportTable, shown
 
 PREAMBLE = r"""\documentclass[10pt]{article}
 \usepackage[margin=2cm]{geometry}
 \usepackage{iftex}
-\ifPDFTeX\usepackage[T1]{fontenc}\fi
-\usepackage{amsmath,booktabs,longtable}
+\ifPDFTeX\usepackage[T1]{fontenc}\IfFileExists{lmodern.sty}{\usepackage{lmodern}}{}\fi
+\usepackage{amsmath,booktabs,dcolumn,graphicx,longtable}
 \allowdisplaybreaks
 \setlength{\parindent}{0pt}
 \setlength{\parskip}{6pt}"""
@@ -24,12 +26,14 @@ LONG_TABLE = 40  # rows, beyond which a table may break across pages
 def render(title: str, items: Sequence[Item]) -> str:
     parts = [_item(item) for item in items if not isinstance(item, Figure)]
     if title:
-        parts = [rf"\section*{{{latex(title)}}}", *parts, r"\end{document}"]
+        parts = [*[rf"\section*{{{latex(title)}}}"] * bool(heading(title, items)), *parts, r"\end{document}"]
         parts.insert(0, "\n".join([PREAMBLE, *stand_ins("".join(parts)), r"\begin{document}"]))
+    elif any(isinstance(item, JournalTable) for item in items):
+        parts.insert(0, rf"% This needs \usepackage{{{journal_latex.PACKAGES}}}")
     return "\n\n".join(parts) + "\n"
 
 
-def _item(item: str | Heading | Equations | Listing | ReportTable) -> str:
+def _item(item: str | Heading | Equations | Listing | ReportTable | JournalTable) -> str:
     match item:
         case Heading():
             return rf"\subsection*{{{latex(item.text)}}}"
@@ -41,6 +45,8 @@ def _item(item: str | Heading | Equations | Listing | ReportTable) -> str:
             lines = (latex(line).replace(" ", "~") for part in parts for line in part)
             body = "\\\\\n".join(rf"\mbox{{{line}}}" for line in lines)
             return f"\\begin{{flushleft}}\\ttfamily\\small\n{body}\n\\end{{flushleft}}"
+        case JournalTable():
+            return journal_latex.render(item)
         case ReportTable():
             return _table(item)
     return prose(item, latex, lambda name: rf"\texttt{{{latex(name)}}}")

@@ -3,19 +3,23 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from choicelang.report.document import Equations, Figure, Heading, Item, Listing, prose
+from choicelang.report.document import Equations, Figure, Heading, Item, Listing, heading, prose
 from choicelang.report.escaping import markdown, one_line
+from choicelang.report.formats.journal_text import flattened
 from choicelang.report.formats.text import equation_lines
-from choicelang.report.table import ReportTable, shown
+from choicelang.report.journal.layout import JournalTable
+from choicelang.report.table import ReportTable, ShownNumber, shown
 from choicelang.report.terminal import printable
 
 
 def render(title: str, items: Sequence[Item]) -> str:
-    parts = [f"# {markdown(title)}"] * bool(title) + [_item(item) for item in items if not isinstance(item, Figure)]
+    parts = [f"# {markdown(title)}"] * bool(heading(title, items)) + [
+        _item(item) for item in items if not isinstance(item, Figure)
+    ]
     return "\n\n".join(parts) + "\n"
 
 
-def _item(item: str | Heading | Equations | Listing | ReportTable) -> str:
+def _item(item: str | Heading | Equations | Listing | ReportTable | JournalTable) -> str:
     match item:
         case Heading():
             return f"## {markdown(item.text)}"
@@ -24,6 +28,9 @@ def _item(item: str | Heading | Equations | Listing | ReportTable) -> str:
         case Listing():
             fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", item.text))])
             return f"{fence}{item.language}\n{printable(item.text.rstrip())}\n{fence}"
+        case JournalTable():
+            table = flattened(item, lambda entry: ShownNumber(entry.value or 0, entry.text + entry.stars))
+            return "\n\n".join([f"### {markdown(item.title)}", _grid(table), *map(markdown, table.notes)])
         case ReportTable():
             return "\n\n".join([f"### {markdown(item.title)}", _grid(item), *map(_item, item.notes)])
     return prose(item, markdown, lambda name: f"`{one_line(name)}`")

@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 
 from choicelang.report.document import Item
+from choicelang.report.formats import journal_sheet
+from choicelang.report.journal.layout import JournalTable
 from choicelang.report.table import Cell, ReportTable, ShownNumber, shown
 from choicelang.runtime.data.spreadsheets import Sheet, Styled, workbook
 
@@ -13,12 +15,14 @@ WIDEST_COLUMN = 60
 
 
 def render(title: str, items: Sequence[Item]) -> bytes:
-    tables = (item for item in items if isinstance(item, ReportTable))
+    tables = (item for item in items if isinstance(item, ReportTable | JournalTable))
     return workbook(_sheet(number, table) for number, table in enumerate(tables, 1))
 
 
-def _sheet(number: int, table: ReportTable) -> Sheet:
+def _sheet(number: int, table: ReportTable | JournalTable) -> Sheet:
     name = " ".join([str(number), *re.findall(r"[\w.%-]+", table.title)])[:LONGEST_NAME]
+    if isinstance(table, JournalTable):
+        return journal_sheet.sheet(table, name)
     headers = [table.headers] if table.headers else []
     head = [[Styled(shown(cell), bold=True) for cell in row] for row in [[table.title], *headers]]
     body = [list(map(_cell, row)) for row in [*table.rows, [], *zip(table.notes)]]

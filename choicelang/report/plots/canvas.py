@@ -43,7 +43,7 @@ def drawn(title: str, caption: str, height: float, draw: Callable[[Any], None]) 
     svg = text.getvalue()
     # Groups are numbered alike in every figure, and its style sheet would apply to the whole page.
     svg = re.sub(r'(?<=<g) id="[^"]*"|<style.*?</style>', "", svg[svg.index("<svg") :])
-    return Figure(title, caption, svg)
+    return Figure(title, caption, svg, canvas)
 
 
 def panels(

@@ -19,7 +19,7 @@ HEADINGS = {
 def tables(result: Result) -> list[ReportTable]:
     valuation = result.figures.valuation
     assert valuation
-    entries = list(_entries(valuation))
+    entries = list(valuation_entries(valuation))
     notes = [f"The top bid is {valuation.top_bid:,.6g}. Covariates are at their means."]
     if valuation.samples:
         draws = "draws of the posterior" if result.posterior else "Krinsky-Robb samples"
@@ -34,7 +34,7 @@ def tables(result: Result) -> list[ReportTable]:
     ]
 
 
-def _entries(valuation: Valuation) -> Iterator[tuple[str, str, Amount | TurnbullBound]]:
+def valuation_entries(valuation: Valuation) -> Iterator[tuple[str, str, Amount | TurnbullBound]]:
     """Each row's heading, key and figure, without those that only repeat the mean."""
     for key, heading in HEADINGS.items():
         if key not in ("mean_signed", "mean_of_people") or valuation[key] != valuation.mean:

@@ -7,6 +7,7 @@ from itertools import takewhile
 from typing import Any
 
 from choicelang.report.table import Cell, ReportTable, decimals, without_blank_columns
+from choicelang.runtime.results.figures import Figures
 from choicelang.runtime.results.result import Result
 from choicelang.runtime.results.welfare import DerivedValue, Interval, MoneyValue, ScenarioFigures
 
@@ -35,12 +36,17 @@ def tables(result: Result) -> list[ReportTable]:
         for name, scenario in scenarios.items()
         if scenario.shares
     ]
-    surpluses = {name: scenario.surplus for name, scenario in scenarios.items() if scenario.surplus}
+    found += money_tables("Compensating surplus", "Change", changes) if (changes := surpluses(figures)) else []
+    return [*map(_from_posterior, found)] if result.posterior else found
+
+
+def surpluses(figures: Figures) -> dict[str, MoneyValue]:
+    """Those of the scenarios and of the states."""
+    found = {name: scenario.surplus for name, scenario in (figures.scenarios or {}).items() if scenario.surplus}
     for name, state in (figures.states or {}).items():
         if state.surplus:
-            surpluses[f"{name} against {state.against or 'the data'}"] = state.surplus
-    found += money_tables("Compensating surplus", "Change", surpluses) if surpluses else []
-    return [*map(_from_posterior, found)] if result.posterior else found
+            found[f"{name} against {state.against or 'the data'}"] = state.surplus
+    return found
 
 
 def _from_posterior(table: ReportTable) -> ReportTable:

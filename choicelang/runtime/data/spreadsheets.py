@@ -28,7 +28,7 @@ class Sheet:
     rows: Iterable[Iterable[object]]
     name: str | None = None
     widths: Sequence[int] = ()
-    for_print: bool = False  # one page wide, and without the grid
+    pages: int | None = None  # to print it one page wide and this many long, without the grid
 
 
 def workbook(sheets: Iterable[Sheet]) -> bytes:
@@ -40,9 +40,9 @@ def workbook(sheets: Iterable[Sheet]) -> bytes:
         style_of = cache(lambda *properties: book.add_format(dict(properties)))
         for sheet in sheets:
             page = book.add_worksheet(sheet.name)
-            if sheet.for_print:
+            if sheet.pages:
                 page.hide_gridlines(2)
-                page.fit_to_pages(1, 0)
+                page.fit_to_pages(1, sheet.pages)
             for column, width in enumerate(sheet.widths):
                 page.set_column(column, column, width)
             for row, cells in enumerate(sheet.rows):

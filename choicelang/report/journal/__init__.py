@@ -1,0 +1,1 @@
+"""Tables for a paper. Each is described once, as a `JournalTable`, and every format draws that description."""
