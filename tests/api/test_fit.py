@@ -91,3 +91,8 @@ def test_a_saved_result_opens_whole(tmp_path):
     again = choicelang.load_fit(tmp_path / "fit.json")
     assert json.loads(again.to_json()) == json.loads(fit.to_json())
     assert repr(again) == repr(fit)
+
+
+def test_a_setting_passed_as_a_float_says_how_to_pass_an_integer():
+    with pytest.raises(choicelang.ChoiceError, match="integer 2, which in R is `2L`"):
+        choicelang.Model("param b\noutcome y ~ logit(b)").fit({"y": [0, 1]}, seed=2.0)

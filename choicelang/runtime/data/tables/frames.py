@@ -18,6 +18,7 @@ from choicelang.runtime.data.tables.table import Table, table_of
 from choicelang.runtime.data.tables.wanted import Wanted
 
 NAME = "the data frame"
+R_INTEGER_NA = -(2**31)  # reticulate hands R's NA over as this number
 
 
 def read_frame(frame: Any, wanted: Wanted, options: Options, name: str = NAME, first_row: int = 0) -> Table:
@@ -115,6 +116,8 @@ def _series(header: str, array: Any) -> pl.Series:
     values = np.asarray(array, dtype=None if hasattr(array, "dtype") else object)
     if values.ndim != 1:
         raise error("bad-data", None, f"column `{header}` of {NAME} is not a sequence with one value for each row")
+    if values.dtype == np.int32:
+        return pl.Series(values).replace(R_INTEGER_NA, None)
     if values.dtype.kind in "biuf":
         return pl.Series(values)
     # Text keeps what a mixed column holds, such as a word among numbers.

@@ -40,6 +40,12 @@ def test_frames(load, case, statement):
     assert "junk" in table.names
 
 
+@pytest.mark.parametrize("kind", [dict, pd.DataFrame])
+def test_an_integer_na_from_r_is_missing(load, kind):
+    frame = kind({"cost": np.array([3, -(2**31), -99], dtype=np.int32)})
+    assert load("", "cost", replacement=frame).frame()["cost"].to_list() == [3, None, -99]
+
+
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "parquet", "xlsx"])
 def test_written_tables_read_back(load, tmp_path, suffix):
     frame = pl.DataFrame({"id": [2**53 + 1, 2**53, 3], "mode": ["=1+1", "+10%", None], "cost": [1e-12, None, -0.125]})
