@@ -7,6 +7,7 @@
 - `text output`: each line must be in what the commands before it printed. `...` stands for anything.
 - `text file`: each line must be in the last file that the paragraph before it names.
 - `csv`, `toml`: saved as the file with this ending that the paragraph before it names, if that is new.
+- `r`: a page's R code runs as one script, where R has jsonlite and a recent reticulate.
 - `python`: runs in the page's one namespace.
 - `text`, and any other: not run.
 """
@@ -15,6 +16,8 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -82,6 +85,17 @@ def fit_model(path):
         run(["fit", str(path), "--data", "simulated.csv"])
 
 
+def run_in_r(script):
+    needs = 'stopifnot(packageVersion("reticulate") >= "1.40", requireNamespace("jsonlite"))'
+    if not shutil.which("Rscript") or subprocess.run(["Rscript", "-e", needs], capture_output=True).returncode:
+        pytest.skip("needs R, with jsonlite and reticulate")
+    Path("page.R").write_text(script, encoding="utf-8")
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    environment = os.environ | {"PATH": path, "RETICULATE_PYTHON": sys.executable}
+    ran = subprocess.run(["Rscript", "page.R"], env=environment, capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stderr
+
+
 def assert_shown(shown, printed):
     for line in shown.splitlines():
         pattern = ".*".join(re.escape(" ".join(part.split())) for part in line.split("..."))
@@ -112,9 +126,12 @@ def test_the_page_runs(page, tmp_path, monkeypatch):
         elif kind == "python":
             code += body
             exec(compile("\n" * text.count("\n", 0, fence.start(2)) + body, page, "exec"), namespace)
+    r_code = "".join(body for kind, body in FENCE.findall(text) if kind == "r")
     for model in models:
-        if model.name not in code:
+        if model.name not in code + r_code:
             fit_model(model)
+    if r_code:
+        run_in_r(r_code)
 
 
 @pages
