@@ -2,25 +2,32 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+
+from threadpoolctl import threadpool_limits
 
 from choicelang.analysis.whole_fit import origin
-from choicelang.dsl.checker import with_options
-from choicelang.dsl.diagnostics import ChoiceError, Diagnostic, error
+from choicelang.dsl.checker import check, with_options
+from choicelang.dsl.diagnostics import ChoiceError, Diagnostic, Source, error
 from choicelang.dsl.model import CheckedModel
+from choicelang.dsl.settings import Settings
 from choicelang.dsl.syntax import Option
-from choicelang.fitting.checks import check_problem
+from choicelang.fitting.checks import CheckReport, check_problem
 from choicelang.fitting.pipeline import FitOptions, solve
 from choicelang.frozen import frozen
 from choicelang.runtime.data.saved_fits import columns_behind
 from choicelang.runtime.data.tables import Table, Wanted, load_table
-from choicelang.runtime.problem import prepare
-from choicelang.runtime.results.result import Result
+from choicelang.runtime.execution.pools import Pool, pool
+from choicelang.runtime.problem import Problem, prepare
+from choicelang.runtime.results.result import Origin, Result
 
 STEPWISE_ABOVE = 256  # variants
 MOST_VARIANTS = 4096  # for a search that is asked to fit them all
 BETTER = 1e-3  # the fall in BIC for which a stepwise search moves, so that rounding cannot decide
+_ON_WORKER = FitOptions(threads=1)
+_check_without_panel = partial(check_problem, seek_panel=False)
 
 Values = tuple[str, ...]  # one for each option
 
@@ -76,20 +83,20 @@ def search_variants(
             message,
             "search stepwise, or fix some options with `--option`",
         )
-    fitter = _Fitter(model, data, how, "" if stepwise else f" of {total:,}")
-    if stepwise:
-        _descend(fitter, first, choices)
-    else:
-        for values in itertools.product(*choices):
-            fitter.fit(values)
+    with pool(how.scheduler, cores=how.threads) as workers:
+        fitter = _Fitter(model, data, replace(how, scheduler=None), workers, "" if stepwise else f" of {total:,}")
+        if stepwise:
+            _descend(fitter, first, choices)
+        else:
+            fitter.fit(itertools.product(*choices))
     return _findings(list(fitter.fitted.values()), total, stepwise)
 
 
 def _descend(fitter: "_Fitter", current: Values, choices: Sequence[Sequence[str]]) -> None:
     """Move to the best variant that differs in one option and has the same sample, until none is better."""
     while True:
-        here = fitter.fit(current)
-        near = {values: fitter.fit(values) for values in _neighbours(current, choices)}
+        near = fitter.fit([current, *_neighbours(current, choices)])
+        here = near.pop(current)
         comparable = [values for values, one in near.items() if here.sample in (None, one.sample)]
         best = min(comparable, key=lambda values: near[values].bic, default=None)
         if best is None or not near[best].bic < here.bic - BETTER:
@@ -116,41 +123,72 @@ def _findings(variants: list[Variant], total: int, stepwise: bool) -> RankedVari
 class _Fitter:
     """Fits each variant once, and reads the data once for them all."""
 
-    def __init__(self, model: CheckedModel, data: object, how: FitOptions, out_of: str) -> None:
-        self.model, self.data, self.how, self.out_of = model, data, how, out_of
+    def __init__(self, model: CheckedModel, data: object, how: FitOptions, workers: Pool, out_of: str) -> None:
         self.fitted: dict[Values, Variant] = {}
-        self.checked = False  # once any variant is, since all have the same `person`
-        self.codes: list[str] = []  # of the current variant's warnings
-        self.warned: set[tuple[str, str]] = set()
-        self.table = _table_for_all(model, data)
+        self._data = data
+        self._how = replace(
+            how, progress=lambda text: how.progress(f"variant {len(self.fitted) + 1:,}{out_of}: {text}")
+        )
+        self._workers = workers
+        self._job = _VariantJob(model.source, model.settings, _table_for_all(model, data), origin(model, data))
+        self._has_sought_panel = False  # once is enough, since all variants have the same `person`
+        self._warned: set[tuple[str, str]] = set()
 
-    def fit(self, values: Values) -> Variant:
-        if values not in self.fitted:
-            options = dict(zip(self.model.options, values, strict=True))
-            try:
-                self.codes = []
-                result = self._result(with_options(self.model, options))
-                self.fitted[values] = Variant(options, result, warnings=tuple(dict.fromkeys(self.codes)))
-            except ChoiceError as refusal:
-                self.fitted[values] = Variant(options, errors=refusal.diagnostics)
-        return self.fitted[values]
+    def fit(self, wanted: Iterable[Values]) -> dict[Values, Variant]:
+        wanted = list(wanted)
+        due = [values for values in wanted if values not in self.fitted]
+        while due and not self._has_sought_panel:
+            values = due.pop(0)
+            self._add(values, self._job(values, self._how, self._check_first))
+        found = self._workers.map(self._job, due, here=partial(self._job, how=self._how))
+        for values, outcome in zip(due, found, strict=True):
+            self._add(values, outcome)
+        return {values: self.fitted[values] for values in wanted}
 
-    def _warn(self, warning: Diagnostic) -> None:
-        """Pass on a warning for the first variant that has it."""
-        if warning.code != "no-person":  # That is about them all.
-            self.codes.append(warning.code)
-        if (key := (warning.code, str(warning.span))) not in self.warned:
-            self.warned.add(key)
-            self.how.warn(warning)
+    def _check_first(self, problem: Problem) -> CheckReport:
+        checks = check_problem(problem, self._data)
+        self._has_sought_panel = True
+        return checks
 
-    def _result(self, model: CheckedModel) -> Result:
-        heading = f"variant {len(self.fitted) + 1:,}{self.out_of}"
-        how = replace(self.how, warn=self._warn, progress=lambda text: self.how.progress(f"{heading}: {text}"))
+    def _add(self, values: Values, outcome: tuple[Variant, list[Diagnostic]]) -> None:
+        """Keep a variant, and pass on each warning that no earlier one had."""
+        self.fitted[values], warnings = outcome
+        self._how.progress("fitting")
+        for warning in warnings:
+            if (key := (warning.code, str(warning.span))) not in self._warned:
+                self._warned.add(key)
+                self._how.warn(warning)
+
+
+@frozen(eq=False)
+class _VariantJob:
+    """All that a worker needs to fit any variant."""
+
+    source: Source
+    settings: Settings
+    table: Table
+    origin: Origin
+
+    def __call__(
+        self,
+        values: Values,
+        how: FitOptions = _ON_WORKER,
+        checking: Callable[[Problem], CheckReport] = _check_without_panel,
+    ) -> tuple[Variant, list[Diagnostic]]:
+        """The variant with these values of the options, and its warnings."""
+        options = dict(zip(self.source.options or {}, values, strict=True))
+        warnings: list[Diagnostic] = []
         how.progress("compiling")
-        problem = prepare(model, self.table, how.threads)
-        checks = check_problem(problem, self.data, seek_panel=not self.checked)
-        self.checked = True
-        return solve(problem, checks, origin(model, self.data), how).result
+        try:
+            model = replace(check(replace(self.source, options=options)), settings=self.settings)
+            with threadpool_limits(1, "blas"):  # so that no digit depends on where it runs
+                problem = prepare(model, self.table, how.threads)
+                how = replace(how, warn=warnings.append)
+                result = solve(problem, checking(problem), replace(self.origin, options=options), how).result
+        except ChoiceError as refusal:
+            return Variant(options, errors=refusal.diagnostics), warnings
+        codes = (warning.code for warning in warnings if warning.code != "no-person")  # That is about them all.
+        return Variant(options, result, warnings=tuple(dict.fromkeys(codes))), warnings
 
 
 def _table_for_all(model: CheckedModel, data: object) -> Table:

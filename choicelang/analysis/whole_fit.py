@@ -23,7 +23,12 @@ def fit_model(model: CheckedModel, data: object, options: FitOptions, earlier: R
     if earlier is not None:
         options = replace(options, start=matched(earlier, problem.program.parameters))
     options.progress("compiling")
-    checks = check_all(problem, data)
+    return fit_checked(problem, check_all(problem, data), data, options)
+
+
+def fit_checked(problem: Problem, checks: CheckReport, data: object, options: FitOptions) -> Fitted:
+    """Estimate a problem that has been checked, and add the figures."""
+    model = problem.program.model
     fitted = as_fitted(solve(problem, checks, origin(model, data), options), options.threads, data)
     options.progress("figures from the estimates")
     try:

@@ -49,12 +49,13 @@ def compare(
     tests: str | Sequence[str] | None = None,
     folds: int | None = None,
     seed: int | None = None,
+    scheduler: object = None,
     progress: Callable[[str], None] = lambda message: None,
 ) -> Comparison:
     """Set fits side by side, and test each pair.
 
     `tests` are among `lr`, `bas`, `vuong`, `waic` and `poe`; by default, all that are valid.
-    `folds` adds validation by person.
+    `folds` adds validation by person, on every core or on a Dask `scheduler`.
     """
     from choicelang.analysis.comparison import findings
     from choicelang.analysis.comparison.pairs import NamedFit
@@ -70,7 +71,7 @@ def compare(
         raise error("invalid-comparison", None, "`names` must have a different name for each fit")
     entries = [NamedFit(name, fit.fitted) for name, fit in zip(names, fits, strict=True)]
     seed = with_settings(fits[0].fitted.model, seed=seed).settings.seed
-    found = findings.compare(entries, [tests] if isinstance(tests, str) else tests, folds, seed, progress)
+    found = findings.compare(entries, [tests] if isinstance(tests, str) else tests, folds, seed, progress, scheduler)
     return Comparison({entry.name: entry.fitted.result for entry in entries}, found)
 
 

@@ -175,16 +175,12 @@ class Fit(ResultAttributes, Predicting):
         scheduler: object = None,
         progress: Callable[[str], None] = lambda message: None,
     ) -> "Bootstrap":
-        """Refit on resampled people or clusters. A Dask `scheduler`, or a pool's `map`, shares out the work."""
+        """Refit on resampled people or clusters: on every core, on a Dask `scheduler`, or through a pool's `map`."""
         from choicelang.analysis.uncertainty.bootstrap import bootstrap
         from choicelang.api.bootstrap import Bootstrap
-        from choicelang.runtime.execution.pools import pool
 
-        if scheduler is not None:
-            with pool(scheduler) as cluster:
-                return self.bootstrap(replicates, seed=seed, map=cluster.map, progress=progress)
         map_safely = map and (lambda function, tasks: map(partial(call_fork_safe, function), tasks))
-        return Bootstrap(bootstrap(self.fitted, replicates, seed, map_safely, progress), self.result)
+        return Bootstrap(bootstrap(self.fitted, replicates, seed, map_safely, scheduler, progress), self.result)
 
     def report(
         self, path: str | PathLike[str] | None = None, format: str | None = None, plots: bool = True
@@ -204,11 +200,11 @@ class Fit(ResultAttributes, Predicting):
 
         return table(self, **options)
 
-    def validate(self, folds: int = 2, *, seed: int | None = None) -> "Comparison":
+    def validate(self, folds: int = 2, *, seed: int | None = None, scheduler: object = None) -> "Comparison":
         """Hold out each fold of people in turn, fit to the others, and predict it."""
         from choicelang.api.comparison import compare
 
-        return compare(self, folds=folds, seed=seed)
+        return compare(self, folds=folds, seed=seed, scheduler=scheduler)
 
     def summary(self) -> Document:
         """The tables that the fit prints, as a document for any format."""

@@ -18,7 +18,6 @@ from choicelang.api.fit import Fit, load_fit
 from choicelang.api.prediction import Predicting
 from choicelang.dsl.checker import check, with_options, with_settings
 from choicelang.dsl.diagnostics import Source, error
-from choicelang.dsl.model import CheckedModel
 from choicelang.dsl.parser import read_source
 from choicelang.fitting.pipeline import FitOptions
 from choicelang.runtime.execution.forks import fork_safe_methods
@@ -113,20 +112,19 @@ class Model(Predicting):
         starts: int | None = None,
         errors: str | None = None,
         threads: int | None = None,
+        scheduler: object = None,
         progress: Callable[[str], None] = lambda message: None,
     ) -> ClassFits:
-        """Fit the model with each of these numbers of classes."""
+        """Fit the model with each of these numbers of classes, on every core or on a Dask `scheduler`."""
+        from choicelang.analysis.class_fits import fit_class_counts
         from choicelang.fitting.class_counts import with_class_counts
-
-        def fit(number: int, model: CheckedModel) -> Fit:
-            how = FitOptions(threads=threads, progress=lambda text: progress(f"classes {number}: {text}"), warn=warn)
-            return Fit(fit_model(model, data, how), data)
 
         models = with_class_counts(
             with_settings(with_options(self.checked, options), draws=draws, seed=seed, starts=starts, errors=errors),
             counts,
         )
-        return ClassFits({number: fit(number, model) for number, model in models.items()})
+        fits = fit_class_counts(models, data, FitOptions(None, threads, scheduler, progress=progress, warn=warn))
+        return ClassFits({number: Fit(fitted, data) for number, fitted in fits.items()})
 
     def search(
         self,
@@ -138,17 +136,19 @@ class Model(Predicting):
         seed: int | None = None,
         starts: int | None = None,
         threads: int | None = None,
+        scheduler: object = None,
         progress: Callable[[str], None] = lambda message: None,
     ) -> "Variants":
         """Fit the variants that the model's options make, and rank them by BIC. Those in `options` are held.
 
         By default it fits them all if they are at most 256, and else goes `stepwise`, one option at a time.
+        It uses every core, or a Dask `scheduler`.
         """
         from choicelang.analysis.variant_search import search_variants
         from choicelang.api.variants import Variants
 
         model = with_settings(self.checked, draws=draws, seed=seed, starts=starts)
-        how = FitOptions(threads=threads, progress=progress, warn=warn)
+        how = FitOptions(threads=threads, scheduler=scheduler, progress=progress, warn=warn)
         return Variants(search_variants(model, data, how, self._held | dict(options or {}), stepwise))
 
     def explain(

@@ -30,6 +30,7 @@ def _range(context: click.Context, parameter: click.Parameter, text: str) -> ran
 @options.starts
 @options.errors
 @options.threads
+@options.scheduler
 def command(
     model: Path, chosen: dict[str, str], counts: range, data: Path | None, json_path: str | None, **settings: Any
 ) -> None:

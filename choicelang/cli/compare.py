@@ -25,6 +25,7 @@ from choicelang.cli.progress import progress
 @click.option("--split-half", is_flag=True, help="Short for --folds 2.")
 @click.option("--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", help="Seed for the folds and the Poe tests.")
 @options.threads
+@options.scheduler
 @options.json
 @documents.output
 @documents.format
@@ -37,6 +38,7 @@ def command(
     split_half: bool,
     seed: int | None,
     threads: int | None,
+    scheduler: str | None,
     json_path: str | None,
     output: Path | None,
     format: str | None,
@@ -51,7 +53,13 @@ def command(
     names = distinct([model.stem for model in models])
     with progress() as show:
         found = compare(
-            *fits, names=names, tests=tests or None, folds=2 if split_half else folds, seed=seed, progress=show
+            *fits,
+            names=names,
+            tests=tests or None,
+            folds=2 if split_half else folds,
+            seed=seed,
+            scheduler=scheduler,
+            progress=show,
         )
     if output or json_path != "-":
         documents.deliver(found, output, format)

@@ -22,6 +22,7 @@ from choicelang.cli.progress import progress
 @options.seed
 @options.starts
 @options.threads
+@options.scheduler
 @documents.output
 @documents.format
 def command(

@@ -29,6 +29,7 @@ class FitOptions:
     allow_unidentified: bool = False
     progress: Callable[[str], None] = lambda message: None
     warn: Callable[[Diagnostic], None] = lambda warning: None
+    estimates: Estimates | None = None  # the maximum, if a worker has found it already
 
 
 @frozen
@@ -104,7 +105,9 @@ def refit(problem: Problem, frequencies: Array, start: Array) -> Estimates:
 def _maximise(problem: Problem, options: FitOptions) -> tuple[Problem, Estimates]:
     problem, start = started_at(problem, options.start or {})
     settings = problem.program.model.settings
-    if options.scheduler is None or start is not None:
+    if options.estimates is not None:
+        estimates = options.estimates
+    elif options.scheduler is None or start is not None:
         estimates = estimate(problem.likelihood, settings, options.progress, start)
     else:
         from choicelang.fitting.remote_starts import estimate_on_cluster

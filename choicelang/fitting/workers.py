@@ -1,7 +1,7 @@
 """Sending a problem to other processes. A kernel cannot travel, so each worker makes the problem again, once."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import field, replace
 from functools import lru_cache, partial
 from typing import Any, TypeVar
@@ -14,6 +14,7 @@ from choicelang.dsl.diagnostics import Source
 from choicelang.dsl.settings import Settings
 from choicelang.frozen import frozen
 from choicelang.runtime.data.tables import Table
+from choicelang.runtime.execution.pools import Pool
 from choicelang.runtime.problem import Problem, prepare
 
 Item = TypeVar("Item")
@@ -43,9 +44,21 @@ class PackedProblem:
         return partial(_call, self, function)
 
 
+def map_on(
+    pool: Pool, problem: Problem, function: Callable[[Problem, Item], Outcome], items: Sequence[Item]
+) -> Iterator[Outcome]:
+    """`function(problem, item)` for each item, in order. In this process, the problem's own kernel serves."""
+    return pool.map(PackedProblem.of(problem).bind(function), items, partial(_with_one_blas_thread, function, problem))
+
+
 def _call(packed: PackedProblem, function: Callable[[Problem, Item], Outcome], item: Item) -> Outcome:
+    return _with_one_blas_thread(function, _unpacked(packed), item)
+
+
+def _with_one_blas_thread(function: Callable[[Problem, Item], Outcome], problem: Problem, item: Item) -> Outcome:
+    """BLAS adds up in another order on several threads, and results must not depend on where a job runs."""
     with threadpool_limits(1, "blas"):
-        return function(_unpacked(packed), item)
+        return function(problem, item)
 
 
 @lru_cache(maxsize=1)

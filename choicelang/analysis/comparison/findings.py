@@ -42,7 +42,12 @@ class ComparisonFindings:
 
 
 def compare(
-    entries: list[NamedFit], tests: Sequence[str] | None, folds: int | None, seed: int, progress: Callable[[str], None]
+    entries: list[NamedFit],
+    tests: Sequence[str] | None,
+    folds: int | None,
+    seed: int,
+    progress: Callable[[str], None],
+    scheduler: object = None,
 ) -> ComparisonFindings:
     """Test each pair of fits, and validate each if there are `folds`.
 
@@ -84,7 +89,7 @@ def compare(
     for entry in entries if found.same_sample else ():
         found.squared_deviance[entry.name] = None if entry.fitted.without_data else squared_deviance(entry.fitted)
         if fold_of is not None:
-            found.validation[entry.name] = validate(entry, fold_of[units(entry, leader)], progress)
+            found.validation[entry.name] = validate(entry, fold_of[units(entry, leader)], progress, scheduler)
     return found
 
 

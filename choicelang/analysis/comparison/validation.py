@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 
 import numpy as np
@@ -14,11 +15,14 @@ from choicelang.analysis.prediction.probabilities import Prediction
 from choicelang.analysis.prediction.shares import shares
 from choicelang.dsl.diagnostics import error
 from choicelang.fitting.pipeline import refit
+from choicelang.fitting.workers import map_on
+from choicelang.runtime.execution.pools import pool
 from choicelang.runtime.integration import integration_for
 from choicelang.runtime.integration.sequences import mixed
+from choicelang.runtime.problem import Problem
 from choicelang.runtime.results.counts import sample_size
 from choicelang.runtime.results.records import Record
-from choicelang.runtime.results.result import Estimate
+from choicelang.runtime.results.result import Estimate, Result
 from choicelang.runtime.results.welfare import Share
 
 MOST_FOLDS = 1_000
@@ -46,27 +50,33 @@ def assign_folds(entry: NamedFit, folds: int, seed: int) -> Integers:
     return (np.argsort(np.argsort(mixed(keys, seed))) % folds)[groups]
 
 
-def validate(entry: NamedFit, fold_of: Integers, progress: Callable[[str], None]) -> list[Fold]:
+def validate(
+    entry: NamedFit, fold_of: Integers, progress: Callable[[str], None], scheduler: object = None
+) -> list[Fold]:
     """Hold out each fold in turn, fit to the others, and score the people held out."""
     folds = int(fold_of.max()) + 1
-    fitted = entry.fitted
-    result = fitted.result
-    likelihood = entry.problem.likelihood
-    scored, settings = choices_alone(fitted)[1:] if fitted.model.is_hybrid else (likelihood, result.settings)
-    found = []
-    for fold in range(folds):
-        progress(f"{entry.name}, fold {fold + 1} of {folds}")
-        held = fold_of == fold
-        estimates = refit(entry.problem, likelihood.frequencies * ~held, result.values)
-        tested = scored.with_frequencies(scored.frequencies * held)
-        points = integration_for(tested, settings).accurate(estimates.values)
-        loglik = float(tested.importance[held] @ tested.evaluate(estimates.values, points)[0][held])
-        parameters = dict(zip(result.parameters, map(Estimate, estimates.values), strict=True))
-        refitted = Fitted(replace(result, parameters=parameters), entry.problem, threads=fitted.threads)
-        size = sample_size(entry.problem, among=held)
-        deviance = squared_deviance(refitted, held)
-        found.append(Fold(size.people, size.tasks, loglik, deviance, estimates.converged, estimates.reason))
+    found: list[Fold] = []
+    progress(f"{entry.name}, fold 1 of {folds}")
+    with pool(scheduler, cores=entry.fitted.threads) as workers:
+        for fold in map_on(workers, entry.problem, partial(_held_out, entry.fitted.result, fold_of), range(folds)):
+            found.append(fold)
+            progress(f"{entry.name}, fold {min(len(found) + 1, folds)} of {folds}")
     return found
+
+
+def _held_out(result: Result, fold_of: Integers, problem: Problem, fold: int) -> Fold:
+    likelihood = problem.likelihood
+    held = fold_of == fold
+    estimates = refit(problem, likelihood.frequencies * ~held, result.values)
+    parameters = dict(zip(result.parameters, map(Estimate, estimates.values), strict=True))
+    refitted = Fitted(replace(result, parameters=parameters), problem, threads=likelihood.threads)
+    scored, settings = choices_alone(refitted)[1:] if refitted.model.is_hybrid else (likelihood, result.settings)
+    tested = scored.with_frequencies(scored.frequencies * held)
+    points = integration_for(tested, settings).accurate(estimates.values)
+    loglik = float(tested.importance[held] @ tested.evaluate(estimates.values, points)[0][held])
+    size = sample_size(problem, among=held)
+    deviance = squared_deviance(refitted, held)
+    return Fold(size.people, size.tasks, loglik, deviance, estimates.converged, estimates.reason)
 
 
 def task_shares(fitted: Fitted, people: np.ndarray | None = None) -> dict[str, Share]:

@@ -12,8 +12,9 @@ from choicelang.analysis.uncertainty import TAIL, interval, krinsky_robb
 from choicelang.analysis.uncertainty.draws import DrawnFigure, figures_at
 from choicelang.dsl.diagnostics import ChoiceError, error
 from choicelang.fitting.pipeline import refit
-from choicelang.fitting.workers import PackedProblem
+from choicelang.fitting.workers import PackedProblem, map_on
 from choicelang.frozen import frozen
+from choicelang.runtime.execution.pools import pool
 from choicelang.runtime.likelihood import Likelihood
 from choicelang.runtime.problem import Problem
 from choicelang.runtime.results.counted_choices import counts_separate_people
@@ -64,11 +65,13 @@ def bootstrap(
     count: int = 200,
     seed: int | None = None,
     map_jobs: Map | None = None,
+    scheduler: object = None,
     progress: Callable[[str], None] = lambda message: None,
 ) -> Replicates:
     """Refit on resampled people or clusters. A replicate depends on the seed and its number alone.
 
-    `map_jobs(function, jobs)` shares out the work, and gives the outcomes in order.
+    The work is shared out among this machine's cores, on a Dask `scheduler`, or by `map_jobs(function, jobs)`, which
+    gives the outcomes in order.
     """
     result = fitted.result
     problem = fitted.problem
@@ -90,11 +93,15 @@ def bootstrap(
     step = -(-count // JOBS)
     ranges = [range(first, min(first + step, count)) for first in range(0, count, step)]
     job = partial(_replicates, result.values, seed)
-    parts = map_jobs(PackedProblem.of(problem).bind(job), ranges) if map_jobs else map(partial(job, problem), ranges)
     found: list[Array | None] = []
-    for part in parts:
-        found += part
-        progress(f"replicate {len(found)} of {count}")
+    with pool(scheduler, cores=fitted.threads) as workers:
+        if map_jobs and scheduler is None:
+            parts = map_jobs(PackedProblem.of(problem).bind(job), ranges)
+        else:
+            parts = map_on(workers, problem, job, ranges)
+        for part in parts:
+            found += part
+            progress(f"replicate {len(found)} of {count}")
     if len(values := np.array([row for row in found if row is not None])) < 2:
         raise error("no-intervals", None, f"only {len(values)} of {count} replicates converged")
     tail = percentile_tail(units)

@@ -182,10 +182,10 @@ class _Evaluation:
         return found if missing is None else np.where(missing, np.nan, found)
 
     def _matrix_product(self, node: Node) -> Array:
-        factors = node.args[0].args
-        along = [factor.axes.index(node.detail) for factor in factors]
-        product = np.tensordot(*map(self.take, factors), along)
-        axes = [axis for factor in factors for axis in factor.axes if axis is not node.detail]
+        left, right = node.args[0].args
+        along = left.axes.index(node.detail), right.axes.index(node.detail)
+        product = np.tensordot(self.take(left), self.take(right), along)
+        axes = [axis for axis in (*left.axes, *right.axes) if axis is not node.detail]
         return product.transpose([axes.index(axis) for axis in node.axes])
 
     def _reduce(self, node: Node, shift: bool = False) -> Array:
