@@ -1,13 +1,17 @@
 """Settings of the manual's site. From the root of the repository: sphinx-build -W -c docs . site
 
 The pages are plain Markdown, with nothing for Sphinx in them. The navigation is read from their links: each table of
-the front page is a group, and the README of a folder leads to the pages in that folder.
+the front page is a group, and the README of a folder leads to the pages in that folder. The search puts first the
+section to which the index in terms.md sends each term.
 """
 
 import re
 from importlib.metadata import version as installed_version
 from pathlib import Path
 
+from docutils import nodes
+from pygments.lexers import TextLexer
+from sphinx import addnodes
 from sphinx.application import Sphinx
 
 project = "choicelang"
@@ -33,6 +37,8 @@ html_use_index = False
 SECTION = re.compile(r"^## (.*)\n", re.MULTILINE)
 PAGE_THAT_STARTS_A_ROW = re.compile(r"^\| \[([^]]*)\]\(([^)#]*\.md)\)", re.MULTILINE)
 PAGE_IN_THE_FOLDER = re.compile(r"\]\((\w[^):#]*\.md)\)")
+INDEX_ROW = re.compile(r"^\| ([^|]*) \| \[[^]]*\]\(([\w-]+)\.md#?([^)]*)\)", re.MULTILINE)
+INDEX = INDEX_ROW.findall(Path(__file__).with_name("terms.md").read_text(encoding="utf-8"))
 
 
 def toctree(entries: list[str], caption: str = "") -> str:
@@ -50,5 +56,15 @@ def add_navigation(app: Sphinx, name: str, source: list[str]) -> None:
         source[0] += toctree(list(dict.fromkeys(PAGE_IN_THE_FOLDER.findall(text))))
 
 
+def add_search_terms(app: Sphinx, document: nodes.document) -> None:
+    for terms, page, heading in INDEX:
+        if app.env.docname == f"docs/{page}":
+            anchor = document.myst_slugs[heading][1] if heading else ""
+            names = [name.strip() for name in re.split("[,()]", terms) if name.strip()]
+            document += addnodes.index(entries=[("single", name, anchor, "main", None) for name in names])
+
+
 def setup(app: Sphinx) -> None:
+    app.add_lexer("csv", TextLexer)
+    app.connect("doctree-read", add_search_terms)
     app.connect("source-read", add_navigation)

@@ -5,6 +5,7 @@
 - `choice lines`: some lines of a model. They must parse.
 - `sh`: `choice` and `cd` commands run, and others are passed over. `# exit status N` marks one that should fail.
 - `text output`: each line must be in what the commands before it printed. `...` stands for anything.
+- `text output roughly`: the same, but decimal numbers may be a little off, for figures that rest on random draws.
 - `text file`: each line must be in the last file that the paragraph before it names.
 - `csv`, `toml`: saved as the file with this ending that the paragraph before it names, if that is new.
 - `r`: a page's R code runs as one script, where R has jsonlite and a recent reticulate.
@@ -31,6 +32,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("specs/**/*.md"))]
 FRONT_PAGE = ROOT / "docs" / "README.md"
 FENCE = re.compile(r"^```(.*)\n((?:.*\n)*?)```$", re.MULTILINE)
+DECIMAL = re.compile(r"(-?\d+\.\d+)")
 MODEL_NAME = r"([\w./-]+\.choice)\b"
 
 pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
@@ -102,6 +104,14 @@ def assert_shown(shown, printed):
         assert re.search(pattern, " ".join(printed.split())), f"`{line}` is not in:\n{printed}"
 
 
+def assert_roughly_shown(shown, printed):
+    for line in shown.splitlines():
+        pattern = DECIMAL.pattern.join(map(re.escape, DECIMAL.split(" ".join(line.split()))[::2]))
+        numbers = pytest.approx([float(number) for number in DECIMAL.findall(line)], rel=0.05, abs=0.005)
+        found = re.finditer(pattern, " ".join(printed.split()))
+        assert any([*map(float, one.groups())] == numbers for one in found), f"`{line}` is not in:\n{printed}"
+
+
 @pages
 def test_the_page_runs(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "specs", tmp_path / "specs")
@@ -123,6 +133,8 @@ def test_the_page_runs(page, tmp_path, monkeypatch):
             printed, code = run_commands(body), code + body
         elif kind == "text output":
             assert_shown(body, printed)
+        elif kind == "text output roughly":
+            assert_roughly_shown(body, printed)
         elif kind == "python":
             code += body
             exec(compile("\n" * text.count("\n", 0, fence.start(2)) + body, page, "exec"), namespace)
@@ -162,6 +174,7 @@ def test_the_front_page_lists_the_page(page):
         ('```choice\ndata "specs/data/toll.csv"\noutcome paid ~ logit(typo)\n```', "typo"),
         ("`specs/logit.choice`:\n\n```choice\nparam stale\n```", "out of date"),
         ("`specs/data/toll.csv`:\n\n```text file\nstale\n```", "is not in"),
+        ("```sh\nchoice fit specs/logit.choice\n```\n```text output roughly\nb_cost -0.6\n```", "is not in"),
         ("```python\nassert False, 'ran'\n```", "ran"),
     ],
 )
