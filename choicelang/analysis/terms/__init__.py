@@ -9,14 +9,14 @@ from dataclasses import replace
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.terms.kinds import kinds_of_families
 from choicelang.analysis.terms.parameters import NamedParameters
-from choicelang.analysis.terms.term import Kind, Term
+from choicelang.analysis.terms.term import Kind, TableTerm
 from choicelang.analysis.terms.variables import variables_of
 from choicelang.dsl import syntax
 from choicelang.dsl.model import CheckedModel
 from choicelang.runtime.results.result import Estimate, Result
 
 
-def terms_of(fitted: Fitted) -> list[Term]:
+def terms_of(fitted: Fitted) -> list[TableTerm]:
     """Every estimate but correlations and the weights of splines, in the model's order, and then its figures."""
     result, parameters = fitted.result, NamedParameters(fitted)
     variables = variables_of(fitted, parameters)
@@ -34,7 +34,7 @@ def terms_of(fitted: Fitted) -> list[Term]:
                     value = parameters.tested(name, against=1)
                 elif kinds[family] is Kind.OTHER and value.estimate > 0 and parameters.is_positive(name):
                     value = replace(value, z=None, p=None)  # nobody asks whether a scale is zero
-                found.append(Term(kinds[family], family + levels, in_class, value, (name,), against_one=is_lambda))
+                found.append(TableTerm(kinds[family], family + levels, in_class, value, (name,), against_one=is_lambda))
     places = {name: at for at, name in enumerate(names)}
     found.sort(key=lambda term: min((places[name] for name in term.parameters), default=len(places)))
     return [*found, *_figures(result)]
@@ -49,10 +49,10 @@ def _lambdas(model: CheckedModel) -> set[str]:
     return found
 
 
-def _figures(result: Result) -> Iterator[Term]:
+def _figures(result: Result) -> Iterator[TableTerm]:
     figures = result.figures
     for label, share in (figures.classes.shares if figures.classes else {}).items():
-        yield Term(
+        yield TableTerm(
             Kind.MEMBERSHIP,
             "class share",
             label,
@@ -60,10 +60,10 @@ def _figures(result: Result) -> Iterator[Term]:
         )
     for name, share in (figures.attendance or {}).items():
         value = Estimate(share.estimate, error=share.se, low=share.low, high=share.high)
-        yield Term(Kind.ATTENDANCE, name, None, value)
+        yield TableTerm(Kind.ATTENDANCE, name, None, value)
     for name, derived in (figures.derived or {}).items():
         error = derived.error or derived.se  # results of format 1 have only the second
         z = derived.estimate / error if error and not result.posterior else None
         p = None if z is None else result.p_value(z)
         value = Estimate(derived.estimate, error=error, z=z, p=p, low=derived.low, high=derived.high)
-        yield Term(Kind.DERIVED, name, None, value)
+        yield TableTerm(Kind.DERIVED, name, None, value)

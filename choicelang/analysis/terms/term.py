@@ -21,7 +21,7 @@ class Kind(Enum):
 
 
 @frozen
-class Term:
+class TableTerm:
     """`name` has neither the class nor `.mean`, so it is the same in a logit, a mixed logit and a class model."""
 
     kind: Kind

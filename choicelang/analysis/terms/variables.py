@@ -13,7 +13,7 @@ from choicelang.analysis.evaluator.tastes import ROUGH, quadrature
 from choicelang.analysis.evaluator.vocabulary import ONE, Array
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.terms.parameters import NamedParameters, Place, scaled
-from choicelang.analysis.terms.term import Kind, Term
+from choicelang.analysis.terms.term import Kind, TableTerm
 from choicelang.dsl import syntax
 from choicelang.runtime.results.model_parts import Taste
 from choicelang.runtime.results.result import Estimate
@@ -68,7 +68,7 @@ class RandomCoefficient:
         signs = {-1 if spread < 0 else 1 for spread in spreads}
         return self.sign * signs.pop() if len(signs) == 1 else None
 
-    def terms(self) -> Iterator[Term]:
+    def terms(self) -> Iterator[TableTerm]:
         """The mean and standard deviation, and then any arguments that are neither."""
         if self.shape in DEVIATIONS:
             yield from self._symmetric()
@@ -79,16 +79,16 @@ class RandomCoefficient:
         for argument, values in zip(self.arguments, (self.location, self.spread), strict=True):
             for (levels, in_class), one in values.items() if argument not in ("mean", "sd") else ():
                 name = f"{self.name}.{argument}{levels}"
-                yield Term(Kind.DISTRIBUTION, name, in_class, self._estimate(one), _names(one))
+                yield TableTerm(Kind.DISTRIBUTION, name, in_class, self._estimate(one), _names(one))
 
     def _estimate(self, value: str | float) -> Estimate:
         return self.parameters.tested(value) if isinstance(value, str) else Estimate(value, fixed=True)
 
-    def _term(self, kind: Kind, place: Place, value: Estimate, names: tuple[str, ...]) -> Term:
+    def _term(self, kind: Kind, place: Place, value: Estimate, names: tuple[str, ...]) -> TableTerm:
         distribution = "negative " * (self.sign < 0 and self.shape not in DEVIATIONS) + self.shape
-        return Term(kind, self.name + place[0], place[1], value, names or self.parameter_names, distribution)
+        return TableTerm(kind, self.name + place[0], place[1], value, names or self.parameter_names, distribution)
 
-    def _symmetric(self) -> Iterator[Term]:
+    def _symmetric(self) -> Iterator[TableTerm]:
         for place, one in self.location.items():
             if one != 0:  # an error component has no mean to report
                 yield self._term(Kind.COEFFICIENT, place, scaled(self._estimate(one), self.sign), _names(one))
@@ -99,7 +99,7 @@ class RandomCoefficient:
                 deviation = replace(deviation, low=max(deviation.low, 0))
             yield self._term(Kind.SPREAD, place, deviation, _names(one))
 
-    def _lognormal(self) -> Iterator[Term]:
+    def _lognormal(self) -> Iterator[TableTerm]:
         places = [*self.location, *self.spread]
         all_levels = [*dict.fromkeys(levels for levels, _ in places if levels)] or [""]
         classes: list[str | None] = [*dict.fromkeys(label for _, label in places if label)] or [None]
@@ -121,7 +121,7 @@ class RandomCoefficient:
 
         return self.parameters.of_one_sign(moments, _names(mu, sigma))
 
-    def _averaged(self) -> Iterator[Term]:
+    def _averaged(self) -> Iterator[TableTerm]:
         """Moments that depend on covariates are averaged over the sample. Without the data they have no errors."""
         for member, taste in (self.fitted.result.figures.tastes or {}).items():
             family, bracket, levels = member.partition("[")

@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.terms import terms_of
-from choicelang.analysis.terms.term import Kind, Term
+from choicelang.analysis.terms.term import Kind, TableTerm
 from choicelang.dsl.diagnostics import did_you_mean, error
 from choicelang.dsl.model import without_alt
 from choicelang.report.journal.options import RowSelection
@@ -33,7 +33,7 @@ class TermRow:
 
     label: str
     names: list[str]
-    terms: dict[ColumnKey, Term] = field(default_factory=dict)
+    terms: dict[ColumnKey, TableTerm] = field(default_factory=dict)
 
     @property
     def is_reference(self) -> bool:
@@ -70,13 +70,13 @@ def term_rows(fits: Mapping[str, Fitted], selection: RowSelection) -> dict[Kind,
     return {kind: rows for kind, rows in chosen.items() if rows}
 
 
-def _variable(term: Term) -> str:
+def _variable(term: TableTerm) -> str:
     """`b[bolt]`, for `b.mu[bolt]`."""
     family, bracket, levels = term.name.partition("[")
     return (family.rpartition(".")[0] or family) + bracket + levels
 
 
-def _label(term: Term, labels: Mapping[str, str]) -> str:
+def _label(term: TableTerm, labels: Mapping[str, str]) -> str:
     if term.name in labels:
         return labels[term.name]
     if term.name in OWN_LABELS and term.kind is Kind.MEMBERSHIP:
