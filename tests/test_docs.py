@@ -21,6 +21,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pytest
 from click.testing import CliRunner
 
@@ -163,6 +164,11 @@ def test_the_links_lead_somewhere(page):
 def test_the_front_page_lists_the_page(page):
     """Its rows are the site's navigation."""
     assert re.search(rf"^\| \[.*?\]\({re.escape(page.name)}\)", FRONT_PAGE.read_text(encoding="utf-8"), re.MULTILINE)
+
+
+def test_every_command_is_listed():
+    listed = re.findall(r"^\| `(\w+)", (ROOT / "docs" / "commands.md").read_text(encoding="utf-8"), re.MULTILINE)
+    assert set(listed) == set(choice.list_commands(click.Context(choice)))
 
 
 @pytest.mark.parametrize(
