@@ -167,7 +167,7 @@ def test_the_front_page_lists_the_page(page):
 
 
 def test_every_command_is_listed():
-    listed = re.findall(r"^\| `(\w+)", (ROOT / "docs" / "commands.md").read_text(encoding="utf-8"), re.MULTILINE)
+    listed = re.findall(r"^\| `([a-z]+)", (ROOT / "docs" / "commands.md").read_text(encoding="utf-8"), re.MULTILINE)
     assert set(listed) == set(choice.list_commands(click.Context(choice)))
 
 
