@@ -1,4 +1,4 @@
-"""Making the inner integral, over variables drawn in each task, as accurate as the outer one."""
+"""Making the inner integrals, over a task's own variables and a probit's errors, as accurate as the outer one."""
 
 import math
 from collections.abc import Callable
@@ -17,14 +17,13 @@ def with_enough_task_draws(
     problem: Problem, estimates: Estimates, threads: int | None, progress: Callable[[str], None]
 ) -> tuple[Problem, Estimates]:
     """Fit again with a finer rule while that changes the log-likelihood. What change is left joins the error."""
-    while problem.program.variables.task.axis:
+    while problem.program.points_in_task:
         finer = _with_finer_task_draws(problem, threads)
         likelihood = finer.likelihood
         logliks = likelihood.evaluate(estimates.values, estimates.points)[0]
         gap = abs(likelihood.importance @ logliks - estimates.loglik)
         enough = gap < TARGET * likelihood.importance.mean() * math.sqrt(likelihood.n_tasks)
-        assert finer.program.variables.task.axis
-        if enough or not estimates.converged or finer.program.variables.task.axis.size > MOST_POINTS:
+        if enough or not estimates.converged or finer.program.points_in_task > MOST_POINTS:
             return problem, replace(estimates, loglik_error=math.hypot(estimates.loglik_error, gap))
         problem = finer
         first = estimates

@@ -38,6 +38,8 @@ def differences_are_cheaper(program: Program, gradients: int) -> bool:
     where there are very many that a gradient does not meet there: fixed ones beside draws, or those of which each task
     looks up just one.
     """
+    if any(block.points_in_task for block in program.blocks):  # second derivatives of an integral make a vast kernel
+        return True
     if gradients < FEW_GRADIENTS:
         return False
     from choicelang.compiler.passes.second_order.coefficients import coefficient_count, coefficients_of

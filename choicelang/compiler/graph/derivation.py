@@ -37,7 +37,12 @@ def derive(operator: Operator) -> OperatorTerms:
 
 
 def _with_special_functions(formula: sympy.Basic, symbols: tuple[sympy.Symbol, ...]) -> sympy.Basic:
-    """The formula as a polynomial times a special function of the same arguments, if it is one."""
+    """The formula as a polynomial times a special function of the same arguments, if it is one.
+
+    The inverse error function is always written in the normal quantile, which keeps its digits in the lower tail.
+    """
+    quantile = sympy.Function("normal_quantile")
+    formula = formula.replace(sympy.erfinv, lambda x: quantile((x + 1) / 2) / sympy.sqrt(2))
     for name in SPECIAL_FUNCTIONS:
         special = OPERATORS[name]
         if formula.is_Mul and len(special.arguments) == len(symbols):

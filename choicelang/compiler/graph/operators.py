@@ -43,6 +43,7 @@ OPERATORS = {
     # The scale s keeps a far tail from underflowing. It is at most x² / 2, and zero where x < 0.
     "normal_density": Operator(lambda sp, x, s: sp.exp(s) * sp.exp(-(x**2) / 2) / sp.sqrt(2 * sp.pi)),
     "normal_tail": Operator(lambda sp, x, s: sp.exp(s) * sp.erfc(x / sp.sqrt(2)) / 2),
+    "normal_quantile": Operator(lambda sp, p: sp.sqrt(2) * sp.erfinv(2 * p - 1)),
     "where": Operator(lambda sp, test, x, y: sp.Piecewise((x, sp.Ne(test, 0)), (y, True)), held=(0,)),
     "floor": Operator(lambda sp, x: sp.floor(x), held=(0,)),
     # Tests give 1 or 0.

@@ -39,6 +39,12 @@ def _normal_tail(x: Array, scale: Array) -> Array:
     return np.where(x > 0, erfcx(np.abs(x) / math.sqrt(2)) / 2 * np.exp(scale - x * x / 2), ndtr(-x))
 
 
+def _normal_quantile(p: Array) -> Array:
+    from scipy.special import ndtri
+
+    return ndtri(p)
+
+
 ROUTINES: dict[str, Callable[..., Array]] = {
     "add": np.add,
     "multiply": np.multiply,
@@ -50,6 +56,7 @@ ROUTINES: dict[str, Callable[..., Array]] = {
     "sqrt": np.sqrt,
     "normal_density": lambda x, scale: np.exp(scale - x * x / 2) / math.sqrt(2 * math.pi),
     "normal_tail": _normal_tail,
+    "normal_quantile": _normal_quantile,
     "where": _where,
     "floor": np.floor,
     "less": _comparison(np.less),

@@ -32,6 +32,7 @@ from choicelang.compiler.lowering.joined import only_with_rows, rows_found
 from choicelang.compiler.lowering.lines import Lines
 from choicelang.compiler.lowering.membership import log_mean_over_classes
 from choicelang.compiler.lowering.nests import Branch, Nests
+from choicelang.compiler.lowering.normal_errors import ErrorCovariance, points_in_task
 from choicelang.compiler.lowering.picks import Picks
 from choicelang.compiler.lowering.ranges import Fraction, require_positive
 from choicelang.compiler.lowering.ranks import Orderings
@@ -67,6 +68,9 @@ class Block:
             if slot.name not in self.given and slot.default is None:
                 indexes = [Index("alternative", alternatives.labels, alternatives.labels[0])] * slot.per_alternative
                 expressions.registry.left_out(self.name, slot, call.span, indexes)
+        self.covariance = None
+        if self.rule.normal_errors:
+            self.covariance = ErrorCovariance(expressions, self.name, alternatives, call.span)
         nests = [line for line in statement.body if isinstance(line, syntax.NestLine)]
         if nests and (not self.rule.nesting or self.rule.own_nests):
             message = f"`{self.rule.name}` takes no `nest` lines"
@@ -116,6 +120,20 @@ class Block:
             self._requirements[context] = self.expressions.requirements[earlier:]
         return self._situations[context]
 
+    @cached_property
+    def scored_situation(self) -> Situation:
+        """The situation in the likelihood, where a simulated probit's points differ from those of forecasts."""
+        situation = self.situation()
+        if self.covariance and situation.errors:
+            return replace(situation, errors=self.covariance.in_likelihood(situation.errors))
+        return situation
+
+    @property
+    def points_in_task(self) -> int:
+        """How many points a probit's integral has in the likelihood. It is 0 under other rules."""
+        errors = self.scored_situation.errors if self.covariance else None
+        return points_in_task(errors) if errors else 0
+
     def requirements(self, context: Context = PLAIN) -> list[Positive]:
         """What must be positive for the probabilities to exist: the scale, lambdas and the like."""
         self.situation(context)
@@ -131,7 +149,8 @@ class Block:
         arguments = {slot.name: self._argument(slot, offered, context) for slot in self.rule.slots if not slot.groups}
         considered = self.screening.consideration(offered, context)
         root, groups = self._root(scale, available, context), self._groups(offered, context)
-        situation = Situation(self.alternatives, utility, available, arguments, root, considered, groups)
+        errors = self.covariance.errors(self.asked, available) if self.covariance else None
+        situation = Situation(self.alternatives, utility, available, arguments, root, considered, groups, errors)
         root = self.rule.own_nests(situation) if self.rule.own_nests else root
         return replace(situation, root=root and with_fixed_members(expressions, root, context))
 
@@ -294,12 +313,12 @@ class Block:
             return self._log_probability_of_tally()
         if self.sampling:
             return self.sampling.log_probability()
-        found = self.rule.log_probability(self.situation(), self._orderings.picks)
+        found = self.rule.log_probability(self.scored_situation, self._orderings.picks)
         return logsumexp(self._orderings.axis, found, self._orderings.exists) if self._orderings.axis else found
 
     def _log_probability_of_tally(self) -> Node:
         """The sum of amount times log P. Each choice has its own draws `each task`, and in a market its class."""
-        situation, alternatives, amounts = self.situation(), self.alternatives, self.chosen
+        situation, alternatives, amounts = self.scored_situation, self.alternatives, self.chosen
         slot, draws = position(alternatives.target), self.expressions.task_draws
         each = self.rule.log_probability(situation, [slot])
         given_tastes, model = each, self.expressions.model

@@ -73,6 +73,13 @@ class Dataset(Protocol):
     @property
     def names(self) -> Sequence[str]: ...
 
+    @property
+    def fineness(self) -> int:
+        """By how much a fit has multiplied the points of the integrals within a task."""
+
+    def task_uniforms(self, count: int, seed: int) -> Array:
+        """Random numbers [task, count] between 0 and 1, which follow each task's person and its place among theirs."""
+
     def has(self, name: str) -> bool: ...
 
     def column(self, name: str, span: Span, as_label: bool = False, alternatives: Alternatives | None = None) -> Node:

@@ -13,7 +13,7 @@ def specific_part(model: CheckedModel, block: syntax.Choice, rule: Rule) -> str:
     column = model.roles["alternative"].text if model.long else ALT
     given = bind(block.rule, rule.slots) if block.rule else {}
     grouped = any(slot.groups and slot.name in given for slot in rule.slots)
-    if rule.own_nests and not grouped or any(slot.per_alternative for slot in rule.slots):
+    if rule.normal_errors or rule.own_nests and not grouped or any(slot.per_alternative for slot in rule.slots):
         return f"`{rule.name}` gives each alternative a place or a parameter of its own"
     for statement in model.params:
         if any(clause.index.text in ("alternative", column) for clause in statement.per):

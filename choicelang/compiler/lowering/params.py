@@ -25,6 +25,10 @@ def declare_params(expressions: Expressions, index_for: Callable[[syntax.Word], 
     registry = expressions.registry
     pairs = [(name, statement) for statement in expressions.model.params for name in statement.names]
     for name, statement in sorted(pairs, key=lambda pair: len(pair[0].labels)):
+        if name.text in registry.error_correlations and not (name.labels or statement.per):
+            for entries in (registry.families[member].entries for member in registry.error_correlations[name.text]):
+                entries[()] = _refined(expressions, entries[()], statement)
+            continue
         found = registry.find(name)
         if "{" in name.text or name.labels and (statement.per or not found):
             message = f"`{name.span.text}` is not an entry of any parameter"

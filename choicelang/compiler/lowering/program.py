@@ -72,7 +72,8 @@ def lower(model: CheckedModel, data: Dataset, draws: Draws | None = None, task_d
 
     # Where the parameters stand in the model gives them bounds, ties and roles.
     penalties = tuple(spline.penalty for spline in splines)
-    parameters = replace(parameters, correlations=tuple(variables.correlations), penalties=penalties)
+    of_errors = (tie for block in blocks if block.covariance for tie in block.covariance.ties)
+    parameters = replace(parameters, correlations=(*variables.correlations, *of_errors), penalties=penalties)
     fractions = [*attendance.fractions, *(fraction for answer in answers for fraction in answer.fractions)]
     parameters = bound_fractions(parameters, registry, blocks, fractions)
     parameters = bound_dispersions(parameters, registry, answers)
@@ -181,6 +182,13 @@ class Program:
     def weights(self) -> Weights:
         """Those of the likelihood. New data need the columns of weights only if someone asks for them."""
         return self.likelihood_weights or read_weights(self.expressions)
+
+    @property
+    def points_in_task(self) -> int:
+        """How many points each task is integrated over: those of variables drawn in it, times those of a probit."""
+        drawn = self.variables.task.axis.size if self.variables.task.axis else 0
+        probit = max((block.points_in_task for block in self.blocks), default=0)
+        return drawn * probit or drawn or probit
 
     def fixing(self, values: Mapping[str, float]) -> "Program":
         """The same program with some parameters fixed, by name."""

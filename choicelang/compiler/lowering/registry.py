@@ -13,7 +13,7 @@ from choicelang.compiler.graph.distinct import values_taken
 from choicelang.compiler.graph.interpreter import Panel
 from choicelang.compiler.graph.node import Axis, Node, add, array, constant, leaf, nodes
 from choicelang.compiler.models.arguments import Slot
-from choicelang.compiler.models.parameters import Parameter, Parameters
+from choicelang.compiler.models.parameters import Parameter, Parameters, Role
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Span, did_you_mean, error, listed
 from choicelang.dsl.labels import TRUTHS, label_text, label_value
@@ -161,6 +161,7 @@ class Registry:
         self.families: dict[str, ParameterFamily] = {}
         self.aliases: dict[str, str] = {}
         self.correlations: list[list[str]] = []  # each matrix's parameters, below the diagonal and row by row
+        self.error_correlations: dict[str, list[str]] = {}  # the same for each probit, by their common name
         self.numbers: dict[str, int] = {}
         self.dummies: set[Node] = set()  # each is 1 where one entry of a family is read
         self.implied: dict[Node, Node] = {}  # the value of each effects-coded base, and its own place
@@ -186,6 +187,21 @@ class Registry:
         default = slot.start if default is None else default
         pattern = Parameter(f"{owner}.{slot.name}", span, default=default, low=slot.low, role=slot.role)
         return self.declare(pattern, indexes)
+
+    def declare_correlations(self, pattern: Parameter, members: Sequence[str]) -> list[str]:
+        """Add a parameter like `pattern` for each pair, and give their names below the diagonal and row by row."""
+        for earlier, later in itertools.combinations(members, 2):
+            name = entry_name(pattern.name, [earlier, later])
+            self.declare(replace(pattern, name=name, low=-1, high=1, role=Role.CORRELATION))
+            self.aliases[entry_name(pattern.name, [later, earlier])] = name
+        return [
+            entry_name(pattern.name, [earlier, later]) for at, later in enumerate(members) for earlier in members[:at]
+        ]
+
+    def factor_places(self, correlations: list[str]) -> np.ndarray:
+        """Where a matrix of correlations has its Cholesky factor among the numbers that `at` reads."""
+        factoring = self.vector.detail
+        return list(factoring.places())[factoring.groups.index(tuple(self.numbers[name] for name in correlations))]
 
     def find(self, name: syntax.Name) -> tuple[ParameterFamily, dict[int, int]] | None:
         """The family that a name refers to, and the indexes that its labels settle."""
@@ -214,7 +230,8 @@ class Registry:
         self.axis = Axis("parameter", max(1, len(self.numbers)))
         self.theta = leaf("input", "theta", (self.axis,), active=True)
         self.vector, self._along = self.theta, self.axis  # what expressions read
-        if groups := tuple(tuple(self.numbers[name] for name in names) for names in self.correlations):
+        matrices = [*self.correlations, *self.error_correlations.values()]
+        if groups := tuple(tuple(self.numbers[name] for name in names) for names in matrices):
             self.vector = cholesky(self.theta, self.axis, groups)
             self._along = self.vector.detail.target
         self.closed = True

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache
-from itertools import combinations
 
 import numpy as np
 
@@ -11,10 +10,10 @@ from choicelang.compiler.graph.node import DRAW, PERSON, ZERO, Axis, Node, add, 
 from choicelang.compiler.lowering.dataset import TaskRule
 from choicelang.compiler.lowering.expressions import Context, Expressions, by_alternative
 from choicelang.compiler.lowering.random_families import correlated_members, declare_variable
-from choicelang.compiler.lowering.registry import Index, Key, entry_name
+from choicelang.compiler.lowering.registry import Index, Key
 from choicelang.compiler.models.arguments import bind
 from choicelang.compiler.models.distributions import DISTRIBUTIONS
-from choicelang.compiler.models.parameters import Correlation, Parameter, Role
+from choicelang.compiler.models.parameters import Correlation, Parameter
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error
 from choicelang.frozen import frozen
@@ -83,17 +82,9 @@ class Variables:
                 )
                 raise error("too-many-dimensions", self.model.declared[name].span, message)
         self._members = correlated_members(expressions)
+        registry = expressions.registry
         for group, names in self._members.items():
-            self._declare_correlations(group, names)
-
-    def _declare_correlations(self, group: syntax.Correlate, names: list[str]) -> None:
-        registry = self.expressions.registry
-        for earlier, later in combinations(names, 2):
-            name = entry_name("corr", [earlier, later])
-            registry.declare(Parameter(name, group.span, low=-1, high=1, role=Role.CORRELATION))
-            registry.aliases[entry_name("corr", [later, earlier])] = name
-        below = zip(*np.tril_indices(len(names), -1), strict=True)
-        registry.correlations.append([entry_name("corr", [names[column], names[row]]) for row, column in below])
+            registry.correlations.append(registry.declare_correlations(Parameter("corr", group.span), names))
 
     def close(self, draws: Draws, task_draws: Draws) -> None:
         """Attach the draws and the correlations, once the parameters have their numbers."""
@@ -104,7 +95,7 @@ class Variables:
         self.expressions.task_draws = self.task.axis
         self.expressions.task_log_weight = self.task.log_weight
         self._groups: dict[str, tuple[list[str], Axis, Axis, Node]] = {}
-        tables = registry.vector.detail.places() if registry.correlations else ()
+        tables = map(registry.factor_places, registry.correlations)
         for (group, names), table in zip(self._members.items(), tables, strict=True):
             dimensions = tuple(self.first[name] for name in names)
             entries = tuple(table[np.tril_indices(len(names), -1)].tolist())

@@ -1,10 +1,11 @@
 """What a choice rule is given: the alternatives of a task, with their utilities and availability."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field
 from functools import cached_property
 
-from choicelang.compiler.graph.algebra import at_most, logsumexp, lookup, position, take
+from choicelang.compiler.graph.algebra import at_most, element, logsumexp, lookup, position, take
 from choicelang.compiler.graph.node import ONE, ZERO, Axis, Node, constant
 from choicelang.frozen import frozen
 
@@ -99,6 +100,30 @@ class Consideration:
 
 
 @frozen(eq=False)
+class NormalErrors:
+    """The covariance of a probit's errors, and the means to integrate over them.
+
+    A task's available alternatives take the first `places`, in the order of their labels. So the integral has no more
+    dimensions than the largest choice set needs, and does not depend on the order of rows.
+    """
+
+    covariance: Node  # of each pair of alternatives, row by row
+    pairs: Axis
+    places: Axis
+    slots: Node  # the slot at each place
+    place: Node  # of each slot
+    fineness: int  # multiplies the number of points
+    shifts: Sequence[Node] | None = None  # uniform numbers that give each task simulated points of its own
+
+    def between(self, first: Node, second: Node) -> Node:
+        """The covariance of two alternatives, given by their indexes."""
+        return element(self.covariance, self.pairs, first * math.isqrt(self.pairs.size) + second)
+
+    def slot_at(self, place: Node) -> Node:
+        return element(self.slots, self.places, place)
+
+
+@frozen(eq=False)
 class Situation:
     alternatives: Alternatives
     utility: Node
@@ -107,6 +132,7 @@ class Situation:
     root: Nest | None = None  # if there are nests
     consideration: Consideration = field(default_factory=Consideration)
     groups: Groups | None = None  # of the rule's argument `by`
+    errors: NormalErrors | None = None  # if the rule has normal ones
 
     def at(self, x: Node, slot: Node) -> Node:
         return take(x, self.alternatives.axis, slot)

@@ -1,6 +1,7 @@
 """What depends on the method of estimation: priors, and what a posterior can and cannot stand for."""
 
 from dataclasses import replace
+from itertools import zip_longest
 
 from choicelang.compiler.lowering.random_families import correlated_members
 from choicelang.dsl import syntax
@@ -36,12 +37,13 @@ def _refuse_what_cannot_be_sampled(problem: Problem) -> None:
         raise error("not-bayesian", None, f"`method bayes` cannot use `errors`: {_why_refused('errors', problem)}")
     if all(item.fixed for item in parameters.items):
         raise error("not-bayesian", None, "no parameter is free, so there is nothing to sample")
-    for tie, group in zip(parameters.correlations, correlated_members(problem.program.expressions), strict=True):
+    for tie, group in zip_longest(parameters.correlations, correlated_members(problem.program.expressions)):
         items = [parameters.items[at] for at in tie.entries]
         held = [item for item in items if item.fixed or item.low > -1 or item.high < 1]
-        if held and (group.prior or not all(item.fixed for item in items)):
+        if held and (group and group.prior or not all(item.fixed for item in items)):
             message = f"`method bayes` samples a whole matrix of correlations, but `{held[0].name}` is fixed or bounded"
-            raise error("not-bayesian", group.span, message, "free it, or split the `correlate` line")
+            fix = "free it, or split the `correlate` line" if group else "free it, or fix them all"
+            raise error("not-bayesian", held[0].span, message, fix)
 
 
 def _why_refused(keyword: str, problem: Problem) -> str:

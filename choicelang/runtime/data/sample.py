@@ -24,6 +24,7 @@ from choicelang.runtime.data.key_columns import with_key_columns
 from choicelang.runtime.data.saved_fits import columns_behind, saved_fit
 from choicelang.runtime.data.tables import Table, Wanted
 from choicelang.runtime.data.tables.labels import Labels, NumberTexts, two_spellings
+from choicelang.runtime.integration.sequences import mixed, pseudo_random
 from choicelang.runtime.integration.task_rule import task_rule
 
 FINENESS = "fineness of task draws"
@@ -210,12 +211,21 @@ class Sample:
             return (whole if (whole == labels.numbers).all() else labels.numbers.astype(float)).view(np.uint64)
         return np.array([int.from_bytes(blake2b(text.encode(), digest_size=8).digest()) for text in labels], np.uint64)
 
+    @property
+    def fineness(self) -> int:
+        return self.coding.get(FINENESS, 1)
+
+    def task_uniforms(self, count: int, seed: int) -> Array:
+        owners = self.panel.owners
+        keys = mixed(mixed(self.person_keys, seed)[owners], np.arange(len(owners)) - self.panel.starts[owners])
+        return pseudo_random(keys, count, 1)[..., 0]
+
     def _task_rule(self, dimensions: int) -> TaskRule | None:
-        return TaskRule(*task_rule(dimensions, self.coding.get(FINENESS, 1))) if dimensions else None
+        return TaskRule(*task_rule(dimensions, self.fineness)) if dimensions else None
 
     def with_finer_task_points(self) -> "Sample":
         finer = copy(self)
-        finer.coding = self.coding | {FINENESS: 2 * self.coding.get(FINENESS, 1)}
+        finer.coding = self.coding | {FINENESS: 2 * self.fineness}
         finer.task_rule = self.task_rule and finer._task_rule(self.task_rule.points.shape[1])
         return finer
 

@@ -47,7 +47,7 @@ def idle_correlations(parameters: Parameters, idle_spreads: np.ndarray) -> list[
 
 def correlated(item: Parameter) -> list[str]:
     """The two variables of a correlation."""
-    return item.name.removeprefix("corr[").removesuffix("]").split(",")
+    return item.name.partition("corr[")[2].removesuffix("]").split(",")
 
 
 def singular_matrices(

@@ -77,8 +77,7 @@ def _estimate(item: Parameter, value: float, estimates: Estimates) -> Estimate:
 
 
 def _simulation(problem: Problem, estimates: Estimates) -> SimulationSummary | None:
-    task_axis = problem.program.variables.task.axis
-    if not (estimates.scheme or task_axis):
+    task_draws = problem.program.points_in_task or None
+    if not (estimates.scheme or task_draws):
         return None
-    task_draws = task_axis.size if task_axis else None
     return SimulationSummary(estimates.scheme, round(estimates.draws), estimates.loglik_error, task_draws)

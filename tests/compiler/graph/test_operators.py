@@ -28,13 +28,17 @@ PANEL = Panel(np.arange(POINTS.shape[1] + 1))
 ELEMENTWISE = [op for op in OPERATORS if op not in REDUCTIONS and op != "missing"]
 
 
+def points(op):
+    return POINTS / 3.1 if op == "normal_quantile" else POINTS  # it takes a probability
+
+
 def exact(op, *positions):
     """SymPy's value of a derivative of the formula, with none of the rewriting that the product does."""
     symbols = sympy.symbols(f"x:{len(OPERATORS[op].arguments)}")
     formula = OPERATORS[op].formula(sympy, *symbols)
     for position in positions:
         formula = formula.diff(symbols[position])
-    values = [formula.subs(dict(zip(symbols, column, strict=False))) for column in POINTS.T]
+    values = [formula.subs(dict(zip(symbols, column, strict=False))) for column in points(op).T]
     return [float(bool(value) if value.is_Boolean else value) for value in values]
 
 
@@ -44,7 +48,7 @@ def free(op):
 
 @pytest.mark.parametrize("op", ELEMENTWISE)
 def test_values_and_two_derivatives_on_arrays(op):
-    args = [array(row, (PERSON,)) for row in POINTS[: len(OPERATORS[op].arguments)]]
+    args = [array(row, (PERSON,)) for row in points(op)[: len(OPERATORS[op].arguments)]]
     node = make(op, args)
     np.testing.assert_allclose(evaluate(node, PANEL), exact(op), rtol=1e-13)
     for first in free(op):
@@ -62,7 +66,7 @@ def test_values_and_derivatives_in_a_kernel():
     for op in ops:
         source = leaf("input", f"{op}_args", (PERSON, axis), active=True)
         results.append(make(op, [element(source, axis, at) for at in range(len(OPERATORS[op].arguments))]))
-    inputs = {f"{op}_args": POINTS.T for op in ops}
+    inputs = {f"{op}_args": points(op).T for op in ops}
     values = Kernel([Output(node) for node in results], PANEL, regroup=False).run(inputs)
     kernel = Kernel([Output(make("add", results))], PANEL, gradient=True, regroup=False)
     scores = dict(zip((node.detail for node in kernel.signature.active), kernel.run(inputs)[1:], strict=True))

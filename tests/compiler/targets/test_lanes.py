@@ -8,6 +8,7 @@ import numba
 import numpy as np
 import pytest
 from numba.core.errors import TypingError
+from scipy import special
 
 from choicelang.compiler.targets import native
 from choicelang.compiler.targets.width import LANES
@@ -116,6 +117,11 @@ def test_normal_functions(name, function, processor):
     # Without fused multiplication the square is rounded, and up to 5000 here.
     rtol = 1e-12 if processor.name == "x86-64" else 3e-15
     np.testing.assert_allclose(evaluate(f"{name}(a, b)", processor, x, shift), expected, rtol=rtol)
+
+
+def test_the_normal_quantile(processor):
+    p = np.r_[np.exp(uniform((-700, 0), (-5, 0))), 1 - np.exp(uniform((-30, 0)))]
+    np.testing.assert_allclose(evaluate("normal_quantile(a)", processor, p), special.ndtri(p), rtol=3e-15, atol=1e-15)
 
 
 def test_far_tails(processor):

@@ -29,6 +29,7 @@ class Rule:
     answer: Literal["choice", "pair", "ranking"] = "choice"
     nesting: Literal["normalised", "non-normalised"] | None = None
     own_nests: Callable[[Situation], Nest] | None = None
+    normal_errors: bool = False  # then their covariance is estimated, and the situation holds it
     formulas: tuple[str, ...] = ()  # for `choice explain`, in the language with `sum`, `prod` and `integral`
 
 

@@ -31,7 +31,7 @@ from choicelang.compiler.targets.lanes.arrays import (
     shared,
 )
 from choicelang.compiler.targets.lanes.elementary import exp, log, log1p, power
-from choicelang.compiler.targets.lanes.normal import normal_density, normal_tail
+from choicelang.compiler.targets.lanes.normal import normal_density, normal_quantile, normal_tail
 
 __all__ = [
     "absolute",
@@ -52,6 +52,7 @@ __all__ = [
     "minimum",
     "multiply_no_nan",
     "normal_density",
+    "normal_quantile",
     "normal_tail",
     "output",
     "outside",

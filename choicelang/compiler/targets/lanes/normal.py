@@ -1,9 +1,9 @@
-"""The normal density and upper tail, each scaled by `exp(shift)` so that far tails need not underflow."""
+"""The normal density, upper tail and quantile. A factor `exp(shift)` keeps the far tails from underflowing."""
 
 import math
 
-from choicelang.compiler.targets.lanes.arithmetic import absolute
-from choicelang.compiler.targets.lanes.elementary import exp
+from choicelang.compiler.targets.lanes.arithmetic import absolute, sqrt
+from choicelang.compiler.targets.lanes.elementary import exp, log
 from choicelang.compiler.targets.lanes.operations import emitted_once, lanewise
 from choicelang.compiler.targets.lanes.vector import Vector
 
@@ -35,6 +35,36 @@ MILLS_Q = (
 MILLS_SETTLED = 1e10  # P / Q no longer changes beyond this, and would overflow far beyond it
 EXACT_SQUARES = 1e6
 
+# For p <= 1/2 the quantile is -t P(t) / Q(t), with t = sqrt(-log p) - sqrt(log 2): a fit with relative error 5e-17.
+QUANTILE_P = (
+    2.086904928502303,
+    8.526537607443801,
+    14.415983793198853,
+    13.264135193152145,
+    7.367566290343254,
+    2.5816582329584916,
+    0.5719677142405862,
+    0.07716879395656093,
+    0.005900621987239186,
+    0.00022995090140866793,
+    3.861423309275575e-06,
+    1.9572947775353025e-08,
+)
+QUANTILE_Q = (
+    1.0,
+    4.317727016854203,
+    7.721553724255872,
+    7.50095007676619,
+    4.378534544169352,
+    1.603463695819388,
+    0.3696076002694448,
+    0.051583563267084284,
+    0.004046760944263352,
+    0.00016038743787613835,
+    2.7189348078818906e-06,
+    1.3840143342799577e-08,
+)
+
 
 @lanewise
 @emitted_once
@@ -58,3 +88,13 @@ def normal_tail(x: Vector, shift: Vector) -> Vector:
     mills = near.long_polynomial(MILLS_P) / distance.fused(near.long_polynomial(MILLS_Q), 1)
     beyond = normal_density(x, shift) * mills
     return beyond.replaced(x.compare("<", 0), x.of(1) - beyond)
+
+
+@lanewise
+@emitted_once
+def normal_quantile(p: Vector) -> Vector:
+    """The x at which `Phi(x)` is p, for 0 < p < 1. One formula serves the whole range, since lanes cannot branch."""
+    is_upper = p.compare(">", 0.5)
+    depth = sqrt(-log(p.replaced(is_upper, p.of(1) - p))) - math.sqrt(math.log(2))
+    distance = depth * depth.long_polynomial(QUANTILE_P) / depth.long_polynomial(QUANTILE_Q)
+    return (-distance).replaced(is_upper, distance)
