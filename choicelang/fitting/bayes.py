@@ -132,13 +132,14 @@ def _with_posterior(result: Result, problem: Problem, sampled: Sampled, logliks:
 
 def _stated(sampled: Sampled, problem: Problem) -> list[StatedPrior]:
     priors = sampled.priors
-    items, groups = problem.program.parameters.items, list(correlated_members(problem.program.expressions))
+    items = problem.program.parameters.items
+    lines = [group.span.text.partition("~")[0] for group in correlated_members(problem.program.expressions)]
+    matrices = [*(" ".join(line.split()) for line in lines), *problem.program.registry.error_correlations]
     stated = []
     for at, prior in priors.parameters.items():
         low, high = float(sampled.space.low[at]), float(sampled.space.high[at])
         cut = f" above {low:g}" * (low > prior.support[0]) + f" below {high:g}" * (high < prior.support[1])
         stated.append(StatedPrior(items[at].name, f"{prior}{cut}", prior.default))
     for at, matrix in priors.matrices.items():
-        names = groups[at].span.text.partition("~")[0]
-        stated.append(StatedPrior(" ".join(names.split()), str(matrix.prior), matrix.prior.default))
+        stated.append(StatedPrior(matrices[at], str(matrix.prior), matrix.prior.default))
     return stated
