@@ -64,7 +64,17 @@ def add_search_terms(app: Sphinx, document: nodes.document) -> None:
             document += addnodes.index(entries=[("single", name, anchor, "main", None) for name in names])
 
 
+def add_diagnostic_codes(app: Sphinx, document: nodes.document) -> None:
+    """Make a search for the code of a message lead to its row."""
+    if app.env.docname == "docs/diagnostics":
+        for row in [row for body in document.findall(nodes.tbody) for row in body.children]:
+            code = row[0].astext()
+            row["ids"].append(f"code-{code}")
+            document += addnodes.index(entries=[("single", code, f"code-{code}", "main", None)])
+
+
 def setup(app: Sphinx) -> None:
     app.add_lexer("csv", TextLexer)
     app.connect("doctree-read", add_search_terms)
+    app.connect("doctree-read", add_diagnostic_codes)
     app.connect("source-read", add_navigation)
