@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
+from numbers import Integral
 
 import numpy as np
 
@@ -76,10 +77,9 @@ def bootstrap(
     result = fitted.result
     problem = fitted.problem
     seed = result.settings.seed if seed is None else seed
-    if not 2 <= count <= MOST_REPLICATES or seed < 0:
-        raise error(
-            "setting-range", None, f"a bootstrap takes 2 to {MOST_REPLICATES:,} replicates and a seed from 0 up"
-        )
+    if not (isinstance(count, Integral) and isinstance(seed, Integral) and 2 <= count <= MOST_REPLICATES and seed >= 0):
+        message = f"a bootstrap takes 2 to {MOST_REPLICATES:,} replicates and a seed from 0 up, as whole numbers"
+        raise error("setting-range", None, message)
     if result.calibration:
         raise error("no-intervals", None, "a calibrated result is not bootstrapped: a refit would undo the calibration")
     if result.posterior:

@@ -4,6 +4,7 @@ import math
 import re
 import tomllib
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from typing import Any
 
 from choicelang.dsl import syntax
@@ -91,7 +92,9 @@ class Entries:
         return found
 
 
+@lru_cache(1024)
 def expression(formula: Source) -> syntax.Expression:
+    """Parse a formula once, however many settings and samples ask for it."""
     statement, *others = parse(formula)
     if others:
         raise error("bad-study", others[0].span, "only one expression can stand here")
