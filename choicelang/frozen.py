@@ -1,11 +1,11 @@
-"""`@frozen` is `@dataclass(frozen=True)` at a quarter of the cost to import.
+"""`@frozen` is `@dataclass(frozen=True)` at a tenth of the cost to import.
 
 `dataclass` compiles six methods for every class, which for the whole package took a fifth of a small fit's time. Here
-it compiles only `__init__`, and the rest are shared. `fields`, `replace` and pattern matching work as usual.
+it compiles none, since they are shared. `fields`, `replace` and pattern matching work as usual.
 """
 
 from collections.abc import Callable
-from dataclasses import FrozenInstanceError, dataclass, field, fields
+from dataclasses import MISSING, FrozenInstanceError, dataclass, field, fields
 from functools import partial
 from operator import attrgetter
 from typing import Any, TypeVar, dataclass_transform, overload
@@ -27,8 +27,9 @@ def frozen(cls: Any = None, /, *, eq: bool = True) -> Any:
 
 def _make_frozen(cls: Any, eq: bool) -> Any:
     cls.__doc__ = cls.__doc__ or cls.__name__  # or `dataclass` writes one from the signature, slowly
-    dataclass(cls, eq=False, repr=False)
-    methods: dict[str, object] = {"__setattr__": _set_once, "__delattr__": _refuse_deletion, "__repr__": _show}
+    dataclass(cls, init=False, eq=False, repr=False)
+    methods: dict[str, object] = {"__setattr__": _refuse_change, "__delattr__": _refuse_change, "__repr__": _show}
+    methods["__init__"] = _initialiser(cls)
     if eq:
         methods |= _comparisons(cls)
     for name, method in methods.items():
@@ -37,15 +38,34 @@ def _make_frozen(cls: Any, eq: bool) -> Any:
     return cls
 
 
-def _set_once(self: Any, name: str, value: object) -> None:
-    values = self.__dict__
-    if name in values or name not in self.__dataclass_fields__:
-        raise FrozenInstanceError(f"cannot assign to field {name!r}")
-    values[name] = value
+def _initialiser(cls: Any) -> Callable[..., None]:
+    items = fields(cls)
+    names = [item.name for item in items if item.init]
+    required = [item.name for item in items if item.default is item.default_factory is MISSING]
+    defaults = {item.name: item.default for item in items}  # of all, so that `vars` has the order of the fields
+    factories = [(item.name, item.default_factory) for item in items if item.default_factory is not MISSING]
+    afterwards = getattr(cls, "__post_init__", None)
+
+    def initialise(self: Any, /, *given: object, **named: object) -> None:
+        count = len(given)
+        is_plain = not named and len(required) <= count <= len(names)
+        if not is_plain and (count > len(names) or not set(required[count:]) <= named.keys() <= set(names[count:])):
+            raise TypeError(f"{cls.__name__} takes {names}, but was given {count} of them and {list(named)}")
+        values = self.__dict__
+        values.update(defaults)
+        values.update(zip(names, given, strict=False))
+        values.update(named)
+        for name, factory in factories:
+            if values[name] is MISSING:
+                values[name] = factory()
+        if afterwards:
+            afterwards(self)
+
+    return initialise
 
 
-def _refuse_deletion(self: Any, name: str) -> None:
-    raise FrozenInstanceError(f"cannot delete field {name!r}")
+def _refuse_change(self: Any, name: str, value: object = None) -> None:
+    raise FrozenInstanceError(f"cannot change field {name!r}")
 
 
 def _show(self: Any) -> str:

@@ -94,7 +94,7 @@ def values_taken(node: Node, panel: Panel) -> Array:
         pieces = DistinctTasks([node], panel).pieces(*node.axes[1:])
         found = np.unique(np.concatenate([np.unique(values) for _, (values,) in pieces]))
     else:
-        found = np.unique(evaluate(node, panel))
+        found = np.unique_counts(evaluate(node, panel)).values  # which sorts, and unlike `unique` imports nothing
     return found[~np.isnan(found)]
 
 

@@ -71,7 +71,7 @@ def _by_name(problem: Problem, data: object) -> tuple[str, str] | None:
     taken = {name.text.casefold() for role, name in model.roles.items() if role != "cluster"}
     names = [name for name in problem.sample.names if PERSON_NAME.fullmatch(name) and name.casefold() not in taken]
     for name, codes in _codes_by_task(problem, data, names)[0].items() if names else ():
-        if name in names and codes.min() >= 0 and 1 < (people := len(np.unique(codes))) <= tasks / FEWEST_TASKS_EACH:
+        if name in names and codes.min() >= 0 and 1 < (people := _groups(codes)) <= tasks / FEWEST_TASKS_EACH:
             return f"`{name}` has {people:,} values in {tasks:,} tasks", name
     return None
 
@@ -161,7 +161,7 @@ def _codes_by_task(
 
 def _codes(table: Table, name: str, rows: Integers) -> Integers:
     """Equal cells get equal codes, which count from 0. A blank is -1."""
-    ranks = table.column(name).cells.gather(rows.ravel()).rank("dense").fill_null(0)
+    ranks = table.column(name).take(rows.ravel()).cells.rank("dense").fill_null(0)
     return ranks.to_numpy().astype(np.int64).reshape(rows.shape) - 1
 
 

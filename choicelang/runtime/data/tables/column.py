@@ -15,6 +15,8 @@ from choicelang.runtime.data.tables.cells import AMBIGUOUS, CURRENCY, SPREADSHEE
 from choicelang.runtime.data.tables.labels import Labels, labels_of, two_spellings
 from choicelang.runtime.data.tables.places import Locator, Moved
 
+FEW_ROWS = 50_000
+
 
 @frozen(eq=False)
 class Fault:
@@ -46,12 +48,7 @@ class Column:
         return {item.name: getattr(self, item.name) for item in fields(self)}  # without what is cached
 
     def take(self, rows: np.ndarray) -> "Column":
-        return replace(
-            self,
-            cells=self.cells.gather(rows),
-            place=Moved(self.place, rows),
-            fault=self.fault and self.fault.take(rows),
-        )
+        return taken([self], rows)[0]
 
     def blanked(self, mask: np.ndarray) -> "Column":
         return replace(self, cells=self.cells.clone().scatter(np.flatnonzero(mask), None)) if mask.any() else self
@@ -159,3 +156,19 @@ class Column:
         else:
             fix = f'correct the cell, or if it means no answer add `missing "{text[:60]}" in {self.header}`'
         return error("not-a-number", span, f"{found}, which is not a number", fix)
+
+
+def taken(columns: Sequence[Column], rows: np.ndarray) -> list[Column]:
+    """These rows of each column. Polars gathers them in one step, on all its threads."""
+    frame = pl.DataFrame({str(at): column.cells for at, column in enumerate(columns)})
+    # For an array, polars first imports `numpy.ma`, which takes longer than a small fit's whole table.
+    gathered = frame.select(pl.all().gather(pl.Series(rows.tolist() if len(rows) < FEW_ROWS else rows, dtype=pl.Int64)))
+    return [
+        replace(
+            column,
+            cells=cells.alias(column.cells.name),
+            place=Moved(column.place, rows),
+            fault=column.fault and column.fault.take(rows),
+        )
+        for column, cells in zip(columns, gathered, strict=True)
+    ]

@@ -11,7 +11,7 @@ import polars as pl
 from choicelang.dsl.diagnostics import Span, did_you_mean, error, listed
 from choicelang.frozen import frozen
 from choicelang.runtime.data.tables.cells import PLAIN, Notation, clean
-from choicelang.runtime.data.tables.column import Column
+from choicelang.runtime.data.tables.column import Column, taken
 from choicelang.runtime.data.tables.labels import Labels
 from choicelang.runtime.data.tables.lookup import Lookup
 from choicelang.runtime.data.tables.places import InFile, InRow, Locator, Moved
@@ -101,7 +101,7 @@ class Table:
 
     def take(self, rows: np.ndarray) -> "Table":
         """These rows, in this order. A row may be repeated."""
-        columns = [column.take(rows) for column in self.columns]
+        columns = taken(self.columns, rows)
         locate = Moved(self.locate, rows)
         lookups = [lookup.take(rows) for lookup in self.lookups]
         return replace(
