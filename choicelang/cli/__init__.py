@@ -32,6 +32,7 @@ COMMANDS = (
     "study",
     "examples",
     "format",
+    "lsp",
 )  # each is the function `command` of the module with that name
 
 
