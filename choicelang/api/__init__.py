@@ -7,7 +7,7 @@ from choicelang.api.document import Document
 from choicelang.api.fit import Fit, load_fit
 from choicelang.api.model import Model, load
 from choicelang.api.studies import Study, study
-from choicelang.api.tables import table
+from choicelang.api.tables import plot, table
 from choicelang.dsl.diagnostics import ChoiceError, ChoiceWarning
 from choicelang.fitting.pipeline import FitInterrupted
 
@@ -25,6 +25,7 @@ __all__ = [
     "dataset",
     "load",
     "load_fit",
+    "plot",
     "study",
     "table",
 ]

@@ -18,7 +18,7 @@ from choicelang.dsl.diagnostics import ChoiceError
 from choicelang.dsl.syntax import Data, Join
 from choicelang.files import RESULT, note_input
 from choicelang.report import terminal
-from choicelang.report.formats import format_of
+from choicelang.report.formats import WITH_PLOTS, format_of
 from choicelang.report.sections import result_tables
 from choicelang.runtime.data.writing import home_folder, writing
 from choicelang.runtime.execution.forks import call_fork_safe, fork_safe_methods, send_whole
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from choicelang.analysis.prediction.request import Request
     from choicelang.api.bootstrap import Bootstrap
     from choicelang.api.comparison import Comparison
+    from choicelang.report.plots.canvas import Plot
     from choicelang.runtime.results.conjoint import Proportion, Subgroup, Uptake
 
 
@@ -188,7 +189,7 @@ class Fit(ResultAttributes, Predicting):
         """Equations, tables and plots. Given a `path`, they are also written there: see `Document.save`."""
         from choicelang.report.contents import report_items
 
-        plots = plots and (not path or format_of(Path(path), format) == "html")
+        plots = plots and (not path or format_of(Path(path), format) in WITH_PLOTS)
         document = Document(Path(self.result.model.file).stem.strip("<>"), report_items(self.fitted, plots))
         if path:
             document.save(path, format)
@@ -199,6 +200,12 @@ class Fit(ResultAttributes, Predicting):
         from choicelang.api.tables import table
 
         return table(self, **options)
+
+    def plot(self, kind: str = "coefficients", **options: Any) -> "Plot":
+        """A matplotlib figure, with the kinds and options of `choicelang.plot`."""
+        from choicelang.api.tables import plot
+
+        return plot(self, kind=kind, **options)
 
     def validate(self, folds: int = 2, *, seed: int | None = None, scheduler: object = None) -> "Comparison":
         """Hold out each fold of people in turn, fit to the others, and predict it."""

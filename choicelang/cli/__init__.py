@@ -20,6 +20,7 @@ COMMANDS = (
     "compare",
     "report",
     "table",
+    "plot",
     "classes",
     "search",
     "people",

@@ -6,6 +6,7 @@ import click
 
 from choicelang.cli import documents, options
 from choicelang.cli.fit import NOT_CONVERGED
+from choicelang.report.formats import WITH_PLOTS
 from choicelang.runtime.data.writing import announce
 
 
@@ -19,7 +20,7 @@ from choicelang.runtime.data.writing import announce
 def command(
     model: Path, chosen: dict[str, str], data: Path | None, output: Path | None, format: str | None, threads: int | None
 ) -> None:
-    """Write a fit as a page with its equations, tables and plots, or as LaTeX, Markdown, CSV or Excel.
+    """Write a fit as a page with its equations, tables and plots, or as Word, LaTeX, Markdown, CSV or Excel.
 
     MODEL is a saved result, or a model file to fit. With neither option, the page goes beside it, ending in .html.
     """
@@ -28,7 +29,7 @@ def command(
         announce(output, "the report")
     format = documents.chosen_format(output, format)
     fit = documents.fit_from(model, chosen, data, threads=threads)
-    documents.deliver(fit.report(plots=format == "html"), output, format)
+    documents.deliver(fit.report(plots=format in WITH_PLOTS), output, format)
     if beside:
         click.echo(f"wrote {output}", err=True)
     if not fit.converged:

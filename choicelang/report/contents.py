@@ -8,7 +8,7 @@ from choicelang.analysis.comparison.validation import task_shares
 from choicelang.analysis.conjoint import figures_for_report
 from choicelang.analysis.fitted import Fitted
 from choicelang.fitting.checks.level_counts import level_counts
-from choicelang.report.document import Heading, Item, Listing
+from choicelang.report.document import Figure, Heading, Item, Listing
 from choicelang.report.explanation import Subject
 from choicelang.report.explanation.parameters import normalisations
 from choicelang.report.explanation.structure import structure_items
@@ -35,11 +35,11 @@ def report_items(fitted: Fitted, plots: bool) -> Iterator[Item]:
     conjoint = figures_for_report(fitted)
     yield from conjoint_tables(conjoint, result)
     if plots:
-        from choicelang.report.plots import all_plots
+        from choicelang.report.plots import report_plots
 
-        if figures := list(all_plots(fitted, specification, shares, conjoint.uptake)):
+        if figures := list(report_plots(fitted, specification, shares, conjoint)):
             yield Heading("Plots")
-            yield from figures
+            yield from map(Figure, figures)
     yield Heading("Diagnostics")
     yield from map(Listing, result.warnings)
     yield from [] if result.posterior else [_search(result)]

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 from choicelang.frozen import frozen
 from choicelang.report.journal.layout import JournalTable
 from choicelang.report.table import ReportTable
+
+if TYPE_CHECKING:
+    from choicelang.report.plots.canvas import Plot
 
 
 @frozen
@@ -40,10 +43,7 @@ class Listing:
 
 @frozen
 class Figure:
-    title: str
-    caption: str
-    svg: str
-    plot: Any
+    plot: "Plot"
 
 
 Item = str | Heading | Equations | Listing | Figure | ReportTable | JournalTable

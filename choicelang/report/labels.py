@@ -12,7 +12,7 @@ from choicelang.runtime.results.result import Result
 _ENTRY = re.compile(r"([^\[]+)\[(.*)\]")
 _GROUP = re.compile(r"([^{]*)\{([^}]*)\}(.*)")  # `cost_{bus,rail}`: columns that share one WTP
 _AGAINST_BASE = re.compile(r"(([^\[]+)\[[^\]]*\]) against (.*)")  # `size[2] against 1`
-_JOINERS = re.compile("( of |, | to | against )")  # between the names in a row of elasticities or WTP
+_JOINERS = re.compile("( of |, | to | against | / )")  # between the names in a row of elasticities, WTP or importance
 
 
 def printed(name: str, result: Result) -> str:

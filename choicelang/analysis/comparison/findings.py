@@ -21,6 +21,7 @@ FIT_TESTS: dict[str, tuple[str, Callable[[Pair], FitTest]]] = {
     "waic": ("WAIC", waic_test),
 }
 TESTS = (*FIT_TESTS, "poe")
+MOST_SIDE_BY_SIDE = 5  # with more models, each is tested against one, since the pairs grow with the square
 
 
 class RefusedTest(Record):
@@ -34,6 +35,7 @@ class RefusedTest(Record):
 @dataclass
 class ComparisonFindings:
     same_sample: bool = True
+    against: str | None = None  # the model against which each is tested, unless every pair is
     tests: list[FitTest] = field(default_factory=list)
     poe_tests: list[poe.PoeTest] = field(default_factory=list)
     refused: list[RefusedTest] = field(default_factory=list)

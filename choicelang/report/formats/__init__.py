@@ -18,6 +18,7 @@ FORMATS = {
     "xlsx": "workbook",
     "docx": "word",
 }
+WITH_PLOTS = ("html", "docx")
 BINARY = ("xlsx", "docx")
 
 

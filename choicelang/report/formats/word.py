@@ -72,9 +72,9 @@ def _add(document: Any, item: Item) -> None:
             item.plot.savefig(picture, format="png", dpi=PICTURE_DPI)
             picture.seek(0)
             width, height = item.plot.get_size_inches()
-            document.add_paragraph(one_line(item.title), "Caption")
-            document.add_picture(picture, Pt(min(room, 1.35 * room * width / height)))
-            document.add_paragraph(one_line(item.caption), "Table Note")
+            document.add_paragraph(one_line(item.plot.title), "Caption")
+            document.add_picture(picture, Pt(min(72 * width, room, 1.35 * room * width / height)))
+            document.add_paragraph(one_line(item.plot.caption), "Table Note")
         case JournalTable():
             add_journal_table(document, item, room)
         case ReportTable():

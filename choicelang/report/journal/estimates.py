@@ -63,6 +63,12 @@ def _about_tests(panels: Panels, options: TableOptions) -> Iterator[str]:
     terms = (term for row in panels.get(Kind.OTHER, ()) for term in row.terms.values())
     if (options.stars or options.brackets in ("t", "p")) and any(term.against_one for term in terms):
         yield "A nest's lambda is tested against one."
+    untested = []
+    for kind, rows in panels.items() if options.stars else ():
+        own = [row.label for row in rows if any(one.value.error and one.value.p is None for one in row.terms.values())]
+        untested += [kind.value] if own[1:] and len(own) == len(rows) else own
+    if untested:
+        yield f"Not tested: {notes.joined(untested, between='; ')}."
 
 
 def _about_distributions(panels: Panels, fits: Mapping[str, Fitted]) -> Iterator[str]:
@@ -90,7 +96,7 @@ def _about_distributions(panels: Panels, fits: Mapping[str, Fitted]) -> Iterator
 
 
 def _about_absent_rows(every: Panels, fits: Mapping[str, Fitted], selection: RowSelection) -> Iterator[str]:
-    if references := [row.label for rows in every.values() for row in rows if row.is_reference]:
+    if references := [_as_reference(row) for rows in every.values() for row in rows if row.is_reference]:
         yield f"Fixed at zero: {notes.joined(references, between='; ')}."
     if selection.drop:
         dropped = term_rows(fits, replace(selection, drop=()))
@@ -102,3 +108,11 @@ def _about_absent_rows(every: Panels, fits: Mapping[str, Fitted], selection: Row
             if (kind, row.label) not in kept and not row.is_reference
         ]
         yield from [f"Estimated but not shown: {notes.joined(absent, between='; ')}."] * bool(absent)
+
+
+def _as_reference(row: TermRow) -> str:
+    """A row that is fixed at zero, in words that do not deny its spread."""
+    term = next(iter(row.terms.values()))
+    if not term.distribution:
+        return row.label
+    return f"the {'mean' if term.kind is Kind.COEFFICIENT else 'standard deviation'} of {row.label}"

@@ -27,11 +27,15 @@ def joined(words: Iterable[str], between: str = ", ") -> str:
 def about_numbers(results: Mapping[str, Result], values: Sequence[Estimate], options: TableOptions) -> Iterator[str]:
     """What is in brackets, where it comes from, and what the stars and signs mean."""
     yield from about_convergence(results)
-    yield IN_BRACKETS[options.brackets or "se"]
+    sources = list(_about_errors(results))
+    if options.brackets == "se" and sources[0].startswith("Errors are"):
+        yield sources.pop().replace("Errors are", "Standard errors, in parentheses, are")
+    else:
+        yield IN_BRACKETS[options.brackets or "se"]
     untested = (found for found in values if found.error and (found.z if options.brackets == "t" else found.p) is None)
     if options.brackets in ("t", "p") and any(True for _ in untested):
         yield "Where there is no test, the standard error is in square brackets."
-    yield from _about_errors(results)
+    yield from sources
     if options.stars:
         yield ", ".join(f"{'*' * count}p<{level:g}" for count, level in enumerate(options.stars, 1)) + "."
     if (options.stars or options.brackets == "p") and any(result.posterior for result in results.values()):

@@ -126,7 +126,7 @@ def check_names(fits: Mapping[str, Fitted], selection: RowSelection) -> None:
         return
     known = {*selection.labels.values(), *OWN_LABELS, *OWN_LABELS.values()}
     known |= {name for fitted in fits.values() for name in _names(fitted)}
-    for name in (name for name in asked if name not in known):
+    for name in (name for name in asked if name not in known and not known.issuperset(name.split(" / "))):
         fix = did_you_mean(name, known, "use the names that `choice fit` prints")
         raise error("invalid-table", None, f"none of the models has anything called `{name}`", fix)
 

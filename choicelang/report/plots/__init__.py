@@ -1,42 +1,36 @@
-"""The plots of a report. Each function yields nothing for a model that has no such plot."""
+"""The plots of a fit. Each function yields nothing for a model that has no such plot."""
 
 from collections.abc import Iterator, Mapping
 
-import numpy as np
-
 from choicelang.analysis.explanation.specification import Specification
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.welfare.wtp import wtp_distribution
-from choicelang.report.document import Figure
+from choicelang.report.journal.money import WTP
+from choicelang.report.journal.options import RowSelection
 from choicelang.report.labels import printed
-from choicelang.report.plots import curves, estimates
-from choicelang.report.plots.conjoint import price_curve
+from choicelang.report.plots import conjoint, curves, estimates, money
+from choicelang.report.plots.canvas import Plot
 from choicelang.report.plots.nests import nest_tree
 from choicelang.report.plots.posterior import chain_plots
-from choicelang.runtime.results.conjoint import Uptake
-
-WTP_QUANTILES = 200
+from choicelang.runtime.results.conjoint import ConjointFigures
 
 
-def all_plots(
-    fitted: Fitted,
-    specification: Specification,
-    shares: Mapping[str, Mapping[str, float]],
-    uptake: Uptake | None = None,
-) -> Iterator[Figure]:
-    result = fitted.result
-    yield from estimates.coefficients(result)
+def report_plots(
+    fitted: Fitted, specification: Specification, shares: Mapping[str, Mapping[str, float]], figures: ConjointFigures
+) -> Iterator[Plot]:
+    """All that apply, from the figures that a report has already worked out."""
+    result, fits, every = fitted.result, {"": fitted}, RowSelection()
+    yield from estimates.coefficients(fits, every)
     yield from chain_plots(result)
     for choice in specification.choices:
         yield from nest_tree(choice, result)
-    yield from estimates.class_profiles(result)
-    yield from curves.tastes(result)
-    if result.figures.get("wtp") and not fitted.without_data:
-        caption = "How WTP differs between people and tasks, without its far tails. This is not sampling error."
-        quantiles, levels = wtp_distribution(fitted, WTP_QUANTILES), (np.arange(WTP_QUANTILES) + 0.5) / WTP_QUANTILES
-        quantiles = {printed(name, result): found for name, found in quantiles.items()}
-        yield from curves.densities("Distribution of willingness to pay", caption, quantiles, levels)
-    yield from price_curve(uptake, result)
+    yield from estimates.class_profiles("", fitted, every)
+    yield from curves.tastes(result, every)
+    if result.figures.wtp:
+        yield from money.money_intervals(WTP, fits, every)
+        yield from () if fitted.without_data else money.wtp_densities("", fitted, every)
+    yield from conjoint.preference_shares({"": figures.preference_shares}, fits, every)
+    yield from conjoint.importance({"": figures.importance}, fits, every)
+    yield from conjoint.uptake_curves({"": figures.uptake}, fits, every)
     yield from curves.splines(result)
     yield from curves.acceptance(result)
     yield from estimates.shares({printed(name, result): found for name, found in shares.items()})

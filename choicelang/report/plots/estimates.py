@@ -1,87 +1,92 @@
-"""Plots of estimates with their intervals, and of predicted shares."""
+"""Plots of coefficients, of class profiles and of predicted shares."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from choicelang.report.document import Figure
-from choicelang.report.labels import printed
-from choicelang.report.plots.canvas import BLUE, GREY, ORANGE, drawn, list_rows, panels
-from choicelang.runtime.results.result import Estimate, Result
+from choicelang.analysis.fitted import Fitted
+from choicelang.analysis.terms.term import Kind
+from choicelang.report.journal.options import RowSelection
+from choicelang.report.journal.rows import ColumnKey, TermRow, class_label, term_rows
+from choicelang.report.plots.canvas import Plot, add_legend, drawn, list_rows, panels
+from choicelang.report.plots.intervals import FILLED, MOST_ROWS, Series, draw_intervals, interval_plot
 
-MOST_ROWS = 80
-ROW = 0.21  # inches
-
-Interval = tuple[float | str, float | None, float | None]  # an estimate, or words in its place, and its ends
-
-
-def _interval(found: Estimate) -> Interval:
-    return found.shown, found.low, found.high
+CLASS_ROW = 0.19  # inches
 
 
-def _intervals(axes: Any, names: Sequence[str], intervals: Sequence[Interval]) -> None:
-    estimates, lows, highs = np.array([[None] * 3 if isinstance(one[0], str) else one for one in intervals], float).T
-    for row, (words, _, _) in enumerate(intervals):
-        if isinstance(words, str):
-            axes.text(0.02, row, words, transform=axes.get_yaxis_transform(), va="center", fontsize=8)
-    rows = np.arange(len(names))
-    axes.axvline(0, color=GREY, linewidth=0.8)
-    axes.hlines(rows, lows, highs, color=BLUE, linewidth=1.4)
-    fills = np.where((lows > 0) | (highs < 0), BLUE, "#ffffff")
-    axes.scatter(estimates, rows, s=22, c=fills, edgecolors=BLUE, zorder=3)
-    axes.grid(axis="y", color="#eef1f5")
-    axes.set_axisbelow(True)
-    list_rows(axes, names)
+def coefficients(fits: Mapping[str, Fitted], selection: RowSelection) -> Iterator[Plot]:
+    """Coefficients and means on the left, and standard deviations on an axis of their own."""
+    every = term_rows(fits, selection)
+    means, spreads = (
+        {row.names[0]: row for row in every.get(kind, ()) if not row.is_reference}
+        for kind in (Kind.COEFFICIENT, Kind.SPREAD)
+    )
+    renamed = {name: key for key, row in means.items() for name in row.names}
+    spreads = {renamed.get(key, key): row for key, row in spreads.items()}
+    rows = means | {key: row for key, row in spreads.items() if key not in means}
 
+    def series(side: Mapping[str, TermRow]) -> Series:
+        used = {key for row in side.values() for key in row.terms}
+        keys = [(model, label) for model, fitted in fits.items() for label in (None, *fitted.model.classes)]
+        terms = {
+            key: [side[row].terms.get(key) if row in side else None for row in rows] for key in keys if key in used
+        }
+        return {series_name(key, fits, selection): [term and term.value for term in own] for key, own in terms.items()}
 
-def coefficients(result: Result) -> Iterator[Figure]:
-    hidden = {name for spline in result.figures.get("splines", {}).values() for name in spline["parameters"]}
-    free = [name for name, found in result.parameters.items() if not found.fixed and name not in hidden]
-    shown = [result.parameters[name] for name in free[:MOST_ROWS]]
-
-    def draw(canvas: Any) -> None:
-        names = [printed(name, result) for name in free[:MOST_ROWS]]
-        _intervals(canvas.subplots(), names, [*map(_interval, shown)])
-
-    if shown:
-        caption = (
-            "Estimates with 95% intervals, each in its own units. A dot is filled if its interval leaves out zero."
+    sides = {"Coefficient, or its mean" if spreads else "Coefficient": means, "Standard deviation": spreads}
+    if rows:
+        caption = f"Estimates with 95% intervals, each in its own units. {FILLED}"
+        labels = [row.label for row in rows.values()]
+        yield interval_plot(
+            "Coefficients", caption, labels, {axis: series(side) for axis, side in sides.items() if side}
         )
-        caption += f" Only the first {MOST_ROWS} of {len(free)} are shown." * (len(free) > MOST_ROWS)
-        yield drawn("Coefficients", caption, 0.5 + ROW * len(shown), draw)
 
 
-def class_profiles(result: Result) -> Iterator[Figure]:
-    if not (classes := result.figures.get("classes")):
+def series_name(key: ColumnKey, fits: Mapping[str, Fitted], selection: RowSelection) -> str:
+    """What a legend calls a model or one of its classes."""
+    model, label = key
+    if label is None:
+        return "All classes" if len(fits) == 1 and fits[model].model.classes else model
+    return f"{model}: " * (len(fits) > 1) + class_label(label, fits[model].result, selection)
+
+
+def class_profiles(model: str, fitted: Fitted, selection: RowSelection) -> Iterator[Plot]:
+    """A small plot, with its own scale, for the shares and for each coefficient that differs by class."""
+    if not (classes := fitted.model.classes):
         return
-    labels, share = list(classes["shares"]), "share of people"
-    profiles = {share: [(found["estimate"], found["low"], found["high"]) for found in classes["shares"].values()]}
-    for stem, names in classes["parameters"].items():
-        entries = [result.parameters[names[label]] for label in labels]
-        profiles[printed(stem, result)] = [*map(_interval, entries)]
+    every = term_rows({model: fitted}, selection)
+    rows = {row.label: row for row in every.get(Kind.MEMBERSHIP, ()) if row.names[0] == "class share"}
+    rows |= {row.label: row for row in every.get(Kind.COEFFICIENT, ())}
+    rows |= {f"{row.label}, standard deviation": row for row in every.get(Kind.SPREAD, ())}
+    rows = {name: row for name, row in rows.items() if (model, None) not in row.terms and not row.is_reference}
 
-    def draw(axes: Any, stem: str) -> None:
-        _intervals(axes, [printed(label, result) for label in labels], profiles[stem])
+    def draw(axes: Any, name: str) -> None:
+        terms = [rows[name].terms.get((model, label)) for label in classes]
+        labels = [class_label(label, fitted.result, selection) for label in classes]
+        draw_intervals(axes, labels, {model: [term and term.value for term in terms]}, [model])
+        axes.locator_params(axis="x", nbins=3)
+        axes.tick_params(labelleft=axes.get_subplotspec().is_first_col())
 
-    caption = "A row for each class, with 95% intervals."
-    yield panels("Class profiles", caption, list(profiles), draw, 0.75 + ROW * len(labels))
+    if rows:
+        caption = f"A row for each class, with 95% intervals. {FILLED}"
+        yield panels("Class profiles", caption, list(rows), draw, 0.65 + CLASS_ROW * len(classes))
 
 
-def shares(found: Mapping[str, Mapping[str, float]]) -> Iterator[Figure]:
+def shares(found: Mapping[str, Mapping[str, float]]) -> Iterator[Plot]:
     names = list(found)[:MOST_ROWS]
 
-    def draw(canvas: Any) -> None:
-        axes = canvas.subplots()
-        for offset, kind, colour in ((-0.19, "observed", BLUE), (0.19, "predicted", ORANGE)):
+    def draw(plot: Any) -> None:
+        axes, handles = plot.subplots(), {}
+        for offset, kind, colour in ((-0.19, "observed", "C0"), (0.19, "predicted", "C1")):
             values = [100 * found[name][kind] for name in names]
-            bars = axes.barh(np.arange(len(names)) + offset, values, 0.36, color=colour, label=kind)
-            axes.bar_label(bars, fmt="%.1f", padding=3, fontsize=8)
+            bars = handles[kind.capitalize()] = axes.barh(np.arange(len(names)) + offset, values, 0.36, color=colour)
+            axes.bar_label(bars, fmt="%.1f", padding=3, size="small")
         list_rows(axes, names)
-        axes.set_xlabel("per cent of tasks")
-        canvas.legend(loc="outside right upper")
+        axes.set_xlabel("Per cent of tasks")
+        add_legend(plot, handles)
 
     if names:
         caption = "In a logit with a constant for each alternative, the two agree by construction."
         caption += f" Only the first {MOST_ROWS} of {len(found)} are shown." * (len(found) > MOST_ROWS)
-        yield drawn("Predicted and observed shares", caption, 0.7 + 0.38 * len(names), draw)
+        yield drawn("Predicted and observed shares", caption, 0.9 + 0.38 * len(names), draw)

@@ -4,15 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from choicelang.analysis.explanation.specification import ChoiceEquations
-from choicelang.report.document import Figure
 from choicelang.report.labels import printed
-from choicelang.report.plots.canvas import BLUE, GREY, drawn, label
+from choicelang.report.plots.canvas import GREY, Plot, drawn, label
 from choicelang.runtime.results.result import Result
 
 MOST_LEAVES = 60
 
 
-def nest_tree(choice: ChoiceEquations, result: Result) -> Iterator[Figure]:
+def nest_tree(choice: ChoiceEquations, result: Result) -> Iterator[Plot]:
     """A member of several nests is drawn once, with a line from each."""
     places: dict[str | None, tuple[int, float]] = {}
     edges: list[tuple[str | None, str]] = []
@@ -29,14 +28,14 @@ def nest_tree(choice: ChoiceEquations, result: Result) -> Iterator[Figure]:
                 leaves.append(name)
         return places[name]
 
-    def draw(canvas: Any) -> None:
-        axes = canvas.subplots()
+    def draw(plot: Any) -> None:
+        axes = plot.subplots()
         for ends in edges:
             axes.plot(*zip(*(places[end] for end in ends), strict=True), color=GREY, linewidth=1)
         for name, (height, row) in places.items():
             found = result.parameters.get(f"{name}.lambda")
             text = label(printed(name, result) if name else "root") + (f"\nλ = {found.estimate:.3f}" if found else "")
-            box = {"boxstyle": "round,pad=0.4", "facecolor": "#e6eef7" if height else "white", "edgecolor": BLUE}
+            box = {"boxstyle": "round,pad=0.4", "facecolor": "#e6eef7" if height else "white", "edgecolor": "C0"}
             axes.text(height, row, text, ha="center" if height else "left", va="center", bbox=box)
         depth = places[None][0]
         axes.set(xlim=(depth * 1.08, -depth * 0.35), ylim=(len(leaves) - 0.4, -0.6))

@@ -5,17 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from choicelang.report.document import Figure
 from choicelang.report.labels import printed
-from choicelang.report.plots.canvas import BLUE, GREY, MOST_PANELS, ORANGE, panels
+from choicelang.report.plots.canvas import MOST_PANELS, Plot, panels
 from choicelang.runtime.results.result import Result
 
-COLOURS = (BLUE, ORANGE, "#2e8b57", GREY)
 TRACE_POINTS = 250  # of each chain
 DENSITY_POINTS = 80
 
 
-def chain_plots(result: Result) -> Iterator[Figure]:
+def chain_plots(result: Result) -> Iterator[Plot]:
     """Where there are too many parameters to show, those that mixed worst are shown."""
     if not (posterior := result.posterior):
         return
@@ -30,7 +28,7 @@ def chain_plots(result: Result) -> Iterator[Figure]:
     def trace(axes: Any, name: str) -> None:
         for at, chain in enumerate(draws[name]):
             iterations = posterior.thinning * np.arange(len(chain))
-            axes.plot(iterations[::step], chain[::step], color=COLOURS[at % len(COLOURS)], linewidth=0.4, alpha=0.8)
+            axes.plot(iterations[::step], chain[::step], color=f"C{at}", linewidth=0.4, alpha=0.8)
 
     def density(axes: Any, name: str) -> None:
         values = draws[name]
@@ -39,10 +37,24 @@ def chain_plots(result: Result) -> Iterator[Figure]:
         width = (values.std() or 1) * values.shape[1] ** -0.2  # Scott's rule
         for at, chain in enumerate(values):
             heights = np.exp(-(((grid[:, None] - chain) / width) ** 2) / 2).mean(axis=1)
-            axes.plot(grid, heights, color=COLOURS[at % len(COLOURS)], linewidth=1)
+            axes.plot(grid, heights, color=f"C{at}", linewidth=1)
         axes.set_ylim(bottom=0)
         axes.set_yticks([])
         axes.spines["left"].set_visible(False)
 
-    yield panels("Traces", f"Each chain after its warm-up. They should overlap, and not drift.{order}", [*draws], trace)
-    yield panels("Posterior densities", f"A line for each chain. They should nearly agree.{order}", [*draws], density)
+    yield panels(
+        "Traces",
+        f"Each chain after its warm-up. They should overlap, and not drift.{order}",
+        [*draws],
+        trace,
+        1.5,
+        ("Iteration", ""),
+    )
+    yield panels(
+        "Posterior densities",
+        f"A line for each chain. They should nearly agree.{order}",
+        [*draws],
+        density,
+        1.5,
+        ("", "Density"),
+    )

@@ -9,12 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from choicelang.experiments.study import Findings
+from choicelang.report.plots.canvas import COLOURS, MARKERS
 from choicelang.report.study.tables import reported
 from choicelang.runtime.results.result import Z_95
 
 MOST_PANELS = 12
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-MARKERS = "osD^vPX*"
 # Each statistic's title, and the value that a sound estimator has.
 PLOTS = {
     "loglik_gain": ("Gain in log-likelihood over the first candidate", 0),
