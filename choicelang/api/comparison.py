@@ -23,9 +23,11 @@ class Comparison(Document):
     def __init__(self, results: Mapping[str, Result], found: "ComparisonFindings") -> None:
         from choicelang.report.comparison import comparison_items
 
-        title = f"{'Comparison' if len(results) > 1 else 'Validation'} of {', '.join(results)}"
+        models = f"{len(results)} models" if found.against else ", ".join(results)
+        title = f"{'Comparison' if len(results) > 1 else 'Validation'} of {models}"
         super().__init__(title, comparison_items(results, found))
         self._results, self._found = results, found
+        self.against = found.against
         self.tests, self.poe_tests, self.refused = found.tests, found.poe_tests, found.refused
         self.squared_deviance, self.validation = found.squared_deviance, found.validation
 
@@ -49,13 +51,16 @@ def compare(
     tests: str | Sequence[str] | None = None,
     folds: int | None = None,
     seed: int | None = None,
+    against: str | None = None,
+    all_pairs: bool = False,
     scheduler: object = None,
     progress: Callable[[str], None] = lambda message: None,
 ) -> Comparison:
     """Set fits side by side, and test each pair.
 
     `tests` are among `lr`, `bas`, `vuong`, `waic` and `poe`; by default, all that are valid.
-    `folds` adds validation by person, on every core or on a Dask `scheduler`.
+    `folds` adds validation by person, on every core or on a Dask `scheduler`. More than five fits get a row each,
+    and are tested only against the best unless `all_pairs` is set. `against` names another in its place.
     """
     from choicelang.analysis.comparison import findings
     from choicelang.analysis.comparison.pairs import NamedFit
@@ -71,7 +76,9 @@ def compare(
         raise error("invalid-comparison", None, "`names` must have a different name for each fit")
     entries = [NamedFit(name, fit.fitted) for name, fit in zip(names, fits, strict=True)]
     seed = with_settings(fits[0].fitted.model, seed=seed).settings.seed
-    found = findings.compare(entries, [tests] if isinstance(tests, str) else tests, folds, seed, progress, scheduler)
+    found = findings.compare(
+        entries, [tests] if isinstance(tests, str) else tests, folds, seed, progress, scheduler, against, all_pairs
+    )
     return Comparison({entry.name: entry.fitted.result for entry in entries}, found)
 
 

@@ -21,6 +21,8 @@ from choicelang.cli.progress import progress
     type=click.Choice(["lr", "bas", "vuong", "waic", "poe"]),
     help="Make only this test, and fail if it is not valid. May be repeated.",
 )
+@click.option("--against", metavar="NAME", help="Give a row for each model, and test each against this one.")
+@click.option("--all-pairs", is_flag=True, help="Test every pair, even of more than five models.")
 @click.option("--folds", type=click.IntRange(2), metavar="K", help="Validate on K folds of people.")
 @click.option("--split-half", is_flag=True, help="Short for --folds 2.")
 @click.option("--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", help="Seed for the folds and the Poe tests.")
@@ -34,6 +36,8 @@ def command(
     chosen: dict[str, str],
     data: Path | None,
     tests: tuple[str, ...],
+    against: str | None,
+    all_pairs: bool,
     folds: int | None,
     split_half: bool,
     seed: int | None,
@@ -51,6 +55,8 @@ def command(
     format = documents.chosen_format(output, format)
     fits = [documents.fit_from(model, chosen, data, threads=threads) for model in models]
     names = distinct([model.stem for model in models])
+    if against and Path(against) in models:
+        against = names[models.index(Path(against))]
     with progress() as show:
         found = compare(
             *fits,
@@ -58,6 +64,8 @@ def command(
             tests=tests or None,
             folds=2 if split_half else folds,
             seed=seed,
+            against=against,
+            all_pairs=all_pairs,
             scheduler=scheduler,
             progress=show,
         )

@@ -7,6 +7,7 @@ from choicelang.analysis.comparison.findings import ComparisonFindings
 from choicelang.analysis.comparison.validation import Fold
 from choicelang.report.document import Heading, Item
 from choicelang.report.labels import with_labels
+from choicelang.report.ranking import ranking_table
 from choicelang.report.sections.welfare import merged
 from choicelang.report.table import Cell, ReportTable, decimals, p_value
 from choicelang.runtime.results.result import Result
@@ -22,6 +23,10 @@ DEVIANCE = "The squared deviance adds up the squared gaps between observed and p
 
 
 def comparison_items(results: Results, found: ComparisonFindings) -> Iterator[Item]:
+    if found.against:
+        yield from [ranking_table(results, found)] if found.same_sample else []
+        yield from [_poe(found)] if found.poe_tests else []
+        return
     if len(results) > 1:
         if found.same_sample:
             yield _fit(results, found)

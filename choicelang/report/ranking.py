@@ -89,7 +89,7 @@ def _notes(
             untested.setdefault(name, refused.reason)
     if untested:
         name, reason = next(iter(untested.items()))
-        yield f"No test applies to {listed(untested)}. For `{name}`: {reason}."
+        yield f"No test applies to {listed(untested)}" + f". For `{name}`" * (len(untested) > 1) + f": {reason}."
     if found.validation:
         yield "Held out is the log-likelihood of each fold, predicted from a fit to the other people."
     if failed := [name for name, folds in found.validation.items() if not all(fold.converged for fold in folds)]:

@@ -39,6 +39,7 @@ PLOTS = [
     "Coefficients",
     "Nests of picked",
     "Distribution of tastes",
+    "Willingness to pay",
     "Distribution of willingness to pay",
     "Predicted and observed shares",
 ]
@@ -154,7 +155,7 @@ def test_without_its_data_a_result_loses_only_what_needs_them(folder, tmp_path):
     shutil.copy(folder / "m.json", tmp_path)
     assert CliRunner().invoke(choice, ["report", str(tmp_path / "m.json")]).exit_code == 0
     page = BeautifulSoup((tmp_path / "m.html").read_text(encoding="utf-8"), "html.parser")
-    assert [caption.text for caption in page("figcaption")] == PLOTS[:3]
+    assert [caption.text for caption in page("figcaption")] == PLOTS[:4]
     assert all(phrase in page.text for phrase in ("are left out", "Willingness to pay", "id > 2", "Random variables"))
 
 

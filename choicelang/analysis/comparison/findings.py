@@ -1,6 +1,6 @@
 """A comparison from beginning to end."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import combinations
@@ -13,6 +13,7 @@ from choicelang.analysis.comparison.validation import Fold, assign_folds, square
 from choicelang.dsl.diagnostics import ChoiceError, did_you_mean, error, listed
 from choicelang.runtime.results.fingerprints import difference
 from choicelang.runtime.results.records import Record
+from choicelang.runtime.results.result import Result
 
 FIT_TESTS: dict[str, tuple[str, Callable[[Pair], FitTest]]] = {
     "lr": ("likelihood ratio", Pair.likelihood_ratio),
@@ -50,12 +51,16 @@ def compare(
     seed: int,
     progress: Callable[[str], None],
     scheduler: object = None,
+    against: str | None = None,
+    all_pairs: bool = False,
 ) -> ComparisonFindings:
-    """Test each pair of fits, and validate each if there are `folds`.
+    """Test each pair of fits, or each fit `against` one, and validate each if there are `folds`.
 
     Without `tests`, all that are valid are made. One that was asked for and is not valid is an error.
     """
     found = ComparisonFindings(same_sample=_check_comparable(entries, tests, folds))
+    found.against = _reference(entries, against, all_pairs, found.same_sample)
+    pairs = [pair for pair in combinations(entries, 2) if found.against in (None, pair[0].name, pair[1].name)]
     fold_of = assign_folds(leader := coarsest(entries), folds, seed) if folds is not None else None
 
     @contextmanager
@@ -68,7 +73,7 @@ def compare(
                 raise refusal(f"no {test} test of {listed(models)}: {first.message}", first.fix) from None
             found.refused.append(RefusedTest(test, models, first.message))
 
-    for first, second in combinations(entries, 2):
+    for first, second in pairs:
         progress(f"{first.name} against {second.name}")
         pair = Pair(first, second)
         bayesian = any(result.posterior for result in pair.results)
@@ -79,11 +84,9 @@ def compare(
                 if bayesian and name not in usual:
                     raise refusal("it needs two maxima of the likelihood", "for two Bayesian fits, use `--test waic`")
                 found.tests.append(test(pair))
-    priced = [
-        entry for entry in entries if tests or entry.fitted.result.figures.keys() & {"wtp", "scenarios", "states"}
-    ]
     amounts: dict[str, dict[str, poe.DrawnAmount]] = {}
-    for first, second in combinations(priced, 2) if tests is None or "poe" in tests else ():
+    unasked = [] if found.against else [pair for pair in pairs if all(map(_has_amounts, pair))]
+    for first, second in unasked if tests is None else pairs if "poe" in tests else ():
         with attempt("Poe", (first.name, second.name)):
             for entry in (first, second):  # each has draws of its own
                 amounts[entry.name] = amounts.get(entry.name) or poe.amounts(entry, seed + entries.index(entry))
@@ -93,6 +96,34 @@ def compare(
         if fold_of is not None:
             found.validation[entry.name] = validate(entry, fold_of[units(entry, leader)], progress, scheduler)
     return found
+
+
+def criterion(results: Iterable[Result]) -> str | None:
+    """What ranks these fits: `bic` or `waic`. Nothing does if their measures differ, or only some are Bayesian."""
+    kinds = {(bool(result.posterior), result.sample.fingerprint.measures) for result in results}
+    return None if len(kinds) > 1 else "waic" if kinds.pop()[0] else "bic"
+
+
+def criterion_value(result: Result) -> float:
+    return result.posterior.waic if result.posterior else result.bic
+
+
+def _reference(entries: list[NamedFit], against: str | None, all_pairs: bool, same_sample: bool) -> str | None:
+    """The model that was named, or among many the best, or the first if they cannot be ranked."""
+    results = {entry.name: entry.fitted.result for entry in entries}
+    if against is not None and all_pairs:
+        raise refusal("the tests are either against one model or of all pairs", "ask for only one of these")
+    if against is not None and against not in results:
+        raise refusal(f"no model is called `{against}`", did_you_mean(against, results, f"they are {listed(results)}"))
+    if against is not None or all_pairs or len(entries) <= MOST_SIDE_BY_SIDE:
+        return against
+    if same_sample and criterion(results.values()):
+        return min(results, key=lambda name: criterion_value(results[name]))
+    return entries[0].name
+
+
+def _has_amounts(entry: NamedFit) -> bool:
+    return bool(entry.fitted.result.figures.keys() & {"wtp", "scenarios", "states"})
 
 
 def _check_comparable(entries: list[NamedFit], tests: Sequence[str] | None, folds: int | None) -> bool:

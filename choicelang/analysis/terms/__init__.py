@@ -9,7 +9,7 @@ from dataclasses import replace
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.terms.kinds import kinds_of_families
 from choicelang.analysis.terms.parameters import NamedParameters
-from choicelang.analysis.terms.term import Kind, TableTerm
+from choicelang.analysis.terms.term import TableTerm, TermKind
 from choicelang.analysis.terms.variables import variables_of
 from choicelang.dsl import syntax
 from choicelang.dsl.model import CheckedModel
@@ -32,7 +32,7 @@ def terms_of(fitted: Fitted) -> list[TableTerm]:
                 value, is_lambda = parameters.tested(name), family in lambdas
                 if is_lambda:
                     value = parameters.tested(name, against=1)
-                elif kinds[family] is Kind.OTHER and value.estimate > 0 and parameters.is_positive(name):
+                elif kinds[family] is TermKind.OTHER and value.estimate > 0 and parameters.is_positive(name):
                     value = replace(value, z=None, p=None)  # nobody asks whether a scale is zero
                 found.append(TableTerm(kinds[family], family + levels, in_class, value, (name,), against_one=is_lambda))
     places = {name: at for at, name in enumerate(names)}
@@ -53,17 +53,17 @@ def _figures(result: Result) -> Iterator[TableTerm]:
     figures = result.figures
     for label, share in (figures.classes.shares if figures.classes else {}).items():
         yield TableTerm(
-            Kind.MEMBERSHIP,
+            TermKind.MEMBERSHIP,
             "class share",
             label,
             Estimate(share.estimate, error=share.se, low=share.low, high=share.high),
         )
     for name, share in (figures.attendance or {}).items():
         value = Estimate(share.estimate, error=share.se, low=share.low, high=share.high)
-        yield TableTerm(Kind.ATTENDANCE, name, None, value)
+        yield TableTerm(TermKind.ATTENDANCE, name, None, value)
     for name, derived in (figures.derived or {}).items():
         error = derived.error or derived.se  # results of format 1 have only the second
         z = derived.estimate / error if error and not result.posterior else None
         p = None if z is None else result.p_value(z)
         value = Estimate(derived.estimate, error=error, z=z, p=p, low=derived.low, high=derived.high)
-        yield TableTerm(Kind.DERIVED, name, None, value)
+        yield TableTerm(TermKind.DERIVED, name, None, value)

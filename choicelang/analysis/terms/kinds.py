@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Sequence
 
 from choicelang.analysis.evaluator.coefficients import arguments_of
-from choicelang.analysis.terms.term import Kind
+from choicelang.analysis.terms.term import TermKind
 from choicelang.dsl import syntax
 from choicelang.dsl.definitions import meanings, names_in
 from choicelang.dsl.model import CheckedModel
 
 
-def kinds_of_families(model: CheckedModel, families: Sequence[str]) -> dict[str, Kind]:
+def kinds_of_families(model: CheckedModel, families: Sequence[str]) -> dict[str, TermKind]:
     """The kind of each family of parameters. One that is read in several places takes the first of these."""
 
     def read_in(roots: Iterable[syntax.Syntax | None]) -> set[str]:
@@ -23,13 +23,13 @@ def kinds_of_families(model: CheckedModel, families: Sequence[str]) -> dict[str,
     latent = {name: one.distribution for name, one in model.randoms.items() if one.keyword == "latent"}
     measures = {one.name.text: one.family for one in model.answers if one.keyword == "measure"}
     places = {
-        Kind.LATENT: read_in(latent.values()) | left_out_of(latent),
-        Kind.DISTRIBUTION: read_in(_shapes(model)),
-        Kind.COEFFICIENT: read_in(_indexes(model)),
-        Kind.MEMBERSHIP: read_in([model.formulas.get("membership")]) | {"membership"},
-        Kind.MEASUREMENT: read_in(measures.values()) | left_out_of(measures),
+        TermKind.LATENT: read_in(latent.values()) | left_out_of(latent),
+        TermKind.DISTRIBUTION: read_in(_shapes(model)),
+        TermKind.COEFFICIENT: read_in(_indexes(model)),
+        TermKind.MEMBERSHIP: read_in([model.formulas.get("membership")]) | {"membership"},
+        TermKind.MEASUREMENT: read_in(measures.values()) | left_out_of(measures),
     }
-    return {one: next((kind for kind, names in places.items() if one in names), Kind.OTHER) for one in families}
+    return {one: next((kind for kind, names in places.items() if one in names), TermKind.OTHER) for one in families}
 
 
 def _shapes(model: CheckedModel) -> Iterable[syntax.Expression | None]:

@@ -6,7 +6,7 @@ from choicelang.frozen import frozen
 from choicelang.runtime.results.result import Estimate
 
 
-class Kind(Enum):
+class TermKind(Enum):
     """The panels of a table, in order, with their titles."""
 
     COEFFICIENT = "Coefficients"
@@ -24,7 +24,7 @@ class Kind(Enum):
 class TableTerm:
     """`name` has neither the class nor `.mean`, so it is the same in a logit, a mixed logit and a class model."""
 
-    kind: Kind
+    kind: TermKind
     name: str
     in_class: str | None
     value: Estimate  # with no `p` where a test would mean nothing

@@ -13,14 +13,14 @@ from choicelang.analysis.evaluator.tastes import ROUGH, quadrature
 from choicelang.analysis.evaluator.vocabulary import ONE, Array
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.terms.parameters import NamedParameters, Place, scaled
-from choicelang.analysis.terms.term import Kind, TableTerm
+from choicelang.analysis.terms.term import TableTerm, TermKind
 from choicelang.dsl import syntax
 from choicelang.runtime.results.model_parts import Taste
 from choicelang.runtime.results.result import Estimate
 
 # The standard deviation of each symmetric distribution whose spread is 1
 DEVIATIONS = {"normal": 1.0, "uniform": 3**-0.5, "triangular": 6**-0.5, "logistic": math.pi * 3**-0.5}
-MOMENTS = (Kind.COEFFICIENT, Kind.SPREAD)
+MOMENTS = (TermKind.COEFFICIENT, TermKind.SPREAD)
 NEVER_NEGATIVE = ("exp", "abs", "sqrt", "logistic", "Phi")
 
 # An argument at each place is a parameter's name or a number. It has no places if it is any other expression.
@@ -79,25 +79,25 @@ class RandomCoefficient:
         for argument, values in zip(self.arguments, (self.location, self.spread), strict=True):
             for (levels, in_class), one in values.items() if argument not in ("mean", "sd") else ():
                 name = f"{self.name}.{argument}{levels}"
-                yield TableTerm(Kind.DISTRIBUTION, name, in_class, self._estimate(one), _names(one))
+                yield TableTerm(TermKind.DISTRIBUTION, name, in_class, self._estimate(one), _names(one))
 
     def _estimate(self, value: str | float) -> Estimate:
         return self.parameters.tested(value) if isinstance(value, str) else Estimate(value, fixed=True)
 
-    def _term(self, kind: Kind, place: Place, value: Estimate, names: tuple[str, ...]) -> TableTerm:
+    def _term(self, kind: TermKind, place: Place, value: Estimate, names: tuple[str, ...]) -> TableTerm:
         distribution = "negative " * (self.sign < 0 and self.shape not in DEVIATIONS) + self.shape
         return TableTerm(kind, self.name + place[0], place[1], value, names or self.parameter_names, distribution)
 
     def _symmetric(self) -> Iterator[TableTerm]:
         for place, one in self.location.items():
             if one != 0:  # an error component has no mean to report
-                yield self._term(Kind.COEFFICIENT, place, scaled(self._estimate(one), self.sign), _names(one))
+                yield self._term(TermKind.COEFFICIENT, place, scaled(self._estimate(one), self.sign), _names(one))
         for place, one in self.spread.items():
             spread = self._estimate(one)
             deviation = scaled(spread, math.copysign(DEVIATIONS[self.shape], spread.estimate))
             if deviation.low is not None:
                 deviation = replace(deviation, low=max(deviation.low, 0))
-            yield self._term(Kind.SPREAD, place, deviation, _names(one))
+            yield self._term(TermKind.SPREAD, place, deviation, _names(one))
 
     def _lognormal(self) -> Iterator[TableTerm]:
         places = [*self.location, *self.spread]

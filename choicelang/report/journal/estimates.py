@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.terms.term import Kind
+from choicelang.analysis.terms.term import TermKind
 from choicelang.report.journal import notes
 from choicelang.report.journal.heads import head_rows
 from choicelang.report.journal.layout import JournalTable, TablePanel
@@ -13,7 +13,7 @@ from choicelang.report.journal.options import RowSelection, TableOptions
 from choicelang.report.journal.rows import TermRow, class_label, term_rows
 from choicelang.report.journal.statistics import statistics_panel
 
-Panels = Mapping[Kind, Sequence[TermRow]]
+Panels = Mapping[TermKind, Sequence[TermRow]]
 
 
 def estimates_table(fits: Mapping[str, Fitted], options: TableOptions) -> JournalTable:
@@ -44,10 +44,10 @@ def estimates_table(fits: Mapping[str, Fitted], options: TableOptions) -> Journa
     return JournalTable("Model estimates", head, [*drawn, statistics], remarks)
 
 
-def _title(kind: Kind, panels: Panels) -> str:
-    if kind is Kind.COEFFICIENT and Kind.SPREAD in panels:
+def _title(kind: TermKind, panels: Panels) -> str:
+    if kind is TermKind.COEFFICIENT and TermKind.SPREAD in panels:
         return "Coefficients and means"
-    return "" if list(panels) == [Kind.COEFFICIENT] else kind.value
+    return "" if list(panels) == [TermKind.COEFFICIENT] else kind.value
 
 
 def _places(row: TermRow, classes: Mapping[str, Sequence[str]]) -> Iterator[PlacedEstimate]:
@@ -60,7 +60,7 @@ def _places(row: TermRow, classes: Mapping[str, Sequence[str]]) -> Iterator[Plac
 
 
 def _about_tests(panels: Panels, options: TableOptions) -> Iterator[str]:
-    terms = (term for row in panels.get(Kind.OTHER, ()) for term in row.terms.values())
+    terms = (term for row in panels.get(TermKind.OTHER, ()) for term in row.terms.values())
     if (options.stars or options.brackets in ("t", "p")) and any(term.against_one for term in terms):
         yield "A nest's lambda is tested against one."
     untested = []
@@ -74,7 +74,7 @@ def _about_tests(panels: Panels, options: TableOptions) -> Iterator[str]:
 def _about_distributions(panels: Panels, fits: Mapping[str, Fitted]) -> Iterator[str]:
     """Name each distribution, and the coefficients and models that have it."""
     users: dict[str, dict[str, dict[str, None]]] = {}  # by distribution, the models and their labels
-    for row in (row for kind in (Kind.COEFFICIENT, Kind.SPREAD) for row in panels.get(kind, ())):
+    for row in (row for kind in (TermKind.COEFFICIENT, TermKind.SPREAD) for row in panels.get(kind, ())):
         for (model, _), term in row.terms.items():
             if term.distribution:
                 users.setdefault(term.distribution, {}).setdefault(model, {})[row.label] = None
@@ -115,4 +115,4 @@ def _as_reference(row: TermRow) -> str:
     term = next(iter(row.terms.values()))
     if not term.distribution:
         return row.label
-    return f"the {'mean' if term.kind is Kind.COEFFICIENT else 'standard deviation'} of {row.label}"
+    return f"the {'mean' if term.kind is TermKind.COEFFICIENT else 'standard deviation'} of {row.label}"

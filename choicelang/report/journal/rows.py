@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.terms import terms_of
-from choicelang.analysis.terms.term import Kind, TableTerm
+from choicelang.analysis.terms.term import TableTerm, TermKind
 from choicelang.dsl.diagnostics import did_you_mean, error
 from choicelang.dsl.model import without_alt
 from choicelang.report.journal.options import RowSelection
@@ -55,17 +55,17 @@ def class_label(label: str, result: Result, selection: RowSelection) -> str:
     return labels.get(f"class[{label}]") or (f"Class {label}" if label.isdigit() else labels.get(label, label))
 
 
-def term_rows(fits: Mapping[str, Fitted], selection: RowSelection) -> dict[Kind, list[TermRow]]:
+def term_rows(fits: Mapping[str, Fitted], selection: RowSelection) -> dict[TermKind, list[TermRow]]:
     """The rows of each panel. Terms share a row if they have one name, or else one label in different models."""
     labels = labels_of((fitted.result for fitted in fits.values()), selection)
-    panels: dict[Kind, dict[str, TermRow]] = {kind: {} for kind in Kind}
+    panels: dict[TermKind, dict[str, TermRow]] = {kind: {} for kind in TermKind}
     for model, fitted in fits.items():
         for term in terms_of(fitted):
             rows = panels[term.kind]
             if term.name not in rows:
                 rows[term.name] = TermRow(_label(term, labels), [term.name])
             rows[term.name].terms[model, term.in_class] = term
-            rows[term.name].names += term.parameters if term.kind is not Kind.DISTRIBUTION else [_variable(term)]
+            rows[term.name].names += term.parameters if term.kind is not TermKind.DISTRIBUTION else [_variable(term)]
     chosen = {kind: selected(_joined_by_label(rows.values()), selection) for kind, rows in panels.items()}
     return {kind: rows for kind, rows in chosen.items() if rows}
 
@@ -79,10 +79,10 @@ def _variable(term: TableTerm) -> str:
 def _label(term: TableTerm, labels: Mapping[str, str]) -> str:
     if term.name in labels:
         return labels[term.name]
-    if term.name in OWN_LABELS and term.kind is Kind.MEMBERSHIP:
+    if term.name in OWN_LABELS and term.kind is TermKind.MEMBERSHIP:
         return OWN_LABELS[term.name]
     own = labels.get(term.parameters[0]) if len(term.parameters) == 1 else None
-    if own and term.in_class is None and term.kind is Kind.COEFFICIENT and "[" not in term.name:
+    if own and term.in_class is None and term.kind is TermKind.COEFFICIENT and "[" not in term.name:
         return own  # that of the parameter which is a random coefficient's mean
     if own and term.in_class and "[" in term.name:  # only the entry itself knows the label of a numbered level
         for ending in (term.in_class, labels.get(f"class[{term.in_class}]"), labels.get(term.in_class)):

@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 
 import matplotlib
-from matplotlib import font_manager
+from matplotlib import font_manager, rcsetup
 from matplotlib.figure import Figure
 
 from choicelang.report.escaping import one_line
@@ -33,7 +33,7 @@ STYLE: dict[str, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+    "axes.prop_cycle": rcsetup.cycler(color=COLOURS),
     "axes.formatter.useoffset": False,
     "axes.formatter.limits": [-4, 6],
     "legend.frameon": False,
@@ -116,7 +116,7 @@ def panels(
                 add_label(text, size="medium")
 
     cut = f" Only the first {MOST_PANELS} of {len(names)} are shown." * (len(names) > MOST_PANELS)
-    return drawn(title, caption + cut, rows * height + 0.25, draw_all, WIDTH if across > 1 else 0.6 * WIDTH)
+    return drawn(title, caption + cut, rows * height + 0.25, draw_all, WIDTH if across > 1 else 0.7 * WIDTH)
 
 
 def label(text: str, width: int = 32) -> str:

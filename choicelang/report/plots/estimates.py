@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.terms.term import Kind
+from choicelang.analysis.terms.term import TermKind
 from choicelang.report.journal.options import RowSelection
 from choicelang.report.journal.rows import ColumnKey, TermRow, class_label, term_rows
 from choicelang.report.plots.canvas import Plot, add_legend, drawn, list_rows, panels
@@ -20,7 +20,7 @@ def coefficients(fits: Mapping[str, Fitted], selection: RowSelection) -> Iterato
     every = term_rows(fits, selection)
     means, spreads = (
         {row.names[0]: row for row in every.get(kind, ()) if not row.is_reference}
-        for kind in (Kind.COEFFICIENT, Kind.SPREAD)
+        for kind in (TermKind.COEFFICIENT, TermKind.SPREAD)
     )
     renamed = {name: key for key, row in means.items() for name in row.names}
     spreads = {renamed.get(key, key): row for key, row in spreads.items()}
@@ -32,7 +32,10 @@ def coefficients(fits: Mapping[str, Fitted], selection: RowSelection) -> Iterato
         terms = {
             key: [side[row].terms.get(key) if row in side else None for row in rows] for key in keys if key in used
         }
-        return {series_name(key, fits, selection): [term and term.value for term in own] for key, own in terms.items()}
+        return {
+            series_name(key, fits, selection): [term.value if term else None for term in own]
+            for key, own in terms.items()
+        }
 
     sides = {"Coefficient, or its mean" if spreads else "Coefficient": means, "Standard deviation": spreads}
     if rows:
@@ -56,15 +59,15 @@ def class_profiles(model: str, fitted: Fitted, selection: RowSelection) -> Itera
     if not (classes := fitted.model.classes):
         return
     every = term_rows({model: fitted}, selection)
-    rows = {row.label: row for row in every.get(Kind.MEMBERSHIP, ()) if row.names[0] == "class share"}
-    rows |= {row.label: row for row in every.get(Kind.COEFFICIENT, ())}
-    rows |= {f"{row.label}, standard deviation": row for row in every.get(Kind.SPREAD, ())}
+    rows = {row.label: row for row in every.get(TermKind.MEMBERSHIP, ()) if row.names[0] == "class share"}
+    rows |= {row.label: row for row in every.get(TermKind.COEFFICIENT, ())}
+    rows |= {f"{row.label}, standard deviation": row for row in every.get(TermKind.SPREAD, ())}
     rows = {name: row for name, row in rows.items() if (model, None) not in row.terms and not row.is_reference}
 
     def draw(axes: Any, name: str) -> None:
         terms = [rows[name].terms.get((model, label)) for label in classes]
         labels = [class_label(label, fitted.result, selection) for label in classes]
-        draw_intervals(axes, labels, {model: [term and term.value for term in terms]}, [model])
+        draw_intervals(axes, labels, {model: [term.value if term else None for term in terms]}, [model])
         axes.locator_params(axis="x", nbins=3)
         axes.tick_params(labelleft=axes.get_subplotspec().is_first_col())
 

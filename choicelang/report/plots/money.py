@@ -27,7 +27,8 @@ def money_intervals(title: str, fits: Mapping[str, Fitted], selection: RowSelect
     keys = [(name, label) for name, one in fits.items() for label in (None, *one.model.classes * (len(fits) == 1))]
     values = {key: [row.values.get(key) for row in rows] for key in keys if key in used}
     series = {
-        series_name(key, fits, selection): [one and as_estimate(one) for one in own] for key, own in values.items()
+        series_name(key, fits, selection): [as_estimate(one) if one else None for one in own]
+        for key, own in values.items()
     }
     medians = {
         series_name(key, fits, selection): marked

@@ -14,7 +14,10 @@ def tables(result: Result) -> list[ReportTable]:
         for heading, key in (("Share", "estimate"), ("  std. error", "se"))
     ]
     for stem, names in classes.parameters.items():
-        rows.append((stem, *(result.parameters[names[label]].shown for label in shares)))
+        found = [result.parameters[names[label]] for label in shares]
+        rows.append((stem, *(one.shown for one in found)))
+        if any(one.error for one in found):
+            rows.append(("  std. error", *(one.error for one in found)))
     notes = [f"Class {label} is empty: it holds less than half a person. Try fewer classes." for label in classes.empty]
     if classes.entropy is not None:
         notes.append(f"Entropy {classes.entropy:.3f}, where 1 means that the answers leave no doubt of anyone's class.")
