@@ -68,6 +68,10 @@ class CheckedModel:
         return "person" not in self.roles and any(block.tally for block in self.choices)
 
     @property
+    def has_amounts(self) -> bool:
+        return any(block.has_amounts for block in self.choices)
+
+    @property
     def has_outside(self) -> bool:
         return any(block.outside for block in self.choices)
 

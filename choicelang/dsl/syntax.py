@@ -383,6 +383,11 @@ class Choice(Syntax):
         return bool(self.tally and self.tally.text == "counts")
 
     @property
+    def has_amounts(self) -> bool:
+        """Whether the column holds how much of each alternative is consumed."""
+        return bool(self.rule and self.rule.function.text == "mdcev")
+
+    @property
     def outside(self) -> Word | None:
         return next((line.label for line in self.body if isinstance(line, Outside)), None)
 

@@ -72,7 +72,7 @@ def find_alternatives(expressions: Expressions, block: syntax.Choice, rule: Rule
 
 def _check_outside(block: syntax.Choice, label: syntax.Word, rule: Rule) -> None:
     """An unmarked task tells of one choice. It does not tell how many chose nothing, or where nothing ranks."""
-    if rule.answer != "choice":
+    if rule.answer not in ("choice", "amounts"):
         message = f"with `{rule.name}` the data must say how `{label.text}` fared, so it cannot be `outside`"
         raise error("bad-outside", label.span, message, "make it an ordinary alternative, with its own row or column")
     if block.has_counts and not block.total:

@@ -64,10 +64,7 @@ class Block:
         self.steps = self._picks.steps
         self._situations: dict[Context, Situation] = {}
         self._requirements: dict[Context, list[Positive]] = {}
-        for slot in self.rule.slots:
-            if slot.name not in self.given and slot.default is None:
-                indexes = [Index("alternative", alternatives.labels, alternatives.labels[0])] * slot.per_alternative
-                expressions.registry.left_out(self.name, slot, call.span, indexes)
+        self._declare_left_out()
         self.covariance = None
         if self.rule.normal_errors:
             self.covariance = ErrorCovariance(expressions, self.name, alternatives, call.span)
@@ -83,6 +80,14 @@ class Block:
         self.screening = Screening(expressions, statement, self._lines["consider"])
         self.sampling = sampling_of(self)
         self.rule = self.screening.applied_to(self.rule, has_nests=bool(nests or self.rule.own_nests))
+
+    def _declare_left_out(self) -> None:
+        """Declare the parameters that stand for the rule's arguments which are not given."""
+        labels = self.alternatives.labels
+        for slot in self.rule.slots:
+            if slot.name not in self.given and slot.default is None:
+                indexes = [Index("alternative", labels, labels[0])] * slot.per_alternative
+                self.expressions.registry.left_out(self.name, slot, self._call.span, indexes)
 
     @cached_property
     def nests(self) -> Branch:
@@ -293,7 +298,7 @@ class Block:
             raise error("no-surplus", self._call.span, message, "compare the predicted shares instead")
         return self.rule.inclusive_value(situation)
 
-    def log_chance(self) -> Node:
+    def log_chance(self) -> Node | None:
         """The log-probability of what was chosen in a task, if all available alternatives were equally likely."""
         if self.sampling:
             return self.sampling.log_chance()

@@ -29,6 +29,7 @@ class Picks:
         columns, count = block.columns, len(alternatives.labels)
         least, most, wanted = {
             "choice": (1, 1, "one column"),
+            "amounts": (1, 1, "one column, or one name with `{alt}`"),
             "pair": (2, 2, "two columns: the best, then the worst"),
             "ranking": (1, count, f"at most {count} columns, since there are {count} alternatives"),
         }[rule.answer]

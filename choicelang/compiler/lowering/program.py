@@ -9,6 +9,8 @@ from types import MappingProxyType
 from choicelang.compiler.graph.algebra import apply, logsumexp, maximum, stack, total, where
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import CLASS_RANK, ONE, PERSON, TASK, ZERO, Array, Axis, Node, add
+from choicelang.compiler.lowering.amount_parameters import bound_arguments
+from choicelang.compiler.lowering.amounts import AmountBlock
 from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.attendance import Attendance
 from choicelang.compiler.lowering.breakpoints import breakpoints
@@ -52,7 +54,7 @@ def lower(model: CheckedModel, data: Dataset, draws: Draws | None = None, task_d
 
     # Each part declares what it estimates. Then the parameters are numbered, and expressions can read them.
     refuse_column_names(expressions)
-    blocks = tuple(Block(expressions, statement) for statement in model.choices)
+    blocks = tuple((AmountBlock if one.has_amounts else Block)(expressions, one) for one in model.choices)
     expressions.blocks = blocks
     answers = tuple(Answer(expressions, statement) for statement in model.answers)
     check_coverage(data, blocks, answers)
@@ -79,6 +81,7 @@ def lower(model: CheckedModel, data: Dataset, draws: Draws | None = None, task_d
     parameters = bound_dispersions(parameters, registry, answers)
     parameters = mark_membership(parameters, variables)
     parameters = mark_screens(parameters, blocks)
+    parameters = bound_arguments(parameters, blocks)
     parameters = order_thresholds(parameters, answers)
     parameters = with_mirrors(parameters, expressions, variables.first)
     registry.adopt(parameters)
@@ -173,6 +176,11 @@ class Program:
         return self.registry.classes
 
     @property
+    def amount_blocks(self) -> list[AmountBlock]:
+        """The blocks that explain amounts."""
+        return [block for block in self.blocks if isinstance(block, AmountBlock)]
+
+    @property
     def indexes(self) -> list[tuple[Index, Span]]:
         """What follows each `per`, of parameters and of random variables, with the place of its family."""
         families = (*self.registry.families.values(), *self.expressions.random_families.values())
@@ -207,9 +215,10 @@ class Program:
     def null_logliks(self) -> Array | None:
         """Each person's log-likelihood if all their possible answers were equally likely. None if that is undefined."""
         chances = [answer.log_chance() if answer.level is TASK else None for answer in self.answers]
+        chances += [(chance := block.log_chance()) and where(block.asked, chance, 0) for block in self.blocks]
         if None in chances:
             return None
-        terms = [*(where(block.asked, block.log_chance(), 0) for block in self.blocks), *filter(None, chances)]
+        terms = filter(None, chances)
         return evaluate(total(TASK, self.weights.relative * add(*terms)), self.data.panel, (PERSON,))
 
     def log_membership(self, context: Context = PLAIN) -> Node:

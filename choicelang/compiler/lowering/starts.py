@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from choicelang.compiler.graph.algebra import at_most, both
 from choicelang.compiler.graph.node import Node
+from choicelang.compiler.lowering.amount_parameters import start_gammas
 from choicelang.compiler.lowering.breakpoints import start_among_data
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.dataset import first_where
@@ -23,6 +24,7 @@ def with_starts(parameters: Parameters, expressions: Expressions, blocks: Sequen
     if not choose:
         return _with_defaults(parameters, data.recall(STARTS) or {})
     parameters = _start_screens(parameters, blocks)
+    parameters = start_gammas(parameters, blocks)
     parameters = start_among_data(parameters, expressions)
     for node in dict.fromkeys(expressions.positive):
         parameters = _make_positive(parameters, expressions, node)

@@ -8,6 +8,7 @@ import numpy as np
 from choicelang.compiler.graph.algebra import both, total, where
 from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import TASK, Array
+from choicelang.compiler.lowering.amounts import AmountBlock
 from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.totals import times_chosen, totals_by_alternative
@@ -89,7 +90,27 @@ def always_chosen(block: Block) -> tuple[np.ndarray, np.ndarray]:
     return np.where(repeated & (highest == lowest), highest, -1), repeated
 
 
+def _goods(block: AmountBlock, frequencies: Array) -> ChoiceCounts:
+    panel = block.expressions.data.panel
+    weights = frequencies[panel.owners] * evaluate(block.asked, panel, (TASK,))
+    consuming, offered, _ = tallies(block, frequencies)
+    (sums,) = totals_by_alternative(block, block.amounts, weights[None])
+    goods = {
+        label: AlternativeCounts(
+            offered=count(offered[at]),
+            chosen=count(consuming[at]),
+            share=float(consuming[at] / (weights.sum() or 1)),
+            always_chosen_by=None,
+            mean_amount=float(sums[at] / (consuming[at] or 1)),
+        )
+        for at, label in enumerate(block.alternatives.labels)
+    }
+    return ChoiceCounts(block.name, count(weights.sum()), goods)
+
+
 def _choices(block: Block, frequencies: Array) -> ChoiceCounts:
+    if isinstance(block, AmountBlock):
+        return _goods(block, frequencies)
     chosen, offered, _ = tallies(block, frequencies)
     constant, repeated = always_chosen(block)
     always = np.bincount(constant + 1, frequencies, len(chosen) + 1)[1:]

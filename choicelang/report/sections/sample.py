@@ -51,7 +51,18 @@ def dropped(keep: KeptRows) -> str:
     return f"dropped {keep.rows_before - keep.rows_after:,} of {keep.rows_before:,} rows"
 
 
+def _goods(choices: ChoiceCounts, labels: Mapping[str, str]) -> ReportTable:
+    rows = [
+        (labels.get(label, label), one.offered, one.chosen, decimals(one.share, 3), one.mean_amount or None)
+        for label, one in choices.alternatives.items()
+    ]
+    headers = ("Good", "On offer", "Consumed", "Share of tasks", "Mean if consumed")
+    return ReportTable(f"Amounts in {shown_name(choices.name, labels)}", headers, rows)
+
+
 def _choices(choices: ChoiceCounts, labels: Mapping[str, str]) -> ReportTable:
+    if any(one.mean_amount is not None for one in choices.alternatives.values()):
+        return _goods(choices, labels)
     rows: list[tuple[Cell, ...]] = [
         (labels.get(label, label), found.offered, found.chosen, decimals(found.share, 3), found.always_chosen_by)
         for label, found in choices.alternatives.items()

@@ -105,7 +105,7 @@ def _refuse_lost_choice(model: CheckedModel, table: Table, kept: np.ndarray, spa
         np.ravel_multi_index([key + 1 for key in keys], [key.max() + 2 for key in keys]), return_inverse=True
     )[1]
     remains = np.bincount(tasks, kept)[tasks] > 0
-    marked = [block for block in model.choices if block.outside and not block.tally]
+    marked = [block for block in model.choices if block.outside and not (block.tally or block.has_amounts)]
     for block in (block for block in marked if table.find(block.columns[0].text)):
         if (lost := _holds(model, table, block.columns[0], None, {}) & ~kept & remains).any():
             message = (

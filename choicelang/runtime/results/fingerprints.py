@@ -6,6 +6,7 @@ from choicelang.compiler.graph.algebra import lookup, where
 from choicelang.compiler.graph.distinct import for_each_task
 from choicelang.compiler.graph.interpreter import Panel, evaluate
 from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, Node
+from choicelang.compiler.lowering.amounts import AmountBlock
 from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.dataset import at_level
 from choicelang.compiler.lowering.program import Program
@@ -70,11 +71,12 @@ def task_keys(program: Program) -> Keys:
     for block in program.blocks:
         alternatives = block.alternatives
         codes = {at: code for code, at in alternatives.codes.items()}
-        if block.statement.tally:
+        by_slot = block.amounts if isinstance(block, AmountBlock) else block.chosen if block.statement.tally else None
+        if by_slot:
             code = lookup(alternatives.index, [codes.get(at, at) for at in alternatives.everyone])
-            amounts, names = (evaluate(x, program.data.panel, (TASK, alternatives.axis)) for x in (block.chosen, code))
+            amounts, names = (evaluate(x, program.data.panel, (TASK, alternatives.axis)) for x in (by_slot, code))
             parts.append((mixed(_coarse(names), 0) * mixed(_coarse(amounts), 1) * (amounts > 0)).sum(axis=1))
-        for place, pick in enumerate([] if block.statement.tally else block.picks):
+        for place, pick in enumerate([] if by_slot else block.picks):
             index = block.situation().at(alternatives.index, pick)
             code = lookup(index, [codes.get(at, at) for at in alternatives.everyone])
             parts.append(_keys(program.data.panel, where(block.asked, code, np.nan), TASK, place))

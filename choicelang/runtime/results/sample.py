@@ -39,6 +39,7 @@ class AlternativeCounts(Record):
     chosen: float
     share: float
     always_chosen_by: float | None  # people, if any has several tasks
+    mean_amount: float | None = optional()  # of a good, where it is consumed; `chosen` and `share` are of such tasks
 
 
 class ChoiceCounts(Record):

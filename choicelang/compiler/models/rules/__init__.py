@@ -15,6 +15,8 @@ from choicelang.frozen import frozen
 class Rule:
     """`log_probability` takes the slots that were picked, in order, and must also work for only the first few.
 
+    A rule whose `answer` is amounts takes, in place of picks, one node with the amount in each slot.
+
     `inclusive_value` is the expected maximum utility up to a constant, if the rule has one, and `caveat` is what a
     reader of a surplus should know about it. `nesting` is the convention for lambda, if the rule has any. Its nests
     come from `nest` lines, unless it makes its `own_nests`.
@@ -26,7 +28,7 @@ class Rule:
     inclusive_value: Callable[[Situation], Node] | None = None
     slots: tuple[Slot, ...] = ()
     caveat: str = ""
-    answer: Literal["choice", "pair", "ranking"] = "choice"
+    answer: Literal["choice", "pair", "ranking", "amounts"] = "choice"
     nesting: Literal["normalised", "non-normalised"] | None = None
     own_nests: Callable[[Situation], Nest] | None = None
     normal_errors: bool = False  # then their covariance is estimated, and the situation holds it
