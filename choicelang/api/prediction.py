@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, TypedDict, Unpack
 
 import polars as pl
 
+from choicelang.dsl.diagnostics import error
 from choicelang.runtime.execution.forks import fork_safe_methods
-from choicelang.runtime.results.welfare import Share
+from choicelang.runtime.results.welfare import MeanAmount, Share
 
 if TYPE_CHECKING:
     from choicelang.analysis.prediction.application import Application
@@ -79,6 +80,12 @@ class Predicting:
     def shares(self, data: object = None, **conditions: Unpack[Conditions]) -> dict[str, Share]:
         """Each alternative's `predicted` share with its error, and its `observed` one if the data hold answers."""
         return self.forecast(data, **conditions).shares
+
+    def amounts(self, data: object = None, **conditions: Unpack[Conditions]) -> dict[str, MeanAmount]:
+        """Under `mdcev`, each good's `predicted` mean amount with its error, and the `share_consuming` any."""
+        if (found := self.forecast(data, **conditions).amounts) is None:
+            raise error("nothing-to-predict", None, "amounts need a `choice` block with `~ mdcev`", "use `shares`")
+        return found
 
     def elasticities(
         self,

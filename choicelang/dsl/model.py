@@ -72,6 +72,12 @@ class CheckedModel:
         return any(block.has_amounts for block in self.choices)
 
     @property
+    def has_only_amounts(self) -> bool:
+        """Whether amounts are all that is answered in a task."""
+        has_outcomes = any(answer.keyword == "outcome" for answer in self.answers)
+        return self.has_amounts and all(block.has_amounts for block in self.choices) and not has_outcomes
+
+    @property
     def has_outside(self) -> bool:
         return any(block.outside for block in self.choices)
 

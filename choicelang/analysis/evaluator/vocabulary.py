@@ -38,6 +38,7 @@ from choicelang.compiler.graph.node import (
     spans_tasks,
     substitute,
 )
+from choicelang.compiler.lowering.amounts import AmountBlock
 from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.dataset import at_level, first_where
@@ -59,6 +60,7 @@ __all__ = [
     "PLAIN",
     "TASK",
     "ZERO",
+    "AmountBlock",
     "Answer",
     "Array",
     "Axis",

@@ -36,6 +36,10 @@ class ChoiceEquations:
     nest_terms: list[ShownEquation]
 
     @property
+    def has_budget(self) -> bool:
+        return bool(self.statement.rule and "budget" in bind(self.statement.rule, self.rule.slots))
+
+    @property
     def nests_per(self) -> Expression | None:
         """The expression for each of whose values there is a nest, if there is one."""
         return next((line.per for line in self.statement.body if isinstance(line, syntax.NestLine)), None)
@@ -123,7 +127,9 @@ class Specification:
             if lines := [line.value for line in statement.body if is_line_for(line, "utility", head_name)]:  # type: ignore[union-attr]
                 terms.append(ShownEquation(name("V", head_name), self.names.written(operation("+", *lines))))
         arguments = self._arguments(head, owner, rule.slots)
-        unused = {slot.name for slot in rule.slots if slot.groups} - bind(head, rule.slots).keys()
+        unused = {slot.name for slot in rule.slots if slot.groups or slot.name == "budget"} - bind(
+            head, rule.slots
+        ).keys()
         return ChoiceEquations(
             statement,
             owner,

@@ -9,6 +9,7 @@ from choicelang.analysis.evaluator.vocabulary import (
     PERSON,
     PLAIN,
     TASK,
+    AmountBlock,
     Answer,
     Array,
     Axis,
@@ -17,6 +18,7 @@ from choicelang.analysis.evaluator.vocabulary import (
     array,
     at_level,
     evaluate,
+    exp,
     logsumexp,
     where,
 )
@@ -98,13 +100,17 @@ class WorkedExample:
             self._evaluator.over_task_draws(
                 situation.utility + array(np.zeros(alternatives.axis.size), (alternatives.axis,))
             ),
-            self._evaluator.over_task_draws(block.probabilities(situation)),
+            self._evaluator.over_task_draws(
+                exp(block.log_shares()) if isinstance(block, AmountBlock) else block.probabilities(situation)
+            ),
         )
         asked, index, available = (
             self._known(n, alternatives.axis) for n in (block.asked, alternatives.index, situation.available)
         )
         picks = np.stack([self._known(pick) for pick in block.picks], axis=1)
-        chosen, orders = self._known(block.chosen, alternatives.axis), self._known(block.orders)
+        is_spread = bool(block.statement.tally) or block.statement.has_amounts
+        chosen = self._known(block.amounts if isinstance(block, AmountBlock) else block.chosen, alternatives.axis)
+        orders = self._known(block.orders)
         factors, options = [], self.options.setdefault(block.name, [])
         for task in np.flatnonzero(asked[:, 0]).tolist():
             slots = [int(slot) for slot in picks[task] if not math.isnan(slot)]
@@ -113,11 +119,11 @@ class WorkedExample:
             }
             given = ", ".join(labels[slot] for slot in slots if slot in labels)
             given += f" (one of {orders[task]:.0f} tied orders)" * bool(orders[task] > 1)
-            if block.statement.tally:
+            if is_spread:
                 slots = np.flatnonzero(chosen[task]).tolist()
                 given = ", ".join(f"{chosen[task, slot]:.4g} x {labels[slot]}" for slot in slots)
             for slot, label in labels.items():
-                place = None if slot not in slots else 0 if block.statement.tally else slots.index(slot)
+                place = None if slot not in slots else 0 if is_spread else slots.index(slot)
                 options.append(
                     WorkedAlternative(task + 1, label, utilities[task, :, slot], probabilities[task, :, slot], place)
                 )

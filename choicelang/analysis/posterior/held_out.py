@@ -26,6 +26,9 @@ class HeldOutScore(Record):
 def held_out_scores(fitted: Fitted, data: object) -> dict[str, HeldOutScore]:
     """Score further tasks of the fit's people by their own tastes, or those of new people by the population's."""
     population = Evaluator.of_population(fitted.model, fitted.sample(data), fitted.threads)
+    if fitted.model.has_only_amounts:
+        fix = "compare predicted with observed amounts by `choice predict --data`, or use `choice compare --folds`"
+        raise population.program.amount_blocks[0].refusal("a hit rate is that of single choices", fix)
     population.program.check_defined(fitted.result.values)
     sample, panel = population.sample, population.panel
     known = _are_known(fitted, population)

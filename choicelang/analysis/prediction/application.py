@@ -33,6 +33,7 @@ class Application:
             model = replace(model, formulas={})
         if request.utilities and not model.choices:
             raise error("nothing-to-predict", None, "utilities and log-sums need a `choice` block")
+        _refuse_for_amounts(evaluator, request)
         evaluator = replace(evaluator, threads=request.threads or fitted.threads)
         self.prediction = Prediction(fitted, evaluator.weighted(task_weights(model, sample, request.expansion)), is_new)
         self.request = request
@@ -44,7 +45,7 @@ class Application:
     @classmethod
     def of_fit(cls, fitted: Fitted, request: Request, fitted_data: object = None) -> "Application":
         """`fitted_data` are those that were given in place of the model's own, if any were."""
-        _refuse_mixed_tastes(request)
+        _refuse_mixed_tastes(fitted.model, request)
         model, is_new = _reading(fitted.model, request), request.data is not None
         files = replaced_files(model, request.tables)
         coding = fitted.result.coding | {REPLACED_FILES: files}
@@ -67,7 +68,7 @@ class Application:
     @classmethod
     def of_model(cls, model: CheckedModel, request: Request) -> "Application":
         """Every parameter must have a value. What a fit would learn from its data is learnt from these."""
-        _refuse_mixed_tastes(request)
+        _refuse_mixed_tastes(model, request)
         model = _reading(model, request)
         files = replaced_files(model, request.tables)
         model, table, notes = without_survey(model, table_to_forecast(model, request.data, files))
@@ -81,8 +82,19 @@ class Application:
         return cls(fitted, evaluator, request, notes, is_new=True)
 
 
-def _refuse_mixed_tastes(request: Request) -> None:
-    wanted = {"elasticities": request.wants_elasticities, "scenarios": request.scenario is not None}
+def _refuse_for_amounts(evaluator: Evaluator, request: Request) -> None:
+    """Refuse what no part of a model of amounts could give."""
+    program = evaluator.program
+    if request.utilities and program.blocks and len(program.amount_blocks) == len(program.blocks):
+        raise program.amount_blocks[0].refusal("utilities and log-sums are those of single choices")
+    if request.wants_elasticities and program.model.has_only_amounts:
+        fix = 'change the column in a scenario, as in `--scenario "cost_{alt} = 1.01 * cost_{alt}"`'
+        raise program.amount_blocks[0].refusal("elasticities are those of probabilities", fix)
+
+
+def _refuse_mixed_tastes(model: CheckedModel, request: Request) -> None:
+    changes_shares = request.scenario is not None and not model.has_only_amounts
+    wanted = {"elasticities": request.wants_elasticities, "scenarios": changes_shares}
     for what in (what for what, is_wanted in wanted.items() if is_wanted and request.given_answers):
         message = f"{what} are over the population's tastes, and cannot be given people's answers"
         raise error("population-only", None, message, "leave out `--given-answers`")
@@ -105,6 +117,8 @@ def _own_rows(fitted: Fitted, model: CheckedModel, files: dict[str, str], given:
 
 
 def _has_answers(population: Evaluator) -> bool:
+    if any(block.is_answered for block in population.program.amount_blocks):
+        return True
     return any(forecast.is_answered for forecast in forecasts(population.program) if forecast.level is TASK)
 
 

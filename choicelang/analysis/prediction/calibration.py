@@ -69,6 +69,8 @@ class _Market:
         self._prediction = prediction = application.prediction
         self._targets = targets
         self._segments = application.segments
+        for goods in prediction.evaluator.program.amount_blocks:
+            raise goods.refusal("calibration meets the shares of a single choice")
         choices = [one for one in prediction.forecasts if isinstance(one.part, Block)]
         if not choices:
             raise error("unreachable-targets", None, "only the shares of a `choice` block can be calibrated")

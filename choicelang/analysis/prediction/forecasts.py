@@ -9,6 +9,8 @@ from choicelang.analysis.evaluator.vocabulary import (
     ONE,
     PLAIN,
     TASK,
+    ZERO,
+    AmountBlock,
     Answer,
     Array,
     Axis,
@@ -108,21 +110,34 @@ class Forecast:
 
 def forecasts(program: Program, context: Context = PLAIN, given_answers: bool = False) -> list[Forecast]:
     """Each is averaged over what people heed: in the population, or given the answers in the program's data."""
-    parts: list[Block | Answer] = [*program.blocks, *(one for one in program.answers if one.family.predicts)]
     found = [
         _of_choice(part, name, context, len(program.blocks) > 1)
         if isinstance(part, Block)
         else _of_answer(part, name, context)
-        for part, name in zip(parts, _numbered([part.name for part in parts]), strict=True)
+        for part, name in _named_parts(program)
+        if not isinstance(part, AmountBlock)
     ]
     if given_answers and program.model.attended:
         answers = program.log_attentive(program.blocks, program.answers)
         found = [replace(one, node=program.attendance.mean_given(one.node, answers)) for one in found]
     else:
         found = [replace(one, node=program.attendance.mean(one.node, context)) for one in found]
-    if not found:
+    if not found and not program.amount_blocks:
         message = "`likelihood` gives the probability of the answer that was seen, and so predicts no other"
         raise error("nothing-to-predict", program.answers[0].statement.family.span, message)
+    return found
+
+
+def amount_forecasts(program: Program) -> list[Forecast]:
+    """One for each block of amounts. Those are simulated by `amounts.py`, so their `node` stands for nothing."""
+    found = []
+    for block, name in _named_parts(program):
+        if isinstance(block, AmountBlock):
+            goods, offered = block.alternatives, both(block.asked, block.alternatives.present)
+            keys = _keys(block, name, len(program.blocks) > 1)
+            found.append(
+                Forecast(block, name, TASK, goods.labels, keys, goods.axis, ZERO, goods.index, offered, block.asked)
+            )
     return found
 
 
@@ -153,6 +168,15 @@ def utility_of(forecast: Forecast, program: Program) -> tuple[Node, Node]:
     return program.attendance.mean(where(available, situation.at(situation.utility, slot), 0)), available
 
 
+def _named_parts(program: Program) -> list[tuple[Block | Answer, str]]:
+    parts: list[Block | Answer] = [*program.blocks, *(one for one in program.answers if one.family.predicts)]
+    return list(zip(parts, _numbered([part.name for part in parts]), strict=True))
+
+
+def _keys(block: Block, name: str, several: bool) -> tuple[str, ...]:
+    return tuple(f"{name}.{label}" if several else label for label in block.alternatives.labels)
+
+
 def _numbered(names: list[str]) -> list[str]:
     """Blocks that share a column, as pooled revealed and stated choices do, are told apart by their order."""
     return [f"{name}[{names[:at].count(name) + 1}]" if names.count(name) > 1 else name for at, name in enumerate(names)]
@@ -160,8 +184,7 @@ def _numbered(names: list[str]) -> list[str]:
 
 def _of_choice(block: Block, name: str, context: Context, several: bool) -> Forecast:
     situation, alternatives = block.situation(context), block.alternatives
-    labels = alternatives.labels
-    keys = tuple(f"{name}.{label}" if several else label for label in labels)
+    labels, keys = alternatives.labels, _keys(block, name, several)
     index, present = (
         situation.at(x, position(alternatives.target)) for x in (alternatives.index, alternatives.present)
     )

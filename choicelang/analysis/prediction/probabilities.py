@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -9,11 +10,14 @@ import polars as pl
 from choicelang.analysis.evaluator import Evaluator
 from choicelang.analysis.evaluator.vocabulary import PERSON, PLAIN, TASK, Array, Axis, Block, Context, Node
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.prediction.forecasts import Forecast, forecasts, task_without_alternatives
+from choicelang.analysis.prediction.forecasts import Forecast, amount_forecasts, forecasts, task_without_alternatives
 from choicelang.analysis.welfare.changes import Changes
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error
 from choicelang.runtime.data.key_columns import written_columns
+
+if TYPE_CHECKING:
+    from choicelang.analysis.prediction.amounts import AmountSimulation
 
 CELLS_BEHIND_ERRORS = 2**26  # tasks times alternatives times draws
 
@@ -30,6 +34,8 @@ class Prediction:
         self.sample = self.evaluator.sample
         self.panel = self.sample.panel
         self.forecasts = forecasts(self.evaluator.program, given_answers=self.evaluator.posterior is not None)
+        self.amounts = amount_forecasts(self.evaluator.program)
+        self.simulations: dict[tuple[str, Context | None], AmountSimulation] = {}  # of those, shared by all segments
         self.is_new = is_new
         self._means: dict[tuple[Node, Context], Array] = {}
         self._scenarios: dict[syntax.Scenario, tuple[Context, list[Forecast]]] = {}
@@ -96,9 +102,10 @@ class Prediction:
     def rows(self, forecast: Forecast, further: Mapping[str, Array]) -> pl.DataFrame:
         """A row for each alternative of each task, or each level of an answer, or each amount.
 
-        `further` columns broadcast over [task or person, slot].
+        `further` columns broadcast over [task or person, slot]. Amounts bring their own `probability`.
         """
-        sample, panel, values = self.sample, self.panel, self.of(forecast)
+        sample, panel = self.sample, self.panel
+        values = further["probability"] if "probability" in further else self.of(forecast)
         cells = units, slots = np.nonzero(forecast.known(forecast.offered, panel))
         if forecast.level is PERSON:
             people, rows = units, sample.first_rows[units]

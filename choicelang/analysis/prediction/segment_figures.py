@@ -28,7 +28,7 @@ def predicted_figures(application: Application, progress: Callable[[str], None])
     for code, label in enumerate(application.segments):
         progress(f"predicting for segment {code + 1} of {len(application.segments)}")
         inside = prediction.among(application.codes == code)
-        is_counted = any(inside.weights(forecast).any() for forecast in inside.forecasts)
+        is_counted = any(inside.weights(forecast).any() for forecast in (*inside.forecasts, *inside.amounts))
         by[label] = _figures(inside, request) if is_counted else Predicted({})
     holds_logsum = request.wants_elasticities and saved_logsums(prediction.evaluator.model)
     return replace(found, by=by or None, notes=application.notes + [LOGSUM_HELD] * bool(holds_logsum) or None)
@@ -36,6 +36,10 @@ def predicted_figures(application: Application, progress: Callable[[str], None])
 
 def _figures(prediction: Prediction, request: Request) -> Predicted:
     found = Predicted(shares(prediction, with_totals=request.wants_totals))
+    if prediction.amounts:
+        from choicelang.analysis.prediction.amounts import mean_amounts
+
+        found = replace(found, amounts=mean_amounts(prediction, request.wants_totals))
     if request.utilities:
         found = _with_logsums(found, prediction)
     if request.wants_elasticities:
@@ -72,6 +76,10 @@ def _scenario(prediction: Prediction, statement: syntax.Scenario, with_totals: b
     draws = draws_in_fit(prediction.fitted.result, DRAWS)
     surplus = surplus_of(prediction.fitted.over(prediction.evaluator), statement, draws)
     found = replace(share_changes(prediction, statement, draws), surplus=surplus)
+    if prediction.amounts:
+        from choicelang.analysis.welfare.amount_changes import with_amounts
+
+        found = with_amounts(found, prediction, prediction.changed_by(statement)[0], with_totals)
     weights: dict[str, float] = {}
     for forecast in prediction.forecasts:
         weights |= dict.fromkeys(forecast.keys, float(prediction.weights(forecast).sum()))

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,7 +12,9 @@ from choicelang.analysis.prediction.probabilities import Prediction
 from choicelang.analysis.prediction.sampling_error import SubsampledShares
 from choicelang.analysis.uncertainty import delta_method, is_uncertain
 from choicelang.analysis.uncertainty.shares import share_interval
-from choicelang.runtime.results.welfare import Share
+from choicelang.runtime.results.welfare import MeanAmount, Share
+
+Mean = TypeVar("Mean", Share, MeanAmount)
 
 
 def shares(prediction: Prediction, with_errors: bool = True, with_totals: bool = False) -> dict[str, Share]:
@@ -23,7 +26,7 @@ def shares(prediction: Prediction, with_errors: bool = True, with_totals: bool =
                 forecast.keys, means(prediction, forecast, with_errors), _observed(prediction, forecast), strict=True
             )
             for key, share, observed in own:
-                found[key] = replace(_with_total(share, whole) if with_totals else share, observed=observed)
+                found[key] = replace(with_total(share, whole) if with_totals else share, observed=observed)
     return found
 
 
@@ -61,6 +64,7 @@ def _observed(prediction: Prediction, forecast: Forecast) -> list[float | None]:
     return [None] * len(forecast.keys)
 
 
-def _with_total(share: Share, weight: float) -> Share:
+def with_total(share: Mean, weight: float) -> Mean:
+    """A mean with its total, where the weights add up to `weight`."""
     total, error, low, high = (x and x * weight for x in (share.predicted, share.se, share.low, share.high))
     return replace(share, total=total, total_se=error, total_low=low, total_high=high)

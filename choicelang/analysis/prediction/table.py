@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from choicelang.analysis.evaluator.vocabulary import TASK, Array, Block, Integers
+from choicelang.analysis.prediction.amounts import AmountSimulation, observed_amounts
 from choicelang.analysis.prediction.application import Application
 from choicelang.analysis.prediction.forecasts import Forecast, logsum_of, utility_of
 from choicelang.analysis.prediction.probabilities import Prediction
@@ -23,6 +24,7 @@ def table_parts(
     """Frames with the same columns, which have a row for each alternative, level or amount of each task."""
     whole = application.prediction
     is_observed = [forecast.observed() is not None for forecast in whole.forecasts]
+    has_amounts = [observed_amounts(whole, forecast) is not None for forecast in whole.amounts]
     if application.request.changes:
         from choicelang.analysis.welfare.scenarios import check_scenario
 
@@ -36,6 +38,9 @@ def table_parts(
                 seen = forecast.observed()
                 further["observed"] = np.array(np.nan) if seen is None else forecast.known(seen, prediction.panel)
             frames.append(_rows(application, prediction, forecast, application.codes[tasks], further))
+        for forecast, is_seen in zip(prediction.amounts, has_amounts, strict=True):
+            further = _simulated(application, prediction, forecast, is_seen)
+            frames.append(_rows(application, prediction, forecast, application.codes[tasks], further))
         frame = pl.concat(frames, how="diagonal")
         yield frame.select(name for name in COLUMNS if name in frame.columns)
 
@@ -43,7 +48,7 @@ def table_parts(
 def _parts(whole: Prediction) -> Iterator[tuple[Prediction, slice]]:
     """The prediction for each run of people, and the places of its tasks. One given people's answers stays whole."""
     sample, panel, layout = whole.sample, whole.panel, whole.sample.arrangement
-    most_tasks = max(1, PART_ROWS // sum(forecast.axis.size for forecast in whole.forecasts))
+    most_tasks = max(1, PART_ROWS // sum(forecast.axis.size for forecast in (*whole.forecasts, *whole.amounts)))
     if panel.n_tasks <= most_tasks or whole.evaluator.posterior is not None:
         yield whole, slice(0, panel.n_tasks)
         return
@@ -66,11 +71,22 @@ def _in_scenario(application: Application, prediction: Prediction) -> dict[int, 
     return {number: prediction.of(one, context) for number, one in enumerate(changed) if one.level is TASK}
 
 
+def _simulated(application: Application, prediction: Prediction, forecast: Forecast, is_seen: bool) -> dict[str, Array]:
+    """The columns of a forecast of amounts. Its `probability` is that of consuming any."""
+    statement = application.request.changes
+    found = AmountSimulation.of(prediction, forecast, statement and prediction.changed_by(statement)[0]).by_task
+    columns = {"probability": found.consuming[0], "mean": found.amounts[0]}
+    if is_seen:
+        seen = observed_amounts(prediction, forecast)
+        columns["observed"] = np.array(np.nan) if seen is None else seen
+    return columns | ({"scenario": found.amounts[1]} if statement else {})
+
+
 def _rows(
     application: Application, prediction: Prediction, forecast: Forecast, codes: Integers, further: dict[str, Array]
 ) -> pl.DataFrame:
     request, program = application.request, prediction.evaluator.program
-    if request.utilities and isinstance(forecast.part, Block):
+    if request.utilities and isinstance(forecast.part, Block) and forecast not in prediction.amounts:
         utility, available = utility_of(forecast, program)
         values = prediction.mean(utility, (TASK, forecast.axis))
         further["utility"] = np.where(forecast.known(available, prediction.panel) == 1, values, np.nan)

@@ -42,6 +42,13 @@ def figures_at(fitted: Fitted, thetas: Array, kinds: Container[str] = KINDS) -> 
                 name: DrawnFigure(w.centre[0], drawn_figures(w.at, fitted.result, thetas)[:, 0], bool(w.reason))
                 for name, w in each.items()
             }
+    if model.has_amounts and model.scenarios and "surplus" in kinds:
+        from choicelang.analysis.welfare.amount_changes import mean_surpluses
+
+        found["surplus"] = found.get("surplus", {}) | {
+            name: DrawnFigure(at(values[None])[0, 0], drawn_figures(at, fitted.result, thetas)[:, 0])
+            for name, at in mean_surpluses(fitted).items()
+        }
     return {kind: group for kind, group in found.items() if group}
 
 

@@ -51,7 +51,12 @@ def unscaled_utility(block: Block, context: Context) -> Node:
 def priced_blocks(program: Program) -> list["Money"]:
     """The blocks whose utilities change with the price. It is a mistake if nothing can."""
     context, price = priced_context(program), program.model.roles["price"]
-    found = [Money(program, block, unscaled_utility(block, context)) for block in program.blocks]
+    if program.model.has_only_amounts:
+        message = "a `price` line is for single choices: `mdcev` values changes in the units of its budget"
+        fix = f"remove this line, and give the prices to `mdcev`, as in `price = {price.span.text}`"
+        raise error("not-for-amounts", price.span, message, fix)
+    blocks = [block for block in program.blocks if not block.statement.has_amounts]
+    found = [Money(program, block, unscaled_utility(block, context)) for block in blocks]
     if any(not mark.known for money in found for mark in money.marks):
         raise error("not-data", price.span, "`price` names a column or a `let` of data, not anything estimated")
     if priced := [money for money in found if money.slope is not ZERO]:

@@ -64,6 +64,10 @@ def figures(fitted: Fitted) -> dict[str, dict[str, ScenarioFigures] | dict[str, 
         statement, surplus = fitted.model.scenarios[name], _surplus(fitted, policy, draws)
         if statement.keyword == "scenario":
             scenarios[name] = replace(share_changes(prediction(), statement, draws), surplus=surplus)
+            if fitted.model.has_amounts:
+                from choicelang.analysis.welfare.amount_changes import with_amounts
+
+                scenarios[name] = with_amounts(scenarios[name], prediction(), prediction().changed_by(statement)[0])
         else:
             states[name] = State(statement.baseline.text if statement.baseline else None, surplus)
     return ({"scenarios": scenarios} if scenarios else {}) | ({"states": states} if states else {})
@@ -125,6 +129,9 @@ def _checked_policy(program: Program, statement: syntax.Scenario, changes: Chang
     try:
         forecasts(program, policy.context)
         program.log_membership(policy.context)
+        for block in program.amount_blocks:
+            block.situation(policy.context)
+            block.budget(policy.context)
     except ChoiceError as refusal:
         if (first := refusal.diagnostics[0]).code != "outside-domain":
             raise
@@ -176,6 +183,9 @@ def _state(program: Program, statement: syntax.Scenario, changes: dict[str, Chan
     if baseline and (baseline.text not in states or baseline.text == name):
         fix = did_you_mean(baseline.text, {*states} - {name}, f"declare it: `state {baseline.text} {{ ... }}`")
         raise error("unknown-name", baseline.span, f"`{baseline.text}` is not another `state`", fix)
+    if program.model.has_only_amounts:
+        message = "a `state` values one alternative of a single choice, and `mdcev` explains amounts"
+        raise error("not-for-amounts", statement.name.span, message, "write a `scenario`, which gives the surplus")
     if "price" not in program.model.roles or not program.blocks or not priced_blocks(program):
         message = "a `state` is valued in money, so it needs a `choice` block and a `price`"
         raise error("no-price", statement.name.span, message, "add `price COLUMN`, naming the money column")

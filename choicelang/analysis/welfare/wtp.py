@@ -188,7 +188,8 @@ def _other_columns(evaluator: Evaluator) -> dict[str, str]:
     """Every column behind the choices' probabilities but the price itself, with the reason that may apply to it."""
     program = evaluator.program
     context = priced_context(program)
-    read = [program.log_membership(context), *(one.probabilities(one.situation(context)) for one in program.blocks)]
+    blocks = [block for block in program.blocks if not block.statement.has_amounts]
+    read = [program.log_membership(context), *(one.probabilities(one.situation(context)) for one in blocks)]
     outside_price = {attribute.name for attribute in attributes_in(evaluator, *read)}
     prices = {evaluator.sample.find(name) for name in context.marked}
     names = [attribute.name for attribute in attributes_in(evaluator, *read, in_price=True)]

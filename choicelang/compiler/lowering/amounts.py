@@ -36,7 +36,10 @@ class AmountBlock(Block):
         if not expressions.data.slots and not any(ALT in one.text for one in names_in(expressions.model, [name])):
             message = f"`{name.text}` has one value in each task, but `mdcev` needs an amount for each alternative"
             raise error("wrong-columns", name.span, message, f"name their columns as in `{name.text}_{ALT}`")
-        self.is_outside = ZERO if alternatives.outside is None else alternatives.among([alternatives.outside])
+        self.outside_slot = alternatives.outside
+        if alternatives.outside is not None and expressions.data.slots:
+            self.outside_slot = alternatives.axis.size - 1
+        self.is_outside = ZERO if self.outside_slot is None else equal(position(alternatives.axis), self.outside_slot)
         self.is_inside = ONE if alternatives.outside is None else negation(self.is_outside)
         if statement.outside and "budget" not in self.given:
             message = f"`{statement.outside.text}` is what remains of the budget, but there is no `budget`"
@@ -109,12 +112,15 @@ class AmountBlock(Block):
 
     @cached_property
     def is_answered(self) -> bool:
-        """Whether the data hold amounts. Columns that are blank throughout hold none."""
+        """Whether the data hold amounts. Columns that are blank hold none, nor do zeros that would buy nothing."""
         try:
             written = self._written
         except ChoiceError:  # their columns are absent
             return False
-        return first_where(self.expressions.data, both(self._has_cell, negation(missing(written)))) is not None
+        given = both(self._has_cell, negation(missing(written)))
+        if self.outside_slot is None:
+            given = both(given, negation(equal(written, 0)))
+        return first_where(self.expressions.data, given) is not None
 
     @property
     def _has_cell(self) -> Node:
@@ -207,10 +213,12 @@ class AmountBlock(Block):
     def relative_situation(self, context: Context = PLAIN) -> Situation:
         """The situation with utilities measured from the outside good's, so that they compare across contexts."""
         situation = self.situation(context)
-        if self.alternatives.outside is None:
+        if self.outside_slot is None or not any(
+            self.alternatives.outside in own for own in self.members_of("utility").values()
+        ):
             return situation
-        slot = self.alternatives.axis.size - 1 if self.expressions.data.slots else self.alternatives.outside
-        return replace(situation, utility=situation.utility - situation.at(situation.utility, constant(slot)))
+        origin = situation.at(situation.utility, constant(self.outside_slot))
+        return replace(situation, utility=situation.utility - origin)
 
     def probabilities(self, situation: Situation, earlier: Sequence[Node] = ()) -> Node:
         raise self.refusal("this needs the probabilities of a single choice")

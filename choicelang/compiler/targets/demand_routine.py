@@ -97,7 +97,7 @@ for slot in range(n_slots):
     level = maximum(level, appeals[slot] - drops[state, slot])
 """
 
-# At one level: what is `spent`, its `slope` as the level falls, and the `margin`, which is the sum of price times gamma.
+# At one level: what is `spent`, its `slope` as the level falls, and the `margin`: the sum of price times gamma.
 _SPENDING = f"""
 spent = 0.0
 slope = 0.0
@@ -134,7 +134,7 @@ for slot in range(n_slots):
     counts[state, slot] += where(slot == outside, 1.0, growths[slot] > 0.0)
 """
 
-# Utility is in units of the first state's marginal utility of money, and the outside good's starts from its amount there.
+# Utility is in units of the first state's marginal utility of money, and the outside good's is 0 at its amount there.
 _WORTHS = """
 if state == 0:
     first_level = top + level

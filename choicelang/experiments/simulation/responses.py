@@ -9,6 +9,7 @@ import polars as pl
 
 from choicelang.compiler.graph.algebra import exp, total, where
 from choicelang.compiler.graph.node import TASK, ZERO, Array, Node, array, constant
+from choicelang.compiler.lowering.amounts import AmountBlock
 from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.dataset import at_level
@@ -18,6 +19,7 @@ from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import ChoiceError, error, listed
 from choicelang.dsl.labels import is_number, label_text, label_value
 from choicelang.dsl.model import ALT
+from choicelang.experiments.simulation.amounts import draw_amounts
 from choicelang.experiments.simulation.design import level_values
 from choicelang.experiments.simulation.parts import codes, written
 from choicelang.experiments.simulation.population import SimulatedPeople, pick
@@ -34,9 +36,12 @@ LARGEST_WHOLE = 1e15  # below it, a float holds every whole number
 
 def draw_choices(population: SimulatedPeople, block: Block, random: np.random.Generator) -> Columns:
     """Draw a block's choices, and return the columns that hold them."""
-    if defined := [column for column in block.statement.columns if column.text in population.program.model.lets]:
+    if isinstance(block, AmountBlock):
+        drawn: dict[str, np.ndarray] = draw_amounts(population, block, random)
+    elif defined := [column for column in block.statement.columns if column.text in population.program.model.lets]:
         raise _not_a_column(defined[0])
-    drawn = (_tally if block.statement.tally else _picks)(population, block, random)
+    else:
+        drawn = (_tally if block.statement.tally else _picks)(population, block, random)
     columns, axis = {}, block.alternatives.axis
     for name, cells in drawn.items():
         if cells.dtype == object:

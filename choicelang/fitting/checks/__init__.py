@@ -6,6 +6,7 @@ import numpy as np
 
 from choicelang.dsl.diagnostics import ChoiceError, Diagnostic
 from choicelang.fitting.checks.absent_texts import absent_texts
+from choicelang.fitting.checks.amounts import two_curvatures
 from choicelang.fitting.checks.coefficients import missing_coefficients
 from choicelang.fitting.checks.counts import mixed_shares
 from choicelang.fitting.checks.crossed_columns import crossed_columns
@@ -70,4 +71,5 @@ def _likely_mistakes(problem: Problem) -> Iterator[Diagnostic]:
     yield from shared_draws(program)
     yield from absent_texts(program)
     yield from price_through_zero(program)
+    yield from two_curvatures(program)
     yield from mixed_shares(program)

@@ -7,6 +7,7 @@ from choicelang.compiler.models.parameters import Role
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Diagnostic, listed, warning
 from choicelang.dsl.quoting import quoted_label, quoted_name
+from choicelang.fitting.checks.amounts import flat_in_amounts
 from choicelang.fitting.checks.flat_parameters import FlatParameters
 from choicelang.fitting.checks.null_space import FlatDirection
 from choicelang.fitting.checks.usage import first_use
@@ -177,6 +178,7 @@ def _collinear(group: FlatParameters) -> Diagnostic:
 
 RULES = (
     _no_slope,
+    flat_in_amounts,
     _nest,
     _membership,
     _alone,

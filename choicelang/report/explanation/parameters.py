@@ -79,6 +79,9 @@ def _codings(names: str, clauses: Sequence[syntax.Per], value: str) -> Iterator[
 def normalisations(specification: Specification) -> Iterator[str]:
     model = specification.model
     for choice in specification.choices:
+        if choice.statement.has_amounts:
+            yield "Only differences in V matter. Multiplying V, `sigma` and every 1 - `alpha` alike acts only on prices."
+            continue
         yield "Only differences in utility matter. Utility has no unit of its own: the error term's spread sets it."
         if choice.nests:
             yield "The root's lambda is 1, and each nest's lambda is relative to that."

@@ -25,6 +25,11 @@ NESTED = {
         "P[k, m] = share[k, m] * exp(W[k]) / S[m]",
     ),
 }
+OUTSIDE_GOOD = (
+    "U[outside] = exp(V + sigma * e) * x^alpha / alpha",
+    "W[outside] = V + (alpha - 1) * log(x)",
+    "f[outside] = (1 - alpha) / x",
+)
 MOST_BRANCHES = 500
 SCREENED = (
     "Pr(A) = prod(j in A, q[j]) * prod(not j in A, 1 - q[j])",
@@ -37,7 +42,7 @@ def structure_items(specification: Specification) -> Iterator[Item]:
     notation = Typesetter(specification.names)
     parts = [
         _overview(specification),
-        *(_choice(choice, notation) for choice in specification.choices),
+        *(_goods(one) if one.statement.has_amounts else _choice(one, notation) for one in specification.choices),
         _answers(specification.answers),
         _variables(specification),
         _classes(specification),
@@ -55,7 +60,10 @@ Part = Iterator[Item | list[ShownEquation]]
 
 def _overview(specification: Specification) -> Part:
     model = specification.model
-    explained = [f"the choice `{choice.name}`" for choice in specification.choices]
+    explained = [
+        f"the {'amounts' if choice.statement.has_amounts else 'choice'} `{choice.name}`"
+        for choice in specification.choices
+    ]
     for keyword, often in (("outcome", "in each task"), ("measure", "once for each person")):
         if names := [answer.name.text for answer in model.answers if answer.keyword == keyword]:
             explained.append(f"{listed(names)}, seen {often}")
@@ -140,6 +148,26 @@ def _choice(choice: ChoiceEquations, notation: Typesetter) -> Part:
             "P among each set A that could be considered, and the empty set is ruled out."
         )
         yield choice.considered + formulas(SCREENED)
+
+
+def _goods(choice: ChoiceEquations) -> Part:
+    among = listed(choice.labels) or "the alternatives in the data"
+    yield Heading(f"Amounts: {choice.name}")
+    yield f"The goods are {among}{_when(choice.statement)}. V is the log of the utility of a good's first unit:"
+    yield choice.utilities
+    if choice.available:
+        yield "A good is on offer where this is not 0. One that is not listed is always on offer."
+        yield choice.available
+    budget = "its `budget`" if choice.has_budget else "what it spent"
+    yield (
+        f"The rule is {choice.rule.description}. Each task buys the amounts x that maximise U with {budget}. "
+        "The errors e are Gumbel, j runs over the goods on offer, and C holds the M goods that are consumed. "
+        "Where `alpha` is 0, a term of U is its limit: a log."
+    )
+    yield formulas(choice.rule.formulas) + choice.arguments
+    if outside := choice.statement.outside:
+        yield f"`{outside.text}` is what remains of the budget, at a price of 1. It is always consumed, and has:"
+        yield formulas(OUTSIDE_GOOD)
 
 
 def _sampled(choice: ChoiceEquations, line: syntax.SampleLine) -> Part:

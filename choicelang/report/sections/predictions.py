@@ -8,7 +8,8 @@ import polars as pl
 
 from choicelang.analysis.posterior.held_out import HeldOutScore
 from choicelang.report.labels import with_labels
-from choicelang.report.sections.welfare import money_tables, scenario_table, wtp_tables
+from choicelang.report.sections.amounts import amount_changes_table, amounts_table
+from choicelang.report.sections.welfare import scenario_surpluses, scenario_table, surplus_tables, wtp_tables
 from choicelang.report.table import Cell, ReportTable, decimals, without_blank_columns
 from choicelang.runtime.results.prediction import Predicted
 from choicelang.runtime.results.result import Result
@@ -25,21 +26,24 @@ _KINDS = (  # a figure's column, that of its error, its title and its note
 def prediction_tables(found: Predicted, result: Result | None) -> list[ReportTable]:
     """Those of all the tasks, and then those of each segment. A `result` may have labels for the names."""
     tables = _tables(found, result)
-    tables[0] = replace(tables[0], notes=found.notes or ())
+    tables[0] = replace(tables[0], notes=[*tables[0].notes, *(found.notes or ())])
     for label, segment in (found.by or {}).items():
         tables += [replace(table, title=f"{table.title}, segment {label}") for table in _tables(segment, result)]
     return tables
 
 
 def _tables(found: Predicted, result: Result | None) -> list[ReportTable]:
-    tables = [shares_table(found.shares)]
+    tables = [amounts_table(found.amounts)] if found.amounts else []
+    if found.shares or not tables:
+        tables.insert(0, shares_table(found.shares))
     if found.logsums:
         tables.append(shares_table(found.logsums, "Mean log-sum", "Choice"))
     if scenario := found.scenario:
-        tables.append(scenario_table("Shares in the scenario", scenario))
-        tables += (
-            money_tables("Compensating surplus", "Change", {"scenario": scenario.surplus}) if scenario.surplus else []
-        )
+        if scenario.shares or not scenario.amounts:
+            tables.append(scenario_table("Shares in the scenario", scenario))
+        if scenario.amounts:
+            tables.append(amount_changes_table("Amounts in the scenario", scenario.amounts))
+        tables += surplus_tables(scenario_surpluses({"scenario": scenario}), bool(scenario.amounts))
     if found.wtp:
         tables += wtp_tables(found.wtp)
     effects = (

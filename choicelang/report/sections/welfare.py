@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
+from choicelang.report.sections.amounts import amount_changes_table
 from choicelang.report.table import Cell, ReportTable, decimals, without_blank_columns
 from choicelang.runtime.results.figures import Figures
 from choicelang.runtime.results.result import Result
@@ -13,6 +14,7 @@ from choicelang.runtime.results.welfare import DerivedValue, Interval, MoneyValu
 
 ENDS = ("95% low", "95% high")
 KRINSKY_ROBB = "Intervals are Krinsky-Robb: they show sampling error, not the spread over people."
+SAMPLING = "Intervals show sampling error, not the spread over people."
 TWO_INTERVALS = "The first interval is from the delta method, and the second from Krinsky-Robb draws."
 POSTERIOR = "Intervals are from the posterior: they show uncertainty, not the spread over people."
 OMITTED = "A trait describes the person or the task. To value a change in any of these columns, write a `state`."
@@ -36,13 +38,34 @@ def tables(result: Result) -> list[ReportTable]:
         for name, scenario in scenarios.items()
         if scenario.shares
     ]
-    found += money_tables("Compensating surplus", "Change", changes) if (changes := surpluses(figures)) else []
+    found += [
+        amount_changes_table(f"Amounts in scenario {name}", one.amounts)
+        for name, one in scenarios.items()
+        if one.amounts
+    ]
+    found += surplus_tables(surpluses(figures), any(one.amounts for one in scenarios.values()))
     return [*map(_from_posterior, found)] if result.posterior else found
+
+
+def surplus_tables(changes: dict[str, MoneyValue], of_amounts: bool) -> list[ReportTable]:
+    """The intervals `of_amounts` are not from Krinsky-Robb draws, and so their note names no method."""
+    found = money_tables("Compensating surplus", "Change", changes) if changes else []
+    renamed = {KRINSKY_ROBB: SAMPLING} if of_amounts else {}
+    return [replace(table, notes=[renamed.get(note, note) for note in table.notes]) for table in found]
+
+
+def scenario_surpluses(scenarios: dict[str, ScenarioFigures]) -> dict[str, MoneyValue]:
+    """By scenario, and where one has several, by block too."""
+    found = {}
+    for name, scenario in scenarios.items():
+        found |= {name: scenario.surplus} if scenario.surplus else {}
+        found |= {f"{name}, {block}": surplus for block, surplus in (scenario.surplus_by_block or {}).items()}
+    return found
 
 
 def surpluses(figures: Figures) -> dict[str, MoneyValue]:
     """Those of the scenarios and of the states."""
-    found = {name: scenario.surplus for name, scenario in (figures.scenarios or {}).items() if scenario.surplus}
+    found = scenario_surpluses(figures.scenarios or {})
     for name, state in (figures.states or {}).items():
         if state.surplus:
             found[f"{name} against {state.against or 'the data'}"] = state.surplus
@@ -52,7 +75,7 @@ def surpluses(figures: Figures) -> dict[str, MoneyValue]:
 def _from_posterior(table: ReportTable) -> ReportTable:
     if TWO_INTERVALS in table.notes:
         return replace(table, notes=[POSTERIOR])
-    return replace(table, notes=[POSTERIOR if note == KRINSKY_ROBB else note for note in table.notes])
+    return replace(table, notes=[POSTERIOR if note in (KRINSKY_ROBB, SAMPLING) else note for note in table.notes])
 
 
 def wtp_tables(wtp: dict[str, MoneyValue]) -> list[ReportTable]:

@@ -1,13 +1,14 @@
 """Records of what `choice predict` finds."""
 
 from choicelang.runtime.results.records import Json, Record, optional
-from choicelang.runtime.results.welfare import MoneyValue, ScenarioFigures, Share
+from choicelang.runtime.results.welfare import MeanAmount, MoneyValue, ScenarioFigures, Share
 
 
 class Predicted(Record):
     """The figures for all the tasks, or for one segment. With several choice blocks, a log-sum goes by its block."""
 
     shares: dict[str, Share]
+    amounts: dict[str, MeanAmount] | None = optional()
     logsum: float | dict[str, float] | None = optional()  # the mean expected maximum utility
     logsums: dict[str, Share] | None = optional()  # the same by block, with its error
     scenario: ScenarioFigures | None = optional()

@@ -46,8 +46,40 @@ class MoneyValue(Record):
             yield "median"
 
 
+class MeanAmount(Record):
+    """How much of a good is consumed in a task on average, and the share of tasks in which any is."""
+
+    predicted: float
+    share_consuming: float
+    observed: float | None = optional()
+    observed_share_consuming: float | None = optional()
+    se: float | None = optional()
+    low: float | None = optional()
+    high: float | None = optional()
+    total: float | None = optional()  # the mean times the sum of the weights, which are taken as exact
+    total_se: float | None = optional()
+    total_low: float | None = optional()
+    total_high: float | None = optional()
+
+
+class AmountChange(Record):
+    """The mean amount of a good that is `predicted` in a scenario, beside its `base` without the change."""
+
+    predicted: float
+    base: float
+    change: float
+    share_consuming: float
+    base_share_consuming: float
+    se: float | None = optional()
+    low: float | None = optional()
+    high: float | None = optional()
+    change_low: float | None = optional()
+    change_high: float | None = optional()
+    total: float | None = optional()
+
+
 class ScenarioFigures(Record):
-    """Shares with a change to the data and without, by alternative."""
+    """Shares and amounts with a change to the data and without, by alternative."""
 
     shares: dict[str, float]
     base_shares: dict[str, float]
@@ -55,6 +87,8 @@ class ScenarioFigures(Record):
     change_intervals: dict[str, Interval]
     surplus: MoneyValue | None = optional()
     totals: dict[str, float] | None = optional()
+    amounts: dict[str, AmountChange] | None = optional()
+    surplus_by_block: dict[str, MoneyValue] | None = optional()  # of amounts, where there is more than one surplus
 
 
 class State(Record):

@@ -25,7 +25,9 @@ def random_goods(random, count, outside, units=1.0, profile="mixed"):
     if outside:
         gamma[:, 0] = price[:, 0] = 1
         utility[:, 0] = (1 - alpha[:, 0]) * np.log(units)
-    return Goods(utility, gamma, alpha, price, random.uniform(0.2, 2, CASES), units * 10 ** random.uniform(-2, 4, CASES))
+    return Goods(
+        utility, gamma, alpha, price, random.uniform(0.2, 2, CASES), units * 10 ** random.uniform(-2, 4, CASES)
+    )
 
 
 def log_psi(goods, uniforms):
@@ -115,7 +117,9 @@ def test_errors_given_the_amounts_have_their_true_distribution():
     """Drawing amounts, and then errors given those, must forecast a change as fresh errors do."""
     random, count = np.random.default_rng(2), 20_000
     ones = np.ones((count, 1))
-    before = Goods(ones * [0, -1, -2], ones * [1, 2, 3], ones * [0.2, 0, 0.4], ones * [1, 1, 2], 0.7 * ones[:, 0], 9 * ones[:, 0])
+    before = Goods(
+        ones * [0, -1, -2], ones * [1, 2, 3], ones * [0.2, 0, 0.4], ones * [1, 1, 2], 0.7 * ones[:, 0], 9 * ones[:, 0]
+    )
     after = before._replace(utility=ones * [0, -1, 0], sigma=1.4 * ones[:, 0])
     x, changed = demand([before, after], Errors.single(random.random((count, 3))), 0).amounts
     satiation = np.column_stack([np.log(x[:, 0]), np.log1p(x / before.gamma)[:, 1:]])
