@@ -79,7 +79,10 @@ class Predicting:
 
     def shares(self, data: object = None, **conditions: Unpack[Conditions]) -> dict[str, Share]:
         """Each alternative's `predicted` share with its error, and its `observed` one if the data hold answers."""
-        return self.forecast(data, **conditions).shares
+        found = self.forecast(data, **conditions)
+        if found.amounts and not found.shares:
+            raise error("not-for-amounts", None, "`mdcev` explains amounts, which have no shares", "use `amounts`")
+        return found.shares
 
     def amounts(self, data: object = None, **conditions: Unpack[Conditions]) -> dict[str, MeanAmount]:
         """Under `mdcev`, each good's `predicted` mean amount with its error, and the `share_consuming` any."""

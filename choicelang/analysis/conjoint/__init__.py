@@ -16,7 +16,7 @@ from choicelang.runtime.results.conjoint import ConjointFigures
 
 def figures_for_report(fitted: Fitted) -> ConjointFigures:
     """Importance and uptake describe an experiment's levels, so data with many values get only their constants."""
-    if fitted.without_data:
+    if fitted.without_data or fitted.model.has_amounts:
         return ConjointFigures()
     population = fitted.population
     if all(Products(population, block).is_experiment for block in population.program.blocks):

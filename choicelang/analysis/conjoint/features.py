@@ -6,7 +6,18 @@ from functools import cached_property
 import numpy as np
 
 from choicelang.analysis.evaluator import Evaluator
-from choicelang.analysis.evaluator.vocabulary import PLAIN, TASK, ZERO, Array, Axis, Block, Node, array, substitute
+from choicelang.analysis.evaluator.vocabulary import (
+    PLAIN,
+    TASK,
+    ZERO,
+    AmountBlock,
+    Array,
+    Axis,
+    Block,
+    Node,
+    array,
+    substitute,
+)
 from choicelang.analysis.prediction.attributes import Attribute, Setting, attributes_in
 from choicelang.analysis.prediction.steps import Coding
 from choicelang.analysis.welfare.prices import unscaled_utility
@@ -53,6 +64,8 @@ class Products:
     """What a block's alternatives are made of. `opt_out` names that alternative; by default it is looked for."""
 
     def __init__(self, evaluator: Evaluator, block: Block, opt_out: str | None = None) -> None:
+        if isinstance(block, AmountBlock):
+            raise block.refusal("a conjoint study's figures are those of single choices")
         self.evaluator = evaluator
         self.block = block
         self.utility = unscaled_utility(block, PLAIN)

@@ -115,7 +115,9 @@ class Consumers:
         shifts = pseudo_random(self._keys(tasks), slots.size + len(self._dimensions), 1)[..., 0]
         z, masses = self._tastes(tasks, tastes, shifts[:, slots.size :])
         z = np.broadcast_to(z, (*shape, len(self._dimensions))).reshape(len(owner), -1)
-        cases = Cases(self._evaluator.program, (), self._dimensions, tasks[owner], 0 * owner, kind, 0.0 * owner, z)
+        cases = Cases(
+            self._evaluator.program, (), self._dimensions, tasks[owner], 0 * owner, kind, np.ones(len(owner)), z
+        )
 
         def computed(nodes: Sequence[Node]) -> list[Array]:
             """As [parameters times case, slot]."""

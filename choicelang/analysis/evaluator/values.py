@@ -9,6 +9,7 @@ import numpy as np
 from choicelang.compiler.graph.cholesky import correlation_factor
 from choicelang.compiler.graph.node import Array
 from choicelang.compiler.lowering.program import Program
+from choicelang.compiler.lowering.unread import find_unread
 from choicelang.compiler.models.parameters import Parameter
 from choicelang.dsl.diagnostics import did_you_mean, error, listed
 
@@ -28,6 +29,8 @@ def true_values(
         if not isinstance(value, Real):
             raise error("not-a-number", None, f"the value of `{name}` must be a number, not `{value}`")
         values |= dict.fromkeys(entries(program, name), float(value))
+    if None in values.values():
+        values |= {item.name: item.value for item in _of_outside_unread(program) if values[item.name] is None}
     if lacking := [item for item in items if values[item.name] is None]:
         names, first = [item.name for item in lacking], lacking[0]
         message = f"{listed(names, 20)} {'needs' if len(names) == 1 else 'need'} {need}"
@@ -46,6 +49,25 @@ def true_values(
                 message = f"`{item.name}` is the base of an effects coding, so the other entries make it {theta[at]:g}"
                 raise error("impossible-value", item.span, message, "set only the others")
     return theta
+
+
+def _of_outside_unread(program: Program) -> list[Parameter]:
+    """The entries for an outside alternative that nothing reads. A fit leaves them out, so they need no value."""
+    labels = {
+        block.alternatives.labels[at] for block in program.blocks if (at := block.alternatives.outside) is not None
+    }
+    if not labels:
+        return []
+    for block in program.blocks:
+        block.situation()  # which notes what it reads
+    unread = set(find_unread(program.expressions))
+    return [
+        entry
+        for family in program.registry.families.values()
+        for key, entry in family.entries.items()
+        for index, at in zip(family.indexes, key, strict=True)
+        if entry.name in unread and index.name == "alternative" and index.labels[at] in labels
+    ]
 
 
 def entries(program: Program, name: str) -> list[str]:

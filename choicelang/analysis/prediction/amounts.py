@@ -73,7 +73,9 @@ class AmountSimulation:
         kept = min(max(1, KEPT_DRAWS // (n_tasks * consumers.n_kinds)), consumers.draws)
         by_slot = (len(self.contexts), n_tasks, self.forecast.axis.size)
         by_class, by_draw = (n_tasks, consumers.n_classes), (n_tasks, consumers.n_kinds * kept)
-        found = TaskAmounts(*map(np.zeros, (by_slot, by_slot, by_class, by_class, by_draw, by_draw, n_tasks)))
+        found = TaskAmounts(
+            *(np.zeros(shape) for shape in (*[by_slot] * 2, *[by_class] * 2, *[by_draw] * 2, (n_tasks,)))
+        )
         budgets = self.evaluator.known(self.block.budget(), TASK)
         for tasks in consumers.in_chunks(np.flatnonzero(self.evaluator.known(self.forecast.asked, TASK))):
             simulated = consumers.simulate(tasks, consumers.draws, self.result.values[None])
@@ -147,9 +149,7 @@ def _means(prediction: Prediction, forecast: Forecast) -> list[MeanAmount]:
     ]
     if (seen := observed_amounts(prediction, forecast)) is None:
         return found
-    means, shares_seen = (
-        prediction.averaged(forecast, values, weights).tolist() for values in (seen, 1.0 * (seen > 0))
-    )
+    means, shares_seen = (prediction.averaged(forecast, values, weights).tolist() for values in (seen, np.sign(seen)))
     return [
         replace(one, observed=mean, observed_share_consuming=share)
         for one, mean, share in zip(found, means, shares_seen, strict=True)

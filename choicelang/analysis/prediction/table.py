@@ -74,7 +74,8 @@ def _in_scenario(application: Application, prediction: Prediction) -> dict[int, 
 def _simulated(application: Application, prediction: Prediction, forecast: Forecast, is_seen: bool) -> dict[str, Array]:
     """The columns of a forecast of amounts. Its `probability` is that of consuming any."""
     statement = application.request.changes
-    found = AmountSimulation.of(prediction, forecast, statement and prediction.changed_by(statement)[0]).by_task
+    context = prediction.changed_by(statement)[0] if statement else None
+    found = AmountSimulation.of(prediction, forecast, context).by_task
     columns = {"probability": found.consuming[0], "mean": found.amounts[0]}
     if is_seen:
         seen = observed_amounts(prediction, forecast)

@@ -72,14 +72,18 @@ class AmountScenario:
         for at, key in enumerate(self._forecast.keys):
             change = new[at] - old[at]
             ends = self._result.interval(change, errors_of_changes[at]) if errors_of_changes[at] >= 0 else (None, None)
+            se, low, high = error_and_interval(self._result, new[at], errors[at])
             found[key] = AmountChange(
-                new[at],
-                old[at],
-                change,
-                new_shares[at],
-                old_shares[at],
-                *error_and_interval(self._result, new[at], errors[at]),
-                *ends,
+                predicted=new[at],
+                base=old[at],
+                change=change,
+                share_consuming=new_shares[at],
+                base_share_consuming=old_shares[at],
+                se=se,
+                low=low,
+                high=high,
+                change_low=ends[0],
+                change_high=ends[1],
                 total=new[at] * float(self._weights.sum()) if with_totals else None,
             )
         return found
@@ -143,9 +147,9 @@ class AmountScenario:
         notes = [BUDGET_UNITS]
         if self._simulation.block.outside_slot is None and self._changes_utilities():
             notes.append(NO_OUTSIDE)
-        described = {"quantiles": spread, "share_positive": float(masses[draws > 0].sum() / masses.sum())}
-        if self.why_no_mean:
-            return MoneyValue(None, median=spread["50"], reason=self.why_no_mean, notes=notes, **described)
+        gaining = float(masses[draws > 0].sum() / masses.sum())
+        if reason := self.why_no_mean:
+            return MoneyValue(None, spread["50"], reason=reason, quantiles=spread, share_positive=gaining, notes=notes)
         if is_uncertain(self._result) and not self._simulation.has_errors:
             notes.append(AT_ESTIMATES)
         whole, *parts = map(self._with_interval, self._means.tolist(), self._errors[2].tolist())
@@ -153,7 +157,7 @@ class AmountScenario:
             shares = (self._class_sums[1] / self._class_sums[1].sum()).tolist()
             by_class = zip(labels, parts or [whole], shares, strict=True)
             whole = replace(whole, classes={label: replace(part, share=share) for label, part, share in by_class})
-        return replace(whole, notes=notes, **described)
+        return replace(whole, quantiles=spread, share_positive=gaining, notes=notes)
 
     def _with_interval(self, mean: float, se: float) -> MoneyValue:
         return MoneyValue(mean, None, *self._result.interval(mean, se), se) if se >= 0 else MoneyValue(mean)
@@ -175,7 +179,7 @@ class AmountScenario:
         evaluator, offered = self._prediction.evaluator, both(self._before.available, self._after.available)
         gap = where(offered, absolute(difference(after, before)), 0)
         gaps = evaluator.known(gap, *axes) if gap.known else evaluator.mean(gap, self._result.values, axes)
-        return (gaps[self._weights > 0] > 0).any(axis=0)
+        return np.asarray((gaps[self._weights > 0] > 0).any(axis=0))
 
 
 def with_amounts(
@@ -193,7 +197,8 @@ def with_amounts(
 
 def mean_surpluses(fitted: Fitted) -> dict[str, Batched]:
     """Those of the model's scenarios that have a mean, as functions of the parameters."""
-    prediction, found = Prediction(fitted), {}
+    prediction = Prediction(fitted)
+    found: dict[str, Batched] = {}
     is_alone = len(prediction.amounts) == 1 and "price" not in fitted.model.roles
     for name, statement in fitted.model.scenarios.items():
         for forecast in prediction.amounts if statement.keyword == "scenario" else ():

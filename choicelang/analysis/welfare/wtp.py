@@ -118,6 +118,9 @@ def wtp_entries(evaluator: Evaluator) -> dict[str, Entry]:
 
 
 def require_price(fitted: Fitted) -> None:
+    if fitted.model.has_only_amounts:
+        message = "willingness to pay is that of single choices, and `mdcev` explains amounts"
+        raise error("not-for-amounts", None, message, "change the attribute in a `scenario`, which gives the surplus")
     if "price" not in fitted.model.roles or not fitted.model.choices:
         fix = "add `price COLUMN`, naming the money column in the utilities"
         raise error("no-price", None, "willingness to pay needs a `choice` block and a `price`", fix)

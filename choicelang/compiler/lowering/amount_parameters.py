@@ -52,7 +52,7 @@ def _started(parameters: Parameters, block: AmountBlock) -> Parameters:
     if not (numbers := parameters_of(block, "gamma")):
         return parameters
     # With each parameter at minus its number, which no gamma is, the argument shows which one it reads.
-    read = -at_values(expressions, block.situation().arguments["gamma"], -1.0 - np.arange(count)) - 1
+    read = -at_values(expressions, block.situation().arguments["gamma"], -np.arange(1, count + 1, dtype=float)) - 1
     axes = in_order({*read.axes, *block.amounts.axes})
     read_by_cell, amounts = (evaluate(node, expressions.data.panel, axes) for node in (read, block.amounts))
     counted = (amounts > 0) & np.isin(read_by_cell, numbers)

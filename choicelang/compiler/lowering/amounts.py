@@ -84,12 +84,14 @@ class AmountBlock(Block):
             return constant(default)
         expressions = self.expressions
         node = expressions.known(written, "`price`", context) if name == "price" else expressions.node(written, context)
-        node = where(
-            settled(expressions.data, needed, ones=True), expressions.require(node, written.span, needed), default
-        )
-        positive, what = (1 - node, "1 - `alpha`") if name == "alpha" else (node, f"`{name}`")
+        expressions.require(node, written.span, needed)
+        filled = where(settled(expressions.data, needed, ones=True), node, default)
+        checked = (
+            node if node.known else filled
+        )  # A start must be positive in every slot, and a message names a column.
+        positive, what = (1 - checked, "1 - `alpha`") if name == "alpha" else (checked, f"`{name}`")
         require_positive(expressions, positive, written.span, needed, what)
-        return node
+        return filled
 
     def _by_task(self, name: str, context: Context) -> Node | None:
         """A positive argument that all the goods of a task share, if it is given."""
@@ -180,7 +182,7 @@ class AmountBlock(Block):
         if (at := first_where(data, wrong)) is None:
             return
         found, limit = (value_at(data, amount, at) for amount in (spent, self.budget()))
-        message = f"the task at {data.place(at)} spends {found:,.10g}, which is {relation} its budget of {limit:,.10g}"
+        message = f"the task at {data.place(at)} spends {found:,.7g}, which is {relation} its budget of {limit:,.7g}"
         if others := int(evaluate(wrong, data.panel, (TASK,)).sum()) - 1:
             message += f"; so do{'es' * (others == 1)} {others:,} other task{'s' * (others > 1)}"
         fix = fix or "check that amounts times prices are in the units of `budget`, or drop such tasks with `keep`"

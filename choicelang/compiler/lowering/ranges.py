@@ -7,7 +7,8 @@ import numpy as np
 
 from choicelang.compiler.graph.algebra import at_most, both, equal, less, negation
 from choicelang.compiler.graph.node import Array, Node, array, rewrite
-from choicelang.compiler.lowering.dataset import first_column, first_where, value_at
+from choicelang.compiler.lowering.dataset import first_where, value_at
+from choicelang.compiler.lowering.demands import column_at
 from choicelang.compiler.lowering.expressions import Expressions, Positive
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Span, error
@@ -71,5 +72,5 @@ def require_switch(expressions: Expressions, node: Node, span: Span, mask: Node,
 def _refuse(expressions: Expressions, node: Node, wrong: Node, span: Span, rule: str) -> None:
     data = expressions.data
     if node.known and (at := first_where(data, wrong)) is not None:
-        place = f" at {data.place(at, first_column(node))}" if node.axes else ""
+        place = f" at {data.place(at, column_at(node, at))}" if node.axes else ""
         raise error("out-of-range", span, f"{rule}, but this is {value_at(data, node, at):g}{place}")

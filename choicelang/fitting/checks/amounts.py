@@ -44,7 +44,7 @@ def _unconsumed(block: AmountBlock) -> list[str]:
 
 
 def two_curvatures(program: Program) -> Iterator[Diagnostic]:
-    """Warn where goods have both a `gamma` and an `alpha` of their own, since each can all but stand in for the other."""
+    """Warn where goods have both a `gamma` and an `alpha` of their own, which can all but replace each other."""
     for block in program.amount_blocks:
         gammas, alphas = (_free_by_good(program, block, name) for name in ("gamma", "alpha"))
         if shared := [label for label in alphas if label in gammas]:

@@ -80,7 +80,7 @@ def normalisations(specification: Specification) -> Iterator[str]:
     model = specification.model
     for choice in specification.choices:
         if choice.statement.has_amounts:
-            yield "Only differences in V matter. Multiplying V, `sigma` and every 1 - `alpha` alike acts only on prices."
+            yield "Only differences in V matter. Only prices tell the common scale of V, `sigma` and 1 - `alpha`."
             continue
         yield "Only differences in utility matter. Utility has no unit of its own: the error term's spread sets it."
         if choice.nests:

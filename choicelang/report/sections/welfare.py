@@ -56,7 +56,7 @@ def surplus_tables(changes: dict[str, MoneyValue], of_amounts: bool) -> list[Rep
 
 def scenario_surpluses(scenarios: dict[str, ScenarioFigures]) -> dict[str, MoneyValue]:
     """By scenario, and where one has several, by block too."""
-    found = {}
+    found: dict[str, MoneyValue] = {}
     for name, scenario in scenarios.items():
         found |= {name: scenario.surplus} if scenario.surplus else {}
         found |= {f"{name}, {block}": surplus for block, surplus in (scenario.surplus_by_block or {}).items()}
