@@ -18,14 +18,14 @@ from choicelang.compiler.lowering.amounts import AmountBlock
 from choicelang.compiler.lowering.expressions import Context, attendance_marker
 from choicelang.dsl.diagnostics import error
 from choicelang.runtime.execution.blocks import capacity
-from choicelang.runtime.execution.demand import Errors, Goods, demand
+from choicelang.runtime.execution.demand import ErrorDraws, Goods, demand
 from choicelang.runtime.integration.sequences import mixed, numbered_keys, pseudo_random, sobol
 
 TOTAL_DRAWS = 2**21  # over all tasks, within these limits for each
 FEWEST_DRAWS, FEWEST_WITH_TASTES, MOST_DRAWS = 64, 256, 2**14
 
 
-class Simulated(NamedTuple):
+class Purchases(NamedTuple):
     """Means over the consumers of each task: `amounts` and `consuming` are [parameters, state, task, slot].
 
     With two states, `surplus` is [parameters, task, kind, draw], and `masses` is the probability of each of those.
@@ -107,7 +107,7 @@ class Consumers:
         """With random variables, each block of errors has tastes of its own."""
         return draws // capacity(1) if self._dimensions else 1
 
-    def simulate(self, tasks: Integers, draws: int, thetas: Array) -> Simulated:
+    def simulate(self, tasks: Integers, draws: int, thetas: Array) -> Purchases:
         """A task has the same consumers at all `thetas`. One that is listed again has new ones."""
         slots, tastes = self._block.alternatives.axis, self._n_tastes(draws)
         shape = len(tasks), self.n_kinds, tastes
@@ -135,7 +135,7 @@ class Consumers:
             np.tile(taste * blocks, len(thetas)),
             np.tile(shifts[owner, : slots.size], (len(thetas), 1)),
         )
-        errors = Errors(points, blocks, firsts, own_shifts, *computed(self._revealed))
+        errors = ErrorDraws(points, blocks, firsts, own_shifts, *computed(self._revealed))
         found = demand(states, errors, self._block.outside_slot, self._evaluator.threads)
 
         def mean(values: Array) -> Array:
@@ -146,7 +146,7 @@ class Consumers:
         surplus = found.surplus.reshape(len(thetas), *shape, -1).swapaxes(-1, -2)
         each = np.broadcast_to(weights[-1][..., None, :] * tastes / draws, surplus.shape)
         by_draw = (len(thetas), len(tasks), self.n_kinds, -1)
-        return Simulated(mean(found.amounts), mean(found.consuming), surplus.reshape(by_draw), each.reshape(by_draw))
+        return Purchases(mean(found.amounts), mean(found.consuming), surplus.reshape(by_draw), each.reshape(by_draw))
 
     @property
     def _seed(self) -> int:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from choicelang.analysis.evaluator.consumers import Consumers, Simulated
+from choicelang.analysis.evaluator.consumers import Consumers, Purchases
 from choicelang.analysis.evaluator.summaries import mean_ratios
 from choicelang.analysis.evaluator.vocabulary import PLAIN, TASK, AmountBlock, Array, Context, Integers
 from choicelang.analysis.prediction.forecasts import Forecast
@@ -90,7 +90,7 @@ class AmountSimulation:
                 found.extreme[tasks] = (np.where(beyond, -surplus, 0) * masses).sum(axis=(1, 2))
         return found
 
-    def _by_class(self, simulated: Simulated) -> tuple[Array, Array]:
+    def _by_class(self, simulated: Purchases) -> tuple[Array, Array]:
         """Each class's part of the mean surplus, and its probability, as [parameters, task, class]."""
         parts = np.where(simulated.masses > 0, simulated.surplus, 0) * simulated.masses
         shape = (*parts.shape[:2], self.consumers.n_classes, -1)

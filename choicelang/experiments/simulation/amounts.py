@@ -10,7 +10,7 @@ from choicelang.compiler.lowering.expressions import Context
 from choicelang.dsl.diagnostics import error
 from choicelang.dsl.model import ALT
 from choicelang.experiments.simulation.population import SimulatedPeople
-from choicelang.runtime.execution.demand import Errors, Goods, demand
+from choicelang.runtime.execution.demand import ErrorDraws, Goods, demand
 
 LEAST_REST = 1e-12  # of a budget: any less for the outside good would be lost in subtracting the others
 TRIED = (0.0, 1.0, 3.0)  # values of a column, by which a `let` shows itself to be a multiple of it
@@ -30,7 +30,7 @@ def draw_amounts(population: SimulatedPeople, block: AmountBlock, random: np.ran
     population.refuse(asked & ~goods.is_defined, TASK, span, "there is no best way to spend the budget", fix)
     population.refuse(asked & np.isinf(goods.utility).all(axis=1), TASK, span, "no good is available")
     amounts = np.zeros(goods.utility.shape)
-    errors = Errors.single(random.random(amounts.shape)[asked])
+    errors = ErrorDraws.single(random.random(amounts.shape)[asked])
     amounts[asked] = demand([Goods(*(values[asked] for values in goods))], errors, block.outside_slot).amounts[0]
     if (slot := block.outside_slot) is not None:
         amounts[amounts[:, slot] < LEAST_REST * goods.budget] *= 1 - LEAST_REST

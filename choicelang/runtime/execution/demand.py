@@ -36,7 +36,7 @@ class Goods(NamedTuple):
         return np.asarray(goods.all(axis=1) & (self.sigma > 0))
 
 
-class Errors(NamedTuple):
+class ErrorDraws(NamedTuple):
     """A case has `blocks` blocks of uniform `points` [slot, point] from its `first_block` on, moved by its `shifts`.
 
     For errors that agree with a case's amounts, `consumed` marks the goods that it consumed, and `log_shares` are
@@ -51,7 +51,7 @@ class Errors(NamedTuple):
     log_shares: Array | None = None
 
     @classmethod
-    def single(cls, uniforms: Array) -> "Errors":
+    def single(cls, uniforms: Array) -> "ErrorDraws":
         """One draw for each case: the Gumbel quantiles of these numbers [case, slot]."""
         return cls(np.zeros((uniforms.shape[1], capacity(1))), 1, np.zeros(len(uniforms), np.int64), uniforms)
 
@@ -67,7 +67,7 @@ class Demand(NamedTuple):
     surplus: Array
 
 
-def demand(states: Sequence[Goods], errors: Errors, outside: int | None, threads: int | None = None) -> Demand:
+def demand(states: Sequence[Goods], errors: ErrorDraws, outside: int | None, threads: int | None = None) -> Demand:
     """Spend each case's budget in one state or two, with the same errors. `outside` is the outside good's slot."""
     routine, (n_cases, n_slots) = demand_routine(), errors.shifts.shape
     counts = (len(states), n_cases, n_slots, errors.blocks, -1 if outside is None else outside)

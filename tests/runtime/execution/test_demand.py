@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
-from choicelang.runtime.execution.demand import Errors, Goods, demand
+from choicelang.runtime.execution.demand import ErrorDraws, Goods, demand
 
 CASES = 40
 
@@ -45,7 +45,7 @@ def log_psi(goods, uniforms):
 def test_amounts_use_up_the_budget_and_are_optimal(seed, count, outside, units, profile):
     random = np.random.default_rng(seed)
     goods, uniforms = random_goods(random, count, outside, units, profile), random.random((CASES, count))
-    found = demand([goods], Errors.single(uniforms), 0 if outside else None)
+    found = demand([goods], ErrorDraws.single(uniforms), 0 if outside else None)
     x = found.amounts[0]
     assert (x >= 0).all() and (x[np.isinf(goods.utility)] == 0).all()
     np.testing.assert_allclose((goods.price * x).sum(axis=1), goods.budget, rtol=1e-13)
@@ -79,7 +79,7 @@ def test_paying_the_surplus_restores_utility(seed, outside, profile):
         price=before.price * np.exp(changes[2]),
         budget=before.budget * 1.1,
     )
-    errors, slot = Errors.single(uniforms), 0 if outside else None
+    errors, slot = ErrorDraws.single(uniforms), 0 if outside else None
     found = demand([before, after], errors, slot)
     surplus, wanted = found.surplus[:, 0], utility_of(before, found.amounts[0], uniforms, outside)
     assert not np.isnan(surplus).any()
@@ -104,13 +104,13 @@ def test_a_general_optimiser_finds_nothing_better():
         constraints={"type": "eq", "fun": lambda x: price @ x - 10},
         tol=1e-13,
     )
-    assert demand([goods], Errors.single(uniforms), 0).amounts[0, 0] == pytest.approx(best.x, abs=1e-4)
+    assert demand([goods], ErrorDraws.single(uniforms), 0).amounts[0, 0] == pytest.approx(best.x, abs=1e-4)
 
 
 def test_no_change_is_worth_exactly_nothing():
     random = np.random.default_rng(1)
     goods = random_goods(random, 6, True)
-    assert not demand([goods, goods], Errors.single(random.random((CASES, 6))), 0).surplus.any()
+    assert not demand([goods, goods], ErrorDraws.single(random.random((CASES, 6))), 0).surplus.any()
 
 
 def test_errors_given_the_amounts_have_their_true_distribution():
@@ -121,10 +121,10 @@ def test_errors_given_the_amounts_have_their_true_distribution():
         ones * [0, -1, -2], ones * [1, 2, 3], ones * [0.2, 0, 0.4], ones * [1, 1, 2], 0.7 * ones[:, 0], 9 * ones[:, 0]
     )
     after = before._replace(utility=ones * [0, -1, 0], sigma=1.4 * ones[:, 0])
-    x, changed = demand([before, after], Errors.single(random.random((count, 3))), 0).amounts
+    x, changed = demand([before, after], ErrorDraws.single(random.random((count, 3))), 0).amounts
     satiation = np.column_stack([np.log(x[:, 0]), np.log1p(x / before.gamma)[:, 1:]])
     appeal = (before.utility + (before.alpha - 1) * satiation - np.log(before.price)) / 0.7
-    errors = Errors.single(random.random((count, 3)))
+    errors = ErrorDraws.single(random.random((count, 3)))
     errors = errors._replace(consumed=1.0 * (x > 0), log_shares=special.log_softmax(appeal, axis=1))
     again, changed_given = demand([before, after], errors, 0).amounts
     np.testing.assert_allclose(again, x, atol=1e-10)
