@@ -133,9 +133,11 @@ def broken_sampler() -> Iterator[None]:
     """A sampler that forgets how stretching people's normals changes their volume. Its chains still agree."""
     along = Centring.along
 
-    def forgetful(self, density, magnification):
-        log_volume, scores = along(self, density, magnification)
-        lost = density.n_persons * magnification.mT.reshape(density.chains, -1) @ self.stretch.T
+    def forgetful(self, density, totals, motion):
+        log_volume, scores = along(self, density, totals, motion)
+        lost = density.n_persons * np.einsum(
+            "cji,qij->cq", motion.magnification, self.shared[..., : density.dimensions]
+        )
         return 0 * log_volume, scores - lost
 
     with patch.object(Centring, "along", forgetful):

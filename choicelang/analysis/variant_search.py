@@ -25,7 +25,7 @@ from choicelang.runtime.results.result import Origin, Result
 
 STEPWISE_ABOVE = 256  # variants
 MOST_VARIANTS = 4096  # for a search that is asked to fit them all
-BETTER = 1e-3  # the fall in BIC for which a stepwise search moves, so that rounding cannot decide
+BETTER = 1e-3  # the fall in the criterion for which a stepwise search moves, so that rounding cannot decide
 _ON_WORKER = FitOptions(threads=1)
 _check_without_panel = partial(check_problem, seek_panel=False)
 
@@ -42,9 +42,11 @@ class Variant:
     warnings: tuple[str, ...] = ()  # their codes
 
     @property
-    def bic(self) -> float:
-        """Infinite unless the fit converged, so that no other can be best."""
-        return self.result.bic if self.result and self.result.converged else math.inf
+    def criterion(self) -> float:
+        """BIC, or WAIC for a Bayesian fit. It is infinite unless the fit converged, so that no other can be best."""
+        if not (self.result and self.result.converged):
+            return math.inf
+        return self.result.posterior.waic if self.result.posterior else self.result.bic
 
     @property
     def sample(self) -> tuple[str | None, ...] | None:
@@ -98,8 +100,8 @@ def _descend(fitter: "_Fitter", current: Values, choices: Sequence[Sequence[str]
         near = fitter.fit([current, *_neighbours(current, choices)])
         here = near.pop(current)
         comparable = [values for values, one in near.items() if here.sample in (None, one.sample)]
-        best = min(comparable, key=lambda values: near[values].bic, default=None)
-        if best is None or not near[best].bic < here.bic - BETTER:
+        best = min(comparable, key=lambda values: near[values].criterion, default=None)
+        if best is None or not near[best].criterion < here.criterion - BETTER:
             return
         current = best
 
@@ -116,7 +118,7 @@ def _findings(variants: list[Variant], total: int, stepwise: bool) -> RankedVari
             groups.setdefault(variant.sample, []).append(variant)
     if not groups:
         raise ChoiceError(*variants[0].errors)
-    ranked = [sorted(group, key=lambda variant: variant.bic) for group in groups.values()]
+    ranked = [sorted(group, key=lambda variant: variant.criterion) for group in groups.values()]
     return RankedVariants(ranked, [variant for variant in variants if not variant.result], total, stepwise)
 
 

@@ -9,7 +9,7 @@ from choicelang.runtime.results.saved import json_text
 
 
 class Variants(Document):
-    """`models` has a record for each variant: those of each sample, best BIC first, and then those that failed."""
+    """`models` has a record for each variant: those of each sample, best first, and then those that failed."""
 
     def __init__(self, findings: RankedVariants) -> None:
         super().__init__("Variants", variant_tables(findings))

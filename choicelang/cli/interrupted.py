@@ -26,12 +26,14 @@ def keep_best_point(result: Result, model: Path, json_path: str | None) -> None:
     path = next(path for path in choices if not path.exists() or _is_earlier_point(path, result))
     Fit(Fitted(result)).save(path)
     spared = f"`{asked}` is left as it was. " if asked and path != asked else ""
-    click.echo(
-        f"\n{spared}The best point so far, with log-likelihood {result.loglik:.3f}, is saved in `{path}`, as a result "
-        f"that has not converged. To go on from it, add: --start {shlex.quote(str(path))}",
-        err=True,
-        nl=False,
-    )
+    if result.posterior:
+        kept = f"The {result.posterior.count:,} draws so far are saved in `{path}`, as a result that has not converged."
+    else:
+        kept = (
+            f"The best point so far, with log-likelihood {result.loglik:.3f}, is saved in `{path}`, as a result "
+            f"that has not converged. To go on from it, add: --start {shlex.quote(str(path))}"
+        )
+    click.echo(f"\n{spared}{kept}", err=True, nl=False)
 
 
 def resumable(start: Path) -> Result | Path:
@@ -46,5 +48,5 @@ def _is_earlier_point(path: Path, result: Result) -> bool:
     with suppress(OSError, ValueError, KeyError, TypeError):
         saved = json.loads(path.read_bytes())
         same = saved["reason"] == INTERRUPTED and saved["model"]["text"] == result.model.text
-        return bool(same and saved["loglik"] <= result.loglik)
+        return bool(same and not result.posterior and not saved.get("posterior") and saved["loglik"] <= result.loglik)
     return False

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from time import perf_counter
 
@@ -14,8 +15,10 @@ from choicelang.compiler.lowering.random_families import correlated_members
 from choicelang.fitting.rough_maximum import Maximise, rough_maximum
 from choicelang.runtime.bayes.criterion import predictive_logliks
 from choicelang.runtime.bayes.sampler import Sampled, sample
+from choicelang.runtime.bayes.sandwich import needs_sandwich, with_sandwich_spread
 from choicelang.runtime.estimation import Estimates
 from choicelang.runtime.estimation.classes import class_probabilities, empty_classes, relative_entropy
+from choicelang.runtime.estimation.interruption import INTERRUPTED
 from choicelang.runtime.integration import integration_for
 from choicelang.runtime.integration.pool import mean_count
 from choicelang.runtime.problem import Problem
@@ -31,15 +34,27 @@ LEAST_SAVED = 1_000
 def sample_posterior(
     problem: Problem, maximise: Maximise, origin: Origin, summary: SampleSummary, progress: Callable[[str], None]
 ) -> tuple[Problem, Estimates, Result]:
-    """The problem that was sampled, which may have finer task draws, with the posterior's means and its result."""
+    """The problem that was sampled, which may have finer task draws, with the posterior's means and its result.
+
+    After Ctrl-C the result has the draws so far and no likelihood, and its `reason` says so.
+    """
     began = perf_counter()
     problem, found, sampled = draw_posterior(problem, maximise, progress)
-    progress("the likelihood at the posterior mean")
-    with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
-        estimates = _at_mean(problem, sampled, found)
-        terms = predictive_logliks(
-            problem.likelihood, sampled, estimates.values, estimates.points, estimates.person_loglik
-        )
+    likelihood = problem.likelihood
+    estimates = replace(_of_draws(problem, sampled, found), converged=False, reason=INTERRUPTED)
+    terms = estimates.person_loglik, estimates.person_loglik
+    if sampled.reason != INTERRUPTED:
+        with suppress(KeyboardInterrupt), np.errstate(all="ignore"), threadpool_limits(1, "blas"):
+            progress("the likelihood at the posterior mean")
+            at_mean = _at_mean(problem, sampled, found)
+            if needs_sandwich(problem):
+                draws = with_sandwich_spread(sampled.draws, sampled.space, likelihood, at_mean.points)
+                sampled = replace(sampled, draws=draws, stretched=True)
+                estimates = replace(_of_draws(problem, sampled, found), converged=False, reason=INTERRUPTED)
+                at_mean = _at_mean(problem, sampled, found)
+            progress("WAIC")
+            terms = predictive_logliks(likelihood, sampled, at_mean.values, at_mean.points, at_mean.person_loglik)
+            estimates = at_mean
     estimates = replace(estimates, fit_s=perf_counter() - began)
     result = _with_posterior(record(problem, estimates, origin, summary), problem, sampled, *terms)
     return problem, estimates, result
@@ -55,41 +70,59 @@ def draw_posterior(
         return problem, found, sample(problem, written, found, problem.program.model.settings, progress)
 
 
-def _at_mean(problem: Problem, sampled: Sampled, found: Estimates) -> Estimates:
-    """What a fit by maximum likelihood knows at its estimates, at the posterior mean."""
-    likelihood, settings = problem.likelihood, problem.program.model.settings
+def _of_draws(problem: Problem, sampled: Sampled, found: Estimates) -> Estimates:
+    """The posterior's mean and covariance, with nothing that needs the likelihood."""
+    likelihood = problem.likelihood
     draws, free = sampled.draws.reshape(-1, sampled.draws.shape[2]), sampled.space.free
     mean, covariance = draws[0].copy(), np.zeros((draws.shape[1],) * 2)
     mean[free] = draws[:, free].mean(axis=0)
     covariance[np.ix_(free, free)] = np.cov(draws[:, free].T)
-    integration = integration_for(likelihood, settings)
-    points = integration.accurate(mean)
-    began = perf_counter()
-    loglik = likelihood.evaluate(sampled.space.factoring(mean), points)[0]
-    seconds = perf_counter() - began
-    probabilities = class_probabilities(likelihood, mean, points)
     return Estimates(
         values=mean,
-        loglik=float(likelihood.importance @ loglik),
-        person_loglik=loglik,
+        loglik=math.nan,
+        person_loglik=np.full(likelihood.n_persons, np.nan),
         converged=not sampled.reason,
         reason=sampled.reason,
         scaled_gradient=found.scaled_gradient,
         iterations=found.iterations,
         evaluations=found.evaluations,
         covariance=covariance,
+        points=None,
+        scheme=None,
+        draws=0.0,
+        loglik_error=math.nan,
+        start_logliks=found.start_logliks,
+        starts_at_best=found.starts_at_best,
+        class_shares=np.full(likelihood.n_classes, np.nan),
+        class_probabilities=np.full((likelihood.n_persons, likelihood.n_classes), np.nan),
+        smooths=found.smooths,
+        fit_s=0.0,
+        evaluation_s=0.0,
+    )
+
+
+def _at_mean(problem: Problem, sampled: Sampled, found: Estimates) -> Estimates:
+    """What a fit by maximum likelihood knows at its estimates, at the posterior mean."""
+    likelihood, settings = problem.likelihood, problem.program.model.settings
+    estimates = _of_draws(problem, sampled, found)
+    mean, integration = estimates.values, integration_for(likelihood, settings)
+    points = integration.accurate(mean)
+    began = perf_counter()
+    loglik = likelihood.evaluate(sampled.space.inputs.factoring(mean), points)[0]
+    seconds = perf_counter() - began
+    probabilities = class_probabilities(likelihood, mean, points)
+    return replace(
+        estimates,
+        loglik=float(likelihood.importance @ loglik),
+        person_loglik=loglik,
         points=points,
         scheme=settings.scheme if points else None,
         draws=mean_count(points) if points else 0.0,
         loglik_error=integration.error(mean, loglik),
-        start_logliks=found.start_logliks,
-        starts_at_best=found.starts_at_best,
         class_shares=np.average(probabilities, axis=0, weights=likelihood.importance),
         class_probabilities=probabilities,
         entropy=relative_entropy(probabilities, likelihood.importance),
         empty_classes=empty_classes(probabilities),
-        smooths=found.smooths,
-        fit_s=0.0,
         evaluation_s=seconds,
     )
 
@@ -119,6 +152,7 @@ def _with_posterior(result: Result, problem: Problem, sampled: Sampled, logliks:
         waic_parameters=float(importance @ variances),
         person_waic=-2 * importance * logliks,
         draws=draws[:, ::thinning].copy(),
+        stretched=sampled.stretched,
     )
     return replace(
         result,

@@ -43,13 +43,18 @@ class Solution:
 
 
 class FitInterrupted(KeyboardInterrupt):
-    """Ctrl-C during a fit. `result` is the best point so far: it has not converged, and serves as a `start`."""
+    """Ctrl-C during a fit. `result` is the best point so far: it has not converged, and serves as a `start`.
+
+    That of a Bayesian fit has the draws so far.
+    """
 
     def __init__(self, result: Result) -> None:
         super().__init__(result)
         self.result = replace(result, converged=False, reason=INTERRUPTED)
 
     def __str__(self) -> str:
+        if self.result.posterior:
+            return f"{INTERRUPTED}; this exception's `result` has the draws so far"
         return f"{INTERRUPTED}; to go on from its best point, give this exception's `result` as `start`"
 
 
@@ -87,6 +92,8 @@ def _sample(
 
     maximise = partial(_maximise, options=options)
     problem, estimates, result = sample_posterior(problem, maximise, origin, checks.sample, options.progress)
+    if estimates.reason == INTERRUPTED:
+        raise FitInterrupted(result)
     after = list(implausible_estimates(problem, estimates.values, result.loglik, result.loglik_null))
     for warning in after:
         options.warn(warning)

@@ -6,7 +6,7 @@ from choicelang.report.table import Cell, ReportTable, decimals
 from choicelang.runtime.results.records import Record
 from choicelang.runtime.results.result import Result
 
-HEADERS = ("Classes", "Log-likelihood", "Parameters", "AIC", "BIC", "CAIC", "Entropy", "Smallest", "Starts at best", "")
+OF_A_MAXIMUM, OF_A_POSTERIOR = ("aic", "bic", "caic"), ("waic",)  # the criteria
 
 
 class ClassCount(Record):
@@ -23,6 +23,7 @@ class ClassCount(Record):
     smallest_share: float
     starts: int
     starts_at_best: int
+    waic: float | None = None  # of a Bayesian fit
 
 
 def records(results: Mapping[int, Result]) -> list[ClassCount]:
@@ -40,6 +41,7 @@ def records(results: Mapping[int, Result]) -> list[ClassCount]:
             smallest_share=min(share["estimate"] for share in result.figures["classes"]["shares"].values()),
             starts=len(result.search.start_logliks),
             starts_at_best=result.search.starts_at_best,
+            waic=result.posterior.waic if result.posterior else None,
         )
         for number, result in results.items()
     ]
@@ -48,19 +50,21 @@ def records(results: Mapping[int, Result]) -> list[ClassCount]:
 def counts_table(results: Mapping[int, Result]) -> ReportTable:
     found = records(results)
     sound = [record for record in found if record.converged]
-    best = {key: min(sound, key=lambda record: record[key]) for key in ("aic", "bic", "caic") if sound}
-    rows = [_row(record, [key.upper() for key in best if best[key] is record]) for record in found]
+    criteria = OF_A_POSTERIOR if any(result.posterior for result in results.values()) else OF_A_MAXIMUM
+    best = {key: min(sound, key=lambda record: record[key]) for key in criteria if sound}
+    rows = [_row(record, criteria, [key.upper() for key in best if best[key] is record]) for record in found]
     notes = ["Smallest is the share of the smallest class. Only fits that converged can be lowest."]
     notes += [f"With {number}: {result.reason}." for number, result in results.items() if not result.converged]
-    return ReportTable("Numbers of classes", HEADERS, rows, notes)
+    first, last = ("Classes", "Log-likelihood", "Parameters"), ("Entropy", "Smallest", "Starts at best", "")
+    return ReportTable("Numbers of classes", (*first, *map(str.upper, criteria), *last), rows, notes)
 
 
-def _row(record: ClassCount, lowest: list[str]) -> tuple[Cell, ...]:
+def _row(record: ClassCount, criteria: tuple[str, ...], lowest: list[str]) -> tuple[Cell, ...]:
     return (
         record.classes,
         decimals(record.loglik, 3),
         f"{record.n_parameters:.4g}" if record.n_parameters % 1 else int(record.n_parameters),
-        *(decimals(record[key], 1) for key in ("aic", "bic", "caic")),
+        *(decimals(record[key], 1) for key in criteria),
         *(decimals(record[key], 3) for key in ("entropy", "smallest_share")),
         f"{record.starts_at_best} of {record.starts}",
         f"lowest {', '.join(lowest)}" if lowest else "" if record.converged else "NOT CONVERGED",

@@ -21,6 +21,7 @@ class VariantRow(Record):
     n_tasks: float | None = None
     aic: float | None = None
     bic: float | None = None
+    waic: float | None = None  # of a Bayesian fit, which it ranks
 
 
 def variant_rows(findings: RankedVariants) -> Iterator[VariantRow]:
@@ -30,8 +31,9 @@ def variant_rows(findings: RankedVariants) -> Iterator[VariantRow]:
             result = variant.result
             assert result
             statistics = result.loglik, result.n_parameters, result.n_tasks, result.aic, result.bic
+            waic = result.posterior.waic if result.posterior else None
             ranked = rank if result.converged else None
-            yield VariantRow(_typed(variant), result.converged, result.reason, sample, ranked, *statistics)
+            yield VariantRow(_typed(variant), result.converged, result.reason, sample, ranked, *statistics, waic)
     for variant in findings.failed:
         yield VariantRow(_typed(variant), False, variant.errors[0].message)
 
@@ -39,15 +41,16 @@ def variant_rows(findings: RankedVariants) -> Iterator[VariantRow]:
 def variant_tables(findings: RankedVariants) -> list[ReportTable]:
     """A table for each sample, and one of the variants that failed."""
     names = list(findings.groups[0][0].options)
-    headers = (*names, "Parameters", "Log-likelihood", "AIC", "BIC", "Above best", "")
+    headers = (*names, "Parameters", "Log-likelihood", "AIC", "BIC", "WAIC", "Above best", "")
     tables = []
     for number, group in enumerate(findings.groups, 1):
         best = group[0].result
         assert best
         sample = f" on sample {number} ({best.n_tasks:,.10g} tasks)" if len(findings.groups) > 1 else ""
         notes = _notes(findings) if group is findings.groups[-1] else []
-        rows = [_row(variant, group[0].bic) for variant in group]
-        tables.append(without_blank_columns(ReportTable(f"Variants{sample}, best BIC first", headers, rows, notes)))
+        rows = [_row(variant, group[0].criterion) for variant in group]
+        title = f"Variants{sample}, best {'WAIC' if best.posterior else 'BIC'} first"
+        tables.append(without_blank_columns(ReportTable(title, headers, rows, notes)))
     failures = [(*one.options.values(), _failure(one)) for one in findings.failed]
     failures += [
         (*one.options.values(), f"not converged: {one.result.reason}")
@@ -67,9 +70,9 @@ def _row(variant: Variant, lowest: float) -> tuple[Cell, ...]:
         *variant.options.values(),
         count,
         decimals(result.loglik, 3),
-        decimals(result.aic, 1),
-        decimals(result.bic, 1),
-        decimals(result.bic - lowest, 1) if result.converged else None,
+        *(None if result.posterior else decimals(value, 1) for value in (result.aic, result.bic)),
+        decimals(result.posterior.waic, 1) if result.posterior else None,
+        decimals(variant.criterion - lowest, 1) if result.converged else None,
         remark if result.converged else "NOT CONVERGED",
     )
 
@@ -82,7 +85,7 @@ def _failure(variant: Variant) -> str:
 def _notes(findings: RankedVariants) -> list[str]:
     notes = []
     if len(findings.groups) > 1:
-        notes.append("The samples differ in their answers or weights, so a BIC compares only within its own table.")
+        notes.append("The samples differ in their answers or weights, so fits compare only within their own table.")
     if findings.stepwise:
         fitted = sum(map(len, findings.groups)) + len(findings.failed)
         notes.append(

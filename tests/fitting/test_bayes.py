@@ -9,7 +9,7 @@ from simulated import wide_panel
 
 import choicelang
 from choicelang.cli import choice
-from choicelang.runtime.bayes import information
+from choicelang.runtime.bayes import chains
 from choicelang.runtime.execution import chain_kernel
 
 BINARY = """
@@ -167,13 +167,15 @@ def test_threads_do_not_change_the_draws_but_the_seed_does(monkeypatch):
     assert one.posterior.priors == other.posterior.priors
 
 
-def test_the_metric_for_many_parameters_serves_as_well(monkeypatch, mixed):
-    monkeypatch.setattr(information, "MANY_PARAMETERS", 0)
+@pytest.mark.parametrize("limit", ["OWN_DIMENSIONS", "ALL_SHIFTS"])
+def test_the_motion_that_people_share_in_a_large_model_serves_too(monkeypatch, mixed, limit):
+    monkeypatch.setattr(chains, limit, 0)
     usual, training, _ = mixed
-    fit = choicelang.Model(MIXED).fit(training, iterations=usual.posterior.iterations)
+    fit = choicelang.Model(MIXED).fit(training)
     for name, found in fit.parameters.items():
         assert found.estimate == pytest.approx(usual.parameters[name].estimate, abs=0.3 * found.se)
-        assert found.ess > 0.3 * usual.parameters[name].ess
+        assert found.se == pytest.approx(usual.parameters[name].se, rel=0.2)
+    assert fit.converged
 
 
 def test_default_priors_follow_the_units():
@@ -270,17 +272,16 @@ def test_a_run_that_does_not_pass_says_so_and_exits_3(tmp_path):
         (LOGIT, "prior b_x ~ normal(b_y, 1)", "not-a-number"),
         (LOGIT, "prior b_x ~ gaussian(0, 1)", "unknown-function"),
         (LOGIT, "prior b_x, b_x ~ normal(0, 1)", "repeated"),
-        (LOGIT, "weight age", "not-bayesian"),
-        (LOGIT, "errors robust", "not-bayesian"),
+        (LOGIT + "weight age\n", "errors hessian", "not-bayesian"),
+        (LOGIT, "errors bhhh", "not-bayesian"),
         (LOGIT, "iterations 3", "setting-range"),
         (LOGIT.replace("method bayes", ""), "method bays", "unknown-method"),
-        (MIXED, "frequency 2", "not-bayesian"),
+        (MIXED, "frequency 2.5", "not-bayesian"),
         (MIXED, "prior b_x ~ normal(0, 1)", "bad-prior"),
         (MIXED, "prior b_x.sd ~ uniform(-2, -1)", "bad-prior"),
         (MIXED, "prior corr[b_x,b_y] ~ normal(0, 1)", "bad-prior"),
         (MIXED.replace("correlate all", ""), "correlate all ~ inverse_wishart(1, 1)", "bad-prior"),
         (MIXED.replace("all", "all ~ inverse_wishart(4, 4)"), "prior b_x.sd ~ normal(0, 1)", "bad-prior"),
-        (MIXED.replace("correlate all", "param corr[b_x,b_y] between 0 and 1"), "correlate all", "not-bayesian"),
     ],
 )
 def test_a_mistake_is_refused_at_its_line(model, line, code):

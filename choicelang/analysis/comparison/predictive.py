@@ -2,11 +2,14 @@
 
 import math
 
+import numpy as np
+
 from choicelang.analysis.comparison.fit_tests import LEVEL, FitTest, Pair
 from choicelang.analysis.comparison.pairs import coarsest, refusal
+from choicelang.runtime.estimation.covariance import SamplingDesign
 from choicelang.runtime.results.result import two_sided
 
-NOTE = "The WAIC statistic is the gap over its standard error across people. It is positive if the first is ahead."
+NOTE = "The WAIC statistic is the gap over its standard error. It is positive if the first is ahead."
 
 
 def waic_test(pair: Pair) -> FitTest:
@@ -19,14 +22,17 @@ def waic_test(pair: Pair) -> FitTest:
         raise refusal("the models explain different measures, so their likelihoods are of different things")
     if first.fingerprint.people != second.fingerprint.people or len(one.person_waic) != len(other.person_waic):
         raise refusal("the models group the tasks into different people", "give both the same `person` line")
-    gaps, counts = other.person_waic - one.person_waic, None
-    if "frequency" in first.fitted.model.formulas:
-        counts = coarsest([first, second]).problem.likelihood.frequencies
-    people = len(gaps) if counts is None else counts.sum()
-    squares = gaps**2 if counts is None else gaps[counts > 0] ** 2 / counts[counts > 0]
-    variance = squares.sum() - gaps.sum() ** 2 / people
+    gaps, copies = other.person_waic - one.person_waic, np.ones(len(one.person_waic))
+    if "frequency" in first.fitted.model.formulas or "cluster" in first.fitted.model.roles:
+        likelihood = coarsest([first, second]).problem.likelihood
+        each = np.divide(gaps, likelihood.frequencies, out=np.zeros_like(gaps), where=likelihood.frequencies > 0)
+        totals, copies = SamplingDesign(copies, likelihood.frequencies, likelihood.clusters).cluster_totals(
+            each[:, None]
+        )
+        gaps = totals[:, 0]
+    variance = copies @ gaps**2 - (copies @ gaps) ** 2 / copies.sum()
     if not variance > 0:
         raise refusal("the models predict everyone alike, so they cannot be told apart")
-    z = float(gaps.sum() / math.sqrt(variance))
+    z = float(copies @ gaps / math.sqrt(variance))
     favours = None if two_sided(z) >= LEVEL else (first if z > 0 else second).name
     return FitTest("WAIC", pair.names, z, None, two_sided(z), favours, [NOTE])

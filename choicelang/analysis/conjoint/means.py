@@ -1,6 +1,7 @@
 """The mean of a quantity over people and their tastes, with its sampling error."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +9,8 @@ from choicelang.analysis.evaluator import Average, is_costly
 from choicelang.analysis.evaluator.vocabulary import PLAIN, TASK, Array, Axis, Context, Node, array
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.prediction.sampling_error import FEWEST_CASES, MOST_CASES
-from choicelang.analysis.uncertainty import delta_method, is_uncertain
+from choicelang.analysis.uncertainty import is_uncertain
+from choicelang.analysis.uncertainty.ranges import uncertainty
 from choicelang.runtime.results.conjoint import Proportion
 from choicelang.runtime.results.result import Result
 
@@ -46,6 +48,6 @@ def mean_proportions(
         if not is_uncertain(result):
             return [Proportion(estimate) for estimate in estimates]
         count = FEWEST_CASES if is_costly(quantity) else MOST_CASES
-        errors = delta_method(lambda thetas: means(count, thetas), result).tolist()
-    pairs = zip(estimates, errors, strict=True)
-    return [Proportion(one, se, *interval(result, one, se)) if se >= 0 else Proportion(one) for one, se in pairs]
+        found = uncertainty(partial(means, count), result)
+    each = (found[at].around(one, partial(interval, result), is_share=True) for at, one in enumerate(estimates))
+    return [Proportion(*one) if one.se >= 0 else Proportion(one.estimate) for one in each]

@@ -167,9 +167,13 @@ class Evaluator:
 
     def mean(self, quantity: Node, theta: Array, axes: Sequence[Axis], context: Context = PLAIN) -> Array:
         """One quantity's mean, with exactly these dimensions. The first is for people or tasks."""
-        (values,) = self.means([quantity], context)(theta)
-        first = TASK if TASK in quantity.axes else PERSON
-        return self.panel.spread(values, (first, *(axis for axis in axes[1:] if axis in quantity.axes)), tuple(axes))
+        return self.mean_function(quantity, axes, context)(theta)
+
+    def mean_function(self, quantity: Node, axes: Sequence[Axis], context: Context = PLAIN) -> Callable[[Array], Array]:
+        """The same as a function of the parameters."""
+        means = self.means([quantity], context)
+        own = (TASK if TASK in quantity.axes else PERSON, *(axis for axis in axes[1:] if axis in quantity.axes))
+        return lambda theta: self.panel.spread(means(theta)[0], own, tuple(axes))
 
     def by_class(self, quantities: Sequence[Node], theta: Array, level: Axis) -> list[Array]:
         """Quantities that read no draws, as [task or person, class, any other axis]."""

@@ -6,13 +6,12 @@ from choicelang.analysis.evaluator import Average
 from choicelang.analysis.evaluator.tastes import ROUGH, quadrature
 from choicelang.analysis.evaluator.vocabulary import Array
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.uncertainty import delta_errors
-from choicelang.analysis.uncertainty.shares import share_interval
+from choicelang.analysis.uncertainty.shares import ranged_shares
 from choicelang.runtime.results.model_parts import ClassShare
 
 
 def figures(fitted: Fitted) -> dict[str, dict[str, ClassShare]]:
-    """The mean probabilities before any answer is seen, with errors by the delta method."""
+    """The mean probabilities before any answer is seen."""
     population, result = fitted.population, fitted.result
     program = population.program
     chances = [program.attendance.probability(name) for name in program.model.attended]
@@ -24,5 +23,5 @@ def figures(fitted: Fitted) -> dict[str, dict[str, ClassShare]]:
         return np.array([by_class[0].sum() for by_class in average(theta[None])])
 
     used = sorted({at for node in read for at in program.registry.used(node, population.panel)})
-    rows = zip(program.model.attended, shares(result.values), delta_errors(shares, result, used), strict=True)
-    return {"attendance": {name: ClassShare(x, se, *share_interval(result, x, se)) for name, x, se in rows}}
+    rows = zip(program.model.attended, ranged_shares(shares, result, used), strict=True)
+    return {"attendance": {name: ClassShare(*share) for name, share in rows}}

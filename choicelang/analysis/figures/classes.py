@@ -4,18 +4,15 @@ from choicelang.analysis.evaluator import Average
 from choicelang.analysis.evaluator.tastes import ROUGH, quadrature
 from choicelang.analysis.evaluator.vocabulary import ONE, Array
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.uncertainty import delta_errors
-from choicelang.analysis.uncertainty.shares import share_interval
+from choicelang.analysis.uncertainty.ranges import Ranged
+from choicelang.analysis.uncertainty.shares import ranged_shares
 from choicelang.runtime.results.model_parts import ClassShare, LatentClasses
 
 
 def figures(fitted: Fitted) -> dict[str, LatentClasses]:
     parameters, estimates, labels = fitted.problem.program.parameters.items, fitted.estimates, fitted.model.classes
     assert estimates
-    shares = {
-        label: ClassShare(share, error, *share_interval(fitted.result, share, error))
-        for label, share, error in zip(labels, *_shares(fitted), strict=True)
-    }
+    shares = {label: ClassShare(*share) for label, share in zip(labels, _shares(fitted), strict=True)}
     names: dict[str, dict[str, str]] = {}
     estimated = {item.stem for item in parameters if not item.fixed}
     for item in parameters:
@@ -26,8 +23,8 @@ def figures(fitted: Fitted) -> dict[str, LatentClasses]:
     return {"classes": LatentClasses(shares, entropy, empty, names)}
 
 
-def _shares(fitted: Fitted) -> tuple[Array, Array]:
-    """The mean probabilities of membership before any answer is seen, with errors by the delta method."""
+def _shares(fitted: Fitted) -> list[Ranged]:
+    """The mean probabilities of membership before any answer is seen."""
     population = fitted.population
     program = population.program
     membership = [program.log_membership()]
@@ -38,4 +35,4 @@ def _shares(fitted: Fitted) -> tuple[Array, Array]:
         return average(theta[None])[0][0]
 
     used = program.registry.used(membership[0], population.panel)
-    return shares(fitted.result.values), delta_errors(shares, fitted.result, used)
+    return ranged_shares(shares, fitted.result, used)

@@ -6,7 +6,7 @@ from choicelang.analysis.evaluator import Batch
 from choicelang.analysis.evaluator.tastes import equally_likely, normals_in, quadrature
 from choicelang.analysis.evaluator.vocabulary import Array, Block, Nest, Node
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.uncertainty import delta_errors
+from choicelang.analysis.uncertainty.ranges import uncertainty_of_one
 from choicelang.runtime.results.model_parts import NestLambda
 
 DRAWS, MOST_ROWS = 256, 2000  # for a lambda that has a random variable in it
@@ -58,9 +58,9 @@ def _summaries(fitted: Fitted, block: Block, name: str, node: Node, parents: dic
 
     limits = {parent: values(bound, result.values) for parent, bound in zip(parents, bounds, strict=True)}
     used = program.registry.used(node, program.data.panel)
-    errors = delta_errors(lambda theta: mean(values(lambdas, theta)), result, used)
-    for at, (cells, error) in enumerate(zip(values(lambdas, result.values), errors, strict=True)):
-        estimate = float(mean(cells))
+    errors = uncertainty_of_one(lambda theta: mean(values(lambdas, theta)), result, used)
+    for at, cells in enumerate(values(lambdas, result.values)):
+        estimate, error, _, _ = errors[at].around(float(mean(cells)), result.interval)
         z = (estimate - 1) / error if error > 0 else None
         above_one = cells > 1 + ROUNDING
         above_parent = {parent: cells > limit[at] + ROUNDING for parent, limit in limits.items()}

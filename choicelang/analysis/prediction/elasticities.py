@@ -34,7 +34,8 @@ from choicelang.analysis.prediction.forecasts import Forecast, forecasts
 from choicelang.analysis.prediction.probabilities import Prediction
 from choicelang.analysis.prediction.sampling_error import SubsampledShares, relative_sizes
 from choicelang.analysis.prediction.steps import Coding, Step
-from choicelang.analysis.uncertainty import delta_method, is_uncertain
+from choicelang.analysis.uncertainty import is_uncertain
+from choicelang.analysis.uncertainty.ranges import Uncertainty
 from choicelang.dsl.diagnostics import did_you_mean, error, listed
 from choicelang.frozen import frozen
 
@@ -167,13 +168,12 @@ def _own_slopes(prediction: Prediction, forecast: Forecast, attribute: Attribute
     parts = [*(replace(forecast, node=where(offered, node, 0)) for node in (slope, proportional)), forecast]
     with np.errstate(all="ignore"):
         figures = _effect_and_elasticity(np.array([[prediction.share_of(part) for part in parts]]))[0]
-        errors = np.full(figures.shape, np.nan)
+        errors = Uncertainty.unknown(*figures.shape)
         if is_uncertain(result):
-            errors = delta_method(
+            errors = prediction.rough_uncertainty(
                 lambda thetas: _effect_and_elasticity(
                     np.stack([prediction.rough_shares(part, thetas) for part in parts], 1)
-                ),
-                result,
+                )
             )
     for at in np.flatnonzero(figures[0]).tolist():
         yield from _rows(
@@ -205,12 +205,12 @@ def _slopes(prediction: Prediction, number: int, changes: list[ColumnChange]) ->
             proportional = node * array(amounts, (forecast.level, directions))
             scaled_slopes = slopes * amounts[:, None]
         quantities = [node, proportional, forecast.node]
-        errors = np.full((2, len(shares), len(group)), np.nan)
+        errors = Uncertainty.unknown(2, len(shares), len(group))
         if is_uncertain(result):
             means = SubsampledShares(
                 evaluator, forecast, weights, relative_sizes(slopes), quantities, along=[directions]
             )
-            errors = means.errors(result, _effect_and_elasticity)
+            errors = means.uncertainty(result, _effect_and_elasticity)
         for at, change in enumerate(group):
             effects = prediction.averaged(forecast, slopes[..., at], weights)
             scaled = prediction.averaged(forecast, scaled_slopes[..., at], weights)
@@ -254,27 +254,35 @@ def _steps(prediction: Prediction, number: int, change: ColumnChange, steps: lis
     quantities = [forecasts(evaluator.program, context)[number].node for context in contexts]
     before, *after = map(prediction.mean, quantities, repeat((forecast.level, forecast.axis)), contexts)
     effects = np.stack([values - before for values in after], axis=2)
-    errors = np.full((len(steps), len(forecast.keys)), np.nan)
+    errors = Uncertainty.unknown(len(steps), 2, len(forecast.keys))
     if is_uncertain(result):
         means = SubsampledShares(evaluator, forecast, weights, relative_sizes(effects), quantities, contexts)
-        errors = means.errors(result, lambda shares: shares[:, 1:] - shares[:, :1])
+        errors = means.uncertainty(result, _step_and_no_elasticity)
     blank = np.full(len(forecast.keys), np.nan)  # a step has no elasticity
     for at, step in enumerate(steps):
         figures = np.array([prediction.averaged(forecast, effects[..., at], weights), blank])
-        yield from _rows(prediction, forecast, change, step, figures, np.array([errors[at], blank]))
+        yield from _rows(prediction, forecast, change, step, figures, errors[at])
+
+
+def _step_and_no_elasticity(shares: Array) -> Array:
+    """From the shares at the base and after each step, as [parameters, step, effect or elasticity, label]."""
+    effects = shares[:, 1:] - shares[:, :1]
+    return np.stack([effects, effects * np.nan], axis=2)
 
 
 def _rows(
-    prediction: Prediction, forecast: Forecast, change: ColumnChange, step: Step | None, figures: Array, errors: Array
+    prediction: Prediction,
+    forecast: Forecast,
+    change: ColumnChange,
+    step: Step | None,
+    figures: Array,
+    errors: Uncertainty,
 ) -> Iterator[tuple]:
     """Lay out one change's figures as rows. `figures` and `errors` are [marginal effect or elasticity, label]."""
     interval = prediction.fitted.result.interval
     labels = forecast.labels or [None]
     for at in range(len(labels)) if change.shown is None else change.shown:
         label = labels[at]
-        effect, elasticity = figures[:, at].tolist()
-        effect_se, elasticity_se = errors[:, at].tolist()
+        effect, elasticity = (errors[kind, at].around(float(figures[kind, at]), interval) for kind in (0, 1))
         names = change.attribute.name, change.of, step and step.level, forecast.name, label
-        effect_range = effect_se, *interval(effect, effect_se)
-        elasticity_range = elasticity_se, *interval(elasticity, elasticity_se)
-        yield *names, elasticity, effect, *effect_range, *elasticity_range, step and step.base
+        yield *names, elasticity.estimate, *effect, *elasticity[1:], step and step.base

@@ -1,7 +1,8 @@
 """Probabilities, and their means by alternative, on one sample."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,15 +12,21 @@ from choicelang.analysis.evaluator import Evaluator
 from choicelang.analysis.evaluator.vocabulary import PERSON, PLAIN, TASK, Array, Axis, Block, Context, Node
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.prediction.forecasts import Forecast, amount_forecasts, forecasts, task_without_alternatives
+from choicelang.analysis.uncertainty.ranges import Uncertainty, posterior_mean, uncertainty
 from choicelang.analysis.welfare.changes import Changes
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error
 from choicelang.runtime.data.key_columns import written_columns
+from choicelang.runtime.execution.blocks import capacity
 
 if TYPE_CHECKING:
     from choicelang.analysis.prediction.amounts import AmountSimulation
 
 CELLS_BEHIND_ERRORS = 2**26  # tasks times alternatives times draws
+# Draws of a posterior. A large prediction takes fewer, and its figures are the nearer to linear in the parameters.
+FEWEST_DRAWS, MOST_DRAWS = 16, 1_000
+WORK = 2**24  # draws times tasks times points
+DRAWS_AMONG_MANY = 100  # behind intervals
 
 
 class Prediction:
@@ -52,8 +59,14 @@ class Prediction:
         return other
 
     def mean(self, node: Node, axes: tuple[Axis, ...], context: Context = PLAIN) -> Array:
-        """A node's mean over draws and classes at the estimates, along `axes`."""
-        return self.evaluator.mean(node, self.fitted.result.values, axes, context)
+        """A node's mean over draws and classes, along `axes`: at the estimates, or over the parameters' posterior."""
+        evaluator, result = self.evaluator, self.fitted.result
+        mean = evaluator.mean_function(node, axes, context)
+        if not result.posterior or evaluator.posterior is not None:  # people's tastes were found at the estimates
+            return mean(result.values)
+        points = evaluator.points()
+        work = self.panel.n_tasks * (capacity(int(points.blocks.max())) if points else 1)
+        return posterior_mean(mean, result, min(max(WORK // work, FEWEST_DRAWS), MOST_DRAWS))
 
     def of(self, forecast: Forecast, context: Context = PLAIN) -> Array:
         """A forecast's values, as [task or person, slot]. They are computed once, for all segments."""
@@ -85,10 +98,10 @@ class Prediction:
 
     def share_of(self, forecast: Forecast, context: Context = PLAIN) -> Array:
         """The weighted mean for each label, of a forecast that was built in this context."""
-        weights, theta = self.weights(forecast), self.fitted.result.values
+        weights = self.weights(forecast)
         if forecast.is_among_many:
-            parts = weights[None] / weights.sum()
-            return self.evaluator.totals(forecast.node, forecast.axis, parts, theta[None], context)[0, 0]
+            totals = partial(self.evaluator.totals, forecast.node, forecast.axis, weights[None] / weights.sum())
+            return posterior_mean(lambda theta: totals(theta[None], context)[0, 0], self.fitted.result, FEWEST_DRAWS)
         return self.averaged(forecast, self.of(forecast, context), weights)
 
     def rough_shares(self, forecast: Forecast, thetas: Array, context: Context = PLAIN) -> Array:
@@ -98,6 +111,10 @@ class Prediction:
         cells = CELLS_BEHIND_ERRORS * forecast.axis.size / forecast.part.alternatives.axis.size
         parts = weights[None] / weights.sum()
         return self.evaluator.totals(forecast.node, forecast.axis, parts, thetas, context, cells)[:, 0]
+
+    def rough_uncertainty(self, figures: Callable[[Array], Array]) -> Uncertainty:
+        """That of figures which are made from `rough_shares`."""
+        return uncertainty(figures, self.fitted.result, averaged=True, count=DRAWS_AMONG_MANY)
 
     def rows(self, forecast: Forecast, further: Mapping[str, Array]) -> pl.DataFrame:
         """A row for each alternative of each task, or each level of an answer, or each amount.

@@ -20,7 +20,7 @@ from choicelang.analysis.evaluator.vocabulary import (
     where,
 )
 from choicelang.analysis.prediction.forecasts import Forecast
-from choicelang.analysis.uncertainty import delta_method
+from choicelang.analysis.uncertainty.ranges import Uncertainty, uncertainty
 from choicelang.runtime.results.result import Result
 
 MOST_CASES, FEWEST_CASES = 4096, 256  # behind a standard error
@@ -65,15 +65,15 @@ class SubsampledShares:
         )
         return np.stack([average(thetas)[0].sum(axis=1) for average in averages], axis=1)
 
-    def errors(self, result: Result, figure: Callable[[Array], Array]) -> Array:
-        """The standard errors, by the delta method, of a `figure` that is made from the means."""
+    def uncertainty(self, result: Result, figure: Callable[[Array], Array]) -> Uncertainty:
+        """That of a `figure` that is made from the means of a prediction."""
         figures = len(self._quantities) * len(self._forecast.keys) * math.prod(axis.size for axis in self._along)
         numbers = figures * len(result.values)
         count = (
             FEWEST_CASES if is_costly(*self._quantities) else int(np.clip(BUDGET // numbers, FEWEST_CASES, MOST_CASES))
         )
         with np.errstate(all="ignore"):
-            return delta_method(lambda thetas: figure(self(count, thetas)), result)
+            return uncertainty(lambda thetas: figure(self(count, thetas)), result, averaged=True)
 
 
 def relative_sizes(effects: Array) -> Array:

@@ -10,7 +10,8 @@ from choicelang.analysis.evaluator.vocabulary import Array, where
 from choicelang.analysis.prediction.forecasts import Forecast
 from choicelang.analysis.prediction.probabilities import Prediction
 from choicelang.analysis.prediction.sampling_error import SubsampledShares
-from choicelang.analysis.uncertainty import delta_method, is_uncertain
+from choicelang.analysis.uncertainty import is_uncertain
+from choicelang.analysis.uncertainty.ranges import Uncertainty
 from choicelang.analysis.uncertainty.shares import share_interval
 from choicelang.runtime.results.welfare import MeanAmount, Share
 
@@ -33,23 +34,22 @@ def shares(prediction: Prediction, with_errors: bool = True, with_totals: bool =
 def means(prediction: Prediction, forecast: Forecast, with_errors: bool = True) -> list[Share]:
     """One for each label. Given people's answers they have no errors, since those are behind the estimates too."""
     result, predicted = prediction.fitted.result, prediction.share_of(forecast)
-    errors = np.full(len(predicted), np.nan)
+    found = Uncertainty.unknown(len(predicted))
     if with_errors and prediction.evaluator.posterior is None and is_uncertain(result):
-        errors = _errors(prediction, forecast, predicted)
+        found = _uncertainty(prediction, forecast, predicted)
     interval = partial(share_interval, result) if forecast.labels else result.interval
-    pairs = zip(predicted.tolist(), errors.tolist(), strict=True)
-    return [Share(mean, None, se, *interval(mean, se)) if se >= 0 else Share(mean) for mean, se in pairs]
+    each = (found[at].around(mean, interval, bool(forecast.labels)) for at, mean in enumerate(predicted.tolist()))
+    return [Share(mean, None, se, low, high) if se >= 0 else Share(mean) for mean, se, low, high in each]
 
 
-def _errors(prediction: Prediction, forecast: Forecast, predicted: Array) -> Array:
-    result = prediction.fitted.result
+def _uncertainty(prediction: Prediction, forecast: Forecast, predicted: Array) -> Uncertainty:
     if forecast.is_among_many:
-        return delta_method(partial(prediction.rough_shares, forecast), result)
+        return prediction.rough_uncertainty(partial(prediction.rough_shares, forecast))
     totals = np.where(predicted == 0, np.inf, np.abs(predicted))
     with np.errstate(invalid="ignore"):  # an amount's mean may be infinite
         sizes = (np.abs(prediction.of(forecast)) / totals[forecast.places(prediction.panel)]).sum(axis=1)
     few = SubsampledShares(prediction.evaluator, forecast, prediction.weights(forecast), sizes, [forecast.node])
-    return few.errors(result, lambda found: found[:, 0])
+    return few.uncertainty(prediction.fitted.result, lambda found: found[:, 0])
 
 
 def _observed(prediction: Prediction, forecast: Forecast) -> list[float | None]:

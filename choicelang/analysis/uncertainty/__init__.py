@@ -1,6 +1,6 @@
 """Sampling uncertainty in a function of the parameters: the delta method and Krinsky-Robb draws."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -17,7 +17,7 @@ TAIL = 0.025  # on each side of a 95% interval
 SAME_QUANTITY = 1 - 1e-5  # the correlation over draws from which a figure is a parameter in other units
 OPEN_STEP = 1e-3  # the part of each open step by which a figure's slope along it is measured
 NEGLIGIBLE = 0.1  # in standard errors: the most that a whole open step may move a figure that keeps its interval
-POSTERIOR_DRAWS = 400  # behind the spread of a figure, where others take the delta method
+POSTERIOR_DRAWS = 1_000  # behind the spread of a figure, where others take the delta method
 ROUGH, FEW = 512, 64  # cases behind each Krinsky-Robb draw
 MOST_UNDEFINED = 0.01  # the share of draws that may lack a value, for a figure to have an interval
 
@@ -33,7 +33,7 @@ def delta_method(function: Batched, result: Result, covariance: Array | None = N
     It is NaN for a figure that a limit leaves undetermined. For a Bayesian fit it is the spread over the draws.
     """
     if result.posterior:
-        return function(result.posterior.rows(POSTERIOR_DRAWS)).std(axis=0, ddof=1)
+        return function(result.posterior.rows(min(POSTERIOR_DRAWS, result.posterior.count))).std(axis=0, ddof=1)
     covariance = _covariance(result) if covariance is None else covariance
     free, slopes = _slopes(function, result.values, covariance)
     errors = np.sqrt(np.maximum((slopes @ covariance[np.ix_(free, free)] * slopes).sum(axis=-1), 0))
@@ -72,14 +72,6 @@ def delta_covariance(function: Batched, result: Result) -> Array:
     return slopes @ _covariance(result)[np.ix_(free, free)] @ slopes.T
 
 
-def delta_errors(function: Callable[[Array], Array], result: Result, used: Sequence[int]) -> Array:
-    """The same for a function of one vector, which reads only the `used` parameters; NaN if none has an error."""
-    read = np.isin(np.arange(len(result.values)), used)
-    if result.covariance is None or not (covariance := result.covariance * np.outer(read, read)).any():
-        return function(result.values) * np.nan
-    return delta_method(lambda thetas: np.array([function(theta) for theta in thetas]), result, covariance)
-
-
 def movement(figure: Callable[[int, Array], Array], result: Result, thetas: Array, costly: bool) -> Array:
     """How far a figure moves from the estimates to each row of parameters. It takes a number of cases to use.
 
@@ -111,6 +103,8 @@ def krinsky_robb(result: Result, count: int, seed: int) -> Array:
 def draws_in_fit(result: Result, count: int = 2000) -> Array | None:
     """The draws behind the intervals that a fit reports, if it has any."""
     count = min(count, MOST_NUMBERS // max(1, len(result.parameters)))
+    if result.posterior:
+        count = min(count, result.posterior.count)
     return krinsky_robb(result, count, result.settings.seed) if is_uncertain(result) else None
 
 

@@ -9,7 +9,8 @@ from choicelang.analysis.evaluator import Cases, Evaluator
 from choicelang.analysis.evaluator.tastes import FINE, ROUGH, GridSizes, quadrature
 from choicelang.analysis.evaluator.vocabulary import TASK, Array, Node, exp
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.uncertainty import delta_errors, interval, is_uncertain, krinsky_robb, without_undetermined
+from choicelang.analysis.uncertainty import interval, is_uncertain, krinsky_robb, without_undetermined
+from choicelang.analysis.uncertainty.ranges import posterior_centre, uncertainty_of_one
 from choicelang.analysis.valuation.amounts import AmountGrid, decay
 from choicelang.analysis.valuation.curves import Curves
 from choicelang.analysis.valuation.survey import Survey, at_means, find_survey
@@ -84,7 +85,8 @@ def _summary(fitted: Fitted, quantities: list[Node], line: AmountGrid, within: s
     if is_uncertain(result):
         curves = _curves(case, quantities, line, within)
         count = int(np.clip(BUDGET // curves.size, FEWEST_SAMPLES, MOST_SAMPLES))
-        samples = curves.figures(krinsky_robb(result, count, result.settings.seed), shown)
+        thetas = krinsky_robb(result, count, result.settings.seed)
+        samples = curves.figures(thetas, shown)
         for key, draws in samples.items() if result.search.open_steps else ():
             figure = partial(lambda key, thetas: curves.figures(thetas, shown)[key], key)
             samples[key] = without_undetermined(draws, figure, result)
@@ -94,6 +96,8 @@ def _summary(fitted: Fitted, quantities: list[Node], line: AmountGrid, within: s
         if not np.isfinite(estimate := best[key][0]):
             return Amount(estimate, reason=_why_not_finite(key, best, line))
         ends = interval(samples.get(key))
+        if result.posterior:
+            estimate = posterior_centre(estimate, samples[key], result, thetas)
         return Amount(estimate, low=ends["low"], high=ends["high"])
 
     median, mean, truncated, signed = map(amount, AMOUNTS)
@@ -121,10 +125,15 @@ def _mean_of_people(fitted: Fitted, quantities: list[Node], line: AmountGrid, we
         return Amount(mean, reason=f"it is infinite for {shares[~np.isfinite(own)].sum():.0%} of people")
     few = replace(curves, cases=curves.cases.thinned(own, ERROR_ROWS))
     used = {at for quantity in quantities for at in program.registry.used(quantity, program.data.panel)}
-    (se,) = delta_errors(lambda theta: few.own_means(theta)[None] @ few.cases.weights, result, [*used])
-    with np.errstate(all="ignore"):  # symmetric in the log, since the mean is positive and its distribution skewed
-        low, high = mean * np.exp(np.array(result.interval(0, se / mean)))
-    return Amount(mean, se, low, high)
+    found = uncertainty_of_one(lambda theta: few.own_means(theta)[None] @ few.cases.weights, result, [*used])
+
+    def in_logs(mean: float, error: float) -> tuple[float, float]:
+        """The mean is positive, and its distribution skewed."""
+        with np.errstate(all="ignore"):
+            low, high = mean * np.exp(np.array(result.interval(0, np.divide(error, mean))))
+        return low, high
+
+    return Amount(*found[0].around(mean, in_logs))
 
 
 def _turnbull(fitted: Fitted, survey: Survey) -> TurnbullBound:

@@ -15,6 +15,7 @@ from choicelang.analysis.uncertainty import (
     interval,
     intervals_through_parameters,
 )
+from choicelang.analysis.uncertainty.ranges import posterior_centre
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error
 from choicelang.runtime.results.result import Result
@@ -66,10 +67,11 @@ def figures(fitted: Fitted) -> dict[str, dict[str, DerivedValue]]:
     draws = draws_in_fit(result) if "price" in fitted.model.roles else draws_in_fit(result, DRAWS)
     if draws is None:
         return {"derived": dict(zip(derived.names, map(DerivedValue, estimates), strict=True))}
-    errors, sampled = delta_method(derived, result), drawn_figures(derived, result, draws)
+    sampled = drawn_figures(derived, result, draws)
     if result.posterior:
         each = zip(derived.names, estimates, sampled.T, strict=True)
         return {"derived": {name: _from_posterior(value, own, result, draws) for name, value, own in each}}
+    errors = delta_method(derived, result)
     hessian, robust = (
         np.full(len(estimates), np.nan) if covariance is None else delta_method(derived, result, covariance)
         for covariance in (result.covariances["hessian"], result.covariances["robust"])
@@ -102,4 +104,10 @@ def _passes_all(low: float, high: float, draws: Array) -> bool:
 
 def _from_posterior(estimate: float, draws: Array, result: Result, thetas: Array) -> DerivedValue:
     spread, ends = float(draws.std(ddof=1)), Interval(**interval(draws, result, thetas))
-    return DerivedValue(estimate=estimate, se=spread, error=spread, low=ends.low, high=ends.high)
+    return DerivedValue(
+        estimate=posterior_centre(estimate, draws, result, thetas),
+        se=spread,
+        error=spread,
+        low=ends.low,
+        high=ends.high,
+    )

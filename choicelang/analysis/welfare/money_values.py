@@ -23,6 +23,7 @@ from choicelang.analysis.evaluator.vocabulary import (
 )
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.uncertainty import delta_method, drawn_figures, interval, movement
+from choicelang.analysis.uncertainty.ranges import posterior_centre
 from choicelang.frozen import frozen
 from choicelang.runtime.results.welfare import MoneyValue
 
@@ -132,9 +133,12 @@ class MoneyMeasure:
         result, (values, masses) = self.fitted.result, self.distribution
         sampled = [None] * len(self.centre) if draws is None else drawn_figures(self.at, result, draws).T
         ends = [interval(figure, result, draws) for figure in sampled]
+        centres = self.centre.tolist()
+        if result.posterior and draws is not None:
+            centres = [posterior_centre(*pair, result, draws) for pair in zip(centres, sampled, strict=True)]
         whole, *parts = (
             MoneyValue(None if self.reason else centre, centre if self.reason else None, end["low"], end["high"])
-            for centre, end in zip(self.centre, ends, strict=True)
+            for centre, end in zip(centres, ends, strict=True)
         )
         if self.reason:
             whole = replace(whole, reason=self.reason)

@@ -9,7 +9,8 @@ from choicelang.analysis.evaluator.vocabulary import PLAIN, TASK, Array, Context
 from choicelang.analysis.prediction.forecasts import Forecast
 from choicelang.analysis.prediction.probabilities import Prediction
 from choicelang.analysis.prediction.sampling_error import SubsampledShares
-from choicelang.analysis.uncertainty import delta_method, drawn_figures, interval, movement
+from choicelang.analysis.uncertainty import drawn_figures, interval, movement
+from choicelang.analysis.uncertainty.ranges import Uncertainty
 from choicelang.analysis.uncertainty.shares import share_interval
 from choicelang.dsl import syntax
 from choicelang.runtime.results.result import Result
@@ -31,13 +32,13 @@ def share_changes(prediction: Prediction, statement: syntax.Scenario, draws: Arr
         if draws is None:
             continue
         if base.is_among_many:  # where draws would cost too much
-            errors = delta_method(partial(_among_many, prediction, base, changed, context), result)
+            errors = prediction.rough_uncertainty(partial(_among_many, prediction, base, changed, context))
             _add_intervals(found, result, changed, errors)
             continue
         sizes = np.abs(prediction.of(changed, context) - prediction.of(base)).sum(axis=1)
         shares = SubsampledShares(evaluator, base, weights, sizes, [changed.node, base.node], [context, PLAIN])
-        if result.calibration:  # whose constants keep to their targets only near the estimates
-            _add_intervals(found, result, changed, shares.errors(result, _share_and_change))
+        if result.posterior or result.calibration:  # whose constants keep to their targets only near the estimates
+            _add_intervals(found, result, changed, shares.uncertainty(result, _share_and_change))
             continue
         moved = partial(movement, shares, result, costly=is_costly(base.node))
         new, old = (np.array([new, old]) + drawn_figures(moved, result, draws)).swapaxes(0, 1)
@@ -58,11 +59,12 @@ def _share_and_change(shares: Array) -> Array:
     return np.stack([shares[:, 0], shares[:, 0] - shares[:, 1]], axis=1)
 
 
-def _add_intervals(found: ScenarioFigures, result: Result, forecast: Forecast, errors: Array) -> None:
-    """From the standard errors [share or change, label]."""
+def _add_intervals(found: ScenarioFigures, result: Result, forecast: Forecast, errors: Uncertainty) -> None:
+    """From the uncertainty of [share or change, label]."""
     of_share = partial(share_interval, result) if forecast.labels else result.interval
-    for key, (error, error_of_change) in zip(forecast.keys, errors.T.tolist(), strict=True):
-        if error >= 0 and error_of_change >= 0:
-            share = found.shares[key]
-            found.share_intervals[key] = Interval(*of_share(share, error))
-            found.change_intervals[key] = Interval(*result.interval(share - found.base_shares[key], error_of_change))
+    for at, key in enumerate(forecast.keys):
+        share = errors[0, at].around(found.shares[key], of_share, bool(forecast.labels))
+        change = errors[1, at].around(found.shares[key] - found.base_shares[key], result.interval)
+        if share.se >= 0 and change.se >= 0:
+            found.share_intervals[key] = Interval(share.low, share.high)
+            found.change_intervals[key] = Interval(change.low, change.high)

@@ -29,6 +29,7 @@ class Standard:
     z: Node
     axis: Axis | None = None
     log_weight: Node = ZERO
+    correlated: bool = False  # whether whoever supplies them has already given them the model's correlations
 
 
 Draws = Callable[[Axis, Axis | None], Standard]  # given the axes of dimensions and classes
@@ -171,7 +172,7 @@ class Variables:
         return node.op == "element" and node.args[0] in sources
 
     def _normal(self, standard: Standard, name: str, offset: int) -> Node:
-        if name not in self._groups:
+        if name not in self._groups or standard.correlated:
             return element(standard.z, standard.dimensions, self.first[name] + offset)
         names, rows, columns, factor = self._groups[name]
         if (rows, offset) not in self._correlated:

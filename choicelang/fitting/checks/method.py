@@ -1,12 +1,14 @@
 """What depends on the method of estimation: priors, and what a posterior can and cannot stand for."""
 
 from dataclasses import replace
-from itertools import zip_longest
 
-from choicelang.compiler.lowering.random_families import correlated_members
+import numpy as np
+
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Diagnostic, error
 from choicelang.runtime.problem import Problem
+
+MOST_REPEATED_TASKS = 2_000_000  # once each person is repeated as often as `frequency` says
 
 
 def under_method(problem: Problem, found: list[Diagnostic]) -> list[Diagnostic]:
@@ -28,29 +30,38 @@ def under_method(problem: Problem, found: list[Diagnostic]) -> list[Diagnostic]:
 
 def _refuse_what_cannot_be_sampled(problem: Problem) -> None:
     model, parameters = problem.program.model, problem.program.parameters
-    for statement in model.statements:
-        keyword = "errors" if isinstance(statement, syntax.Errors) else getattr(statement, "keyword", "")
+    for keyword in ("frequency", "errors", "cluster", "weight"):
         if why := _why_refused(keyword, problem):
-            fix = f"remove the `{keyword}` line, or fit with `method likelihood`"
-            raise error("not-bayesian", statement.span, f"`method bayes` cannot use `{keyword}`: {why}", fix)
-    if model.settings.errors:
-        raise error("not-bayesian", None, f"`method bayes` cannot use `errors`: {_why_refused('errors', problem)}")
+            span = next((one.span for one in model.statements if _keyword(one) == keyword), None)
+            if span or keyword == "errors" and model.settings.errors:
+                fix = "leave it out, or fit with `method likelihood`"
+                raise error("not-bayesian", span, f"`method bayes` cannot use this `{keyword}`: {why}", fix)
     if all(item.fixed for item in parameters.items):
         raise error("not-bayesian", None, "no parameter is free, so there is nothing to sample")
-    for tie, group in zip_longest(parameters.correlations, correlated_members(problem.program.expressions)):
-        items = [parameters.items[at] for at in tie.entries]
-        held = [item for item in items if item.fixed or item.low > -1 or item.high < 1]
-        if held and (group and group.prior or not all(item.fixed for item in items)):
-            message = f"`method bayes` samples a whole matrix of correlations, but `{held[0].name}` is fixed or bounded"
-            fix = "free it, or split the `correlate` line" if group else "free it, or fix them all"
-            raise error("not-bayesian", held[0].span, message, fix)
+
+
+def _keyword(statement: object) -> str:
+    return "errors" if isinstance(statement, syntax.Errors) else getattr(statement, "keyword", "")
 
 
 def _why_refused(keyword: str, problem: Problem) -> str:
-    if keyword == "frequency" and problem.likelihood.dimensions:
-        return "people who share a row do not share their random variables; repeat the rows instead"
-    return {
-        "weight": "a weighted likelihood is not that of the answers, so its posterior would have the wrong spread",
-        "cluster": "a posterior takes people as independent",
-        "errors": "intervals come from the posterior",
-    }.get(keyword, "")
+    from choicelang.runtime.bayes.sandwich import FEWEST_CLUSTERS, design_of, needs_sandwich
+
+    likelihood, errors = problem.likelihood, problem.program.model.settings.errors
+    if keyword == "frequency":
+        if likelihood.dimensions and (likelihood.frequencies % 1).any():
+            return "each person's random variables are sampled, so it must count whole people"
+        if likelihood.dimensions and likelihood.frequencies @ likelihood.tasks_per_person > MOST_REPEATED_TASKS:
+            return f"each person's random variables are sampled, and they would have over {MOST_REPEATED_TASKS:,} tasks"
+        return ""
+    if keyword == "errors" and errors == "bhhh":
+        return "intervals come from the posterior, as it is (`hessian`) or stretched (`robust`)"
+    if keyword == "errors" and errors == "hessian" and likelihood.weighted:
+        return "a weighted likelihood is not that of the answers, so its posterior has the wrong spread"
+    if needs_sandwich(problem):
+        count = design_of(likelihood).cluster_totals(np.ones((likelihood.n_persons, 1)))[1].sum()
+        if count < FEWEST_CLUSTERS:
+            return (
+                f"the posterior's spread would be measured on {count:g} people or clusters, and needs {FEWEST_CLUSTERS}"
+            )
+    return ""

@@ -10,6 +10,7 @@ from choicelang.runtime.results.result import Estimate, Result
 
 # Rows of any fit's table that are about a maximum
 OF_A_MAXIMUM = ("Status", "AIC", "BIC", "  adjusted", "Starts", "Draws", "Time")
+STRETCHED = "The draws are stretched about their mean to the robust (sandwich) covariance, after their diagnostics."
 
 
 def run_table(result: Result, posterior: Posterior) -> ReportTable:
@@ -25,8 +26,8 @@ def run_table(result: Result, posterior: Posterior) -> ReportTable:
         ("Fewest effective draws", f"{min(map(_effective, sampled), default=0):,}"),
         *(tuple(row) for row in table.rows if row[0] == "Time"),
     ]
-    note = "The log-likelihood, and the figures that follow the priors, are at the posterior mean of the parameters."
-    return replace(table, rows=rows, notes=[*table.notes, note])
+    notes = ["The log-likelihood is at the posterior mean of the parameters.", *[STRETCHED] * posterior.stretched]
+    return replace(table, rows=rows, notes=[*table.notes, *notes])
 
 
 def posterior_table(result: Result) -> ReportTable:

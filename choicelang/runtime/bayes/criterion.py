@@ -27,9 +27,9 @@ def predictive_logliks(
     draws = sampled.draws.reshape(-1, len(mean))
     count = min(len(draws), DRAWS_WITH_POINTS if points else DRAWS)
     thetas = np.vstack([mean, draws[np.linspace(0, len(draws) - 1, count).astype(int)]])
-    inputs = sampled.space.factoring(thetas)
-    moved = _moving_points(likelihood, sampled, points, inputs[0]) if points and points.centre is not None else None
-    logliks = np.array([likelihood.evaluate(row, moved(row) if moved else points)[0] for row in inputs])
+    moved = _moving_points(likelihood, sampled, points, mean) if points and points.centre is not None else None
+    factoring = sampled.density.inputs.factoring
+    logliks = np.array([likelihood.evaluate(factoring(row), moved(row) if moved else points)[0] for row in thetas])
     changes = logliks[1:] - logliks[0]
     variances = changes.var(axis=0, ddof=1)
     return loglik + np.logaddexp.reduce(changes, axis=0) - np.log(count) - variances, variances
@@ -38,24 +38,28 @@ def predictive_logliks(
 def _moving_points(
     likelihood: Likelihood, sampled: Sampled, points: Points, origin: Array
 ) -> Callable[[Array], Points]:
-    """A few points about each person's centre at `origin`, carried to other inputs as the chains carry people."""
+    """A few points about each person's centre at `origin`, carried to other values as the chains carry people."""
     centring, density, dimensions = sampled.centring, sampled.density, likelihood.dimensions
     assert centring and points.centre is not None and points.factor is not None
     proposal = Proposal(likelihood, 0, {})
     few, factor = proposal.points(max(LEAST_POINTS, 4 * dimensions)), points.factor
-    shape = (1, *density.state.normals.shape[1:])
+    copies = np.searchsorted(density.owners, np.arange(likelihood.n_persons)).clip(max=density.n_persons - 1)
 
-    def shifts(inputs: Array) -> Array:
-        return density.kernel.by_person(centring.shifts(inputs[None], shape)[0])[:, None].astype(float)
+    def to_anchors(values: Array) -> tuple[Array, Array]:
+        """The matrix that multiplies the likelihood's normals, and each person's shift, which is then taken off."""
+        motion = centring.at(density.inputs.of(values[None]))
+        shifts = density.kernel.by_person(motion.shifts(slice(None))[0])[copies, None]
+        return motion.shrinking[0] @ density.inputs.turn(values), shifts
 
-    shrinking = np.linalg.inv(centring.magnification(origin[None], dimensions)[0])
-    anchors = points.centre @ shrinking.T - shifts(origin)
+    shrinking, shifts = to_anchors(origin)
+    anchors = points.centre @ shrinking.T - shifts
 
-    def moved(inputs: Array) -> Points:
-        magnification = centring.magnification(inputs[None], dimensions)[0]
+    def moved(values: Array) -> Points:
+        there, shifts = to_anchors(values)
+        magnification = np.linalg.inv(there)
         return replace(
             few,
-            centre=(anchors + shifts(inputs)) @ magnification.T,
+            centre=(anchors + shifts) @ magnification.T,
             factor=magnification @ shrinking @ factor,
             log_scale=points.log_scale + np.linalg.slogdet(magnification @ shrinking)[1],
         )

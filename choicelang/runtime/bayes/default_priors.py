@@ -9,7 +9,6 @@ from choicelang.compiler.lowering.priors import MatrixPrior, Priors
 from choicelang.compiler.models.parameters import Role
 from choicelang.compiler.models.priors import Prior
 from choicelang.runtime.bayes.density import JointDensity
-from choicelang.runtime.bayes.space import factoring_of
 from choicelang.runtime.estimation import Estimates
 from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.likelihood import Likelihood
@@ -36,15 +35,17 @@ def unit_errors(density: JointDensity, likelihood: Likelihood, values: Array) ->
     People's variables are drawn from the population, alike for any seed, so the seed does not change the priors.
     """
     parameters, state = likelihood.parameters, density.state
-    inputs = np.tile(factoring_of(parameters)(values), (density.chains, 1))
+    inputs = density.inputs.of(np.tile(values, (density.chains, 1)))
     state.normals[:] = np.random.default_rng(0).standard_normal(state.normals.shape[1:])
     density.evaluate(inputs)
-    here = density.totals()[1][0]
-    scores = np.nan_to_num(state.scores[0, :, : len(values)], posinf=0, neginf=0)
+    here = density.totals().scores[0]
+    scores = np.zeros((len(density.counts), density.inputs.size, density.counts.shape[1]))
+    scores[:, density.inputs.read] = np.nan_to_num(state.scores[0], posinf=0, neginf=0)
+    scores = scores[:, : len(values)]
     squares = np.einsum("bl,bql->q", density.counts, scores * scores)
     people, tasks = (
         np.einsum("bl,bql->q", density.counts * density.kernel.in_lanes(each), scores != 0)
-        for each in (np.ones(likelihood.n_persons), likelihood.tasks_per_person.astype(float))
+        for each in (np.ones(density.n_persons), density.panel.lengths.astype(float))
     )
     steps = STEP / np.sqrt(np.where(squares > 0, squares, 1))
     information = squares.copy()
@@ -54,7 +55,7 @@ def unit_errors(density: JointDensity, likelihood: Likelihood, values: Array) ->
         shifted, chains = inputs.copy(), np.arange(len(moved))
         shifted[chains, moved] += steps[moved]
         density.evaluate(shifted)
-        curvature = np.abs(density.totals()[1][chains, moved] - here[moved]) / steps[moved]
+        curvature = np.abs(density.totals().scores[chains, moved] - here[moved]) / steps[moved]
         # Tasks that a draw from the population fits badly inflate the squared scores, but by no more than their count.
         least = squares[moved] * people[moved] / tasks[moved].clip(1) / 4
         information[moved] = np.fmax(np.where(np.isfinite(curvature), curvature, 0), least)

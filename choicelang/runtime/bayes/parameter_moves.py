@@ -1,12 +1,14 @@
 """Hamiltonian moves of all the parameters at once, with people's standard normals carried along."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from choicelang.compiler.graph.node import Array
-from choicelang.runtime.bayes.centring import Centring
+from choicelang.runtime.bayes.centring import Centring, Motion
 from choicelang.runtime.bayes.density import JointDensity
+from choicelang.runtime.bayes.leapfrog import kick_and_drift
 from choicelang.runtime.bayes.space import ChainPlace, Space
 
 # Trajectories, in standard deviations. Given people's normals the parameters have less room than in all, and going
@@ -17,6 +19,7 @@ JITTER = (0.7, 1.25)
 ACCEPTANCE = 0.75
 LONGEST_STEP = 1.2
 MOST_STEPS = 64
+MOST_FIRST_STEPS = 6  # until the first metric is replaced, which is sooner done than walking with a bad one
 CAUTIOUS = 0.05  # the share of moves with much shorter steps, which free a chain from a narrow place
 PROBE = 0.1  # standard deviations, for differences of the gradient
 PROBES = 128  # for few parameters, the curvature is averaged over chains until about this many are used
@@ -29,29 +32,35 @@ class ParameterMoves:
         self.density, self.space, self.random = density, space, random
         self.root = root
         self.centring: Centring | None = None
+        self._anchors = np.empty_like(density.state.normals)  # what stays still in a move
         self.size = 0.5
+        self._most_steps = MOST_FIRST_STEPS if density.dimensions else MOST_STEPS
         self.trajectory = TRAJECTORY_GIVEN_PEOPLE if density.dimensions else TRAJECTORY
         self.place = space.at(x)
         self.gradient = np.zeros_like(x)  # where the latest move began
         density.evaluate(self.place.inputs)
 
+    def adopt(self, centring: Centring) -> None:
+        self.centring = centring
+        self.density.adopt_centres(centring.centres)
+
     def move(self, gain: float = 0.0) -> None:
         """Move every chain once. During warm-up, `gain` says how far to tune the step size."""
         random, start = self.random, self.place
-        anchors, log_density, self.gradient = self._begin()
+        log_density, self.gradient = self._begin()
         momentum = random.standard_normal(start.x.shape)
         energy = (momentum * momentum).sum(axis=1) / 2 - log_density
         length = self.trajectory * random.uniform(*JITTER)
-        steps = min(math.ceil(length / self.size), MOST_STEPS)
+        steps = min(math.ceil(length / self.size), self._most_steps)
         size = min(length / steps, self.size) / (5 if not gain and random.random() < CAUTIOUS else 1)
-        root = size * self.root
+        kick, drift = kick_and_drift(size)
 
         x = start.x
-        momentum += self.gradient @ root / 2
+        momentum += kick / 2 * self.gradient @ self.root
         for step in range(steps, 0, -1):
-            x = x + momentum @ root.T
-            log_density, gradient = self._visit(x, anchors)
-            momentum += gradient @ root if step > 1 else gradient @ root / 2
+            x = x + drift * momentum @ self.root.T
+            log_density, gradient = self._visit(x)
+            momentum += (kick if step > 1 else kick / 2) * gradient @ self.root
 
         log_ratio = energy - (momentum * momentum).sum(axis=1) / 2 + log_density
         self._end(start, ~(log_ratio > -random.standard_exponential(len(x))))
@@ -62,10 +71,10 @@ class ParameterMoves:
     def scatter(self, reach: float) -> None:
         """Start the chains apart, by `reach` standard deviations or as far as the density falls no faster than that."""
         start = self.place
-        anchors, before, _ = self._begin()
+        before, _ = self._begin()
         offsets = reach * self.random.standard_normal(start.x.shape) @ self.root.T
         for _ in range(8):
-            far = ~(self._visit(start.x + offsets, anchors)[0] > before - reach**2 * (self.space.size + 4))
+            far = ~(self._visit(start.x + offsets)[0] > before - reach**2 * (self.space.size + 4))
             if not far.any():
                 break
             offsets[far] /= 2
@@ -78,6 +87,8 @@ class ParameterMoves:
         which takes in walls that are not near.
         """
         if gradients is not None:
+            self._most_steps = min(2 * self._most_steps, MOST_STEPS)
+            self.size = max(self.size, 0.25)
             whitened = (gradients - gradients.mean(axis=0)) @ self.root
             weight = len(gradients) + 3 * self.space.size
             curvature = (np.nan_to_num(whitened.T @ whitened) + 3 * self.space.size * curvature) / weight
@@ -87,12 +98,12 @@ class ParameterMoves:
     def curvature(self) -> Array:
         """By differences along the metric's axes, and made positive. Each chain probes a different axis."""
         start, size, chains = self.place, self.space.size, self.density.chains
-        anchors, _, here = self._begin()
+        _, here = self._begin()
         total, counts = np.zeros((size, size)), np.zeros(size)
         for turn in range(min(size, math.ceil(max(size, PROBES) / chains))):
             axes = (turn + np.arange(chains) * math.ceil(size / chains)) % size
             step = PROBE * (-1) ** np.arange(chains)[:, None]
-            change = (here - self._visit(start.x + step * self.root.T[axes], anchors)[1]) @ self.root / step
+            change = (here - self._visit(start.x + step * self.root.T[axes])[1]) @ self.root / step
             found = np.isfinite(change).all(axis=1)
             np.add.at(total, axes[found], change[found])
             np.add.at(counts, axes[found], 1)
@@ -102,32 +113,30 @@ class ParameterMoves:
         values, vectors = np.linalg.eigh((total + total.T) / 2)
         return (vectors * np.abs(values)) @ vectors.T
 
-    def _begin(self) -> tuple[Array | None, Array, Array]:
-        """Save the state, and return what stays still in a move, with the log density and its gradient."""
-        normals, inputs = self.density.save().normals, self.place.inputs
-        if not self.centring:
-            return None, *self._posterior(None)
-        magnification = self.centring.magnification(inputs, self.density.dimensions)
-        return self.centring.anchors(inputs, normals), *self._posterior(magnification)
+    def _begin(self) -> tuple[Array, Array]:
+        """Save the state and find the anchors. Return the log density and its gradient."""
+        normals = self.density.save().normals
+        if motion := self.centring and self.centring.at(self.place.inputs):
+            self.density.each_chain(partial(motion.find_anchors, normals, self._anchors))
+        return self._posterior(motion)
 
-    def _visit(self, x: Array, anchors: Array | None) -> tuple[Array, Array]:
-        self.place, magnification = self.space.at(x), None
-        if self.centring and anchors is not None:
-            magnification = self.centring.magnification(self.place.inputs, self.density.dimensions)
-            self.centring.normals(self.place.inputs, magnification, anchors, out=self.density.state.normals)
+    def _visit(self, x: Array) -> tuple[Array, Array]:
+        self.place = self.space.at(x)
+        if motion := self.centring and self.centring.at(self.place.inputs):
+            self.density.each_chain(partial(motion.find_normals, self._anchors, self.density.state.normals))
         self.density.evaluate(self.place.inputs)
-        return self._posterior(magnification)
+        return self._posterior(motion)
 
-    def _posterior(self, magnification: Array | None) -> tuple[Array, Array]:
-        log_density, scores = self.density.totals()
-        if self.centring and magnification is not None:
-            log_volume, along = self.centring.along(self.density, magnification)
+    def _posterior(self, motion: Motion | None) -> tuple[Array, Array]:
+        log_density, scores, _ = totals = self.density.totals()
+        if self.centring and motion:
+            log_volume, along = self.centring.along(self.density, totals, motion)
             log_density += log_volume
             scores += along
         return log_density + self.place.log_prior, self.place.pulled_back(scores)
 
     def _end(self, start: ChainPlace, rejected: np.ndarray) -> None:
         if rejected.any():
-            self.density.restore(np.flatnonzero(rejected))
+            self.density.restore_chains(rejected)
             self.place = self.space.at(np.where(rejected[:, None], start.x, self.place.x))
             self.density.place(self.place.inputs)

@@ -20,9 +20,11 @@ from choicelang.runtime.bayes.labels import Symmetries
 from choicelang.runtime.bayes.mixing import Mixing, mixing
 from choicelang.runtime.bayes.progress import SweepProgress
 from choicelang.runtime.bayes.space import Space
-from choicelang.runtime.bayes.starts import inside_bounds, jittered
+from choicelang.runtime.bayes.starts import inside_bounds, jittered, widened
 from choicelang.runtime.estimation import Estimates
 from choicelang.runtime.estimation.coordinates import Coordinates
+from choicelang.runtime.estimation.interruption import INTERRUPTED
+from choicelang.runtime.integration.rules import LATTICE_DIMENSIONS
 from choicelang.runtime.problem import Problem
 
 CHAINS = 4
@@ -34,6 +36,7 @@ MOST_NUMBERS = 50_000_000  # in all the draws together
 GROWTH = (1.15, 2.0)  # of the chains' length between two looks
 UNSETTLED_RHAT = 1.06  # at the first look: those draws join the warm-up, and a longer window follows
 REWARMINGS = 2
+FEWEST_KEPT = 10  # draws in each chain, for a run that is interrupted to have a result
 
 
 @frozen
@@ -46,6 +49,7 @@ class Sampled:
     space: Space
     density: JointDensity
     centring: Centring | None
+    stretched: bool = False  # whether the draws have been given the sandwich's spread
 
 
 def sample(
@@ -58,15 +62,17 @@ def sample(
     values = determined_values(coordinates, found)
     errors, units = unit_errors(density, likelihood, values)
     priors = with_defaults(written, likelihood, found, values, units)
-    space = Space(likelihood.parameters, priors, errors, _roughness(problem, found))
-    unbound = Space(likelihood.parameters, replace(priors, parameters={}), errors)
+    space = Space(likelihood.parameters, priors, errors, density.total_count, _roughness(problem, found))
+    unbound = Space(likelihood.parameters, replace(priors, parameters={}), errors, density.total_count)
     symmetries = Symmetries(likelihood, written, jittered(unbound, inside_bounds(unbound, values, errors), errors))
     values = inside_bounds(space, symmetries.favoured(values), errors)
+    if density.dimensions > LATTICE_DIMENSIONS:
+        values = widened(space, density, values, errors)
 
     chains = Chains(density, space, space.of(values), space.errors_of(values, errors), settings.seed)
     if chains.people:
         chains.people.find_possible()
-    if not np.isfinite(density.totals()[0] + chains.parameters.place.log_prior).all():
+    if not np.isfinite(density.totals().log_density + chains.parameters.place.log_prior).all():
         fix = "check that the priors allow values near the maximum of the likelihood"
         raise error("bad-prior", None, "some answers are impossible where the chains would start", fix)
     clock = chains.on_sweep = SweepProgress(progress)
@@ -74,8 +80,14 @@ def sample(
     chains.warm_up()
 
     labelled = partial(symmetries.nearest, pivot=values, errors=errors)
-    draws, mixed = _until_mixed(chains, labelled, clock, settings.iterations)
-    reason = _shortfall(mixed, [likelihood.parameters.names[at] for at in space.free])
+    try:
+        draws, mixed = _until_mixed(chains, labelled, clock, settings.iterations)
+        reason = _shortfall(mixed, [likelihood.parameters.names[at] for at in space.free])
+    except KeyboardInterrupt:
+        if chains.draws().shape[1] < FEWEST_KEPT:
+            raise
+        draws, reason = labelled(chains.draws()), INTERRUPTED
+        mixed = mixing(draws[..., space.free])
     return Sampled(draws, mixed, reason, chains.warm_up_sweeps, priors, space, density, chains.parameters.centring)
 
 
@@ -87,18 +99,19 @@ def _until_mixed(
     most = iterations or max(first, min(MOST_DRAWS, MOST_NUMBERS // len(chains.space.low)) // count)
     for attempt in range(REWARMINGS + 1):
         clock.expect(iterations or first, "")
-        draws = labelled(chains.draws(min(first, most)))
+        chains.draw(min(first, most))
+        draws = labelled(chains.draws())
         mixed = mixing(draws[..., free])
         if most < first or attempt == REWARMINGS or mixed.rhat.max() < UNSETTLED_RHAT:
             break
-        chains.warm_up_sweeps += first
         clock.expect(0, "")
         chains.tune_again(LONG_WINDOW * (attempt + 1))
     while (length := draws.shape[1]) < most and (iterations or _lack(mixed) >= 1):
         target = most if iterations else min(most, math.ceil(length * np.clip(_lack(mixed) ** 0.7, *GROWTH)))
         note = f", R-hat {mixed.rhat.max():.3f}, effective size {min(mixed.ess.min(), mixed.ess_tail.min()):.0f}"
         clock.expect(target - length, note)
-        draws = labelled(np.concatenate([draws, chains.draws(target - length)], axis=1))
+        chains.draw(target - length)
+        draws = labelled(chains.draws())
         mixed = mixing(draws[..., free])
     return draws, mixed
 

@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from choicelang.compiler.graph.cholesky import Factoring, matrix_size
-from choicelang.compiler.graph.node import Array, Axis
+from choicelang.compiler.graph.node import Array
 from choicelang.compiler.lowering.priors import Priors
 from choicelang.compiler.models.parameters import Parameters
 from choicelang.compiler.models.priors import PRIORS
 from choicelang.frozen import frozen
-from choicelang.runtime.bayes.correlations import CorrelationFactor
+from choicelang.runtime.bayes.correlations import Correlations, FreeMatrix, from_members
+from choicelang.runtime.bayes.inputs import Inputs
 from choicelang.runtime.estimation.coordinates import Coordinates
 
 BEND = 3.0  # standard errors from a single bound, where the scale turns from log to linear
@@ -35,26 +35,38 @@ class Space:
     `roughness` is the precision that the splines' penalties add to the prior, by the parameters' values.
     """
 
-    def __init__(self, parameters: Parameters, priors: Priors, errors: Array, roughness: Array | None = None) -> None:
+    def __init__(
+        self, parameters: Parameters, priors: Priors, errors: Array, people: float, roughness: Array | None = None
+    ) -> None:
         coordinates = Coordinates(parameters)
         self.parameters = parameters
         self.free = np.flatnonzero(coordinates.free)
-        self.size = len(self.free)
         self.low, self.high = coordinates.lowest.copy(), coordinates.highest.copy()
         for at, prior in priors.parameters.items():
             self.low[at] = max(self.low[at], prior.support[0])
             self.high[at] = min(self.high[at], prior.support[1])
         self._roughness = roughness
 
-        self.factoring = factoring_of(parameters)
-        self._constants = self.factoring(coordinates.initial)
-        tables = list(self.factoring.places())
-        self.factors = [CorrelationFactor(tables[at], matrix) for at, matrix in priors.matrices.items()]
+        self.inputs = Inputs(parameters, 0)
+        self._constants = self.inputs.of(coordinates.initial[None])[0]
+        self.matrices = []
         single = coordinates.free.copy()
-        for factor in self.factors:
-            single[factor.members] = False
-            self.low[factor.spreads] = self.low[factor.spreads].clip(0)
+        for at, matrix_prior in priors.matrices.items():
+            triangle = self.inputs.triangles[at]
+            members = triangle.members
+            whole = single[members].all() and (self.high[members] - self.low[members] == 2).all()
+            free = FreeMatrix(triangle, people) if whole else None
+            matrix = Correlations(triangle, matrix_prior, free, bool(parameters.correlations[at].offsets))
+            self.matrices.append(matrix)
+            self._constants[members] = coordinates.initial[members]
+            self.low[matrix.spreads] = self.low[matrix.spreads].clip(0)
+            single[members] &= not whole
         self.single = np.flatnonzero(single)
+        self._free_matrices = [matrix.free for matrix in self.matrices if matrix.free]
+        # The inputs whose places the coordinates take, and those that they move.
+        self.places = np.sort(np.concatenate([self.single, *(one.coordinates for one in self._free_matrices)]))
+        self.moving = np.unique(np.concatenate([self.single, *(one.triangle.entries for one in self.matrices)]))
+        self.size = len(self.places)
 
         has_low, has_high = single & np.isfinite(self.low), single & np.isfinite(self.high)
         self._between = np.flatnonzero(has_low & has_high)
@@ -74,7 +86,7 @@ class Space:
     def at(self, x: Array) -> ChainPlace:
         inputs = np.empty((len(x), len(self._constants)))
         inputs[:] = self._constants
-        inputs[:, self.free] = x
+        inputs[:, self.places] = x
         log_prior = np.zeros(len(x))
         slope = np.ones_like(inputs)  # of each input by its own coordinate
         by_x = np.zeros_like(inputs)  # of the log Jacobian
@@ -93,14 +105,13 @@ class Space:
             inputs[:, between] = self.low[between] + width * share
 
         by_inputs = self._add_priors(inputs, log_prior)
-        pulls = [factor.fill(inputs, log_prior, by_inputs) for factor in self.factors]
+        pulls = [matrix.fill(inputs, log_prior, by_inputs) for matrix in self.matrices]
 
         def pulled_back(scores: Array) -> Array:
             scores = scores + by_inputs
-            result = scores * slope + by_x
-            for factor, pull in zip(self.factors, pulls, strict=True):
-                result[:, factor.members] = pull(scores)
-            return result[:, self.free]
+            for pull_back in pulls:
+                pull_back(scores)
+            return (scores * slope + by_x)[:, self.places]
 
         return ChainPlace(x, inputs, log_prior, pulled_back)
 
@@ -124,31 +135,28 @@ class Space:
     def values(self, inputs: Array) -> Array:
         """Rows of inputs as the values that users read."""
         values = inputs[:, : len(self.low)].copy()
-        for factor in self.factors:
-            values[:, factor.members] = factor.correlations(inputs)
+        for matrix in self.matrices:
+            free = np.isin(matrix.triangle.members, self.free)
+            values[:, matrix.triangle.members] = np.where(
+                free, matrix.members(inputs), self._constants[matrix.triangle.members]
+            )
         return values
 
     def of(self, values: Array) -> Array:
         """The coordinates of values that are inside their bounds."""
-        x, between = values.astype(float), self._between
+        x, between = np.resize(values, len(self._constants)), self._between
         softplus = self._side * (values[self._beyond] - self._bound) / self._bend
         x[self._beyond] = softplus + np.log(-np.expm1(-softplus))
         x[between] = np.log((values[between] - self.low[between]) / (self.high[between] - values[between]))
-        for factor in self.factors:
-            x[factor.members] = factor.coordinates(self.factoring(values))
-        return x[self.free]
+        for matrix in self._free_matrices:
+            x[matrix.coordinates] = matrix.of(from_members(matrix.triangle, values[None])[0])
+        return x[self.places]
 
     def errors_of(self, values: Array, errors: Array) -> Array:
         """Roughly, standard errors of these values as those of the coordinates. Near a bound they are kept under 1."""
         room = np.minimum(values - self.low, self.high - values)
         room[self._beyond] = np.minimum(room[self._beyond], self._bend)
-        return np.where(np.isfinite(room), (errors / room).clip(max=1), errors)[self.free]
-
-
-def factoring_of(parameters: Parameters) -> Factoring:
-    """The map from values to a kernel's inputs."""
-    groups = tuple(tie.entries for tie in parameters.correlations)
-    count = len(parameters.items)
-    return Factoring(
-        Axis("value", count), Axis("input", count + sum(matrix_size(len(group)) for group in groups)), groups
-    )
+        found = np.resize(np.where(np.isfinite(room), (errors / room).clip(max=1), errors), len(self._constants))
+        for matrix in self._free_matrices:
+            found[matrix.coordinates] = matrix.errors
+        return found[self.places]

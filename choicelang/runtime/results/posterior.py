@@ -28,6 +28,12 @@ class Posterior(Record):
     waic_parameters: float  # the effective number that it charges for
     person_waic: Array  # each person's part of `waic`, in the order of their labels
     draws: Array  # chain, draw, parameter
+    stretched: bool = False  # to the sandwich covariance, as weights and clusters need
+
+    @property
+    def count(self) -> int:
+        """Of the saved draws, in all chains."""
+        return self.draws.shape[0] * self.draws.shape[1]
 
     def rows(self, count: int) -> Array:
         """`count` draws as [draw, parameter], evenly spaced through the chains. They repeat if there are fewer."""

@@ -26,12 +26,31 @@ choice picked {{
 """
 
 
-def space_with(prior):
-    program = prepare(choicelang.Model(MODEL.format(prior)).checked, wide_panel(4)).program
-    return Space(program.parameters, written_priors(program), np.full(len(program.parameters.items), 0.2))
+PEOPLE = 9
+TIGHTNESS = 9  # of the prior on the diagonal that means nothing
+
+
+def space_with(prior, each="", lines=""):
+    text = MODEL.format(prior).replace("~ normal", "~ normal" + each) + lines
+    program = prepare(choicelang.Model(text).checked, wide_panel(4)).program
+    written = written_priors(program)
+    return Space(program.parameters, written, np.full(len(program.parameters.items), 0.2), PEOPLE)
 
 
 SPACES = {prior: space_with(prior) for prior in ("lkj(2.5)", "inverse_wishart(6, 1.7)")}
+OTHERS = {
+    "each task": space_with("inverse_wishart(6, 1.7)", " each task"),
+    "partly fixed": space_with("lkj(2.5)", lines="param corr[p,r] = 0.2 fixed\nparam corr[p,q] between 0 and 0.5"),
+}
+
+
+def diagonal(space, x):
+    """That of the square of the matrix whose bent eigenvalues the coordinates give."""
+    matrix = space.matrices[0].triangle
+    inputs = np.zeros(matrix.table.max() + 1)
+    inputs[space.places] = x
+    values, vectors = np.linalg.eigh(inputs[matrix.table])
+    return vectors**2 @ ((values + np.sqrt(values**2 + 4 * 1.5**2 / 25)) / 2) ** 2
 
 
 def jacobian(function, x, step=1e-6):
@@ -69,6 +88,7 @@ def test_the_density_over_coordinates_is_the_priors_times_the_jacobian(prior):
         matrix[np.tril_indices(3, -1)] = [values[f"corr[{pair}]"] for pair in ("p,q", "p,r", "q,r")]
         spreads = np.array([values[f"{name}.sd"] for name in "pqr"])
         others = [values[name] for name in ("low", "high", "both", "p.mean", "q.mean", "r.mean")]
+        others += [*diagonal(space, x)]
         if prior.startswith("lkj"):
             return np.array([*others, *spreads, *matrix[np.tril_indices(3, -1)]])
         return np.array([*others, *(matrix * np.outer(spreads, spreads))[np.tril_indices(3)]])
@@ -76,6 +96,7 @@ def test_the_density_over_coordinates_is_the_priors_times_the_jacobian(prior):
     for x in np.random.default_rng(0).normal(0, 0.6, (4, space.size)):
         found, matrix = natural(x), np.eye(3)
         expected = stats.t(4, 0.5, 2).logpdf(found[:3]).sum() + np.linalg.slogdet(jacobian(natural, x))[1]
+        expected += stats.gamma(TIGHTNESS + 2, scale=1 / TIGHTNESS).logpdf(found[6:9]).sum()
         if prior.startswith("lkj"):
             matrix[np.tril_indices(3, -1)] = matrix[np.triu_indices(3, 1)] = found[-3:]
             expected += 1.5 * np.linalg.slogdet(matrix)[1]
@@ -86,11 +107,11 @@ def test_the_density_over_coordinates_is_the_priors_times_the_jacobian(prior):
     assert np.ptp(gaps) < 1e-5
 
 
-@pytest.mark.parametrize("prior", SPACES)
+@pytest.mark.parametrize("prior", SPACES | OTHERS)
 @settings(max_examples=5, deadline=None, derandomize=True)
 @given(seed=st.integers(0, 1000))
 def test_gradients_are_differences_and_values_map_back(prior, seed):
-    space, random = SPACES[prior], np.random.default_rng(seed)
+    space, random = (SPACES | OTHERS)[prior], np.random.default_rng(seed)
     x = random.normal(0, 0.6, space.size)
     place = space.at(x[None])
     scores = random.normal(size=place.inputs.shape)
@@ -100,4 +121,5 @@ def test_gradients_are_differences_and_values_map_back(prior, seed):
         return found.log_prior[0] + (scores * found.inputs).sum()
 
     assert place.pulled_back(scores)[0] == pytest.approx(jacobian(total, x), rel=1e-5, abs=1e-5)
-    assert space.of(space.values(place.inputs)[0]) == pytest.approx(x)
+    values = space.values(place.inputs)
+    assert space.values(space.at(space.of(values[0])[None]).inputs) == pytest.approx(values)
