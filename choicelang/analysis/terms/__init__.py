@@ -10,7 +10,7 @@ from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.terms.kinds import kinds_of_families
 from choicelang.analysis.terms.parameters import NamedParameters
 from choicelang.analysis.terms.term import TableTerm, TermKind
-from choicelang.analysis.terms.variables import variables_of
+from choicelang.analysis.terms.variables import variable_terms
 from choicelang.dsl import syntax
 from choicelang.dsl.model import CheckedModel
 from choicelang.runtime.results.result import Estimate, Result
@@ -19,13 +19,12 @@ from choicelang.runtime.results.result import Estimate, Result
 def terms_of(fitted: Fitted) -> list[TableTerm]:
     """Every estimate but correlations and the weights of splines, in the model's order, and then its figures."""
     result, parameters = fitted.result, NamedParameters(fitted)
-    variables = variables_of(fitted, parameters)
-    kinds, lambdas = kinds_of_families(fitted.model, list(parameters.families)), _lambdas(fitted.model)
+    found = list(variable_terms(fitted, parameters))
+    kinds, lambdas = kinds_of_families(fitted, list(parameters.families)), _lambdas(fitted.model)
     names = list(result.parameters)
-    elsewhere = {names[at] for group in result.constraints.correlations for at in group}
+    elsewhere = set(parameters.families.get("corr", {}).values()) if fitted.model.correlations else set()
     elsewhere |= {name for spline in (result.figures.splines or {}).values() for name in spline.parameters}
-    elsewhere |= {name for variable in variables for name in variable.parameter_names}
-    found = [term for variable in variables for term in variable.terms()]
+    elsewhere |= {name for term in found for name in term.parameters}
     for family, entries in parameters.families.items():
         for (levels, in_class), name in entries.items():
             if name not in elsewhere and not (family.endswith(".attendance") and result.figures.attendance):

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Sequence
 
 from choicelang.analysis.evaluator.coefficients import arguments_of
+from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.terms.term import TermKind
 from choicelang.dsl import syntax
 from choicelang.dsl.definitions import meanings, names_in
 from choicelang.dsl.model import CheckedModel
 
 
-def kinds_of_families(model: CheckedModel, families: Sequence[str]) -> dict[str, TermKind]:
+def kinds_of_families(fitted: Fitted, families: Sequence[str]) -> dict[str, TermKind]:
     """The kind of each family of parameters. One that is read in several places takes the first of these."""
 
     def read_in(roots: Iterable[syntax.Syntax | None]) -> set[str]:
@@ -19,12 +20,13 @@ def kinds_of_families(model: CheckedModel, families: Sequence[str]) -> dict[str,
         names = set(owners)
         return {family for family in families if family.rpartition(".")[0] in names}
 
-    known = set(families)
+    model, known = fitted.model, set(families)
+    transforms = [model.lets[name].value for name in transformed_variables(fitted).values()]
     latent = {name: one.distribution for name, one in model.randoms.items() if one.keyword == "latent"}
     measures = {one.name.text: one.family for one in model.answers if one.keyword == "measure"}
     places = {
         TermKind.LATENT: read_in(latent.values()) | left_out_of(latent),
-        TermKind.DISTRIBUTION: read_in(_shapes(model)),
+        TermKind.DISTRIBUTION: read_in([*_shapes(model), *transforms]),
         TermKind.COEFFICIENT: read_in(_indexes(model)),
         TermKind.MEMBERSHIP: read_in([model.formulas.get("membership")]) | {"membership"},
         TermKind.MEASUREMENT: read_in(measures.values()) | left_out_of(measures),
@@ -39,6 +41,27 @@ def _shapes(model: CheckedModel) -> Iterable[syntax.Expression | None]:
         yield given_spread
         if location != "mean":
             yield given_location
+
+
+def transformed_variables(fitted: Fitted) -> dict[str, str]:
+    """Each random variable that the model reads only through a `let` such as `-exp(x)`, with that `let`'s name."""
+    model = fitted.model
+    tastes = {name.partition("[")[0] for name in fitted.result.figures.tastes or ()}  # with one value for a person
+    readers: dict[str, list[syntax.Syntax]] = {}
+    for statement in model.statements:
+        is_formula = isinstance(statement, syntax.Choice | syntax.AnswerStatement | syntax.Formula | syntax.Random)
+        if is_formula or statement in model.lets.values():
+            for name in {node.text for node in syntax.walk(statement) if isinstance(node, syntax.Name)}:
+                readers.setdefault(name, []).append(statement)
+    found = {}
+    for name, let in model.lets.items():
+        variables = (
+            {one.text for one in names_in(model, [let.value])} & model.randoms.keys() if name in tastes else set()
+        )
+        is_curved = any(isinstance(node, syntax.Call) for node in syntax.walk(let.value))
+        if is_curved and len(variables) == 1 and readers.get(variable := variables.pop()) == [let]:
+            found[variable] = name
+    return {variable: name for variable, name in found.items() if model.randoms[variable].keyword == "random"}
 
 
 def _indexes(model: CheckedModel) -> Iterable[syntax.Expression]:

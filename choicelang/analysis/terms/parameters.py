@@ -66,33 +66,39 @@ class NamedParameters:
             return replace(found, z=z, p=self.result.p_value(z))
         if against == 0 and self.is_positive(name):
             return replace(found, z=z, p=None)
-        above = float((self._draws[:, self.positions[name]] > against).mean())
-        return replace(found, z=z, p=2 * min(above, 1 - above))
+        return replace(found, z=z, p=_both_tails(self._draws[:, self.positions[name]] - against))
 
-    def of_one_sign(self, function: Batched, names: Sequence[str]) -> list[Estimate]:
-        """Functions of these parameters that cannot change sign, with intervals that do not either."""
+    def of_function(self, function: Batched, names: Sequence[str], keep_sign: Sequence[bool]) -> list[Estimate]:
+        """Functions of these parameters. Those that `keep_sign` get intervals that stay on their side of zero."""
         result, sources = self.result, [self.result.parameters[name] for name in names]
         values = function(result.values[None])[0]
         if any(one.undetermined for one in sources) or not np.isfinite(values).all():
-            return [Estimate(float(value), undetermined=True) for value in values]
+            return [Estimate(value, undetermined=True) for value in values.tolist()]
         if all(one.fixed for one in sources) or not is_uncertain(result):
-            return [Estimate(float(value), fixed=all(one.fixed for one in sources)) for value in values]
+            return [Estimate(value, fixed=all(one.fixed for one in sources)) for value in values.tolist()]
         if result.posterior:
-            return [_summarised(draws) for draws in function(self._draws).T]
-        errors = delta_method(function, result)
-        return [self._on_log_scale(float(value), float(error)) for value, error in zip(values, errors, strict=True)]
+            return list(map(_summarised, function(self._draws).T, keep_sign))
+        return list(map(self._by_delta_method, values.tolist(), delta_method(function, result).tolist(), keep_sign))
 
-    def _on_log_scale(self, value: float, error: float) -> Estimate:
-        if not (value and error > 0):
+    def _by_delta_method(self, value: float, error: float, keeps_sign: bool) -> Estimate:
+        if not error > 0:
             return Estimate(value, at_bound=not value)
-        with np.errstate(over="ignore"):
-            low, high = sorted((value * np.exp(self.result.interval(0, error / abs(value)))).tolist())
+        low, high = self.result.interval(value, error)
+        if keeps_sign and value:
+            with np.errstate(over="ignore"):
+                low, high = sorted((value * np.exp(self.result.interval(0, error / abs(value)))).tolist())
         return Estimate(value, error=error, z=value / error, p=self.result.p_value(value / error), low=low, high=high)
 
 
-def _summarised(draws: Array) -> Estimate:
+def _summarised(draws: Array, keeps_sign: bool) -> Estimate:
     low, high = np.quantile(draws, [TAIL, 1 - TAIL]).tolist()
-    return Estimate(float(draws.mean()), error=float(draws.std(ddof=1)), low=low, high=high)
+    p = None if keeps_sign else _both_tails(draws)
+    return Estimate(float(draws.mean()), error=float(draws.std(ddof=1)), p=p, low=low, high=high)
+
+
+def _both_tails(draws: Array) -> float:
+    above = float((draws > 0).mean())
+    return 2 * min(above, 1 - above)
 
 
 def scaled(found: Estimate, factor: float) -> Estimate:

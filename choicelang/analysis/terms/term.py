@@ -20,6 +20,9 @@ class TermKind(Enum):
     DERIVED = "Derived quantities"
 
 
+MOMENTS = (TermKind.COEFFICIENT, TermKind.SPREAD)
+
+
 @frozen
 class TableTerm:
     """`name` has neither the class nor `.mean`, so it is the same in a logit, a mixed logit and a class model."""

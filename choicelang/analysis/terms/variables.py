@@ -1,38 +1,42 @@
 """The mean and standard deviation of each random coefficient, in its own units and with its own sign."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
-from choicelang.analysis.evaluator import Average
-from choicelang.analysis.evaluator.coefficients import arguments_of, random_coefficients
-from choicelang.analysis.evaluator.tastes import ROUGH, quadrature
-from choicelang.analysis.evaluator.vocabulary import ONE, Array
+from choicelang.analysis.evaluator.coefficients import arguments_of
+from choicelang.analysis.evaluator.vocabulary import Array
 from choicelang.analysis.fitted import Fitted
+from choicelang.analysis.terms.averaged import averaged_terms
+from choicelang.analysis.terms.kinds import transformed_variables
 from choicelang.analysis.terms.parameters import NamedParameters, Place, scaled
-from choicelang.analysis.terms.term import TableTerm, TermKind
+from choicelang.analysis.terms.term import MOMENTS, TableTerm, TermKind
 from choicelang.dsl import syntax
-from choicelang.runtime.results.model_parts import Taste
 from choicelang.runtime.results.result import Estimate
 
 # The standard deviation of each symmetric distribution whose spread is 1
 DEVIATIONS = {"normal": 1.0, "uniform": 3**-0.5, "triangular": 6**-0.5, "logistic": math.pi * 3**-0.5}
-MOMENTS = (TermKind.COEFFICIENT, TermKind.SPREAD)
 NEVER_NEGATIVE = ("exp", "abs", "sqrt", "logistic", "Phi")
 
 # An argument at each place is a parameter's name or a number. It has no places if it is any other expression.
 Values = dict[Place, str | float]
 
 
-def variables_of(fitted: Fitted, parameters: NamedParameters) -> list["RandomCoefficient"]:
-    return [
-        RandomCoefficient(fitted, parameters, name)
-        for name, one in fitted.model.randoms.items()
-        if one.keyword == "random"
-    ]
+def variable_terms(fitted: Fitted, parameters: NamedParameters) -> Iterator[TableTerm]:
+    """The terms of every `random` line. Where a `let` transforms a variable, the `let` is the coefficient."""
+    transformed = transformed_variables(fitted)
+    for name in (name for name, one in fitted.model.randoms.items() if one.keyword == "random"):
+        variable = RandomCoefficient(fitted, parameters, name)
+        if name in transformed:
+            distribution = f"transformed {variable.shape}"
+            yield from averaged_terms(fitted, parameters, transformed[name], variable.parameter_names, distribution)
+            yield from variable.argument_terms(but=())
+        else:
+            yield from variable.moment_terms()
+            yield from variable.argument_terms(but=("mean", "sd"))
 
 
 class RandomCoefficient:
@@ -43,6 +47,7 @@ class RandomCoefficient:
         variable = fitted.model.randoms[name]
         self.shape = variable.distribution.function.text
         self.sign = -1 if variable.negated else 1
+        self.distribution = "negative " * (variable.negated and self.shape not in DEVIATIONS) + self.shape
         self.arguments = dict(arguments_of(variable))
         self.location, self.spread = (self._values(*pair) for pair in self.arguments.items())
         self.parameter_names = _names(*self.location.values(), *self.spread.values())
@@ -68,25 +73,27 @@ class RandomCoefficient:
         signs = {-1 if spread < 0 else 1 for spread in spreads}
         return self.sign * signs.pop() if len(signs) == 1 else None
 
-    def terms(self) -> Iterator[TableTerm]:
-        """The mean and standard deviation, and then any arguments that are neither."""
+    def moment_terms(self) -> Iterator[TableTerm]:
+        """The mean and the standard deviation."""
         if self.shape in DEVIATIONS:
-            yield from self._symmetric()
-        elif self.shape == "lognormal" and self.location and self.spread:
-            yield from self._lognormal()
-        else:
-            yield from self._averaged()
+            return self._symmetric()
+        if self.shape == "lognormal" and self.location and self.spread:
+            return self._lognormal()
+        return averaged_terms(self.fitted, self.parameters, self.name, self.parameter_names, self.distribution)
+
+    def argument_terms(self, but: Collection[str]) -> Iterator[TableTerm]:
+        """The parameters that stand for the distribution's arguments, as they were estimated."""
         for argument, values in zip(self.arguments, (self.location, self.spread), strict=True):
-            for (levels, in_class), one in values.items() if argument not in ("mean", "sd") else ():
-                name = f"{self.name}.{argument}{levels}"
-                yield TableTerm(TermKind.DISTRIBUTION, name, in_class, self._estimate(one), _names(one))
+            for (levels, in_class), one in values.items():
+                if argument not in but and isinstance(one, str):
+                    name = f"{self.name}.{argument}{levels}"
+                    yield TableTerm(TermKind.DISTRIBUTION, name, in_class, self.parameters.tested(one), (one,))
 
     def _estimate(self, value: str | float) -> Estimate:
         return self.parameters.tested(value) if isinstance(value, str) else Estimate(value, fixed=True)
 
     def _term(self, kind: TermKind, place: Place, value: Estimate, names: tuple[str, ...]) -> TableTerm:
-        distribution = "negative " * (self.sign < 0 and self.shape not in DEVIATIONS) + self.shape
-        return TableTerm(kind, self.name + place[0], place[1], value, names or self.parameter_names, distribution)
+        return TableTerm(kind, self.name + place[0], place[1], value, names or self.parameter_names, self.distribution)
 
     def _symmetric(self) -> Iterator[TableTerm]:
         for place, one in self.location.items():
@@ -119,39 +126,7 @@ class RandomCoefficient:
                 mean = np.exp(centre + spread**2 / 2)
                 return np.stack([self.sign * mean, mean * np.sqrt(np.expm1(spread**2))], axis=1)
 
-        return self.parameters.of_one_sign(moments, _names(mu, sigma))
-
-    def _averaged(self) -> Iterator[TableTerm]:
-        """Moments that depend on covariates are averaged over the sample. Without the data they have no errors."""
-        for member, taste in (self.fitted.result.figures.tastes or {}).items():
-            family, bracket, levels = member.partition("[")
-            if family != self.name or taste.mean is None or taste.sd is None:
-                continue
-            parts: dict[str | None, Taste] = dict(taste.classes.items()) if taste.classes else {None: taste}
-            if self.fitted.without_data:
-                values = [Estimate(x or 0.0) for part in parts.values() for x in (part.mean, part.sd)]
-            else:
-                values = self._sample_moments(member, by_class=bool(taste.classes))
-            for (in_class, kind), value in zip(product(parts, MOMENTS), values, strict=True):
-                yield self._term(kind, (bracket + levels, in_class), value, ())
-
-    def _sample_moments(self, member: str, by_class: bool) -> list[Estimate]:
-        """The mean and standard deviation over the sample, or those of each class in turn."""
-        population = self.fitted.population
-        program = population.program
-        coefficient = random_coefficients(program)[member]
-        read = [coefficient, program.log_membership()]
-        cases = population.cases(read, weights=population.shared_among_tasks(), distinct=True)
-        average = Average(
-            cases.crossed(quadrature(program, read, ROUGH)), [ONE, coefficient, coefficient * coefficient]
-        )
-
-        def moments(theta: Array) -> Array:
-            mass, first, second = (sums[0] if by_class else sums.sum(axis=1) for sums in average(theta[None]))
-            return np.stack([first / mass, np.sqrt(np.maximum(second / mass - (first / mass) ** 2, 0))], axis=1).ravel()
-
-        names = [program.parameters.names[at] for at in program.registry.used(coefficient, population.panel)]
-        return self.parameters.of_one_sign(lambda thetas: np.array([moments(theta) for theta in thetas]), names)
+        return self.parameters.of_function(moments, _names(mu, sigma), keep_sign=[True, True])
 
 
 def _at(values: Values, place: Place) -> str | float | None:

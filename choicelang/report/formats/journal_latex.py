@@ -1,71 +1,61 @@
-"""A journal table as LaTeX, with only booktabs, dcolumn, graphicx and longtable."""
+"""A journal table as LaTeX, with only packages that every installation has."""
 
+import re
 import textwrap
 from collections.abc import Iterator
 
 from choicelang.report.escaping import latex
 from choicelang.report.journal.layout import COLUMN_GAP, MINUS, JournalTable, TableEntry, TableRow
 
-PACKAGES = "amsmath,booktabs,dcolumn,graphicx,longtable"
-LINE = 105  # characters in a line of small type, on a page with margins of 2 cm
+PACKAGES = "amsmath,booktabs,dcolumn,graphicx"
 WIDEST = 135  # characters, beyond which a table is cut into parts and not made smaller still
 LONGEST_LABEL = 34  # characters, beyond which labels wrap
 MOST_LINES = 72  # of a table that is kept on one page, if need be in smaller type
 EM = 0.5  # the width of a character
-NOTE_LINE = 120  # characters
+NOTE_LINE = 70  # characters of notes that take up a line of the page
+CAPTION_LINES = 4
+MOST_FLOATS = 8
 
 # A table that is larger than its place is scaled down, and its notes are as wide as it is.
 FLOAT = r"""\begin{table}[!htbp]
 \centering
 %(caption)s\smallskip
-\sbox0{\small\begin{tabular}{%(columns)s}
+\sbox0{\small\renewcommand{\arraystretch}{0.92}\begin{tabular}{%(columns)s}
 %(head)s
 %(body)s
 \bottomrule
 \end{tabular}}%%
 \ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi
-\dimen0=\dimexpr\textheight-%(other_lines)d\baselineskip\relax
-\ifdim\dimexpr\ht0+\dp0\relax>\dimen0 \sbox0{\resizebox*{!}{\the\dimen0}{\usebox0}}\fi
+\def\tableroom{\dimexpr\textheight-%(other_lines)d\baselineskip\relax}%%
+\ifdim\dimexpr\ht0+\dp0\relax>\tableroom\sbox0{\resizebox*{!}{\tableroom}{\usebox0}}\fi
 \usebox0\par\smallskip
 \parbox{\ifdim\wd0>0.5\linewidth\wd0\else0.5\linewidth\fi}{\footnotesize %(notes)s}
 \end{table}"""
-LONG = r"""{%(size)s\setlength{\tabcolsep}{4pt}
-\begin{longtable}{%(columns)s}
-%(caption)s\\
-%(head)s
-\endfirsthead
-%(head)s
-\endhead
-%(body)s
-\bottomrule
-\end{longtable}
-\noindent{\footnotesize %(notes)s\par}}"""
 
 
 def render(table: JournalTable) -> str:
+    """A float for each page that the table needs. Those after the first keep its number."""
     parts = table.in_parts(WIDEST - table.label_width(LONGEST_LABEL))
-    return "\n\n".join(_part(part, continued=at > 0) for at, part in enumerate(parts))
+    pages = [page for part in parts for page in part.in_pages(MOST_LINES, LONGEST_LABEL)]
+    # LaTeX holds back only so many floats.
+    between = "\n\n" + "\\clearpage\n" * (len(pages) > MOST_FLOATS) + "\\addtocounter{table}{-1}\n"
+    return between.join(_float(page, is_first=page is pages[0]) for page in pages)
 
 
-def _part(table: JournalTable, continued: bool) -> str:
-    """A float, or if it is too long for a page, a `longtable`. A continuation keeps the number of the table."""
+def _float(table: JournalTable, is_first: bool) -> str:
+    key = "-".join(re.findall("[a-z0-9]+", table.title.lower()))
     wraps = any(len(row.label) > LONGEST_LABEL for row in table.rows)
-    lines = sum(max(1, -(-len(row.label) // LONGEST_LABEL)) for row in table.rows) + len(table.panels)
-    is_long = lines > MOST_LINES
-    labels = rf">{{\raggedright\hangindent=1em}}p{{{LONGEST_LABEL * EM:g}em}}" if wraps else "l"
+    labels = rf">{{\raggedright\hangindent=1em}}b{{{LONGEST_LABEL * EM:g}em}}" if wraps else "l"
     numbers = (f"D{{.}}{{.}}{{{left}.{max(right - 1, 0)}}}" for left, right in table.reaches())
     notes = " ".join(table.notes)
-    width = table.label_width(LONGEST_LABEL) + sum(table.widths()) + COLUMN_GAP * table.n_columns
-    text = (LONG if is_long else FLOAT) % {
-        "caption": rf"\caption{{{latex(table.title)}}}",
+    return FLOAT % {
+        "caption": rf"\caption{{{latex(table.title)}}}" + rf"\label{{tab:{key}}}" * is_first,
         "columns": f"@{{}}{labels}{''.join(numbers)}@{{}}",
         "head": "\n".join(_head(table)),
-        "body": "\n".join(_body(table, is_long)),
+        "body": "\n".join(_body(table)),
         "notes": latex(notes),
-        "other_lines": 4 + len(notes) // NOTE_LINE * 3 // 2 + 1,
-        "size": r"\small" if width < 0.7 * LINE else r"\footnotesize" if width < 0.9 * LINE else r"\scriptsize",
+        "other_lines": CAPTION_LINES + len(notes) // NOTE_LINE,
     }
-    return r"\addtocounter{table}{-1}" * continued + text
 
 
 def _head(table: JournalTable) -> Iterator[str]:
@@ -84,15 +74,13 @@ def _head(table: JournalTable) -> Iterator[str]:
     yield r"\midrule"
 
 
-def _body(table: JournalTable, is_long: bool) -> Iterator[str]:
-    """In a long table, `\\\\*` keeps a title or an estimate on the page of the row below."""
+def _body(table: JournalTable) -> Iterator[str]:
     for at, panel in enumerate(table.panels):
         if at:
             yield r"\addlinespace" if panel.title else r"\midrule"
         if panel.title:
-            yield rf"\multicolumn{{{table.n_columns + 1}}}{{@{{}}l}}{{\itshape {latex(panel.title)}}} \\{'*' * is_long}"
-        for row, below in zip(panel.rows, [*panel.rows[1:], None], strict=True):
-            yield _row(row) + "*" * (is_long and below is not None and below.continues)
+            yield rf"\multicolumn{{{table.n_columns + 1}}}{{@{{}}l}}{{\itshape {latex(panel.title)}}} \\"
+        yield from map(_row, panel.rows)
 
 
 def _row(row: TableRow) -> str:

@@ -12,7 +12,7 @@ NARROWEST = 11  # characters in a column
 PAGE_ROWS = 80  # the most that are shrunk onto a printed page
 LINE_HEIGHT = 15  # points
 Look = tuple[tuple[str, object], ...]
-WRAPPED: Look = (("text_wrap", True), ("valign", "top"))
+WRAPPED: Look = (("text_wrap", True), ("valign", "bottom"))
 RULE_ABOVE: Look = (("top", 1),)
 RULE_BELOW: Look = (("bottom", 1),)
 
@@ -29,7 +29,15 @@ def sheet(table: JournalTable, name: str) -> Sheet:
 def _rows(table: JournalTable, widths: list[int]) -> Iterator[list[Styled | None]]:
     def paragraph(text: str, bold: bool = False, look: Look = ()) -> list[Styled | None]:
         height = _height(text, sum(widths))
-        return [Styled(one_line(text), bold=bold, look=WRAPPED + look, span=len(widths), height=height)]
+        return [
+            Styled(
+                one_line(text),
+                bold=bold,
+                look=(("text_wrap", True), ("valign", "top"), *look),
+                span=len(widths),
+                height=height,
+            )
+        ]
 
     def cells(row: TableRow, look: Look) -> list[Styled | None]:
         texts = [
@@ -58,7 +66,7 @@ def _height(text: str, width: int) -> int:
 
 
 def _cell(entry: TableEntry, reach: tuple[int, int], look: Look) -> Styled:
-    look += (("align", "center"), ("valign", "top"))
+    look += (("align", "center"), ("valign", "bottom"))
     if entry.value is None or "<" in entry.text:
         return Styled(one_line(entry.text) or None, look=(*look, ("text_wrap", True)), span=entry.span)
     return Styled(entry.value, _number_format(entry, reach), look=look, span=entry.span)
@@ -71,9 +79,9 @@ def _number_format(entry: TableEntry, reach: tuple[int, int]) -> str:
     opening, minus, whole, fraction, power, closing = (part or "" for part in parts.groups())
     digits = ("0" if power else "#,##0") + re.sub(r"\d", "0", fraction) + "E+00" * bool(power)
     before, after = "", ""
-    if entry.is_aligned:
+    if entry.is_aligned and not power:
         before = "_0" * max(0, reach[0] - 1 - len(whole)) + "_(" * (not opening) + "_-" * (not minus)
-        spare = reach[1] - len(fraction + power + entry.stars)
+        spare = reach[1] - len(fraction + entry.stars)
         after = "_)" * (not closing) + "_0" * max(0, spare)
     quoted = [f'"{text}"' if text else "" for text in (opening + "-" * bool(minus), closing + entry.stars)]
     section = f"{before}{quoted[0]}{digits}{quoted[1]}{after}"

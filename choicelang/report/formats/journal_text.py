@@ -9,7 +9,7 @@ from choicelang.report.table import Cell, ReportTable
 from choicelang.report.terminal import NOTE_WIDTH, display_width
 
 LINE = 130  # characters
-LONGEST_LABEL = 40  # that counts when a table is cut into parts
+LONGEST_LABEL = 40  # beyond which labels wrap
 
 
 def render(table: JournalTable) -> str:
@@ -22,18 +22,19 @@ def _lines(table: JournalTable) -> Iterator[str]:
     widths, reaches = table.widths(), table.reaches()
     for at, entry in (pair for row in table.head for pair in row.placed()):
         widths[at] += max(0, display_width(one_line(entry.text)) - _room(widths, at, entry))
-    label_width = max(display_width(one_line(row.label)) for row in table.rows)
+    label_width = max(display_width(part) for row in table.rows for part in _wrapped(row.label))
     rule = "-" * (label_width + sum(widths) + COLUMN_GAP * len(widths))
 
     def line(row: TableRow) -> str:
-        cells = [one_line(row.label) + " " * (label_width - display_width(one_line(row.label)))]
+        *above, label = _wrapped(row.label)
+        cells = [label + " " * (label_width - display_width(label))]
         for at, entry in row.placed():
             text = one_line(entry.text + entry.stars).replace(MINUS, "-")
             if entry.is_aligned:
                 text = (" " * (reaches[at][0] - len(entry.halves[0])) + text).ljust(sum(reaches[at]))
             spare = _room(widths, at, entry) - display_width(text)
             cells.append(" " * (spare // 2) + text + " " * (spare - spare // 2))
-        return (" " * COLUMN_GAP).join(cells).rstrip()
+        return "\n".join([*above, (" " * COLUMN_GAP).join(cells).rstrip()])
 
     yield from (one_line(table.title), rule, *map(line, table.head), rule)
     for at, panel in enumerate(table.panels):
@@ -41,6 +42,10 @@ def _lines(table: JournalTable) -> Iterator[str]:
         yield from [panel.title] * bool(panel.title)
         yield from map(line, panel.rows)
     yield rule
+
+
+def _wrapped(label: str) -> list[str]:
+    return textwrap.wrap(one_line(label), LONGEST_LABEL, subsequent_indent="  ") or [""]
 
 
 def _room(widths: list[int], at: int, entry: TableEntry) -> int:

@@ -11,7 +11,7 @@ from docx.shared import Cm, Pt, RGBColor
 from choicelang.report.document import Equations, Figure, Heading, Item, Listing, heading
 from choicelang.report.escaping import one_line
 from choicelang.report.formats.text import equation_lines
-from choicelang.report.formats.word_tables import add_journal_table, add_report_table
+from choicelang.report.formats.word_tables import TYPE_SIZE, add_journal_table, add_report_table
 from choicelang.report.journal.layout import JournalTable
 from choicelang.report.table import ReportTable
 from choicelang.report.terminal import printable
@@ -48,7 +48,7 @@ def _blank(title: str) -> Any:
         style.paragraph_format.space_after = Pt(4)
     document.styles["Caption"].paragraph_format.space_before = Pt(10)
     document.styles["Caption"].paragraph_format.keep_with_next = True
-    for name, size in (("Table Text", 9), ("Table Note", 8), ("Listing", 8)):
+    for name, size in (("Table Text", TYPE_SIZE), ("Table Note", 8), ("Listing", 8)):
         style = document.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
         style.base_style = document.styles["Normal"]
         style.font.size = Pt(size)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from docx.enum.style import WD_STYLE_TYPE
+from docx.enum.table import WD_CELL_VERTICAL_ALIGNMENT
 from docx.enum.text import WD_ALIGN_PARAGRAPH, WD_TAB_ALIGNMENT
 from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
@@ -18,6 +20,7 @@ CHARACTER = 0.5  # the width of a digit, over the size of the type
 LONGEST_LABEL = 36  # characters, beyond which labels wrap
 SMALL_TYPE = 7  # a table that would need smaller type is cut between its models
 SMALLEST_TYPE = 5  # for one that cannot be cut
+HANGING = 8  # the indent of a label's later lines
 PADDING = 2  # on each side of a cell
 THICK, THIN = 8, 4  # rules, in eighths of a point
 
@@ -30,7 +33,7 @@ class WordGrid:
         self.size = max(SMALLEST_TYPE, min(TYPE_SIZE, int(2 * room / (total * CHARACTER)) / 2))
         spread = min(room / total, 1.5 * self.size * CHARACTER)
         self.widths = [(one + COLUMN_GAP) * spread for one in characters]
-        self.style = document.styles["Table Text"].style_id
+        self.style = _text_style(document, self.size).style_id
         self.table = document.add_table(0, len(characters))
         self.table.autofit = False
         for column, width in zip(self.table.columns, self.widths, strict=True):
@@ -48,6 +51,7 @@ class WordGrid:
             cell = _Cell(row.add_tc(), self.table)
             cell.width = Pt(sum(self.widths[at : at + span]))
             cell._tc.grid_span = span
+            cell.vertical_alignment = WD_CELL_VERTICAL_ALIGNMENT.BOTTOM  # keeps an estimate next to its error
             cell.paragraphs[0]._p.style = self.style  # by its name, each would search all the styles
             cell.paragraphs[0].paragraph_format.keep_with_next = keep or heading or None
             cells.append(cell)
@@ -57,9 +61,18 @@ class WordGrid:
     def write(self, cell: Any, text: str, **font: bool) -> None:
         if text:
             run = cell.paragraphs[0].add_run(one_line(text))
-            run.font.size = None if self.size == TYPE_SIZE else Pt(self.size)
             for name, value in font.items():
                 setattr(run.font, name, value)
+
+
+def _text_style(document: Any, size: float) -> Any:
+    """A style for each size of type, so that empty cells are no taller than full ones."""
+    name = "Table Text" if size == TYPE_SIZE else f"Table Text {size:g} pt"
+    if name not in document.styles:
+        style = document.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
+        style.base_style = document.styles["Table Text"]
+        style.font.size = Pt(size)
+    return document.styles[name]
 
 
 def add_journal_table(document: Any, whole: JournalTable, room: float) -> None:
@@ -86,7 +99,8 @@ def add_journal_table(document: Any, whole: JournalTable, room: float) -> None:
             elif number:
                 _rule(cells, "bottom", THIN)
             for row, below in zip(panel.rows, [*panel.rows[1:], None], strict=True):
-                cells = _add_row(grid, row, reaches, keep=below is not None and below.continues)
+                is_foot = panel is table.panels[-1] and (below is None or number > 0 and not panel.title)
+                cells = _add_row(grid, row, reaches, keep=is_foot or below is not None and below.continues)
         _rule(cells, "bottom", THICK)
         note = document.add_paragraph(one_line(" ".join(table.notes)), "Table Note")
         note.paragraph_format.right_indent = Pt(min(room - sum(grid.widths), 0.4 * room))
@@ -95,6 +109,9 @@ def add_journal_table(document: Any, whole: JournalTable, room: float) -> None:
 def _add_row(grid: WordGrid, row: TableRow, reaches: Sequence[tuple[int, int]], **kind: bool) -> list[Any]:
     label, *cells = grid.add_row([1, *(entry.span for entry in row.entries)], **kind)
     grid.write(label, row.label)
+    if len(row.label) > LONGEST_LABEL:
+        layout = label.paragraphs[0].paragraph_format
+        layout.left_indent, layout.first_line_indent = Pt(HANGING), Pt(-HANGING)
     for cell, (at, entry) in zip(cells, row.placed(), strict=True):
         layout = cell.paragraphs[0].paragraph_format
         if entry.is_aligned:  # In a cell, Word moves a number to a decimal tab without a tab character.
@@ -138,7 +155,7 @@ def _rule(cells: Sequence[Any], side: str, thickness: int) -> None:
     for cell in cells:
         properties = cell._tc.get_or_add_tcPr()
         if (borders := properties.find(qn("w:tcBorders"))) is None:
-            properties.append(borders := _element("tcBorders"))
+            properties.find(qn("w:vAlign")).addprevious(borders := _element("tcBorders"))  # Word insists on the order
         borders.append(_element(side, val="single", sz=thickness, color="000000"))
 
 

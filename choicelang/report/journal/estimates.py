@@ -12,6 +12,7 @@ from choicelang.report.journal.numbers import PlacedEstimate, estimate_rows
 from choicelang.report.journal.options import RowSelection, TableOptions
 from choicelang.report.journal.rows import TermRow, class_label, term_rows
 from choicelang.report.journal.statistics import statistics_panel
+from choicelang.runtime.results.result import Estimate
 
 Panels = Mapping[TermKind, Sequence[TermRow]]
 
@@ -35,7 +36,7 @@ def estimates_table(fits: Mapping[str, Fitted], options: TableOptions) -> Journa
     values = [term.value for rows in panels.values() for row in rows for term in row.terms.values()]
     remarks = [
         *notes.about_numbers(results, values, options),
-        *_about_tests(panels, options),
+        *_about_tests(panels, fits, options),
         *_about_distributions(panels, fits),
         *_about_absent_rows(every, fits, options.selection),
         *notes.about_samples(results),
@@ -59,16 +60,24 @@ def _places(row: TermRow, classes: Mapping[str, Sequence[str]]) -> Iterator[Plac
             yield from (PlacedEstimate(term.value if term else None) for term in terms)
 
 
-def _about_tests(panels: Panels, options: TableOptions) -> Iterator[str]:
+def _about_tests(panels: Panels, fits: Mapping[str, Fitted], options: TableOptions) -> Iterator[str]:
     terms = (term for row in panels.get(TermKind.OTHER, ()) for term in row.terms.values())
     if (options.stars or options.brackets in ("t", "p")) and any(term.against_one for term in terms):
         yield "A nest's lambda is tested against one."
     untested = []
     for kind, rows in panels.items() if options.stars else ():
-        own = [row.label for row in rows if any(one.value.error and one.value.p is None for one in row.terms.values())]
+        own = [row.label for row in rows if _is_untested(row, fits)]
         untested += [kind.value] if own[1:] and len(own) == len(rows) else own
     if untested:
         yield f"Not tested: {notes.joined(untested, between='; ')}."
+
+
+def _is_untested(row: TermRow, fits: Mapping[str, Fitted]) -> bool:
+    """Another note covers what keeps its sign in a Bayesian fit."""
+    return any(
+        term.value.error and term.value.p is None and not (fits[model].result.posterior and term.parameters)
+        for (model, _), term in row.terms.items()
+    )
 
 
 def _about_distributions(panels: Panels, fits: Mapping[str, Fitted]) -> Iterator[str]:
@@ -91,6 +100,13 @@ def _about_distributions(panels: Panels, fits: Mapping[str, Fitted]) -> Iterator
         yield "Other random coefficients are normal." if others else "Random coefficients are normal."
     if any(shape.endswith("lognormal") for shape in others):
         yield "A lognormal's mean and standard deviation are the coefficient's own; mu and sigma are of its log size."
+    for model in sorted(mixed):
+        terms = (
+            term for row in panels.get(TermKind.SPREAD, ()) for (own, _), term in row.terms.items() if own == model
+        )
+        bare = any(term.value == Estimate(term.value.estimate) for term in terms)
+        if bare and fits[model].result.covariance is not None and fits[model].without_data:
+            yield f"Some errors of {model} are left out, since they need its data."
     if any(fitted.model.has_splines for fitted in fits.values()):
         yield "The weights of splines are not shown."
 

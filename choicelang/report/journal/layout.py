@@ -3,12 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from choicelang.frozen import frozen
 
 MINUS = "−"
+CONTINUED = " (continued)"
+FULL_PAGE = 0.8  # of the most lines that can be squeezed onto one
 COLUMN_GAP = 2  # characters
+POWER_EXTRA = 2  # characters by which ×10⁻⁷ may be wider than e−07
 LONGEST_WORD = 24  # of a heading, for which a column is widened
 
 
@@ -84,8 +87,8 @@ class JournalTable:
         reaches = [(0, 0)] * self.n_columns
         for at, entry in (pair for row in self.rows for pair in row.placed() if pair[1].is_aligned):
             left, right = entry.halves
-            extra = len("".join(entry.power)) - len(entry.text) + len(entry.stars)
-            reaches[at] = max(reaches[at][0], len(left)), max(reaches[at][1], len(right) + max(extra, 0))
+            extra = len(entry.stars) + POWER_EXTRA * bool(entry.power[1])
+            reaches[at] = max(reaches[at][0], len(left)), max(reaches[at][1], len(right) + extra)
         return reaches
 
     def widths(self) -> list[int]:
@@ -111,8 +114,29 @@ class JournalTable:
         if count == 1:
             return [self]
         cuts = next(cuts for less in range(room + 1) if len(cuts := _cuts(groups, less)) == count)  # evenly
-        parts = [self._between(start, end) for start, end in zip(cuts, [*cuts[1:], self.n_columns], strict=True)]
-        return [parts[0], *(replace(part, title=f"{self.title} (continued)") for part in parts[1:])]
+        return _continued([self._between(*ends) for ends in pairwise([*cuts, self.n_columns])])
+
+    def in_pages(self, most_lines: int, label_width: int) -> list["JournalTable"]:
+        """The table cut between rows into even pages, if it is too long for one. The notes are on the last."""
+        lines = [[max(1, -(-len(row.label) // label_width)) for row in panel.rows] for panel in self.panels]
+        total = sum(map(sum, lines)) + len(self.panels)
+        if total <= most_lines:
+            return [self]
+        room = total / -(-total // (most_lines * FULL_PAGE))
+        pages: dict[int, list[TablePanel]] = {}
+        used = page = 0
+        for panel, heights in zip(self.panels, lines, strict=True):
+            rows: dict[int, list[TableRow]] = {}
+            for row, height in zip(panel.rows, heights, strict=True):
+                if not row.continues:
+                    page = int(used / room)
+                rows.setdefault(page, []).append(row)
+                used += height
+            for page, own in rows.items():
+                pages.setdefault(page, []).append(TablePanel(panel.title, own))
+            used += 1
+        *earlier, last = (replace(self, panels=panels) for panels in pages.values())
+        return _continued([*(replace(page, notes=()) for page in earlier), last])
 
     def _between(self, start: int, end: int) -> "JournalTable":
         """These columns, without the rows that are empty in them."""
@@ -123,6 +147,11 @@ class JournalTable:
 
         panels = [TablePanel(panel.title, rows) for panel in self.panels if (rows := cut(panel.rows))]
         return replace(self, head=cut(self.head), panels=panels)
+
+
+def _continued(parts: Sequence[JournalTable]) -> list[JournalTable]:
+    title = parts[0].title.removesuffix(CONTINUED) + CONTINUED
+    return [parts[0], *(replace(part, title=title) for part in parts[1:])]
 
 
 def _cuts(groups: Sequence[tuple[int, int]], room: int) -> list[int]:

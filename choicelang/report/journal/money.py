@@ -26,7 +26,7 @@ class MoneyRow:
 def money_rows(results: Mapping[str, Result], selection: RowSelection) -> dict[str, list[MoneyRow]]:
     """The rows of each panel that has any."""
     labels = labels_of(results.values(), selection)
-    readers = {WTP: _wtp, SURPLUS: lambda result: surpluses(result.figures), VALUATION: _valuation}
+    readers = {WTP: _wtp, SURPLUS: _surplus, VALUATION: _valuation}
     panels = {title: selected(_rows(results, read, labels, title == WTP), selection) for title, read in readers.items()}
     return {title: rows for title, rows in panels.items() if rows}
 
@@ -59,6 +59,11 @@ def _label(name: str, members: list[str], labels: Mapping[str, str]) -> str:
 
 def _wtp(result: Result) -> dict[str, MoneyValue]:
     return {name + f" against {one.base}" * bool(one.base): one for name, one in (result.figures.wtp or {}).items()}
+
+
+def _surplus(result: Result) -> dict[str, MoneyValue]:
+    per_trip = {f"{name}, per trip": one for name, one in (result.figures.surplus_per_trip or {}).items()}
+    return surpluses(result.figures) | per_trip
 
 
 def _valuation(result: Result) -> dict[str, MoneyValue]:

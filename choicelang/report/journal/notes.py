@@ -39,7 +39,7 @@ def about_numbers(results: Mapping[str, Result], values: Sequence[Estimate], opt
     if options.stars:
         yield ", ".join(f"{'*' * count}p<{level:g}" for count, level in enumerate(options.stars, 1)) + "."
     if (options.stars or options.brackets == "p") and any(result.posterior for result in results.values()):
-        yield "In a Bayesian fit, p is twice the posterior probability of the other sign."
+        yield "In a Bayesian fit, p is twice the posterior probability of the other sign, where there can be one."
     if any(found.limit for found in values):
         yield "An arrow gives the limit to which a parameter tends."
     if any(found.undetermined and not found.limit for found in values):
@@ -76,5 +76,7 @@ def about_samples(results: Mapping[str, Result]) -> Iterator[str]:
     first, *others = (result.sample.fingerprint for result in results.values())
     if any(difference(first, other) or first.measures != other.measures for other in others):
         yield "The models do not all explain the same answers, so their log-likelihoods cannot all be compared."
+    if any(result.posterior for result in results.values()):
+        yield "A Bayesian fit's log-likelihood is at the posterior mean."
     if calibrated := [name for name, result in results.items() if result.calibration]:
         yield f"The constants of {joined(calibrated)} were calibrated to shares, so no fit is given."

@@ -36,9 +36,13 @@ class TermRow:
     terms: dict[ColumnKey, TableTerm] = field(default_factory=dict)
 
     @property
+    def is_fixed(self) -> bool:
+        return all(term.value.fixed for term in self.terms.values())
+
+    @property
     def is_reference(self) -> bool:
         """Whether it is fixed at zero wherever it occurs."""
-        return all(term.value.fixed and not term.value.estimate for term in self.terms.values())
+        return self.is_fixed and not any(term.value.estimate for term in self.terms.values())
 
 
 def labels_of(results: Iterable[Result], selection: RowSelection) -> dict[str, str]:

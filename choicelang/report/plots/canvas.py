@@ -22,7 +22,7 @@ GREY = "#8793a2"
 WIDTH = 6.5  # inches, that of the text on a page
 ACROSS = 3
 MOST_PANELS = 24
-MOST_LINES = 3  # of a label
+MOST_LINES = 4  # of a label
 # Fonts for the scripts that matplotlib's own lacks
 OTHER_FONTS = ("Noto Sans CJK JP", "Hiragino Sans", "PingFang SC", "Microsoft YaHei", "Yu Gothic", "Malgun Gothic")
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.interpolate import PchipInterpolator
+from scipy.ndimage import gaussian_filter1d
 
 from choicelang.report.journal.options import RowSelection
 from choicelang.report.journal.rows import TermRow, labels_of, selected
@@ -15,6 +16,7 @@ from choicelang.runtime.results.result import Result
 
 FEW_VALUES = 12  # are drawn as spikes
 POINTS = 60
+SMOOTHING = 1  # in points, against the ripples of quantiles that come from draws
 
 
 def densities(
@@ -35,6 +37,7 @@ def densities(
             below = PchipInterpolator(steps, shares[firsts])(edges)
             below[-1] = shares[-1] if edges[-1] == values[-1] else below[-1]  # a mass at the top belongs inside
             middles, heights = (edges[:-1] + edges[1:]) / 2, np.diff(below) / np.diff(edges)
+            heights = gaussian_filter1d(heights, SMOOTHING, mode="nearest")
             axes.fill_between(middles, heights, color="C0", alpha=0.18, linewidth=0)
             axes.plot(middles, heights, color="C0", linewidth=1.3)
         left, right = axes.get_xlim()

@@ -19,7 +19,7 @@ def coefficients(fits: Mapping[str, Fitted], selection: RowSelection) -> Iterato
     """Coefficients and means on the left, and standard deviations on an axis of their own."""
     every = term_rows(fits, selection)
     means, spreads = (
-        {row.names[0]: row for row in every.get(kind, ()) if not row.is_reference}
+        {row.names[0]: row for row in every.get(kind, ()) if not row.is_fixed}
         for kind in (TermKind.COEFFICIENT, TermKind.SPREAD)
     )
     renamed = {name: key for key, row in means.items() for name in row.names}
@@ -62,7 +62,7 @@ def class_profiles(model: str, fitted: Fitted, selection: RowSelection) -> Itera
     rows = {row.label: row for row in every.get(TermKind.MEMBERSHIP, ()) if row.names[0] == "class share"}
     rows |= {row.label: row for row in every.get(TermKind.COEFFICIENT, ())}
     rows |= {f"{row.label}, standard deviation": row for row in every.get(TermKind.SPREAD, ())}
-    rows = {name: row for name, row in rows.items() if (model, None) not in row.terms and not row.is_reference}
+    rows = {name: row for name, row in rows.items() if (model, None) not in row.terms and not row.is_fixed}
 
     def draw(axes: Any, name: str) -> None:
         terms = [rows[name].terms.get((model, label)) for label in classes]
