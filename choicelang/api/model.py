@@ -27,6 +27,7 @@ from choicelang.runtime.results.result import Result
 if TYPE_CHECKING:
     from choicelang.analysis.prediction.application import Application
     from choicelang.analysis.prediction.request import Request
+    from choicelang.api.designs import ChoiceDesign
     from choicelang.api.variants import Variants
 
 Options = Mapping[str, str | float] | None
@@ -158,6 +159,60 @@ class Model(Predicting):
         from choicelang.api.explanation import explain_model
 
         return explain_model(with_options(self.checked, options), data, derivatives, code)
+
+    def design(
+        self,
+        tasks: int | None = None,
+        *,
+        blocks: int | None = None,
+        evaluate: object = None,
+        criterion: str = "d",
+        prior: Fit | str | PathLike[str] | None = None,
+        values: Mapping[str, float] | None = None,
+        respondents: object = None,
+        balance: bool = False,
+        varying: int | None = None,
+        allow_dominated: bool = False,
+        seconds: float | None = None,
+        options: Options = None,
+        seed: int | None = None,
+        threads: int | None = None,
+        progress: Callable[[str], None] = lambda message: None,
+    ) -> "ChoiceDesign":
+        """Choose `tasks` from the model's `levels`, shared among `blocks`, or `evaluate` a design's file or frame.
+
+        `criterion` is d, a, s or wtp. `prior` is a pilot's fit, and `values` replace assumed values by name.
+        `respondents` is a frame or file of people's own columns. With `varying`, at most so many attributes differ.
+        Ctrl-C raises a `KeyboardInterrupt` whose `frame` is the best design so far.
+        """
+        from choicelang.api.designs import ChoiceDesign
+        from choicelang.experiments.design.designing import evaluate_design, make_design
+        from choicelang.experiments.design.problem import DesignOptions
+
+        model = with_settings(with_options(self.checked, options), seed=seed)
+        fit = load_fit(prior) if isinstance(prior, str | PathLike) else prior
+        if not isinstance(fit, Fit | None):
+            raise error(
+                "bad-prior", None, "`prior` must be a fit, or the path of a saved one", "use `values` for numbers"
+            )
+        pilot = fit.result if fit else None
+        asked = DesignOptions(
+            tasks,
+            blocks,
+            criterion,
+            pilot,
+            values or {},
+            respondents,
+            balance,
+            varying,
+            allow_dominated,
+            seconds,
+            threads,
+        )
+        found = make_design(model, asked, progress) if evaluate is None else evaluate_design(model, evaluate, asked)
+        for warning in found.warnings:
+            warn(warning)
+        return ChoiceDesign(found)
 
     def simulate(
         self,

@@ -29,6 +29,7 @@ COMMANDS = (
     "export",
     "conjoint",
     "bootstrap",
+    "design",
     "simulate",
     "study",
     "examples",

@@ -47,16 +47,16 @@ class Design:
         owner = model.roles.get("person") or model.roles.get("task")
         owners = table.labels(owner.text, owner.span).codes if owner else np.arange(frame.height)
         drawn = []
-        for name, statement in _level_columns(model).items():
+        for name, statement in level_columns(model).items():
             if not table.find(name):
-                values = _values(model, statement)
+                values = values_of(model, statement)
                 picks = random.integers(len(values), size=owners.max() + 1 if statement.each_person else frame.height)
                 drawn.append(values.gather(picks[owners] if statement.each_person else picks).alias(name))
         return frame.with_columns(drawn)
 
     def _blank(self, model: CheckedModel) -> pl.DataFrame:
         people, tasks = self.people or PEOPLE, self.tasks or (TASKS if "person" in model.roles else 1)
-        labels = _alternatives(model, codes=True) if model.long else [""]
+        labels = listed_alternatives(model, codes=True) if model.long else [""]
         if not labels:
             message = "a random design in long layout needs to know the alternatives"
             fix = "list them in `alternatives`, with an `alternative` column to hold them, or give a design"
@@ -69,17 +69,20 @@ class Design:
         return frame
 
     def _dealt(self, model: CheckedModel, given: pl.DataFrame, random: np.random.Generator) -> pl.DataFrame:
-        """The design's people are versions of a questionnaire, and are dealt out in turn."""
+        """The design's people, or else its blocks, are versions of a questionnaire, and are dealt out in turn."""
         table, person = as_table(given), model.roles.get("person")
-        one_version = bool(person and not table.find(person.text))
-        if not (self.people or self.tasks or one_version):
+        anonymous = bool(person and not table.find(person.text))
+        if not (self.people or self.tasks or anonymous):
             return given
         roles = {
             role: name for role, name in model.roles.items() if model.long and role != "person" or table.find(name.text)
         }
+        blocked = anonymous and bool(table.find("block"))
+        if person and blocked:
+            roles["person"] = syntax.Name(person.span, "block")
         layout = arrange(table, roles)
-        starts = np.array([0, layout.panel.n_tasks]) if one_version else layout.panel.starts
-        people = self.people or (PEOPLE if one_version else len(starts) - 1)
+        starts = np.array([0, layout.panel.n_tasks]) if anonymous and not blocked else layout.panel.starts
+        people = self.people or (PEOPLE if anonymous else len(starts) - 1)
         versions = np.arange(people) % (len(starts) - 1)
         sizes = np.diff(starts)[versions]
         if self.tasks and self.tasks > sizes.min():
@@ -161,20 +164,20 @@ def _check_size(rows: int) -> None:
         raise error("too-many-rows", None, message, "ask for fewer people or tasks")
 
 
-def _alternatives(model: CheckedModel, codes: bool = False) -> list[str]:
+def listed_alternatives(model: CheckedModel, codes: bool = False) -> list[str]:
     lines = [line for block in model.choices for line in block.body if isinstance(line, syntax.AlternativesLine)]
     words = [item.code if codes and item.code else item.label for line in lines for item in line.items]
     return list(dict.fromkeys(label_text(word.text) for word in words))
 
 
-def _level_columns(model: CheckedModel) -> dict[str, syntax.Levels]:
+def level_columns(model: CheckedModel) -> dict[str, syntax.Levels]:
     """A column's own line replaces one with `{alt}`."""
     pairs = [(word.text, statement) for statement in model.levels for word in statement.columns]
-    columns = {name.replace(ALT, label): line for name, line in pairs for label in _alternatives(model) or [ALT]}
+    columns = {name.replace(ALT, label): line for name, line in pairs for label in listed_alternatives(model) or [ALT]}
     return columns | {name: line for name, line in pairs if ALT not in name}
 
 
-def _values(model: CheckedModel, statement: syntax.Levels) -> pl.Series:
+def values_of(model: CheckedModel, statement: syntax.Levels) -> pl.Series:
     rows = Sample(as_table(pl.DataFrame({"row": [1]})), one_task_each(1), {})
     items = Expressions(model, rows, Registry(None)).items(statement.values, Context(as_label=True))
     if not items or any(item.op != "constant" or not np.isfinite(item.detail) for item in items):
@@ -187,5 +190,5 @@ def _values(model: CheckedModel, statement: syntax.Levels) -> pl.Series:
 
 
 def level_values(model: CheckedModel, column: str) -> pl.Series | None:
-    statement = _level_columns(model).get(column)
-    return None if statement is None else _values(model, statement)
+    statement = level_columns(model).get(column)
+    return None if statement is None else values_of(model, statement)
