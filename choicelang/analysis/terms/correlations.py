@@ -21,9 +21,8 @@ class CorrelationMatrix:
 
 def correlation_matrices(fitted: Fitted) -> list[CorrelationMatrix]:
     parameters, names = NamedParameters(fitted), list(fitted.result.parameters)
-    return [
-        _matrix(fitted, parameters, [names[at] for at in group]) for group in fitted.result.constraints.correlations
-    ]
+    groups = ([names[at] for at in group] for group in fitted.result.constraints.correlations)
+    return [_matrix(fitted, parameters, group) for group in groups if group[0].startswith("corr[")]  # not a probit's
 
 
 def _matrix(fitted: Fitted, parameters: NamedParameters, entries: list[str]) -> CorrelationMatrix:

@@ -32,7 +32,7 @@ from choicelang.compiler.lowering.joined import only_with_rows, rows_found
 from choicelang.compiler.lowering.lines import Lines
 from choicelang.compiler.lowering.membership import log_mean_over_classes
 from choicelang.compiler.lowering.nests import Branch, Nests
-from choicelang.compiler.lowering.normal_errors import ErrorCovariance, points_in_task
+from choicelang.compiler.lowering.normal_errors import ErrorCovariance, is_simulated, points_in_task
 from choicelang.compiler.lowering.picks import Picks
 from choicelang.compiler.lowering.ranges import Fraction, require_positive
 from choicelang.compiler.lowering.ranks import Orderings
@@ -134,6 +134,11 @@ class Block:
         return situation
 
     @property
+    def is_simulated(self) -> bool:
+        """Whether it is a probit with so many alternatives in a task that it takes GHK."""
+        return bool(self.covariance and (errors := self.situation().errors) and is_simulated(errors.places.size))
+
+    @property
     def points_in_task(self) -> int:
         """How many points a probit's integral has in the likelihood. It is 0 under other rules."""
         errors = self.scored_situation.errors if self.covariance else None
@@ -154,7 +159,7 @@ class Block:
         arguments = {slot.name: self._argument(slot, offered, context) for slot in self.rule.slots if not slot.groups}
         considered = self.screening.consideration(offered, context)
         root, groups = self._root(scale, available, context), self._groups(offered, context)
-        errors = self.covariance.errors(self.asked, available) if self.covariance else None
+        errors = self.covariance.errors(self.asked, available, utility) if self.covariance else None
         situation = Situation(self.alternatives, utility, available, arguments, root, considered, groups, errors)
         root = self.rule.own_nests(situation) if self.rule.own_nests else root
         return replace(situation, root=root and with_fixed_members(expressions, root, context))

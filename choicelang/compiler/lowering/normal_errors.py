@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from choicelang.compiler.graph.algebra import barrier, dot, element
+from choicelang.compiler.graph.algebra import barrier, dot, element, total
 from choicelang.compiler.graph.interpreter import evaluate
-from choicelang.compiler.graph.node import TASK, Axis, Node, array
+from choicelang.compiler.graph.node import DRAW, PERSON, TASK, Array, Axis, Node, array
 from choicelang.compiler.lowering.expressions import Expressions
+from choicelang.compiler.lowering.ranges import at_values
 from choicelang.compiler.lowering.registry import Index, entry_name
 from choicelang.compiler.models.arguments import Slot
 from choicelang.compiler.models.lattice import POINTS
@@ -20,7 +21,9 @@ from choicelang.dsl.diagnostics import Span, error
 MOST_ALTERNATIVES = 30
 MOST_OFFERED = 16  # in one task: the kernel grows with the cube of this
 INDEPENDENT = 0.5  # the correlation of two differences, if the errors are independent and alike
-FORECAST_FINENESS = 4  # a forecast's simulated points are the same in every task, so it takes more
+FORECAST_FINENESS = 16  # a forecast's simulated points are the same in every task, so it takes more
+MIXED_FORECAST_FINENESS = 2  # where each of a person's draws needs them
+EARLIER_ESTIMATES = "estimates that order a probit's rivals"  # their key in a fit's coding
 SD = Slot("sd", Role.SCALE)
 
 
@@ -44,20 +47,34 @@ class ErrorCovariance:
         entries = tuple(self.expressions.registry.numbers[name] for name in self.correlations)
         return [Correlation(tuple(range(len(self.spreads))), entries, offsets=())] if entries else []
 
-    def errors(self, asked: Node, available: Node) -> NormalErrors:
+    def errors(self, asked: Node, available: Node, utility: Node) -> NormalErrors:
         """For forecasts, in which tasks that are alike get the same probabilities."""
         data, slots = self.expressions.data, self.alternatives.axis
         is_offered = evaluate(available, data.panel, (TASK, slots)) == 1
         most = int(is_offered.sum(axis=1)[evaluate(asked, data.panel, (TASK,)) == 1].max(initial=2))
         if most > MOST_OFFERED:
             raise self._too_many(f"{MOST_OFFERED} alternatives in one task, and a task here offers {most}")
-        index = evaluate(self.alternatives.index, data.panel, (TASK, slots))
-        order = np.where(is_offered, index, np.inf).argsort(axis=1, kind="stable")
-        places = Axis("place", most)
-        fineness = data.fineness * (FORECAST_FINENESS if is_simulated(most) else 1)
-        return NormalErrors(
-            *self._matrix, places, _by_task(order[:, :most], places), _by_task(order.argsort(axis=1), slots), fineness
-        )
+        keys, fineness = [evaluate(self.alternatives.index, data.panel, (TASK, slots)), ~is_offered], data.fineness
+        if is_simulated(most):
+            keys.insert(1, -self._typical(utility))
+            fineness = max(fineness, MIXED_FORECAST_FINENESS if DRAW in utility.axes else FORECAST_FINENESS)
+        order, places = np.lexsort(keys), Axis("place", most)
+        slot_at, place_of = _by_task(order[:, :most], places), _by_task(order.argsort(axis=1), slots)
+        return NormalErrors(*self._matrix, places, slot_at, place_of, fineness)
+
+    def _typical(self, utility: Node) -> Array:
+        """The utilities [task, slot] at the centre of the draws, and at a fit's earlier estimates or else the starts.
+
+        GHK is about ten times as accurate if it takes the strongest rivals first. Their order must not follow the
+        parameters as they move, or the likelihood would jump.
+        """
+        data, slots = self.expressions.data, self.alternatives.axis
+        earlier = data.recall(EARLIER_ESTIMATES) or {}
+        values = [earlier.get(item.name, item.value) for item in self.expressions.registry.entries()]
+        known = at_values(self.expressions, utility, values)
+        for axis in (axis for axis in known.axes if axis not in (PERSON, TASK, slots)):
+            known = total(axis, known)
+        return np.nan_to_num(evaluate(known, data.panel, (TASK, slots)))
 
     def in_likelihood(self, errors: NormalErrors) -> NormalErrors:
         """The same for a likelihood, in which each task has points of its own."""

@@ -253,6 +253,8 @@ class Registry:
 
     def read(self, family: ParameterFamily, pinned: dict[int, int], current: Callable[[Index], Node]) -> Node:
         """The entry for the current class, alternative or row. `current` gives the position along an index."""
+        if family.pattern.role is Role.CORRELATION:
+            return self._correlation(family.pattern.name)
         levels, level = family.levels(pinned, current)
         by_class = any(index.name == "class" and at not in pinned for at, index in enumerate(family.indexes))
         outer = (self.classes,) if by_class and self.classes else ()
@@ -283,6 +285,13 @@ class Registry:
         found = self.at(element(array(table if outer else table[0], (*outer, axis)), axis, level))
         implied = [at for at, keys in enumerate(levels) if family.entries[keys[0]].implied_by]
         return where(add(*(equal(level, at) for at in implied)), by_dummies(implied), found)
+
+    def _correlation(self, name: str) -> Node:
+        """Its own place holds an entry of the Cholesky factor, so it is the product of two of that factor's rows."""
+        matrices = (*self.correlations, *self.error_correlations.values())
+        table = self.factor_places(next(names for names in matrices if name in names))
+        ((row, column),) = np.argwhere(table == self.numbers[name]).tolist()
+        return barrier(add(*(self.at(table[row, at]) * self.at(table[column, at]) for at in range(column + 1))))
 
     def used(self, root: Node, panel: Panel, enter: Callable[[Node], bool] = lambda node: True) -> list[int]:
         """The numbers of the parameters that a node reads."""

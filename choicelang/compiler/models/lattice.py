@@ -10,7 +10,7 @@ from choicelang.compiler.graph.algebra import absolute, apply, barrier, deferred
 from choicelang.compiler.graph.node import Array, Axis, Node, array, constant
 from choicelang.frozen import frozen
 
-POINTS = 128  # at a fineness of 1
+POINTS = 32  # at a fineness of 1
 MOST_CANDIDATES = 256  # for each component of the generating vector
 FIRST_WEIGHT = 0.3  # of the first dimension in the criterion; later ones matter less
 MARGIN = 1e-10  # from 0 and 1, where a normal quantile is infinite
@@ -31,11 +31,11 @@ def lattice_points(dimensions: int, fineness: int, shifts: Sequence[Node] | None
     axis = Axis("point", POINTS * fineness, open=True)
     uniforms = []
     for at, row in enumerate(lattice(dimensions, axis.size)):
-        shift = deferred(shifts[at]) if shifts else constant((at + 1) * GOLDEN % 1 + 0.5 / axis.size)
+        shift = deferred(shifts[at]) if shifts else constant((at + 1) * GOLDEN % 1)
         moved = array(row, (axis,)) + shift
         folded = absolute(barrier(2 * (moved - apply("floor", moved)) - 1))
         uniforms.append(barrier(MARGIN + (1 - 2 * MARGIN) * barrier(folded)))
-    return UniformPoints(axis, uniforms, constant(-math.log(axis.size)))
+    return UniformPoints(axis, uniforms, array(-math.log(axis.size), ()))  # as data, so any count shares a kernel
 
 
 @cache

@@ -12,6 +12,7 @@ from itertools import product
 import numpy as np
 
 from choicelang.compiler.graph.algebra import (
+    Operand,
     absolute,
     apply,
     barrier,
@@ -75,7 +76,7 @@ class Orthant:
             return add(*map(log_normal_cdf, self.bounds))
         if size > MOST_EXACT:
             points = lattice_points(size - 1, fineness, shifts)
-            return _log_by_conditioning(self, points, least_variance=1 / points.axis.size)
+            return _log_by_conditioning(self, points, least_variance=array(0.5 / points.axis.size, ()))
         probability, magnitude = _by_plackett(self, NODES * fineness)
         is_precise = less(maximum(LEAST_SHARE * stop_gradient(magnitude), LEAST_PROBABILITY), probability)
         in_tail = _log_by_conditioning(
@@ -120,7 +121,7 @@ def _path(count: int) -> tuple[np.ndarray, np.ndarray]:
     return 1 - s * s, 2 * s * vectors[0] ** 2
 
 
-def _log_by_conditioning(orthant: Orthant, points: UniformPoints, least_variance: float, mask: Node = ONE) -> Node:
+def _log_by_conditioning(orthant: Orthant, points: UniformPoints, least_variance: Operand, mask: Node = ONE) -> Node:
     """GHK: draw each variable below its bound given the earlier ones, and multiply the chances of that."""
     heights: list[Node] = []
     chances: list[Node] = []
@@ -144,7 +145,7 @@ def _log_by_conditioning(orthant: Orthant, points: UniformPoints, least_variance
     return barrier(log(chances[0]) - lifts[0]) + logsumexp(points.axis, log_rest, mask)
 
 
-def _factor(correlations: Triangle, least_variance: float) -> list[list[Node]]:
+def _factor(correlations: Triangle, least_variance: Operand) -> list[list[Node]]:
     """The rows of the Cholesky factor, with the reciprocal of each diagonal entry in its place.
 
     A variance that the points could not resolve is raised smoothly, to at least half of `least_variance`. At zero the
@@ -156,7 +157,7 @@ def _factor(correlations: Triangle, least_variance: float) -> list[list[Node]]:
         for entry, earlier in zip(given, rows, strict=True):
             row.append(barrier(_less_products(entry, row, earlier) * earlier[-1]))
         variance = barrier(maximum(_less_products(ONE, row, row), 0))
-        variance = barrier(variance + least_variance**2 / barrier(variance + 2 * least_variance))
+        variance = barrier(variance + least_variance * least_variance / barrier(variance + 2 * least_variance))
         rows.append([*row, barrier(1 / sqrt(variance))])
     # As one node, the entries are worked out together once for all of a person's draws.
     entries = [entry for row in rows[1:] for entry in row]

@@ -103,7 +103,7 @@ class Consideration:
 class NormalErrors:
     """The covariance of a probit's errors, and the means to integrate over them.
 
-    A task's available alternatives take the first `places`, in the order of their labels. So the integral has no more
+    A task's available alternatives take the first `places`, in an order of their own. So the integral has no more
     dimensions than the largest choice set needs, and does not depend on the order of rows.
     """
 

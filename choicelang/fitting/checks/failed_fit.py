@@ -74,6 +74,12 @@ def _singular(program: Program, matrix: SingularMatrix) -> Diagnostic:
         perfect = listed(program.parameters.items[at].name for at in matrix.perfect)
         message += f". There is no standard error for {perfect}, at 1 or -1"
     fix = "none is needed for the estimates; for a simpler model, correlate fewer variables or share one draw"
+    if not items[0].name.startswith("corr["):  # a probit's
+        stem = items[0].name.partition("corr[")[0]
+        fix = (
+            "the data say little about this covariance, so its standard errors are rough; "
+            f"fix some of it, or all with `param {stem}sd, {stem}corr fixed`"
+        )
     return warning("singular-correlations", items[0].span, message, fix)
 
 

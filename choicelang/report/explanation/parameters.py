@@ -85,6 +85,11 @@ def normalisations(specification: Specification) -> Iterator[str]:
         yield "Only differences in utility matter. Utility has no unit of its own: the error term's spread sets it."
         if choice.nests:
             yield "The root's lambda is 1, and each nest's lambda is relative to that."
+        if choice.rule.normal_errors:
+            yield (
+                f"The errors e of `{choice.name}` are differences from that of the first alternative, whose own e is "
+                f"therefore 0. `{choice.name}.sd` is 1 for the second alternative, which sets the scale."
+            )
         for slot in choice.rule.slots:
             if slot.per_alternative and f"{choice.name}.{slot.name}" in specification.names.per:
                 yield f"`{choice.name}.{slot.name}` is {slot.start:g} for the first alternative."

@@ -112,6 +112,11 @@ def _against(situation: Situation, place: Node, others: Node, rivals: Axis) -> t
     return Orthant([element(bounds, rivals, at) for at in range(rivals.size)], triangle), spreads
 
 
-FORMULAS = ("U[j] = V[j] + e[j]", "P[i] = Pr(U[i] >= max(U))", "cov(e[j], e[k]) = sd[j] * sd[k] * corr[j,k]")
+FORMULAS = (
+    "U[j] = V[j] + e[j]",
+    "P[i] = Pr(U[i] == max(U))",
+    "e = normal(0, cov)",
+    "cov[j,k] = sd[j] * sd[k] * corr[j,k]",
+)
 
 RULES = [Rule("probit", "multinomial probit", log_probability, inclusive_value, normal_errors=True, formulas=FORMULAS)]
