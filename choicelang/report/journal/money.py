@@ -1,8 +1,11 @@
 """Lining up the money values of several fits in rows, for the table and the plot of willingness to pay."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from choicelang.dsl.model import ALT, without_alt
 from choicelang.report.journal.options import RowSelection
 from choicelang.report.journal.rows import ColumnKey, labels_of, selected
 from choicelang.report.labels import shown_name
@@ -11,6 +14,7 @@ from choicelang.report.sections.welfare import merged, surpluses
 from choicelang.runtime.results.result import Result
 from choicelang.runtime.results.welfare import MoneyValue
 
+MERGED = re.compile(r"\{([^}]*)\}")
 WTP, SURPLUS, VALUATION = "Willingness to pay", "Compensating surplus", "Contingent valuation"
 
 
@@ -43,18 +47,26 @@ def _rows(
         for name, value in read(result).items():
             found.setdefault(name, {})[model, None] = value
             found[name] |= {(model, label): part for label, part in (value.classes or {}).items()}
-    rows = []
-    for name, values in (merged(found) if merge else found).items():
-        members = [one for one, own in found.items() if own == values and (one == name or "{" in name)]
-        names = [name, *(one.partition(" against ")[0] for one in members)]
-        rows.append(MoneyRow(_label(name, members, labels), names, values))
-    return rows
+    if not merge:
+        return [MoneyRow(shown_name(name, labels), [name], values) for name, values in found.items()]
+    rows = merged(found)
+    templates = Counter(_template(name) for name in rows)
+    return [_row(name, values, labels, is_alone=templates[_template(name)] == 1) for name, values in rows.items()]
 
 
-def _label(name: str, members: list[str], labels: Mapping[str, str]) -> str:
-    """Merged columns such as `time_{bus,car}` take the label that all of them have, if there is one."""
-    shown = {shown_name(member, labels) for member in members}
-    return shown.pop() if len(shown) == 1 else shown_name(name, labels)
+def _template(name: str) -> str:
+    """`time_{alt}`, for the merged columns `time_{bus,car}`."""
+    return MERGED.sub(ALT, name)
+
+
+def _row(name: str, values: dict[ColumnKey, MoneyValue], labels: Mapping[str, str], is_alone: bool) -> MoneyRow:
+    """Merged columns go by their attribute's label, if it has one and no other row shares it."""
+    column, template = name.partition(" against ")[0], _template(name).partition(" against ")[0]
+    if not (group := MERGED.search(column)):
+        return MoneyRow(shown_name(name, labels), [name, column], values)
+    members = [template.replace(ALT, part) for part in group[1].split(",")]
+    own = labels.get(without_alt(template)) or labels.get(template) if is_alone and name == column else None
+    return MoneyRow(own or shown_name(name, labels), [name, *members, template, without_alt(template)], values)
 
 
 def _wtp(result: Result) -> dict[str, MoneyValue]:

@@ -50,8 +50,12 @@ def labels_of(results: Iterable[Result], selection: RowSelection) -> dict[str, s
     labels: dict[str, str] = {}
     for result in results:
         labels = dict(result.figures.labels or {}) | labels
-    written_out = [name for name in labels if name.partition("[")[0].split(".")[0] in selection.labels]
-    return {name: text for name, text in labels.items() if name not in written_out} | dict(selection.labels)
+    for name, text in selection.labels.items():  # what was written out from a name's label follows the new one
+        old = labels.get(name, name)
+        entries = (one for one in labels if one.startswith((f"{name}[", f"{name}.")) and labels[one].startswith(old))
+        labels |= {one: text + labels[one].removeprefix(old) for one in entries}
+        labels |= {without_alt(name): text, name: text}
+    return labels
 
 
 def class_label(label: str, result: Result, selection: RowSelection) -> str:
