@@ -35,6 +35,7 @@ MOST_DRAWS = 80_000  # over all chains, after which a run without `iterations` g
 MOST_NUMBERS = 50_000_000  # in all the draws together
 GROWTH = (1.15, 2.0)  # of the chains' length between two looks
 UNSETTLED_RHAT = 1.06  # at the first look: those draws join the warm-up, and a longer window follows
+SETTLED = 0.97  # the share of parameters that must be under it, since among hundreds some are not by chance
 REWARMINGS = 2
 FEWEST_KEPT = 10  # draws in each chain, for a run that is interrupted to have a result
 
@@ -102,7 +103,7 @@ def _until_mixed(
         chains.draw(min(first, most))
         draws = labelled(chains.draws())
         mixed = mixing(draws[..., free])
-        if most < first or attempt == REWARMINGS or mixed.rhat.max() < UNSETTLED_RHAT:
+        if most < first or attempt == REWARMINGS or np.quantile(mixed.rhat, SETTLED, method="higher") < UNSETTLED_RHAT:
             break
         clock.expect(0, "")
         chains.tune_again(LONG_WINDOW * (attempt + 1))
