@@ -296,3 +296,91 @@ def test_a_prior_under_maximum_likelihood_is_pointed_out():
     assert "prior-unused" in "".join(fit.warnings)
     with pytest.raises(choicelang.ChoiceError, match="no-posterior"):
         fit.posterior_draws()
+
+
+def robust_and_stretched(text, frame):
+    model = choicelang.Model(text)
+    return model.fit(frame, method="likelihood"), model.fit(frame, iterations=400)
+
+
+@pytest.mark.parametrize(
+    ("text", "spreads"),
+    [
+        (LOGIT + "weight exp(8 * age)", None),
+        (LOGIT.replace("person", "cluster"), (1.5, 0)),
+        (LOGIT + "errors robust", (1.5, 0)),
+        (LOGIT.replace("param b_x,", "random b_x ~ normal\nparam") + "weight exp(8 * age)", (1.0, 0)),
+    ],
+    ids=["weight", "cluster", "robust", "weight and tastes"],
+)
+def test_weights_and_clusters_give_the_spread_of_the_sandwich(text, spreads):
+    frame = wide_panel(500, 8, **({"spreads": spreads} if spreads else {}))
+    maximum, posterior = robust_and_stretched(text, frame)
+    assert max(found.se_robust / found.se for found in maximum.parameters.values()) > 1.3
+    assert "stretched" in str(posterior)
+    for name, found in maximum.parameters.items():
+        assert posterior.parameters[name].estimate == pytest.approx(found.estimate, abs=0.35 * found.se_robust)
+        assert posterior.parameters[name].se == pytest.approx(found.se_robust, rel=0.1)
+
+
+def test_a_frequency_stands_for_people_with_tastes_of_their_own():
+    frame = binary_panel(1.5).filter(pl.col("id") < 10).with_columns(times=pl.col("id") % 3 + 2)
+    copies = (
+        frame.with_columns(copy=pl.int_ranges("times")).explode("copy").with_columns(pl.col("id") + 10 * pl.col("copy"))
+    )
+    counted, listed = choicelang.Model(BINARY + "frequency times").fit(frame), choicelang.Model(BINARY).fit(copies)
+    for name, found in listed.parameters.items():
+        assert counted.parameters[name].estimate == pytest.approx(found.estimate, abs=0.25 * found.se)
+        assert counted.parameters[name].se == pytest.approx(found.se, rel=0.2)
+    assert counted.posterior.waic == pytest.approx(listed.posterior.waic, abs=1.5)
+
+
+def test_partly_fixed_correlations_have_their_prior_where_answers_say_nothing():
+    """With one correlation at 0, the other two are uniform on a disc, and the bound keeps half of it."""
+    text = """
+    method bayes
+    person id
+    random p, q, r ~ normal(0, 0.001)
+    correlate all
+    param corr[p,q] = 0 fixed
+    param corr[p,r] between 0 and 1
+    param b
+    outcome yes ~ logit((b + p) * x + q + r * x^2)
+    """
+    fit = choicelang.Model(text).fit(binary_panel(0), allow_unidentified=True, iterations=1000)
+    fixed, bounded, free = (fit.posterior_draws()[f"corr[{pair}]"].to_numpy() for pair in ("p,q", "p,r", "q,r"))
+    assert not fixed.any() and bounded.min() > 0 and (bounded**2 + free**2).max() < 1
+    assert [bounded.mean(), free.mean(), free.std()] == pytest.approx([4 / (3 * np.pi), 0, 0.5], abs=0.05)
+
+
+def test_classes_and_variants_are_ranked_by_waic():
+    fits = choicelang.Model(CLASSES).fit_classes([1, 2], two_classes(30, 1.5))
+    assert fits.table()["waic"].to_list() == [fit.posterior.waic for fit in fits.values()]
+    assert "lowest WAIC" in repr(fits) and "BIC" not in repr(fits)
+    text = LOGIT.replace("b_y * y_{alt}", "(if with_y == 1 then b_y * y_{alt} else 0)") + "option with_y = [0, 1]"
+    found = choicelang.Model(text).search(wide_panel())
+    assert [row.options["with_y"] for row in found.models] == [1, 0] and found.models[0].waic < found.models[1].waic
+    assert "best WAIC first" in str(found)
+
+
+def interrupt_after(monkeypatch, sweeps):
+    draw = chains.Chains.draw
+
+    def interrupted(self, count):
+        draw(self, sweeps)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(chains.Chains, "draw", interrupted)
+
+
+def test_ctrl_c_keeps_the_draws_so_far(monkeypatch, tmp_path):
+    frame = wide_panel(30, spreads=(1, 0.5))
+    frame.write_csv(tmp_path / "data.csv")
+    (tmp_path / "m.choice").write_text('data "data.csv"\n' + MIXED)
+    whole = choicelang.load(tmp_path / "m.choice").fit(iterations=40)
+    interrupt_after(monkeypatch, 25)
+    run = CliRunner().invoke(choice, ["fit", str(tmp_path / "m.choice"), "--json", str(tmp_path / "fit.json")])
+    assert run.exit_code == 130 and "The 100 draws so far are saved" in run.output
+    kept = choicelang.load_fit(tmp_path / "fit.json")
+    assert not kept.converged and "interrupted" in str(kept)
+    assert np.array_equal(kept.posterior.draws, whole.posterior.draws[:, :25])
