@@ -95,7 +95,8 @@ def with_defaults(written: Priors, likelihood: Likelihood, found: Estimates, val
             priors[at] = written.parameters.get(at, Prior(family, tuple(map(float, arguments)), default=True))
     uniform = MatrixPrior(Prior("lkj", (1.0,), default=True))
     free = [at for at, tie in enumerate(parameters.correlations) if coordinates.free[list(tie.entries)].any()]
-    return Priors(priors, {at: written.matrices.get(at, uniform) for at in free})
+    over_spreads = [at for at, matrix in written.matrices.items() if matrix.spreads]
+    return Priors(priors, {at: written.matrices.get(at, uniform) for at in sorted({*free, *over_spreads})})
 
 
 def _alike(likelihood: Likelihood) -> list[list[int]]:

@@ -6,8 +6,9 @@ from choicelang.compiler.graph.node import Array
 from choicelang.compiler.models.parameters import Role
 from choicelang.runtime.bayes.density import JointDensity
 from choicelang.runtime.bayes.space import Space
+from choicelang.runtime.estimation.coordinates import Coordinates
 
-SHRINKING = 0.9  # of correlations, so that no matrix is singular
+SHRINKING = 0.9  # of correlations towards their starts, so that no matrix is singular
 MOST_SHARE = 0.99  # that the shares of one group start with in all
 LEAST_SPREAD = 0.5  # in the standard errors that one person's answers leave
 HALVINGS = 6
@@ -19,8 +20,9 @@ def inside_bounds(space: Space, values: Array, errors: Array) -> Array:
     margins = np.minimum(errors, (space.high - space.low) / 10)
     inside[single] = values.clip(space.low + margins, space.high - margins)[single]
     for matrix in space.matrices:
-        if matrix.free:
-            inside[matrix.triangle.members] *= SHRINKING
+        members = matrix.triangle.members
+        starts = 0 if matrix.free else Coordinates(space.parameters).initial[members]
+        inside[members] += (1 - SHRINKING) * (starts - inside[members])
     for group in map(np.array, space.parameters.increasing):
         for earlier, later in zip(group[:-1], group[1:], strict=True):
             if later in single:
