@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from choicelang.compiler.graph.interpreter import Panel, evaluate
+from choicelang.compiler.graph.interpreter import Panel, evaluate, unrepeated
 from choicelang.compiler.graph.lookups import by_people, is_table
 from choicelang.compiler.graph.node import ONE, TASK, Node, nodes
 
@@ -67,7 +67,7 @@ def _of_values(node: Node) -> Bounds:
         return Bounds(node.detail, node.detail)
     if node.args and any(by_people(part) or is_table(part) for part in nodes(node)):
         return UNKNOWN
-    values = evaluate(node, Panel(np.zeros(1, np.int64))) if node.args else node.detail.numbers
+    values = evaluate(node, Panel(np.zeros(1, np.int64))) if node.args else unrepeated(node.detail.numbers)
     return Bounds(float(values.min()), float(values.max())) if values.size else UNKNOWN
 
 

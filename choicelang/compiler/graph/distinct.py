@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from choicelang.compiler.graph.algebra import largest, missing, where
-from choicelang.compiler.graph.interpreter import PIECE, Integers, Panel, evaluate
+from choicelang.compiler.graph.interpreter import PIECE, Integers, Panel, Pieces, evaluate
 from choicelang.compiler.graph.lookups import by_people, is_crossed
 from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, Node, array, in_order, nodes, rewrite
 
@@ -100,14 +100,24 @@ def values_taken(node: Node, panel: Panel) -> Array:
 
 def first_true(condition: Node, panel: Panel) -> dict[Axis, int] | None:
     """The first position at which a known condition is 1."""
+    if pieces := Pieces.of(condition, panel):
+        for people in pieces.ranges:
+            if found := _first_one(condition, pieces.values(*people)):
+                found[condition.axes[0]] += pieces.rows(*people).start
+                return found
+        return None
     if not is_crossed(condition):
-        holds = evaluate(condition, panel) == 1
-        first = np.unravel_index(holds.argmax(), holds.shape)
-        return dict(zip(condition.axes, map(int, first), strict=True)) if holds.any() else None
+        return _first_one(condition, evaluate(condition, panel))
     if (row := first_true(_anywhere(condition), panel)) is None:
         return None
     holds = in_task(condition, panel, row) == 1
     return row | dict(zip(condition.axes[1:], map(int, np.unravel_index(holds.argmax(), holds.shape)), strict=True))
+
+
+def _first_one(node: Node, values: Array) -> dict[Axis, int] | None:
+    holds = values == 1
+    first = np.unravel_index(holds.argmax(), holds.shape)
+    return dict(zip(node.axes, map(int, first), strict=True)) if holds.any() else None
 
 
 def true_in_task(condition: Node, panel: Panel) -> np.ndarray:

@@ -64,6 +64,11 @@ def evaluate(root: Node, panel: Panel, over: tuple[Axis, ...] | None = None) -> 
     return values if over is None else panel.spread(values, root.axes, over)
 
 
+def unrepeated(values: Array) -> Array:
+    """Only the first row of an array that was broadcast from it. Any other array is returned whole."""
+    return values[:1] if values.ndim and not values.strides[0] else values
+
+
 def _with_large_axes(root: Node, panel: Panel) -> Array:
     """What sums up a task's many alternatives is worked out once for each kind of task."""
     from choicelang.compiler.graph.distinct import DistinctTasks, one_task_each
@@ -91,19 +96,49 @@ def _is_stored(node: Node) -> bool:
 
 def _in_pieces(graph: list[Node], panel: Panel) -> Array:
     """The values of a graph's last node."""
-    root = graph[-1]
-    held = (node for node in graph if by_people(node) and (node is root or not node.args) or is_crossed(node))
-    largest = max((math.prod(panel.shape(node.axes)) for node in held), default=0)
-    with np.errstate(all="ignore"):
-        if largest < 2 * PIECE or not root.args or not by_people(root):
-            values = _Evaluation(graph, panel, 0, panel.n_persons).take(root)
-        else:  # some people at a time, so that intermediate values stay in the processor's cache
-            values = np.empty(panel.shape(root.axes))
-            tasks = np.linspace(0, panel.n_tasks, largest // PIECE + 1)
-            for first, last in pairwise(np.unique(np.searchsorted(panel.starts, tasks)).tolist()):
-                piece = _Evaluation(graph, panel, first, last)
-                values[piece.rows[root.axes[0]]] = piece.take(root)
+    pieces = Pieces(graph, panel)
+    if len(pieces.ranges) == 1:
+        return pieces.values(0, panel.n_persons)
+    values = np.empty(panel.shape(graph[-1].axes))
+    for first, last in pieces.ranges:
+        values[pieces.rows(first, last)] = pieces.values(first, last)
     return values
+
+
+class Pieces:
+    """A graph's last node for some people at a time, so that intermediate values stay in the processor's cache.
+
+    `ranges` has the first person of each piece, and the one after its last. Threads may compute several at once.
+    """
+
+    def __init__(self, graph: list[Node], panel: Panel) -> None:
+        self._graph = graph
+        self._panel = panel
+        self.root = root = graph[-1]
+        held = (node for node in graph if by_people(node) and (node is root or not node.args) or is_crossed(node))
+        largest = max((math.prod(panel.shape(node.axes)) for node in held), default=0)
+        self.ranges = [(0, panel.n_persons)]
+        if largest >= 2 * PIECE and root.args and by_people(root):
+            cuts = np.searchsorted(panel.starts, np.linspace(0, panel.n_tasks, largest // PIECE + 1))
+            self.ranges = list(pairwise(dict.fromkeys(cuts.tolist())))
+
+    @classmethod
+    def of(cls, root: Node, panel: Panel) -> "Pieces | None":
+        """None if there would be only one, or if the node reads tables of many alternatives: `evaluate` it then."""
+        graph = list(nodes(root))
+        if any(axis.large for node in graph for axis in node.axes):
+            return None
+        pieces = cls(graph, panel)
+        return pieces if len(pieces.ranges) > 1 else None
+
+    def rows(self, first: int, last: int) -> slice:
+        """Where a piece lies along the node's first axis."""
+        starts = self._panel.starts
+        return slice(first, last) if self.root.axes[0] is PERSON else slice(int(starts[first]), int(starts[last]))
+
+    def values(self, first: int, last: int) -> Array:
+        with np.errstate(all="ignore"):
+            return _Evaluation(self._graph, self._panel, first, last).take(self.root)
 
 
 class _Evaluation:

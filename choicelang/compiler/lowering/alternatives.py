@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from choicelang.compiler.graph.algebra import both, equal, missing, negation, position, recode, where
-from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.interpreter import evaluate, unrepeated
 from choicelang.compiler.graph.node import ONE, TASK, Axis, Node, array
 from choicelang.compiler.lowering.dataset import Purpose, at_level, first_column, first_where, settled
 from choicelang.compiler.lowering.expressions import Context, Expressions
@@ -56,7 +56,7 @@ def find_alternatives(expressions: Expressions, block: syntax.Choice, rule: Rule
             spellings[label_value(label)] = len(labels)
             labels += (label,)
     index = decoded(expressions, role, labels, spellings, offered, offered)
-    places = np.nan_to_num(evaluate(index, data.panel, (TASK, data.slots)))
+    places = np.nan_to_num(unrepeated(evaluate(index, data.panel, (TASK, data.slots))))
     present = data.present
     if block.outside and outside is not None:  # It takes the last slot, which the sample leaves empty in every task.
         if (at := first_where(data, both(offered, equal(index, outside)))) is not None:

@@ -9,8 +9,8 @@ import numpy as np
 from choicelang.compiler.graph.algebra import equal, missing, negation, where
 from choicelang.compiler.graph.bounds import TRUE, bounds, taken_branch
 from choicelang.compiler.graph.distinct import first_true, in_task
-from choicelang.compiler.graph.interpreter import Panel, evaluate
-from choicelang.compiler.graph.lookups import is_crossed
+from choicelang.compiler.graph.interpreter import Panel, evaluate, unrepeated
+from choicelang.compiler.graph.lookups import by_people, is_crossed
 from choicelang.compiler.graph.node import (
     CLASS_RANK,
     DRAW,
@@ -24,6 +24,7 @@ from choicelang.compiler.graph.node import (
     in_order,
     nodes,
     rewrite,
+    spans_tasks,
 )
 from choicelang.compiler.models.situation import Alternatives
 from choicelang.dsl import syntax
@@ -154,8 +155,16 @@ def settled(data: Dataset, node: Node, ones: bool = False) -> Node:
         return ONE
     if ones and is_crossed(node):  # it is too large to keep
         return node if first_where(data, where(missing(node), 1, negation(equal(node, 1)))) else ONE
-    values = evaluate(taken_branch(node), data.panel)
+    values = _once_if_repeated(taken_branch(node), data.panel)
     return ONE if ones and (values == 1).all() else array(values, node.axes, first_column(node))
+
+
+def _once_if_repeated(node: Node, panel: Panel) -> Array:
+    """A node's values. If it reads the same data in every task, one task's are computed, and take no more memory."""
+    columns = [part.detail.numbers for part in nodes(node) if part.op == "array" and by_people(part)]
+    if TASK not in node.axes or spans_tasks(node) or any(len(unrepeated(column)) > 1 for column in columns):
+        return evaluate(node, panel)
+    return np.broadcast_to(in_task(node, panel, {TASK: 0}), panel.shape(node.axes))
 
 
 def at_level(

@@ -41,7 +41,9 @@ def suspect_codes(program: Program) -> list[SuspectCode]:
 def _outliers(values: Array) -> list[float]:
     """The usual codes at either end of a column that stand apart from its other values."""
     found = []
-    for signed, sign in ((values, 1), (-values, -1)):
+    lowest, highest = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+    for sign in (sign for sign, end in ((1, highest), (-1, lowest)) if end in CODES):
+        signed = sign * values
         codes, top = list[float](), np.fmax.reduce(signed, axis=None)
         while sign * top in CODES and len(codes) < MOST_CODES and (signed < top).any():
             codes.append(float(top))
@@ -50,7 +52,7 @@ def _outliers(values: Array) -> list[float]:
         if codes and (codes[-1] > top + 2 * max(top - np.nanmin(signed), 1) or sign < 0 and top <= 0):
             found += [sign * code for code in codes]
     # -1 is an ordinary level too, but hardly beside a scale that starts at 1.
-    if np.fmin.reduce(values, axis=None) == -1 and not (np.abs(values) < 1).any():
+    if lowest == -1 and not (np.abs(values) < 1).any():
         found += [-1.0] * (len(np.unique(values[values > 0])) >= FEWEST_LEVELS)
     return found
 

@@ -144,6 +144,8 @@ class Sample:
         rows, starts = self.arrangement.rows, self.panel.starts
         values = values.reshape(rows.shape) if self.arrangement.in_order else values[rows]
         if self.slots and not (_same(values[:GLANCE], values[:GLANCE, :1]) and _same(values, values[:, :1])):
+            if _same(values[:GLANCE], values[0]) and _same(values, values[0]):  # as the alternatives' labels often are
+                values = np.broadcast_to(values[0].copy(), values.shape)
             return array(values, (TASK, self.slots), name)
         values = values[:, 0]
         firsts, owners = values[starts[:-1]], self.panel.owners
@@ -231,4 +233,5 @@ class Sample:
 
 
 def _same(values: Array, reference: Array) -> bool:
-    return bool(((values == reference) | (np.isnan(values) & np.isnan(reference))).all())
+    equal = values == reference
+    return bool(equal.all() or (equal | (np.isnan(values) & np.isnan(reference))).all())

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from choicelang.compiler.graph.algebra import FAR
-from choicelang.compiler.graph.interpreter import Panel, evaluate
+from choicelang.compiler.graph.interpreter import Panel, Pieces, evaluate
 from choicelang.compiler.graph.lookups import by_people
 from choicelang.compiler.graph.node import DRAW, PERSON, TASK, Array, Axis, Node, rewrite
 from choicelang.compiler.passes.shared_logsums import SharedLogsum, without_shared_logsums
@@ -90,12 +90,31 @@ class Kernel:
 
     def _term(self, port: Port, node: Node) -> np.ndarray:
         """A term of data, laid out for its port."""
+        if port.kind != "integers" and (pieces := Pieces.of(node, self._panel)):
+            return self._term_in_pieces(pieces)
         key = node, port.kind, id(self._panel) * by_people(node)
         if (found := _in_use.get(key)) is None:
             # A view lasts no longer than the kernels that hold it, even if its numbers are the node's own.
             found = self._laid_out(port, _finite(evaluate(node, self._panel))).view()
             if any(axis.large for axis in node.axes):
                 _in_use[key] = found
+        return found
+
+    def _term_in_pieces(self, pieces: Pieces) -> Array:
+        """A large term goes straight to its place, on all threads, and so is never held twice."""
+        layout, axes = self._layout, pieces.root.axes
+        found = layout.empty(axes) if layout else np.empty(self._panel.shape(axes))
+
+        def fill(thread: int, first: int, last: int) -> None:
+            rows, values = pieces.rows(first, last), _finite(pieces.values(first, last))
+            if layout:
+                layout.put(found, axes[0], rows, values)
+            else:
+                found[rows] = values
+
+        share_out(fill, pieces.ranges, self.threads)
+        if layout:
+            layout.fill_spare(found, axes[0])
         return found
 
     def run(

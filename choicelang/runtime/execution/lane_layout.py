@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from choicelang.compiler.graph.interpreter import Panel
+from choicelang.compiler.graph.interpreter import Integers, Panel
 from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis
 from choicelang.compiler.targets.width import LANES
 
@@ -20,7 +20,9 @@ class LaneLayout:
         tasks = panel.starts[people][self.blocks.owners] + np.minimum(step, lengths - 1)
         self.is_task = (step < lengths).astype(float)
         self._sources = {PERSON: people, TASK: tasks}
-        self._panel, self._unsorted = panel, bool(panel.lengths.min() < panel.lengths.max())
+        self._panel = panel
+        self._unsorted = bool(panel.lengths.min() < panel.lengths.max())
+        self._known_places: dict[Axis, Integers] = {}
 
     def packed(self, values: Array, axes: tuple[Axis, ...]) -> Array:
         if axes[0] not in self._sources:
@@ -32,12 +34,32 @@ class LaneLayout:
             result[first : first + step] = np.moveaxis(values[source[first : first + step]], 1, -1)
         return result
 
+    def empty(self, axes: tuple[Axis, ...]) -> Array:
+        """Room for packed values that vary by person or task. `put` them all there, and then `fill_spare`."""
+        return np.empty((len(self._sources[axes[0]]), *self._panel.shape(axes[1:]), LANES))
+
+    def put(self, packed: Array, level: Axis, rows: slice, values: Array) -> None:
+        row, lane = np.divmod(self._places(level)[rows], LANES)
+        packed[row, ..., lane] = values
+
+    def fill_spare(self, packed: Array, level: Axis) -> None:
+        places = self._places(level)[self._sources[level]]
+        row, lane = np.nonzero(places != np.arange(places.size).reshape(places.shape))
+        real_row, real_lane = np.divmod(places[row, lane], LANES)
+        packed[row, ..., lane] = packed[real_row, ..., real_lane]
+
+    def _places(self, level: Axis) -> Integers:
+        """For each person or task, its row times the number of lanes, plus its lane."""
+        if level not in self._known_places:
+            places = np.empty(self._panel.shape((level,)), np.int64)
+            real = np.flatnonzero(self.is_task) if level is TASK else np.arange(len(places))
+            places[self._sources[level].ravel()[real]] = real
+            self._known_places[level] = places
+        return self._known_places[level]
+
     def unpacked(self, values: Array, axes: tuple[Axis, ...]) -> Array:
         flat = np.moveaxis(values, -1, 1).reshape(len(values) * LANES, *values.shape[1:-1])
         count = self._panel.shape(axes)[0]
         if axes[0] is PERSON and not self._unsorted:
             return flat[:count]
-        real = np.flatnonzero(self.is_task) if axes[0] is TASK else np.arange(count)
-        result = np.empty((count, *flat.shape[1:]))
-        result[self._sources[axes[0]].ravel()[real]] = flat[real]
-        return result
+        return flat[self._places(axes[0])]

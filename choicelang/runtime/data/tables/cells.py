@@ -7,6 +7,7 @@ import polars as pl
 from choicelang.dsl.labels import EXACT_INTEGERS, NUMBER
 from choicelang.frozen import frozen
 
+WHOLE = (pl.Int8, pl.Int16, pl.Int32, pl.Int64)  # The narrow ones spare memory: do no arithmetic in them.
 BLANKS = ["", ".", "na", "n/a", "<na>", "nan", "null"]
 UNCALCULATED = "#UNCALCULATED!"  # stands for a formula that was saved without its value
 # What Excel, in its main languages, and LibreOffice show for a failed formula, or for a number too wide for its column
@@ -62,10 +63,10 @@ def unmistakable(numbers: pl.Series) -> pl.Series:
 
 
 def clean(cells: pl.Series, notation: Notation = PLAIN) -> tuple[pl.Series, bool]:
-    """The cells as Int64, Float64 or String, and whether a `1.234` among them is left in doubt."""
+    """The cells as signed integers, Float64 or String, and whether a `1.234` among them is left in doubt."""
     if cells.dtype == pl.Float64:
         return cells.fill_nan(None) if cells.is_nan().any() else cells, False
-    if cells.dtype == pl.Int64:
+    if cells.dtype in WHOLE:
         return cells, False
     if cells.dtype == pl.Boolean or (cells.dtype.is_integer() and cells.dtype not in (pl.UInt64, pl.Int128)):
         return cells.cast(pl.Int64), False

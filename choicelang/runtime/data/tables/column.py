@@ -11,7 +11,7 @@ import polars as pl
 from choicelang.dsl.diagnostics import ChoiceError, Span, error
 from choicelang.dsl.labels import TRUTHS, is_number
 from choicelang.frozen import frozen
-from choicelang.runtime.data.tables.cells import AMBIGUOUS, CURRENCY, SPREADSHEET_ERROR, UNCALCULATED, typed
+from choicelang.runtime.data.tables.cells import AMBIGUOUS, CURRENCY, SPREADSHEET_ERROR, UNCALCULATED, WHOLE, typed
 from choicelang.runtime.data.tables.labels import Labels, labels_of, two_spellings
 from choicelang.runtime.data.tables.places import Locator, Moved
 
@@ -63,6 +63,8 @@ class Column:
 
     def typed_cells(self) -> pl.Series:
         """The cells as numbers if all are, as they may be once rows and missing codes have gone."""
+        if self.cells.dtype in WHOLE:
+            return self.cells.cast(pl.Int64)
         return typed(self.cells) if self.cells.dtype == pl.String and not self.doubtful else self.cells
 
     def checked(self) -> "Column":
@@ -103,7 +105,7 @@ class Column:
         """The cells as floats, NaN where missing."""
         if self.cells.dtype == pl.Float64 and self.cells.n_chunks() == 1:
             return self.cells.to_numpy()
-        if self.cells.dtype in (pl.Float64, pl.Int64):
+        if self.cells.dtype in (pl.Float64, *WHOLE):
             # One copy, where a cast and then a join of the chunks would be two.
             return np.concatenate([chunk.to_numpy() for chunk in self.cells.get_chunks()], dtype=float)
         numbers = self.cells.cast(pl.Float64, strict=False)

@@ -21,7 +21,6 @@ SEPARATORS = (",", ";", "\t", "|")
 SAMPLE_ROWS, SAMPLE_BYTES = 100, 1 << 22
 LONGEST_CELL = 2**31 - 1  # An unused cell may be of any length.
 BINARY_SAMPLE, BINARY_SHARE = 8192, 0.01  # Text has a smaller share of control characters in its first bytes.
-ZLIB_STARTS = (b"x^", b"x\x01", b"x\x9c", b"x\xda")  # Polars takes a file that starts so for a compressed one.
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
 
 
@@ -53,12 +52,9 @@ def read_delimited(raw: Bytes, path: Path, wanted: Wanted, options: Options) -> 
     found = {mark: grid.find_header(rows, wanted, options) for mark, rows in samples.items()}
     separator = max(found, key=lambda mark: found[mark][0])
     sample, header = samples[separator], found[separator][1]
-    if header >= 0 and len(sample) == len(lines) and not options.skip:
-        source = data if isinstance(data, bytes) else path
-        if data[:2] in ZLIB_STARTS:
-            source = b" " + data[:]  # in a line that polars skips
-        if table := read_rectangle(data, source, name, Layout(separator, sample, header), wanted, options):
-            return table
+    may_be_plain = header >= 0 and len(sample) == len(lines) and not options.skip
+    if may_be_plain and (table := read_rectangle(data, name, Layout(separator, sample, header), wanted, options)):
+        return table
     rows = list(_rows(list(_lines(data[:].rstrip(b"\x1a\0"))), name, separator, header, options))
     return grid.grid_table(name, rows, header, wanted, options, commas=separator != ",")
 

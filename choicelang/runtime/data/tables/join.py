@@ -182,12 +182,12 @@ def _shared_codes(our: Column, their: Column) -> tuple[np.ndarray, np.ndarray]:
     if our.cells.dtype.is_numeric() and their.cells.dtype.is_numeric():
         our, their = (replace(side, value_labels={}) if side.value_labels else side for side in (our, their))
     mine, theirs = our.labels.texts, their.labels.texts
-    if isinstance(mine, NumberTexts) and isinstance(theirs, NumberTexts) and our.cells.dtype == their.cells.dtype:
+    if isinstance(mine, NumberTexts) and isinstance(theirs, NumberTexts) and mine.numbers.dtype == theirs.numbers.dtype:
         places = np.where(np.isin(mine.numbers, theirs.numbers), np.searchsorted(theirs.numbers, mine.numbers), -1)
-        return np.append(places, -1)[our.labels.codes], their.labels.codes
+        return np.append(places, -1)[our.labels.codes], their.labels.codes.astype(np.int64)
     if their.value_labels:
-        return our.labels.codes, their.labels.positions_in(our.labels.texts)
-    return our.labels.positions_in(their.labels.texts), their.labels.codes
+        return our.labels.codes.astype(np.int64), their.labels.positions_in(our.labels.texts)
+    return our.labels.positions_in(their.labels.texts), their.labels.codes.astype(np.int64)
 
 
 def _key(columns: Sequence[Column], row: int) -> str:

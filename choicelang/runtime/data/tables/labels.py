@@ -11,6 +11,8 @@ import polars as pl
 from choicelang.dsl.labels import NUMBER, TRUTHS, label_order, label_text, label_value
 from choicelang.frozen import frozen
 
+MOST_CODES = 2**31 - 1
+
 
 class NumberTexts(Sequence[str]):
     """The labels of an array of numbers, written out only when asked for."""
@@ -33,7 +35,10 @@ class NumberTexts(Sequence[str]):
 
 @frozen(eq=False)
 class Labels:
-    """`codes` index `texts`, and are -1 where missing. `aliases` give the number behind a Stata or SPSS label."""
+    """`codes` index `texts`, and are -1 where missing. They may have only 32 bits, so widen them to multiply.
+
+    `aliases` give the number behind a Stata or SPSS label.
+    """
 
     codes: np.ndarray
     texts: Sequence[str]
@@ -74,13 +79,14 @@ def _ranks(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each number's place among the distinct ones, and those in order."""
     if numbers.dtype.kind == "i" and len(numbers):
         low, high = int(numbers.min()), int(numbers.max())
-        if high - low < 4 * len(numbers):  # Ids are mostly dense, and then need no sorting.
-            offsets = numbers - low
+        if high - low < min(4 * len(numbers), MOST_CODES):  # Ids are mostly dense, and then need no sorting.
+            offsets = np.subtract(numbers, low, out=np.empty(len(numbers), np.int32), dtype=np.int64, casting="unsafe")
             seen = np.zeros(high - low + 1, dtype=bool)
             seen[offsets] = True
-            return offsets if seen.all() else (np.cumsum(seen) - 1)[offsets], np.flatnonzero(seen) + low
+            codes = offsets if seen.all() else (np.cumsum(seen, dtype=np.int32) - 1)[offsets]
+            return codes, np.flatnonzero(seen) + low
     distinct, codes = np.unique(numbers, return_inverse=True)
-    return codes, distinct
+    return codes, distinct.astype(np.int64) if numbers.dtype.kind == "i" else distinct
 
 
 def _text_labels(cells: pl.Series) -> Labels:

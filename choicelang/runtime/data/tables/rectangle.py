@@ -1,10 +1,11 @@
 """The fast way to read delimited text, open to files in which each line under the header is a full row of data."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from mmap import mmap
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,7 @@ from choicelang.dsl.labels import is_number
 from choicelang.frozen import frozen
 from choicelang.runtime.data.tables import grid
 from choicelang.runtime.data.tables.cells import AMBIGUOUS, Notation, proven_marks
+from choicelang.runtime.data.tables.compact import joined_compactly
 from choicelang.runtime.data.tables.options import Options
 from choicelang.runtime.data.tables.subtotals import SUBTOTAL, may_hold_subtotals
 from choicelang.runtime.data.tables.table import Table, table_of
@@ -20,7 +22,8 @@ from choicelang.runtime.data.tables.totals import may_be_total
 from choicelang.runtime.data.tables.wanted import Wanted
 
 Bytes = bytes | mmap
-CHUNK = 1 << 18
+CHUNK = 1 << 18  # bytes that are counted at a time
+BATCH = 1 << 23  # and that are parsed at a time
 
 
 @frozen
@@ -40,29 +43,26 @@ class Layout:
         return list(filter(None, self.sample[self.header + 1 :]))
 
 
-def read_rectangle(
-    data: Bytes, source: bytes | Path, name: str, layout: Layout, wanted: Wanted, options: Options
-) -> Table | None:
-    """The table, or None at any sign that the file needs a closer look. `source` gives polars the same `data`."""
+def read_rectangle(data: Bytes, name: str, layout: Layout, wanted: Wanted, options: Options) -> Table | None:
+    """The table, or None at any sign that the file needs a closer look."""
     headers, separator = layout.headers, layout.separator
     positions = [position for position, text in enumerate(headers) if wanted.matches(text)]
     body = _body(data, layout)
     if not (positions and body):
         return None
     points = options.decimal == "." or (separator == "," and not options.decimal)
-    frame = _parsed(source, layout, {0, *positions, len(headers) - 1}, points)
     separators, line_ends = _count(np.frombuffer(data, np.uint8)[body], separator + "\n")
     height = line_ends + 1
-    if frame is None or frame.height != height + data[body.stop : -1].count(b"\n"):
+    frame = _parsed(data, body, height, layout, {0, *positions, len(headers) - 1}, points)
+    if frame is None:
         return None
-    frame = frame.head(height)
     # If every row reaches the last column and no separator is left over, no row is too long either.
     full = separators == height * (len(headers) - 1) and not frame[str(len(headers) - 1)].has_nulls()
     if not (full or _is_rectangle(data[body], separator, len(headers), height)):
         return None
     if _may_start_subtotals(frame["0"]) or _holds(data, b"otal", body.start):
-        texts_of_all = _parsed(source, layout, set(range(len(headers))), points=None)
-        if texts_of_all is None or may_hold_subtotals(texts_of_all.head(height).get_columns()):
+        texts_of_all = _parsed(data, body, height, layout, set(range(len(headers))), points=None)
+        if texts_of_all is None or may_hold_subtotals(texts_of_all.get_columns()):
             return None
     cells = {position: frame[str(position)] for position in positions}
     texts = {position: column.unique() for position, column in cells.items() if column.dtype == pl.String}
@@ -98,25 +98,36 @@ def _body(data: Bytes, layout: Layout) -> slice | None:
     return None if odd else slice(start, end)
 
 
-def _parsed(source: bytes | Path, layout: Layout, positions: set[int], points: bool | None) -> pl.DataFrame | None:
-    """The columns in the types that the first rows suggest, or else as text. With `points` None, as text."""
+def _parsed(
+    data: Bytes, body: slice, height: int, layout: Layout, positions: set[int], points: bool | None
+) -> pl.DataFrame | None:
+    """The columns in the types that the first rows suggest, or else as text. With `points` None, as text.
+
+    It is None unless there is a row for each line.
+    """
     top = list(zip(*layout.top, strict=True))
     for typed in [set()] if points is None else [positions, set()]:
-        schema = {str(at): _dtype(top[at], bool(points)) if at in typed else pl.String for at in range(len(top))}
-        scan = pl.scan_csv(
-            source,
+        scan = partial(
+            pl.scan_csv,
             has_header=False,
             separator=layout.separator,
-            skip_lines=layout.header + 1,
-            schema=schema,
+            skip_lines=1,
+            schema={str(at): _dtype(top[at], bool(points)) if at in typed else pl.String for at in range(len(top))},
             null_values="NA" if any("NA" in top[at] for at in typed) else None,
-            glob=False,
         )
-        try:
-            return scan.select(map(str, sorted(positions))).collect()
-        except pl.exceptions.PolarsError:
-            continue
+        with suppress(pl.exceptions.PolarsError):
+            frames = (scan(lines).select(map(str, sorted(positions))).collect() for lines in _batches(data, body))
+            return joined_compactly(frames, height)
     return None
+
+
+def _batches(data: Bytes, body: slice) -> Iterator[bytes]:
+    """Runs of whole lines. Each starts with the line end before it, lest polars take it for a compressed file."""
+    start = body.start
+    while start < body.stop:
+        stop = data.find(b"\n", start + BATCH, body.stop) + 1 or body.stop
+        yield data[start - 1 : stop]
+        start = stop
 
 
 def _dtype(sample: Sequence[str], points: bool) -> type[pl.DataType]:
