@@ -43,7 +43,8 @@ def command(paths: tuple[Path, ...], check: bool, diff: bool) -> None:
                 _rewrite(path, text)
                 click.echo(printable(f"formatted {path}"))
         except ChoiceError as mistake:
-            click.echo(printable(f"{mistake}\n{path} was not formatted"), err=True)
+            name = "standard input" if path == STANDARD_INPUT else path
+            click.echo(printable(f"{mistake}\n{name} was not formatted"), err=True)
             failed = True
     sys.exit(int(failed))
 

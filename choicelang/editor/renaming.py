@@ -37,6 +37,9 @@ def models_sharing(mention: Mention, documents: Documents) -> list[NameIndex]:
         for main in (source, *documents.includers(source)):
             if file_of(main) not in models:
                 models[file_of(main)] = model = NameIndex(documents.files_of(main))
+                if model.uses(mention.key) and mention.key not in model.declarations and not documents.includers(main):
+                    name = Path(main.name).name
+                    raise RenameError(f"{name} shares a use of `{mention.name}`, but does not declare it.")
                 sources += {use.span.source for use in model.uses(mention.key)}.difference(sources)
     return list(models.values())
 

@@ -328,6 +328,13 @@ def test_names_are_followed_into_included_files(editor, path, shared):
     assert editor.ask("text_document_definition", types.DefinitionParams(**cursor)).uri == shared.as_uri()
 
 
+def test_a_shared_use_is_not_renamed_if_it_is_a_column_in_another_model(editor, path, shared):
+    shared.write_text("param b_cost, b_time\nkeep income > 0")
+    cursor = editor.type(path, path.read_text() + "let inco§me = 1")
+    with pytest.raises(JsonRpcException, match="twin.choice shares a use of `income`"):
+        rename(editor, cursor, "x")
+
+
 def test_an_included_file_is_checked_in_its_model_before_it_is_saved(editor, path, shared):
     editor.type(path, path.read_text())
     cursor = editor.type(shared, "param b_cost, b_time\nkeep inco§m > 0")
