@@ -63,10 +63,11 @@ def _printed_lines(statement: StatementLines) -> list[list[Piece]]:
     if statement.head[0] != "choice":
         body = [item for line in body for item in _items(line)]
     lines = [statement.head[:-1], *body, *([statement.closer[:-1]] if statement.closer else [])]
-    return [
-        [Piece(token) for token, after in pairwise([*line, None]) if token != "," or after not in (")", "]")]
-        for line in lines
-    ]
+    return [list(map(Piece, _without_trailing_commas(line))) for line in lines]
+
+
+def _without_trailing_commas(tokens: list[Token]) -> list[Token]:
+    return [token for token, after in pairwise(tokens) if token != "," or after not in (")", "]")] + tokens[-1:]
 
 
 def _items(tokens: list[Token]) -> list[list[Token]]:

@@ -16,7 +16,7 @@ from choicelang.dsl.diagnostics import ChoiceError, Diagnostic, Source, did_you_
 from choicelang.dsl.includes import with_included
 from choicelang.dsl.limits import MAX_ERRORS
 from choicelang.dsl.model import ALT, CLASS, CheckedModel, template_pattern
-from choicelang.editor.columns import ColumnReader, Columns, FileStatement, is_pipe, path_of
+from choicelang.editor.columns import ColumnReader, DataColumns, FileStatement, is_pipe, path_of
 from choicelang.editor.completion import templates
 from choicelang.editor.documents import Documents
 from choicelang.editor.names import NameIndex, group_names, left_out
@@ -54,7 +54,7 @@ async def findings(
         yield [*unknown, warning("check-failed", tables[0].span, message, "run `choice check` to see more")]
 
 
-def unknown_names(model: CheckedModel, index: NameIndex, columns: Columns) -> Iterator[Diagnostic]:
+def unknown_names(model: CheckedModel, index: NameIndex, columns: DataColumns) -> Iterator[Diagnostic]:
     """Yield an error for each name that is surely neither declared nor a column.
 
     Lowering stops at the first such name, and only after it has read all the data.

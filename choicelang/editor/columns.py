@@ -19,7 +19,7 @@ MOST_VALUES = 8  # that are shown of a column
 FileStatement = syntax.Data | syntax.Join
 
 
-class Columns(NamedTuple):
+class DataColumns(NamedTuple):
     """Each column with the statement that brings it. They are `complete` if the data and each join could be read."""
 
     origins: dict[str, FileStatement | syntax.Stack]
@@ -36,7 +36,7 @@ class ColumnReader:
         self.worker = Worker()
         self._readings: dict[Path, tuple[object, asyncio.Task[list[str] | None]]] = {}
 
-    async def columns(self, statements: Sequence[syntax.Syntax], patience: float | None = None) -> Columns:
+    async def columns(self, statements: Sequence[syntax.Syntax], patience: float | None = None) -> DataColumns:
         """After `patience` seconds, files that are still being read are left out."""
         readings = {one: self._reading(one) for one in statements if isinstance(one, FileStatement)}
         if readings:
@@ -48,7 +48,7 @@ class ColumnReader:
                 origins |= {word.text: statement for word in (*statement.keys, statement.value)}
             elif isinstance(statement, FileStatement):
                 origins |= {header: statement for header in read[statement] or () if header not in origins}
-        return Columns(origins, any(isinstance(one, syntax.Data) for one in read) and None not in read.values())
+        return DataColumns(origins, any(isinstance(one, syntax.Data) for one in read) and None not in read.values())
 
     async def values(self, statement: FileStatement, header: str, patience: float) -> list[str]:
         """The first distinct values of a column, if they come in time."""

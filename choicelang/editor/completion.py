@@ -19,7 +19,7 @@ from choicelang.dsl.model import ALT, CLASS
 from choicelang.dsl.parser import expected_after, tokenize
 from choicelang.dsl.quoting import quoted_label, quoted_name
 from choicelang.dsl.settings import ERROR_KINDS, METHODS, SCHEMES
-from choicelang.editor.columns import Columns
+from choicelang.editor.columns import DataColumns
 from choicelang.editor.names import FUNCTION, LABEL, VALUE, NameIndex
 from choicelang.editor.vocabulary import FUNCTIONS, STATEMENTS, applicable
 
@@ -51,7 +51,7 @@ class Cursor(NamedTuple):
         return self.tokens[0].value if self.tokens else ""
 
 
-def completions(index: NameIndex, columns: Columns, offset: int) -> tuple[Span, list[Offer]]:
+def completions(index: NameIndex, columns: DataColumns, offset: int) -> tuple[Span, list[Offer]]:
     """The text that a completion replaces, and the offers, best first. A comment or a text has none."""
     source = index.files[0].source
     line = source.text[source.text.rfind("\n", 0, offset) + 1 : offset]
@@ -70,7 +70,7 @@ def completions(index: NameIndex, columns: Columns, offset: int) -> tuple[Span, 
     return span, list(offers.values())
 
 
-def templates(columns: Columns, index: NameIndex) -> list[str]:
+def templates(columns: DataColumns, index: NameIndex) -> list[str]:
     """Names such as `cost_{alt}`, each of which reads a column for two or more of the alternatives."""
     labels = set(index.labels(ALT))
     found: dict[str, int] = {}
@@ -101,7 +101,7 @@ def _as_closed(token: Token) -> Token:
     return token.update(literal_terminals()[token.value]) if token.type == "UNCLOSED" else token
 
 
-def _offers(cursor: Cursor, index: NameIndex, columns: Columns, offset: int) -> Iterator[Offer]:
+def _offers(cursor: Cursor, index: NameIndex, columns: DataColumns, offset: int) -> Iterator[Offer]:
     expected = cursor.expected or {"NAME", "inf"}  # After a mistake in the line, an expression is the best guess.
     last = cursor.tokens[-1].value if cursor.tokens else ""
     values = "inf" in expected
@@ -155,7 +155,7 @@ def _arguments(cursor: Cursor, index: NameIndex) -> Iterator[Offer]:
     yield from (Offer(f"{one} = ", "Property", f"of {name}") for one in names if one not in tokens[at:])
 
 
-def _values(index: NameIndex, columns: Columns, offset: int) -> Iterator[Offer]:
+def _values(index: NameIndex, columns: DataColumns, offset: int) -> Iterator[Offer]:
     for statement in index.files[0].tree.statements:
         if isinstance(statement, syntax.Function) and statement.span.start <= offset <= statement.span.end:
             yield from (Offer(quoted_name(word.text), "Variable", "argument") for word in statement.arguments)

@@ -6,7 +6,7 @@ from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Span
 from choicelang.dsl.forms import FORMS
 from choicelang.dsl.model import template_pattern
-from choicelang.editor.columns import ColumnReader, Columns
+from choicelang.editor.columns import ColumnReader, DataColumns
 from choicelang.editor.names import APPLIED, COLUMN, FUNCTION, LABEL, VALUE, Mention, NameIndex
 from choicelang.editor.vocabulary import FUNCTIONS, STATEMENTS, applicable
 
@@ -15,7 +15,9 @@ MOST_COLUMNS = 12  # of a name with a placeholder
 PATIENCE = 3.0  # seconds to wait for a column's values
 
 
-async def meaning_at(index: NameIndex, columns: Columns, reader: ColumnReader, offset: int) -> tuple[Span, str] | None:
+async def meaning_at(
+    index: NameIndex, columns: DataColumns, reader: ColumnReader, offset: int
+) -> tuple[Span, str] | None:
     if not (mention := index.at(offset)):
         return _keyword_at(index, offset)
     if declaration := index.declarations.get(mention.key):
@@ -58,7 +60,7 @@ def _declared(declaration: Mention, mention: Mention, index: NameIndex) -> list[
     return parts
 
 
-async def _column(name: str, columns: Columns, reader: ColumnReader) -> list[str]:
+async def _column(name: str, columns: DataColumns, reader: ColumnReader) -> list[str]:
     if "{" in name:
         pattern = template_pattern(name.casefold())
         headers = [_code(header) for header in columns.origins if pattern.fullmatch(header.casefold())]

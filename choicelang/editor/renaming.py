@@ -8,7 +8,7 @@ from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Span
 from choicelang.dsl.model import ALT, CLASS
 from choicelang.dsl.quoting import quoted_name
-from choicelang.editor.columns import Columns
+from choicelang.editor.columns import DataColumns
 from choicelang.editor.documents import Documents, file_of
 from choicelang.editor.fixes import Edit
 from choicelang.editor.names import APPLIED, ARGUMENT, COLUMN, FUNCTION, LABEL, VALUE, Mention, NameIndex, left_out
@@ -44,7 +44,7 @@ def models_sharing(mention: Mention, documents: Documents) -> list[NameIndex]:
     return list(models.values())
 
 
-def renamed(mention: Mention, typed: str, models: Mapping[NameIndex, Columns]) -> list[Edit]:
+def renamed(mention: Mention, typed: str, models: Mapping[NameIndex, DataColumns]) -> list[Edit]:
     """The edits that give a mention's name, everywhere in these models, the one that the user typed."""
     name = typed.strip().removeprefix("`").removesuffix("`")
     if name == mention.name:
@@ -66,7 +66,7 @@ def stem_of(mention: Mention) -> Span:
     return Span(mention.span.source, start, start + len(mention.name))
 
 
-def _check_uses(mention: Mention, index: NameIndex, columns: Columns) -> None:
+def _check_uses(mention: Mention, index: NameIndex, columns: DataColumns) -> None:
     """Refuse unless every use of the old name can be told for certain."""
     old = mention.name
     if faulty := next((Path(file.source.name) for file in index.files if file.tree.errors), None):
@@ -85,7 +85,7 @@ def _check_uses(mention: Mention, index: NameIndex, columns: Columns) -> None:
                 raise RenameError(f"`{old}` is also a column, which {use.span.cited_from(mention.span)} may mean.")
 
 
-def _check_free(mention: Mention, name: str, index: NameIndex, columns: Columns) -> None:
+def _check_free(mention: Mention, name: str, index: NameIndex, columns: DataColumns) -> None:
     """Refuse a new name that means something already."""
     is_value = mention.kind != FUNCTION
     rivals = (VALUE, COLUMN, ARGUMENT) if is_value else (FUNCTION,)

@@ -64,7 +64,7 @@ STATEMENTS = {
 }
 
 
-class Signature(NamedTuple):
+class CallForm(NamedTuple):
     arguments: tuple[str, ...]
     meaning: str
 
@@ -74,33 +74,33 @@ class Signature(NamedTuple):
 
 _OVER = "over a person's rows or, with `over = task`, a task's alternatives."
 FUNCTIONS = {
-    "exp": Signature(("x",), "The exponential."),
-    "log": Signature(("x",), "The natural logarithm."),
-    "sqrt": Signature(("x",), "The square root."),
-    "abs": Signature(("x",), "The absolute value."),
-    "logistic": Signature(("x",), "The logistic distribution function."),
-    "Phi": Signature(("x",), "The standard normal distribution function."),
-    "missing": Signature(("x",), "1 where `x` has no value."),
-    "boxcox": Signature(("x", "power"), "`(x^power - 1) / power`, and `log(x)` at power 0."),
-    "min": Signature(("x", "..."), "The smallest of the arguments, row by row."),
-    "max": Signature(("x", "..."), "The largest of the arguments, row by row."),
-    "increasing": Signature(("first", "log_gap", "..."), "The list `[first, first + exp(log_gap), ...]`."),
-    "spline": Signature(("x", "smoothing"), "An estimated smooth curve with no intercept."),
-    "piecewise": Signature(("x", "knots", "slopes"), "A continuous line that bends at the knots."),
-    "previous": Signature(("x",), "`x` in the person's previous task."),
-    "split": Signature(("x", "separator"), "The list in a text cell, for `in`."),
-    "logsum": Signature(("COLUMN",), "The expected maximum utility of that choice, or of a saved fit."),
-    "mean": Signature(("x", "over"), f"The mean over the sample, or {_OVER}"),
-    "sd": Signature(("x", "over"), f"The standard deviation over the sample, or {_OVER}"),
-    "sum": Signature(("x", "over"), f"The sum {_OVER}"),
-    "count": Signature(("x", "over"), f"The number of values {_OVER}"),
-    "least": Signature(("x", "over"), f"The smallest value {_OVER}"),
-    "most": Signature(("x", "over"), f"The largest value {_OVER}"),
+    "exp": CallForm(("x",), "The exponential."),
+    "log": CallForm(("x",), "The natural logarithm."),
+    "sqrt": CallForm(("x",), "The square root."),
+    "abs": CallForm(("x",), "The absolute value."),
+    "logistic": CallForm(("x",), "The logistic distribution function."),
+    "Phi": CallForm(("x",), "The standard normal distribution function."),
+    "missing": CallForm(("x",), "1 where `x` has no value."),
+    "boxcox": CallForm(("x", "power"), "`(x^power - 1) / power`, and `log(x)` at power 0."),
+    "min": CallForm(("x", "..."), "The smallest of the arguments, row by row."),
+    "max": CallForm(("x", "..."), "The largest of the arguments, row by row."),
+    "increasing": CallForm(("first", "log_gap", "..."), "The list `[first, first + exp(log_gap), ...]`."),
+    "spline": CallForm(("x", "smoothing"), "An estimated smooth curve with no intercept."),
+    "piecewise": CallForm(("x", "knots", "slopes"), "A continuous line that bends at the knots."),
+    "previous": CallForm(("x",), "`x` in the person's previous task."),
+    "split": CallForm(("x", "separator"), "The list in a text cell, for `in`."),
+    "logsum": CallForm(("COLUMN",), "The expected maximum utility of that choice, or of a saved fit."),
+    "mean": CallForm(("x", "over"), f"The mean over the sample, or {_OVER}"),
+    "sd": CallForm(("x", "over"), f"The standard deviation over the sample, or {_OVER}"),
+    "sum": CallForm(("x", "over"), f"The sum {_OVER}"),
+    "count": CallForm(("x", "over"), f"The number of values {_OVER}"),
+    "least": CallForm(("x", "over"), f"The smallest value {_OVER}"),
+    "most": CallForm(("x", "over"), f"The largest value {_OVER}"),
 }
 
 
 @cache
-def applicable(keyword: str) -> dict[str, Signature]:
+def applicable(keyword: str) -> dict[str, CallForm]:
     """What may follow `~` in the statement with this keyword."""
     match keyword:
         case "choice":
@@ -108,9 +108,9 @@ def applicable(keyword: str) -> dict[str, Signature]:
         case "outcome" | "measure":
             return {name: _signature(one.slots, one.description) for name, one in all_families().items()}
         case "prior":
-            return {name: Signature(tuple(prior.arguments), "A prior.") for name, prior in PRIORS.items()}
+            return {name: CallForm(tuple(prior.arguments), "A prior.") for name, prior in PRIORS.items()}
         case "correlate":
-            return {name: Signature(names, "A prior of correlations.") for name, names in MATRIX_PRIORS.items()}
+            return {name: CallForm(names, "A prior of correlations.") for name, names in MATRIX_PRIORS.items()}
     meaning = "a distribution whose arguments are estimated if they are left out"
     return {name: _signature(distribution.slots, meaning) for name, distribution in DISTRIBUTIONS.items()}
 
@@ -122,5 +122,5 @@ def estimated_arguments() -> frozenset[str]:
     return frozenset({"attendance", "lambda", "corr", *(name for one in signatures for name in one.arguments)})
 
 
-def _signature(slots: Iterable[Slot], description: str) -> Signature:
-    return Signature(tuple(slot.name for slot in slots), f"{description[:1].upper()}{description[1:]}.")
+def _signature(slots: Iterable[Slot], description: str) -> CallForm:
+    return CallForm(tuple(slot.name for slot in slots), f"{description[:1].upper()}{description[1:]}.")
