@@ -21,7 +21,7 @@ from choicelang.runtime.execution.blocks import capacity
 from choicelang.runtime.execution.demand import ErrorDraws, Goods, demand
 from choicelang.runtime.integration.sequences import mixed, numbered_keys, pseudo_random, sobol
 
-TOTAL_DRAWS = 2**21  # over all tasks, within these limits for each
+TOTAL_DRAWS, TOTAL_ERRORS = 2**21, 2**25  # over all tasks, and over their goods too, within these limits for each
 FEWEST_DRAWS, FEWEST_WITH_TASTES, MOST_DRAWS = 64, 256, 2**14
 
 
@@ -89,7 +89,8 @@ class Consumers:
     @cached_property
     def draws(self) -> int:
         """How many consumers of each kind stand for a task. It is a power of 2, as Sobol points need."""
-        wanted = max(1, TOTAL_DRAWS // (self._evaluator.panel.n_tasks * self.n_kinds))
+        total = min(TOTAL_DRAWS, TOTAL_ERRORS // self._block.alternatives.axis.size)
+        wanted = max(1, total // (self._evaluator.panel.n_tasks * self.n_kinds))
         fewest = FEWEST_WITH_TASTES if self._dimensions else FEWEST_DRAWS
         return min(max(1 << wanted.bit_length() - 1, fewest), MOST_DRAWS)
 

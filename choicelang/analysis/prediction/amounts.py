@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,8 @@ from choicelang.analysis.evaluator.vocabulary import PLAIN, TASK, AmountBlock, A
 from choicelang.analysis.prediction.forecasts import Forecast
 from choicelang.analysis.prediction.probabilities import Prediction
 from choicelang.analysis.prediction.shares import with_total
-from choicelang.analysis.uncertainty import delta_method, is_uncertain
+from choicelang.analysis.uncertainty import is_uncertain
+from choicelang.analysis.uncertainty.ranges import IntervalRule, Uncertainty, uncertainty
 from choicelang.dsl.diagnostics import ChoiceError, error
 from choicelang.runtime.results.result import Result
 from choicelang.runtime.results.welfare import MeanAmount
@@ -139,14 +140,14 @@ def _means(prediction: Prediction, forecast: Forecast) -> list[MeanAmount]:
     simulation, weights = AmountSimulation.of(prediction, forecast), prediction.weights(forecast)
     amounts, consuming = simulation.by_task.amounts[0], simulation.by_task.consuming[0]
     predicted, shares = (prediction.averaged(forecast, values, weights) for values in (amounts, consuming))
-    errors = np.full(len(predicted), np.nan)
+    spread = Uncertainty.unknown(len(predicted))
     if simulation.has_errors and not simulation.consumers.knows_amounts:
         sizes = (amounts / np.where(predicted > 0, predicted, np.inf)[forecast.places(prediction.panel)]).sum(axis=1)
-        errors = delta_method(lambda thetas: simulation.rough_means(weights, sizes, thetas)[0][:, 0], simulation.result)
-    found = [
-        MeanAmount(mean, share, None, None, *error_and_interval(simulation.result, mean, se))
-        for mean, share, se in zip(predicted.tolist(), shares.tolist(), errors.tolist(), strict=True)
-    ]
+        spread = uncertainty(lambda thetas: simulation.rough_means(weights, sizes, thetas)[0][:, 0], simulation.result)
+    found = []
+    for at, share in enumerate(shares.tolist()):
+        mean, se, low, high = described(spread[at], float(predicted[at]), partial(amount_interval, simulation.result))
+        found.append(MeanAmount(mean, share, se=se, low=low, high=high))
     if (seen := observed_amounts(prediction, forecast)) is None:
         return found
     means, shares_seen = (prediction.averaged(forecast, values, weights).tolist() for values in (seen, np.sign(seen)))
@@ -156,13 +157,21 @@ def _means(prediction: Prediction, forecast: Forecast) -> list[MeanAmount]:
     ]
 
 
-def error_and_interval(result: Result, amount: float, se: float) -> tuple[float | None, float | None, float | None]:
-    """The interval is symmetric in the log, since no amount is negative."""
-    if not (se >= 0 and amount > 0):
-        return None, None, None
-    low, high = result.interval(math.log(amount), se / amount)
+def described(
+    spread: Uncertainty, figure: float, rule: IntervalRule
+) -> tuple[float, float | None, float | None, float | None]:
+    """A figure with its standard error and the ends of its interval, which are None if it has none."""
+    found = spread.around(figure, rule)
+    return found if found.se >= 0 else (figure, None, None, None)
+
+
+def amount_interval(result: Result, amount: float, se: float) -> tuple[float, float]:
+    """The 95% interval of a mean amount. It is symmetric in the log, since no amount is negative."""
+    if amount <= 0:
+        return 0.0, 0.0
     with np.errstate(over="ignore"):
-        return se, float(np.exp(low)), float(np.exp(high))
+        low, high = np.exp(result.interval(math.log(amount), se / amount))
+    return float(low), float(high)
 
 
 def observed_amounts(prediction: Prediction, forecast: Forecast) -> Array | None:

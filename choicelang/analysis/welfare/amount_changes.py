@@ -1,17 +1,19 @@
 """The amounts that a change to the data brings, and its compensating surplus in the units of the budget."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 
 from choicelang.analysis.evaluator.summaries import mean_ratios, quantiles
 from choicelang.analysis.evaluator.vocabulary import Array, Context, Node, absolute, both, difference, less, where
 from choicelang.analysis.fitted import Fitted
-from choicelang.analysis.prediction.amounts import EXTREME, AmountSimulation, error_and_interval
+from choicelang.analysis.prediction.amounts import EXTREME, AmountSimulation, amount_interval, described
 from choicelang.analysis.prediction.forecasts import Forecast
 from choicelang.analysis.prediction.probabilities import Prediction
-from choicelang.analysis.uncertainty import Batched, delta_method, is_uncertain
+from choicelang.analysis.uncertainty import Batched, is_uncertain
+from choicelang.analysis.uncertainty.ranges import Uncertainty, uncertainty
 from choicelang.analysis.welfare.money_values import QUANTILES
 from choicelang.runtime.results.welfare import AmountChange, MoneyValue, ScenarioFigures
 
@@ -48,18 +50,17 @@ class AmountScenario:
         return self._simulation.rough_means(self._weights, sizes, thetas)
 
     @cached_property
-    def _errors(self) -> list[Array]:
-        """The standard errors of the amounts, of their changes and of the surplus. They are NaN if there are none."""
+    def _spreads(self) -> list[Uncertainty]:
+        """The uncertainty of the amounts before, of those after, of their changes, and of the surplus."""
 
         def figures(thetas: Array) -> Array:
             amounts, surplus = self._rough(thetas)
-            return np.hstack([amounts[:, 1], amounts[:, 1] - amounts[:, 0], surplus])
+            return np.hstack([amounts[:, 0], amounts[:, 1], amounts[:, 1] - amounts[:, 0], surplus])
 
         goods = len(self._forecast.keys)
-        errors = np.full(2 * goods + len(self._means), np.nan)
-        if self._simulation.has_errors:
-            errors = delta_method(figures, self._result)
-        return np.split(errors, [goods, 2 * goods])
+        count = 3 * goods + len(self._means)
+        whole = uncertainty(figures, self._result) if self._simulation.has_errors else Uncertainty.unknown(count)
+        return [whole[slice(*ends),] for ends in pairwise([0, goods, 2 * goods, 3 * goods, count])]
 
     def amounts(self, with_totals: bool = False) -> dict[str, AmountChange]:
         """By good."""
@@ -68,23 +69,23 @@ class AmountScenario:
             [self._prediction.averaged(self._forecast, state, self._weights).tolist() for state in values]
             for values in (simulated.amounts, simulated.consuming)
         )
-        errors, errors_of_changes = (values.tolist() for values in self._errors[:2])
+        of_old, of_new, of_change, _ = self._spreads
+        of_amount = partial(amount_interval, self._result)
         for at, key in enumerate(self._forecast.keys):
-            change = new[at] - old[at]
-            ends = self._result.interval(change, errors_of_changes[at]) if errors_of_changes[at] >= 0 else (None, None)
-            se, low, high = error_and_interval(self._result, new[at], errors[at])
+            predicted, se, low, high = described(of_new[at], new[at], of_amount)
+            change, _, change_low, change_high = described(of_change[at], new[at] - old[at], self._result.interval)
             found[key] = AmountChange(
-                predicted=new[at],
-                base=old[at],
+                predicted=predicted,
+                base=described(of_old[at], old[at], of_amount)[0],
                 change=change,
                 share_consuming=new_shares[at],
                 base_share_consuming=old_shares[at],
                 se=se,
                 low=low,
                 high=high,
-                change_low=ends[0],
-                change_high=ends[1],
-                total=new[at] * float(self._weights.sum()) if with_totals else None,
+                change_low=change_low,
+                change_high=change_high,
+                total=predicted * float(self._weights.sum()) if with_totals else None,
             )
         return found
 
@@ -152,15 +153,16 @@ class AmountScenario:
             return MoneyValue(None, spread["50"], reason=reason, quantiles=spread, share_positive=gaining, notes=notes)
         if is_uncertain(self._result) and not self._simulation.has_errors:
             notes.append(AT_ESTIMATES)
-        whole, *parts = map(self._with_interval, self._means.tolist(), self._errors[2].tolist())
+        whole, *parts = map(self._mean_surplus, range(len(self._means)))
         if labels := self._prediction.evaluator.model.classes:
             shares = (self._class_sums[1] / self._class_sums[1].sum()).tolist()
             by_class = zip(labels, parts or [whole], shares, strict=True)
             whole = replace(whole, classes={label: replace(part, share=share) for label, part, share in by_class})
         return replace(whole, quantiles=spread, share_positive=gaining, notes=notes)
 
-    def _with_interval(self, mean: float, se: float) -> MoneyValue:
-        return MoneyValue(mean, None, *self._result.interval(mean, se), se) if se >= 0 else MoneyValue(mean)
+    def _mean_surplus(self, at: int) -> MoneyValue:
+        mean, se, low, high = described(self._spreads[-1][at], float(self._means[at]), self._result.interval)
+        return MoneyValue(mean, low=low, high=high, se=se)
 
     @property
     def changes_outside_alpha(self) -> bool:

@@ -10,12 +10,12 @@ from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import in_order
 from choicelang.compiler.lowering.amounts import AmountBlock
 from choicelang.compiler.lowering.choices import Block
-from choicelang.compiler.lowering.expressions import Expressions
 from choicelang.compiler.lowering.ranges import at_values
 from choicelang.compiler.models.parameters import Parameters, Role
 from choicelang.dsl import syntax
 from choicelang.dsl.definitions import meanings
 from choicelang.dsl.diagnostics import error
+from choicelang.dsl.model import CheckedModel
 
 
 def bound_arguments(parameters: Parameters, blocks: Sequence[Block]) -> Parameters:
@@ -30,6 +30,7 @@ def start_gammas(parameters: Parameters, blocks: Sequence[Block]) -> Parameters:
 
 def _bounded(parameters: Parameters, block: AmountBlock) -> Parameters:
     for name in ("gamma", "alpha", "sigma"):
+        _refuse_unbounded_variable(block, name)
         for at in parameters_of(block, name):
             item = parameters.items[at]
             if name == "alpha":
@@ -64,21 +65,37 @@ def _started(parameters: Parameters, block: AmountBlock) -> Parameters:
     return parameters
 
 
-def parameters_of(block: AmountBlock, name: str) -> list[int]:
+def parameters_of(block: AmountBlock, argument: str) -> list[int]:
     """The numbers of the parameters that an argument simply is, for some good or in some branch."""
-    written = block.argument(name)
-    return list(dict.fromkeys(_named(block.expressions, written, frozenset()))) if written else []
+    registry = block.expressions.registry
+    names = _plain_names(block.expressions.model, block.argument(argument))
+    filled = (replace(name, text=text) for name in names for text in meanings(name.text, registry.families))
+    return list(dict.fromkeys(at for name in filled for at in registry.named(name)))
 
 
-def _named(expressions: Expressions, written: syntax.Expression, inside: frozenset[str]) -> Iterator[int]:
-    """`inside` holds the `let`s entered."""
-    lets, registry = expressions.model.lets, expressions.registry
+def _refuse_unbounded_variable(block: AmountBlock, argument: str) -> None:
+    """Refuse a random variable that is out of an argument's range for some people, whatever its parameters."""
+    model = block.expressions.model
+    for name in _plain_names(model, block.argument(argument)):
+        for variable in (model.randoms[text] for text in meanings(name.text, model.randoms)):
+            kind = variable.distribution.function.text
+            if kind in ("normal", "logistic") or kind == "lognormal" and variable.negated != (argument == "alpha"):
+                limit, fix = "be positive", f"write `random {name.text} ~ lognormal`, or give `exp({name.text})`"
+                if argument == "alpha":
+                    limit, fix = "be below 1", f"give `1 - exp({name.text})`, or `logistic({name.text})`"
+                message = f"`{argument}` must {limit}, but for some people `{name.text}` is not"
+                raise error("out-of-range", name.span, message, fix)
+
+
+def _plain_names(
+    model: CheckedModel, written: syntax.Expression | None, inside: frozenset[str] = frozenset()
+) -> Iterator[syntax.Name]:
+    """The names that an expression is, in some branch. `inside` holds the `let`s entered."""
     match written:
         case syntax.Operation(operator="if", operands=(_, *branches)):
             for branch in branches:
-                yield from _named(expressions, branch, inside)
+                yield from _plain_names(model, branch, inside)
         case syntax.Name(text=text):
-            for name in meanings(text, registry.families):
-                yield from registry.named(replace(written, text=name))
-            for name in meanings(text, lets.keys() - inside):
-                yield from _named(expressions, lets[name].value, inside | {name})
+            yield written
+            for name in meanings(text, model.lets.keys() - inside):
+                yield from _plain_names(model, model.lets[name].value, inside | {name})

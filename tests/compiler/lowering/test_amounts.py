@@ -193,6 +193,7 @@ MISTAKES = [
     (MODEL, SMALL.with_columns(x_c=0.0), "never-chosen", ["nobody consumes `c`", "gamma[c]"]),
     (LEVEL_PRICES, SMALL.with_columns(income=100.0), "free-scale", ["`sigma`", "`alpha`", "prices"]),
     (NO_OUTSIDE, SMALL.filter(SPENT > 0), "every-alternative", ["base"]),
+    (MODEL.replace("b_q, alpha,", "b_q,") + "random alpha ~ normal", SMALL, "out-of-range", ["1 - exp(alpha)"]),
     (with_line("available rest = age > 0"), SMALL, "bad-outside", ["always"]),
     (with_line("nest near = a, b"), SMALL, "not-for-amounts", ["`nest`", "error component"]),
     (with_line("scale = 2"), SMALL, "not-for-amounts", ["`sigma`"]),
