@@ -81,6 +81,7 @@ class WorkedExample:
         self.variables = {name: value[0] for name, value in zip(once, values, strict=True)}
         self.log_shares, self.log_conditional = self.log_shares[0], self.log_conditional[0]
         self.options: dict[str, list[WorkedAlternative]] = {}
+        self.amounts = {block.name for block in program.amount_blocks}
         self.factors = [factor for block in program.blocks for factor in self._choices(block)]
         self.factors += [factor for answer in program.answers for factor in self._answers(answer)]
 

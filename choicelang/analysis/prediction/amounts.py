@@ -104,13 +104,14 @@ class AmountSimulation:
             fix = "make `gamma` and `sigma` positive for everyone, as `lognormal` does, and `alpha` less than 1"
             raise error("undefined-probability", self.block.statement.span, message, fix)
 
-    def rough_means(self, weights: Array, sizes: Array, thetas: Array) -> tuple[Array, Array]:
+    def rough_means(self, weights: Array, sizes: Array, thetas: Array, count: int = 0) -> tuple[Array, Array]:
         """The mean amounts [parameters, state, label] and surplus [parameters, 1 + class], on a sample of the tasks.
 
-        That is enough to tell how they move with the parameters. Tasks with large `sizes` are favoured.
+        That is enough to tell how they move with the parameters. Tasks with large `sizes` are favoured. Without a
+        `count`, there are as many cases as BUDGET allows.
         """
         consumers, slots = self.consumers, self.forecast.axis.size
-        count = int(np.clip(BUDGET // (len(thetas) * slots * consumers.n_kinds), FEWEST_CASES, MOST_CASES))
+        count = count or int(np.clip(BUDGET // (len(thetas) * slots * consumers.n_kinds), FEWEST_CASES, MOST_CASES))
         cases = self.evaluator.cases([], weights=weights)
         cases = cases.about(count, sizes[cases.tasks])
         rows = np.repeat(np.argsort(cases.tasks), count // len(cases))

@@ -12,11 +12,12 @@ from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.prediction.amounts import EXTREME, AmountSimulation, amount_interval, described
 from choicelang.analysis.prediction.forecasts import Forecast
 from choicelang.analysis.prediction.probabilities import Prediction
-from choicelang.analysis.uncertainty import Batched, is_uncertain
+from choicelang.analysis.uncertainty import FEW, Batched, drawn_figures, draws_in_fit, interval, is_uncertain, movement
 from choicelang.analysis.uncertainty.ranges import Uncertainty, uncertainty
 from choicelang.analysis.welfare.money_values import QUANTILES
 from choicelang.runtime.results.welfare import AmountChange, MoneyValue, ScenarioFigures
 
+DRAWS = 1000  # of the parameters
 MOST_FROM_TAIL = 0.1  # the part of all gains and losses that extreme losses may be, for a mean to be given
 ALL_TASTES = 1 - 1e-6  # a probability that is 1 but for rounding
 
@@ -40,14 +41,22 @@ class AmountScenario:
         self._simulation = AmountSimulation.of(prediction, forecast, context)
         self._weights = prediction.weights(forecast)
         self._result = prediction.fitted.result
+        self._found: dict[tuple[bytes, int], tuple[Array, Array]] = {}
         block = self._simulation.block
         self._before, self._after = block.relative_situation(), block.relative_situation(context)
 
-    def _rough(self, thetas: Array) -> tuple[Array, Array]:
-        found = self._simulation.by_task
-        spending = self._forecast.known(self._after.arguments["price"], self._prediction.panel)
-        sizes = (np.abs(found.amounts[1] - found.amounts[0]) * spending).sum(axis=1)
-        return self._simulation.rough_means(self._weights, sizes, thetas)
+    @cached_property
+    def _sizes(self) -> Array:
+        """How much spending moves in each task."""
+        before, after = self._simulation.by_task.amounts
+        prices = self._forecast.known(self._after.arguments["price"], self._prediction.panel)
+        return (np.abs(after - before) * prices).sum(axis=1)
+
+    def _rough(self, thetas: Array, count: int = 0) -> tuple[Array, Array]:
+        """Standard errors and Krinsky-Robb draws ask for the same slopes, which are kept."""
+        if (key := (thetas.tobytes(), count)) not in self._found:
+            self._found[key] = self._simulation.rough_means(self._weights, self._sizes, thetas, count)
+        return self._found[key]
 
     @cached_property
     def _spreads(self) -> list[Uncertainty]:
@@ -102,8 +111,11 @@ class AmountScenario:
 
     def mean_surplus_at(self, thetas: Array) -> Array:
         """For each row of parameters. A sample of the tasks measures how far it moves from its precise value."""
-        found = self._rough(np.vstack([self._result.values, thetas]))[1]
-        return self._means + found[1:] - found[0]
+
+        def surplus(count: int, rows: Array) -> Array:
+            return self._rough(rows, count if count == FEW else 0)[1]
+
+        return self._means + movement(surplus, self._result, thetas, costly=True)
 
     @cached_property
     def why_no_mean(self) -> str:
@@ -153,16 +165,23 @@ class AmountScenario:
             return MoneyValue(None, spread["50"], reason=reason, quantiles=spread, share_positive=gaining, notes=notes)
         if is_uncertain(self._result) and not self._simulation.has_errors:
             notes.append(AT_ESTIMATES)
-        whole, *parts = map(self._mean_surplus, range(len(self._means)))
+        whole, *parts = self._mean_surpluses()
         if labels := self._prediction.evaluator.model.classes:
             shares = (self._class_sums[1] / self._class_sums[1].sum()).tolist()
             by_class = zip(labels, parts or [whole], shares, strict=True)
             whole = replace(whole, classes={label: replace(part, share=share) for label, part, share in by_class})
         return replace(whole, quantiles=spread, share_positive=gaining, notes=notes)
 
-    def _mean_surplus(self, at: int) -> MoneyValue:
-        mean, se, low, high = described(self._spreads[-1][at], float(self._means[at]), self._result.interval)
-        return MoneyValue(mean, low=low, high=high, se=se)
+    def _mean_surpluses(self) -> list[MoneyValue]:
+        """Overall and by class, with intervals from Krinsky-Robb draws or from the posterior."""
+        result, found = self._result, []
+        for at, figure in enumerate(self._means.tolist()):
+            mean, se, low, high = described(self._spreads[-1][at], figure, result.interval)
+            found.append(MoneyValue(mean, low=low, high=high, se=se))
+        if result.posterior or not self._simulation.has_errors or (thetas := draws_in_fit(result, DRAWS)) is None:
+            return found
+        ends = map(interval, drawn_figures(self.mean_surplus_at, result, thetas).T)
+        return [replace(one, low=end["low"], high=end["high"]) for one, end in zip(found, ends, strict=True)]
 
     @property
     def changes_outside_alpha(self) -> bool:

@@ -39,8 +39,9 @@ def person_items(worked: WorkedExample, classes: Sequence[str]) -> Iterator[Item
             [option.task, option.label, *_paired(option.utility, option.probability), _mark(option.pick, several)]
             for option in options
         ]
-        note = "P is the probability of being picked first."
-        yield ReportTable(f"Choice: {name}", ["Task", "Alternative", *headers("V", "P"), ""], rows, [note] * several)
+        notes = ["P is the probability of being picked first."] * several
+        notes += ["P is a good's share of the marginal utilities, at the amounts consumed."] * (name in worked.amounts)
+        yield ReportTable(f"Choice: {name}", ["Task", "Alternative", *headers("V", "P"), ""], rows, notes)
     rows = [[f.name, f.task, f.answer, *_paired(np.exp(f.log), f.log)] for f in worked.factors]
     rows.append(["All together", None, None, *_paired(np.exp(worked.log_conditional), worked.log_conditional)])
     note = "Probabilities multiply, so their logs add. For an exact amount, the probability is a density."

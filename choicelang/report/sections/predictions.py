@@ -9,7 +9,7 @@ import polars as pl
 from choicelang.analysis.posterior.held_out import HeldOutScore
 from choicelang.report.labels import with_labels
 from choicelang.report.sections.amounts import amount_changes_table, amounts_table
-from choicelang.report.sections.welfare import scenario_surpluses, scenario_table, surplus_tables, wtp_tables
+from choicelang.report.sections.welfare import money_tables, scenario_surpluses, scenario_table, wtp_tables
 from choicelang.report.table import Cell, ReportTable, decimals, without_blank_columns
 from choicelang.runtime.results.prediction import Predicted
 from choicelang.runtime.results.result import Result
@@ -43,7 +43,8 @@ def _tables(found: Predicted, result: Result | None) -> list[ReportTable]:
             tables.append(scenario_table("Shares in the scenario", scenario))
         if scenario.amounts:
             tables.append(amount_changes_table("Amounts in the scenario", scenario.amounts))
-        tables += surplus_tables(scenario_surpluses({"scenario": scenario}), bool(scenario.amounts))
+        if surpluses := scenario_surpluses({"scenario": scenario}):
+            tables += money_tables("Compensating surplus", "Change", surpluses)
     if found.wtp:
         tables += wtp_tables(found.wtp)
     effects = (

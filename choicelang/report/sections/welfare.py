@@ -14,7 +14,6 @@ from choicelang.runtime.results.welfare import DerivedValue, Interval, MoneyValu
 
 ENDS = ("95% low", "95% high")
 KRINSKY_ROBB = "Intervals are Krinsky-Robb: they show sampling error, not the spread over people."
-SAMPLING = "Intervals show sampling error, not the spread over people."
 TWO_INTERVALS = "The first interval is from the delta method, and the second from Krinsky-Robb draws."
 POSTERIOR = "Intervals are from the posterior: they show uncertainty, not the spread over people."
 OMITTED = "A trait describes the person or the task. To value a change in any of these columns, write a `state`."
@@ -43,15 +42,8 @@ def tables(result: Result) -> list[ReportTable]:
         for name, one in scenarios.items()
         if one.amounts
     ]
-    found += surplus_tables(surpluses(figures), any(one.amounts for one in scenarios.values()))
+    found += money_tables("Compensating surplus", "Change", changes) if (changes := surpluses(figures)) else []
     return [*map(_from_posterior, found)] if result.posterior else found
-
-
-def surplus_tables(changes: dict[str, MoneyValue], of_amounts: bool) -> list[ReportTable]:
-    """The intervals `of_amounts` are not from Krinsky-Robb draws, and so their note names no method."""
-    found = money_tables("Compensating surplus", "Change", changes) if changes else []
-    renamed = {KRINSKY_ROBB: SAMPLING} if of_amounts else {}
-    return [replace(table, notes=[renamed.get(note, note) for note in table.notes]) for table in found]
 
 
 def scenario_surpluses(scenarios: dict[str, ScenarioFigures]) -> dict[str, MoneyValue]:
@@ -75,7 +67,7 @@ def surpluses(figures: Figures) -> dict[str, MoneyValue]:
 def _from_posterior(table: ReportTable) -> ReportTable:
     if TWO_INTERVALS in table.notes:
         return replace(table, notes=[POSTERIOR])
-    return replace(table, notes=[POSTERIOR if note in (KRINSKY_ROBB, SAMPLING) else note for note in table.notes])
+    return replace(table, notes=[POSTERIOR if note == KRINSKY_ROBB else note for note in table.notes])
 
 
 def wtp_tables(wtp: dict[str, MoneyValue]) -> list[ReportTable]:
