@@ -29,4 +29,4 @@ WITH_ROWS = (
     "tastes",
     "wtp-distribution",
 )
-FORMATS = ("pdf", "svg", "png", "eps", "tiff")
+FORMATS = ("pdf", "svg", "png", "tiff")
