@@ -56,4 +56,9 @@ def heading(title: str, items: Sequence[Item]) -> str:
 
 def prose(text: str, plain: Callable[[str], str], name: Callable[[str], str]) -> str:
     """A paragraph in some format, given how that writes plain text and a name that stood in backticks."""
-    return "".join((name if at % 2 else plain)(part) for at, part in enumerate(re.split(r"`([^`\n]+)`", text)))
+    return "".join((name if at % 2 else plain)(part) for at, part in enumerate(prose_parts(text)))
+
+
+def prose_parts(text: str) -> list[str]:
+    """Plain text and names in turn."""
+    return re.split(r"`([^`\n]+)`", text)

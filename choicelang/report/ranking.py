@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from choicelang.analysis.comparison.findings import ComparisonFindings, criterion, criterion_value
-from choicelang.analysis.comparison.fit_tests import FitTest
+from choicelang.analysis.comparison.fit_tests import NOTABLE_NOISE, FitTest
 from choicelang.dsl.diagnostics import listed
 from choicelang.report.table import Cell, ReportTable, decimals, p_value, without_blank_columns
 from choicelang.runtime.results.result import Result
@@ -34,9 +34,11 @@ def _statistics(result: Result, alike: bool) -> dict[str, Cell]:
     """Unless the models' measures are `alike`, only the fit of their choices can be compared."""
     at_maximum = alike and not result.posterior
     choices = result.figures.loglik_choices if result.sample.fingerprint.measures else result.loglik
+    noise = (result.simulation and result.simulation.loglik_error) or 0.0
     return {
         "Parameters": decimals(result.n_parameters, 1 if result.n_parameters % 1 else 0),
         "Log-likelihood": decimals(result.loglik if alike else choices, 2),
+        "Sim. error": decimals(noise, 2) if noise >= NOTABLE_NOISE else None,
         "Adj. rho²": decimals(result.rho_squared_adjusted, 4) if at_maximum else None,
         "AIC": decimals(result.aic, 1) if at_maximum else None,
         "BIC": decimals(result.bic, 1) if at_maximum else None,

@@ -11,7 +11,7 @@ from docx.shared import Cm, Pt, RGBColor
 from choicelang.report.document import Equations, Figure, Heading, Item, Listing, heading
 from choicelang.report.escaping import one_line
 from choicelang.report.formats.text import equation_lines
-from choicelang.report.formats.word_tables import TYPE_SIZE, add_journal_table, add_report_table
+from choicelang.report.formats.word_tables import TYPE_SIZE, add_journal_table, add_prose, add_report_table
 from choicelang.report.journal.layout import JournalTable
 from choicelang.report.table import ReportTable
 from choicelang.report.terminal import printable
@@ -80,4 +80,4 @@ def _add(document: Any, item: Item) -> None:
         case ReportTable():
             add_report_table(document, item, room)
         case str():
-            document.add_paragraph(one_line(item))
+            add_prose(document, item)

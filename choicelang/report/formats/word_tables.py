@@ -11,6 +11,7 @@ from docx.oxml.ns import qn
 from docx.shared import Pt
 from docx.table import _Cell
 
+from choicelang.report.document import prose_parts
 from choicelang.report.escaping import one_line
 from choicelang.report.journal.layout import COLUMN_GAP, MINUS, JournalTable, TableEntry, TableRow
 from choicelang.report.table import ReportTable, shown
@@ -148,7 +149,14 @@ def add_report_table(document: Any, table: ReportTable, room: float) -> None:
             _rule(cells * (at == 0), "top", THICK)
             _rule(cells * (is_heading or at == len(rows) - 1), "bottom", THIN if is_heading else THICK)
     for note in table.notes:
-        document.add_paragraph(one_line(note), "Table Note")
+        add_prose(document, note, "Table Note")
+
+
+def add_prose(document: Any, text: str, style: str | None = None) -> None:
+    """A paragraph in which the names that stood in backticks are in italics."""
+    paragraph = document.add_paragraph(style=style)
+    for at, part in enumerate(prose_parts(one_line(text))):
+        paragraph.add_run(part).italic = bool(at % 2) or None
 
 
 def _rule(cells: Sequence[Any], side: str, thickness: int) -> None:

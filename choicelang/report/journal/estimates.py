@@ -39,6 +39,7 @@ def estimates_table(fits: Mapping[str, Fitted], options: TableOptions) -> Journa
         *_about_tests(panels, fits, options),
         *_about_distributions(panels, fits),
         *_about_absent_rows(every, fits, options.selection),
+        *notes.about_draws(results),
         *notes.about_samples(results),
     ]
     statistics = statistics_panel(results, [entry.span for entry in head[0].entries])

@@ -7,6 +7,8 @@ from choicelang.runtime.results.fingerprints import difference
 from choicelang.runtime.results.result import Estimate, Result
 
 MOST_NAMED = 12  # in one list of a note
+NOTABLE_ERROR = 0.5  # of a simulated log-likelihood
+SCHEMES = {"halton": "Halton draws", "sobol": "Sobol draws", "mlhs": "MLHS draws", "quadrature": "quadrature points"}
 IN_BRACKETS = {
     "se": "Standard errors are in parentheses.",
     "t": "t-ratios are in parentheses.",
@@ -70,6 +72,20 @@ def _source_of_errors(result: Result) -> str:
     unit = "by respondent" if clusters == result.n_persons else f"in {clusters:,.10g} groups"
     clustered = f" and clustered {unit}" * (clusters != result.n_tasks)
     return f"errors are robust{clustered}" + ", with a correction for few clusters" * bool(result.degrees_of_freedom)
+
+
+def about_draws(results: Mapping[str, Result]) -> Iterator[str]:
+    """How each likelihood was simulated, and how far off that may leave it."""
+    models: dict[str, list[str]] = {}
+    for name, result in results.items():
+        if (simulation := result.simulation) and simulation.scheme and not result.posterior:
+            kind = SCHEMES.get(simulation.scheme, f"{simulation.scheme} draws")
+            text = f"{simulation.draws:,} {kind} per person" + " on average" * (simulation.scheme == "adaptive")
+            if (error := simulation.loglik_error or 0) >= NOTABLE_ERROR:
+                text += f", with a simulation error of about {float(f'{error:.2g}'):,g} in the log-likelihood"
+            models.setdefault(text, []).append(name)
+    for text, names in models.items():
+        yield f"{joined(names)}: {text}." if len(results) > 1 else f"There are {text}."
 
 
 def about_samples(results: Mapping[str, Result]) -> Iterator[str]:
