@@ -21,7 +21,7 @@ from choicelang.dsl.diagnostics import Span, error
 MOST_ALTERNATIVES = 30
 MOST_OFFERED = 16  # in one task: the kernel grows with the cube of this
 INDEPENDENT = 0.5  # the correlation of two differences, if the errors are independent and alike
-FORECAST_FINENESS = 16  # a forecast's simulated points are the same in every task, so it takes more
+FORECAST_FINENESS = 4  # of a forecast's simulated points, which are the same in every task
 MIXED_FORECAST_FINENESS = 2  # where each of a person's draws needs them
 EARLIER_ESTIMATES = "estimates that order a probit's rivals"  # their key in a fit's coding
 SD = Slot("sd", Role.SCALE)
@@ -57,7 +57,7 @@ class ErrorCovariance:
         keys, fineness = [evaluate(self.alternatives.index, data.panel, (TASK, slots)), ~is_offered], data.fineness
         if is_simulated(most):
             keys.insert(1, -self._typical(utility))
-            fineness = max(fineness, MIXED_FORECAST_FINENESS if DRAW in utility.axes else FORECAST_FINENESS)
+            fineness = MIXED_FORECAST_FINENESS if DRAW in utility.axes else FORECAST_FINENESS
         order, places = np.lexsort(keys), Axis("place", most)
         slot_at, place_of = _by_task(order[:, :most], places), _by_task(order.argsort(axis=1), slots)
         return NormalErrors(*self._matrix, places, slot_at, place_of, fineness)

@@ -54,7 +54,7 @@ def inclusive_value(situation: Situation) -> Node:
     pairs, rivals = Axis("tie", len(orders)), Axis("rival", size - 1)
     first, second = (array([order[at] for order in orders], (pairs,)) for at in (0, 1))
     orthant, spreads = _against(situation, first, array([order[1:] for order in orders], (pairs, rivals)), rivals)
-    others_lose = exp(orthant.given_first().log_probability(errors.fineness))
+    others_lose = exp(orthant.given_first().log_probability(fineness=1))  # there are many, and each is small
     tie = element(spreads, rivals, 0) * apply("normal_density", orthant.bounds[0], ZERO) * others_lose
     both_offered = both(_at_place(situation, first)[1], _at_place(situation, second)[1])
     return total(places, exp(log_chances) * barrier(utility), offered) + total(pairs, tie, both_offered)
