@@ -168,7 +168,8 @@ def _stated(sampled: Sampled, problem: Problem) -> list[StatedPrior]:
     priors = sampled.priors
     items = problem.program.parameters.items
     lines = [group.span.text.partition("~")[0] for group in correlated_members(problem.program.expressions)]
-    matrices = [*(" ".join(line.split()) for line in lines), *problem.program.registry.error_correlations]
+    of_errors = problem.program.registry.error_correlations
+    matrices = [*(" ".join(line.split()) for line in lines), *(name for name, entries in of_errors.items() if entries)]
     stated = []
     for at, prior in priors.parameters.items():
         low, high = float(sampled.space.low[at]), float(sampled.space.high[at])

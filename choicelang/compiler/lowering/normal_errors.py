@@ -38,8 +38,11 @@ class ErrorCovariance:
         self.spreads = [entry_name(f"{name}.sd", [label]) for label in labels]
         registry.left_out(name, SD, span, [Index("alternative", labels, labels[0])])
         self.correlations = registry.declare_correlations(Parameter(f"{name}.corr", span, default=INDEPENDENT), labels)
-        if self.correlations:
-            registry.error_correlations[f"{name}.corr"] = self.correlations
+        registry.error_correlations[f"{name}.corr"] = self.correlations
+        for statement in (statement for statement in expressions.model.params if statement.per):
+            if any(word.text in (f"{name}.sd", f"{name}.corr") for word in statement.names):
+                fix = "remove `per`; a `scale` line in the block can multiply the utilities by class or by group"
+                raise error("bad-clause", statement.per[0].span, f"`{name}` has one covariance for everyone", fix)
 
     @property
     def ties(self) -> list[Correlation]:

@@ -25,7 +25,7 @@ def declare_params(expressions: Expressions, index_for: Callable[[syntax.Word], 
     registry = expressions.registry
     pairs = [(name, statement) for statement in expressions.model.params for name in statement.names]
     for name, statement in sorted(pairs, key=lambda pair: len(pair[0].labels)):
-        if name.text in registry.error_correlations and not (name.labels or statement.per):
+        if name.text in registry.error_correlations and not name.labels:
             for entries in (registry.families[member].entries for member in registry.error_correlations[name.text]):
                 entries[()] = _refined(expressions, entries[()], statement)
             continue

@@ -230,7 +230,7 @@ class Registry:
         self.axis = Axis("parameter", max(1, len(self.numbers)))
         self.theta = leaf("input", "theta", (self.axis,), active=True)
         self.vector, self._along = self.theta, self.axis  # what expressions read
-        matrices = [*self.correlations, *self.error_correlations.values()]
+        matrices = [*self.correlations, *filter(None, self.error_correlations.values())]
         if groups := tuple(tuple(self.numbers[name] for name in names) for names in matrices):
             self.vector = cholesky(self.theta, self.axis, groups)
             self._along = self.vector.detail.target

@@ -153,6 +153,19 @@ def _components(group: FlatParameters) -> Diagnostic | None:
     return Diagnostic("too-many-components", culprit.span, message, fix)
 
 
+def _probit_covariance(group: FlatParameters) -> Diagnostic | None:
+    """A probit's covariance that trades off against coefficients, as it does against constants alone."""
+    for block in group.program.blocks:
+        own = {*block.covariance.spreads, *block.covariance.correlations} if block.covariance else set()
+        if culprit := next((item for item in group.items.values() if item.name in own), None):
+            message = f"{group.headline}: the choices do not show this much of the covariance of the errors"
+            fix = (
+                f"add attributes that differ between alternatives, or `param {block.name}.sd, {block.name}.corr fixed`"
+            )
+            return Diagnostic("not-identified", culprit.span, message, fix)
+    return None
+
+
 def _scale(group: FlatParameters) -> Diagnostic | None:
     """A scale that is estimated beside all that it multiplies, or another nonlinear trade-off."""
     if group.flat.linear:
@@ -160,6 +173,8 @@ def _scale(group: FlatParameters) -> Diagnostic | None:
     positive = group.program.positive
     used = {at for node in positive for at in group.program.registry.used(node, group.program.data.panel)}
     if not (scales := [at for at in group.items if at in used]):
+        if of_errors := _probit_covariance(group):
+            return of_errors
         first = group.items[group.flat.members[0]]
         message = f"{group.headline}: the likelihood depends only on a combination of them, such as their product"
         return Diagnostic("not-identified", first.span, message, f"remove or fix one of them, such as `{first.name}`")
