@@ -55,7 +55,10 @@ class Consumers:
         self._n_patterns = 2 ** len(program.model.attended)
         self.n_kinds = self.n_classes * self._n_patterns
         self._states = [[*map(self._of_kind, self._quantities(context))] for context in contexts]
-        self._revealed = [*map(self._of_kind, (block.chosen, block.log_shares()))] if self.knows_amounts else []
+        self._revealed: list[Node] = []
+        if self.knows_amounts:  # which say nothing of the error of a good that was not on offer
+            log_shares = where(block.situation().available, block.log_shares(), -np.inf)
+            self._revealed = [block.chosen, self._of_kind(log_shares)]
         self._dimensions = dimensions_read(
             program, [node for nodes in (*self._states, self._revealed) for node in nodes]
         )

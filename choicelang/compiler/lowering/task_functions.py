@@ -85,6 +85,10 @@ def logsum(expressions: Expressions, call: syntax.Call, context: Context) -> Nod
         raise error("cycle", call.span, message, "use it in another block, or in an `outcome`")
     found = array(math.nan, ())
     for block in blocks:  # Blocks with different `when`s may share a column.
+        if block.statement.has_amounts:
+            raise error(
+                "not-for-amounts", call.span, f"a log-sum is that of a single choice, but `{block.name}` holds amounts"
+            )
         if not block.rule.inclusive_value:
             message = f"{block.rule.description} does not maximise a utility, and so has no log-sum"
             raise error("no-surplus", call.span, message, "give the block another rule")

@@ -152,7 +152,7 @@ for slot in range(n_slots):
     satiation = where(slot == outside, satiation - first_outside, maximum(satiation, 0.0))
     if any_lane(satiation):
         curved = alphas[state, case, slot] * satiation
-        utility += worths[slot] * satiation * {_expm1_ratio("curved")}
+        utility += multiply_no_nan(satiation * {_expm1_ratio("curved")}, worths[slot])
 """
 
 # The level at which utility is as it was. Newton's steps are kept within a `reach` that doubles until the answer lies
@@ -174,15 +174,16 @@ for _ in range({MOST_STEPS}):
     limit = where(bracketed, 0.5 * earlier_step, reach)
     trusted = (low < newton) * (newton < high) * (absolute(newton - level) <= limit)
     moved = where(trusted, newton, where(bracketed, 0.5 * (low + high), where(short, level - reach, level + reach)))
+    restored = absolute(spare) < {RESTORED} * spent
     hopeless = short * (spent > {ENDLESS})
-    moving = (1.0 - (absolute(spare) < {RESTORED} * spent)) * (1.0 - hopeless) * (low < moved) * (moved < high)
+    moving = (1.0 - restored) * (1.0 - hopeless) * (low < moved) * (moved < high)
     if not any_lane(moving):
         break
     reach = where(trusted, reach, 2.0 * reach)
     earlier_step = last_step
     last_step = absolute(moved - level)
     level = where(moving, moved, level)
-surplus = where(hopeless, -inf, budget - spent + spare)
+surplus = where(hopeless, -inf, budget - spent + where(restored, spare, 0.0))
 surpluses[case, block] = where(absolute(surplus) < {NO_CHANGE} * budget, 0.0, surplus)
 """
 
@@ -195,7 +196,7 @@ from choicelang.compiler.targets.lanes import *
 
 def kernel(arguments, first, last):
     {"; ".join(f"{name} = {form.format(f'arguments[{at}]')}" for at, (name, form) in enumerate(_ARGUMENTS))}
-    first_level = first_outside = first_utility = spent = spare = hopeless = 0.0
+    first_level = first_outside = first_utility = spent = spare = restored = hopeless = 0.0
     for case in range(first, last):
 {indent(_PREPARE, " " * 8)}
         for block in range(n_blocks):

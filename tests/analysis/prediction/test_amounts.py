@@ -94,6 +94,25 @@ def test_given_the_answers_tastes_follow_each_person(is_mixed):
     np.testing.assert_allclose(by_task(table, "scenario"), expected, rtol=0.01 if is_mixed else 1e-8)
 
 
+def test_the_answers_say_nothing_of_a_good_that_was_not_on_offer():
+    """Over many people who are alike, forecasts given their amounts average to the population's."""
+    frame = goods.purchases(pl.concat([goods.design(people=1, tasks=1)] * 4000).with_columns(av_c=0.0))
+    frame = frame.with_columns(id=pl.int_range(pl.len()), q_c=pl.lit(None, pl.Float64))
+    model, change = choicelang.Model(MODEL), "av_c = 1, q_c = 2"
+    given = model.forecast(frame, values=TRUTH, scenario=change, given_answers=True).scenario
+    fresh = model.forecast(frame[:1], values=TRUTH, scenario=change).scenario
+    assert given.amounts["c"].predicted == pytest.approx(fresh.amounts["c"].predicted, rel=0.04)
+    assert given.surplus.estimate == pytest.approx(fresh.surplus.estimate, rel=0.04)
+
+
+def test_new_tasks_given_the_answers_keep_each_persons_tastes():
+    frame, tastes = goods.design(people=150, tasks=6), np.random.default_rng(0).normal(0.6, 1, 150)
+    fit = choicelang.Model(MIXED).fit(goods.purchases(frame, b_q=tastes.repeat(6)))
+    new = frame[::6].with_columns(q_a=2.0, q_b=0.0, q_c=0.0, p_a=1.0, income=20.0).reverse()
+    table = fit.predict(new, given_answers=True).filter(alternative="a").sort(pl.col("person").cast(pl.Int64))
+    assert np.corrcoef(table["mean"], tastes)[0, 1] > 0.8
+
+
 def test_the_surplus_of_a_small_price_rise_is_its_cost():
     found = choicelang.Model(MODEL).forecast(FEW, values=TRUTH, scenario="p_a = p_a + 0.0001")
     assert found.scenario.surplus.estimate == pytest.approx(-0.0001 * found.amounts["a"].predicted, rel=1e-3)

@@ -201,6 +201,7 @@ MISTAKES = [
     (with_line("consider a = 0.5"), SMALL, "not-for-amounts", ["screening"]),
     (MODEL.replace("x_{alt} ~", "x_{alt} shares ~"), SMALL, "not-for-amounts", ["`shares`"]),
     (MODEL + "price p_{alt}\n", SMALL, "not-for-amounts", ["price = p_{alt}"]),
+    (MODEL + "outcome age ~ normal(logsum(x_{alt}))", SMALL, "not-for-amounts", ["log-sum"]),
     (MODEL + "state better { q_a = 1 }\n", SMALL, "not-for-amounts", ["`scenario`"]),
 ]
 
@@ -218,4 +219,5 @@ def test_mistakes_are_named(text, frame, code, words):
 
 def test_two_curvatures_for_one_good_bring_a_warning():
     text = MODEL.replace("asc, gamma per", "asc, gamma, alpha per").replace("b_q, alpha,", "b_q,")
-    assert "weakly-identified" in [one.code for one in choicelang.Model(text).check(SMALL).warnings]
+    with pytest.warns(choicelang.ChoiceWarning, match="weakly-identified"):
+        choicelang.Model(text).check(SMALL)

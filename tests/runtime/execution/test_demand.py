@@ -107,6 +107,15 @@ def test_a_general_optimiser_finds_nothing_better():
     assert demand([goods], ErrorDraws.single(uniforms), 0).amounts[0, 0] == pytest.approx(best.x, abs=1e-4)
 
 
+@pytest.mark.parametrize("outside", [0, None])
+def test_a_gain_beyond_all_range_is_worth_the_whole_budget(outside):
+    random = np.random.default_rng(1)
+    goods = random_goods(random, 4, outside == 0, profile="gamma")
+    better = goods._replace(utility=np.where(np.arange(4) == 1, 5000.0, goods.utility))
+    draws = ErrorDraws(random.random((4, 16)), 1, np.zeros(CASES, int), random.random((CASES, 4)))
+    assert demand([goods, better], draws, outside).surplus.mean(axis=1) == pytest.approx(goods.budget)
+
+
 def test_no_change_is_worth_exactly_nothing():
     random = np.random.default_rng(1)
     goods = random_goods(random, 6, True)
