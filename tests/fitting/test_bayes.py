@@ -9,7 +9,7 @@ from simulated import wide_panel
 
 import choicelang
 from choicelang.cli import choice
-from choicelang.runtime.bayes import chains
+from choicelang.runtime.bayes import chains, density, people_window
 from choicelang.runtime.execution import chain_kernel
 
 BINARY = """
@@ -157,7 +157,10 @@ def test_waic_favours_the_model_that_made_the_data(mixed):
             refused()
 
 
-def test_threads_do_not_change_the_draws_but_the_seed_does(monkeypatch):
+@pytest.mark.parametrize("own_dimensions", [0, 24])
+def test_threads_do_not_change_the_draws_but_the_seed_does(monkeypatch, own_dimensions):
+    monkeypatch.setattr(people_window, "OWN_DIMENSIONS", own_dimensions)
+    monkeypatch.setattr(density, "APART_NUMBERS", 0)
     monkeypatch.setattr(chain_kernel, "THREAD_NUMBERS", 0)
     monkeypatch.setattr(chain_kernel, "CACHED_NUMBERS", 1)
     model, frame = choicelang.Model(MIXED), wide_panel(40, ragged=True, spreads=(1, 0.5))
@@ -169,7 +172,7 @@ def test_threads_do_not_change_the_draws_but_the_seed_does(monkeypatch):
 
 @pytest.mark.parametrize("limit", ["OWN_DIMENSIONS", "ALL_SHIFTS"])
 def test_the_motion_that_people_share_in_a_large_model_serves_too(monkeypatch, mixed, limit):
-    monkeypatch.setattr(chains, limit, 0)
+    monkeypatch.setattr(people_window, limit, 0)
     usual, training, _ = mixed
     fit = choicelang.Model(MIXED).fit(training)
     for name, found in fit.parameters.items():

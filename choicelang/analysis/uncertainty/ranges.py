@@ -108,12 +108,12 @@ def posterior_mean(function: Callable[[Array], Array], result: Result, count: in
     return np.where(np.isfinite(corrected), corrected, mean)
 
 
-def posterior_centre(figure: float, draws: Array, result: Result, thetas: Array) -> float:
+def posterior_centre(figure: float, draws: Array | None, result: Result, thetas: Array) -> float:
     """The mean of a figure's draws, or their median if a few rule the mean, as they do for a ratio to nearly zero.
 
     A figure that is a parameter in other units keeps its value at the estimates, which is its mean over all draws.
     """
-    if np.isnan(draws).mean() > MOST_UNDEFINED or interval_of_parameter(draws, result, thetas):
+    if draws is None or np.isnan(draws).mean() > MOST_UNDEFINED or interval_of_parameter(draws, result, thetas):
         return figure
     low, median, high = np.nanquantile(draws, [TAIL, 0.5, 1 - TAIL], method="closest_observation")
     if low == high or not np.isfinite(draws).all() or draws.std() > (high - low) / 2:

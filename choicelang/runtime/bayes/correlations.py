@@ -173,7 +173,7 @@ def _cholesky_root(triangle: Triangle, matrix: Array) -> tuple[Array, Pull]:
 
 def _eigh(matrices: Array) -> tuple[Array, Array]:
     """A matrix that is not finite gets eigenvalues of NaN, which reject that chain's move alone."""
-    finite = np.isfinite(matrices).all(axis=(1, 2))
+    finite = np.asarray(np.isfinite(matrices).all(axis=(1, 2)))
     if finite.all():
         return np.linalg.eigh(matrices)
     values, vectors = np.linalg.eigh(np.where(finite[:, None, None], matrices, 0))

@@ -116,16 +116,19 @@ class ParameterMoves:
     def _begin(self) -> tuple[Array, Array]:
         """Save the state and find the anchors. Return the log density and its gradient."""
         normals = self.density.save().normals
-        if motion := self.centring and self.centring.at(self.place.inputs):
+        if motion := self._motion():
             self.density.each_chain(partial(motion.find_anchors, normals, self._anchors))
         return self._posterior(motion)
 
     def _visit(self, x: Array) -> tuple[Array, Array]:
         self.place = self.space.at(x)
-        if motion := self.centring and self.centring.at(self.place.inputs):
+        if motion := self._motion():
             self.density.each_chain(partial(motion.find_normals, self._anchors, self.density.state.normals))
         self.density.evaluate(self.place.inputs)
         return self._posterior(motion)
+
+    def _motion(self) -> Motion | None:
+        return self.centring.at(self.place.inputs) if self.centring else None
 
     def _posterior(self, motion: Motion | None) -> tuple[Array, Array]:
         log_density, scores, _ = totals = self.density.totals()

@@ -31,6 +31,7 @@ CHAINS = 4
 HIGHEST_RHAT = 1.01
 LEAST_ESS = 400
 FIRST_DRAWS = 1_000  # over all chains, before the diagnostics are first looked at
+SHORTEST_CHAIN = 100
 MOST_DRAWS = 80_000  # over all chains, after which a run without `iterations` gives up
 MOST_NUMBERS = 50_000_000  # in all the draws together
 GROWTH = (1.15, 2.0)  # of the chains' length between two looks
@@ -38,6 +39,7 @@ UNSETTLED_RHAT = 1.06  # at the first look: those draws join the warm-up, and a 
 SETTLED = 0.97  # the share of parameters that must be under it, since among hundreds some are not by chance
 REWARMINGS = 2
 FEWEST_KEPT = 10  # draws in each chain, for a run that is interrupted to have a result
+WARMING_UP = "warming up, at least"
 
 
 @frozen
@@ -77,6 +79,7 @@ def sample(
         fix = "check that the priors allow values near the maximum of the likelihood"
         raise error("bad-prior", None, "some answers are impossible where the chains would start", fix)
     clock = chains.on_sweep = SweepProgress(progress)
+    clock.expect(chains.shortest_warm_up + (settings.iterations or _first_look(chains)), WARMING_UP)
     chains.start()
     chains.warm_up()
 
@@ -96,25 +99,31 @@ def _until_mixed(
     chains: Chains, labelled: Callable[[Array], Array], clock: SweepProgress, iterations: int | None
 ) -> tuple[Array, Mixing]:
     count, free = chains.density.chains, chains.space.free
-    first = max(math.ceil(FIRST_DRAWS / count), 100)
+    first = _first_look(chains)
     most = iterations or max(first, min(MOST_DRAWS, MOST_NUMBERS // len(chains.space.low)) // count)
     for attempt in range(REWARMINGS + 1):
-        clock.expect(iterations or first, "")
+        clock.expect(iterations or first, "sampling, about" if iterations else "sampling, at least")
         chains.draw(min(first, most))
         draws = labelled(chains.draws())
         mixed = mixing(draws[..., free])
         if most < first or attempt == REWARMINGS or np.quantile(mixed.rhat, SETTLED, method="higher") < UNSETTLED_RHAT:
             break
-        clock.expect(0, "")
+        clock.expect(chains.shortest_warm_up + (iterations or first), WARMING_UP)
         chains.tune_again(LONG_WINDOW * (attempt + 1))
     while (length := draws.shape[1]) < most and (iterations or _lack(mixed) >= 1):
         target = most if iterations else min(most, math.ceil(length * np.clip(_lack(mixed) ** 0.7, *GROWTH)))
-        note = f", R-hat {mixed.rhat.max():.3f}, effective size {min(mixed.ess.min(), mixed.ess_tail.min()):.0f}"
-        clock.expect(target - length, note)
+        least = min(mixed.ess.min(), mixed.ess_tail.min())
+        likely = min(most, max(target, math.ceil(length * min(_lack(mixed), most))))
+        clock.expect(likely - length, f"sampling, R-hat {mixed.rhat.max():.3f}, effective size {least:.0f}, about")
         chains.draw(target - length)
         draws = labelled(chains.draws())
         mixed = mixing(draws[..., free])
     return draws, mixed
+
+
+def _first_look(chains: Chains) -> int:
+    """The length of each chain when the diagnostics are first looked at."""
+    return max(math.ceil(FIRST_DRAWS / chains.density.chains), SHORTEST_CHAIN)
 
 
 def _lack(mixed: Mixing) -> float:

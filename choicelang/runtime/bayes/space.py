@@ -75,12 +75,12 @@ class Space:
         self._side = np.where(has_low, 1.0, -1.0)[self._beyond]
         self._bend = BEND * errors[self._beyond]
 
-        members = defaultdict(list)
+        by_family = defaultdict(list)
         for at, prior in priors.parameters.items():
-            members[prior.family].append(at)
+            by_family[prior.family].append(at)
         self._families = [
             (PRIORS[name].terms, np.array(group), np.array([priors.parameters[at].arguments for at in group]).T)
-            for name, group in members.items()
+            for name, group in by_family.items()
         ]
 
     def at(self, x: Array) -> ChainPlace:
