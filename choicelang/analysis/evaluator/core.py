@@ -26,7 +26,7 @@ from choicelang.runtime.execution.blocks import capacity
 from choicelang.runtime.execution.kernel import Kernel
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.likelihood import Likelihood
-from choicelang.runtime.population import population_points
+from choicelang.runtime.population import for_totals, population_points
 from choicelang.runtime.problem import Problem
 
 FEWEST_TASKS = 1024  # that stand for all in a total
@@ -106,6 +106,19 @@ class Evaluator:
     def weighted(self, task_weights: Array) -> "Evaluator":
         """The same with these weights for the tasks. Zeros leave some out, as for a segment."""
         return replace(self, task_weights=task_weights)
+
+    def for_totals(self, weights: Array, level: Axis) -> "Evaluator":
+        """The population with as few draws as a total needs, in which people or tasks have these `weights`."""
+        if not (points := self.points()) or self.posterior is not None:
+            return self
+        by_person = np.add.reduceat(weights, self.panel.starts[:-1]) if level is TASK else weights
+        fewer = for_totals(points, self.sample.person_keys, by_person)
+        return replace(self, points=lambda: fewer)
+
+    def of_people(self, sample: Sample, people: slice) -> "Evaluator":
+        """The population of some people, who keep their draws. `sample` has their data."""
+        points = self.points()
+        return replace(self.on(sample), points=lambda: points and points.of_people(people))
 
     def shared_among_tasks(self, counted: np.ndarray | None = None) -> Array:
         """A weight for each task, such that a person counts once, however many `counted` tasks they have."""

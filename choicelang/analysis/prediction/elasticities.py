@@ -39,7 +39,7 @@ from choicelang.analysis.uncertainty.ranges import Uncertainty
 from choicelang.dsl.diagnostics import did_you_mean, error, listed
 from choicelang.frozen import frozen
 
-AT_ONCE = 2**21  # tasks times slots times directions, in one run of a kernel
+AT_ONCE = 2**23  # tasks times slots times directions, in one run of a kernel
 _NAMES = ("column", "of", "level", "answer", "alternative")
 _FIGURES = ("elasticity", "marginal_effect", "se", "low", "high", "elasticity_se", "elasticity_low", "elasticity_high")
 SCHEMA = pl.Schema(
@@ -186,6 +186,7 @@ def _slopes(prediction: Prediction, number: int, changes: list[ColumnChange]) ->
     forecast, evaluator, result = prediction.forecasts[number], prediction.evaluator, prediction.fitted.result
     weights, membership = prediction.weights(forecast), evaluator.program.log_membership()
     shares = prediction.share_of(forecast)
+    mean = prediction.for_totals(forecast).mean
     size = max(1, min(len(changes), AT_ONCE // (evaluator.panel.n_tasks * forecast.axis.size)))
     for group in (changes[first : first + size] for first in range(0, len(changes), size)):
         directions = Axis("direction", len(group))
@@ -195,11 +196,11 @@ def _slopes(prediction: Prediction, number: int, changes: list[ColumnChange]) ->
             for leaf in change.attribute.numbers:
                 seeds[leaf] += array(unit, (directions,)) * change.rows
         node = _slope(forecast, membership, seeds)
-        slopes = prediction.mean(node, axes)
+        slopes = mean(node, axes)
         by_row = not isinstance(forecast.part, Block) and any(prediction.sample.slots in x.axes for x in seeds)
         if by_row or spans_tasks(node):  # Several amounts of one column count, so each moves in proportion.
             proportional = _slope(forecast, membership, {x: where(seed, x, 0) for x, seed in seeds.items()})
-            scaled_slopes = prediction.mean(proportional, axes)
+            scaled_slopes = mean(proportional, axes)
         else:
             amounts = np.column_stack([_amounts(prediction, forecast, change) for change in group])
             proportional = node * array(amounts, (forecast.level, directions))
@@ -252,7 +253,8 @@ def _steps(prediction: Prediction, number: int, change: ColumnChange, steps: lis
 
     contexts = [context_for(setting) for setting in (steps[0].before, *(step.after for step in steps))]
     quantities = [forecasts(evaluator.program, context)[number].node for context in contexts]
-    before, *after = map(prediction.mean, quantities, repeat((forecast.level, forecast.axis)), contexts)
+    mean = prediction.for_totals(forecast).mean
+    before, *after = map(mean, quantities, repeat((forecast.level, forecast.axis)), contexts)
     effects = np.stack([values - before for values in after], axis=2)
     errors = Uncertainty.unknown(len(steps), 2, len(forecast.keys))
     if is_uncertain(result):

@@ -58,6 +58,13 @@ class Prediction:
         other.evaluator = self.evaluator.weighted(self.evaluator.importance(TASK) * tasks)
         return other
 
+    def for_totals(self, forecast: Forecast) -> "Prediction":
+        """The same on fewer draws, if the people are so many that their errors cancel in a forecast's mean."""
+        other = copy(self)
+        other.evaluator = self.evaluator.for_totals(self.weights(forecast), forecast.level)
+        other._means = {}
+        return other
+
     def mean(self, node: Node, axes: tuple[Axis, ...], context: Context = PLAIN) -> Array:
         """A node's mean over draws and classes, along `axes`: at the estimates, or over the parameters' posterior."""
         evaluator, result = self.evaluator, self.fitted.result

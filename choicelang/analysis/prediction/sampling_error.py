@@ -78,8 +78,8 @@ class SubsampledShares:
 
 def relative_sizes(effects: Array) -> Array:
     """From [task, slot, figure], how much each task holds of all the figures, each of which counts alike."""
-    sizes = np.abs(effects).sum(axis=1)
-    totals = sizes.sum(axis=0)
+    sizes = sum(np.abs(effects[:, slot]) for slot in range(effects.shape[1]))  # numpy is slow along a short axis
+    totals = np.ones(len(effects)) @ sizes
     return sizes @ (1 / np.where(totals > 0, totals, np.inf))
 
 

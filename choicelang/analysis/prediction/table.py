@@ -60,7 +60,8 @@ def _parts(whole: Prediction) -> Iterator[tuple[Prediction, slice]]:
         # Without a column for them, people go by their place in the whole sample, and their draws follow that.
         part.person_keys = sample.person_keys[first:last]
         part.person_column = sample.person_column[first:last]
-        yield Prediction(whole.fitted, whole.evaluator.on(part).weighted(weights[tasks]), whole.is_new), tasks
+        evaluator = whole.evaluator.of_people(part, slice(first, last)).weighted(weights[tasks])
+        yield Prediction(whole.fitted, evaluator, whole.is_new), tasks
 
 
 def _in_scenario(application: Application, prediction: Prediction) -> dict[int, Array]:

@@ -56,7 +56,8 @@ def chosen_smoothings(objective: Objective, x: Floats, smoothings: Floats) -> tu
     """
     penalties, roughness = objective.coordinates.parameters.penalties, objective.coordinates.roughness
     chosen = [index for index, penalty in enumerate(penalties) if isinstance(penalty.smoothing, str)]
-    fit = _maximum(objective, x, smoothings, LocalModel())
+    objective = penalised(objective, smoothings)
+    fit = _maximum(objective, objective.at(x), smoothings, LocalModel())
     balances = {index: _balances(fit.hessian, roughness[index]) for index in chosen}
     grids = {index: np.geomspace(ends[0] * NEARLY, ends[-1] / NEARLY, GRID) for index, ends in balances.items()}
     for _ in range(SWEEPS):
@@ -107,13 +108,18 @@ def _refit(objective: Objective, near: PenalisedFit, smoothings: Floats) -> Pena
     """The maximum for these smoothings. Newton's steps find it, on the Hessian of a fit that is `near`."""
     if np.array_equal(smoothings, near.smoothings):
         return near
-    model = LocalModel(hessian=near.hessian + _penalty(objective, smoothings))
-    return _maximum(objective, near.x, smoothings, model)
+    objective, penalty = penalised(objective, smoothings), _penalty(objective, smoothings)
+    coordinates = objective.coordinates
+    guess = np.clip(_predicted(objective, near, smoothings).x, coordinates.floor, coordinates.high)
+    start = objective.at(np.where(coordinates.free, guess, near.x))
+    if not start.value > near.loglik - near.x @ penalty @ near.x / 2:
+        start = objective.at(near.x)
+    return _maximum(objective, start, smoothings, LocalModel(hessian=near.hessian + penalty))
 
 
-def _maximum(objective: Objective, x: Floats, smoothings: Floats, model: LocalModel) -> PenalisedFit:
-    objective = penalised(objective, smoothings)
-    position = maximise(objective, objective.at(x), TOLERANCE, model=model)
+def _maximum(objective: Objective, start: Position, smoothings: Floats, model: LocalModel) -> PenalisedFit:
+    """`objective` has the penalty of these smoothings."""
+    position = maximise(objective, start, TOLERANCE, model=model)
     pull = _penalty(objective, smoothings) @ position.x
     loglik = position.value + float(position.x @ pull) / 2
     hessian = replace(objective, penalty=None).hessian(position)

@@ -270,7 +270,7 @@ class Kernel:
         return np.ascontiguousarray(values, np.int64 if port.kind == "integers" else np.float64)
 
     def _read(self, port: Port, values: Array) -> Array:
-        return self._layout.unpacked(values, port.axes) if self._layout else values
+        return self._layout.unpacked(values, port.axes, in_place=True) if self._layout else values
 
 
 def _finite(values: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from choicelang.compiler.graph.interpreter import Integers, Panel
+from choicelang.compiler.graph.interpreter import PIECE, Integers, Panel
 from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis
 from choicelang.compiler.targets.width import LANES
 
@@ -29,7 +29,7 @@ class LaneLayout:
             return np.repeat(values[..., None], LANES, -1)
         source = self._sources[axes[0]]
         result = np.empty((len(source), *values.shape[1:], LANES))
-        step = max(1, 2**16 // result[0].size)  # a piece at a time stays in the processor's cache
+        step = max(1, PIECE // result[0].size)  # a piece at a time stays in the processor's cache
         for first in range(0, len(source), step):
             result[first : first + step] = np.moveaxis(values[source[first : first + step]], 1, -1)
         return result
@@ -57,8 +57,15 @@ class LaneLayout:
             self._known_places[level] = places
         return self._known_places[level]
 
-    def unpacked(self, values: Array, axes: tuple[Axis, ...]) -> Array:
-        flat = np.moveaxis(values, -1, 1).reshape(len(values) * LANES, *values.shape[1:-1])
+    def unpacked(self, values: Array, axes: tuple[Axis, ...], in_place: bool = False) -> Array:
+        """Packed values by person or task. If they are not needed again, `in_place` spares a large copy."""
+        by_lane = np.moveaxis(values, -1, 1)
+        if in_place and values.ndim > 2 and values.size > PIECE:
+            by_lane, source = values.reshape(by_lane.shape), by_lane
+            step = max(1, PIECE // values[0].size)
+            for first in range(0, len(values), step):
+                by_lane[first : first + step] = source[first : first + step].copy()
+        flat = by_lane.reshape(len(values) * LANES, *values.shape[1:-1])
         count = self._panel.shape(axes)[0]
         if axes[0] is PERSON and not self._unsorted:
             return flat[:count]

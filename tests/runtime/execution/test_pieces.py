@@ -6,6 +6,7 @@ import pytest
 
 import choicelang
 from choicelang.compiler.graph import interpreter
+from choicelang.runtime.execution import lane_layout
 from choicelang.runtime.population import population_points
 from choicelang.runtime.problem import prepare
 
@@ -35,6 +36,7 @@ def test_the_likelihood_has_the_same_bits(tastes, monkeypatch):
 
     whole = evaluated()
     monkeypatch.setattr(interpreter, "PIECE", 8)
+    monkeypatch.setattr(lane_layout, "PIECE", 8)
     assert np.isfinite(whole).all() and np.array_equal(evaluated(), whole)
 
 

@@ -77,7 +77,9 @@ def inert_cells(frame: pl.DataFrame) -> pl.DataFrame:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
 
     def inert(texts: pl.Series) -> pl.Series:
-        formula = texts.str.contains(r"^\s*[=+@-].") & ~texts.str.contains(f"^{NUMBER}$")
+        if not (suspect := texts.str.contains(r"^\s*[=+@-].")).any():
+            return texts
+        formula = suspect & ~texts.str.contains(f"^{NUMBER}$")
         return ("'" + texts).zip_with(formula.fill_null(False), texts).alias(texts.name)
 
     texts = [series.cast(pl.String) for series in frame if series.dtype in (pl.String, pl.Categorical, pl.Enum)]
