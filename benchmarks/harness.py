@@ -19,7 +19,7 @@ LAUNCHER = """
 import os, sys, time
 began = time.perf_counter()
 _, status, usage = os.wait4(os.spawnvp(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
-print(time.perf_counter() - began, usage.ru_maxrss, file=sys.stderr)
+print(time.perf_counter() - began, usage.ru_maxrss, usage.ru_utime + usage.ru_stime, file=sys.stderr)
 sys.exit(bool(status))
 """
 
@@ -29,6 +29,7 @@ class Run:
     seconds: float
     megabytes: float
     output: str
+    processor: float  # seconds, over all threads
 
     @property
     def json(self) -> dict[str, Any]:
@@ -51,8 +52,8 @@ def _once(command: Sequence[object], cache: Path | None) -> Run:
         done = subprocess.run(words, capture_output=True, text=True, env=environment(cache or Path(empty)))
     if done.returncode:
         raise SystemExit(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
-    seconds, peak = map(float, done.stderr.split()[-2:])
-    return Run(seconds, peak / (2**20 if sys.platform == "darwin" else 2**10), done.stdout)
+    seconds, peak, processor = map(float, done.stderr.split()[-3:])
+    return Run(seconds, peak / (2**20 if sys.platform == "darwin" else 2**10), done.stdout, processor)
 
 
 def median_seconds(action: Any, repeats: int = 5) -> float:

@@ -26,6 +26,7 @@ class Workload:
     same_draws: bool = True  # without which no ratio is given
 
 
+HEADERS = ["Workload", "Peer", "Evaluation, ms", "Warm command, s", "Empty cache, s", "Peak MB", "Log-likelihood"]
 WORKLOADS = [
     Workload("Swissmetro logit", "conformance/logit/swissmetro", "xlogit", "swissmetro_mnl"),
     Workload("Swissmetro nested", "conformance/nested/swissmetro", "itlog", "swissmetro_nested"),
@@ -79,13 +80,4 @@ if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as scratch:
-        headers = [
-            "Workload",
-            "Peer",
-            "Evaluation, ms",
-            "Warm command, s",
-            "Empty cache, s",
-            "Peak MB",
-            "Log-likelihood",
-        ]
-        print_table(headers, rows(Path(sys.argv[1]), Path(scratch), "".join(sys.argv[2:])))
+        print_table(HEADERS, rows(Path(sys.argv[1]), Path(scratch), "".join(sys.argv[2:])))
