@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +14,12 @@ from choicelang.analysis.evaluator.revealed_tastes import RevealedTastes, reveal
 from choicelang.analysis.evaluator.tastes import dimensions_read
 from choicelang.compiler.graph.algebra import element, exp, lookup, where
 from choicelang.compiler.graph.interpreter import Integers
-from choicelang.compiler.graph.node import ZERO, Array, Node, substitute
+from choicelang.compiler.graph.node import ZERO, Array, Node, rewrite
 from choicelang.compiler.lowering.amounts import AmountBlock
-from choicelang.compiler.lowering.expressions import Context, attendance_marker
+from choicelang.compiler.lowering.expressions import Context
 from choicelang.dsl.diagnostics import error
 from choicelang.runtime.execution.blocks import capacity
-from choicelang.runtime.execution.demand import ErrorDraws, Goods, demand
+from choicelang.runtime.execution.demand import Demand, ErrorDraws, Goods, demand
 from choicelang.runtime.integration.sequences import mixed, numbered_keys, pseudo_random, sobol
 
 TOTAL_DRAWS, TOTAL_ERRORS = 2**21, 2**25  # over all tasks, and over their goods too, within these limits for each
@@ -59,9 +60,7 @@ class Consumers:
         if self.knows_amounts:  # which say nothing of the error of a good that was not on offer
             log_shares = where(block.situation().available, block.log_shares(), -np.inf)
             self._revealed = [block.chosen, self._of_kind(log_shares)]
-        self._dimensions = dimensions_read(
-            program, [node for nodes in (*self._states, self._revealed) for node in nodes]
-        )
+        self._dimensions = dimensions_read(program, list(chain(*self._states, self._revealed)))
 
     def _quantities(self, context: Context) -> list[Node]:
         """The fields of `Goods`, and then the probability of a kind."""
@@ -69,17 +68,20 @@ class Consumers:
         situation = block.relative_situation(context)
         utility = where(situation.available, situation.utility, -np.inf)
         arguments = [situation.arguments[name] for name in ("gamma", "alpha", "price", "sigma")]
-        log_mass = (
-            ZERO if self._is_conditional else program.log_membership(context) + program.attendance.log_prior(context)
-        )
+        log_mass = ZERO
+        if not self._is_conditional:
+            log_mass = program.log_membership(context) + program.attendance.log_prior(context)
         return [utility, *arguments, block.budget(context), exp(log_mass)]
 
     def _of_kind(self, node: Node) -> Node:
         """A quantity for the kind that is a case's PART."""
         program, kinds = self._evaluator.program, np.arange(self.n_kinds)
         if patterns := program.attendance.patterns:
-            node = substitute(node, {attendance_marker(name): x for name, x in program.attendance.heeds.items()})
-            node = element(node, patterns, lookup(PART, (kinds % self._n_patterns).tolist()))
+            pattern = lookup(PART, (kinds % self._n_patterns).tolist())
+            node = rewrite(
+                program.attendance.by_pattern(node),
+                lambda part: element(part, patterns, pattern) if part.known else None,
+            )
         if program.classes:
             node = element(node, program.classes, lookup(PART, (kinds // self._n_patterns).tolist()))
         return node
@@ -100,7 +102,7 @@ class Consumers:
     def cells(self, draws: int) -> int:
         """How many numbers one task takes, for each set of parameters."""
         slots = self._block.alternatives.axis.size
-        return self.n_kinds * max(draws, self._n_tastes(draws) * slots * self.n_classes * self._n_patterns)
+        return self.n_kinds * max(draws, self._n_tastes(draws) * slots * self.n_classes)
 
     def in_chunks(self, tasks: Integers) -> list[Integers]:
         """Runs of tasks that are small enough to be simulated at once."""
@@ -119,9 +121,8 @@ class Consumers:
         shifts = pseudo_random(self._keys(tasks), slots.size + len(self._dimensions), 1)[..., 0]
         z, masses = self._tastes(tasks, tastes, shifts[:, slots.size :])
         z = np.broadcast_to(z, (*shape, len(self._dimensions))).reshape(len(owner), -1)
-        cases = Cases(
-            self._evaluator.program, (), self._dimensions, tasks[owner], 0 * owner, kind, np.ones(len(owner)), z
-        )
+        program, n_cases = self._evaluator.program, len(owner)
+        cases = Cases(program, (), self._dimensions, tasks[owner], np.zeros_like(owner), kind, np.ones(n_cases), z)
 
         def computed(nodes: Sequence[Node]) -> list[Array]:
             """As [parameters times case, slot]."""
@@ -135,22 +136,10 @@ class Consumers:
             weights.append(mass[:, 0].reshape(len(thetas), *shape) * masses[..., None] / tastes)
         blocks = draws // capacity(tastes)
         points = sobol(numbered_keys(1, self._seed), slots.size, draws)[0]
-        firsts, own_shifts = (
-            np.tile(taste * blocks, len(thetas)),
-            np.tile(shifts[owner, : slots.size], (len(thetas), 1)),
-        )
-        errors = ErrorDraws(points, blocks, firsts, own_shifts, *computed(self._revealed))
-        found = demand(states, errors, self._block.outside_slot, self._evaluator.threads)
-
-        def mean(values: Array) -> Array:
-            by_case = values.reshape(len(states), len(thetas), len(tasks), -1, slots.size)
-            return np.einsum("sptcj,sptc->pstj", by_case, np.reshape(weights, by_case.shape[:-1]))
-
-        # The first draws of a task then differ in their tastes, and so can stand for all of them.
-        surplus = found.surplus.reshape(len(thetas), *shape, -1).swapaxes(-1, -2)
-        each = np.broadcast_to(weights[-1][..., None, :] * tastes / draws, surplus.shape)
-        by_draw = (len(thetas), len(tasks), self.n_kinds, -1)
-        return Purchases(mean(found.amounts), mean(found.consuming), surplus.reshape(by_draw), each.reshape(by_draw))
+        first_blocks = np.tile(taste * blocks, len(thetas))
+        error_shifts = np.tile(shifts[owner, : slots.size], (len(thetas), 1))
+        errors = ErrorDraws(points, blocks, first_blocks, error_shifts, *computed(self._revealed))
+        return _averaged(demand(states, errors, self._block.outside_slot, self._evaluator.threads), np.array(weights))
 
     @property
     def _seed(self) -> int:
@@ -179,6 +168,20 @@ class Consumers:
     @cached_property
     def _posterior(self) -> RevealedTastes:
         return revealed_tastes(self._evaluator, self._theta, self._n_tastes(self.draws))
+
+
+def _averaged(found: Demand, weights: Array) -> Purchases:
+    """Add up the cases of each task, whose probabilities are [state, parameters, task, kind, taste]."""
+    by_task = weights.reshape(*weights.shape[:3], -1)
+    amounts, consuming = (
+        np.einsum("sptcj,sptc->pstj", values.reshape(*by_task.shape, -1), by_task)
+        for values in (found.amounts, found.consuming)
+    )
+    # With tastes last, the first draws of a task differ in them, and so can stand for all its draws.
+    surplus = found.surplus.reshape(*weights.shape[1:], -1).swapaxes(-1, -2)
+    masses = np.broadcast_to(weights[-1][..., None, :] / max(surplus.shape[-2], 1), surplus.shape)
+    by_draw = (*weights.shape[1:4], -1)
+    return Purchases(amounts, consuming, surplus.reshape(by_draw), masses.reshape(by_draw))
 
 
 def _refuse_unrevealed(evaluator: Evaluator) -> None:
