@@ -2,6 +2,7 @@
 
 In two and three dimensions it is one smooth integral, by Plackett's identity. Beyond, it is simulated by GHK. The
 formulas are written out variable by variable, so that the innermost loop runs over points and keeps all else at hand.
+Each step is a `barrier`, since regrouping would make small loops of these short sums.
 """
 
 import math
@@ -131,7 +132,7 @@ def _log_by_conditioning(orthant: Orthant, points: UniformPoints, least_variance
     ):
         for loading, height in zip(loadings, heights, strict=True):
             bound = barrier(bound - barrier(loading * height))
-        bound = barrier(maximum(barrier(bound * scale), -FARTHEST))
+        bound = barrier(maximum(-FARTHEST, barrier(bound * scale)))  # in this order, NaN stays NaN
         excess = barrier(minimum(barrier(bound + DEEP), 0))
         lifts.append(barrier(excess * barrier(0.5 * excess - DEEP)))
         chances.append(apply("normal_tail", -bound, lifts[-1]))

@@ -120,6 +120,12 @@ def test_a_formula_reads_a_correlation_and_not_its_factor():
     assert fit.derived["r"].se == pytest.approx(fit.parameters["y.corr[c,d]"].se, rel=1e-4)
 
 
+@pytest.mark.parametrize("size", [3, 6])
+def test_an_undefined_utility_has_no_probability(size):
+    likelihood = likelihood_of(text_of(size, "param k\nlet b = sqrt(k)"), choices(covariance_of(size), 5))
+    assert np.isnan(likelihood.evaluate(theta_of(likelihood, {"k": -1.0, **values_of(covariance_of(size))}))[0]).all()
+
+
 def test_a_singular_covariance_is_an_ordinary_point():
     """With two factors among four alternatives, the probability is an integral over a plane."""
     loadings = np.array([[0, 0], [1, 0], [0.2, 1.1], [0.9, -0.7]])

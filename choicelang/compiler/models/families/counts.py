@@ -111,7 +111,7 @@ class CountDistribution(AnswerDistribution):
 
     @property
     def _index(self) -> Node:
-        return barrier(maximum(minimum(self.index, INDEX_RANGE), -INDEX_RANGE))
+        return barrier(maximum(-INDEX_RANGE, minimum(INDEX_RANGE, self.index)))  # in this order, NaN stays NaN
 
     @property
     def _rate(self) -> Node:

@@ -92,13 +92,12 @@ def _against(situation: Situation, place: Node, others: Node, rivals: Axis) -> t
     own, theirs = (situation.alternatives.held_in(errors.slot_at(at)) for at in (minimum(place, rivals.size), others))
 
     def covariance(first: Node, second: Node) -> Node:
-        between = errors.between
-        return barrier(
-            barrier(between(first, second) - between(first, own)) - barrier(between(own, second) - between(own, own))
-        )
+        """Of two rivals' differences from the alternative itself."""
+        of_first, of_own = (barrier(errors.between(x, second) - errors.between(x, own)) for x in (first, own))
+        return barrier(of_first - of_own)
 
     utility, offered = _at_place(situation, others)
-    spreads = sqrt(maximum(covariance(theirs, theirs), LEAST_VARIANCE))
+    spreads = sqrt(maximum(LEAST_VARIANCE, covariance(theirs, theirs)))
     scales = barrier(where(offered, 1 / spreads, 0))
     lead = barrier(_at_place(situation, minimum(place, rivals.size))[0] - utility)
     bounds = barrier(where(offered, barrier(lead * scales), NO_BOUND))

@@ -105,6 +105,12 @@ def test_simulated_counts_and_the_predicted_mean_follow_the_distribution(form, d
     assert not fit.warnings
 
 
+@pytest.mark.parametrize("arguments", ["log(a), 1", "0, 1 * a", "0, 1, zero = 1 * a"])
+def test_an_argument_out_of_its_range_gives_no_probability(arguments):
+    likelihood = likelihood_of(f"param a\noutcome y ~ negative_binomial({arguments})", pl.DataFrame({"y": [0, 3]}))
+    assert not np.isfinite(likelihood.evaluate(np.array([-0.01]))[0]).any()
+
+
 def travel(rows=1500, seed=0, level=1.5, dispersion=0.0):
     rng = np.random.default_rng(seed)
     cost, quality = rng.uniform(5, 60, rows), rng.integers(0, 3, rows)
