@@ -48,6 +48,8 @@ MODELS = {
     "ranked long": LONG + block("rank ~ ranked", "available s = x > -1", "b * x"),
     "best_worst": WIDE + block("best, worst ~ best_worst"),
     "maxdiff": WIDE + block("best, worst ~ maxdiff"),
+    "mdcev": WIDE + "param g = 2\n" + block("y_{alt} ~ mdcev(g, budget = 10)"),
+    "mdcev long": LONG + "param g = 2\n" + block("y ~ mdcev(g, budget = 10)", "outside rest", "b * x"),
     "logit answer": INDEX + "outcome y ~ logit(a + b * x)",
     "probit": INDEX + "let yes = vote == 2\nlevels vote = [1, 2]\noutcome yes ~ probit(a + b * x)",
     "ordered_logit": "levels x = -2..2\nparam b = 0.6\n" + CUTS + "outcome y ~ ordered_logit(b * x)",
