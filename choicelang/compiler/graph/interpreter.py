@@ -16,6 +16,7 @@ from choicelang.frozen import frozen
 
 Integers = NDArray[np.int64]
 PIECE = 2**16  # numbers of one column
+SHORT_AXIS = 8  # below which NumPy too adds one term after another
 
 
 @frozen
@@ -231,7 +232,7 @@ class _Evaluation:
         masked = body if node.args[1] is ONE else np.where(mask != 0, body, 0 if adds else -np.inf)
         if adds:
             terms = on_arrays(node.op, masked)
-            return np.add.reduceat(terms, self.panel.starts[:-1]) if node.detail is TASK else terms.sum(along)
+            return np.add.reduceat(terms, self.panel.starts[:-1]) if node.detail is TASK else _sum(terms, along)
         if node.op == "largest":
             terms = on_arrays(node.op, masked)
             return np.maximum.reduceat(terms, self.panel.starts[:-1]) if node.detail is TASK else terms.max(along)
@@ -240,6 +241,11 @@ class _Evaluation:
         if shift:
             return top
         return on_arrays(node.op, masked, np.expand_dims(top, along)).sum(along) + on_arrays(node.op, extra, top)
+
+
+def _sum(terms: Array, along: int) -> Array:
+    """NumPy's own sum is several times slower along a short axis."""
+    return reduce(np.add, np.moveaxis(terms, along, 0)) if 1 < terms.shape[along] < SHORT_AXIS else terms.sum(along)
 
 
 def _is_matrix_product(node: Node) -> bool:

@@ -21,8 +21,10 @@ def totals_by_alternative(block: Block, node: Node, weights: Array) -> Array:
 
 def times_chosen(block: Block, weights: Array) -> Array:
     """How often each alternative is chosen first, if each task counts by its weight."""
-    axis = block.alternatives.axis
-    if axis.large and not block.statement.tally and block.rule.answer == "choice":
-        slots, asked = (evaluate(x, block.expressions.data.panel, (TASK,)) for x in (block.picks[0], block.asked))
-        return np.bincount(slots.astype(np.int64), weights * asked, axis.size).astype(float)
+    panel, alternatives = block.expressions.data.panel, block.alternatives
+    if alternatives.index.axes == (alternatives.axis,) and not block.statement.tally and block.rule.answer == "choice":
+        slots, asked = (evaluate(x, panel, (TASK,)) for x in (block.picks[0], block.asked))
+        by_slot = np.bincount(slots.astype(np.int64), weights * asked, alternatives.axis.size)
+        index = evaluate(alternatives.index, panel).astype(np.int64)
+        return np.bincount(index, by_slot, len(alternatives.labels)).astype(float)
     return totals_by_alternative(block, block.chosen, weights[None])[0]

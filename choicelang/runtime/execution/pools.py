@@ -11,6 +11,7 @@ from choicelang.runtime.execution.threads import MOST_THREADS, available_cores
 from choicelang.runtime.execution.workers import Item, Outcome, Workers
 
 LEAST_SAVING = 1.5  # seconds, for which processes are started: about three times what that takes
+RECENT_JOBS = 20  # from which the time of those to come is judged
 LONG_JOB = 5  # seconds: a first job that takes less may have been mostly compiling
 
 
@@ -66,6 +67,7 @@ class Pool:
         wall, processor = perf_counter(), process_time()
         outcome = function(item)
         self._durations.append(Duration(perf_counter() - wall, process_time() - processor))
+        del self._durations[1:-RECENT_JOBS]
         return outcome
 
     def _started(self, jobs_left: int) -> Workers | None:

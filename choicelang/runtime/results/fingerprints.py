@@ -4,7 +4,7 @@ import numpy as np
 
 from choicelang.compiler.graph.algebra import lookup, where
 from choicelang.compiler.graph.distinct import for_each_task
-from choicelang.compiler.graph.interpreter import Panel, evaluate
+from choicelang.compiler.graph.interpreter import PIECE, Panel, evaluate
 from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, Node
 from choicelang.compiler.lowering.amounts import AmountBlock
 from choicelang.compiler.lowering.answers import Answer
@@ -117,13 +117,14 @@ def _column(problem: Problem, node: Node, tasks: Keys) -> str:
     panel, slots = problem.sample.panel, problem.sample.slots
     if node.axes[-1].large:
         return _digest(tasks @ for_each_task(lambda values: _coarse(values).sum(axis=1), node, panel, node.axes[-1]))
-    bits = _coarse(evaluate(node, panel))
-    if slots in node.axes:
-        present = problem.sample.arrangement.present
-        bits = bits if present is None else bits * present
-    if bits.ndim > 1:
-        bits = bits @ np.ones(bits.shape[1], np.uint64)
-    return _digest(tasks @ (bits[panel.owners] if PERSON in node.axes else bits))
+    values = evaluate(node, panel)
+    present = problem.sample.arrangement.present if slots in node.axes else None
+    sums = np.empty(len(values), np.uint64)
+    step = max(1, PIECE // values[0].size)
+    for rows in (slice(first, first + step) for first in range(0, len(values), step)):
+        bits = _coarse(values[rows]) if present is None else _coarse(values[rows]) * present[rows]
+        sums[rows] = bits @ np.ones(bits.shape[1], np.uint64) if bits.ndim > 1 else bits
+    return _digest(tasks @ (sums[panel.owners] if PERSON in node.axes else sums))
 
 
 def _coarse(values: Array) -> Keys:
