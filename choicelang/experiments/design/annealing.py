@@ -18,7 +18,7 @@ from choicelang.experiments.design.criteria import Criterion
 from choicelang.frozen import frozen
 
 # Temperatures and the weights of imbalance, at the first and last stage, in units of a typical move's rise.
-HOT, COLD = 0.15, 0.015
+HOT, COLD = 0.13, 0.02
 LIGHT, HEAVY = 0.01, 1.0
 PRICE_RATE = 0.3  # how fast a level that is shown too often grows dearer, beside the weight
 FORCING_STAGES = 12  # at most, each of which doubles the weight, if the levels are not balanced at the end
@@ -44,7 +44,7 @@ class Goal:
     @property
     def distinct(self) -> bool:
         """Whether there are enough tasks for none to be asked twice."""
-        return len(self.pool) > self.n_tasks
+        return len(self.pool) >= self.n_tasks
 
     def random_design(self, random: np.random.Generator) -> Integers:
         return self.pool[np.resize(random.permutation(len(self.pool)), self.n_tasks)]

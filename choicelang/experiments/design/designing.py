@@ -49,7 +49,11 @@ def make_design(model: CheckedModel, options: DesignOptions, progress: Callable[
         score = score_design(problem, tasks, blocks, pool)
     except KeyboardInterrupt:
         raise DesignInterrupted(questionnaire) from None
-    return Designed(questionnaire, score, list(_warnings(problem, score)))
+    warnings = list(_warnings(problem, score))
+    if len(pool) < len(tasks):
+        message = f"the search found only {len(pool)} different tasks that meet the constraints, so some are repeated"
+        warnings.append(warning("design-repeats", None, message, "add levels, or ask for fewer tasks"))
+    return Designed(questionnaire, score, warnings)
 
 
 def evaluate_design(model: CheckedModel, data: object, options: DesignOptions) -> Designed:
@@ -79,13 +83,10 @@ def _warnings(problem: DesignProblem, score: DesignScore) -> Iterator[Diagnostic
             f"the search found no balanced design that meets the constraints; this is {score.imbalance} cells from one"
         )
         yield warning("design-unbalanced", None, message, "loosen the constraints, or leave out `--balance`")
-    if problem.options.pilot and (
-        lacking := [n for n in problem.experiment.names if n not in problem.beliefs.from_pilot]
-    ):
-        lacking = [name for name in lacking if name not in problem.options.values]
-        if lacking:
-            message = f"the pilot has no estimate of {listed(lacking)}, so the model's own values and priors are used"
-            yield warning("design-pilot", None, message, "if they are the same parameters, name them alike")
+    given = {*problem.beliefs.from_pilot, *problem.beliefs.given}
+    if problem.options.pilot and (lacking := [name for name in problem.experiment.names if name not in given]):
+        message = f"the pilot has no estimate of {listed(lacking)}, so the model's own values and priors are used"
+        yield warning("design-pilot", None, message, "if they are the same parameters, name them alike")
     if (score.largest_probability or 0) > LOPSIDED:
         message = (
             f"at the assumed values, the likeliest answer has a mean probability of {score.largest_probability:.0%}"

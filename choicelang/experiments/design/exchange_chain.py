@@ -5,14 +5,15 @@ import numpy as np
 from choicelang.compiler.graph.interpreter import Integers
 from choicelang.compiler.graph.node import Array
 from choicelang.experiments.design.annealing import Goal, Stage
-from choicelang.experiments.design.information import PIECE, Information
+from choicelang.experiments.design.experiment import Sloped
+from choicelang.experiments.design.information import Information
 from choicelang.experiments.design.moves import applied
 from choicelang.experiments.design.panel import Answers, SimulatedBlock, answers_of
 
 CHAINS = 4
-LEAST_STAGES, MOST_STAGES = 10, 60  # each is one visit to every task
-MOST_CANDIDATES = 48
-WORK = 6e7  # that a chain may do, in slopes
+LEAST_STAGES, MOST_STAGES = 6, 24  # each is one visit to every task
+LEAST_CANDIDATES, MOST_CANDIDATES = 24, 48
+WORK = 1.5e7  # that a chain may do, in slopes
 PEOPLE = 256  # simulated for each block
 LEAST_PEOPLE = 16  # for each respondent and draw from the prior
 LARGEST_RISE = 1.0  # counted of a move that makes the log of the criterion worse
@@ -26,8 +27,10 @@ class ExchangeSearch:
         self.information = information
         self.ridge = goal.ridge * typical
         space = goal.constraints.space
-        self.candidates = int(min(MOST_CANDIDATES, 2 * (space.allowed.sum() - len(space.cells))))
-        work = goal.n_tasks * self.candidates * (information.size + typical.size)
+        each = goal.n_tasks * (information.size + typical.size)  # the work of one candidate for every task
+        affordable = np.clip(WORK / (LEAST_STAGES * each), LEAST_CANDIDATES, MOST_CANDIDATES)
+        self.candidates = int(min(affordable, 2 * (space.allowed.sum() - len(space.cells))))
+        work = self.candidates * each
         self.stages = int(np.clip(WORK / work, LEAST_STAGES, MOST_STAGES))
 
     def chain(self, tasks: Integers, random: np.random.Generator) -> "ExchangeChain":
@@ -47,14 +50,13 @@ class ExchangeChain:
         candidates = self._candidates()
         keys = goal.constraints.keys(self.tasks)
         linked = search.information.experiment.tasks_are_linked
-        tally = (
-            _LinkedTasks(search, self.tasks, self._seed) if linked else _SeparateTasks(search, self.tasks, candidates)
-        )
+        tally = _LinkedTasks(search, self.tasks, self._seed) if linked else _SeparateTasks(search, self.tasks)
         rises, energy = [], np.inf
-        for task, own in enumerate(candidates):
+        each = search.information.in_groups(candidates)
+        for task, (own, probabilities) in enumerate(zip(candidates, each, strict=True)):
             if goal.stop.is_set():
                 break
-            energies = np.log(goal.criterion(tally.with_each(task, own) + search.ridge))
+            energies = np.log(goal.criterion(tally.with_each(task, probabilities) + search.ridge))
             others = space.counts(np.delete(self.tasks, task, axis=0))
             merits = energies + (prices + weight * others)[cells, own].sum(axis=1)
             own_keys = goal.constraints.keys(own)
@@ -83,20 +85,14 @@ class ExchangeChain:
 class _SeparateTasks:
     """The information of tasks that are not linked, which is the sum of their own."""
 
-    def __init__(self, search: ExchangeSearch, tasks: Integers, candidates: list[Integers]) -> None:
+    def __init__(self, search: ExchangeSearch, tasks: Integers) -> None:
         self._information = search.information
-        self._candidates = candidates
-        self._total = search.information.of_all(tasks)
-        self._ahead = max(1, PIECE // (search.ridge.size * (search.candidates + 1)))  # tasks worked out together
-        self._ready: list[Array] = []
+        self._total = search.information.summed([tasks])[0]
 
-    def with_each(self, task: int, candidates: Integers) -> Array:
-        """The design's information with each candidate in a task's place. Tasks must be taken in order."""
-        if not self._ready:
-            coming = self._candidates[task : task + self._ahead]
-            each = self._information.of_each(np.concatenate(coming))
-            self._ready = np.split(each, np.cumsum([len(own) for own in coming[:-1]], dtype=int))
-        each = self._ready.pop(0)
+    def with_each(self, task: int, candidates: Sloped) -> Array:
+        """The design's information with each candidate in a task's place. The first is the task itself."""
+        factors = self._information.factors(candidates)
+        each = factors @ factors.mT
         self._totals = self._total - each[0] + each
         return self._totals
 
@@ -109,7 +105,7 @@ class _LinkedTasks:
 
     def __init__(self, search: ExchangeSearch, tasks: Integers, seed: int) -> None:
         self._information = search.information
-        self._tasks = tasks
+        self._own = [answers_of(one) for one in search.information.in_groups([tasks[b] for b in search.goal.blocks])]
         self._seed = seed
         self._blocks = search.goal.blocks
         self._places = [(block, place) for block, members in enumerate(self._blocks) for place in range(len(members))]
@@ -118,16 +114,15 @@ class _LinkedTasks:
         self._each.insert(0, np.zeros_like(search.ridge))
 
     def _simulated(self, block: int) -> SimulatedBlock:
-        answers = answers_of(self._information, self._tasks[self._blocks[block]])
         random = np.random.default_rng([self._seed, block])
-        return SimulatedBlock(self._information.log_weights, answers, self._people, random)
+        return SimulatedBlock(self._information.log_weights, self._own[block], self._people, random)
 
-    def with_each(self, task: int, candidates: Integers) -> Array:
+    def with_each(self, task: int, candidates: Sloped) -> Array:
         block, place = self._places[task]
         if place == 0:
             self._block = self._simulated(block)
         self._block.remove(place)
-        self._answers = answers_of(self._information, candidates)
+        self._answers = answers_of(candidates)
         self._options = self._block.information_with(self._answers)
         return self._options + sum(one for at, one in enumerate(self._each) if at != block)
 

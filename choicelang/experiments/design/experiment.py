@@ -1,11 +1,11 @@
 """A model on tasks that no one has answered: its utilities and probabilities, and their slopes by the parameters."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import permutations
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -29,9 +29,12 @@ from choicelang.experiments.simulation.design import as_table
 from choicelang.runtime.data.arrangement import arrange_for
 from choicelang.runtime.data.sample import Sample
 
+Made = TypeVar("Made")
+
 NUMBER = "number of task"  # a column that no model has
 SAMPLE_TASKS = 256  # from which the model learns its coding; more than any attribute has values
 MOST_ANSWERS = 720  # that one task can have, as with every order of six alternatives
+TASK_DIMENSIONS = "dimensions drawn in each task"  # their key in the coding
 INNERMOST = 2**60  # a rank that puts an axis last, where NumPy is fastest along it
 
 
@@ -55,8 +58,7 @@ class Lowered:
             return Standard(dimensions, array(z, (self.point, dimensions)))
 
         table = as_table(frame)
-        each_task = sum(variable.drawn_each == "task" for variable in model.randoms.values())
-        each_task = coding.get(TASK_DIMENSIONS, each_task)
+        each_task = coding.get(TASK_DIMENSIONS, sum(one.drawn_each == "task" for one in model.randoms.values()))
         self.sample = Sample(table, arrange_for(model, table), model.roles, coding, Purpose.SIMULATE, each_task)
         self.program: Program = lower(model, self.sample, draws)
         self.block = self.program.blocks[0]
@@ -119,9 +121,6 @@ class Lowered:
         return Sloped(found.values[0], found.slopes[0])
 
 
-TASK_DIMENSIONS = "dimensions drawn in each task"  # their key in the coding
-
-
 class Experiment:
     """A model with the space of its designs, and the people who will answer."""
 
@@ -141,10 +140,6 @@ class Experiment:
         )
         self._coding: dict[str, Any] = {}
         self._learn_coding()
-        read = self.sample.sample.columns_read().values()
-        self.respondents = self.respondents.select(
-            name for name in self.respondents.columns if overlap([name.casefold()], {n.casefold() for n, _ in read})
-        )
         self._drop_unread_cells()
 
     def _learn_coding(self) -> None:
@@ -238,7 +233,7 @@ def _steps(program: Program) -> int:
     return steps
 
 
-def with_levels(lowering: Any) -> Any:
+def with_levels(lowering: Callable[[], Made]) -> Made:
     """Call a step of lowering. A column that it does not find is one that lacks a `levels` line."""
     try:
         return lowering()
@@ -265,6 +260,7 @@ def refuse_unsupported(model: CheckedModel) -> None:
     simpler = "design for the choices alone, with a model that leaves this out"
     refuse(next(iter([*model.choices[1:], *model.answers]), None), "more than one kind of answer", simpler)
     refuse(next(iter(model.attended.values()), None), "`attend`", simpler)
+    refuse(block if model.has_amounts else None, "amounts", "design for a choice among the goods")
     refuse(block.tally, "`counts` or `shares`", "design for single choices, which give the same best design")
     refuse(block if "person" in groups_read(model, block) else None, "tasks that read other tasks", simpler)
     refuse(next((line for line in block.body if isinstance(line, syntax.SampleLine)), None), "`sample`", simpler)

@@ -9,6 +9,7 @@ from choicelang.compiler.graph.interpreter import Integers
 from choicelang.compiler.graph.node import Array
 from choicelang.dsl.diagnostics import error
 from choicelang.experiments.design.experiment import Experiment, Sloped
+from choicelang.experiments.design.panel import answers_of, simulated_information
 from choicelang.experiments.design.priors import balanced_normals
 from choicelang.experiments.design.respondents import representative
 
@@ -41,41 +42,56 @@ class Information:
                 raise error("cannot-design", lowered.block.statement.span, message, fix)
             yield found
 
-    def of_each(self, tasks: Integers) -> Array:
-        """The information of each task when it is a person's only one, as [task, theta, parameter, parameter]."""
-        return np.concatenate([factor @ factor.mT for factor in self.factors(tasks)])
+    def in_groups(self, groups: Sequence[Integers]) -> Iterator[Sloped]:
+        """The probabilities of each group of tasks. Lowering has a fixed cost, so small groups share one."""
+        together = max(1, PIECE // (self.size * max(map(len, groups))))
+        for first in range(0, len(groups), together):
+            own = groups[first : first + together]
+            ends = np.cumsum([len(group) for group in own[:-1]], dtype=int)
+            parts = zip(*self.probabilities(np.concatenate(own)), strict=True)
+            yield from map(Sloped, *(np.split(np.concatenate(part), ends) for part in parts))
 
-    def of_all(self, tasks: Integers) -> Array:
-        """The sum of that over the tasks."""
-        return sum((factor @ factor.mT).sum(axis=0) for factor in self.factors(tasks))  # type: ignore[return-value]
-
-    def factors(self, tasks: Integers) -> Iterator[Array]:
-        """Of some tasks at a time, matrices F [task, theta, parameter, answer] whose information is F F'."""
+    def factors(self, probabilities: Sloped) -> Array:
+        """Matrices F [task, theta, parameter, answer], where F F' is the information of a person's only task."""
+        values, slopes = probabilities
         weights = np.exp(self.log_weights.values)[..., None]  # [respondent, theta, point, 1]
-        weight_slopes = self.log_weights.slopes.mT * weights
-        for values, slopes in self.probabilities(tasks):
-            if values.shape[-1] == 1:
-                chances, rates = values, slopes[..., 0]
-            else:
-                chances = values @ weights
-                rates = (slopes @ weights[:, :, None])[..., 0] + values @ weight_slopes
-            factors = rates / np.sqrt(np.maximum(chances, TINY) * len(weights))
-            yield factors.transpose(0, 2, 4, 1, 3).reshape(len(values), len(self.thetas), rates.shape[-1], -1)
+        if values.shape[-1] == 1:
+            chances, rates = values, slopes[..., 0]
+        else:
+            chances = values @ weights
+            rates = (slopes @ weights[:, :, None])[..., 0] + values @ (self.log_weights.slopes.mT * weights)
+        factors = rates / np.sqrt(np.maximum(chances, TINY) * len(weights))
+        return factors.transpose(0, 2, 4, 1, 3).reshape(len(values), len(self.thetas), rates.shape[-1], -1)
+
+    def summed(self, designs: Sequence[Integers]) -> Array:
+        """For each design, the sum of its tasks' own information, as [design, theta, parameter, parameter]."""
+        count = len(self.experiment.names)
+        totals = np.zeros((len(designs), len(self.thetas), count, count))
+        owners = np.repeat(np.arange(len(designs)), [len(design) for design in designs])
+        for probabilities in self.probabilities(np.concatenate(designs)):
+            factors = self.factors(probabilities)
+            own, owners = owners[: len(factors)], owners[len(factors) :]
+            for design in np.unique(own):
+                side_by_side = np.concatenate(factors[own == design], axis=-1)
+                totals[design] += side_by_side @ side_by_side.mT
+        return totals
 
     def shares(self, tasks: Integers) -> Array:
         """The expected probability of each answer, as [task, answer]."""
         weights = np.exp(self.log_weights.values)[..., None]
         return np.concatenate([(one.values @ weights)[..., 0].mean(axis=(1, 2)) for one in self.probabilities(tasks)])
 
-    def of_design(self, tasks: Integers, blocks: Sequence[Integers], people: int, seed: int) -> Array:
-        """That of one respondent to each block, added up, as [theta, parameter, parameter].
+    def of_designs(self, designs: Sequence[Integers], blocks: Sequence[Integers], people: int, seed: int) -> Array:
+        """That of one respondent to each block, added up, as [design, theta, parameter, parameter].
 
         Where a person's tasks are linked, it is the mean over this many simulated people in all.
         """
         if not self.experiment.tasks_are_linked:
-            return self.of_all(tasks)
-        from choicelang.experiments.design.panel import simulated_information
-
-        random = np.random.default_rng(seed)
+            return self.summed(designs)
         people = max(people // len(blocks), LEAST_PEOPLE)
-        return sum(simulated_information(self, tasks[block], people, random) for block in blocks)  # type: ignore[return-value]
+        found = []
+        for tasks in designs:
+            random = np.random.default_rng(seed)
+            each = self.in_groups([tasks[block] for block in blocks])
+            found.append(sum(simulated_information(self.log_weights, answers_of(one), people, random) for one in each))
+        return np.array(found)

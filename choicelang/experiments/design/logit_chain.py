@@ -17,9 +17,9 @@ Arguments = dict[str, int | np.ndarray]
 
 CHAINS = 8
 STAGES = 50
-MOST_SWEEPS = 8  # in a stage
+USUAL_SWEEPS, MOST_SWEEPS = 3, 8  # in a stage; more only where they are cheap
 TRIES_PER_CELL = 2  # in a visit to a task
-WORK = 2e9  # that a chain may do, in operations on vectors
+LEAST_WORK, MOST_WORK = 1e6, 4e7  # of a stage, in operations on vectors
 MOVE_WORK = 300
 
 
@@ -55,7 +55,8 @@ class LogitSearch:
         }
         visit = 5 * len(space.labels) * n_parameters**2 + MOVE_WORK * self.shared["n_tries"]
         sweep = goal.n_tasks * self.shared["n_groups"] * visit
-        self.shared["n_sweeps"] = int(np.clip(WORK / STAGES / sweep, 1, MOST_SWEEPS))
+        wanted = np.clip(LEAST_WORK / sweep, USUAL_SWEEPS, MOST_SWEEPS)
+        self.shared["n_sweeps"] = max(1, int(min(wanted, MOST_WORK / sweep)))
 
     def chain(self, tasks: Integers, random: np.random.Generator) -> "LogitChain":
         return LogitChain(self, tasks, random)

@@ -4,16 +4,13 @@ The population is a mixture over points. A person's score is the mean, over thei
 All arrays begin with the axes [respondent, theta], and are in single precision, since products of them take the time.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from choicelang.compiler.graph.interpreter import Integers
 from choicelang.compiler.graph.node import Array
 from choicelang.experiments.design.experiment import Sloped
-
-if TYPE_CHECKING:
-    from choicelang.experiments.design.information import Information
 
 TINY = 1e-20  # stands in for a probability of zero
 LOWEST_LOG = -40.0  # keeps posterior weights clear of denormal numbers, which are slow
@@ -35,10 +32,9 @@ class Answers(NamedTuple):
         return self.slopes / self.chances[..., None, :]
 
 
-def answers_of(information: "Information", tasks: Integers) -> Answers:
+def answers_of(probabilities: Sloped) -> Answers:
     """Those of some tasks, along a first axis."""
-    pieces = [(np.float32(values), np.float32(slopes)) for values, slopes in information.probabilities(tasks)]
-    chances, slopes = (np.concatenate(part) for part in zip(*pieces, strict=True))
+    chances, slopes = (part.astype(np.float32) for part in probabilities)
     return Answers(np.maximum(chances, TINY), np.where(np.abs(slopes) > TINY, slopes, 0))
 
 
@@ -61,11 +57,8 @@ def posterior(logs: np.ndarray) -> np.ndarray:
     return weights / weights.sum(axis=-1, keepdims=True)
 
 
-def simulated_information(
-    information: "Information", tasks: Integers, people: int, random: np.random.Generator
-) -> Array:
+def simulated_information(log_weights: Sloped, answers: Answers, people: int, random: np.random.Generator) -> Array:
     """The information of one person who answers these tasks, as [theta, parameter, parameter]."""
-    log_weights, answers = information.log_weights, answers_of(information, tasks)
     n_respondents, n_thetas, n_parameters, n_points = log_weights.slopes.shape
     people = -(-people // n_respondents)
     truth = true_points(log_weights, people, random)
@@ -80,7 +73,7 @@ def simulated_information(
             marks = np.float32(chosen.reshape(len(chosen), -1))
             weights = posterior(marks @ logs + np.float32(log_weights.values[who, theta]))
             total = weights @ np.float32(log_weights.slopes[who, theta]).T
-            for task in range(len(tasks)):
+            for task in range(len(scores)):
                 each = (weights @ scores[task].reshape(-1, n_points).T).reshape(len(chosen), -1, n_parameters)
                 total += each[chosen[:, task]]
             found[theta] += np.float64(total).T @ total

@@ -40,6 +40,7 @@ class Beliefs:
         self._root = np.zeros((0, 0))
         if pilot and self._piloted:
             self._root = _covariance_root(pilot, [items[at].name for at in self._piloted])
+        self.given = [items[at].name for at in held]
         self.from_pilot = [items[at].name for at in self._piloted]
 
     @property

@@ -9,7 +9,7 @@ import polars as pl
 from choicelang.dsl.definitions import answer_columns, overlap
 from choicelang.dsl.diagnostics import error, listed
 from choicelang.dsl.model import CheckedModel
-from choicelang.experiments.design.space import written_levels
+from choicelang.experiments.design.space import explaining_columns, written_levels
 from choicelang.runtime.data.tables import Wanted, load_table
 from choicelang.runtime.data.tables.cells import typed
 
@@ -19,8 +19,10 @@ MOST_RESPONDENTS = 128
 def read_respondents(model: CheckedModel, data: object, designed: list[str]) -> pl.DataFrame:
     """A row for each kind of person: those in `data`, and then with the levels of each `each person` column."""
     random = np.random.default_rng(0)
+    read = explaining_columns(model)
     frame = pl.DataFrame() if data is None else _from_file(model, data, designed)
-    levels = {name: texts for name, texts in written_levels(model, True).items() if name not in frame.columns}
+    levels = written_levels(model, each_person=True)
+    levels = {name: texts for name, texts in levels.items() if name not in frame.columns and overlap([name], read)}
     if not frame.width and math.prod(map(len, levels.values())) <= MOST_RESPONDENTS:
         columns = zip(*itertools.product(*levels.values()), strict=True)
         return pl.DataFrame({name: typed(pl.Series(texts)) for name, texts in zip(levels, columns, strict=True)})
@@ -48,7 +50,8 @@ def representative(respondents: pl.DataFrame, most: int) -> pl.DataFrame:
 
 def _from_file(model: CheckedModel, data: object, designed: list[str]) -> pl.DataFrame:
     """The columns that the model reads and the design does not set, from each person's first row."""
-    table = load_table([], Wanted(model.mentioned()), data)
+    read = explaining_columns(model)
+    table = load_table([], Wanted(frozenset([*read, *(role.text for role in model.roles.values())])), data)
     frame = table.frame()
     person = table.find(model.roles["person"].text) if "person" in model.roles else None
     others = {*designed, *answer_columns(model), *(role.text for key, role in model.roles.items() if key != "price")}

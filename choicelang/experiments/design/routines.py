@@ -1,6 +1,7 @@
 """Compiling a handwritten routine for the lanes target, which has no calls: its inner functions are written out."""
 
 import ast
+import threading
 from copy import deepcopy
 from functools import cache
 from itertools import count
@@ -12,13 +13,15 @@ from choicelang.compiler.targets.cache import KernelSource, cached_kernel
 from choicelang.runtime.execution.kernel import address
 
 CONSTRUCTORS = {"Integers": "integers", "Numbers": "output", "Vectors": "packed"}  # by a parameter's annotation
+_parsing = threading.Lock()  # Python 3.11 cannot parse in two threads at once
 
 
 class Routine:
     """The last function of a file, bound to its arguments. It changes arrays in place."""
 
     def __init__(self, path: Path, arguments: dict[str, int | np.ndarray]) -> None:
-        text, kinds = _read(path)
+        with _parsing:
+            text, kinds = _read(path)
         self._arrays = arguments  # kept alive
         words: list[int] = []
         bindings = []

@@ -7,7 +7,6 @@ import numpy as np
 
 from choicelang.compiler.graph.interpreter import Integers
 from choicelang.compiler.graph.node import Array
-from choicelang.experiments.design.blocking import even_blocks
 from choicelang.experiments.design.criteria import Criterion, Z, effects
 from choicelang.experiments.design.dominance import SAME, TRADE_OFF
 from choicelang.experiments.design.experiment import free_parameters
@@ -25,6 +24,7 @@ POINTS, FEW_POINTS = 4_096, 512  # of tastes: at the centre of the prior, and at
 PEOPLE, FEW_PEOPLE = 16_384, 2_048
 FEW_RESPONDENTS = 16
 RANDOM_DESIGNS, FEW_RANDOM_DESIGNS = 21, 5
+MANY_TASKS = 48  # with which random designs differ little, so that few are needed
 
 
 class Precision(Record):
@@ -77,11 +77,11 @@ def score_design(
     each_point *= int(np.clip(experiment.respondents.height, 1, respondents))
     points = 2 ** int(math.log2(np.clip(WORK / each_point, FEW_POINTS, POINTS)))
     central = Information(experiment, beliefs.centre[None], points, respondents, SEED)
-    at_centre = central.of_design(tasks, blocks, PEOPLE, SEED)
+    at_centre = central.of_designs([tasks], blocks, PEOPLE, SEED)[0]
     refuse_singular(experiment, at_centre[0], "this design", "use more tasks, or tasks that vary more")
     over_prior = at_centre
     if beliefs.uncertain:
-        over_prior = _rough(problem, len(tasks), WORK).of_design(tasks, blocks, FEW_PEOPLE, SEED)
+        over_prior = _rough(problem, len(tasks), WORK).of_designs([tasks], blocks, FEW_PEOPLE, SEED)[0]
 
     covariance, gaps = np.linalg.inv(at_centre[0]), effects(experiment, beliefs.centre)
     identity, values = np.eye(len(gaps)), beliefs.centre[free_parameters(experiment.program)]
@@ -119,7 +119,7 @@ def score_design(
         repeated_alternatives=int((comparisons == SAME).any(axis=0).sum()),
         repeated_tasks=sum(len(block) - len(set(problem.constraints.keys(tasks[block]))) for block in blocks),
         broken={line.value.span.text: int(n) for line, n in zip(problem.constraints.lines, violations, strict=False)},
-        largest_probability=float(_rough(problem, 1, 0, central=True).shares(tasks).max(axis=1).mean()),
+        largest_probability=float(central.shares(tasks).max(axis=1).mean()),
     )
 
 
@@ -129,11 +129,11 @@ def _precision(value: float, variance: float, effect: float, n_blocks: int) -> P
     return Precision(float(value), math.sqrt(variance), needed)
 
 
-def _rough(problem: DesignProblem, n_tasks: int, work: float, central: bool = False) -> Information:
+def _rough(problem: DesignProblem, n_tasks: int, work: float) -> Information:
     """Information with few points, at as many draws from the prior as the work allows for this many tasks."""
     experiment, centre = problem.experiment, problem.beliefs.centre[None]
     information = Information(experiment, centre, FEW_POINTS, FEW_RESPONDENTS, SEED)
-    if central or not problem.beliefs.uncertain:
+    if not problem.beliefs.uncertain:
         return information
     most = 2 * LEAST_DRAWS if experiment.tasks_are_linked else MOST_DRAWS
     count = 2 ** int(math.log2(np.clip(work / (n_tasks * information.size), LEAST_DRAWS, most)))
@@ -148,17 +148,13 @@ def _random_error(
     They are scored roughly, so the design's own error is multiplied by their ratio to it on the same draws.
     """
     experiment, random = problem.experiment, np.random.default_rng(SEED)
-    count = FEW_RANDOM_DESIGNS if experiment.dimensions or experiment.tasks_are_linked else RANDOM_DESIGNS
-    information = _rough(problem, count * len(tasks), WORK / 32)
+    mixture = experiment.dimensions or experiment.tasks_are_linked
+    count = FEW_RANDOM_DESIGNS if mixture or len(tasks) > MANY_TASKS else RANDOM_DESIGNS
+    designs = [tasks, *(pool[np.resize(random.permutation(len(pool)), len(tasks))] for _ in range(count))]
     people = FEW_PEOPLE // (4 if problem.beliefs.uncertain else 1)
-
-    def scored(design: Integers, blocks: Sequence[Integers]) -> float:
-        matrices = information.of_design(design, blocks, people, SEED)
-        return math.inf if is_singular(matrices[0]) else float(problem.criterion(matrices))
-
-    designs = [pool[np.resize(random.permutation(len(pool)), len(tasks))] for _ in range(count)]
-    median = float(np.median([scored(design, even_blocks(len(tasks), len(blocks))) for design in designs]))
-    ratio = median / scored(tasks, blocks)
+    each = _rough(problem, count * len(tasks), WORK / 64).of_designs(designs, blocks, people, SEED)
+    own, *others = (math.inf if is_singular(one[0]) else float(problem.criterion(one)) for one in each)
+    ratio = float(np.median(others)) / own
     return ratio * float(problem.criterion(over_prior)) if 0 < ratio < math.inf else None
 
 

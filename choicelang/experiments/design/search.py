@@ -21,8 +21,9 @@ from choicelang.runtime.execution.threads import available_cores
 # Draws from the prior during the search: for a plain logit, for other models, and for mixtures.
 LOGIT_DRAWS, OTHER_DRAWS, MIXTURE_DRAWS = 64, 32, 8
 POINTS = 128  # of tastes
-RESPONDENTS = 16
+RESPONDENTS, FEW_RESPONDENTS = 16, 4  # the latter where each needs both points and draws
 TYPICAL_TASKS = 256  # whose mean information stands for a random design's
+TASKS_PER_PARAMETER = 8  # and at least so many, which all but ensures that they identify what any design can
 FINER = 8  # times as many draws, points and people choose among the chains' designs
 PEOPLE = 4_096
 
@@ -43,7 +44,9 @@ def search_design(problem: DesignProblem, progress: Callable[[str], None]) -> Se
     progress("finding tasks that meet the constraints")
     random = np.random.default_rng(problem.seed)
     moves = move_table(problem.constraints, random)
-    pool = feasible_tasks(problem.constraints, moves, options.tasks, random)
+    pool = feasible_tasks(
+        problem.constraints, moves, max(options.tasks, TASKS_PER_PARAMETER * len(experiment.names)), random
+    )
     blocks = even_blocks(options.tasks, options.blocks or 1)
     goal = Goal(problem.criterion, problem.constraints, moves, pool, blocks, options.balance)
     search = _search_for(problem, goal)
@@ -69,21 +72,23 @@ def _search_for(problem: DesignProblem, goal: Goal) -> ChainMaker:
         terms = utility_terms(experiment, thetas)
     if terms is None:
         thetas = beliefs.draws(MIXTURE_DRAWS if experiment.dimensions else OTHER_DRAWS, problem.seed)
-    information = Information(experiment, thetas, POINTS, RESPONDENTS, problem.seed)
-    some = goal.pool[: max(TYPICAL_TASKS, 8 * len(experiment.names))]
+    information = Information(experiment, thetas, POINTS, _respondents(problem), problem.seed)
+    some = goal.pool[: max(TYPICAL_TASKS, TASKS_PER_PARAMETER * len(experiment.names))]
     if experiment.tasks_are_linked:
         some = np.resize(some, (max(4 * len(goal.blocks[0]), 2 * len(experiment.names)), some.shape[1]))
     blocks = even_blocks(len(some), max(1, len(some) // len(goal.blocks[0])))
-    typical = information.of_design(some, blocks, PEOPLE // 2, problem.seed) * goal.n_tasks / len(some)
-    subject = "every design that meets the constraints" if _constrained(problem) else "every design"
-    fix = "leave out or fix a parameter, give a `per` its `base`, or let the levels that it multiplies vary"
+    typical = information.of_designs([some], blocks, PEOPLE // 2, problem.seed)[0] * goal.n_tasks / len(some)
+    subject = "every design that meets the constraints"
+    if len(goal.pool) < len(experiment.names):
+        subject += f" (the search found only {len(goal.pool)} such task{'s' * (len(goal.pool) > 1)})"
+    fix = "give a `per` its `base`, fix or leave out a parameter, vary its levels, or assume values other than 0"
     for matrix in typical:
         refuse_singular(experiment, matrix, subject, fix)
     return ExchangeSearch(goal, information, typical) if terms is None else LogitSearch(goal, terms, typical)
 
 
-def _constrained(problem: DesignProblem) -> bool:
-    return bool(problem.constraints.lines or problem.options.varying)
+def _respondents(problem: DesignProblem) -> int:
+    return FEW_RESPONDENTS if problem.experiment.dimensions and problem.beliefs.uncertain else RESPONDENTS
 
 
 def _best(problem: DesignProblem, goal: Goal, found: list[Found]) -> Integers:
@@ -93,7 +98,7 @@ def _best(problem: DesignProblem, goal: Goal, found: list[Found]) -> Integers:
     if not simulated or len(found) == 1:
         return min(found, key=lambda one: one.energy).tasks
     thetas = problem.beliefs.draws(MIXTURE_DRAWS if experiment.dimensions else FINER * OTHER_DRAWS, problem.seed + 2)
-    information = Information(experiment, thetas, FINER * POINTS, RESPONDENTS, problem.seed + 2)
+    information = Information(experiment, thetas, FINER * POINTS, _respondents(problem), problem.seed + 2)
     people = PEOPLE // min(len(thetas), 4)
-    scores = [goal.criterion(information.of_design(one.tasks, goal.blocks, people, problem.seed)) for one in found]
+    scores = goal.criterion(information.of_designs([one.tasks for one in found], goal.blocks, people, problem.seed))
     return found[int(np.argmin(scores))].tasks

@@ -14,7 +14,7 @@ import polars as pl
 
 from choicelang.compiler.graph.interpreter import Integers
 from choicelang.dsl import syntax
-from choicelang.dsl.definitions import answer_columns, overlap
+from choicelang.dsl.definitions import answer_columns, names_in, overlap
 from choicelang.dsl.diagnostics import error
 from choicelang.dsl.labels import label_text
 from choicelang.dsl.model import ALT, CheckedModel, without_alt
@@ -170,6 +170,15 @@ def written_levels(model: CheckedModel, each_person: bool = False) -> dict[str, 
     lines = {name: line for name, line in level_columns(model).items() if not overlap([name], answers)}
     values = {line: texts_of(values_of(model, line)) for line in dict.fromkeys(lines.values())}
     return {name: list(dict.fromkeys(values[line])) for name, line in lines.items() if line.each_person == each_person}
+
+
+def explaining_columns(model: CheckedModel) -> set[str]:
+    """The names that the choice probabilities and the `require` lines read. They may hold `{alt}`."""
+    block = model.choices[0]
+    parts = [block.when, block.rule, *block.body, model.formulas.get("membership"), *model.requires]
+    indexes = {node.index.text for one in model.statements for node in syntax.walk(one) if isinstance(node, syntax.Per)}
+    parts += [model.lets[name].value for name in indexes if name in model.lets]
+    return {name.text for name in names_in(model, parts)} | indexes
 
 
 def alternative_key(model: CheckedModel) -> str | None:
