@@ -6,11 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from choicelang.compiler.graph.interpreter import Integers
+from choicelang.compiler.graph.node import Array
 from choicelang.dsl.diagnostics import error
 from choicelang.experiments.design.annealing import ChainMaker, Found, Goal, anneal
 from choicelang.experiments.design.blocking import even_blocks, in_balanced_blocks
+from choicelang.experiments.design.constraints import TaskConstraints
 from choicelang.experiments.design.exchange_chain import ExchangeSearch
-from choicelang.experiments.design.identification import refuse_singular, refuse_too_few_tasks
+from choicelang.experiments.design.identification import is_singular, refuse_singular, refuse_too_few_tasks
 from choicelang.experiments.design.information import Information
 from choicelang.experiments.design.logit_chain import LogitSearch
 from choicelang.experiments.design.logit_tables import is_plain_logit, utility_terms
@@ -26,6 +28,7 @@ TYPICAL_TASKS = 256  # whose mean information stands for a random design's
 TASKS_PER_PARAMETER = 8  # and at least so many, which all but ensures that they identify what any design can
 FINER = 8  # times as many draws, points and people choose among the chains' designs
 PEOPLE = 4_096
+CERTAIN = 0.99  # the mean chance of a task's likeliest answer
 
 
 class Searched(NamedTuple):
@@ -73,18 +76,43 @@ def _search_for(problem: DesignProblem, goal: Goal) -> ChainMaker:
     if terms is None:
         thetas = beliefs.draws(MIXTURE_DRAWS if experiment.dimensions else OTHER_DRAWS, problem.seed)
     information = Information(experiment, thetas, POINTS, _respondents(problem), problem.seed)
-    some = goal.pool[: max(TYPICAL_TASKS, TASKS_PER_PARAMETER * len(experiment.names))]
-    if experiment.tasks_are_linked:
-        some = np.resize(some, (max(4 * len(goal.blocks[0]), 2 * len(experiment.names)), some.shape[1]))
-    blocks = even_blocks(len(some), max(1, len(some) // len(goal.blocks[0])))
-    typical = information.of_designs([some], blocks, PEOPLE // 2, problem.seed)[0] * goal.n_tasks / len(some)
-    subject = "every design that meets the constraints"
-    if len(goal.pool) < len(experiment.names):
-        subject += f" (the search found only {len(goal.pool)} such task{'s' * (len(goal.pool) > 1)})"
-    fix = "give a `per` its `base`, fix or leave out a parameter, vary its levels, or assume values other than 0"
-    for matrix in typical:
-        refuse_singular(experiment, matrix, subject, fix)
+    typical = _typical(problem, information, goal, goal.pool)
+    for matrix in filter(is_singular, typical):
+        refuse_singular(experiment, matrix, *_cause(problem, information, goal))
     return ExchangeSearch(goal, information, typical) if terms is None else LogitSearch(goal, terms, typical)
+
+
+def _typical(problem: DesignProblem, information: Information, goal: Goal, pool: Integers) -> Array:
+    """The information of a random design from a pool of tasks, on average."""
+    count, per_block = len(problem.experiment.names), len(goal.blocks[0])
+    some = pool[: max(TYPICAL_TASKS, TASKS_PER_PARAMETER * count)]
+    if problem.experiment.tasks_are_linked:
+        some = np.resize(some, (max(4 * per_block, TASKS_PER_PARAMETER * count), some.shape[1]))
+    blocks = even_blocks(len(some), max(1, len(some) // per_block))
+    return information.of_designs([some], blocks, PEOPLE // 2, problem.seed)[0] * goal.n_tasks / len(some)
+
+
+def _cause(problem: DesignProblem, information: Information, goal: Goal) -> tuple[str, str]:
+    """Which designs fail to identify the model, and the remedy, found by lifting the constraints in turn."""
+    random = np.random.default_rng(problem.seed)
+
+    def identifies(pool: Integers) -> bool:
+        return not any(map(is_singular, _typical(problem, information, goal, pool)))
+
+    if information.shares(goal.pool[:TYPICAL_TASKS]).max(axis=1).mean() > CERTAIN:
+        return (
+            "every design",
+            "at the assumed values the answers are all but certain: check them against the levels' units",
+        )
+    lenient = TaskConstraints(problem.experiment, problem.pairs, True, problem.options.varying)
+    if identifies(feasible_tasks(lenient, goal.moves, len(goal.pool), random)):
+        return "every design with no dominated alternative", "add levels or attributes, or pass `--allow-dominated`"
+    if identifies(problem.space.random_tasks(max(TYPICAL_TASKS, len(goal.pool)), random)):
+        return "every design that meets the constraints", "loosen `require` or `--varying`, or leave out a parameter"
+    return (
+        "every design",
+        "give a `per` its `base`, fix or leave out a parameter, add levels, or assume values other than 0",
+    )
 
 
 def _respondents(problem: DesignProblem) -> int:

@@ -26,6 +26,15 @@ choice picked {
   utility out = none
 }
 """
+TWO_ATTRIBUTES = """
+levels w_{alt}, x_{alt} = 1..3
+param bw = -0.3
+param bx = 0.2
+choice picked {
+  alternatives a, b, c
+  utility = bw * w_{alt} + bx * x_{alt}
+}
+"""
 LONG = """
 person id
 task question
@@ -184,15 +193,18 @@ def test_dominance_can_be_the_conflict():
     ("text", "tasks", "reason"),
     [
         (WIDE, 1, "at most 3 parameters, and the model has 5"),
-        (WIDE + "require x_{alt} == y_{alt}", 6, "`bx`, `by` cannot be told apart"),
+        (WIDE + "require x_{alt} == y_{alt}", 6, "meets the constraints, `bx` and `by` cannot be told apart"),
         (WIDE.replace("param bz = -0.1", "random bz ~ normal"), 6, "`param bz.sd = 0.5`"),
         (WIDE.replace("= none", "= 0"), 6, "no probability changes with `none`"),
         (WIDE.replace("= none", "= none * income"), 6, "levels income = [...]"),
         (WIDE + "require v_{alt} > 1", 6, "levels v_{alt} = [...]"),
         (WIDE + "require bw < 0", 6, "`require` can depend on data"),
+        (WIDE + "require w_a == 4", 6, "no task with `require w_a == 4`"),
+        (WIDE.replace("= -0.3", "= -300"), 6, "all but certain"),
+        (TWO_ATTRIBUTES, 6, "every design with no dominated alternative"),
         (WIDE + "attend bw", 6, "`attend`"),
         (WIDE, 0, "from 1 to 5,000"),
     ],
 )
 def test_a_refusal_says_why(text, tasks, reason):
-    assert reason.replace("`bx`, `by`", "`bx`") in refusal(text, tasks).replace(" and `by`", "").replace(", `by`", "")
+    assert reason in refusal(text, tasks)
