@@ -267,7 +267,7 @@ def _check_count(keyword: str, count: int, span: Span | None) -> Iterator[Diagno
     ranges = {"draws": (1, MOST_DRAWS), "starts": (1, MOST_STARTS), "seed": (0, MAX_COUNT)}
     low, high = (ranges | {"chains": (1, MOST_CHAINS), "iterations": ITERATIONS})[keyword]
     if not isinstance(count, Integral) or not low <= count <= high:
-        is_whole_float = isinstance(count, float) and count.is_integer() and low <= count <= high
+        is_whole_float = isinstance(count, float) and low <= count <= high and count == int(count)
         fix = f"pass the integer {count:.0f}, which in R is `{count:.0f}L`" if is_whole_float else ""
         yield Diagnostic("setting-range", span, f"`{keyword}` must be a whole number from {low} to {high:,}", fix)
 
