@@ -24,7 +24,7 @@ KEPT_DRAWS = 2**17  # of the surplus over all tasks, for its quantiles
 DRAWS_IN_CASE = 16
 MOST_CASES, FEWEST_CASES = 4096, 256  # behind a standard error
 BUDGET = 2**21  # cases times goods times sets of parameters, beyond which there are fewer cases
-CELLS_AT_ONCE = 2**20
+CELLS_AT_ONCE = 2**18  # of which a run holds some dozens of arrays
 
 
 class TaskAmounts(NamedTuple):
