@@ -122,43 +122,47 @@ class Lowered:
 
 
 class Experiment:
-    """A model with the space of its designs, and the people who will answer."""
+    """A model with the space of its designs, and the people who will answer.
 
-    def __init__(self, model: CheckedModel, space: DesignSpace, respondents: pl.DataFrame) -> None:
+    `bare_model` is the model without its data, in which each task is another person's.
+    """
+
+    def __init__(self, model: CheckedModel, space: DesignSpace, respondents: pl.DataFrame, threads: int | None) -> None:
+        self.threads = threads
         self.model = model
         self.space = space
         self.respondents = representative(respondents, MOST_RESPONDENTS)
         self.is_panel = "person" in model.roles
         roles = {"task": NUMBER, "alternative": space.key} if space.key else {}
         span = model.choices[0].span
-        self._model = replace(
+        self.bare_model = replace(
             model,
             tables=[],
             keeps=[],
             roles={role: syntax.Name(span, column) for role, column in roles.items()},
             formulas={key: value for key, value in model.formulas.items() if key == "membership"},
         )
-        self._coding: dict[str, Any] = {}
+        self.coding: dict[str, Any] = {}
         self._learn_coding()
         self._drop_unread_cells()
 
     def _learn_coding(self) -> None:
         """Lower the model on tasks that show every level, as a fit on such tasks would."""
-        self._coding = {}
+        self.coding = {}
         count = max(SAMPLE_TASKS // max(self.respondents.height, 1), int(self.space.sizes.max()), 16)
         tasks = self.space.random_tasks(count, np.random.default_rng(0))
         for _ in range(3):  # The first pass counts the random variables, and the second finds unread entries.
             self.sample = self.lower(tasks)
-            earlier, program = dict(self._coding), self.sample.program
+            earlier, program = dict(self.coding), self.sample.program
             if self.model.randoms:
-                self._coding[TASK_DIMENSIONS] = program.variables.task.dimensions.size
+                self.coding[TASK_DIMENSIONS] = program.variables.task.dimensions.size
             with_levels(self.sample.block.situation)
             with_levels(program.log_membership)
             if unread := find_unread(program.expressions):
-                self._coding[UNREAD] = [*self._coding.get(UNREAD, ()), *unread]
-            if earlier == self._coding:
+                self.coding[UNREAD] = [*self.coding.get(UNREAD, ()), *unread]
+            if earlier == self.coding:
                 break
-        self._coding = self.sample.sample.coding
+        self.coding = self.sample.sample.coding
 
     def _drop_unread_cells(self) -> None:
         """`levels cost_{alt}` also names a cost for an opt-out, which the design should not have."""
@@ -216,7 +220,7 @@ class Experiment:
         task, person = np.divmod(np.arange(len(tasks) * max(respondents.height, 1)), max(respondents.height, 1))
         each = {column.name: column.gather(person) for column in respondents.iter_columns()}
         frame = self.space.frame(tasks[task], {NUMBER: pl.Series(np.arange(len(task))), **each})
-        return with_levels(lambda: Lowered(self._model, frame, self._coding, len(tasks), points))
+        return with_levels(lambda: Lowered(self.bare_model, frame, self.coding, len(tasks), points))
 
 
 def free_parameters(program: Program) -> list[int]:

@@ -14,6 +14,8 @@ from choicelang.experiments.design.priors import balanced_normals
 from choicelang.experiments.design.respondents import representative
 
 PIECE = 2**20  # numbers in one array of slopes
+MOST_SHARED_DIMENSIONS = 4
+MOST_CENTRED_PEOPLE = 8_192
 LEAST_PEOPLE = 64  # simulated for one block
 TINY = 1e-30  # stands in for a probability of zero
 
@@ -82,6 +84,19 @@ class Information:
         return np.concatenate([(one.values @ weights)[..., 0].mean(axis=(1, 2)) for one in self.probabilities(tasks)])
 
     def of_designs(self, designs: Sequence[Integers], blocks: Sequence[Integers], people: int, seed: int) -> Array:
+        """As `at_shared_points`, but from the model's own likelihood where a panel has too many tastes for those."""
+        if not (self.experiment.is_panel and self.experiment.dimensions > MOST_SHARED_DIMENSIONS):
+            return self.at_shared_points(designs, blocks, people, seed)
+        from choicelang.experiments.design.many_tastes import likelihood_information
+
+        each = max(min(people, MOST_CENTRED_PEOPLE) // len(blocks), LEAST_PEOPLE)
+        return np.array(
+            [likelihood_information(self.experiment, one, blocks, self.thetas, each, seed) for one in designs]
+        )
+
+    def at_shared_points(
+        self, designs: Sequence[Integers], blocks: Sequence[Integers], people: int, seed: int
+    ) -> Array:
         """That of one respondent to each block, added up, as [design, theta, parameter, parameter].
 
         Where a person's tasks are linked, it is the mean over this many simulated people in all.

@@ -60,7 +60,9 @@ class DesignProblem:
         designed = [cell.column for cell in space.cells]
         self.options = options
         self.seed = model.settings.seed
-        self.experiment = Experiment(model, space, read_respondents(model, options.respondents, designed))
+        self.experiment = Experiment(
+            model, space, read_respondents(model, options.respondents, designed), options.threads
+        )
         self.space = self.experiment.space
         self.beliefs = Beliefs(self.experiment.program, options.pilot, options.values)
         centre = self.beliefs.centre

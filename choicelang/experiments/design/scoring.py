@@ -129,13 +129,13 @@ def _precision(value: float, variance: float, effect: float, n_blocks: int) -> P
     return Precision(float(value), math.sqrt(variance), needed)
 
 
-def _rough(problem: DesignProblem, n_tasks: int, work: float) -> Information:
+def _rough(problem: DesignProblem, n_tasks: int, work: float, at_centre: bool = False) -> Information:
     """Information with few points, at as many draws from the prior as the work allows for this many tasks."""
     experiment, centre = problem.experiment, problem.beliefs.centre[None]
     information = Information(experiment, centre, FEW_POINTS, FEW_RESPONDENTS, SEED)
-    if not problem.beliefs.uncertain:
+    if at_centre or not problem.beliefs.uncertain:
         return information
-    most = 2 * LEAST_DRAWS if experiment.tasks_are_linked else MOST_DRAWS
+    most = LEAST_DRAWS if experiment.tasks_are_linked else MOST_DRAWS
     count = 2 ** int(math.log2(np.clip(work / (n_tasks * information.size), LEAST_DRAWS, most)))
     return Information(experiment, problem.beliefs.draws(count, SEED), FEW_POINTS, FEW_RESPONDENTS, SEED)
 
@@ -151,8 +151,8 @@ def _random_error(
     mixture = experiment.dimensions or experiment.tasks_are_linked
     count = FEW_RANDOM_DESIGNS if mixture or len(tasks) > MANY_TASKS else RANDOM_DESIGNS
     designs = [tasks, *(pool[np.resize(random.permutation(len(pool)), len(tasks))] for _ in range(count))]
-    people = FEW_PEOPLE // (4 if problem.beliefs.uncertain else 1)
-    each = _rough(problem, count * len(tasks), WORK / 64).of_designs(designs, blocks, people, SEED)
+    information = _rough(problem, count * len(tasks), WORK / 64, at_centre=experiment.tasks_are_linked)
+    each = information.of_designs(designs, blocks, FEW_PEOPLE, SEED)
     own, *others = (math.inf if is_singular(one[0]) else float(problem.criterion(one)) for one in each)
     ratio = float(np.median(others)) / own
     return ratio * float(problem.criterion(over_prior)) if 0 < ratio < math.inf else None

@@ -89,7 +89,7 @@ def _typical(problem: DesignProblem, information: Information, goal: Goal, pool:
     if problem.experiment.tasks_are_linked:
         some = np.resize(some, (max(4 * per_block, TASKS_PER_PARAMETER * count), some.shape[1]))
     blocks = even_blocks(len(some), max(1, len(some) // per_block))
-    return information.of_designs([some], blocks, PEOPLE // 2, problem.seed)[0] * goal.n_tasks / len(some)
+    return information.at_shared_points([some], blocks, PEOPLE // 2, problem.seed)[0] * goal.n_tasks / len(some)
 
 
 def _cause(problem: DesignProblem, information: Information, goal: Goal) -> tuple[str, str]:
@@ -127,6 +127,6 @@ def _best(problem: DesignProblem, goal: Goal, found: list[Found]) -> Integers:
         return min(found, key=lambda one: one.energy).tasks
     thetas = problem.beliefs.draws(MIXTURE_DRAWS if experiment.dimensions else FINER * OTHER_DRAWS, problem.seed + 2)
     information = Information(experiment, thetas, FINER * POINTS, _respondents(problem), problem.seed + 2)
-    people = PEOPLE // min(len(thetas), 4)
+    people = PEOPLE // min(len(thetas), FINER)
     scores = goal.criterion(information.of_designs([one.tasks for one in found], goal.blocks, people, problem.seed))
     return found[int(np.argmin(scores))].tasks

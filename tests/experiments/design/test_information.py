@@ -161,6 +161,19 @@ def test_a_panel_mixed_logit_in_blocks():
     assert design.score.random_error > design.d_error
 
 
+def test_a_panel_with_many_tastes_has_the_errors_of_a_large_fit():
+    names = [f"b{number}" for number in range(10)]
+    lines = "".join(
+        f"levels {b}x_{{alt}} = [0, 1]\nrandom {b} ~ normal\nparam {b}.mean = 0\nparam {b}.sd = 1.5\n" for b in names
+    )
+    utility = " + ".join(f"{b} * {b}x_{{alt}}" for b in names)
+    model = choicelang.Model(f"person id\n{lines}choice y {{\n alternatives 1..3\n utility = {utility}\n}}")
+    design = model.design(evaluate=model.simulate(people=1, tasks=20).drop("id"))
+    fit = model.fit(model.simulate(design.frame, people=1000), starts=1, errors="hessian")
+    ratios = [one.se / 1000**0.5 / fit.parameters[name].se for name, one in design.score.parameters.items()]
+    assert np.mean(ratios) == pytest.approx(1, abs=0.04)
+
+
 def test_correlated_tastes_of_people_with_one_task():
     lines = "random b_cost, b_time ~ normal\ncorrelate b_cost, b_time\n"
     values = {
