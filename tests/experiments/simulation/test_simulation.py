@@ -58,6 +58,10 @@ MODELS = {
         family: INDEX + f"param k = 0.7\noutcome y ~ {family}(a + b * x, k)"
         for family in ("normal", "logistic", "lognormal", "loglogistic", "weibull")
     },
+    "probit choice": WIDE + "param y.sd = 1\nparam y.corr = 0.5\nparam y.corr[r,s] = 0.8\n" + block("y ~ probit"),
+    "poisson": INDEX + "outcome y ~ poisson(a + b * x)",
+    "negative_binomial": INDEX + "param y.dispersion = 0.5\noutcome y ~ negative_binomial(a + b * x, least = 1)",
+    "fractional_logit": INDEX + "outcome y ~ fractional_logit(a + b * x, trials = 10)",
     "likelihood": INDEX + "let p = logistic(a + b * x)\noutcome y ~ likelihood(if y then p else 1 - p)",
     "lognormal interval": """levels bid = [4, 8, 16]
         param wtp.mu = 2

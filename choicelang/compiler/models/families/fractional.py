@@ -50,10 +50,10 @@ class FractionalFamily(Family):
         ]
 
     def equations(self, interval: bool) -> Sequence[str]:
-        return ["m = logistic(index)", "L(y) = (m ^ y * (1 - m) ^ (1 - y)) ^ trials"]
+        return ["m = logistic(index)", "Pr(y) = (m ^ y * (1 - m) ^ (1 - y)) ^ trials"]
 
     def glossary(self) -> Sequence[str]:
-        return ["m is the mean share, and the quasi-likelihood L stands in for its probability."]
+        return ["m is the mean share, and Pr(y) is a quasi-likelihood, which stands in for a probability."]
 
 
 FAMILIES = [
