@@ -56,14 +56,15 @@ def labels_of(program: Program) -> dict[str, str]:
         return {}
     labels = dict(given)
     alternatives = [label for block in program.blocks for label in block.alternatives.labels]
-    for caption in program.model.captions.values():
+    # Columns come before their levels, whose labels begin with the column's.
+    for caption in sorted(program.model.captions.values(), key=lambda caption: bool(caption.labels)):
         stem, levels = caption.name.text, [label_text(word.text) for word in caption.labels]
         if levels and stem in OWN_INDEXES:
             if not (levels[0] in alternatives and levels[0] in program.model.classes):
                 labels.setdefault(levels[0], caption.text)
         elif levels and stem not in program.registry.families:  # a column's level, as WTP names it
             for column in (stem, without_alt(stem)):
-                labels[entry_name(column, levels)] = f"{given.get(stem, column)}: {caption.text}"
+                labels[entry_name(column, levels)] = f"{labels.get(column, column)}: {caption.text}"
         elif ALT in stem and not levels:
             labels.setdefault(without_alt(stem), caption.text)
             for label in alternatives:
@@ -95,7 +96,7 @@ def _family(given: Mapping[str, str], stem: str) -> str:
 def _level(given: Mapping[str, str], index: str, level: str) -> str:
     """A bare number is the label of an alternative or a class, and never of a column's level."""
     bare = level if is_number(level) and index not in OWN_INDEXES else given.get(level, level)
-    return given.get(entry_name(index, [level]), bare)
+    return given.get(entry_name(index, [level]), given.get(entry_name(without_alt(index), [level]), bare))
 
 
 def _levels(population: Evaluator) -> dict[str, set[str]]:
@@ -108,6 +109,7 @@ def _levels(population: Evaluator) -> dict[str, set[str]]:
             found[name] = set(population.sample.all_labels(name).texts)
     for family in program.registry.families.values():
         for index in family.indexes:
-            found.setdefault(index.name, set()).update(index.labels)
+            for name in (index.name, without_alt(index.name)):
+                found.setdefault(name, set()).update(index.labels)
     texts = (node for one in program.model.written for node in syntax.walk(one) if isinstance(node, syntax.Text))
     return found | {"": {label_text(text.value) for text in texts}}

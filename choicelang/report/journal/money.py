@@ -65,8 +65,9 @@ def _row(name: str, values: dict[ColumnKey, MoneyValue], labels: Mapping[str, st
     if not (group := MERGED.search(column)):
         return MoneyRow(shown_name(name, labels), [name, column], values)
     members = [template.replace(ALT, part) for part in group[1].split(",")]
-    own = labels.get(without_alt(template)) or labels.get(template) if is_alone and name == column else None
-    return MoneyRow(own or shown_name(name, labels), [name, *members, template, without_alt(template)], values)
+    attribute = without_alt(template.partition("[")[0])
+    shown = without_alt(_template(name)) if is_alone and attribute in labels else name
+    return MoneyRow(shown_name(shown, labels), [name, *members, template, without_alt(template)], values)
 
 
 def _wtp(result: Result) -> dict[str, MoneyValue]:
