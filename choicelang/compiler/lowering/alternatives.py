@@ -43,6 +43,8 @@ def find_alternatives(expressions: Expressions, block: syntax.Choice, rule: Rule
         outside = labels.index(label_text(block.outside.text))
     if len(labels) < 2:
         fix = "list them, as in `alternatives bus, car` or `alternatives bus = 1, car = 2`"
+        if not data.slots:
+            fix += "; if the data have a row for each alternative, add `task COLUMN` and `alternative COLUMN`"
         raise error("too-few-alternatives", block.span, "a choice needs at least two alternatives", fix)
     spellings = {label_value(label): at for at, label in enumerate(labels)}
     spellings |= {label_value(code.text): at for at, code in enumerate(codes)}
