@@ -67,6 +67,10 @@ def study_tables(findings: Findings) -> list[ReportTable]:
     notes = ["All data are simulated. Monte Carlo errors are in brackets. Failed fits count only as failures."]
     if kept := [candidate.name for candidate in plan.protocol.candidates if candidate.allow_unidentified]:
         notes.append(f"Fits of {', '.join(kept)} that are not identified are counted all the same.")
+    at_limit = fits.filter("converged", ~pl.col("counted")).group_by("candidate", maintain_order=True).len()
+    if at_limit.height:
+        counts = ", ".join(f"{count:,} of {name}" for name, count in at_limit.rows())
+        notes.append(f"Fits whose maximum is at a limit have converged, but enter no other statistic: {counts}.")
     comparison = (
         f"LL gain is in the log-likelihood of the choices and outcomes, over {first}. "
         "AIC and BIC are compared among candidates that explain the same answers, where all of them converged."

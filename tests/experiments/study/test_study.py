@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing, suppress
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -137,6 +138,13 @@ def test_an_unidentified_fit_may_be_counted_but_never_converges(write):
     findings = run(write(LINE + 'replications = 2\n[candidates.t]\nmodel = "twice.choice"\nallow_unidentified = true'))
     assert findings.fits["counted"].all() and not findings.fits["converged"].any()
     assert findings.estimates["estimate"].count() == 8 and not findings.estimates["se"].count()
+
+
+def test_the_summary_says_how_many_converged_fits_were_not_counted(write):
+    findings = run(write(SMALL))
+    assert "limit" not in " ".join(study_tables(findings)[0].notes)
+    at_limit = replace(findings, fits=findings.fits.with_columns(counted=pl.col("candidate") != "flat"))
+    assert study_tables(at_limit)[0].notes[-1].endswith("enter no other statistic: 8 of flat.")
 
 
 def test_a_sample_without_a_level_fails_and_biases_no_threshold(write):
