@@ -9,6 +9,22 @@ from pathlib import Path
 
 import numpy as np
 
+# The design of the manual's worked experiment, from `choice design`: tax, area and trees of plans A and B.
+WOODLAND_TASKS = [
+    (30, 15, 10, 2, "mixed", "conifer"),
+    (15, 15, 2, 10, "native", "conifer"),
+    (30, 5, 10, 5, "conifer", "native"),
+    (60, 5, 5, 5, "native", "mixed"),
+    (60, 60, 5, 2, "conifer", "mixed"),
+    (5, 30, 10, 2, "mixed", "native"),
+    (15, 60, 5, 5, "conifer", "mixed"),
+    (30, 15, 10, 2, "native", "mixed"),
+    (5, 60, 2, 10, "mixed", "native"),
+    (60, 5, 5, 5, "mixed", "conifer"),
+    (15, 30, 2, 10, "conifer", "native"),
+    (5, 30, 2, 10, "native", "conifer"),
+]
+
 
 def toll(rng, n=800):
     """Binary logit."""
@@ -142,7 +158,8 @@ def qualtrics(rng, columns):
     ids = [f"R_{number}" for number in rng.choice(10**6, len(next(iter(columns.values()))), replace=False)]
     texts = {"ResponseId": ("Response ID", "_recordId")}
     texts |= {name: ("Which do you prefer?", f"QID{at}") for at, name in enumerate(columns, 1)}
-    texts |= {name: (name, name) for name in columns if name.endswith(("_CBCONJOINT", "_MAXDIFF", "Finished", "block"))}
+    not_questions = ("_CBCONJOINT", "_MAXDIFF", "Finished", "block", "(in seconds)")
+    texts |= {name: (name, name) for name in columns if name.endswith(not_questions)}
     cells = {"ResponseId": ids} | columns
     return {name: [text, f'{{"ImportId":"{key}"}}', *cells[name]] for name, (text, key) in texts.items()}
 
@@ -219,6 +236,25 @@ def river(rng, people=300, blocks=2, tasks=6):
     return {"river_export.csv": qualtrics(rng, answers), "river_cards.csv": cards}
 
 
+def woodland(rng, people=400, blocks=2, tasks=6):
+    """Panel mixed logit, with a column for each task of each block. Some people give up, and speeders guess."""
+    tax, area, trees = np.array(WOODLAND_TASKS).T.reshape(3, 2, blocks, tasks).transpose(0, 2, 3, 1)
+    block, finished, speeder = rng.integers(blocks, size=people), rng.random(people) < 0.95, rng.random(people) < 0.05
+    b_area, neither = rng.normal(0.12, 0.1, (people, 1, 1)), rng.normal(-0.5, 1.5, (people, 1, 1))
+    common = -0.04 * tax.astype(int) + 0.4 * (trees == "mixed") + 0.8 * (trees == "native")
+    utility = np.concatenate([common[block] + b_area * area.astype(int)[block], neither.repeat(tasks, 1)], axis=2)
+    utility[speeder] = 0
+    picked = (1 + best(rng, utility)).astype(str)
+    picked[~finished, 2:] = ""
+    seconds = np.where(speeder, rng.integers(20, 60, people), rng.integers(120, 600, people))
+    answers = {"Finished": finished * 1, "Duration (in seconds)": seconds}
+    for at, task in np.ndindex(blocks, tasks):
+        answers[f"B{at + 1}_T{task + 1}"] = np.where(block == at, picked[:, task], "")
+    levels = wide("ab", tax=tax.reshape(-1, 2), area=area.reshape(-1, 2), trees=trees.reshape(-1, 2))
+    cards = numbered((blocks, tasks), "block", "task") | levels
+    return {"woodland_export.csv": qualtrics(rng, answers), "woodland_cards.csv": cards}
+
+
 def best(rng, utility):
     return (utility + rng.gumbel(size=utility.shape)).argmax(axis=-1)
 
@@ -229,7 +265,7 @@ def wide(labels, **attributes):
 
 def main(folder):
     studies = [toll, trips, forest, phones, flats, ratings, vans, park, survey, commute]
-    for seed, simulate in enumerate([*studies, blocked, conjoint, maxdiff, sawtooth, river]):
+    for seed, simulate in enumerate([*studies, blocked, conjoint, maxdiff, sawtooth, river, woodland]):
         for name, columns in simulate(np.random.default_rng(seed)).items():
             with (folder / name).open("w", encoding="utf-8", newline="") as file:
                 writer = csv.writer(file, delimiter=";" if "design" in name else ",", lineterminator="\n")
