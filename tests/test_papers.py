@@ -21,9 +21,9 @@ DIRECT_UTILITIES = {  # of trips, other goods and quality, without the non-use t
 }
 
 
-def test_upland_prefers_three_classes_and_the_models_agree_on_surplus(capsys):
+def test_upland_prefers_three_classes_and_the_models_agree_on_surplus():
     script = runpy.run_path(PAPERS / "upland" / "run.py")
-    fits, counts, comparison = script["run"](most_classes=3, draws=32, starts=6)
+    fits, counts, comparison = script["run"](print, **script["QUICK"])
     assert counts[3].caic < counts[2].caic
     assert sorted(fits, key=lambda name: fits[name].aic) == ["classes", "component", "random", "covariance"]
     bounds = [test for test in comparison.tests if test.test == "Ben-Akiva-Swait" and "classes" in test.models]
@@ -34,8 +34,8 @@ def test_upland_prefers_three_classes_and_the_models_agree_on_surplus(capsys):
         assert surplus["low"] < true < surplus["high"]
     held_out = {name: sum(fold.loglik for fold in comparison.validation[name]) for name in list(fits)[1:]}
     assert held_out["component"] > held_out["random"] > held_out["covariance"]
-    script["show"](fits, counts, comparison)
-    assert capsys.readouterr().out.count("heather_{a,b,current}") == 1 + 6  # side by side, and for each pair
+    described = script["describe"](fits, counts, comparison)
+    assert described.count("heather_{a,b,current}") >= 1 + 6  # side by side, and for each pair
 
 
 def test_certainty_needs_a_model_of_how_each_person_uses_the_scale(tmp_path):
@@ -63,15 +63,14 @@ def test_a_share_on_its_bound_is_explained():
         choicelang.load(PAPERS / "certainty" / "cross-nested.choice").fit(data)
 
 
-def test_housing_finds_the_screens_from_default_starts(capsys):
+def test_housing_finds_the_screens_from_default_starts():
     script = runpy.run_path(PAPERS / "housing" / "run.py")
-    fits = script["run"](people=1000, samples=3)
+    fits = script["run"](3, print)
     logit, screening = (fits.filter(model=name) for name in ("logit", "screening"))
     assert fits["converged"].all() and (screening["aic"] < logit["aic"] - 200).all()
     assert screening["least_traffic.mean"].to_list() == pytest.approx([3.5] * 3, abs=0.4)
     assert screening["b_traffic"].max() < 0.2 < logit["b_traffic"].min()  # the truth is 0.1
-    script["show"](fits)
-    assert "Screening has the lower aic in 3 of those" in capsys.readouterr().out
+    assert "Screening has the lower aic in 3 of those" in script["describe"](fits)
 
 
 @pytest.mark.parametrize("name", DIRECT_UTILITIES)

@@ -1,6 +1,8 @@
 """The examples that come with the package."""
 
 import os
+import runpy
+from collections.abc import Callable
 from pathlib import Path
 
 from choicelang.dsl.diagnostics import did_you_mean, error
@@ -68,8 +70,21 @@ class Example:
 
 def all_examples() -> list[Example]:
     models = sorted(SPECS.glob("*.choice"))
-    papers = sorted(path for path in SPECS.glob("papers/*") if any(path.rglob("*.choice")))
-    return [Example(path) for path in [*models, SPECS / "course", *papers]]
+    return [Example(path) for path in [*models, SPECS / "course", *paper_folders().values()]]
+
+
+def paper_folders() -> dict[str, Path]:
+    return {script.parent.name: script.parent for script in sorted(SPECS.glob("papers/*/run.py"))}
+
+
+def reproduce(paper: str, quick: bool, progress: Callable[[str], None]) -> str:
+    """The findings of a paper's `run.py`, as text. It is the package's own script that runs, never a copy of it."""
+    folders = paper_folders()
+    folder = folders.get(paper.removeprefix("papers/").rstrip("/"))
+    if folder is None:
+        fix = did_you_mean(paper, folders, f"name one of {', '.join(folders)}")
+        raise error("unknown-example", None, f"there is no paper `{paper}`", fix)
+    return runpy.run_path(str(folder / "run.py"))["findings"](quick, progress)
 
 
 def find_example(name: str) -> Example:

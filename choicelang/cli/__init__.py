@@ -33,6 +33,7 @@ COMMANDS = (
     "simulate",
     "study",
     "examples",
+    "reproduce",
     "format",
     "lsp",
 )  # each is the function `command` of the module with that name

@@ -38,6 +38,13 @@ def test_every_copy_has_the_files_that_it_reads(name, tmp_path):
                 assert (model.parent / statement.path.text).is_file()
 
 
+@pytest.mark.parametrize(("name", "fix"), [("forrest", "`forest`?"), ("../course", "certainty, forest, housing")])
+def test_an_unknown_paper(name, fix):
+    """The papers' own pages run each of them."""
+    run = CliRunner().invoke(choice, ["reproduce", name])
+    assert run.exit_code == 1 and fix in run.stderr
+
+
 def test_examples_share_a_folder(tmp_path):
     assert [examples(name, tmp_path).exit_code for name in ("logit", "nested.choice", "logit")] == [0, 0, 0]
     assert files_in(tmp_path) == ["data/trips.csv", "logit.choice", "nested.choice"]
