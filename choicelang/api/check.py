@@ -1,14 +1,15 @@
 """A model that passed its checks."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from choicelang.dsl.diagnostics import Diagnostic
+from choicelang.frozen import frozen
 from choicelang.report import terminal
 from choicelang.report.sections.sample import level_tables, sample_tables
 from choicelang.runtime.results.sample import LevelCounts, SampleSummary
 
 
-@dataclass(frozen=True, repr=False)
+@frozen
 class Check:
     """`parameters` are those to estimate. `sample` describes the data, as it does in a result."""
 

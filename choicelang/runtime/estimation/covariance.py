@@ -4,10 +4,11 @@ A parameter that is fixed or at a bound has zeros in the inverse Hessian, and so
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+
+from choicelang.frozen import frozen
 
 Floats = NDArray[np.float64]
 
@@ -17,7 +18,7 @@ STEP = 1e-3  # in standard errors, for the differences that give each cluster's 
 MOST_LEVERAGE = 0.9  # the share of the information in any direction that one cluster is taken to hold
 
 
-@dataclass(frozen=True)
+@frozen
 class SamplingDesign:
     """Each person's weight, frequency and cluster. Without `clusters`, a frequency stands for independent people."""
 

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 
+from choicelang.frozen import frozen
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.integration.sequences import Floats
 
 
-@dataclass(frozen=True)
+@frozen
 class Smooth:
     """A penalty's weight, and the effective degrees of freedom that it leaves to its parameters."""
 
@@ -14,7 +15,7 @@ class Smooth:
     edf: float
 
 
-@dataclass(frozen=True)
+@frozen
 class SingularMatrix:
     """Correlations that leave some combination of their variables no variance. Entries are parameters' positions."""
 
