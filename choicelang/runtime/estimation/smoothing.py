@@ -1,6 +1,8 @@
 """How hard to penalise each spline: as the user says, or by REML, GCV or UBRE."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -32,6 +34,9 @@ class PenalisedFit:
     hessian: Floats
 
 
+Refit = Callable[[Objective, PenalisedFit, Floats], PenalisedFit]  # from one fit to that for other smoothings
+
+
 def penalised(objective: Objective, smoothings: Floats) -> Objective:
     return replace(objective, penalty=_penalty(objective, smoothings) if len(smoothings) else None)
 
@@ -52,7 +57,8 @@ def first_smoothings(objective: Objective, position: Position) -> Floats:
 def chosen_smoothings(objective: Objective, x: Floats, smoothings: Floats) -> tuple[Floats, Floats]:
     """The best smoothings, and the coordinates that go with them.
 
-    A grid on the quadratic model of the likelihood finds the right valley, and refits find its bottom.
+    The quadratic model of the likelihood, which costs no evaluation, finds the right valley and comes near its bottom.
+    Refits take the last steps.
     """
     penalties, roughness = objective.coordinates.parameters.penalties, objective.coordinates.roughness
     chosen = [index for index, penalty in enumerate(penalties) if isinstance(penalty.smoothing, str)]
@@ -61,22 +67,39 @@ def chosen_smoothings(objective: Objective, x: Floats, smoothings: Floats) -> tu
     balances = {index: _balances(fit.hessian, roughness[index]) for index in chosen}
     grids = {index: np.geomspace(ends[0] * NEARLY, ends[-1] / NEARLY, GRID) for index, ends in balances.items()}
     for _ in range(SWEEPS):
-        for index in chosen:
-            trials = [_with(smoothings, index, value) for value in grids[index]]
-            smoothings = min(trials, key=lambda s: _criterion(objective, _predicted(objective, fit, s), index))
+        model = partial(_predicted, objective, fit)
+        for index, grid in grids.items():
+            trials = (model(_with(smoothings, index, value)) for value in grid)
+            smoothings = min(trials, key=partial(_criterion, objective, index=index)).smoothings
+        smoothings = _descended(objective, _predicted, model(smoothings), grids)[0]
+        if _are_close(smoothings, fit.smoothings):
+            break
         fit = _refit(objective, fit, smoothings)
+    smoothings, fit = _descended(objective, _refit, fit, grids)
+    return smoothings, fit.x
+
+
+def _descended(
+    objective: Objective, refit: Refit, fit: PenalisedFit, grids: dict[int, Floats]
+) -> tuple[Floats, PenalisedFit]:
+    """Take Newton's steps in each log smoothing, within its grid. Also return the last fit, which is near the end."""
+    smoothings = fit.smoothings
     for _ in range(MOST_STEPS):
         before = smoothings
-        for index in chosen:
-            lower, upper = (_with(smoothings, index, smoothings[index] * np.exp(shift)) for shift in (-PROBE, PROBE))
-            left, right = (_criterion(objective, _refit(objective, fit, s), index) for s in (lower, upper))
+        for index, grid in grids.items():
+            fit = refit(objective, fit, smoothings)
+            probes = (_with(smoothings, index, smoothings[index] * np.exp(shift)) for shift in (-PROBE, PROBE))
+            left, right = (_criterion(objective, refit(objective, fit, probe), index) for probe in probes)
             bend = left + right - 2 * _criterion(objective, fit, index)
             shift = np.clip(PROBE * (left - right) / (2 * bend), -1, 1) if bend > 0 else np.sign(left - right)
-            smoothings = _with(smoothings, index, np.clip(smoothings[index] * np.exp(shift), *grids[index][[0, -1]]))
-            fit = _refit(objective, fit, smoothings)
-        if np.allclose(smoothings, before, rtol=SETTLED, atol=0):
+            smoothings = _with(smoothings, index, np.clip(smoothings[index] * np.exp(shift), grid[0], grid[-1]))
+        if _are_close(smoothings, before):
             break
-    return smoothings, fit.x
+    return smoothings, fit
+
+
+def _are_close(smoothings: Floats, others: Floats) -> bool:
+    return np.allclose(smoothings, others, rtol=SETTLED, atol=0)
 
 
 def smooths(objective: Objective, hessian: Floats, smoothings: Floats) -> dict[str, Smooth]:
