@@ -1,4 +1,4 @@
-"""From a start to a maximum: with rough points first, then with fine ones, and last a check on points never seen."""
+"""From a start to a maximum: with rough points first, then with fine ones."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,6 @@ from choicelang.frozen import frozen
 from choicelang.runtime.estimation.kinks import along_kinks
 from choicelang.runtime.estimation.objective import Objective, Position
 from choicelang.runtime.estimation.optimiser import LocalModel, distance, maximise, scaled_gradient
-from choicelang.runtime.estimation.secants import borne_out
 from choicelang.runtime.estimation.spectra import positive, spectrum
 from choicelang.runtime.integration import AnyPoints, Integration
 from choicelang.runtime.integration.sequences import Floats
@@ -17,6 +16,7 @@ from choicelang.runtime.integration.transport import MovingPoints
 # Tolerances are scaled gradients, in squared standard errors.
 ROUGH = 1e-3
 ROUGH_WITH_DRAWS = 0.01  # for each parameter
+NEAR = 0.002
 CONVERGED = 1e-6
 CONVERGED_OVER_KINKS = 1e-2
 NEGLIGIBLE = 0.1  # of what fresh draws may disagree by
@@ -62,35 +62,12 @@ def explore(objective: Objective, integration: Integration, x: Floats, model: Lo
     return _in_rounds(objective, integration.rough, integration.moves, x, model, tolerance)[1]
 
 
-def refine(
-    objective: Objective, integration: Integration, x: Floats, model: LocalModel, progress: Callable[[str], None]
-) -> Ascent:
-    """Go from near a maximum to it. If points that the search never saw put it elsewhere, go on with finer ones."""
-    while True:
-        ascent = _on_fine_points(objective, integration, x, model, progress)
-        x = ascent.position.x
-        if not integration.moves or not np.isfinite(ascent.position.value):
-            return ascent
-        progress("checking on fresh draws")
-        final = objective.over(integration.final(ascent.position.inputs))
-        reported, hessian = final.at(x), ascent.hessian
-        progress(f"log-likelihood {reported.value:.3f} on fresh draws")
-        gap = scaled_gradient(objective, reported, hessian)
-        if not gap < integration.disagreement and integration.sharpen():
-            continue
-        if objective.likelihood.curved and objective.likelihood.differentiable and np.isfinite(reported.value):
-            hessian = borne_out(final, reported, hessian, is_interior(objective, x))
-            gap = scaled_gradient(objective, reported, hessian)
-            model = LocalModel(model.scale, hessian=positive(hessian))
-        if gap < integration.disagreement or not integration.sharpen():
-            slope = min(ascent.scaled_gradient, gap)
-            tolerance = max(ascent.tolerance, integration.disagreement)
-            return Ascent(
-                ascent.objective, ascent.position, hessian, slope, tolerance, reported, disagreement(gap, len(x))
-            )
+def climb(objective: Objective, integration: Integration, x: Floats, model: LocalModel) -> Floats:
+    """Go from `x` to the maximum on a new set of fine points, without a Hessian."""
+    return _in_rounds(objective, integration.fine, integration.moves, x, model, NEAR)[1].x
 
 
-def _on_fine_points(
+def ascend(
     objective: Objective, integration: Integration, x: Floats, model: LocalModel, progress: Callable[[str], None]
 ) -> Ascent:
     """Secant steps to near the maximum, and Newton's from there."""
@@ -115,9 +92,14 @@ def _on_fine_points(
     return Ascent(fine, position, hessian, slope, tolerance, position)
 
 
+def allowed_disagreement(count: int) -> float:
+    """How far fresh draws may put the maximum of so many parameters, once no more draws are to be had."""
+    return MOST_DISAGREEMENT * max(count, FEWEST_PARAMETERS)
+
+
 def disagreement(gap: float, count: int) -> str:
     """Why a maximum is not borne out by fresh draws that put it `gap` away, if it is not."""
-    if gap < MOST_DISAGREEMENT * max(count, FEWEST_PARAMETERS):
+    if gap < allowed_disagreement(count):
         return ""
     return f"fresh draws put the maximum {np.sqrt(gap):.1f} standard errors away, so more are needed"
 
@@ -137,18 +119,13 @@ def newton(objective: Objective, position: Position, model: LocalModel, toleranc
         position = maximise(objective, before, min(tolerance * AIM, CONVERGED), model=model, iterations=steps)
         if position is before or _strained(objective, position):
             return position, hessian
-        step, inside = position.x - before.x, np.ix_(*[is_interior(objective, position.x)] * 2)
+        step, inside = position.x - before.x, np.ix_(*[objective.coordinates.is_interior(position.x)] * 2)
         moved = max(float(step @ concave @ step) / objective.mean_importance, distance(objective, before, position))
         left_a_saddle = not noisy and spectrum(hessian[inside])[1].min(initial=0) < -SADDLE
         sloping = objective.likelihood.differentiable and scaled_gradient(objective, position, concave) > tolerance
         if moved < reach and not left_a_saddle and not sloping:
             return position, hessian
     return position, model.measure(objective, position)
-
-
-def is_interior(objective: Objective, x: Floats) -> np.ndarray:
-    coordinates = objective.coordinates
-    return coordinates.free & (coordinates.low < x) & (x < coordinates.high)
 
 
 def _strained(objective: Objective, position: Position) -> bool:

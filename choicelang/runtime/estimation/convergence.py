@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from choicelang.dsl.diagnostics import listed
-from choicelang.runtime.estimation.ascent import Ascent, disagreement, is_interior
+from choicelang.runtime.estimation.ascent import Ascent, disagreement
 from choicelang.runtime.estimation.directions import (
     LEVEL,
     LEVEL_WITH_DRAWS,
@@ -55,7 +55,7 @@ def _verdict(ascent: Ascent) -> Verdict:
         if flat := plateau.flat_groups():
             return _flat(ascent, flat)
         limits = plateau.limits()
-        on_bound = objective.coordinates.free & ~is_interior(objective, ascent.position.x)
+        on_bound = objective.coordinates.free & ~objective.coordinates.is_interior(ascent.position.x)
         if limits or limits is not None and on_bound.any():
             objection = _objection(ascent, directions.steps[:, ~lost])
             return objection or _at_limit(ascent, directions, lost, plateau, limits)
@@ -102,7 +102,7 @@ def _flat(ascent: Ascent, groups: list[list[int]]) -> Verdict:
 
 def _on_a_slope(ascent: Ascent) -> Verdict:
     position = ascent.position
-    steepness = position.gradient / spectrum(ascent.hessian)[0] * is_interior(ascent.objective, position.x)
+    steepness = position.gradient / spectrum(ascent.hessian)[0] * ascent.objective.coordinates.is_interior(position.x)
     steepest = _names(ascent, [int(np.abs(np.nan_to_num(steepness)).argmax())])
     return Verdict(
         f"the search stopped on a slope (scaled gradient {ascent.scaled_gradient:.2g}), steepest in {steepest}"
@@ -132,7 +132,7 @@ def _jumping(ascent: Ascent) -> list[int]:
     """Parameters along which the values rise though the gradient, which cannot see a jump, says that they do not."""
     objective, position = ascent.objective, ascent.position
     unit, jumping = objective.mean_importance, []
-    for at in np.flatnonzero(is_interior(objective, position.x)).tolist():
+    for at in np.flatnonzero(objective.coordinates.is_interior(position.x)).tolist():
         bend = ascent.hessian[at, at]
         step = np.zeros_like(position.x)
         step[at] = JUMP_STEP * np.sqrt(unit / bend) if bend > 0 else max(abs(position.x[at]), 1) / 10

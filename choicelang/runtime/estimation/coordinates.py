@@ -126,6 +126,9 @@ class Coordinates:
                 result[member, chart.members] += change @ gradient[chart.outputs] / (2 * REAL_STEP)
         return (result + result.T) / 2
 
+    def is_interior(self, x: Floats) -> np.ndarray:
+        return self.free & (self.low < x) & (x < self.high)
+
     def allows(self, point: Floats) -> bool:
         """Whether the groups that keep their own values are valid. `point` may be values or coordinates."""
         return (

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from choicelang.compiler.models.parameters import Role
-from choicelang.runtime.estimation.ascent import Ascent, is_interior
+from choicelang.runtime.estimation.ascent import Ascent
 from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.estimation.objective import Objective
 from choicelang.runtime.estimation.spectra import spectrum
@@ -51,7 +51,7 @@ def directions_at(ascent: Ascent) -> Directions:
     they vanish, while the Hessian keeps some rounding. Their ratio shows both, in any units.
     """
     objective, position = ascent.objective, ascent.position
-    interior = is_interior(objective, position.x)
+    interior = objective.coordinates.is_interior(position.x)
     on_floor = interior & (position.x <= objective.coordinates.floor * (1 + COLLAPSED))
     on_floor &= objective.coordinates.floor > objective.coordinates.low
     inert = interior & (_is_inert(ascent) | _is_swamping(ascent)) | on_floor
@@ -115,7 +115,7 @@ def _is_inert(ascent: Ascent) -> np.ndarray:
     """Whether a coordinate's information is nil, both for a step of its own size and beside what it has at defaults."""
     objective, position = ascent.objective, ascent.position
     information = np.abs(ascent.hessian.diagonal()) + position.effects
-    on_bound = objective.coordinates.free & ~is_interior(objective, position.x)
+    on_bound = objective.coordinates.free & ~objective.coordinates.is_interior(position.x)
     if on_bound.any() and isinstance(objective.points, MovingPoints):  # motion lends a score to what has no effect
         information = information * (held_still(ascent).at(position.x).effects > 0)
     inert = objective.coordinates.free & (information * position.x**2 < NIL * objective.mean_importance)

@@ -11,7 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from choicelang.dsl.settings import Settings
-from choicelang.runtime.estimation.ascent import Ascent, is_interior, refine
+from choicelang.runtime.estimation.ascent import Ascent
 from choicelang.runtime.estimation.classes import class_probabilities, empty_classes, relative_entropy
 from choicelang.runtime.estimation.convergence import Verdict, judge
 from choicelang.runtime.estimation.coordinates import Coordinates
@@ -24,6 +24,7 @@ from choicelang.runtime.estimation.search import MapStarts, Search, from_start, 
 from choicelang.runtime.estimation.singular import singular_matrices, with_spreads_at_zero
 from choicelang.runtime.estimation.smoothing import chosen_smoothings, first_smoothings, penalised, smooths
 from choicelang.runtime.estimation.starts import require_defined, single_points
+from choicelang.runtime.estimation.steadying import refine
 from choicelang.runtime.integration import Integration, integration_for
 from choicelang.runtime.integration.pool import mean_count, reflected
 from choicelang.runtime.integration.sequences import Floats
@@ -130,7 +131,7 @@ def _estimates(
     singular = []
     if covariance is not None:
         singular = singular_matrices(likelihood.parameters, values, covariance, verdict.undetermined)
-    at_bound = coordinates.free & ~is_interior(objective, position.x)
+    at_bound = coordinates.free & ~objective.coordinates.is_interior(position.x)
     for matrix in singular:
         at_bound[matrix.perfect] = coordinates.free[matrix.perfect]
     at_bound[verdict.undetermined] = False

@@ -11,12 +11,12 @@ if TYPE_CHECKING:
 ROUGH_DRAWS = 64
 TASK_DRAWS = 16
 USUAL_ALTERNATIVES = 16  # a task with more counts as several
-OVERHEAD = 5e3  # the work that a step costs however small the model
+OVERHEAD = 2e4  # the work that a step costs however small the model
 
 # Each of these, divided by the work, is a number of starts.
-PATIENCE_WORK = 2.8e6
-SEARCH_WORK = 1.2e7
-SECOND_START_WORK = 2.5e5
+PATIENCE_WORK = 3e6
+SEARCH_WORK = 3e7
+SECOND_START_WORK = 2.65e5
 
 PATIENCE_WITHOUT_CLASSES = 4
 PATIENCE_WITH_KINKS = 12

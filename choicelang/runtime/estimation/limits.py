@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from choicelang.runtime.estimation.ascent import Ascent, is_interior
+from choicelang.runtime.estimation.ascent import Ascent
 from choicelang.runtime.estimation.directions import (
     COLLAPSED,
     LEVEL,
@@ -76,7 +76,7 @@ class Plateau:
     def _retreats(self) -> list[Position]:
         """Points away from every limit and bound. The defaults may be special, as 0 is for `b * c`, so one is not."""
         objective, coordinates = self.objective, self.objective.coordinates
-        brought_back = self.members | coordinates.free & ~is_interior(objective, self.x)
+        brought_back = self.members | coordinates.free & ~objective.coordinates.is_interior(self.x)
         found = []
         for home in (self.neutral, coordinates.of(coordinates.initial)):
             position = objective.at(np.where(brought_back, home, self.x))

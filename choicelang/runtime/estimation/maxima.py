@@ -17,7 +17,7 @@ PROGRESS = 0.5  # a rise that makes a hill worth trying afresh
 WEAR = 0.3  # what each try takes off a hill's claim to the next
 RIVAL = 8.0  # how far below the best a rival may lie
 KEPT = 30
-STALE = 100  # starts without progress, after which the search begins anew elsewhere
+STALE = 150  # starts without progress, after which the search begins anew elsewhere
 MOST_RIVALS = 6  # with more, no run of starts is evidence enough
 
 

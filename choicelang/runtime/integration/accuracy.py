@@ -7,6 +7,7 @@ import numpy as np
 from choicelang.runtime.integration.sequences import Floats, Integers
 
 MOST_PER_PERSON = 2**14
+MOST_SHARPENED = 2**15
 MOST_DOUBLINGS = 2  # at one time, before the variance is measured again
 # A person's draws are doubled while the variance of their log-likelihood is above this price for each draw.
 PRICE = 3e-7
@@ -25,9 +26,9 @@ def simulation_error(replicates: Floats, importance: Floats, groups: Integers) -
     return math.sqrt(variance + bias**2)
 
 
-def person_variances(replicates: Floats, unevenness: Floats) -> Floats:
+def with_unevenness(variances: Floats, unevenness: Floats) -> Floats:
     """Each person's variance. A few replicates often understate it by far, so the unevenness of weights has a say."""
-    variances, unevenness = np.nan_to_num(replicates.var(axis=0, ddof=1)), np.nan_to_num(unevenness)
+    variances, unevenness = np.nan_to_num(variances), np.nan_to_num(unevenness)
     return (variances + unevenness * variances.sum() / max(unevenness.sum(), np.finfo(float).tiny)) / 2
 
 
@@ -38,4 +39,17 @@ def raised_counts(counts: Integers, variances: Floats, lattice: bool, thrift: fl
         worthwhile = (variances > thrift * price * min(len(counts) / FEW_PEOPLE, 1)) & (counts < MOST_PER_PERSON)
         counts = np.where(worthwhile, 2 * counts, counts)
         variances = np.where(worthwhile, variances / (8 if lattice else 2.2), variances)
+    return counts
+
+
+def counts_for_less_noise(
+    counts: Integers, variances: Floats, goal: float, costs: Floats, most_work: float
+) -> Integers:
+    """Double the counts that gain most for their cost, until the variance is down to `goal` or work runs out."""
+    counts, variances = counts.copy(), variances.copy()
+    while (reducible := variances * (counts < MOST_SHARPENED)).sum() > goal and costs @ counts < most_work:
+        worth = reducible / (costs * counts)
+        chosen = worth > worth.max() / 1.5
+        counts[chosen] *= 2
+        variances[chosen] /= 2
     return counts

@@ -8,7 +8,13 @@ import numpy as np
 
 from choicelang.dsl.settings import Settings
 from choicelang.runtime.execution.points import Points
-from choicelang.runtime.integration.accuracy import person_variances, raised_counts, simulation_error
+from choicelang.runtime.integration.accuracy import (
+    MOST_PER_PERSON,
+    counts_for_less_noise,
+    raised_counts,
+    simulation_error,
+    with_unevenness,
+)
 from choicelang.runtime.integration.budget import LEAST_DISAGREEMENT, budget_for
 from choicelang.runtime.integration.integration import REPLICATES, Integration
 from choicelang.runtime.integration.proposal import SETS
@@ -21,7 +27,11 @@ if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood
 
 MOST_RAISES = 4
-MOST_SHARPENINGS = 2
+MOST_MATCHED = 1024  # points for each person, to find their moments with
+DRAW_COST = 4  # in tasks
+SHARPENED_WORK = (1.5e8, 2e8, 2e8)  # the most draws times tasks times parameters, at each sharpening in turn
+MARGIN = 1.4  # a sharpening aims this much beyond its factor, and one that would gain less is not made
+LARGER_PILOT = 3
 DISAGREEMENT_PER_ERROR = 3.0
 WIDENED_COUNT = 1024  # the most that a proposal over several modes begins with
 ROUGH_REACH = 1.4  # the log of the most that points may be stretched
@@ -41,6 +51,7 @@ class AdaptiveDraws(Integration):
         self.counts = np.full(likelihood.n_persons, self.budget.first)
         self._surveyed = False
         self._sharpenings = 0
+        self._pilot = self.budget.pilot
         self._fine_counts: Integers | None = None
 
     def restarted(self) -> Integration:
@@ -53,30 +64,44 @@ class AdaptiveDraws(Integration):
         return MovingPoints(tracker.proposal.points(self.budget.rough), tracker.new_transport(theta), ROUGH_REACH)
 
     def fine(self, theta: Floats) -> MovingPoints:
-        self.tracker.follow(theta, self.budget.first)
+        self._follow(theta)
         if self._fine_counts is None:
             if self.budget.search_thrift or self.settings.draws:
                 self._calibrate(theta, self.budget.search_thrift or 1.0)
             self._fine_counts = self.counts
-        pilot = self.budget.pilot * 2**self._sharpenings
-        find = self.tracker.new_transport if self.likelihood.curved else self.tracker.current_transport
-        transport = find(theta, pilot)
-        return MovingPoints(self.tracker.fresh_points(self._fine_counts), transport, FINE_REACH)
+        if self.likelihood.curved and not self._sharpenings:
+            self.tracker.new_transport(theta, self._pilot)
+        return self.replicate(theta)
 
     def accurate(self, theta: Floats) -> Points:
         self.tracker.follow(theta, self.budget.first)
+        if self._fine_counts is not None:
+            self.counts = np.maximum(self.counts, np.minimum(self._fine_counts, MOST_PER_PERSON))
         self._calibrate(theta, 1.0)
         return self.tracker.fresh_points(self.counts)
 
     def final(self, theta: Floats) -> MovingPoints:
         return MovingPoints(self.accurate(theta), self.tracker.continued_transport(theta), FINE_REACH)
 
-    def sharpen(self) -> bool:
-        if self.settings.draws or self._fine_counts is None or self._sharpenings == MOST_SHARPENINGS:
+    def replicate(self, theta: Floats) -> MovingPoints:
+        assert self._fine_counts is not None
+        self._follow(theta)
+        transport = self.tracker.current_transport(theta, self._pilot)
+        return MovingPoints(self.tracker.fresh_points(self._fine_counts), transport, FINE_REACH)
+
+    def sharpen(self, theta: Floats, variances: Floats, factor: float) -> bool:
+        if self.settings.draws or self._fine_counts is None or self._sharpenings == len(SHARPENED_WORK):
             return False
+        before = self._fine_counts
         self._sharpenings += 1
-        self._fine_counts = np.clip(self.counts, 2 * self._fine_counts, 4 * self._fine_counts)
-        self.counts = np.maximum(self.counts, self._fine_counts)
+        variances = with_unevenness(variances, self.tracker.proposal.unevenness)
+        costs = self.likelihood.tasks_per_person + DRAW_COST
+        most_work = SHARPENED_WORK[self._sharpenings - 1] / len(self.likelihood.parameters.items)
+        counts = counts_for_less_noise(before, variances, variances.sum() / factor / MARGIN, costs, most_work)
+        if variances @ (before / counts) > variances.sum() / MARGIN:
+            return False
+        self._fine_counts, self._pilot = counts, LARGER_PILOT * self.budget.pilot
+        self.tracker.match(theta, np.where(counts > before, np.minimum(counts, MOST_MATCHED), 0))
         return True
 
     def error(self, theta: Floats, loglik: Floats) -> float:
@@ -84,6 +109,10 @@ class AdaptiveDraws(Integration):
         others = (self.tracker.fresh_points(self.counts) for _ in range(REPLICATES - 1))
         replicates = np.vstack([loglik, *(self.likelihood.evaluate(theta, points)[0] for points in others)])
         return simulation_error(replicates, self.likelihood.importance, self.tracker.proposal.dealt(SETS, 0))
+
+    def _follow(self, theta: Floats) -> None:
+        counts = self.budget.first if self._fine_counts is None else self._fine_counts
+        self.tracker.follow(theta, np.minimum(counts, max(MOST_MATCHED, self.budget.first)))
 
     def _survey_once(self, theta: Floats) -> None:
         if not self._surveyed:
@@ -103,7 +132,7 @@ class AdaptiveDraws(Integration):
             for replicate in replicates:
                 by_class = tracker.match(theta, np.where(changed, self.counts, 0))[changed]
                 replicate[changed] = np.logaddexp.reduce(by_class, axis=1)
-            variances = person_variances(replicates, tracker.proposal.unevenness)
+            variances = with_unevenness(replicates.var(axis=0, ddof=1), tracker.proposal.unevenness)
             variances *= (importance / importance.mean()) ** 2
             counts = raised_counts(self.counts, variances, self.budget.precise, thrift)
             if not raises_left or not (changed := counts != self.counts).any():
@@ -125,6 +154,13 @@ class Quadrature(AdaptiveDraws):
 
     def fine(self, theta: Floats) -> MovingPoints:
         return MovingPoints(self.accurate(theta), self.tracker.new_transport(theta), FINE_REACH)
+
+    def replicate(self, theta: Floats) -> MovingPoints:
+        """The same nodes again, since they have no randomisation."""
+        self.tracker.follow(theta, max(self.budget.first, LEAST_SURVEY))
+        return MovingPoints(
+            self.tracker.proposal.shared(self.nodes), self.tracker.continued_transport(theta), FINE_REACH
+        )
 
     def accurate(self, theta: Floats) -> Points:
         self.tracker.follow(theta, max(self.budget.first, LEAST_SURVEY))

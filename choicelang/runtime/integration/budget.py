@@ -47,7 +47,7 @@ def budget_for(likelihood: Likelihood) -> DrawBudget:
     return DrawBudget(
         rough={1: 16, 2: 32}.get(dimensions, max(96, 4 * dimensions)),
         first=first,
-        pilot=0 if regular else min(PILOT_POINTS // people, first, MOST_PILOT),
+        pilot=0 if regular and likelihood.n_classes == 1 else min(PILOT_POINTS // people, first, MOST_PILOT),
         precise=precise,
         search_thrift=1.0 if precise else thrift,
         disagreement=LATTICE_DISAGREEMENT if precise and likelihood.smooth else disagreement,

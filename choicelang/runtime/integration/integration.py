@@ -58,8 +58,12 @@ class Integration:
         """The accurate points, ready to give scores too. If the points move, the search has seen none of these."""
         return self.accurate(theta)
 
-    def sharpen(self) -> bool:
-        """Make the `fine` points finer, if they can be."""
+    def replicate(self, theta: Floats) -> AnyPoints:
+        """Points like the latest `fine` ones, with other errors."""
+        return self.fine(theta)
+
+    def sharpen(self, theta: Floats, variances: Floats, factor: float) -> bool:
+        """Give people more `fine` points, if it can, so that the sum of their `variances` falls by this factor."""
         return False
 
     def error(self, theta: Floats, loglik: Floats) -> float:

@@ -164,3 +164,20 @@ def each_trace(likelihood: Likelihood, theta: Floats, points: Points, use: Calla
         use(people, trace if len(trace) == len(people) else trace[people - people[0]])
 
     share_out(run, [(first, first + step) for first in range(0, len(everyone), step)], likelihood.threads)
+
+
+def cholesky_root(covariance: Floats) -> Floats:
+    """The Cholesky factor, of a matrix that rounding may have left a little short of positive."""
+    size = np.einsum("...ii->...", covariance)[..., None, None]
+    return np.linalg.cholesky(covariance + 1e-13 * (1 + size) * np.eye(covariance.shape[-1]))
+
+
+def normalised_trace(trace: Floats) -> tuple[Floats, Floats]:
+    """The log of the total over points, and their shares of it. A class that cannot give the answers has none."""
+    peak = trace.max(axis=2)
+    known = np.isfinite(peak)
+    weights = np.exp(trace - np.where(known, peak, 0)[..., None])
+    weights[~known] = 0
+    mass = np.where(known, weights.sum(axis=2), 1)
+    weights /= mass[..., None]
+    return peak + np.log(mass), weights

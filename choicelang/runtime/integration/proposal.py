@@ -9,8 +9,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from choicelang.runtime.execution.blocks import capacity, packed_shape
 from choicelang.runtime.execution.points import Points
-from choicelang.runtime.integration.modes import Modes, each_trace, log_volume, triangular_inverse
+from choicelang.runtime.integration.mixtures import Mixtures
+from choicelang.runtime.integration.modes import (
+    Modes,
+    cholesky_root,
+    each_trace,
+    log_volume,
+    normalised_trace,
+    triangular_inverse,
+)
 from choicelang.runtime.integration.rules import Cubature, random_rotations, randomised_rule
 from choicelang.runtime.integration.sequences import Floats, Integers, mixed, numbered_keys
 from choicelang.runtime.integration.transport import Transport
@@ -45,17 +54,22 @@ class Proposal:
         self.unevenness = np.zeros(likelihood.n_persons)
         self.steadiness = 3 * dimensions
         self.rules = rules  # those made so far, by count
+        self._mixtures = Mixtures(likelihood, self.keys, seed) if Mixtures.suit(likelihood) else None
 
     def place(self, modes: Modes, widening: float, people: np.ndarray) -> None:
         self.centre[people] = modes.centre[people]
         self.factor[people] = modes.factor[people] * widening
         self.spanning[people] = False
+        if self._mixtures:
+            self._mixtures.fitted[people] = False
 
     def carry(self, transport: Transport, theta: Floats) -> bool:
         """Move along with the parameters, unless they have gone too far for that."""
         centre, factor = transport.carried(self.centre, self.factor, theta)
         if possible := bool(np.isfinite(centre.sum() + factor.sum())):
-            self.centre, self.factor = centre, _root(factor @ factor.mT)
+            self.centre, self.factor = centre, cholesky_root(factor @ factor.mT)
+            if self._mixtures:
+                self._mixtures.carry(transport, theta)
         return possible
 
     def rule(self, count: int) -> Cubature:
@@ -66,16 +80,30 @@ class Proposal:
         return self.rules[count]
 
     def points(self, counts: Integers | int, variant: int = 0) -> Points:
+        """From a person's mixture, where they have one and many points, and else from their one normal."""
         counts = np.broadcast_to(counts, len(self.keys))
+        if not self._mixtures or not (own := self._mixtures.serving(counts) & self._mixtures.fitted).any():
+            return self._normal_points(counts, variant)
+        others, sizes = self._normal_points(counts * ~own, variant), counts * own // capacity(1)
+        return Points(
+            np.concatenate([self._mixtures.blocks(counts * own, variant), others.pool]),
+            np.where(own, np.cumsum(sizes) - sizes, sizes.sum() + others.first),
+            sizes + others.blocks,
+            others.log_scale * ~own[:, None],
+            self.centre * ~own[:, None, None],
+            np.where(own[:, None, None, None], np.eye(self.likelihood.dimensions), others.factor),
+        )
+
+    def _normal_points(self, counts: Integers, variant: int) -> Points:
         first, blocks = np.zeros((2, len(counts)), np.int64)
-        pools, used = [], 0
+        pools, used = [np.empty((0, *packed_shape(self.likelihood.dimensions, 1)[1:]))], 0
         for count in np.unique(counts[counts > 0]).tolist():
             sets, people = self.rule(count).blocks, counts == count
             first[people] = used + self.dealt(len(sets), variant)[people] * sets.shape[1]
             blocks[people] = sets.shape[1]
             pools.append(sets.reshape(-1, *sets.shape[2:]))
             used += len(pools[-1])
-        pool = pools[0] if len(pools) == 1 else np.concatenate(pools)
+        pool = pools[1] if len(pools) == 2 else np.concatenate(pools)
         return Points(
             pool, first, blocks, log_volume(self.factor), self.centre.copy(), self.factor @ self.turns(variant)
         )
@@ -100,17 +128,23 @@ class Proposal:
         turns = self.turns(variant)
 
         def matched(people: Integers, trace: Floats, points: Floats, nominal: Floats) -> None:
-            loglik[people], weights = _normalised(trace)
+            loglik[people], weights = normalised_trace(trace)
             concentration = np.einsum("pcr,pcr->pc", weights, weights)
             self.effective[people] = 1 / np.where(concentration > 0, concentration, 1)
             uneven = concentration - 2 * np.einsum("pcr,pr->pc", weights, nominal) + (nominal**2).sum(axis=1)[:, None]
-            self.unevenness[people] = (uneven * _normalised(loglik[people, None])[1][:, 0] ** 2).sum(axis=1)
+            self.unevenness[people] = (uneven * normalised_trace(loglik[people, None])[1][:, 0] ** 2).sum(axis=1)
             # The old proposal counts as some points too, which steadies a person whose weight fell on a few.
             share = 1 / (1 + self.steadiness * concentration)
             share = np.where(np.isfinite(loglik[people]) & ~self.spanning[people, None], share, 0)
             self._blend(people, self.factor[people] @ turns[people], weights, points, share)
 
-        self._each_batch(theta, np.broadcast_to(counts, len(self.keys)), variant, matched)
+        counts = np.broadcast_to(counts, len(self.keys))
+        if self._mixtures and (own := self._mixtures.serving(counts)).any():
+            found, concentration = self._mixtures.match(theta, counts * own, variant, self.centre, self.factor)[:, own]
+            loglik[own, 0], self.effective[own, 0] = found, 1 / np.where(concentration > 0, concentration, 1)
+            self.unevenness[own] = (concentration - 1 / counts[own]).clip(0)
+            counts = counts * ~own
+        self._each_batch(theta, counts, variant, matched)
         return loglik
 
     def widen(self, theta: Floats, counts: Integers, loglik: Floats) -> np.ndarray:
@@ -123,7 +157,7 @@ class Proposal:
             inverse = triangular_inverse(self.factor[people])
             standard = inverse @ turns[people] @ points - inverse @ self.centre[people, ..., None]
             beyond = np.einsum("pcdr,pcdr->pcr", standard, standard) > (math.sqrt(points.shape[2]) + REACH) ** 2
-            missed, weights = _normalised(np.where(beyond, trace, -np.inf))
+            missed, weights = normalised_trace(np.where(beyond, trace, -np.inf))
             share = np.nan_to_num(1 / (1 + np.exp(loglik[people] - missed)))
             total = np.logaddexp.reduce(loglik[people], axis=1, keepdims=True)
             found[people] = (missed - total > math.log(WORTH_REACHING)).any(axis=1)
@@ -154,7 +188,7 @@ class Proposal:
         second = (weights[:, :, None] * points) @ points.mT
         covariance = second - mean[..., None] * mean[..., None, :] + identity * (1.000001 - share[..., None, None])
         self.centre[people] += (axes @ mean[..., None])[..., 0]
-        self.factor[people] = _root(axes @ covariance @ axes.mT)
+        self.factor[people] = cholesky_root(axes @ covariance @ axes.mT)
 
     def _each_batch(
         self, theta: Floats, counts: Integers, variant: int, use: Callable[[Integers, Floats, Floats, Floats], None]
@@ -164,7 +198,7 @@ class Proposal:
         It gets their log terms [person, class, point], their points [person, 1, dimension, point], and the weights
         that those would have under a standard normal [person, point].
         """
-        points = self.points(counts, variant)
+        points = self._normal_points(counts, variant)
         for count in np.unique(counts[counts > 0]).tolist():
             rule = self.rule(count)
             dealt = self.dealt(len(rule.points), variant)
@@ -174,20 +208,3 @@ class Proposal:
                 use(people, trace[..., : rule.points.shape[2]], rule.points[sets, None], rule.weights[sets])
 
             each_trace(self.likelihood, theta, replace(points, blocks=points.blocks * (counts == count)), with_points)
-
-
-def _root(covariance: Floats) -> Floats:
-    """The Cholesky factor, of a matrix that rounding may have left a little short of positive."""
-    size = np.einsum("...ii->...", covariance)[..., None, None]
-    return np.linalg.cholesky(covariance + 1e-13 * (1 + size) * np.eye(covariance.shape[-1]))
-
-
-def _normalised(trace: Floats) -> tuple[Floats, Floats]:
-    """The log of the total over points, and their shares of it. A class that cannot give the answers has none."""
-    peak = trace.max(axis=2)
-    known = np.isfinite(peak)
-    weights = np.exp(trace - np.where(known, peak, 0)[..., None])
-    weights[~known] = 0
-    mass = np.where(known, weights.sum(axis=2), 1)
-    weights /= mass[..., None]
-    return peak + np.log(mass), weights

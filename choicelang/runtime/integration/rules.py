@@ -13,7 +13,7 @@ from choicelang.dsl.diagnostics import error
 from choicelang.dsl.settings import MOST_DRAWS, MOST_NODES
 from choicelang.frozen import frozen
 from choicelang.runtime.execution.blocks import packed
-from choicelang.runtime.integration.sequences import Floats, Keys, mixed, pseudo_random, sobol
+from choicelang.runtime.integration.sequences import Floats, Keys, mixed, normal_pairs, pseudo_random, sobol
 
 LATTICE_DIMENSIONS = 2
 LOGISTIC_SCALE = 0.68
@@ -98,7 +98,7 @@ def _shifted_lattice(keys: Keys, dimensions: int, count: int) -> Cubature:
 def _spherical_radial(keys: Keys, dimensions: int, shells: int) -> Cubature:
     """On each shell, both ends of a random set of axes. The radii are evenly spaced quantiles of a logistic."""
     sets, uniform = len(keys), pseudo_random(mixed(keys, -1), 2, shells * dimensions**2)
-    normal = np.sqrt(-2 * np.log(uniform[:, 0])) * np.cos(2 * np.pi * uniform[:, 1])
+    normal = normal_pairs(uniform[:, 0], uniform[:, 1])[0]
     axes = np.linalg.qr(normal.reshape(sets, shells, dimensions, dimensions))[0]
     quantile = (np.arange(shells) + pseudo_random(keys, 1, 1)[:, 0]) / shells
     logistic = math.sqrt(dimensions - 0.5) + RADIAL_SCALE * np.log(quantile / (1 - quantile))

@@ -36,6 +36,12 @@ def pseudo_random(keys: Keys, dimensions: int, count: int) -> Floats:
     return ((mixed(streams[..., None], np.arange(count)) >> np.uint64(12)) + 0.5) / 2.0**52
 
 
+def normal_pairs(first: Floats, second: Floats) -> tuple[Floats, Floats]:
+    """Two standard normals from two uniforms, by Box and Muller's transform, which spares the import of SciPy."""
+    radius, angle = np.sqrt(-2 * np.log(first)), 2 * np.pi * second
+    return radius * np.cos(angle), radius * np.sin(angle)
+
+
 def latin_hypercube(keys: Keys, dimensions: int, count: int) -> Floats:
     """Modified Latin hypercube: an evenly spaced grid, shifted and shuffled in each dimension."""
     random = pseudo_random(keys, dimensions, count + 1)

@@ -46,7 +46,7 @@ class Tracker:
         """Move the proposals towards the posteriors' moments. Returns the log-likelihoods before, [person, class]."""
         return self.proposal.match(theta, counts, next(self._variants))
 
-    def follow(self, theta: Floats, points: int) -> None:
+    def follow(self, theta: Floats, points: Integers | int) -> None:
         """Carry the proposals to `theta` and correct them by their moments. A person who is lost starts at a mode."""
         before, self._theta = self._theta, theta
         if before is not None and np.array_equal(theta, before):
@@ -55,7 +55,7 @@ class Tracker:
         carried = (
             transport and np.array_equal(transport.origin, np.asarray(before)) and proposal.carry(transport, theta)
         )
-        informative = points >= POINTS_PER_MOMENT * likelihood.dimensions**2
+        informative = np.min(points) >= POINTS_PER_MOMENT * likelihood.dimensions**2
         lost: np.ndarray = np.ones(likelihood.n_persons, bool)
         loglik = np.array(-np.inf)
         if carried and informative:

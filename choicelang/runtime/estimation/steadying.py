@@ -1,0 +1,121 @@
+"""Checking a maximum on points that the search never saw, and going on until it and its errors are steady."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from choicelang.runtime.estimation.ascent import Ascent, allowed_disagreement, ascend, climb, disagreement
+from choicelang.runtime.estimation.objective import Objective, Position
+from choicelang.runtime.estimation.optimiser import LocalModel, scaled_gradient
+from choicelang.runtime.estimation.replicates import Replicates, Undefined
+from choicelang.runtime.estimation.secants import as_scored, by_secants, is_borne_out, principal_axes, scored_shares
+from choicelang.runtime.estimation.spectra import positive
+from choicelang.runtime.integration import Integration
+from choicelang.runtime.integration.sequences import Floats
+
+NOISY = 0.02  # the variance of the maximum in its noisiest direction, above which errors would differ between seeds
+AIM = 0.5  # of that, once draws must be raised
+TOLERATED = 1.5  # times that, once they have been
+BARELY_SCORED = 0.1  # the scores' information over the Hessian's
+MOST_HESSIANS = 2
+HESSIAN_REACH = 0.3  # in squared standard errors
+
+
+def refine(
+    objective: Objective, integration: Integration, x: Floats, model: LocalModel, progress: Callable[[str], None]
+) -> Ascent:
+    """Go from near a maximum to it. If its points moved with the parameters, fresh ones have the last word."""
+    ascent = ascend(objective, integration, x, model, progress)
+    position, hessian = ascent.position, ascent.hessian
+    if not integration.moves or not np.isfinite(position.value):
+        return ascent
+    progress("checking on fresh draws")
+    if not (has_edges := _may_have_edges(objective, position, hessian)):
+        reported = objective.over(integration.final(position.inputs)).at(position.x)
+        if (gap := scaled_gradient(objective, reported, hessian)) < integration.disagreement:
+            slope, tolerance = min(ascent.scaled_gradient, gap), max(ascent.tolerance, integration.disagreement)
+            return replace(ascent, scaled_gradient=slope, tolerance=tolerance, reported=reported)
+    try:
+        here = _Steadying(objective, integration, model, has_edges, progress).run(position.x, hessian)
+    except Undefined as failure:
+        return replace(ascent, position=failure.args[0], reported=failure.args[0])
+    last = here.stepped()
+    position, gap = last.mean, min(here.gap, last.gap)
+    final = objective.over(integration.final(position.inputs)).at(position.x)
+    reported = replace(final, scores=position.scores, gradient=position.gradient)
+    reason = disagreement(gap, len(x))
+    return Ascent(last.objective, position, last.hessian, gap, allowed_disagreement(len(x)), reported, reason)
+
+
+def _may_have_edges(objective: Objective, position: Position, hessian: Floats) -> bool:
+    """Whether people may choose so surely that single draws decide the second derivatives.
+
+    They may where utility is not linear in the draws, in a class, and wherever the scores show far less information.
+    """
+    likelihood = objective.likelihood
+    if not likelihood.differentiable or likelihood.curved or likelihood.n_classes > 1:
+        return likelihood.differentiable
+    axes = principal_axes(hessian, objective.coordinates.is_interior(position.x))[0]
+    shares = scored_shares(objective, position, axes)[0]
+    by_chance = (1 - np.sqrt(len(shares) / likelihood.n_persons)) ** 2  # the least eigenvalue of a random matrix
+    return objective.has_enough_people and bool(shares.min(initial=1) < BARELY_SCORED * by_chance)
+
+
+class _Steadying:
+    """Raises the draws of the people whom the noise comes from, climbs again, and takes the Hessian anew if need be."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        integration: Integration,
+        model: LocalModel,
+        has_edges: bool,
+        progress: Callable[[str], None],
+    ) -> None:
+        self._objective, self._integration, self._scale = objective, integration, model.scale
+        self._has_edges, self._progress = has_edges, progress
+
+    def run(self, x: Floats, hessian: Floats) -> Replicates:
+        here = Replicates.fresh(self._objective, self._integration, x, hessian)
+        in_doubt = self._raise_draws(here, 1)
+        if self._has_edges and in_doubt:
+            here.hessian = as_scored(here.objective, here.mean, hessian, here.inside)
+        elif self._has_edges and not is_borne_out(here.objective, here.position, hessian, here.inside):
+            here = self._measured(here)
+            in_doubt = self._raise_draws(here, 1)
+        for _ in range(MOST_HESSIANS):
+            if here.gap < HESSIAN_REACH and not in_doubt:
+                break
+            here, in_doubt = self._climbed(here), False
+            while self._raise_draws(here, TOLERATED):
+                here = self._climbed(here)
+            here = self._measured(here)
+        return here
+
+    def _measured(self, here: Replicates) -> Replicates:
+        """With the Hessian taken anew.
+
+        It can change by a tenth within a tenth of a standard error. So a step comes first, which a few secants guide.
+        """
+        if not self._has_edges:
+            here.hessian = here.objective.hessian(here.position)
+            return here
+        here.hessian = by_secants(here.places[:1], here.noise, here.hessian, here.inside, only_noisy=True)
+        here = here.stepped()
+        here.hessian = by_secants(here.places, here.noise, here.hessian, here.inside, progress=self._progress)
+        return here
+
+    def _climbed(self, here: Replicates) -> Replicates:
+        model = LocalModel(self._scale, hessian=positive(here.hessian))
+        x = climb(self._objective, self._integration, here.position.x, model)
+        self._progress("checking on fresh draws")
+        return Replicates.fresh(self._objective, self._integration, x, here.hessian)
+
+    def _raise_draws(self, here: Replicates, tolerated: float) -> bool:
+        """Whether any were raised, for noise of more than `tolerated` times what it should be."""
+        by_direction, by_person = here.variances()
+        excess = by_direction.sum() / self._integration.disagreement
+        if self._has_edges:
+            excess = max(excess, by_direction.max(initial=0) / NOISY)
+        return bool(excess > tolerated) and self._integration.sharpen(here.position.inputs, by_person, excess / AIM)
