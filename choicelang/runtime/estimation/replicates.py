@@ -13,6 +13,7 @@ from choicelang.runtime.integration import Integration
 from choicelang.runtime.integration.sequences import Floats
 
 REPLICATES = 4
+VANISHED = 1e-3  # the scores' information over the Hessian's
 NEGLIGIBLE = 1e-4  # a step, in squared standard errors
 
 
@@ -20,7 +21,7 @@ class Undefined(ArithmeticError):
     """The model is not defined at some point of a new set. The argument is the position there."""
 
 
-class Replicates:
+class ReplicatedPlace:
     """`places` begin with the most typical set, of `objective` and `position`. `mean` has the scores of all the sets.
 
     A point on a sharp edge gives a leap in a score that is gone a hair further on, so such leaps are cut down.
@@ -29,7 +30,10 @@ class Replicates:
 
     def __init__(self, places: Sequence[Place], hessian: Floats) -> None:
         objective, position = places[0]
-        self.hessian, self.inside = hessian, objective.coordinates.is_interior(position.x)
+        self.hessian = hessian
+        # Towards a limit, scores vanish faster than the curvature. A step of a standard error means nothing there.
+        runs_off = objective.importance @ position.scores**2 < VANISHED * np.abs(hessian.diagonal())
+        self.inside = objective.coordinates.is_interior(position.x) & ~(runs_off & objective.has_enough_people)
         self._weights = objective.importance[:, None] / np.sqrt(objective.mean_importance)
         scores = np.array([position.scores for _, position in places])
         usual = np.median(scores, axis=0)
@@ -46,7 +50,7 @@ class Replicates:
         self.noise = rows.T @ rows  # the covariance of the gradient on one set
 
     @classmethod
-    def fresh(cls, objective: Objective, integration: Integration, x: Floats, hessian: Floats) -> Replicates:
+    def fresh(cls, objective: Objective, integration: Integration, x: Floats, hessian: Floats) -> ReplicatedPlace:
         inputs = objective.coordinates.inputs(x)
         objectives = (objective.over(integration.replicate(inputs)) for _ in range(REPLICATES))
         places = [(each, each.at(x)) for each in objectives]
@@ -65,14 +69,14 @@ class Replicates:
         """The squared standard errors from here to the maximum."""
         return float(np.sum((self._axes() @ self.mean.gradient) ** 2)) / self.objective.mean_importance
 
-    def stepped(self) -> Replicates:
+    def stepped(self) -> ReplicatedPlace:
         """The same sets after Newton's step on their mean, or half of it, if they gain by it."""
         axes = self._axes()
         for share in (1, 0.5) if self.gap > NEGLIGIBLE else ():
             step = share * axes @ self.mean.gradient @ axes
             places = [(objective, objective.moved(position, step)) for objective, position in self.places]
             if _total(places) > _total(self.places):
-                return Replicates(places, self.hessian)
+                return ReplicatedPlace(places, self.hessian)
         return self
 
     def _axes(self) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from choicelang.runtime.estimation.ascent import Ascent, allowed_disagreement, ascend, climb, disagreement
 from choicelang.runtime.estimation.objective import Objective, Position
 from choicelang.runtime.estimation.optimiser import LocalModel, scaled_gradient
-from choicelang.runtime.estimation.replicates import Replicates, Undefined
+from choicelang.runtime.estimation.replicates import ReplicatedPlace, Undefined
 from choicelang.runtime.estimation.secants import as_scored, by_secants, is_borne_out, principal_axes, scored_shares
 from choicelang.runtime.estimation.spectra import positive
 from choicelang.runtime.integration import Integration
@@ -76,8 +76,8 @@ class _Steadying:
         self._objective, self._integration, self._scale = objective, integration, model.scale
         self._has_edges, self._progress = has_edges, progress
 
-    def run(self, x: Floats, hessian: Floats) -> Replicates:
-        here = Replicates.fresh(self._objective, self._integration, x, hessian)
+    def run(self, x: Floats, hessian: Floats) -> ReplicatedPlace:
+        here = ReplicatedPlace.fresh(self._objective, self._integration, x, hessian)
         in_doubt = self._raise_draws(here, 1)
         if self._has_edges and in_doubt:
             here.hessian = as_scored(here.objective, here.mean, hessian, here.inside)
@@ -93,7 +93,7 @@ class _Steadying:
             here = self._measured(here)
         return here
 
-    def _measured(self, here: Replicates) -> Replicates:
+    def _measured(self, here: ReplicatedPlace) -> ReplicatedPlace:
         """With the Hessian taken anew.
 
         It can change by a tenth within a tenth of a standard error. So a step comes first, which a few secants guide.
@@ -106,13 +106,13 @@ class _Steadying:
         here.hessian = by_secants(here.places, here.noise, here.hessian, here.inside, progress=self._progress)
         return here
 
-    def _climbed(self, here: Replicates) -> Replicates:
+    def _climbed(self, here: ReplicatedPlace) -> ReplicatedPlace:
         model = LocalModel(self._scale, hessian=positive(here.hessian))
         x = climb(self._objective, self._integration, here.position.x, model)
         self._progress("checking on fresh draws")
-        return Replicates.fresh(self._objective, self._integration, x, here.hessian)
+        return ReplicatedPlace.fresh(self._objective, self._integration, x, here.hessian)
 
-    def _raise_draws(self, here: Replicates, tolerated: float) -> bool:
+    def _raise_draws(self, here: ReplicatedPlace, tolerated: float) -> bool:
         """Whether any were raised, for noise of more than `tolerated` times what it should be."""
         by_direction, by_person = here.variances()
         excess = by_direction.sum() / self._integration.disagreement

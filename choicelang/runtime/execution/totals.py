@@ -18,7 +18,7 @@ SETS_PER_THREAD = 3  # fewer are not worth waking a thread for
 MOST_THREADS = 4  # the Python between two runs of a short kernel leaves room for no more
 
 
-class Totals(NamedTuple):
+class WeightedTotals(NamedTuple):
     value: Array  # set
     gradient: Array  # set, input
     outer_product: Array  # set, input, input; only where it was asked for
@@ -39,10 +39,10 @@ class TotalsAtMany:
         """A number for each person as [block, lane], which is how `at` takes them."""
         return self._likelihood.kernel.in_lanes(weights) if self._kernels else weights[None]
 
-    def at(self, inputs: Array, weights: list[Array], wants_outer: np.ndarray) -> Totals:
+    def at(self, inputs: Array, weights: list[Array], wants_outer: np.ndarray) -> WeightedTotals:
         """The totals for each row of `inputs`, under its own weights."""
         count, size = inputs.shape
-        totals = Totals(np.empty(count), np.empty((count, size)), np.empty((count, size, size)))
+        totals = WeightedTotals(np.empty(count), np.empty((count, size)), np.empty((count, size, size)))
 
         @np.errstate(all="ignore")  # another thread does not inherit the caller's
         def add_up(thread: int, first: int, last: int) -> None:
