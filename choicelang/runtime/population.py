@@ -15,7 +15,7 @@ from choicelang.runtime.integration.sequences import mixed
 
 FEWEST_SETS = 64  # in a pool, however many dimensions they have
 DRAWS_IN_TOTAL = 2**20  # over all people, behind a total
-FEWEST_DRAWS = 64  # of each person, behind a total
+FEWEST_DRAWS = 128  # of each person, behind a total
 RUN_SALT = -1  # which no seed is
 
 
