@@ -24,7 +24,7 @@ class StandIn:
         self.terms, self.threads = terms, 1
         self.parameters = Parameters([parameter(item) if isinstance(item, str) else item for item in items], **ties)
         self.n_persons, self.n_tasks, self.n_classes = n_persons, n_persons * tasks, n_classes
-        self.most_alternatives, self.has_short_kernel = 2, False
+        self.most_alternatives, self.has_short_kernel, self.points_in_task = 2, False, 0
         self.dimensions, self.centred, self.smooth = dimensions, centred and dimensions > 0, True
         self.differentiable, self.task_dimensions, self.curved = True, 0, False
         self.weights, self.frequencies = np.ones((2, n_persons))

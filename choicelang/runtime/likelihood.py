@@ -53,6 +53,7 @@ class Likelihood:
         self._has_classes = bool(program.classes)
         self.dimensions = program.variables.person.dimensions.size
         self.task_dimensions = program.variables.task.dimensions.size
+        self.points_in_task = program.points_in_task
         self.smooth = not any(map(_is_kink, nodes(*program.spans, enter=lambda node: not node.known)))
         self.differentiable = self.smooth and not program.has_breakpoints  # in the parameters too
         # Whether it may have several maxima even without classes.

@@ -14,14 +14,14 @@ USUAL_ALTERNATIVES = 16  # a task with more counts as several
 OVERHEAD = 2e4  # the work that a step costs however small the model
 
 # Each of these, divided by the work, is a number of starts.
-PATIENCE_WORK = 3e6
+PATIENCE_WORK = 2e6
 SEARCH_WORK = 3e7
 SECOND_START_WORK = 2.65e5
 
 PATIENCE_WITHOUT_CLASSES = 4
 PATIENCE_WITH_KINKS = 12
 LEAST_PATIENCE_WITH_CLASSES = 6
-PATIENCE_PER_CLASS = 10
+PATIENCE_PER_CLASS = 30
 ROOM = 3  # the starts allowed are at least this multiple of the patience
 
 
@@ -35,7 +35,7 @@ class Effort(NamedTuple):
 
 def effort_for(likelihood: Likelihood) -> Effort:
     classes = likelihood.n_classes
-    draws = (ROUGH_DRAWS if likelihood.dimensions else 1) * (TASK_DRAWS if likelihood.task_dimensions else 1)
+    draws = (ROUGH_DRAWS if likelihood.dimensions else 1) * (TASK_DRAWS if likelihood.points_in_task else 1)
     breadth = max(1, likelihood.most_alternatives / USUAL_ALTERNATIVES)
     work = OVERHEAD + max(likelihood.n_tasks, likelihood.n_persons) * classes * draws * breadth
     affordable = int(PATIENCE_WORK / work)
@@ -44,8 +44,9 @@ def effort_for(likelihood: Likelihood) -> Effort:
         return Effort(max(ROOM * patience, int(SEARCH_WORK / work)), patience, sightings=2)
     if not likelihood.curved:
         return Effort(1)
-    if likelihood.dimensions:  # the first start is seldom beaten, and another costs as much as the rest of the fit
-        return Effort(ROOM, patience=1) if work < SECOND_START_WORK else Effort(1)
+    if likelihood.dimensions:  # the first start is seldom beaten, and another costs a good part of the whole fit
+        patience = min(int(SECOND_START_WORK / work), PATIENCE_WITHOUT_CLASSES)
+        return Effort(max(ROOM * patience, 1), patience)
     wanted = PATIENCE_WITHOUT_CLASSES if likelihood.differentiable else PATIENCE_WITH_KINKS
     patience = max(min(affordable, wanted), 1)
     return Effort(1 + ROOM * patience, patience, sightings=2)

@@ -11,13 +11,15 @@ from choicelang.runtime.estimation.objective import Objective
 # Log-likelihoods are in units of a person's mean weight.
 SAME = 0.05  # totals that differ by less count as equal
 SAME_WITH_DRAWS = 1.0
-SAME_WITH_CURVED_DRAWS = 5.0  # the cheap draws of a search are poor for skewed posteriors
+SAME_WITH_CURVED_DRAWS = 5.0  # at most: the cheap draws of a search are poor for skewed posteriors
+TASKS_PER_UNIT = 350  # of that, since their error grows with the sample
 ALIKE = 0.1  # two ends are on one hill if people's own log-likelihoods differ by less on average
 PROGRESS = 0.5  # a rise that makes a hill worth trying afresh
 WEAR = 0.3  # what each try takes off a hill's claim to the next
 RIVAL = 8.0  # how far below the best a rival may lie
 KEPT = 30
 STALE = 150  # starts without progress, after which the search begins anew elsewhere
+PATIENCE_PER_RIVAL = 30
 MOST_RIVALS = 6  # with more, no run of starts is evidence enough
 
 
@@ -40,7 +42,9 @@ class Maxima:
         likelihood = objective.likelihood
         self._importance = objective.importance
         self._unit = objective.mean_importance
-        with_draws = SAME_WITH_CURVED_DRAWS if likelihood.curved else SAME_WITH_DRAWS
+        with_draws = max(
+            min(likelihood.n_tasks / TASKS_PER_UNIT, SAME_WITH_CURVED_DRAWS) * likelihood.curved, SAME_WITH_DRAWS
+        )
         self.same = self._unit * (with_draws if likelihood.dimensions else SAME)
         self._rivalry = 0 if likelihood.dimensions else RIVAL * self._unit  # noise makes one hill look like many
         self._fruitless = 0  # starts since the best last rose
@@ -100,7 +104,8 @@ class Maxima:
         rivals = sum(hill.end.value > self.hills[0].end.value - self._rivalry for hill in self.hills[1:])
         if rivals > MOST_RIVALS:
             return False
-        return self.confirmed and self._fruitless >= self.effort.patience * (1 + rivals)
+        patience = self.effort.patience
+        return self.confirmed and self._fruitless >= patience + rivals * min(patience, PATIENCE_PER_RIVAL)
 
     def _enter(self, end: End) -> None:
         if not self.hills or end.value > self.hills[0].end.value + self.same:
