@@ -11,6 +11,7 @@ import numpy as np
 import choicelang
 
 PEOPLE = 600
+REPLICATIONS = {"logit": 1000, "mixed": 800}
 TASKS, BLOCKS = 16, 2
 MODEL = """
 person id
@@ -57,4 +58,4 @@ def compare(name: str, replications: int) -> None:
 
 if __name__ == "__main__":
     for name in sys.argv[1:2] or TASTES:
-        compare(name, int(sys.argv[2]) if sys.argv[2:] else 1000)
+        compare(name, int(sys.argv[2]) if sys.argv[2:] else REPLICATIONS[name])

@@ -4,7 +4,7 @@ import itertools
 import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import field
 from time import monotonic
 from typing import NamedTuple, Protocol
@@ -21,6 +21,7 @@ from choicelang.frozen import frozen
 HOT, COLD = 0.13, 0.02
 LIGHT, HEAVY = 0.01, 1.0
 PRICE_RATE = 0.3  # how fast a level that is shown too often grows dearer, beside the weight
+WAKE_SECONDS = 0.1  # A wait with no end would not notice Ctrl-C.
 FORCING_STAGES = 12  # at most, each of which doubles the weight, if the levels are not balanced at the end
 
 
@@ -112,6 +113,8 @@ def anneal(
     with ThreadPoolExecutor(min(threads, count)) as pool:
         try:
             for future in [pool.submit(run, number) for number in range(count)]:
+                while not wait([future], WAKE_SECONDS).done:
+                    pass
                 future.result()
         except KeyboardInterrupt:
             goal.stop.set()

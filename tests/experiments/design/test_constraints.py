@@ -167,15 +167,14 @@ def test_threads_do_not_change_the_design(text):
 
 
 def test_ctrl_c_keeps_the_best_design():
-    waiting = [True]
+    stages = itertools.count()
 
     def interrupt(message):
-        if "D-error" in message and waiting:
-            waiting.clear()
+        if "D-error" in message and next(stages) == 100:
             _thread.interrupt_main()
 
     with pytest.raises(KeyboardInterrupt) as caught:
-        choicelang.Model(WIDE).design(6, seconds=600, threads=1, progress=interrupt)
+        choicelang.Model(WIDE).design(6, seconds=1e9, threads=1, progress=interrupt)
     assert caught.value.frame.height == 6 and not dominated(profiles(caught.value.frame)).any()
 
 
