@@ -185,6 +185,8 @@ class Model(Predicting):
         `respondents` is a frame or file of people's own columns. With `varying`, at most so many attributes differ.
         Ctrl-C raises a `KeyboardInterrupt` whose `frame` is the best design so far.
         """
+        from threadpoolctl import threadpool_limits
+
         from choicelang.api.designs import ChoiceDesign
         from choicelang.experiments.design.designing import evaluate_design, make_design
         from choicelang.experiments.design.problem import DesignOptions
@@ -209,7 +211,8 @@ class Model(Predicting):
             seconds,
             threads,
         )
-        found = make_design(model, asked, progress) if evaluate is None else evaluate_design(model, evaluate, asked)
+        with threadpool_limits(1, "blas"):  # The chains take the cores, and no digit then depends on their number.
+            found = make_design(model, asked, progress) if evaluate is None else evaluate_design(model, evaluate, asked)
         for warning in found.warnings:
             warn(warning)
         return ChoiceDesign(found)

@@ -52,7 +52,7 @@ def make_design(model: CheckedModel, options: DesignOptions, progress: Callable[
     warnings = list(_warnings(problem, score))
     if len(pool) < len(tasks):
         message = f"the search found only {len(pool)} different tasks that meet the constraints, so some are repeated"
-        warnings.append(warning("too-few-tasks", None, message, "add levels, or ask for fewer tasks"))
+        warnings.append(warning("design-repeats", None, message, "add levels, or ask for fewer tasks"))
     return Designed(questionnaire, score, warnings)
 
 

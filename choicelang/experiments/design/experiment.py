@@ -169,9 +169,10 @@ class Experiment:
         space, situation = self.space, self.sample.block.situation()
         whole = self.sample.block.probabilities(situation)
         own = [situation.utility, situation.available]
-        read = {
-            at for slot in self.sample.slots for node in own for cells in self.terms(node, slot) for at in cells
-        } | (set() if space.key else {at for cells in self.terms(whole, 0) for at in cells})
+        terms = [cells for slot in self.sample.slots for node in own for cells in self.terms(node, slot)]
+        if not space.key:  # A column of the whole task may be read by a nest or a screen alone.
+            terms += self.terms(whole, 0)
+        read = set[int]().union(*terms)
         attributes = {space.cells[at].attribute for at in read}
         alternatives = {space.cells[at].alternative for at in read} | {None}
         shown = {

@@ -125,7 +125,7 @@ def score_design(
 
 def _precision(value: float, variance: float, effect: float, n_blocks: int) -> Precision:
     """Each person answers one block, so it takes as many people as there are blocks to answer every task."""
-    needed = math.ceil(n_blocks * Z**2 * variance / effect**2) if effect else None
+    needed = max(n_blocks, math.ceil(n_blocks * Z**2 * variance / effect**2)) if effect else None
     return Precision(float(value), math.sqrt(variance), needed)
 
 
