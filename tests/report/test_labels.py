@@ -27,7 +27,7 @@ def model(request):
 
 
 def test_a_card_shows_the_level_alone(model, tmp_path):
-    model.design(4).save_cards(tmp_path / "cards.html")
+    model.design(3).save_cards(tmp_path / "cards.html")
     assert ">Oak and ash</td>" in (tmp_path / "cards.html").read_text(encoding="utf-8")
 
 
