@@ -43,7 +43,7 @@ def raised_counts(counts: Integers, variances: Floats, lattice: bool, thrift: fl
 
 
 def counts_for_less_noise(
-    counts: Integers, variances: Floats, goal: float, costs: Floats, most_work: float
+    counts: Integers, variances: Floats, goal: float, costs: Integers, most_work: float
 ) -> Integers:
     """Double the counts that gain most for their cost, until the variance is down to `goal` or work runs out."""
     counts, variances = counts.copy(), variances.copy()

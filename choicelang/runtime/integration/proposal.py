@@ -85,6 +85,7 @@ class Proposal:
         if not self._mixtures or not (own := self._mixtures.serving(counts) & self._mixtures.fitted).any():
             return self._normal_points(counts, variant)
         others, sizes = self._normal_points(counts * ~own, variant), counts * own // capacity(1)
+        assert others.factor is not None
         return Points(
             np.concatenate([self._mixtures.blocks(counts * own, variant), others.pool]),
             np.where(own, np.cumsum(sizes) - sizes, sizes.sum() + others.first),
