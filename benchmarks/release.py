@@ -2,7 +2,7 @@
 
 python benchmarks/release.py OTHER_CHOICE_COMMAND [--peers FOLDER] [--only WORD] [--scale 0.1]
 
-It takes about five minutes. `--peers` adds a small logit beside xlogit, with the FOLDER of peers.py. `--only` takes
+It takes some minutes. `--peers` adds a small logit beside xlogit, with the FOLDER of peers.py. `--only` takes
 `logit`, `predict`, `REML`, `forest` or `cores`, and `--scale` shrinks the data, for a trial.
 """
 
@@ -149,7 +149,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("other")
     parser.add_argument("--peers", type=Path)
-    parser.add_argument("--only", default="")
+    parser.add_argument("--only", default="", choices=["logit", "predict", "REML", "forest", "cores"])
     parser.add_argument("--scale", type=float, default=1.0)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -157,8 +157,9 @@ if __name__ == "__main__":
         if given.peers:
             print_table(peers.HEADERS, peers.rows(given.peers, bench.folder, "Swissmetro logit"))
         times = ["Command, s", "Processor, s"]
-        print_table(["Ours / the other's", *times, "Peak MB", "Gap in log-likelihood"], beside_release(bench))
-        if given.only in "forest":
+        if given.only not in ("forest", "cores"):
+            print_table(["Ours / the other's", *times, "Peak MB", "Gap in log-likelihood"], beside_release(bench))
+        if given.only in ("", "forest"):
             print_table(["Forest study", "Command, s", "Fits' processor time, s", "Converged"], forest(bench))
-        if given.only in "cores":
+        if given.only in ("", "cores"):
             print_table(["Every core / one", *times, "Same results"], on_every_core(bench))
