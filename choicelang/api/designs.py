@@ -44,17 +44,17 @@ class ChoiceDesign:
         """Write the tasks as .csv, .tsv, .parquet or .xlsx."""
         write_table(self.frame, Path(path))
 
-    def save_cards(self, path: str | PathLike[str]) -> None:
+    def save_cards(self, path: str | PathLike[str], question: str | None = None) -> None:
         """Write the choice cards as a page of HTML."""
         from choicelang.report.cards import cards_html
 
-        _write(cards_html(self._questionnaire), Path(path))
+        _write(cards_html(self._questionnaire, question), Path(path))
 
-    def save_qualtrics(self, path: str | PathLike[str]) -> None:
+    def save_qualtrics(self, path: str | PathLike[str], question: str | None = None) -> None:
         """Write the cards as a text file that Qualtrics imports as a survey."""
         from choicelang.report.cards import qualtrics_text
 
-        _write(qualtrics_text(self._questionnaire), Path(path))
+        _write(qualtrics_text(self._questionnaire, question), Path(path))
 
 
 def _write(text: str, path: Path) -> None:

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 @click.option("-o", "--output", type=outputs.TABLE, help="A .csv, .tsv, .parquet or .xlsx file for the tasks.")
 @click.option("--cards", type=outputs.DOCUMENT, help="Write the choice cards as HTML.")
 @click.option("--qualtrics", type=outputs.DOCUMENT, help="Write them as a .txt file that Qualtrics imports.")
+@click.option("--question", metavar="TEXT", help="What the cards ask.")
 @options.json
 def command(
     model: Path,
@@ -43,6 +44,7 @@ def command(
     output: Path | None,
     cards: Path | None,
     qualtrics: Path | None,
+    question: str | None,
     json_path: str | None,
     **settings: Any,
 ) -> None:
@@ -57,9 +59,12 @@ def command(
     except DesignInterrupted as interruption:
         _keep(interruption.frame, output, model)
         raise
-    for path, save in ((output, design.save), (cards, design.save_cards), (qualtrics, design.save_qualtrics)):
-        if path:
-            save(path)
+    if output:
+        design.save(output)
+    if cards:
+        design.save_cards(cards, question)
+    if qualtrics:
+        design.save_qualtrics(qualtrics, question)
     show(repr(design.report(tasks=not (output or settings["evaluate"]))), design.to_json(), json_path)
 
 

@@ -1,7 +1,6 @@
 """A design's tasks as choice cards: a page of HTML, or a survey in the advanced text format that Qualtrics imports."""
 
 from collections.abc import Iterator
-from itertools import groupby
 from typing import NamedTuple
 
 from choicelang.compiler.graph.interpreter import Integers
@@ -28,25 +27,26 @@ class Question(NamedTuple):
     text: str
 
 
-def cards_html(questionnaire: Questionnaire) -> str:
+def cards_html(questionnaire: Questionnaire, text: str | None = None) -> str:
     """A page that needs nothing else, and starts each block on a new sheet when it is printed."""
+    questions = _questions(questionnaire, text)
+    if len(questions) == 1:
+        asked, boxes = f"<p><b>{questions[0].text}</b></p>", _boxes(questionnaire, "Your choice")
+    else:
+        asked, boxes = "", "".join(_boxes(questionnaire, question.text) for question in questions)
     parts = []
-    for block, tasks in groupby(questionnaire.numbered(), lambda task: task[0]):
-        parts += [f"<h2>Block {block}</h2>"] * (len(questionnaire.blocks) > 1)
-        for _, number, task in tasks:
-            questions = _questions(questionnaire)
-            count = len(questionnaire.blocks[block - 1])
-            asked = "".join(f"<p><b>{question.text}</b></p>" for question in questions[:1] * (len(questions) == 1))
-            boxes = "".join(_boxes(questionnaire, one.text if questions[1:] else "Your choice") for one in questions)
-            card = _card(questionnaire, task, boxes)
-            parts.append(f"<section><h3>Task {number} of {count}</h3>{asked}{card}</section>")
+    for block, number, task in questionnaire.numbered():
+        if number == 1 and len(questionnaire.blocks) > 1:
+            parts.append(f"<h2>Block {block}</h2>")
+        heading = f"<h3>Task {number} of {len(questionnaire.blocks[block - 1])}</h3>"
+        parts.append(f"<section>{heading}{asked}{_card(questionnaire, task, boxes)}</section>")
     head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>Choice cards</title>'
     body = "\n".join(parts)
     head += f"<style>{PAGE_STYLE}</style>"
     return f'<!DOCTYPE html>\n<html lang="en">\n<head>{head}</head>\n<body>\n{body}\n</body>\n</html>\n'
 
 
-def qualtrics_text(questionnaire: Questionnaire) -> str:
+def qualtrics_text(questionnaire: Questionnaire, text: str | None = None) -> str:
     """A block for each block, and a page for each task, whose question has a tag such as `B1_T2`."""
     space = questionnaire.space
     whole = all(code.isascii() and code.isdigit() for code in space.codes)
@@ -59,7 +59,7 @@ def qualtrics_text(questionnaire: Questionnaire) -> str:
     lines = ["[[AdvancedFormat]]", ""]
     for block, number, task in questionnaire.numbered():
         lines += [f"[[Block:Block {block}]]" if number == 1 else "[[PageBreak]]", ""]
-        for at, question in enumerate(_questions(questionnaire)):
+        for at, question in enumerate(_questions(questionnaire, text)):
             lines += ["[[Question:MC:SingleAnswer:Horizontal]]", f"[[ID:B{block}_T{number}{question.suffix}]]"]
             lines += [
                 _card(questionnaire, task) * (at == 0) + f"<p>{question.text}</p>",
@@ -76,20 +76,15 @@ def _text(text: str) -> str:
     return escaped.encode("ascii", "xmlcharrefreplace").decode()
 
 
-def _questions(questionnaire: Questionnaire) -> list[Question]:
-    """One for each column of answers. The `label` of that column is its text."""
+def _questions(questionnaire: Questionnaire, text: str | None) -> list[Question]:
+    """One for each pick in a task. `text` takes the place of the usual first."""
     block = questionnaire.model.choices[0]
-    names = [column.text for column in block.columns]
-    rule = block.rule.function.text if block.rule else ""
-    if rule == "ranked":
-        count = len(names) if names[1:] else len(questionnaire.space.labels) - 1
-        usual = ["Which is best?", *["Which is next best?"] * (count - 1)]
-    else:
-        usual = ["Which is best?", "Which is worst?"] if names[1:] else [QUESTION]
-    texts = [questionnaire.labels.get(name, text) for name, text in zip(names, usual, strict=False)] + usual[
-        len(names) :
-    ]
-    return [Question(f"_{at}" * (len(texts) > 1), _text(text)) for at, text in enumerate(texts, 1)]
+    texts = ["Which is best?", "Which is worst?"] if block.columns[1:] else [QUESTION]
+    if block.rule and block.rule.function.text == "ranked":
+        count = len(block.columns) if block.columns[1:] else len(questionnaire.space.labels) - 1
+        texts = ["Which is best?", *["Which is next best?"] * (count - 1)]
+    texts[0] = text or texts[0]
+    return [Question(f"_{at}" * (len(texts) > 1), _text(own)) for at, own in enumerate(texts, 1)]
 
 
 def _alternatives(questionnaire: Questionnaire) -> list[str]:

@@ -24,7 +24,6 @@ choice y {
   utility out = none
 }
 label bolt = "<b>[[Block]] ${e} é"
-label y = "Which?"
 """
 BRANDS, COSTS = ["acme", "bolt", "core"], [2, 4.5, 6]
 TASKS = [((0, 0), (1, 2)), ((1, 0), (2, 1)), ((2, 2), (0, 1)), ((2, 0), (1, 1))]  # each alternative's level numbers
@@ -117,7 +116,7 @@ def test_a_bad_file_is_refused(tmp_path, text, reason):
 def test_the_command_writes_cards_that_show_the_design(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "m.choice").write_text(MODEL, encoding="utf-8")
-    words = "design m.choice --tasks 6 --blocks 2 -o d.csv --cards c.html --qualtrics q.txt --json -"
+    words = "design m.choice --tasks 6 --blocks 2 -o d.csv --cards c.html --qualtrics q.txt --question Why? --json -"
     result = CliRunner().invoke(choice, words.split(), catch_exceptions=False)
     frame = pl.read_csv("d.csv")
     assert json.loads(result.stdout)["d_error"] == pytest.approx(choicelang.Model(MODEL).design(evaluate=frame).d_error)
@@ -126,6 +125,7 @@ def test_the_command_writes_cards_that_show_the_design(tmp_path, monkeypatch):
     assert survey.count("[[Block") == 2 and "${" not in survey and survey.count("[[Choice:3]]\nout") == 6
     brands = [brand.replace("bolt", "<b>[[Block]] ${e} é") for brand in frame["brand_b"]]
     for page in (survey, (tmp_path / "c.html").read_text(encoding="utf-8")):
+        assert page.count("Why?") == 6
         rows = [table.find_all("tr") for table in BeautifulSoup(page, "html.parser").find_all("table")]
         assert [own[1].find_all("td")[1].text for own in rows] == brands
         assert [float(own[2].td.text) for own in rows] == frame["cost_a"].to_list()
