@@ -185,7 +185,9 @@ class GenericValues:
         if node.op != "element" or node.args[0] is not program.registry.vector:
             return []
         index = node.args[1]
-        return [int(index.detail)] if index.op == "constant" else program.registry.used(node, program.data.panel)
+        if index.op != "constant":
+            return program.registry.used(node, program.data.panel)
+        return [int(index.detail)] if index.detail < len(self.theta) else []  # past them is a Cholesky diagonal
 
     def _is_intercept(self, node: Node) -> bool:
         if node.op == "multiply" and node.args[0].op == "constant":

@@ -28,16 +28,16 @@ class Centring:
     shifted: np.ndarray  # the inputs for which people have their own shifts
     shift: np.ndarray  # shifted input, then block, dimension and lane as one axis
 
-    def at(self, inputs: Array) -> "Motion":
+    def at(self, inputs: Array) -> "AnchorMap":
         """For a row of inputs for each chain."""
         step, dimensions = (inputs - self.origin).astype(np.float32), self.shared.shape[1]
         shared = (step @ self.shared.reshape(len(self.shared), -1)).reshape(len(step), dimensions, -1).astype(float)
         shrinking = np.eye(dimensions) - shared[..., :dimensions]
         shape = (len(step), len(self.centres), dimensions, -1)
         own = (step[:, self.shifted] @ self.shift).reshape(shape) if len(self.shifted) else None
-        return Motion(shrinking, inverses(shrinking), shared[:, None, :, dimensions:], self.centres, own)
+        return AnchorMap(shrinking, inverses(shrinking), shared[:, None, :, dimensions:], self.centres, own)
 
-    def along(self, density: JointDensity, totals: Totals, motion: "Motion") -> tuple[Array, Array]:
+    def along(self, density: JointDensity, totals: Totals, motion: "AnchorMap") -> tuple[Array, Array]:
         """What the motion adds to each chain's log density, and to its derivatives by the inputs."""
         chains, magnification = density.chains, motion.magnification
         by_shared = magnification.mT @ totals.slopes
@@ -51,7 +51,7 @@ class Centring:
 
 
 @frozen
-class Motion:
+class AnchorMap:
     """The map between anchors and normals at one place. Its methods work on some `chains`."""
 
     shrinking: Array  # chain, dimension, dimension

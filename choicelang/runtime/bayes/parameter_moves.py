@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from choicelang.compiler.graph.node import Array
-from choicelang.runtime.bayes.centring import Centring, Motion
+from choicelang.runtime.bayes.centring import AnchorMap, Centring
 from choicelang.runtime.bayes.density import JointDensity
 from choicelang.runtime.bayes.leapfrog import kick_and_drift
 from choicelang.runtime.bayes.space import ChainPlace, Space
@@ -127,10 +127,10 @@ class ParameterMoves:
         self.density.evaluate(self.place.inputs)
         return self._posterior(motion)
 
-    def _motion(self) -> Motion | None:
+    def _motion(self) -> AnchorMap | None:
         return self.centring.at(self.place.inputs) if self.centring else None
 
-    def _posterior(self, motion: Motion | None) -> tuple[Array, Array]:
+    def _posterior(self, motion: AnchorMap | None) -> tuple[Array, Array]:
         log_density, scores, _ = totals = self.density.totals()
         if self.centring and motion:
             log_volume, along = self.centring.along(self.density, totals, motion)

@@ -18,12 +18,14 @@ AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 CURRENCY = r"\p{Sc}"
 ESCAPED_FORMULA = r"^'([=+@-])"
 _GAPS = " \u00a0\u202f\u2009'’"
+_WITH_UNIT = rf"^(?P<amount>[^0-9\p{{L}}]*[0-9][0-9.,{_GAPS}]*?)\s*(?P<unit>[\p{{L}}%°/].*)$"
+_PLURAL = r"(\p{L}{3})s$"  # `hours` is `hour`, but `ms` is not `m`
 _OTHER = {".": ",", ",": "."}
 
 
 @frozen
 class Notation:
-    """What is known of a file's decimal mark.
+    """What is known of how a file writes numbers: its decimal mark, and the `units` that the user says follow them.
 
     `stated` is the user's option, and `seen` the marks that the file's numbers prove. Decimal commas are expected
     only when `commas` is set: elsewhere `1,2` is as likely a list of two answers.
@@ -32,6 +34,7 @@ class Notation:
     stated: str | None = None
     commas: bool = False
     seen: frozenset[str] = frozenset()
+    units: tuple[str, ...] = ()
 
 
 PLAIN = Notation()
@@ -45,6 +48,22 @@ def _written_with(mark: str) -> str:
 
 def _bare(texts: pl.Series) -> pl.Series:
     return texts.str.replace(rf"\s*{CURRENCY}\s*", "").str.strip_chars().str.replace("^−", "-")
+
+
+def units_in(texts: pl.Series) -> pl.Series:
+    """What follows the number in each cell such as `10 km`, in the singular. It is null for any other cell."""
+    return texts.str.extract(_WITH_UNIT, 2).str.replace(_PLURAL, "$1")
+
+
+def _without_unit(texts: pl.Series, units: tuple[str, ...]) -> pl.Series:
+    """Take off one of these units. A column that mixes two stays as it is, since its numbers are not alike."""
+    found = units_in(texts)
+    is_stated = found.is_in(pl.Series(units).str.replace(_PLURAL, "$1").to_list()).fill_null(False)
+    return (
+        texts.str.extract(_WITH_UNIT, 1).zip_with(is_stated, texts)
+        if found.filter(is_stated).n_unique() == 1
+        else texts
+    )
 
 
 def proven_marks(columns: Iterable[pl.Series]) -> frozenset[str]:
@@ -78,6 +97,8 @@ def clean(cells: pl.Series, notation: Notation = PLAIN) -> tuple[pl.Series, bool
     distinct = cells.unique().drop_nulls()
     texts = distinct.str.strip_chars().str.normalize("NFC").str.replace(ESCAPED_FORMULA, "$1")
     texts = texts.set(texts.str.to_lowercase().is_in(BLANKS), None)
+    if notation.units:
+        texts = _without_unit(texts, notation.units)
     doubtful = False
     if texts.str.contains(f"[0-9][.,{_GAPS}][0-9]|^[−,]|{CURRENCY}").any():
         texts, doubtful = _with_points(texts, notation)

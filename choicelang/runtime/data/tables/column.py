@@ -10,8 +10,17 @@ import polars as pl
 
 from choicelang.dsl.diagnostics import ChoiceError, Span, error
 from choicelang.dsl.labels import TRUTHS, is_number
+from choicelang.dsl.quoting import quoted_name
 from choicelang.frozen import frozen
-from choicelang.runtime.data.tables.cells import AMBIGUOUS, CURRENCY, SPREADSHEET_ERROR, UNCALCULATED, WHOLE, typed
+from choicelang.runtime.data.tables.cells import (
+    AMBIGUOUS,
+    CURRENCY,
+    SPREADSHEET_ERROR,
+    UNCALCULATED,
+    WHOLE,
+    typed,
+    units_in,
+)
 from choicelang.runtime.data.tables.labels import Labels, labels_of, two_spellings
 from choicelang.runtime.data.tables.places import Locator, Moved
 
@@ -125,7 +134,7 @@ class Column:
         if text == UNCALCULATED:
             message = f"{self.place(row)} holds a formula that was saved without its value"
             return error("failed-formula", span, message, "open the workbook in a spreadsheet, recalculate and save it")
-        fix = f'correct the formula, or if this means no answer add `missing "{text}" in {self.header}`'
+        fix = f'correct the formula, or if this means no answer add `missing "{text}" in {quoted_name(self.header)}`'
         return error("failed-formula", span, f"{self.place(row)} holds the spreadsheet error `{text}`", fix)
 
     def _spelled_twice(self, codes: tuple[int, int], span: Span | None) -> ChoiceError:
@@ -147,16 +156,23 @@ class Column:
             readings = f"{re.sub('[.,]', '', bare)} or {bare.replace(',', '.')}"
             fix = 'state the decimal mark after the file\'s name: `(decimal = ".")` or `(decimal = ",")`'
             return error("ambiguous-number", span, f"{found}, which could be {readings}", fix)
+        name = quoted_name(self.header)
+        units, n_numbers = units_in(self.cells).drop_nulls(), self.cells.cast(pl.Float64, strict=False).count()
         if re.fullmatch(r"[+-]?[0-9.]*,[0-9]+", bare):
             fix = 'if the comma is a decimal mark, write `(decimal = ",")` after the file\'s name'
-        elif row == 0 and not re.search("[0-9]", text) and self.cells.cast(pl.Float64, strict=False).count():
+        elif row == 0 and not re.search("[0-9]", text) and n_numbers:
             fix = (
                 "correct the cell, or if its row holds units or descriptions, write `(skip = 1)` after the file's name"
             )
-        elif bare != text or text.endswith("%"):
+        elif (unit := units_in(pl.Series([text]))[0]) and units.n_unique() == 1:
+            fix = f'if `{unit}` is the unit of the whole column, write `(units = "{unit}")` after the file\'s name'
+            fix = "correct the cell, or " * (len(units) < n_numbers) + fix
+        elif bare != text or unit:
             fix = "save the column as plain numbers, in one unit"
+        elif not n_numbers and not len(units):
+            fix = f"if it is a category, give each level a coefficient: `param NAME per {name} base LABEL`"
         else:
-            fix = f'correct the cell, or if it means no answer add `missing "{text[:60]}" in {self.header}`'
+            fix = f'correct the cell, or if it means no answer add `missing "{text[:60]}" in {name}`'
         return error("not-a-number", span, f"{found}, which is not a number", fix)
 
 

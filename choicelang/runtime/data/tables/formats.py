@@ -12,7 +12,6 @@ import polars as pl
 from choicelang.dsl.diagnostics import did_you_mean, error
 from choicelang.files import note_input
 from choicelang.runtime.data.tables import grid
-from choicelang.runtime.data.tables.cells import Notation
 from choicelang.runtime.data.tables.datasets import dataset_name, read_dataset
 from choicelang.runtime.data.tables.delimited import read_delimited
 from choicelang.runtime.data.tables.frames import read_frame, without_subtotals
@@ -107,7 +106,7 @@ def _feather(raw: bytes, name: str, wanted: Wanted, options: Options) -> Table:
     used = {at: arrow.column(at) for at, header in enumerate(headers) if wanted.matches(header)}
     decoded = {at: c.cast(c.type.value_type) for at, c in used.items() if pyarrow.types.is_dictionary(c.type)}
     cells = {at: pl.Series(column) for at, column in (used | decoded).items()}
-    return table_of(name, headers, range(1, arrow.num_rows + 1), cells, Notation(options.decimal))
+    return table_of(name, headers, range(1, arrow.num_rows + 1), cells, options.notation())
 
 
 def _labelled(raw: bytes, name: str, suffix: str, wanted: Wanted, options: Options) -> Table:
@@ -122,6 +121,6 @@ def _labelled(raw: bytes, name: str, suffix: str, wanted: Wanted, options: Optio
         frame, _ = read(io.BytesIO(raw), usecols=used, output_format="polars", encoding=options.encoding)
     single = [header for header in used if about.readstat_variable_types[header] == "float"]
     cells = {headers.index(series.name): series for series in frame.with_columns(pl.col(single).cast(pl.Float32))}
-    table = table_of(name, headers, range(1, len(frame) + 1), cells, Notation(options.decimal))
+    table = table_of(name, headers, range(1, len(frame) + 1), cells, options.notation())
     names = {header: usable_value_labels(labels) for header, labels in about.variable_value_labels.items()}
     return replace(table, columns=[replace(c, value_labels=names.get(c.header, {})) for c in table.columns])

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from choicelang.dsl.diagnostics import error
-from choicelang.runtime.data.tables.cells import Notation, unmistakable
+from choicelang.runtime.data.tables.cells import unmistakable
 from choicelang.runtime.data.tables.grid import headers_of, skipped
 from choicelang.runtime.data.tables.options import Options
 from choicelang.runtime.data.tables.subtotals import subtotals_of_frame
@@ -36,7 +36,7 @@ def read_frame(frame: Any, wanted: Wanted, options: Options, name: str = NAME, f
     rows = range(first_row, first_row + height)
     if isinstance(frame, pl.DataFrame) or _is_pandas(frame):  # which may have been read from a spreadsheet
         return without_subtotals(name, headers, rows, cells, partial(_every_column, frame), options)
-    return table_of(name, headers, rows, cells, Notation(options.decimal))
+    return table_of(name, headers, rows, cells, options.notation())
 
 
 def without_subtotals(
@@ -48,7 +48,7 @@ def without_subtotals(
     options: Options,
 ) -> Table:
     """The table of these `cells`, with a note of any subtotals that `every_column`, used or not, shows."""
-    notation = Notation(options.decimal)
+    notation = options.notation()
     if not (found := subtotals_of_frame(every_column, rows, name, options.span)):
         return table_of(name, headers, rows, cells, notation)
     kept = ~np.isin(rows, found)

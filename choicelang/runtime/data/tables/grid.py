@@ -8,7 +8,7 @@ from dataclasses import replace
 import polars as pl
 
 from choicelang.dsl.diagnostics import error
-from choicelang.runtime.data.tables.cells import Notation, proven_marks
+from choicelang.runtime.data.tables.cells import proven_marks
 from choicelang.runtime.data.tables.options import Options
 from choicelang.runtime.data.tables.subtotals import subtotals
 from choicelang.runtime.data.tables.table import Table, table_of
@@ -86,7 +86,7 @@ def grid_table(name: str, rows: Sequence[Row], header: int, wanted: Wanted, opti
         for position, text in enumerate(headers)
         if wanted.matches(text)
     }
-    notation = Notation(options.decimal, commas, proven_marks(cells.values()))
+    notation = options.notation(commas, proven_marks(cells.values()))
     return replace(table_of(name, headers, list(body), cells, notation), notes=notes)
 
 

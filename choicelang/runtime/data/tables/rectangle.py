@@ -13,7 +13,7 @@ import polars as pl
 from choicelang.dsl.labels import is_number
 from choicelang.frozen import frozen
 from choicelang.runtime.data.tables import grid
-from choicelang.runtime.data.tables.cells import AMBIGUOUS, Notation, proven_marks
+from choicelang.runtime.data.tables.cells import AMBIGUOUS, proven_marks
 from choicelang.runtime.data.tables.compact import joined_compactly
 from choicelang.runtime.data.tables.options import Options
 from choicelang.runtime.data.tables.subtotals import SUBTOTAL, may_hold_subtotals
@@ -72,7 +72,7 @@ def read_rectangle(data: Bytes, name: str, layout: Layout, wanted: Wanted, optio
         return None
     seen = proven_marks(texts.values()) | {"." for column in cells.values() if column.dtype == pl.Float64}
     rows = range(layout.header + 2, layout.header + 2 + height)
-    table = table_of(name, headers, rows, cells, Notation(options.decimal, separator != ",", seen))
+    table = table_of(name, headers, rows, cells, options.notation(separator != ",", seen))
     if _has_empty_row([column.cells for column in table.columns]):
         return None
     return replace(table, notes=grid.title_notes(name, layout.sample, layout.header))

@@ -112,7 +112,10 @@ MANY = "id,cost,note\n" + "1,2,a\n" * 150
         ("id;cost\n1;1.5\n2;2,5\n3;1.234\n", "ambiguous-number", "row 4"),
         ('id,cost\n1,"1,5"\n', "not-a-number", 'decimal = ","'),
         ("id,cost\n1,£5\n2,$5\n", "not-a-number", "one unit"),
-        ("id,cost\n1,5%\n", "not-a-number", "plain numbers"),
+        ("id,cost\n1,5%\n", "not-a-number", 'units = "%"'),
+        ("id,cost\n1,0\n2,10 km\n", "not-a-number", 'units = "km"'),
+        ("id,cost\n1,500 m\n2,10 km\n", "not-a-number", "one unit"),
+        ("id,cost\n1,low\n2,high\n", "not-a-number", "per cost base"),
         ("id,cost\n,euros\n1,5\n", "not-a-number", "skip = 1"),
         (MANY + "1,free,a\n", "not-a-number", "row 152, column `cost` holds `free`"),
         (MANY + "1,2,5,a\n1,2,a\n", "ragged-row", "row 152 has 4 cells"),
@@ -228,3 +231,25 @@ def test_unused_columns_of_any_type_do_not_stop_a_frame(load):
     frame = pl.DataFrame({"list": [[1], None, [2]], "kind": ["Total", "a", "b"], "x": [1, 2, 3], "b": [b"a"] * 3})
     for data in (frame, frame.to_pandas(), frame.with_columns(pl.col("kind").cast(pl.Categorical))):
         assert load("", "x", replacement=data).height == 3
+
+
+@pytest.mark.parametrize(
+    ("cells", "units", "numbers"),
+    [
+        (["10 km", "2,5km", "0", "1 200 km"], '"km"', [10, 2.5, 0, 1200]),
+        (["1 hour", "2 hours", "-3 hours"], '["km", "hours"]', [1, 2, -3]),
+        (["£25 per year", "£0 per year"], '"per year"', [25, 0]),
+        (["5%", "12 %"], '"%"', [5, 12]),
+    ],
+)
+def test_stated_units_are_taken_off(load, cells, units, numbers):
+    content = "id;cost\n" + "".join(f"1;{cell}\n" for cell in cells)
+    table = load(f'data "a.csv" (units = {units})', "id cost", {"a.csv": content})
+    assert table.columns[1].numbers(None).tolist() == numbers
+
+
+@pytest.mark.parametrize("cells", ["500 m\n1;2 km", "1.234 km\n1;5 km", "5 ms\n1;5 m"])
+def test_stated_units_leave_doubtful_numbers_refused(load, cells):
+    table = load('data "a.csv" (units = ["km", "m"])', "id cost", {"a.csv": f"id;cost\n1;{cells}\n"})
+    with pytest.raises(ChoiceError):
+        table.columns[1].numbers(None)
