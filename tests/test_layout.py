@@ -28,5 +28,5 @@ def test_each_folder_of_tests_mirrors_a_package():
 def test_every_path_on_the_architecture_page_exists():
     page = (TESTS.parent / "docs" / "architecture.md").read_text(encoding="utf-8")
     named = set(re.findall(r"`([\w/]+(?:\.py|\.lark|/))`", page)) - {"runtime.py", "choicelang/"}
-    paths = [path.as_posix() for folder in (PACKAGE, TESTS) for path in folder.rglob("*")]
+    paths = [path.as_posix() for folder in (PACKAGE, TESTS, TESTS.parent / "specs") for path in folder.rglob("*")]
     assert {name for name in named if not any(path.endswith("/" + name.rstrip("/")) for path in paths)} == set()

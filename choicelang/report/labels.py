@@ -53,7 +53,7 @@ def _printed_part(name: str, labels: Mapping[str, str]) -> str:
     if entry := _ENTRY.fullmatch(name):
         written = [entry[1], *entry[2].split(",")]
         stem, *levels = shown = [part if is_number(part) else _printed_part(part, labels) for part in written]
-        return name if shown == written else f"{stem}: {', '.join(levels)}"
+        return name if shown == written and entry[1] not in labels else f"{stem}: {', '.join(levels)}"
     if (group := _GROUP.fullmatch(name)) and (template := group[1] + ALT + group[3]) in labels:
         return f"{labels[template]}: {', '.join(labels.get(one, one) for one in group[2].split(','))}"
     owner, _, argument = name.rpartition(".")

@@ -9,7 +9,8 @@ from dataclasses import replace
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.terms.kinds import kinds_of_families
 from choicelang.analysis.terms.parameters import NamedParameters
-from choicelang.analysis.terms.term import TableTerm, TermKind
+from choicelang.analysis.terms.term import MOMENTS, TableTerm, TermKind
+from choicelang.analysis.terms.uses import classes_using
 from choicelang.analysis.terms.variables import variable_terms
 from choicelang.dsl import syntax
 from choicelang.dsl.model import CheckedModel
@@ -36,7 +37,15 @@ def terms_of(fitted: Fitted) -> list[TableTerm]:
                 found.append(TableTerm(kinds[family], family + levels, in_class, value, (name,), against_one=is_lambda))
     places = {name: at for at, name in enumerate(names)}
     found.sort(key=lambda term: min((places[name] for name in term.parameters), default=len(places)))
-    return [*found, *_figures(result)]
+    return [*_in_their_classes(found, fitted.model), *_figures(result)]
+
+
+def _in_their_classes(terms: list[TableTerm], model: CheckedModel) -> Iterator[TableTerm]:
+    """A coefficient that only some classes' utilities use belongs to those, and not to all."""
+    users = classes_using(model)
+    for term in terms:
+        labels = users.get(term.family) if term.kind in MOMENTS and term.in_class is None else None
+        yield from (replace(term, in_class=label) for label in labels) if labels else [term]
 
 
 def _lambdas(model: CheckedModel) -> set[str]:

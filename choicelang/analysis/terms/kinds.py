@@ -1,5 +1,6 @@
 """Which panel a parameter belongs in, judged by where the model reads it."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from choicelang.analysis.evaluator.coefficients import arguments_of
@@ -8,6 +9,8 @@ from choicelang.analysis.terms.term import TermKind
 from choicelang.dsl import syntax
 from choicelang.dsl.definitions import meanings, names_in
 from choicelang.dsl.model import CheckedModel
+
+THRESHOLD = re.compile(r".+\.t\d+")  # of an ordered answer, where they were left out
 
 
 def kinds_of_families(fitted: Fitted, families: Sequence[str]) -> dict[str, TermKind]:
@@ -27,9 +30,10 @@ def kinds_of_families(fitted: Fitted, families: Sequence[str]) -> dict[str, Term
     places = {
         TermKind.LATENT: read_in(latent.values()) | left_out_of(latent),
         TermKind.DISTRIBUTION: read_in([*_shapes(model), *transforms]),
-        TermKind.COEFFICIENT: read_in(_indexes(model)),
+        TermKind.COEFFICIENT: read_in(index_expressions(model)),
         TermKind.MEMBERSHIP: read_in([model.formulas.get("membership")]) | {"membership"},
         TermKind.MEASUREMENT: read_in(measures.values()) | left_out_of(measures),
+        TermKind.THRESHOLD: set(filter(THRESHOLD.fullmatch, left_out_of(one.name.text for one in model.answers))),
     }
     return {one: next((kind for kind, names in places.items() if one in names), TermKind.OTHER) for one in families}
 
@@ -64,7 +68,7 @@ def transformed_variables(fitted: Fitted) -> dict[str, str]:
     return {variable: name for variable, name in found.items() if model.randoms[variable].keyword == "random"}
 
 
-def _indexes(model: CheckedModel) -> Iterable[syntax.Expression]:
+def index_expressions(model: CheckedModel) -> Iterable[syntax.Expression]:
     """The utilities, and the index of each outcome."""
     for block in model.choices:
         yield from (line.value for line in block.body if isinstance(line, syntax.Line) and line.keyword == "utility")

@@ -14,6 +14,7 @@ class TermKind(Enum):
     DISTRIBUTION = "Parameters of the distributions"
     LATENT = "Latent variables"
     MEASUREMENT = "Measurement equations"
+    THRESHOLD = "Thresholds"
     OTHER = "Other parameters"
     ATTENDANCE = "Shares who attend"
     MEMBERSHIP = "Class membership"
@@ -34,3 +35,8 @@ class TableTerm:
     parameters: tuple[str, ...] = ()  # those that it is made from
     distribution: str | None = None  # of a random coefficient, such as "negative lognormal"
     against_one: bool = False  # its test is against one, not zero
+
+    @property
+    def family(self) -> str:
+        """The name without its levels."""
+        return self.name.partition("[")[0]

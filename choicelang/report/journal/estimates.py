@@ -10,7 +10,7 @@ from choicelang.report.journal.heads import head_rows
 from choicelang.report.journal.layout import JournalTable, TablePanel
 from choicelang.report.journal.numbers import PlacedEstimate, estimate_rows
 from choicelang.report.journal.options import RowSelection, TableOptions
-from choicelang.report.journal.rows import TermRow, class_label, term_rows
+from choicelang.report.journal.rows import TermRow, class_label, subtracting_models, term_rows
 from choicelang.report.journal.statistics import statistics_panel
 from choicelang.runtime.results.result import Estimate
 
@@ -38,6 +38,7 @@ def estimates_table(fits: Mapping[str, Fitted], options: TableOptions) -> Journa
         *notes.about_numbers(results, values, options),
         *_about_tests(panels, fits, options),
         *_about_distributions(panels, fits),
+        *_about_coding(panels.get(TermKind.COEFFICIENT, ()), fits),
         *_about_absent_rows(every, fits, options.selection),
         *notes.about_draws(results),
         *notes.about_samples(results),
@@ -109,7 +110,15 @@ def _about_distributions(panels: Panels, fits: Mapping[str, Fitted]) -> Iterator
         if bare and fits[model].result.covariance is not None and fits[model].without_data:
             yield f"Some errors of {model} are left out, since they need its data."
     if any(fitted.model.has_splines for fitted in fits.values()):
-        yield "The weights of splines are not shown."
+        yield "The weights of splines are not shown, and count as parameters by their effective degrees of freedom."
+
+
+def _about_coding(rows: Sequence[TermRow], fits: Mapping[str, Fitted]) -> Iterator[str]:
+    """What a reader must know to read a coefficient's sign and size."""
+    for label, models in subtracting_models(rows, fits).items():
+        yield f"The utility subtracts {label}" + f" in {notes.joined(models)}" * (len(fits) > 1) + "."
+    if implied := [row.label for row in rows if any(term.value.implied for term in row.terms.values())]:
+        yield f"Effects coded, as minus the sum of the other levels: {notes.joined(implied, between='; ')}."
 
 
 def _about_absent_rows(every: Panels, fits: Mapping[str, Fitted], selection: RowSelection) -> Iterator[str]:

@@ -32,6 +32,8 @@ def about_numbers(results: Mapping[str, Result], values: Sequence[Estimate], opt
     sources = list(_about_errors(results))
     if options.brackets == "se" and sources[0].startswith("Errors are"):
         yield sources.pop().replace("Errors are", "Standard errors, in parentheses, are")
+    elif options.brackets == "se" and all(result.posterior for result in results.values()):
+        sources = ["Estimates are posterior means, with posterior standard deviations in parentheses."]
     else:
         yield IN_BRACKETS[options.brackets or "se"]
     untested = (found for found in values if found.error and (found.z if options.brackets == "t" else found.p) is None)
@@ -85,7 +87,7 @@ def about_draws(results: Mapping[str, Result]) -> Iterator[str]:
                 text += f", with a simulation error of about {float(f'{error:.2g}'):,g} in the log-likelihood"
             models.setdefault(text, []).append(name)
     for text, names in models.items():
-        yield f"{joined(names)}: {text}." if len(results) > 1 else f"There are {text}."
+        yield f"{joined(names)}: {text}." if len(results) > 1 else f"The likelihood is simulated with {text}."
 
 
 def about_samples(results: Mapping[str, Result]) -> Iterator[str]:

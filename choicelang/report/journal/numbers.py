@@ -26,7 +26,7 @@ class PlacedEstimate:
 
 def estimate_rows(label: str, places: Sequence[PlacedEstimate], options: TableOptions) -> list[TableRow]:
     """A row of estimates, with what is in brackets beside each or in a second row."""
-    decimals = _row_decimals([place.value for place in places if place.value], options.digits)
+    decimals = row_decimals([place.value for place in places if place.value], options.digits)
     pairs = [_pair(place, decimals, options) for place in places]
     if options.beside:
         return [TableRow(label, [entry for pair in pairs for entry in pair])]
@@ -55,7 +55,7 @@ def _decimals(found: Estimate, digits: int | None) -> int:
     return max(1 - lead, min(USUAL_PLACES, USUAL_PLACES - lead), 0)
 
 
-def _row_decimals(row: Iterable[Estimate], digits: int | None) -> int:
+def row_decimals(row: Iterable[Estimate], digits: int | None) -> int:
     """The most that any estimate of a row needs, among those that are written out."""
     needs = [_decimals(found, digits) for found in row if _has_number(found) and found.estimate]
     usual = USUAL_PLACES if digits is None else digits

@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.terms import terms_of
 from choicelang.analysis.terms.term import TableTerm, TermKind
+from choicelang.analysis.terms.uses import subtracted_names, subtracted_sizes
 from choicelang.dsl.diagnostics import did_you_mean, error
 from choicelang.dsl.model import without_alt
 from choicelang.report.journal.options import RowSelection
@@ -76,6 +77,17 @@ def term_rows(fits: Mapping[str, Fitted], selection: RowSelection) -> dict[TermK
             rows[term.name].names += term.parameters if term.kind is not TermKind.DISTRIBUTION else [_variable(term)]
     chosen = {kind: selected(_joined_by_label(rows.values()), selection) for kind, rows in panels.items()}
     return {kind: rows for kind, rows in chosen.items() if rows}
+
+
+def subtracting_models(rows: Iterable[TermRow], fits: Mapping[str, Fitted]) -> dict[str, list[str]]:
+    """By label, the models that subtract a row, if in one of them it is a positive size such as a lognormal."""
+    sizes = {model: subtracted_sizes(fitted.model) for model, fitted in fits.items()}
+    names = {model: subtracted_names(fitted.model) for model, fitted in fits.items()}
+    return {
+        row.label: [*dict.fromkeys(model for (model, _), term in row.terms.items() if term.family in names[model])]
+        for row in rows
+        if any(term.family in sizes[model] for (model, _), term in row.terms.items())
+    }
 
 
 def _variable(term: TableTerm) -> str:

@@ -5,17 +5,20 @@ from dataclasses import replace
 
 from choicelang.analysis.fitted import Fitted
 from choicelang.dsl.diagnostics import error
+from choicelang.dsl.model import without_alt
 from choicelang.report.journal import notes
 from choicelang.report.journal.heads import head_rows
-from choicelang.report.journal.layout import JournalTable, TablePanel, TableRow
+from choicelang.report.journal.layout import JournalTable, TableEntry, TablePanel, TableRow
 from choicelang.report.journal.money import WTP, MoneyRow, money_rows
-from choicelang.report.journal.numbers import PlacedEstimate, estimate_rows
+from choicelang.report.journal.numbers import PlacedEstimate, estimate_rows, number, row_decimals
 from choicelang.report.journal.options import TableOptions
-from choicelang.report.journal.rows import ColumnKey, class_label
+from choicelang.report.journal.rows import ColumnKey, class_label, labels_of
 from choicelang.runtime.results.result import Estimate, Result
 from choicelang.runtime.results.welfare import MoneyValue
 
 MEDIAN_MARK = "†"
+SPREAD = "Spread over people, 5th to 95th percentile"
+ENDS = ("5", "95")
 LEVEL = 0.05  # of the intervals, and so of the only test that a money value has
 
 
@@ -41,12 +44,36 @@ def wtp_table(fits: Mapping[str, Fitted], options: TableOptions) -> JournalTable
         name: ["All", *(class_label(one, results[name], options.selection) for one in own)] if own else []
         for name, own in classes.items()
     }
+    drawn_panels = [TablePanel(title * (list(panels) != [WTP]), list(drawn(rows))) for title, rows in panels.items()]
+    if spreads := [row for row in panels.get(WTP, ()) if any(one.quantiles for one in row.values.values())]:
+        drawn_panels.insert(1, TablePanel(SPREAD, [_spread_row(row, keys, plain) for row in spreads]))
+    remarks = [_about_units(fits, every, options), *_notes(results, every, plain.brackets, stars)]
     return JournalTable(
-        WTP,
-        head_rows(results, columns, options),
-        [TablePanel(title * (list(panels) != [WTP]), list(drawn(rows))) for title, rows in panels.items()],
-        list(_notes(results, every, plain.brackets, stars)),
+        WTP, head_rows(results, columns, options), drawn_panels, [*notes.about_convergence(results), *remarks]
     )
+
+
+def _spread_row(row: MoneyRow, keys: Sequence[ColumnKey], options: TableOptions) -> TableRow:
+    """How far WTP differs between people, with the decimals of its means."""
+    decimals = row_decimals(map(as_estimate, row.values.values()), options.digits)
+
+    def text(value: MoneyValue | None) -> str:
+        return (
+            " to ".join(number(value.quantiles[end], decimals).text for end in ENDS)
+            if value and value.quantiles
+            else ""
+        )
+
+    return TableRow(row.label, [TableEntry(text(row.values.get(key)), span=1 + options.beside) for key in keys])
+
+
+def _about_units(fits: Mapping[str, Fitted], rows: Sequence[MoneyRow], options: TableOptions) -> str:
+    labels = labels_of((fitted.result for fitted in fits.values()), options.selection)
+    columns = (fitted.model.roles["price"].text for fitted in fits.values() if "price" in fitted.model.roles)
+    prices = {labels.get(column) or labels.get(without_alt(column)) for column in columns}
+    price = prices.pop() if len(prices) == 1 else None
+    varies = any(one.quantiles for row in rows for one in row.values.values())
+    return f"Values are in the units of {price or 'the price'}" + ", and are means over people" * varies + "."
 
 
 def as_estimate(value: MoneyValue) -> Estimate:
@@ -72,12 +99,6 @@ def intervals_from(results: Mapping[str, Result]) -> str:
 
 def _notes(results: Mapping[str, Result], rows: Sequence[MoneyRow], brackets: str | None, stars: str) -> Iterator[str]:
     values = [value for row in rows for value in row.values.values()]
-    yield from notes.about_convergence(results)
-    yield (
-        "Values are in the units of the price"
-        + ", and are means over people" * any(one.quantiles for one in values)
-        + "."
-    )
     intervals = f"95% intervals, {intervals_from(results)}"
     if brackets == "ci":
         yield f"{intervals}, are in brackets."

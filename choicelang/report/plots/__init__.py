@@ -24,7 +24,7 @@ def report_plots(
     for choice in specification.choices:
         yield from nest_tree(choice, result)
     yield from estimates.class_profiles("", fitted, every)
-    yield from curves.tastes(result, every)
+    yield from curves.tastes(fitted, every)
     if result.figures.wtp:
         yield from money.money_intervals(WTP, fits, every)
         yield from () if fitted.without_data else money.wtp_densities("", fitted, every)

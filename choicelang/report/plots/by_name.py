@@ -89,7 +89,7 @@ def _of_one(fits: Mapping[str, Fitted], request: PlotRequest) -> Iterator[Plot]:
         case "classes":
             return estimates.class_profiles(model, fitted, selection)
         case "tastes":
-            return curves.tastes(result, selection)
+            return curves.tastes(fitted, selection)
         case "wtp-distribution":
             return money.wtp_densities(model, fitted, selection)
         case "nests":

@@ -8,10 +8,13 @@ from numpy.typing import ArrayLike
 from scipy.interpolate import PchipInterpolator
 from scipy.ndimage import gaussian_filter1d
 
+from choicelang.analysis.fitted import Fitted
+from choicelang.analysis.terms.uses import subtracted_sizes
 from choicelang.report.journal.options import RowSelection
 from choicelang.report.journal.rows import TermRow, labels_of, selected
 from choicelang.report.labels import printed, shown_name
 from choicelang.report.plots.canvas import GREY, Plot, drawn, label, panels
+from choicelang.report.plots.estimates import about_turned
 from choicelang.runtime.results.result import Result
 
 FEW_VALUES = 12  # are drawn as spikes
@@ -56,11 +59,14 @@ def _varies(values: np.ndarray) -> bool:
     return bool(np.isfinite(values).all() and np.ptp(values) > 1e-6 * np.abs(values).max())
 
 
-def tastes(result: Result, selection: RowSelection) -> Iterator[Plot]:
-    found, labels = result.figures.tastes or {}, labels_of([result], selection)
+def tastes(fitted: Fitted, selection: RowSelection) -> Iterator[Plot]:
+    found, labels = fitted.result.figures.tastes or {}, labels_of([fitted.result], selection)
     rows = selected([TermRow(shown_name(name, labels), [name]) for name in found], selection)
-    percentiles = {row.label: found[row.names[0]].percentiles for row in rows}
-    caption = "The density over people at the estimates, without its far tails."
+    percentiles = {row.label: np.array(found[row.names[0]].percentiles) for row in rows}
+    sizes = subtracted_sizes(fitted.model)
+    turned = [row.label for row in rows if row.names[0].partition("[")[0] in sizes]
+    percentiles |= {name: -percentiles[name][::-1] for name in turned}
+    caption = "The density over people at the estimates, without its far tails." + about_turned(turned)
     return densities("Distribution of tastes", caption, "Coefficient", percentiles, np.arange(1, 100) / 100)
 
 
@@ -76,6 +82,9 @@ def splines(result: Result) -> Iterator[Plot]:
 
     def draw(axes: Any, name: str) -> None:
         _curve(axes, found[name]["curve"]["x"], found[name]["curve"])
+        axes.set(title="", xlabel=label(name))
+        axes.locator_params(nbins=6)
+        axes.axhline(0, color=GREY, linewidth=0.8)
 
     if found:
         yield panels(

@@ -1,14 +1,17 @@
 """Plots of coefficients, of class profiles and of predicted shares."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from choicelang.analysis.fitted import Fitted
+from choicelang.analysis.terms.parameters import scaled
 from choicelang.analysis.terms.term import TermKind
+from choicelang.report.journal import notes
 from choicelang.report.journal.options import RowSelection
-from choicelang.report.journal.rows import ColumnKey, TermRow, class_label, term_rows
+from choicelang.report.journal.rows import ColumnKey, TermRow, class_label, subtracting_models, term_rows
 from choicelang.report.plots.canvas import Plot, add_legend, drawn, list_rows, panels
 from choicelang.report.plots.intervals import FILLED, MOST_ROWS, Series, draw_intervals, interval_plot
 
@@ -17,7 +20,7 @@ CLASS_ROW = 0.19  # inches
 
 def coefficients(fits: Mapping[str, Fitted], selection: RowSelection) -> Iterator[Plot]:
     """Coefficients and means on the left, and standard deviations on an axis of their own."""
-    every = term_rows(fits, selection)
+    every, turned = _signed_rows(fits, selection)
     means, spreads = (
         {row.names[0]: row for row in every.get(kind, ()) if not row.is_fixed}
         for kind in (TermKind.COEFFICIENT, TermKind.SPREAD)
@@ -39,11 +42,30 @@ def coefficients(fits: Mapping[str, Fitted], selection: RowSelection) -> Iterato
 
     sides = {"Coefficient, or its mean" if spreads else "Coefficient": means, "Standard deviation": spreads}
     if rows:
-        caption = f"Estimates with 95% intervals, each in its own units. {FILLED}"
+        caption = f"Estimates with 95% intervals, each in its own units. {FILLED}{about_turned(turned)}"
         labels = [row.label for row in rows.values()]
         yield interval_plot(
             "Coefficients", caption, labels, {axis: series(side) for axis, side in sides.items() if side}
         )
+
+
+def _signed_rows(
+    fits: Mapping[str, Fitted], selection: RowSelection
+) -> tuple[dict[TermKind, list[TermRow]], list[str]]:
+    """The rows, with the minus sign of a size that the utility subtracts, and the labels of those that got one."""
+    every = term_rows(fits, selection)
+    rows = every.get(TermKind.COEFFICIENT, ())
+    turned = subtracting_models(rows, fits)
+    for row in rows:
+        for key, term in row.terms.items():
+            if key[0] in turned.get(row.label, ()):
+                row.terms[key] = replace(term, value=scaled(term.value, -1))
+    return every, list(turned)
+
+
+def about_turned(labels: Sequence[str]) -> str:
+    """The end of a caption, if any of these were drawn with the other sign."""
+    return f" The utility subtracts {notes.joined(labels)}, and the plot includes that minus sign." * bool(labels)
 
 
 def series_name(key: ColumnKey, fits: Mapping[str, Fitted], selection: RowSelection) -> str:
@@ -58,7 +80,7 @@ def class_profiles(model: str, fitted: Fitted, selection: RowSelection) -> Itera
     """A small plot, with its own scale, for the shares and for each coefficient that differs by class."""
     if not (classes := fitted.model.classes):
         return
-    every = term_rows({model: fitted}, selection)
+    every, turned = _signed_rows({model: fitted}, selection)
     rows = {row.label: row for row in every.get(TermKind.MEMBERSHIP, ()) if row.names[0] == "class share"}
     rows |= {row.label: row for row in every.get(TermKind.COEFFICIENT, ())}
     rows |= {f"{row.label}, standard deviation": row for row in every.get(TermKind.SPREAD, ())}
@@ -72,7 +94,7 @@ def class_profiles(model: str, fitted: Fitted, selection: RowSelection) -> Itera
         axes.tick_params(labelleft=axes.get_subplotspec().is_first_col())
 
     if rows:
-        caption = f"A row for each class, with 95% intervals. {FILLED}"
+        caption = f"A row for each class, with 95% intervals. {FILLED}{about_turned(turned)}"
         yield panels("Class profiles", caption, list(rows), draw, 0.65 + CLASS_ROW * len(classes))
 
 
@@ -90,6 +112,7 @@ def shares(found: Mapping[str, Mapping[str, float]]) -> Iterator[Plot]:
         add_legend(plot, handles)
 
     if names:
-        caption = "In a logit with a constant for each alternative, the two agree by construction."
+        caption = "The share of tasks with each answer, in the data and as predicted at the estimates."
+        caption += " In a logit with a constant for each alternative, the two agree by construction."
         caption += f" Only the first {MOST_ROWS} of {len(found)} are shown." * (len(found) > MOST_ROWS)
         yield drawn("Predicted and observed shares", caption, 0.9 + 0.38 * len(names), draw)

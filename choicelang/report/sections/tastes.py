@@ -6,6 +6,7 @@ from choicelang.runtime.results.result import Result
 
 HEADERS = ("Coefficient", "Mean", "Median", "Std. dev.", "5%", "95%", "Share above 0")
 ROUNDING = 1e-9  # in standard deviations
+NO_SPREAD = 1e-7  # of the coefficient's size: the root of a variance that is only a rounding error
 
 
 def tables(result: Result) -> list[ReportTable]:
@@ -18,6 +19,7 @@ def tables(result: Result) -> list[ReportTable]:
 
 
 def _row(name: str, taste: Taste) -> tuple[Cell, ...]:
-    figures = taste.mean, taste.median, taste.sd, taste.percentiles[4], taste.percentiles[94]
+    sd = 0.0 if taste.sd and taste.sd < NO_SPREAD * abs(taste.median) else taste.sd
+    figures = taste.mean, taste.median, sd, taste.percentiles[4], taste.percentiles[94]
     noise = ROUNDING * (taste.sd or 0)  # a centre of zero comes out of the sums as a rounding error
     return name, *(0.0 if x and abs(x) < noise else x for x in figures), decimals(taste.share_positive, 3)

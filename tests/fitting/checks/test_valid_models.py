@@ -53,6 +53,7 @@ ODD = {
     "two components": choice("utility a += ea", "utility b += eb", head="random ea, eb ~ normal(mean = 0)"),
     "a component each": choice("utility += e", head="random e ~ normal(mean = 0) each alternative"),
     "two shapes": choice(head="random u ~ normal(mean = 0)\nrandom v ~ lognormal", utility="(u + v) * x_{alt} + by * y_{alt}"),
+    "reads a correlation": choice("utility a += corr[bx,by]", head="random bx, by ~ normal\ncorrelate bx, by"),
     "many classes": choice(head="classes 12\nparam bx per class"),
     "one indicator": choice("utility a += g * mood", head=HYBRID.replace(", p2", "")),
     "own likelihood": lines("param p = 0.5 between 0 and 1", "outcome yes ~ likelihood(if yes then p else 1 - p)"),

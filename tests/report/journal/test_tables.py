@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from paper_fits import MODELS, ODD_LABEL, fitted, three_fits
+from paper_fits import FRAME, MODELS, ODD_LABEL, fitted, three_fits
 
 import choicelang
 from choicelang.cli import choice
@@ -141,3 +141,25 @@ def test_the_command_marks_a_fit_that_failed(tmp_path, monkeypatch):
     ran = CliRunner().invoke(choice, ["table", "good.json", "bad.json", "--star-levels", "0.05", "--label", "bx=a=b"])
     assert ran.exit_code == 3
     assert all(text in ran.stdout for text in ("bad (not converged)", "*p<0.05.", "\na=b "))
+
+
+def test_wtp_that_differs_between_people_has_its_percentiles():
+    found = table(show="wtp", digits=2, beside=True)
+    low, high = (fitted("mixed").wtp["x_a"].quantiles[end] for end in ("5", "95"))
+    (row,) = found.panels[1].rows
+    assert [entry.text for entry in row.entries[:2]] == ["", f"{low:.2f} to {high:.2f}".replace("-", "−")]
+    assert sum(entry.span for entry in row.entries) == found.n_columns
+
+
+def test_a_coefficient_that_one_class_ignores_is_not_in_its_column():
+    fit = fitted('classes heeds, ignores\nparam b, by\nlet bx = b * ({class} == "heeds")\nstarts 1')
+    rows = {row.label: row.entries for row in fit.table().items[0].panels[0].rows}
+    assert [entry.value for entry in rows["b"]] == [fit.parameters["b"].estimate, None]
+    assert [entry.span for entry in rows["Price"]] == [2]
+
+
+def test_thresholds_have_a_panel():
+    frame = FRAME.with_columns(rating=(FRAME["x_a"] + FRAME["x_b"]).rank() * 3 // (len(FRAME) + 1))
+    fit = choicelang.Model("person id\nparam b\noutcome rating ~ ordered_logit(b * x_a)").fit(frame)
+    panel = fit.table().items[0].panels[1]
+    assert (panel.title, labels(panel)) == ("Thresholds", ["rating.t1", "rating.t2"])

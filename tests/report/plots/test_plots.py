@@ -92,3 +92,15 @@ def test_the_command_keeps_labels_as_text_and_embeds_true_type(tmp_path, monkeyp
 def test_mistakes_are_named(count, options, phrase):
     with pytest.raises(choicelang.ChoiceError, match=phrase):
         choicelang.plot(*[fitted("logit")] * count, **options)
+
+
+def test_a_lognormal_that_the_utility_subtracts_is_drawn_as_negative():
+    mixed = fitted("param bx\nrandom size ~ lognormal\nlet by = -size\ndraws 100 halton\nstarts 1")
+    logit = fitted("param bx, size\nlet by = -size")
+    figure = choicelang.plot(logit, mixed, names=["logit", "mixed"])
+    assert dots(figure.axes[0])["mixed"][1] == pytest.approx(-mixed.tastes["size"].mean, rel=1e-3)
+    assert dots(figure.axes[0])["logit"][1] == -logit.parameters["size"].estimate
+    assert dots(figure.axes[1])["mixed"][0] > 0
+    assert "subtracts size" in figure.caption
+    assert all(axes.lines[0].get_xdata().max() < 0 for axes in mixed.plot("tastes").axes)
+    assert "The utility subtracts size." in mixed.table().items[0].notes
