@@ -10,7 +10,7 @@ from simulated import wide_panel
 import choicelang
 from choicelang.cli import choice
 from choicelang.runtime.bayes import chains, density, people_window
-from choicelang.runtime.execution import chain_kernel
+from choicelang.runtime.execution import chain_kernel, threads
 
 BINARY = """
 method bayes
@@ -161,7 +161,7 @@ def test_waic_favours_the_model_that_made_the_data(mixed):
 def test_threads_do_not_change_the_draws_but_the_seed_does(monkeypatch, own_dimensions):
     monkeypatch.setattr(people_window, "OWN_DIMENSIONS", own_dimensions)
     monkeypatch.setattr(density, "APART_NUMBERS", 0)
-    monkeypatch.setattr(chain_kernel, "THREAD_NUMBERS", 0)
+    monkeypatch.setattr(threads, "WAKING_SECONDS", 1e-12)
     monkeypatch.setattr(chain_kernel, "CACHED_NUMBERS", 1)
     model, frame = choicelang.Model(MIXED), wide_panel(40, ragged=True, spreads=(1, 0.5))
     one, three, other = (model.fit(frame, iterations=20, threads=t, seed=s) for t, s in ((1, 1), (3, 1), (1, 2)))

@@ -8,10 +8,9 @@ import numpy as np
 from choicelang.compiler.graph.node import PERSON, Array
 from choicelang.compiler.targets.width import LANES
 from choicelang.runtime.execution.kernel import Kernel, address, aligned
-from choicelang.runtime.execution.threads import share_out
+from choicelang.runtime.execution.threads import Pace
 
 CACHED_NUMBERS = 2**16  # of data, which stay in a core's own cache
-THREAD_NUMBERS = 2**20  # a run that reads fewer is not worth waking a thread for
 
 
 class ChainKernel:
@@ -34,7 +33,8 @@ class ChainKernel:
         data = sum(values.size for values in kernel.data_arrays.values())
         step = max(1, CACHED_NUMBERS * blocks // data)
         self._ranges = [(first, min(first + step, blocks)) for first in range(0, blocks, step)]
-        self._threads = min(kernel.threads, len(self._ranges)) if chains * data > THREAD_NUMBERS else 1
+        self._threads = min(kernel.threads, len(self._ranges))
+        self._pace = Pace()
         self._scratch = [kernel.buffers() for _ in range(self._threads)]
         by_chain = [{name: values[chain] for name, values in self.arrays.items()} for chain in range(chains)]
         self._arguments = [[kernel.arguments(arrays, scratch) for arrays in by_chain] for scratch in self._scratch]
@@ -42,7 +42,7 @@ class ChainKernel:
 
     def run(self) -> None:
         if self._threads > 1:
-            share_out(self._run_range, self._ranges, self._threads)
+            self._pace.share_out(self._run_range, self._ranges, self._pace.threads(1, self._threads), size=1)
         else:
             for first, last in self._ranges:
                 self._run_range(0, first, last)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from functools import cache
 from itertools import pairwise
-from time import perf_counter
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -20,10 +19,12 @@ from choicelang.compiler.pipeline import compile_kernel
 from choicelang.compiler.targets.width import LANES
 from choicelang.runtime.execution.lane_layout import LaneLayout
 from choicelang.runtime.execution.points import Points
-from choicelang.runtime.execution.threads import available_cores, share_out
+from choicelang.runtime.execution.threads import Pace, available_cores, share_out
 
 RANGE_SECONDS = 0.05  # short enough for Ctrl-C to be prompt
-THREAD_SECONDS = 1e-4  # less work than this is not worth waking a thread for
+SHORTEST_RANGE = 5e-4  # seconds; a thread needs the GIL between ranges
+RANGES_PER_THREAD = 8  # so that a thread which starts late or runs slowly holds up no other
+TASK_SECONDS = 1e-6  # a first guess, for one block in one task
 
 # Data along a large axis, as some kernel holds them. The Hessian's and the checks' kernels then need no copy.
 _in_use = WeakValueDictionary[tuple[Node, str, int], np.ndarray]()
@@ -55,7 +56,7 @@ class Kernel:
         found = compile_kernel(outputs, gradient, regroup, reuse, panel if share else None)
         self.signature, self.compiled, self._size_terms = found
         self.threads = threads or available_cores()
-        self._seconds_per_work = 1e-6
+        self._pace = Pace(TASK_SECONDS)
         self._bind(panel, self.signature.data, {})
 
     def rebound(self, replacement: Callable[[Node], Node | None], panel: Panel | None = None) -> "Kernel":
@@ -219,25 +220,21 @@ class Kernel:
 
     def _run_ranges(self, head: list[int], first: int, work: np.ndarray) -> None:
         total = int(work.sum())
-        seconds = total * self._seconds_per_work
-        threads = max(1, min(self.threads, len(work), int(seconds / THREAD_SECONDS)))
-        count = max(
-            int(seconds / RANGE_SECONDS), 1 if threads == 1 else min(8 * threads, int(seconds / THREAD_SECONDS))
-        )
+        seconds = self._pace.seconds(total)
+        threads = self._pace.threads(total, min(self.threads, len(work)))
+        each = 1 if threads == 1 else max(1, min(RANGES_PER_THREAD, int(seconds / threads / SHORTEST_RANGE)))
+        count = min(len(work), max(int(seconds / RANGE_SECONDS), each * threads))
         cuts = np.searchsorted(np.cumsum(work), np.arange(1, count) * (total / count)).tolist() if count > 1 else []
         scratch = self._scratch.pop() if self._scratch else []
         scratch += [self.buffers() for _ in range(threads - len(scratch))]
         arguments = [np.array([*head, *map(address, buffers)], np.int64) for buffers in scratch[:threads]]
-        spent = [0.0] * threads
 
         def run(thread: int, start: int, stop: int) -> None:
-            began = perf_counter()
             self.compiled.run(address(arguments[thread]), first + start, first + stop)
-            spent[thread] += perf_counter() - began
 
-        share_out(run, list(pairwise([0, *cuts, len(work)])), threads)
+        ranges = [(start, stop) for start, stop in pairwise([0, *cuts, len(work)]) if start < stop]
+        self._pace.share_out(run, ranges, threads, total)
         self._scratch.append(scratch)
-        self._seconds_per_work = sum(spent) / max(total, 1)
 
     @property
     def n_persons(self) -> int:

@@ -7,8 +7,12 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from time import perf_counter
+
+Work = Callable[[int, int, int], None]  # takes the thread's number, and the first and last of a range
 
 MOST_THREADS = 1024
+WAKING_SECONDS = 2e-4  # what each further thread adds to a run, as it wakes and takes its turns with the GIL
 CONTROL_GROUPS = Path("/sys/fs/cgroup")
 OWN_GROUPS = Path("/proc/self/cgroup")
 
@@ -44,18 +48,59 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(MOST_THREADS, "choicelang")
 
 
-def share_out(work: Callable[[int, int, int], None], ranges: Sequence[tuple[int, int]], threads: int) -> None:
-    """Call `work(thread, first, last)` for each range."""
+def share_out(work: Work, ranges: Sequence[tuple[int, int]], threads: int) -> None:
+    """Call `work(thread, first, last)` for each range, on no more threads than there are cores."""
     waiting = iter(ranges)
 
     def take(thread: int) -> None:
         for first, last in waiting:
             work(thread, first, last)
 
-    others = [_pool(os.getpid()).submit(take, thread) for thread in range(1, min(threads, len(ranges)))]
+    threads = min(threads, len(ranges))
+    if threads <= 1:
+        take(0)
+        return
+    others = [_pool(os.getpid()).submit(take, thread) for thread in range(1, min(threads, available_cores()))]
     try:
         take(0)
     finally:
         # After Ctrl-C, let the others finish their range, for they write into arrays that the caller owns.
         list(waiting)
-        wait([other for other in others if not other.cancel()])
+        started = [other for other in others if not other.cancel()]
+        wait(started)
+    for other in started:
+        other.result()  # raises what its thread raised
+
+
+class Pace:
+    """How long a job that is done again and again takes, and so how many threads it is worth.
+
+    Waiting, for a core or for the GIL, must not count as work, or threads would call for ever more threads. So this
+    goes by the middle range of the fastest run so far.
+    """
+
+    def __init__(self, guess: float = 0.0) -> None:
+        """`guess` is the seconds for each unit of the job's size, until a run has been timed."""
+        self._guess = guess
+        self._fastest = math.inf
+
+    def seconds(self, size: int) -> float:
+        """How long a job of this size would take one thread."""
+        return size * (self._guess if self._fastest == math.inf else self._fastest)
+
+    def threads(self, size: int, most: int) -> int:
+        """The count n with the least `seconds / n + n * WAKING_SECONDS`, rounded down."""
+        return max(1, min(most, int(math.sqrt(self.seconds(size) / WAKING_SECONDS))))
+
+    def share_out(self, work: Work, ranges: Sequence[tuple[int, int]], threads: int, size: int) -> None:
+        """Do and time a job, whose ranges are about equally long."""
+        times: list[float] = []
+
+        def timed(thread: int, first: int, last: int) -> None:
+            began = perf_counter()
+            work(thread, first, last)
+            times.append(perf_counter() - began)
+
+        share_out(timed, ranges, threads)
+        if size and times:
+            self._fastest = min(self._fastest, sorted(times)[len(times) // 2] * len(times) / size)

@@ -9,12 +9,11 @@ import numpy as np
 from choicelang.compiler.graph.node import Array
 from choicelang.compiler.passes.signature import score_port
 from choicelang.runtime.execution.chain_kernel import ChainKernel
-from choicelang.runtime.execution.threads import share_out
+from choicelang.runtime.execution.threads import Pace
 
 if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood
 
-SETS_PER_THREAD = 3  # fewer are not worth waking a thread for
 MOST_THREADS = 4  # the Python between two runs of a short kernel leaves room for no more
 
 
@@ -34,6 +33,7 @@ class TotalsAtMany:
         self._likelihood = likelihood
         threads = min(likelihood.threads, MOST_THREADS) if likelihood.has_short_kernel else 0
         self._kernels = [ChainKernel(likelihood.kernel, 1) for _ in range(threads)]
+        self._pace = Pace()
 
     def arranged(self, weights: Array) -> Array:
         """A number for each person as [block, lane], which is how `at` takes them."""
@@ -54,8 +54,9 @@ class TotalsAtMany:
                     scaled = (scores * np.sqrt(weights[row])[:, None]).swapaxes(0, 1).reshape(size, -1)
                     totals.outer_product[row] = scaled @ scaled.T
 
-        threads = max(1, min(len(self._kernels), count // SETS_PER_THREAD))
-        share_out(add_up, [(count * at // threads, count * (at + 1) // threads) for at in range(threads)], threads)
+        threads = self._pace.threads(count, min(len(self._kernels), count))
+        ranges = [(count * at // threads, count * (at + 1) // threads) for at in range(threads)]
+        self._pace.share_out(add_up, ranges, threads, count)
         return totals
 
     def _evaluate(self, thread: int, inputs: Array) -> tuple[Array, Array]:
