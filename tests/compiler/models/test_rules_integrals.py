@@ -90,6 +90,12 @@ def test_hev_is_accurate_for_unlikely_choices_and_unequal_scales(count, bx, k):
     np.testing.assert_allclose(logliks(problem, {"bx": bx, "k": k}), expected, atol=1e-9, rtol=0)
 
 
+@settings(max_examples=25)
+@given(st.sampled_from([2, 5]), st.sampled_from([0, 0.3, 1, -4]), st.floats(-2, 2))
+def test_hev_is_accurate_for_any_scales(count, bx, k):
+    test_hev_is_accurate_for_unlikely_choices_and_unequal_scales(count, bx, k)
+
+
 def test_four_normal_thresholds_are_recovered():
     rng, count = np.random.default_rng(3), 4000
     truth = {"rooms": (3.5, 1.0), "garden": (3.0, 1.5), "rent": (7.0, 1.2), "noise": (6.5, 0.8)}

@@ -1,8 +1,9 @@
 """Heteroskedastic extreme value: each alternative's Gumbel error has a scale of its own.
 
 Probabilities are integrals over the maximum utility u, by the trapezoid rule. The narrower an alternative's error, the
-nearer to the lower end of the range it acts, so the steps grow geometrically from there. The number of points then
-grows only with the log of the ratio between the scales, and not at all with the utilities.
+nearer to the lower end of the range it acts, so the steps grow geometrically from there. Past the widest error only a
+smooth tail is left, and they grow much faster. The number of points then grows only with the log of the ratio between
+the scales, and not at all with the utilities.
 """
 
 import math
@@ -20,10 +21,9 @@ from choicelang.compiler.graph.algebra import (
     log,
     logsumexp,
     sqrt,
-    stop_gradient,
     total,
 )
-from choicelang.compiler.graph.node import Axis, Node, array
+from choicelang.compiler.graph.node import Array, Axis, Node, array
 from choicelang.compiler.models.arguments import Slot
 from choicelang.compiler.models.parameters import Role
 from choicelang.compiler.models.rules import Rule
@@ -31,8 +31,16 @@ from choicelang.compiler.models.situation import Situation
 from choicelang.frozen import frozen
 
 POINTS = 1024  # enough for scales that differ by a factor of 1e9
-GROWTH = 0.05  # of the steps, for few alternatives
-OFFSET = 4.0  # the first step is this many growths of the smallest scale
+# These give the fewest points that keep a log-probability within 2e-10, over random utilities and scales.
+STEP = 0.34  # where an alternative acts, in units of its scale
+OFFSET = 2.44  # the points would converge this many of the smallest scale below the range
+BODY = (
+    1.06  # the tail starts this many of the largest scale, plus the log of the number of alternatives, into the range
+)
+TAIL_SIZE = 0.29
+TAIL_GROWTH = 0.42
+REACH = 25.0  # where the range ends, measured like BODY
+MEAN_REACH = 32.0  # the same for a mean, whose integrand dies away more slowly
 
 
 @frozen
@@ -47,7 +55,8 @@ class UtilityGrid:
 
     def standardised(self, situation: Situation) -> Node:
         """(utility - u) / sigma, for each slot."""
-        return barrier(barrier(situation.utility - self.lowest) - self.rise) * barrier(1 / situation.arguments["sigma"])
+        precision = barrier(1 / situation.arguments["sigma"])
+        return barrier(barrier(situation.utility - self.lowest) * precision) - self.rise * precision
 
     def hazard(self, situation: Situation, weight: Node | float = 1) -> Node:
         """With a weight of 1, minus the log of the probability that no utility exceeds u."""
@@ -55,19 +64,32 @@ class UtilityGrid:
         return total(situation.alternatives.axis, exp(self.standardised(situation)) * weight, mask)
 
 
-def _grid(situation: Situation, reference: Node, stored: bool = False) -> UtilityGrid:
+def _grid(situation: Situation, reference: Node, reach: float = REACH, stored: bool = False) -> UtilityGrid:
     """Points that hold the integral for an alternative whose scale is `reference`, however unlikely it is."""
     slots, available, sigma = situation.alternatives.axis, situation.available, situation.arguments["sigma"]
     ratio = sigma / reference
     # Against one rival, the integrand is a gamma density of shape `ratio` in that rival's hazard.
-    lowest = largest(slots, situation.utility - sigma * log(ratio + 7 * sqrt(ratio) + 30), available)
-    highest = largest(slots, situation.utility + sigma * log(10 * slots.size / ratio), available) + 26 * reference
-    unit = -OFFSET * largest(slots, deferred(-sigma), available)
-    growth, axis = GROWTH / (1 + math.log(slots.size) / 7.5), Axis("point", POINTS, open=not stored)
-    exponents = growth * np.arange(POINTS)
-    rise = barrier(unit * deferred(array(np.expm1(exponents), (axis,))))
-    log_weight = log(growth * unit) + deferred(array(exponents, (axis,)))
-    return UtilityGrid(axis, lowest, rise, log_weight, less(rise, stop_gradient(highest - lowest)))
+    lowest = largest(slots, situation.utility - sigma * log(ratio + 6 * sqrt(ratio) + 21), available)
+    widest = _widest(situation)
+    narrowest = -largest(slots, deferred(-sigma), available)
+    axis = Axis("point", POINTS, open=not stored)
+    heights, steps = _descent(slots.size, reach)
+    rise = barrier(widest * deferred(array(heights, (axis,))) - OFFSET * narrowest)
+    log_weight = log(widest) + deferred(array(np.log(steps), (axis,)))
+    return UtilityGrid(axis, lowest, rise, log_weight, less(0, rise))
+
+
+def _descent(alternatives: int, reach: float) -> tuple[Array, Array]:
+    """Heights that fall from the top of the range towards zero, and their steps, in units of the largest scale."""
+    start = OFFSET + math.log(alternatives)
+    growth = STEP / (start + BODY)
+    top = math.ceil(math.log((start + reach) / TAIL_SIZE) / TAIL_GROWTH)
+    places = np.arange(top, -POINTS, -1)
+    body = (start + BODY) * np.exp(growth * places)
+    tail = TAIL_SIZE * np.exp(TAIL_GROWTH * places)
+    first = np.flatnonzero(body + tail > start + reach)[-1]
+    kept = slice(first, first + POINTS)
+    return (body + tail)[kept], (growth * body + TAIL_GROWTH * tail)[kept]
 
 
 def _widest(situation: Situation) -> Node:
@@ -77,14 +99,14 @@ def _widest(situation: Situation) -> Node:
 def log_probability(situation: Situation, picks: Sequence[Node]) -> Node:
     sigma = situation.at(situation.arguments["sigma"], picks[0])
     shared = situation.alternatives.worth_sharing(picks[0])
-    grid = _grid(situation, _widest(situation) if shared else sigma, shared)
+    grid = _grid(situation, _widest(situation) if shared else sigma, stored=shared)
     log_density = situation.at(grid.standardised(situation), picks[0]) - grid.hazard(situation)
     return logsumexp(grid.axis, grid.log_weight + log_density, grid.inside) - log(sigma)
 
 
 def inclusive_value(situation: Situation) -> Node:
     """The expected maximum utility less Euler's constant, which is the log-sum when every scale is 1."""
-    grid = _grid(situation, _widest(situation))
+    grid = _grid(situation, _widest(situation), MEAN_REACH)
     mass = exp(grid.log_weight - grid.hazard(situation)) * grid.hazard(situation, 1 / situation.arguments["sigma"])
     return grid.lowest + total(grid.axis, grid.rise * mass, grid.inside) - np.euler_gamma
 
