@@ -1,13 +1,13 @@
 """The loops that add things up: over draws, classes, tasks, alternatives and terms alike.
 
 A loop finds its own gradient as it goes, and its adjoint scales that afterwards. So one pass serves for both value
-and gradient, and nothing is stored for each draw.
+and gradient, and nothing is stored for each draw. Only a short sum of exponentials, such as a logit's, takes several.
 """
 
 from math import inf
 
 from choicelang.compiler.graph.algebra import both
-from choicelang.compiler.graph.node import CLASS_RANK, DRAW, ONE, TASK, Node, leaf
+from choicelang.compiler.graph.node import CLASS_RANK, DRAW, ONE, TASK, Node, leaf, nodes
 from choicelang.compiler.graph.terms import derived
 from choicelang.compiler.passes.loops import (
     Accumulate,
@@ -24,22 +24,23 @@ from choicelang.compiler.passes.loops import (
     summed,
 )
 from choicelang.compiler.passes.scopes import Place, Scope
-from choicelang.compiler.passes.sweeps import Reduced, Sweeps, as_code, scaled
+from choicelang.compiler.passes.sweeps import Mask, Reduced, Sweeps, as_code, scaled
 
 SAFE_EXPONENT = 300.0
 SAFE_PRODUCT = 1e100
-
-Mask = Variable | None  # 1 in the lanes that count, or None if they all do
+_CHEAP = frozenset({"add", "multiply", "dot", "where", "stack", "element", "barrier", "deferred", "input"})
 
 
 class Reductions(Sweeps):
     def reduce(self, scope: Scope, node: Node) -> Reduced:
         result = self.fresh(node.op)
+        if node.op == "sumexp" and node.detail in self.signature.fixed and _has_cheap_terms(node):
+            return self._sum_exponentials_in_passes(scope, node, result)
         inner = self.enter(scope, node.detail, swept=scope.swept and node.active and node.op != "dot")
         slopes: dict[Place, Store] = {}
         if inner.swept:
             inner.slopes = slopes
-        mask = self._mask(inner, node)
+        mask = self.mask(inner, node)
         if node.op == "sumexp":
             shift = Variable(f"{result.name}_shift")
             scope.append(*self._sum_exponentials(inner, node, result, mask, shift))
@@ -51,12 +52,11 @@ class Reductions(Sweeps):
         outside = [axis for axis in store.axes if axis in node.args[1].axes or axis.rank <= CLASS_RANK]
         scope.append(self.cleared(store))
         with self.loops(scope, [*outside, node.detail]) as along:
-            mask = self._mask(along, node)
+            mask = self.mask(along, node)
             with self.loops(along, [axis for axis in store.axes if axis not in outside]) as inner:
                 inner.append(Accumulate(store.at(inner.counters), _masked(mask, self.value(inner, node.args[0]), 0.0)))
 
-    def _mask(self, inner: Scope, node: Node) -> Mask:
-        """Skip the steps that no lane needs, and give the mask for the others."""
+    def mask(self, inner: Scope, node: Node) -> Mask:
         mask = node.args[1]
         if node.detail is TASK and not self.signature.draws:
             mask = both(leaf("input", "is_task", (TASK,)), mask)
@@ -131,8 +131,8 @@ class Reductions(Sweeps):
         attempt += self._finished(inner, node.args[0], term if slope == value else slope)
         if node.detail is DRAW:
             attempt += [Assign(top, applied("lane_max", top)), Assign(result, applied("lane_sum", result))]
-        if not plus_one:  # an empty sum needs no shift
-            attempt.append(Assign(top, applied("where", applied("less", -inf, top), top, 0.0)))
+        if not plus_one:
+            attempt.append(_zero_if_empty(top))
         out_of_range = applied("outside", applied("add", top, negated(shift)), -SAFE_EXPONENT, SAFE_EXPONENT)
         attempt += [IfThen(applied("not", out_of_range), [Break()]), Assign(shift, top)]
         if plus_one:
@@ -140,10 +140,59 @@ class Reductions(Sweeps):
             return [Assign(shift, 0.0), Assign(first, 1.0), Repeat(attempt)]
         return [Assign(shift, 0.0), Repeat(attempt)]
 
+    def _sum_exponentials_in_passes(self, scope: Scope, node: Node, result: Variable) -> Reduced:
+        """Find the exponents, shift them if need be, and take their exponentials, each in a loop of its own.
+
+        The terms are kept, and the reverse sweep is a further loop. Each loop holds so few values that they fit in the
+        registers of any processor, and its steps are independent, so they overlap.
+        """
+        axis = node.detail
+        value = derived(node.op).value
+        plus_one = node.args[2] is ONE
+        terms = self.store("terms", (axis,))
+        top = Variable(f"{result.name}_top")
+        shift = Variable(f"{result.name}_shift")
+
+        scope.append(Assign(top, 0.0 if plus_one else -inf))
+        with self.loops(scope, [axis]) as inner:
+            mask = self.mask(inner, node)
+            entry = terms.at(inner.counters)
+            inner.append(Assign(entry, _masked(mask, self.value(inner, node.args[0]), -inf)))
+            inner.append(Assign(top, applied("maximum", top, entry)))
+        if not plus_one:
+            scope.append(_zero_if_empty(top))
+
+        shifting = self.enter(scope, axis)
+        self.mask(shifting, node)
+        shifting.append(Accumulate(terms.at(shifting.counters), negated(shift)))
+        shifted: list[Statement] = [Assign(shift, top), self.loop(shifting)]
+        if plus_one:
+            shifted.append(Assign(result, as_code(value, 0.0, shift)))
+        scope.append(Assign(shift, 0.0), Assign(result, float(plus_one)))
+        scope.append(IfThen(applied("outside", top, -inf if plus_one else -SAFE_EXPONENT, SAFE_EXPONENT), shifted))
+
+        with self.loops(scope, [axis]) as inner:
+            self.mask(inner, node)
+            entry = terms.at(inner.counters)
+            inner.append(Assign(entry, as_code(value, entry, 0.0)), Accumulate(result, entry))
+        return Reduced(result, {}, shift, terms)
+
     def _largest(self, inner: Scope, node: Node, result: Variable, mask: Mask) -> list[Statement]:
         candidate = _masked(mask, self.value(inner, node.args[0]), -inf)
         inner.append(Assign(result, applied("maximum", result, candidate)))
         return [Assign(result, -inf), self.loop(inner)]
+
+
+def _has_cheap_terms(reduction: Node) -> bool:
+    """Whether its loop only adds and multiplies, so that the reverse sweep may compute any part of it again."""
+    axis = reduction.detail
+    inside = nodes(reduction.args[0], enter=lambda node: axis in node.axes and node.op != "element")
+    return all(node.op in _CHEAP for node in inside if axis in node.axes)
+
+
+def _zero_if_empty(top: Variable) -> Statement:
+    """An empty sum needs no shift."""
+    return Assign(top, applied("where", applied("less", -inf, top), top, 0.0))
 
 
 def _masked(mask: Mask, value: Expression, otherwise: float) -> Expression:

@@ -46,6 +46,7 @@ class Scope:
     collectors: dict[Place, Store] = field(default_factory=dict)  # adjoints that inner loops add to
     # A reduction's loop finds its slopes, the derivatives of its result with respect to what it reads from outside.
     slopes: dict[Place, Store] | None = None
+    keeps_each_step: bool = False  # whether the slopes run along the loop's own axis, and are not added up over it
 
     def __post_init__(self) -> None:
         self._tail = self.body  # the innermost guarded part of the body

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 
 from choicelang.compiler.graph.lookups import is_crossed, is_table_row
-from choicelang.compiler.graph.node import DRAW, ONE, TASK, ZERO, Node, make
+from choicelang.compiler.graph.node import DRAW, ONE, TASK, ZERO, Node, make, nodes
 from choicelang.compiler.graph.operators import REDUCTIONS
 from choicelang.compiler.graph.terms import Term, derived, instantiate
 from choicelang.compiler.passes.derivatives import partial
@@ -28,6 +28,8 @@ from choicelang.compiler.passes.scopes import Place, Scope
 from choicelang.compiler.passes.signature import Signature
 from choicelang.frozen import frozen
 
+Mask = Variable | None  # 1 in the lanes that count, or None if they all do
+
 
 @frozen
 class Reduced:
@@ -36,6 +38,7 @@ class Reduced:
     result: Variable
     slopes: dict[Place, Store]  # the derivatives of the result by what the loop read from outside
     shift: Variable | None = None  # of a `sumexp`
+    terms: Store | None = None  # the derivatives of the result by each step's body, if kept in place of `slopes`
 
 
 class Sweeps(LoopBuilder, ABC):
@@ -45,6 +48,7 @@ class Sweeps(LoopBuilder, ABC):
         super().__init__(signature)
         self._reduced: dict[Expression, Reduced] = {}  # by result
         self._early = reused_nodes(signature) if signature.reuse else set()
+        self._kept_slopes: dict[Place, dict[Place, Store]] = {}  # by buffer
         self._scores: dict[Node, Store] = {}
 
     @abstractmethod
@@ -54,6 +58,10 @@ class Sweeps(LoopBuilder, ABC):
     @abstractmethod
     def sum_into(self, scope: Scope, node: Node, store: Store) -> None:
         """Append loops that fill a buffer with a sum over an open axis, in one pass along that axis."""
+
+    @abstractmethod
+    def mask(self, inner: Scope, node: Node) -> Mask:
+        """Skip the steps of a reduction's loop that no lane needs, and give the mask for the others."""
 
     def value(self, scope: Scope, node: Node) -> Expression:
         """An expression that reads a node's value inside the scope."""
@@ -77,7 +85,9 @@ class Sweeps(LoopBuilder, ABC):
         if place.axes and node in self._early and not place.indexed:
             self._store_early(place)
             return home.values[place]
-        if place.axes:
+        if _is_table_of_sums(place):
+            store = self._store_with_slopes(place)
+        elif place.axes:
             store = self.store("buffer", place.axes)
             with self.loops(home, place.looped) as scope:
                 for counters, item in _entries(scope, place):
@@ -85,6 +95,18 @@ class Sweeps(LoopBuilder, ABC):
         else:
             store = Store(self._computed(home, node).name)
         home.values[place] = store
+        return store
+
+    def _store_with_slopes(self, place: Place) -> Store:
+        """Fill a buffer and keep each entry's slopes, so that the reverse sweep need not compute the entry again."""
+        store = self.store("buffer", place.axes)
+        inner = self.enter(place.home, place.axes[0], swept=True)
+        inner.slopes = self._kept_slopes[place] = {}
+        inner.keeps_each_step = True
+        inner.append(Assign(store.at(inner.counters), self.value(inner, place.node)))
+        self.push(inner, place.node, 1.0)
+        self.sweep(inner)
+        place.home.append(*map(self.cleared, inner.slopes.values()), self.loop(inner))
         return store
 
     def _store_early(self, place: Place) -> None:
@@ -178,6 +200,8 @@ class Sweeps(LoopBuilder, ABC):
         if place not in owner.slopes:
             outside = owner.parent.counters
             axes = tuple(axis for axis in place.axes if axis is place.indexed or axis not in outside)
+            if owner.keeps_each_step and owner.axis and owner.axis not in axes:
+                axes = (owner.axis, *axes)
             owner.slopes[place] = self.store("slope", axes)
         return owner.slopes[place]
 
@@ -201,6 +225,12 @@ class Sweeps(LoopBuilder, ABC):
                 self._reverse(scope, place.node, self.named(scope, "d", adjoint))
 
     def _reverse_buffer(self, place: Place, adjoint: Store) -> None:
+        if place in self._kept_slopes:
+            for source, slope in self._kept_slopes[place].items():
+                with self.loops(place.home, slope.axes) as inner:
+                    amount = scaled(adjoint.at(inner.counters), slope.at(inner.counters))
+                    self._deposit(inner, source, amount, inner.counters)
+            return
         with self.loops(place.home, place.looped, self.sweep) as inner:
             for counters, item in _entries(inner, place):
                 self.push(inner, item, adjoint.at(counters))
@@ -210,11 +240,7 @@ class Sweeps(LoopBuilder, ABC):
             with self.loops(scope, [node.detail], self.sweep) as inner:
                 self.push(inner, node.args[0], self._chain(inner, partial(node, 0), adjoint))
         elif node.op in REDUCTIONS:
-            for place, slope in self._reduced[self.value(scope, node)].slopes.items():
-                with self.loops(scope, slope.axes) as inner:
-                    entry = slope.at(inner.counters)
-                    amount = scaled(adjoint, _over_draws(entry) if node.detail is DRAW else entry)
-                    self._deposit(inner, place, amount, inner.counters)
+            self._reverse_reduction(scope, node, adjoint)
         elif node.op == "linearised":
             self.push(scope, node.args[1], adjoint)
         elif node.op == "element":
@@ -225,6 +251,18 @@ class Sweeps(LoopBuilder, ABC):
             for at, arg in node.differentiable_args():
                 if arg.active:
                     self.push(scope, arg, self._chain(scope, partial(node, at), adjoint))
+
+    def _reverse_reduction(self, scope: Scope, node: Node, adjoint: Expression) -> None:
+        reduced = self._reduced[self.value(scope, node)]
+        if reduced.terms:
+            with self.loops(scope, [node.detail], self.sweep) as inner:
+                self.mask(inner, node)
+                self.push(inner, node.args[0], scaled(adjoint, reduced.terms.at(inner.counters)))
+        for place, slope in reduced.slopes.items():
+            with self.loops(scope, slope.axes) as inner:
+                entry = slope.at(inner.counters)
+                amount = scaled(adjoint, _over_draws(entry) if node.detail is DRAW else entry)
+                self._deposit(inner, place, amount, inner.counters)
 
     def _chain(self, scope: Scope, slope: Node, adjoint: Expression) -> Expression:
         """The adjoint times a slope."""
@@ -254,6 +292,15 @@ def scaled(adjoint: Expression, slope: Expression, finite: bool = False) -> Expr
         if sign in (1.0, -1.0):
             return other if sign == 1.0 else negated(other)
     return applied("multiply" if finite else "multiply_no_nan", adjoint, slope)
+
+
+def _is_table_of_sums(place: Place) -> bool:
+    """Whether a buffer holds sums that need a gradient, are read by index, and do not read each other's terms."""
+    node, axis = place.node, place.indexed
+    if node.op != "sum" or place.axes != (axis,) or axis in place.home.counters:
+        return False
+    by_index = any(part.op == "element" and part.detail is axis and part.active for part in nodes(node))
+    return node.active and place.home.swept and not by_index
 
 
 def _over_draws(slope: Expression) -> Expression:
