@@ -7,14 +7,33 @@ import polars as pl
 from harness import print_table
 
 import choicelang
-from choicelang.runtime.integration import prior_points
 from choicelang.runtime.problem import prepare
+
+try:
+    from choicelang.runtime.integration import prior_points
+except ImportError:  # kernels.py also runs this under release 0.1.0
+    from choicelang.runtime.draws import prior_points
 
 ATTRIBUTES = 6
 SCREENS = "screen x0_{alt} >= low"
 
 
-class Case:
+class Evaluation:
+    """A log-likelihood with its gradient, ready to be timed."""
+
+    def __init__(self, model: choicelang.Model, frame: pl.DataFrame | None, draws: int) -> None:
+        self.likelihood = likelihood = prepare(model.checked, frame, 1).likelihood
+        self.points = prior_points(likelihood, "sobol", draws, seed=1) if draws else None
+        self.theta = np.array([0.7 * item.value or 0.4 for item in likelihood.parameters.items])
+        self.lines = likelihood.kernel.compiled.source.count("\n")
+
+    def milliseconds(self) -> float:
+        began = time.thread_time()
+        self.likelihood.evaluate(self.theta, self.points)
+        return 1000 * (time.thread_time() - began)
+
+
+class Case(Evaluation):
     def __init__(self, count: int, head: str = "first", body: str = "", mixed: bool = False) -> None:
         rng, tasks = np.random.default_rng(0), 2400 if mixed else 4000
         order = rng.random((tasks, count)).argsort(axis=1) + 1
@@ -25,15 +44,7 @@ class Case:
         lines += ["threshold low ~ normal"] * (SCREENS in body)
         lines += [f"choice {head} {{", f"alternatives 1..{count}", body]
         lines += ["utility = " + " + ".join(f"b{k} * x{k}_{{alt}}" for k in range(ATTRIBUTES)), "}"]
-        self.likelihood = likelihood = prepare(choicelang.Model("\n".join(lines)).checked, frame, 1).likelihood
-        self.points = prior_points(likelihood, "sobol", 256, seed=1) if mixed else None
-        self.theta = np.array([0.7 * item.value or 0.4 for item in likelihood.parameters.items])
-        self.lines = likelihood.kernel.compiled.source.count("\n")
-
-    def milliseconds(self) -> float:
-        began = time.process_time()
-        self.likelihood.evaluate(self.theta, self.points)
-        return 1000 * (time.process_time() - began)
+        super().__init__(choicelang.Model("\n".join(lines)), frame, draws=256 if mixed else 0)
 
 
 def compare(cases: dict[str, Case], repeats: int = 15) -> None:
