@@ -198,3 +198,19 @@ def test_blocks_with_their_own_alternatives_and_scale(listed):
     chosen = [naive.logit(row)[pick] for row, pick in zip(v, TASKS.order[:, 0], strict=True)]
     problem = prepare(choicelang.Model(text).checked, frame)
     check(problem, TASTES | {"asc": 0.3, "mu": 2}, np.reshape(chosen, (5, 2)).prod(axis=1))
+
+
+@pytest.mark.parametrize("count", [2, 12, 13])
+def test_regret_is_the_same_by_pairs_and_by_rivals(count):
+    tasks = Tasks(count=count, gaps=count > 2)
+    problem = tasks.problem("first ~ regret")
+
+    def expected(bx, by):
+        each = [naive.regret([bx * x, by * y], on) for x, y, on in zip(tasks.x, tasks.y, tasks.on, strict=True)]
+        return np.log(np.array(each)[np.arange(10), tasks.order[:, 0]]).reshape(5, 2).sum(axis=1)
+
+    for bx, by in [(0.0, 0.0), (0.8, -0.6), (-9.0, 4.0)]:
+        loglik, scores = problem.likelihood.evaluate(theta_of(problem, {"bx": bx, "by": by}))
+        np.testing.assert_allclose(loglik, expected(bx, by), atol=1e-11, rtol=0)
+        slopes = [expected(bx + dx, by + dy) - expected(bx - dx, by - dy) for dx, dy in 1e-5 * np.eye(2)]
+        np.testing.assert_allclose(scores, np.transpose(slopes) / 2e-5, atol=1e-6, rtol=0)

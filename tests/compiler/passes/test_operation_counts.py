@@ -27,8 +27,8 @@ UTILITY = " + ".join(f"b{k} * x{k}_{{alt}}" for k in range(ATTRIBUTES))
 MEASURES = "".join(f"param l{i}\nmeasure item{i} ~ ordered_probit(l{i} * mood)\n" for i in range(ITEMS))
 
 
-def model(declarations, body=""):
-    block = f"choice picked {{\nalternatives 1..{ALTERNATIVES}\nutility = {UTILITY}\n{body}\n}}"
+def model(declarations, body="", rule=""):
+    block = f"choice picked {rule} {{\nalternatives 1..{ALTERNATIVES}\nutility = {UTILITY}\n{body}\n}}"
     return f"person id\n{declarations}\n{block}"
 
 
@@ -38,6 +38,7 @@ MODELS = {
     "adaptive": model(f"random {NAMES} ~ normal\ncorrelate {NAMES}"),
     "nested": model(f"param {NAMES}", "nest near = 1, 2"),
     "classes": model(f"classes 3\nparam {NAMES} per class"),
+    "regret": model(f"random {NAMES} ~ normal\ndraws 100 sobol", rule="~ regret"),
     "hybrid": model(f"param {NAMES}, g\nlatent mood ~ normal(sd = 1)\n{MEASURES}", "utility 1 += g * mood"),
 }
 
@@ -94,6 +95,12 @@ def test_a_logit_task_takes_one_exp_for_each_rival_and_no_log(procedure_of, name
     assert (found["exp"], found["divide"], found["log"]) == (classes * rivals, classes, 0)
     # Each attribute of each rival once forward and once back, then each slope scaled, the product and the mask.
     assert found["multiply"] <= classes * (2 * rivals * ATTRIBUTES + ATTRIBUTES + 2)
+
+
+def test_regret_takes_one_exp_for_each_attribute_of_a_pair(procedure_of):
+    found = for_each_task(procedure_of("regret"))
+    pairs = ALTERNATIVES * (ALTERNATIVES - 1) // 2
+    assert (found["exp"], found["log"]) == (pairs * ATTRIBUTES + ALTERNATIVES - 1, pairs)
 
 
 def test_indicators_are_computed_once_for_all_tasks(procedure_of):
