@@ -17,8 +17,8 @@ from pathlib import Path
 
 from harness import environment, print_table
 
-REPEATS = 11
-PROCESSORS = {"this one": {}, "AVX2": {"NUMBA_CPU_NAME": "haswell"}}
+REPEATS = 9
+PROCESSORS = {"this one": {}, "AVX2": {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2"}}
 ELECTRICITY = "Electricity, 1,000 draws"
 SIMULATED = {
     "mixed logit": "first",

@@ -40,7 +40,7 @@ def optimised_module(source: str, processor: Processor, machine: llvm.TargetMach
 
     namespace: dict[str, Any] = {}
     exec(compile(source, "<kernel>", "exec"), namespace)
-    text = llvm_text(namespace[ENTRY], has_avx512="+avx512f" in processor.features.split(","))
+    text = llvm_text(namespace[ENTRY], processor.features.split(","))
     module = llvm.parse_assembly(text)
     module.triple, module.data_layout = processor.triple, str(machine.target_data)
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)

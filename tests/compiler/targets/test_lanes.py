@@ -16,7 +16,7 @@ from choicelang.compiler.targets.width import LANES
 HOST = native.host_processor()
 PROCESSORS = {"host": HOST}
 if "+avx2" in HOST.features:
-    PROCESSORS["avx2"] = HOST._replace(name="haswell", features="")
+    PROCESSORS["avx2"] = HOST._replace(name="haswell", features="+avx2")
     PROCESSORS["sse2"] = HOST._replace(name="x86-64", features="")
 INF, NAN = np.inf, np.nan
 SPECIAL = [0.0, -0.0, 1.0, -1.0, 2.0, -2.0, 3.0, -3.0, 0.5, -0.5, INF, -INF, NAN]
@@ -243,7 +243,7 @@ EVERYTHING = """
 @pytest.mark.parametrize(
     ("processor", "fused"),
     [
-        (native.Processor("x86_64-unknown-linux-gnu", "haswell", ""), r"vfmadd\w+pd.*ymm"),
+        (native.Processor("x86_64-unknown-linux-gnu", "haswell", "+avx2"), r"vfmadd\w+pd.*ymm"),
         (native.Processor("aarch64-unknown-linux-gnu", "neoverse-n1", ""), r"fmla\s+v\d+\.2d"),
         (native.Processor("arm64-apple-darwin", "apple-m1", ""), r"fmla\.2d"),
     ],

@@ -29,6 +29,16 @@ EXP_NARROW = (
     0.008333496569144257,
     0.0013888963331483027,
 )
+# The same for |r| <= log(2) / 16
+EXP_MIDDLE = (
+    1.0,
+    0.500000000000018,
+    0.16666666666666866,
+    0.041666666590195474,
+    0.008333333324836587,
+    0.001388970364318532,
+    0.0001984217511953015,
+)
 # (exp(r) - 1 - r) / r^2 for |r| <= log(2) / 2
 EXP_WIDE = (
     0.5000000000000013,
@@ -58,7 +68,8 @@ ATANH = (
 @emitted_once
 def exp(x: Vector) -> Vector:
     """Within 2 ulp; 0 where the result would be below 1e-307."""
-    method = _exp_by_table if x.builder.module.has_avx512 else _exp_by_polynomial
+    module = x.builder.module
+    method = _exp_by_sixteenths if module.has_avx512 else _exp_by_eighths if module.has_avx2 else _exp_by_polynomial
     return method(x.at_most(OVERFLOW)).replaced(x.compare("<", UNDERFLOW), 0)
 
 
@@ -76,7 +87,24 @@ def _exp_by_polynomial(x: Vector) -> Vector:
     return doubled * x.from_bits(x.builder.shl(bits, repeated(WORDS, MANTISSA)))
 
 
-def _exp_by_table(x: Vector) -> Vector:
+def _exp_by_eighths(x: Vector) -> Vector:
+    """Round k to eighths, and look up the power of its fraction. Each half of its bits has an AVX2 register."""
+    builder, register = x.builder, ir.VectorType(INT32, 8)
+    _, r, bits = _reduced(x, 1.5 * 2 ** (MANTISSA - 3) + BIAS - 1)
+    doubled = [_bits(2 * 2 ** (i / 8)) for i in range(8)]  # as in `_exp_by_polynomial`
+    tables = [register([word >> shift & 0xFFFFFFFF for word in doubled]) for shift in (0, 32)]
+    halves = builder.bitcast(bits, ir.VectorType(INT32, 2 * LANES))
+    parts = []
+    for first in range(0, 2 * LANES, 8):
+        index = shuffle(builder, halves, halves, [first + at - at % 2 for at in range(8)])
+        low, high = (call(builder, "llvm.x86.avx2.permd", register, table, index) for table in tables)
+        parts.append(shuffle(builder, low, high, [at + 8 * (at % 2) for at in range(8)]))
+    fraction = x.from_bits(_joined(builder, parts))
+    mantissa = (fraction * r).fused(r.polynomial(EXP_MIDDLE), fraction)
+    return mantissa * x.from_bits(builder.shl(builder.lshr(bits, repeated(WORDS, 3)), repeated(WORDS, MANTISSA)))
+
+
+def _exp_by_sixteenths(x: Vector) -> Vector:
     """Round k to sixteenths, and look up the power of its fraction in two AVX-512 registers."""
     builder, register = x.builder, ir.VectorType(DOUBLE, 8)
     k, r, bits = _reduced(x, 1.5 * 2 ** (MANTISSA - 4))
@@ -85,14 +113,22 @@ def _exp_by_table(x: Vector) -> Vector:
         call(builder, "llvm.x86.avx512.vpermi2var.pd.512", register, low, index, high)
         for index in _halves(builder, bits)
     ]
-    fraction = x.of(shuffle(builder, looked_up[0], looked_up[1], range(LANES)))
+    fraction = x.of(_joined(builder, looked_up))
     mantissa = (fraction * r).fused(r.polynomial(EXP_NARROW), fraction)
     every_lane, usual_rounding = ir.IntType(8)(-1), INT32(4)
     scaled = [
         call(builder, "llvm.x86.avx512.mask.scalef.pd.512", register, a, b, a, every_lane, usual_rounding)
         for a, b in zip(_halves(builder, mantissa.value), _halves(builder, k.value), strict=True)
     ]
-    return x.of(shuffle(builder, scaled[0], scaled[1], range(LANES)))
+    return x.of(_joined(builder, scaled))
+
+
+def _joined(builder: ir.IRBuilder, parts: list[ir.Value]) -> ir.Value:
+    """Registers side by side, as one vector."""
+    while len(parts) > 1:
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        parts = [shuffle(builder, first, second, range(2 * first.type.count)) for first, second in pairs]
+    return parts[0]
 
 
 def _halves(builder: ir.IRBuilder, value: ir.Value) -> list[ir.Value]:

@@ -19,11 +19,12 @@ WORDS = ir.VectorType(INT64, LANES)
 
 
 class Module(ir.Module):
-    """An LLVM module that knows whether it may use AVX-512."""
+    """An LLVM module that knows which vector instructions it may name."""
 
-    def __init__(self, has_avx512: bool) -> None:
+    def __init__(self, features: Sequence[str]) -> None:
         super().__init__("kernel")
-        self.has_avx512 = has_avx512
+        self.has_avx512 = "+avx512f" in features
+        self.has_avx2 = "+avx2" in features
 
 
 def call(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:

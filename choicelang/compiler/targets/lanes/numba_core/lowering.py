@@ -115,14 +115,14 @@ class Library:
 
 
 @global_compiler_lock
-def llvm_text(kernel: Callable[..., None], has_avx512: bool) -> str:
+def llvm_text(kernel: Callable[..., None], features: Sequence[str]) -> str:
     identity = bytecode.FunctionIdentity.from_function(kernel)
     function = interpreter.Interpreter(identity).interpret(bytecode.ByteCode(identity))
     typing_context = TypingContext()
     descriptor = funcdesc.PythonFunctionDescriptor.from_specialized_function(
         function, *infer_types(typing_context, function), mangler=None, inline=False, noalias=False, abi_tags=()
     )
-    module = Module(has_avx512)
+    module = Module(features)
     with ConfigStack().enter(compiler.Flags()):
         lower = Lower(TargetContext(typing_context, "cpu"), Library(module), descriptor, function)
         lower.lower_normal_function(descriptor)
