@@ -13,6 +13,7 @@ from choicelang.compiler.graph.cholesky import Factoring, correlation_factor, ma
 from choicelang.compiler.graph.node import Axis
 from choicelang.compiler.models.parameters import Parameters, Penalty, Role
 from choicelang.frozen import frozen
+from choicelang.runtime.estimation.spheres import PartlyFixedFactor, onto_plane, onto_sphere
 from choicelang.runtime.integration.sequences import Floats
 
 MARGIN = 1e-9  # that shares keep from 0 and 1
@@ -37,7 +38,7 @@ class Chart:
 
 
 class Coordinates:
-    """One for each parameter. A group with a fixed or bounded member keeps its own values, and `allows` guards it."""
+    """One for each parameter. A group that no chart suits, as with bounds, keeps its values, which `allows` guards."""
 
     def __init__(self, parameters: Parameters) -> None:
         items = parameters.items
@@ -90,7 +91,8 @@ class Coordinates:
             values[..., group] = x[..., group]
         for table in self.factors:
             factor, below = np.tril(inputs[..., table]), np.tril_indices(len(table), -1)
-            values[..., table[below]] = (factor @ factor.mT)[..., *below]
+            members = table[below]
+            values[..., members] = np.where(self.free[members], (factor @ factor.mT)[..., *below], x[..., members])
         return values
 
     def reflected(self, x: Floats) -> list[int]:
@@ -166,13 +168,18 @@ class Coordinates:
         So a singular matrix, whose factor has a zero on its diagonal, is an ordinary point.
         """
         members = table[np.tril_indices(len(table), -1)].tolist()
-        if not self._is_unhindered(members, -0.99, 0.99):
-            self._correlated.append(members)
-            self.charts.append(Chart(members, table[np.tril_indices(len(table))].tolist(), _factor_entries))
-            return False
-        for at, row in enumerate(table.tolist()[1:], 1):
-            self._add(Chart(row[:at], row[: at + 1], _onto_sphere, _onto_plane))
-        return True
+        outputs = table[np.tril_indices(len(table))].tolist()
+        if self._is_unhindered(members, -0.99, 0.99):
+            for at, row in enumerate(table.tolist()[1:], 1):
+                self._add(Chart(row[:at], row[: at + 1], onto_sphere, onto_plane))
+            return True
+        factor = PartlyFixedFactor(self.initial[members], ~self.free[members])
+        if self._is_unhindered([at for at in members if self.free[at]], -0.99, 0.99) and factor.has_no_edge:
+            self._add(Chart(members, outputs, factor.entries, factor.coordinates))
+            return True
+        self._correlated.append(members)
+        self.charts.append(Chart(members, outputs, _factor_entries))
+        return False
 
     def _roughness(self, penalty: Penalty) -> Floats:
         """On its own axes a penalty is diagonal, and does no harm to the conditioning however heavy it is."""
@@ -208,16 +215,6 @@ def _from_fractions(fractions: np.ndarray) -> np.ndarray:
 
 def _to_fractions(shares: Floats) -> Floats:
     return shares / np.maximum(1 - np.cumsum(shares) + shares, MARGIN)
-
-
-def _onto_sphere(plane: np.ndarray) -> np.ndarray:
-    """The inverse stereographic projection. The origin goes to the last axis, which is no correlation."""
-    square = (plane * plane).sum(axis=-1, keepdims=True)
-    return np.concatenate([2 * plane, 1 - square], axis=-1) / (1 + square)
-
-
-def _onto_plane(row: Floats) -> Floats:
-    return row[:-1] / (1 + row[-1])
 
 
 def _factor_entries(correlations: np.ndarray) -> np.ndarray:

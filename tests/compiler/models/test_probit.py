@@ -271,6 +271,18 @@ def test_the_posterior_agrees_with_the_maximum():
         assert found.fixed or abs(sampled.parameters[name].estimate - found.estimate) < 0.4 * found.se
 
 
+def test_a_fixed_correlation_leaves_a_singular_maximum_within_reach():
+    covariance = covariance_of(4)
+    covariance[3], covariance[:, 3] = covariance[2], covariance[:, 2]
+    covariance[3, 3] = covariance[2, 2]  # `c` and `d` have one error
+    frame = choices(covariance, 300)
+    free = choicelang.Model(text_of(4)).fit(frame)
+    line = f"param y.corr[b,c] = {free.parameters['y.corr[b,c]'].estimate!r} fixed"
+    held = choicelang.Model(text_of(4) + line).fit(frame)
+    assert held.converged and "singular-correlations" in [warning.code for warning in held.warnings]
+    assert held.loglik == pytest.approx(free.loglik, abs=1e-3)
+
+
 def test_fixing_the_whole_covariance_gives_independent_errors():
     frame = choices((np.eye(4) + 1) / 2 * np.outer([0, 1, 1, 1], [0, 1, 1, 1]), 30)
     fit = choicelang.Model(text_of(4) + "param y.sd, y.corr fixed").fit(frame)

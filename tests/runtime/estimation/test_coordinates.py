@@ -11,7 +11,7 @@ from choicelang.runtime.estimation.coordinates import Coordinates
 def tied(**first_correlation):
     items = [parameter(f"t{k}", default=k) for k in range(3)]
     items += [parameter(f"s{k}", default=0.2, low=0, high=1) for k in range(3)]
-    items += [parameter(f"c{k}", low=-1, high=1, **(first_correlation if k == 0 else {})) for k in range(6)]
+    items += [parameter(f"c{k}", **{"low": -1, "high": 1} | (first_correlation if k == 0 else {})) for k in range(6)]
     correlation = Correlation((0, 1, 2, 3), tuple(range(6, 12)))
     return Coordinates(Parameters(items, [correlation], increasing=[(0, 1, 2)], shares=[(3, 4, 5)]))
 
@@ -34,7 +34,7 @@ def test_every_position_within_the_bounds_is_a_valid_model(fractions):
     np.testing.assert_allclose(coordinates.jacobian(x), np.transpose(slopes), atol=1e-7)
 
 
-@pytest.mark.parametrize("first", [{}, {"start": 0.3, "fixed": True}])
+@pytest.mark.parametrize("first", [{}, {"start": 0.3, "fixed": True}, {"start": 0.3, "low": 0}])
 def test_second_derivatives_pass_through_the_charts(first):
     coordinates, random = tied(**first), np.random.default_rng(1)
     slope, root = random.normal(size=16), random.normal(size=(16, 16))
@@ -55,8 +55,38 @@ def test_a_singular_correlation_matrix_is_an_ordinary_point():
     assert at == 1 and before == pytest.approx(after) and np.isinf(coordinates.high[6])
 
 
-def test_correlations_beside_a_fixed_one_are_their_own_coordinates_and_are_guarded():
-    coordinates = tied(start=0.9, fixed=True)
+def partly_fixed(fixed):
+    """A 4 by 4 matrix, whose entries are numbered row by row."""
+    held = {k: {"start": value, "fixed": True} for k, value in fixed.items()}
+    items = [parameter(f"c{k}", default=0.5, low=-1, high=1, **held.get(k, {})) for k in range(6)]
+    return Coordinates(Parameters(items, [Correlation((0, 1, 2, 3), tuple(range(6)))]))
+
+
+@pytest.mark.parametrize(
+    "fixed", [{0: 0.9}, {2: -0.8, 5: 0.3}, {1: 0, 2: 0, 3: 0, 4: 0}, {4: 0, 5: 0}, {2: 0.2, 4: -0.5, 5: 0.6}]
+)
+def test_beside_fixed_correlations_every_position_is_a_valid_matrix(fixed):
+    coordinates, random = partly_fixed(fixed), np.random.default_rng(1)
+    start, below = coordinates.of(coordinates.initial), np.tril_indices(4, -1)
+    for reach in (0, 0.3, 1, 3):
+        x = start + reach * random.normal(size=6) * coordinates.free
+        values, factor = coordinates.values(x), np.tril(coordinates.inputs(x)[coordinates.factors[0]])
+        assert {k: values[k] for k in fixed} == fixed
+        np.testing.assert_allclose((factor @ factor.T)[below], values, atol=1e-12)
+        np.testing.assert_allclose((factor @ factor.T).diagonal(), 1)
+        np.testing.assert_allclose(coordinates.values(coordinates.of(values)), values, atol=1e-9)
+        slopes = [(coordinates.values(x + step) - coordinates.values(x - step)) / 2e-6 for step in 1e-6 * np.eye(6)]
+        np.testing.assert_allclose(coordinates.jacobian(x), np.transpose(slopes), atol=1e-6)
+
+
+def test_fixed_correlations_that_limit_the_others_leave_them_their_own_coordinates():
+    coordinates = partly_fixed({1: 0.7, 2: 0.7})
+    assert coordinates.allows(coordinates.of(coordinates.initial))
+    assert not coordinates.allows(np.array([-0.5, 0.7, 0.7, 0, 0, 0]))
+
+
+def test_correlations_beside_a_bounded_one_are_their_own_coordinates_and_are_guarded():
+    coordinates = tied(start=0.9, low=0.5)
     theta = coordinates.initial.copy()
     theta[7:9] = 0.8, 0.8
     np.testing.assert_array_equal(coordinates.of(theta)[6:], theta[6:])
