@@ -1,6 +1,6 @@
 """Coordinates for the factor of a correlation matrix, each of whose rows is a point on a sphere.
 
-A fixed correlation holds a row at an angle to an earlier one. That leaves it a smaller sphere, which has no edge either.
+A fixed correlation holds a row at an angle to an earlier one. That leaves it a smaller sphere, with no edge either.
 """
 
 import numpy as np
