@@ -10,6 +10,7 @@ from choicelang.dsl.quoting import quoted_label, quoted_name
 from choicelang.fitting.checks.amounts import flat_in_amounts
 from choicelang.fitting.checks.flat_parameters import FlatParameters
 from choicelang.fitting.checks.null_space import FlatDirection
+from choicelang.fitting.checks.probit import flat_covariance, never_compared
 from choicelang.fitting.checks.usage import first_use
 
 MOST_REPORTED = 10
@@ -153,19 +154,6 @@ def _components(group: FlatParameters) -> Diagnostic | None:
     return Diagnostic("too-many-components", culprit.span, message, fix)
 
 
-def _probit_covariance(group: FlatParameters) -> Diagnostic | None:
-    """A probit's covariance that trades off against coefficients, as it does against constants alone."""
-    for block in group.program.blocks:
-        own = {*block.covariance.spreads, *block.covariance.correlations} if block.covariance else set()
-        if culprit := next((item for item in group.items.values() if item.name in own), None):
-            message = f"{group.headline}: the choices do not show this much of the covariance of the errors"
-            fix = (
-                f"add attributes that differ between alternatives, or `param {block.name}.sd, {block.name}.corr fixed`"
-            )
-            return Diagnostic("not-identified", culprit.span, message, fix)
-    return None
-
-
 def _scale(group: FlatParameters) -> Diagnostic | None:
     """A scale that is estimated beside all that it multiplies, or another nonlinear trade-off."""
     if group.flat.linear:
@@ -173,7 +161,7 @@ def _scale(group: FlatParameters) -> Diagnostic | None:
     positive = group.program.positive
     used = {at for node in positive for at in group.program.registry.used(node, group.program.data.panel)}
     if not (scales := [at for at in group.items if at in used]):
-        if of_errors := _probit_covariance(group):
+        if of_errors := flat_covariance(group):
             return of_errors
         first = group.items[group.flat.members[0]]
         message = f"{group.headline}: the likelihood depends only on a combination of them, such as their product"
@@ -194,6 +182,7 @@ def _collinear(group: FlatParameters) -> Diagnostic:
 RULES = (
     _no_slope,
     flat_in_amounts,
+    never_compared,
     _nest,
     _membership,
     _alone,

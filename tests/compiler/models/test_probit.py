@@ -279,8 +279,22 @@ def test_a_fixed_correlation_leaves_a_singular_maximum_within_reach():
     free = choicelang.Model(text_of(4)).fit(frame)
     line = f"param y.corr[b,c] = {free.parameters['y.corr[b,c]'].estimate!r} fixed"
     held = choicelang.Model(text_of(4) + line).fit(frame)
-    assert held.converged and "singular-correlations" in [warning.code for warning in held.warnings]
+    assert held.converged and "[singular-correlations]" in "".join(held.warnings)
     assert held.loglik == pytest.approx(free.loglik, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("kept", "words"),
+    [
+        ("not on_a", "no task offers `a`"),
+        ("not (on_a and on_b)", "`a` and `b` together.*\n(.*\n)*.*begin `alternatives`"),
+        ("not (on_b and on_c)", r"`b` and `c` together.*\n(.*\n)*.*`param y.corr\[b,c\] fixed`"),
+    ],
+)
+def test_alternatives_that_are_never_compared_are_named(kept, words):
+    frame = choices(covariance_of(3), 600, offered=0.6)
+    with pytest.raises(ChoiceError, match=words):
+        choicelang.Model(f"{text_of(3)}keep {kept}").fit(frame)
 
 
 def test_fixing_the_whole_covariance_gives_independent_errors():
