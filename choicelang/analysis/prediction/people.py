@@ -54,7 +54,7 @@ def keep_line(fitted: Fitted) -> tuple[int, str]:
 def _always(fitted: Fitted) -> dict[str, pl.Series]:
     """For each block in which people have several tasks, the alternative that a person chose every time, if any."""
     blocks, found = fitted.problem.program.blocks, {}
-    for block in blocks:
+    for block in (block for block in blocks if block not in fitted.problem.program.amount_blocks):
         constant, repeated = always_chosen(block)
         if repeated.any():
             labels = pl.Series([None, *block.alternatives.labels], dtype=pl.String)

@@ -161,8 +161,10 @@ class AmountBlock(Block):
         data = self.expressions.data
         if (at := first_where(data, both(self.asked, equal(spent, 0)))) is not None:
             message = f"nothing is consumed in the task at {data.place(at)}, and there is no outside good"
-            keep = f"keep sum({quoted_name(self.statement.columns[0].text)}, over = task) > 0"
-            raise error("bad-budget", span, message, f"add `outside rest` and a `budget`, or else `{keep}`")
+            fix = "add `outside rest` and a `budget`, or else drop such tasks with `keep`"
+            if data.slots:
+                fix += f", as in `keep sum({quoted_name(self.statement.columns[0].text)}, over = task) > 0`"
+            raise error("bad-budget", span, message, fix)
         if "budget" in self.given:
             budget = self.budget()
             self._refuse_spending(less(budget * (1 + WRITTEN_ROUNDING), spent), spent, "more than")

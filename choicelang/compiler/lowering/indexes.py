@@ -22,7 +22,8 @@ def index_for(expressions: Expressions, choice_sets: Sequence[Alternatives], wor
         return Index("class", model.classes)
     if word.text == "alternative":
         if not choice_sets:
-            raise error("no-alternative", word.span, "there are no alternatives without a `choice` block")
+            fix = "for an `outcome` in each row, remove any `task` and `alternative` lines, and write `per COLUMN`"
+            raise error("no-alternative", word.span, "there are no alternatives without a `choice` block", fix)
         return Index(word.text, tuple(dict.fromkeys(label for one in choice_sets for label in one.labels)))
     labels = data.remember(f"labels of {word.text}", lambda: _labels(expressions, word, choice_sets))
     by_code = {label_text(repr(code)): text for text, code in data.codes(word.text).items()}

@@ -198,6 +198,10 @@ def test_a_simulation_writes_the_column_behind_a_let():
         choicelang.Model(in_minutes.replace("/ 60", "+ 1")).simulate(FEW, values=TRUTH)
 
 
+def test_nobody_is_said_to_choose_the_same_good_every_time():
+    assert "always" not in fitted().people().columns
+
+
 def test_explain_works_through_a_person():
     text = str(fitted().explain(person=3))
     naive = goods.naive_by_task(SAMPLE.filter(id=3), dict(zip(fitted().parameters, fitted().values, strict=True))).sum()
