@@ -1,5 +1,6 @@
 """What a model can predict: for each choice block and each other answer, a graph of probabilities or of a mean."""
 
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from functools import cache
 
@@ -139,6 +140,11 @@ def amount_forecasts(program: Program) -> list[Forecast]:
                 Forecast(block, name, TASK, goods.labels, keys, goods.axis, ZERO, goods.index, offered, block.asked)
             )
     return found
+
+
+def keys_of_means(found: Iterable[Forecast], keys: Container[str]) -> list[str] | None:
+    """Those of the `keys` that stand for the mean of a number and not for a share, if any do."""
+    return [key for forecast in found if not forecast.labels for key in forecast.keys if key in keys] or None
 
 
 def task_without_alternatives(program: Program, context: Context = PLAIN) -> str | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from choicelang.analysis.evaluator.vocabulary import Block
 from choicelang.analysis.prediction.application import Application
-from choicelang.analysis.prediction.forecasts import logsum_of
+from choicelang.analysis.prediction.forecasts import keys_of_means, logsum_of
 from choicelang.analysis.prediction.probabilities import Prediction
 from choicelang.analysis.prediction.request import Request
 from choicelang.analysis.prediction.shares import means, shares
@@ -36,6 +36,7 @@ def predicted_figures(application: Application, progress: Callable[[str], None])
 
 def _figures(prediction: Prediction, request: Request) -> Predicted:
     found = Predicted(shares(prediction, with_totals=request.wants_totals))
+    found = replace(found, means=keys_of_means(prediction.forecasts, found.shares))
     if prediction.amounts:
         from choicelang.analysis.prediction.amounts import mean_amounts
 

@@ -1,12 +1,13 @@
 """The shares that a change to the data brings, beside those without it."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from choicelang.analysis.evaluator import is_costly
 from choicelang.analysis.evaluator.vocabulary import PLAIN, TASK, Array, Context
-from choicelang.analysis.prediction.forecasts import Forecast
+from choicelang.analysis.prediction.forecasts import Forecast, keys_of_means
 from choicelang.analysis.prediction.probabilities import Prediction
 from choicelang.analysis.prediction.sampling_error import SubsampledShares
 from choicelang.analysis.uncertainty import drawn_figures, interval, movement
@@ -46,7 +47,7 @@ def share_changes(prediction: Prediction, statement: syntax.Scenario, draws: Arr
         for key, share, change in zip(changed.keys, new.T, (new - old).T, strict=True):
             found.share_intervals[key] = Interval(**interval(share))
             found.change_intervals[key] = Interval(**interval(change))
-    return found
+    return replace(found, means=keys_of_means(prediction.forecasts, found.shares))
 
 
 def _among_many(prediction: Prediction, base: Forecast, changed: Forecast, context: Context, thetas: Array) -> Array:

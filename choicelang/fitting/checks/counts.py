@@ -1,4 +1,4 @@
-"""Counts that vary more than a Poisson allows, and shares that say less about tastes than a mixture assumes."""
+"""Counts that vary more than their family allows, and shares that say less about tastes than a mixture assumes."""
 
 from collections.abc import Iterator
 
@@ -11,6 +11,7 @@ from choicelang.compiler.lowering.dataset import first_where
 from choicelang.compiler.lowering.program import Program
 from choicelang.compiler.lowering.ranges import at_values
 from choicelang.compiler.models.families.counts import CountDistribution
+from choicelang.compiler.models.parameters import Role
 from choicelang.dsl.diagnostics import Diagnostic, warning
 from choicelang.runtime.problem import Problem
 from choicelang.runtime.results.counts import sample_size
@@ -18,6 +19,7 @@ from choicelang.runtime.results.inference import kind_of_errors
 
 MOST_VARIANCE = 1.5  # as a multiple of the Poisson's, beyond which standard errors are a fifth too small
 CLEAR = 4.0  # in standard errors of that multiple
+ENDLESS_DISPERSION = 1000.0  # beyond it, counts without zeros have all but the same distribution at any other
 
 
 def overdispersed(problem: Problem, values: Array) -> Iterator[Diagnostic]:
@@ -47,6 +49,27 @@ def overdispersed(problem: Problem, values: Array) -> Iterator[Diagnostic]:
             )
             fix = "use `negative_binomial`, or keep these estimates and add `errors robust`"
             yield warning("overdispersed", answer.statement.family.span, message, fix)
+
+
+def runaway_dispersion(program: Program, values: Array) -> tuple[str, str] | None:
+    """The cause and the fix for a fit that failed, if the dispersion of counts without zeros has run off.
+
+    Their mean then depends only on its product with exp(index), so the constant falls as it grows.
+    """
+    for answer in program.answers:
+        if answer.family.is_count and {"on_site", "least"} & {*answer.given}:
+            response = answer.response(mask=answer.answered)
+            assert isinstance(response, CountDistribution)
+            for at in program.registry.used(response.dispersion, program.data.panel):
+                item = program.parameters.items[at]
+                if item.role is Role.DISPERSION and not item.fixed and values[at] > ENDLESS_DISPERSION:
+                    cause = (
+                        f"`{item.name}` had grown to {values[at]:,.0f}, as it does without limit where counts that "
+                        "have no zeros vary more than any negative binomial allows"
+                    )
+                    fix = "explain more of the variation with a random term or classes; or hold the dispersion, "
+                    return cause, fix + f"as in `param {item.name} = 1 fixed`, and add `errors robust`"
+    return None
 
 
 def mixed_shares(program: Program) -> Iterator[Diagnostic]:

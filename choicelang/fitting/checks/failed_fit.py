@@ -9,6 +9,7 @@ from choicelang.compiler.lowering.program import Program
 from choicelang.compiler.models.parameters import Parameters, Role
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Diagnostic, listed, warning
+from choicelang.fitting.checks.counts import runaway_dispersion
 from choicelang.fitting.checks.limit_causes import explain_limits
 from choicelang.fitting.checks.usage import first_answer, first_use
 from choicelang.runtime.estimation.estimates import Estimates, SingularMatrix
@@ -40,9 +41,11 @@ def explain_failed_fit(problem: Problem, estimates: Estimates) -> Iterator[Diagn
         yield _flat(program, [numbers[name] for name in group])
     if not estimates.converged and not estimates.flat:
         fix = "fit a simpler model first and start from its estimates, as in `param b = -0.5`; or try more `starts`"
-        yield warning(
-            "not-converged", first_answer(model), f"these estimates are not a maximum: {estimates.reason}", fix
-        )
+        message = f"these estimates are not a maximum: {estimates.reason}"
+        if runaway := runaway_dispersion(program, estimates.values):
+            cause, fix = runaway
+            message += f". {cause}"
+        yield warning("not-converged", first_answer(model), message, fix)
 
 
 def _at_bound(parameters: Parameters, at: int, values: Array) -> Diagnostic:

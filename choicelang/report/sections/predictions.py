@@ -9,7 +9,13 @@ import polars as pl
 from choicelang.analysis.posterior.held_out import HeldOutScore
 from choicelang.report.labels import with_labels
 from choicelang.report.sections.amounts import amount_changes_table, amounts_table
-from choicelang.report.sections.welfare import money_tables, scenario_surpluses, scenario_table, wtp_tables
+from choicelang.report.sections.welfare import (
+    money_tables,
+    scenario_surpluses,
+    scenario_table,
+    share_headings,
+    wtp_tables,
+)
 from choicelang.report.table import Cell, ReportTable, decimals, without_blank_columns
 from choicelang.runtime.results.prediction import Predicted
 from choicelang.runtime.results.result import Result
@@ -35,12 +41,12 @@ def prediction_tables(found: Predicted, result: Result | None) -> list[ReportTab
 def _tables(found: Predicted, result: Result | None) -> list[ReportTable]:
     tables = [amounts_table(found.amounts)] if found.amounts else []
     if found.shares or not tables:
-        tables.insert(0, shares_table(found.shares))
+        tables.insert(0, shares_table(found.shares, *share_headings(found.shares, found.means)))
     if found.logsums:
         tables.append(shares_table(found.logsums, "Mean log-sum", "Choice"))
     if scenario := found.scenario:
         if scenario.shares or not scenario.amounts:
-            tables.append(scenario_table("Shares in the scenario", scenario))
+            tables.append(scenario_table("in the scenario", scenario))
         if scenario.amounts:
             tables.append(amount_changes_table("Amounts in the scenario", scenario.amounts))
         if surpluses := scenario_surpluses({"scenario": scenario}):

@@ -1,7 +1,7 @@
 """Derived quantities, willingness to pay, scenarios and states."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import takewhile
 from typing import Any
@@ -33,9 +33,7 @@ def tables(result: Result) -> list[ReportTable]:
         found += money_tables("Consumer surplus per trip", "Count", figures.surplus_per_trip)
     scenarios = figures.scenarios or {}
     found += [
-        scenario_table(f"Shares in scenario {name}", scenario)
-        for name, scenario in scenarios.items()
-        if scenario.shares
+        scenario_table(f"in scenario {name}", scenario) for name, scenario in scenarios.items() if scenario.shares
     ]
     found += [
         amount_changes_table(f"Amounts in scenario {name}", one.amounts)
@@ -109,8 +107,16 @@ def _derived(entries: dict[str, DerivedValue]) -> ReportTable:
     )
 
 
-def scenario_table(title: str, scenario: ScenarioFigures) -> ReportTable:
-    headers = ("Alternative", "As it is", "Scenario", *ENDS, "Change", *ENDS, "Total")
+def share_headings(keys: Collection[str], means: Collection[str] | None) -> tuple[str, str]:
+    """The title of a table of shares and the header of its keys, of which some may be the `means` of numbers."""
+    if not means:
+        return "Shares", "Alternative"
+    return "Means" if len(means) == len(keys) else "Shares and means", "Answer"
+
+
+def scenario_table(where: str, scenario: ScenarioFigures) -> ReportTable:
+    title, subject = share_headings(scenario.shares, scenario.means)
+    headers = (subject, "As it is", "Scenario", *ENDS, "Change", *ENDS, "Total")
     rows = []
     for label, share in scenario.shares.items():
         base, ends = scenario.base_shares[label], _ends(scenario.share_intervals.get(label))
@@ -119,7 +125,7 @@ def scenario_table(title: str, scenario: ScenarioFigures) -> ReportTable:
         rows.append(
             (label, *(decimals(number, 4) for number in numbers), decimals((scenario.totals or {}).get(label), 1))
         )
-    return without_blank_columns(ReportTable(title, headers, rows))
+    return without_blank_columns(ReportTable(f"{title} {where}", headers, rows))
 
 
 def money_tables(title: str, subject: str, entries: dict[str, MoneyValue]) -> list[ReportTable]:

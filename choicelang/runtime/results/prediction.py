@@ -16,3 +16,4 @@ class Predicted(Record):
     wtp: dict[str, MoneyValue] | None = optional()
     by: "dict[str, Predicted] | None" = optional()
     notes: list[str] | None = optional()
+    means: list[str] | None = optional()  # the keys of `shares` that are the mean of a count or another number

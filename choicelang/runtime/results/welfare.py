@@ -89,6 +89,7 @@ class ScenarioFigures(Record):
     totals: dict[str, float] | None = optional()
     amounts: dict[str, AmountChange] | None = optional()
     surplus_by_block: dict[str, MoneyValue] | None = optional()  # of amounts, where there is more than one surplus
+    means: list[str] | None = optional()  # the keys of `shares` that are the mean of a count or another number
 
 
 class State(Record):

@@ -107,7 +107,8 @@ class CountDistribution(AnswerDistribution):
     @property
     def _out_of_range(self) -> Node:
         """Where an expression takes an argument out of its range, the formulas go on but are no distribution."""
-        return less(0, less(self.dispersion, 0) + less(self.zero, 0) + less(1, self.zero))
+        bad_zero = where(self.on_site, 0, less(self.zero, 0) + less(1, self.zero))
+        return less(0, less(self.dispersion, 0) + bad_zero)
 
     @property
     def _index(self) -> Node:

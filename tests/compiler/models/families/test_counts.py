@@ -228,7 +228,24 @@ def test_surplus_is_the_area_under_the_population_s_demand():
         return integrate.quad(lambda rise: np.exp(index + b_cost * rise).mean(), 0, np.inf)[0]
 
     assert fit.scenarios["better"].surplus.estimate == pytest.approx(area(1) - area(0), rel=1e-6)
-    assert "surplus per trip" in str(fit)
+    assert "surplus per trip" in str(fit) and "Means in scenario better" in str(fit)
+    assert fit.forecast().means == fit.scenarios["better"].means == ["trips"]
+
+
+def test_a_dispersion_that_runs_off_on_site_is_named_and_holding_it_gives_a_fit():
+    frame = pl.DataFrame({"y": stats.logser.rvs(0.97, size=200, random_state=1)})
+    text = "param a\noutcome y ~ negative_binomial(a, on_site = 1)\n"
+    fit = choicelang.Model(text).fit(frame)
+    assert not fit.converged and "vary more than any negative binomial" in "".join(fit.warnings)
+    assert choicelang.Model(text + "param y.dispersion = 1 fixed\nerrors robust").fit(frame).converged
+
+
+def test_extra_zeros_on_site_have_no_effect():
+    with pytest.raises(ChoiceError) as refusal:
+        choicelang.Model("param a, z\noutcome y ~ poisson(a, zero = z, on_site = 1)").fit(
+            pl.DataFrame({"y": [1, 4, 2]})
+        )
+    assert refusal.value.diagnostics[0].code == "unused-parameter"
 
 
 @pytest.mark.parametrize(
