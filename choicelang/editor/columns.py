@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 FIRST_ROWS = 200
 MOST_VALUES = 8  # that are shown of a column
+VALUES_PATIENCE = 3.0  # seconds to wait for a column's values
 FileStatement = syntax.Data | syntax.Join
 
 

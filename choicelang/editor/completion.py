@@ -15,11 +15,11 @@ from choicelang.dsl.diagnostics import Source, Span
 from choicelang.dsl.forms import BLOCK_KEYWORDS, FORMS
 from choicelang.dsl.grammar import literal_terminals
 from choicelang.dsl.limits import MAX_CHARACTERS
-from choicelang.dsl.model import ALT, CLASS
+from choicelang.dsl.model import ALT, CLASS, template_pattern
 from choicelang.dsl.parser import expected_after, tokenize
 from choicelang.dsl.quoting import quoted_label, quoted_name
 from choicelang.dsl.settings import ERROR_KINDS, METHODS, SCHEMES
-from choicelang.editor.columns import DataColumns
+from choicelang.editor.columns import MOST_VALUES, VALUES_PATIENCE, ColumnReader, DataColumns
 from choicelang.editor.names import FUNCTION, LABEL, VALUE, NameIndex
 from choicelang.editor.vocabulary import FUNCTIONS, STATEMENTS, applicable
 
@@ -27,6 +27,7 @@ MOST_FILES = 1_000  # that are offered from one folder
 _QUOTED = r'"[^"]*"|`[^`]*`'
 _WORD_SO_FAR = re.compile(rf"(?:{_QUOTED}|[^\"`#])*?(`[^`]*|(?:[\w.]|\{{(?:alt|class)\}})*(?:\{{[acl][a-z]*)?)")
 _PATH_SO_FAR = re.compile(r'\s*(data|join|include)\s*"((?:[^"]*[/\\])?)([^"]*)')
+_BASE_SO_FAR = re.compile(r"\bper +(`[^`]+`|[\w.{}]+) +(?:effects +)?base +$")
 _DECLARERS = ("param", "random", "latent", "threshold", "let", "derive", "option")
 _DECLARED = re.compile(rf"^\s*({'|'.join(_DECLARERS)})\s+((?:(?:[\w.]+|`[^`\n]+`) *,? *)+)", re.MULTILINE)
 _WORDS_AFTER = {"draws": SCHEMES, "method": METHODS, "errors": ERROR_KINDS}
@@ -70,6 +71,19 @@ def completions(index: NameIndex, columns: DataColumns, offset: int) -> tuple[Sp
     return span, list(offers.values())
 
 
+async def base_levels(word: Span, columns: DataColumns, reader: ColumnReader) -> list[Offer] | None:
+    """After `per COLUMN base`, that column's first levels. It is None anywhere else."""
+    clause = _BASE_SO_FAR.search(word.source.text[word.start - word.column + 1 : word.start])
+    if not clause or (name := clause[1].strip("`")) in ("alternative", "class"):
+        return None
+    pattern = template_pattern(name.casefold())
+    for header, origin in columns.origins.items():
+        if pattern.fullmatch(header.casefold()) and not isinstance(origin, syntax.Stack):
+            levels = await reader.values(origin, header, VALUES_PATIENCE)
+            return [Offer(quoted_label(level), "EnumMember", f"level of {name}") for level in levels[:MOST_VALUES]]
+    return []
+
+
 def templates(columns: DataColumns, index: NameIndex) -> list[str]:
     """Names such as `cost_{alt}`, each of which reads a column for two or more of the alternatives."""
     labels = set(index.labels(ALT))
@@ -107,6 +121,8 @@ def _offers(cursor: Cursor, index: NameIndex, columns: DataColumns, offset: int)
     values = "inf" in expected
     if "NAME" not in expected:
         pass
+    elif cursor.keyword in ("data", "join") and cursor.tokens.count("(") > cursor.tokens.count(")"):
+        yield from _file_options(cursor)
     elif "~" in cursor.tokens[-2:] and last in ("~", "-"):
         signatures = applicable(cursor.keyword).items()
         yield from (Offer(name, "Class", one.written(name), one.meaning) for name, one in signatures)
@@ -129,6 +145,15 @@ def _offers(cursor: Cursor, index: NameIndex, columns: DataColumns, offset: int)
     for word in sorted(word for word in expected if word.isalpha() and word.islower()):
         is_statement = not cursor.tokens and word in FORMS
         yield Offer(word, "Keyword", *((FORMS[word], STATEMENTS.get(word, "")) if is_statement else ()))
+
+
+def _file_options(cursor: Cursor) -> Iterator[Offer]:
+    from choicelang.runtime.data.tables.options import EXPECTED
+
+    if cursor.tokens[-1] in ("(", ",") and cursor.tokens.count("[") == cursor.tokens.count("]"):
+        yield from (
+            Offer(f"{one} = ", "Property", meaning=text) for one, text in EXPECTED.items() if one not in cursor.tokens
+        )
 
 
 def _arguments(cursor: Cursor, index: NameIndex) -> Iterator[Offer]:

@@ -6,13 +6,12 @@ from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import Span
 from choicelang.dsl.forms import FORMS
 from choicelang.dsl.model import template_pattern
-from choicelang.editor.columns import ColumnReader, DataColumns
+from choicelang.editor.columns import VALUES_PATIENCE, ColumnReader, DataColumns
 from choicelang.editor.names import APPLIED, COLUMN, FUNCTION, LABEL, VALUE, Mention, NameIndex
 from choicelang.editor.vocabulary import FUNCTIONS, STATEMENTS, applicable
 
 MOST_LINES = 12  # of a declaration
 MOST_COLUMNS = 12  # of a name with a placeholder
-PATIENCE = 3.0  # seconds to wait for a column's values
 
 
 async def meaning_at(
@@ -72,7 +71,7 @@ async def _column(name: str, columns: DataColumns, reader: ColumnReader) -> list
     if isinstance(origin, syntax.Stack):
         return [f"A column that `stack` makes on line {origin.span.line}."]
     parts = [f"The column {_code(header)} of {_code(origin.path.text)}."]
-    if values := await reader.values(origin, header, PATIENCE):
+    if values := await reader.values(origin, header, VALUES_PATIENCE):
         parts.append(f"Its first values are {_code(', '.join(values))}.")
     return parts
 

@@ -16,7 +16,7 @@ from choicelang.dsl.formatter import formatted
 from choicelang.editor.checking import findings
 from choicelang.editor.colours import KINDS, coloured
 from choicelang.editor.columns import ColumnReader
-from choicelang.editor.completion import completions
+from choicelang.editor.completion import base_levels, completions
 from choicelang.editor.documents import Documents, file_of, included_by
 from choicelang.editor.fixes import Edit, fixes
 from choicelang.editor.hover import meaning_at
@@ -192,6 +192,8 @@ async def completion(params: types.CompletionParams) -> types.CompletionList:
     offset = server.offset(params.text_document.uri, params.position)
     columns = await server.reader.columns(index.statements, HEADER_PATIENCE)
     span, offers = completions(index, columns, offset)
+    if offers and (levels := await base_levels(span, columns, server.reader)) is not None:
+        offers = levels
     if params.context and params.context.trigger_character in ('"', "/"):  # Dividing asks for nothing.
         offers = [offer for offer in offers if offer.kind in ("File", "Folder")]
     place = server.range(span)

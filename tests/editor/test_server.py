@@ -165,6 +165,9 @@ def offered(editor, cursor):
 @pytest.mark.parametrize(
     ("old", "new", "wanted", "unwanted"),
     [
+        ('"trips.csv"', '"trips.csv" (skip = 0, §)', {"units = ", "decimal = "}, {"skip = ", "b_cost"}),
+        ("alternative base car", "mode base §", {"car"}, {"b_cost"}),
+        ("alternative base car", "has_car base §", {"1"}, {"bus"}),
         ("time_{alt}", "§", {"b_cost", "income", "time_{alt}", "log", "{alt}"}, {"param", "bus"}),
         ("time_{alt}\n}", "log(1 + inc§", {"income", "b_time"}, {"utility"}),
         ("time_{alt}", "time_{alt}\n    + §", {"income"}, {"utility"}),

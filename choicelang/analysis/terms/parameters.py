@@ -12,6 +12,7 @@ from choicelang.analysis.uncertainty import TAIL, Batched, delta_method, is_unce
 from choicelang.runtime.results.result import Estimate, limit_text
 
 Place = tuple[str, str | None]  # an entry's levels as they are written, such as `[bus]`, and its class
+ROUNDING = 1e-8  # of a function's size: a smaller error comes only from differencing
 MOST_DRAWS = 2000  # of a posterior, at which a function is worked out
 
 
@@ -81,6 +82,8 @@ class NamedParameters:
         return list(map(self._by_delta_method, values.tolist(), delta_method(function, result).tolist(), keep_sign))
 
     def _by_delta_method(self, value: float, error: float, keeps_sign: bool) -> Estimate:
+        if error < ROUNDING * abs(value):  # the model pins it down, as G-MNL does the mean of its scale
+            return Estimate(value, fixed=True)
         if not error > 0:
             return Estimate(value, at_bound=not value)
         low, high = self.result.interval(value, error)

@@ -114,9 +114,12 @@ def _about_distributions(panels: Panels, fits: Mapping[str, Fitted]) -> Iterator
 
 
 def _about_coding(rows: Sequence[TermRow], fits: Mapping[str, Fitted]) -> Iterator[str]:
-    """What a reader must know to read a coefficient's sign and size."""
+    """What a reader must know to read an estimate's sign and size."""
     for label, models in subtracting_models(rows, fits).items():
         yield f"The utility subtracts {label}" + f" in {notes.joined(models)}" * (len(fits) > 1) + "."
+    rules = (block.rule for fitted in fits.values() for block in fitted.model.choices)
+    if any(rule and rule.function.text == "probit" for rule in rules):
+        yield "A probit's sd and corr are those of the differences from the first alternative's error."
     if implied := [row.label for row in rows if any(term.value.implied for term in row.terms.values())]:
         yield f"Effects coded, as minus the sum of the other levels: {notes.joined(implied, between='; ')}."
 

@@ -41,6 +41,10 @@ def number(value: float, decimals: int, brackets: bool = False) -> TableEntry:
     return TableEntry(f"({text})" if brackets else text, value)
 
 
+def typeset_limit(limit: str) -> str:
+    return limit.replace("inf", "∞").replace("-", MINUS)
+
+
 def _has_number(found: Estimate) -> bool:
     return not (found.limit or found.undetermined) and found.estimate is not None and math.isfinite(found.estimate)
 
@@ -67,8 +71,7 @@ def _pair(place: PlacedEstimate, decimals: int, options: TableOptions) -> tuple[
     if found is None:
         pair = TableEntry(), TableEntry()
     elif not _has_number(found):
-        limit = (found.limit or "").replace("inf", "∞").replace("-", MINUS)
-        pair = TableEntry(f"→ {limit}" if limit else "n.d."), TableEntry()
+        pair = TableEntry(f"→ {typeset_limit(found.limit)}" if found.limit else "n.d."), TableEntry()
     else:
         is_tiny = found.estimate and _decimals(found, options.digits) > max(MOST_PLACES, decimals)
         decimals = -1 if is_tiny else decimals

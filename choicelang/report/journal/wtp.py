@@ -106,7 +106,9 @@ def _notes(results: Mapping[str, Result], rows: Sequence[MoneyRow], brackets: st
         yield notes.IN_BRACKETS["se"]
         yield from [f"Where there are none, brackets hold {intervals}."] * any(one.se is None for one in values)
     if any(result.figures.valuation for result in results.values()):
-        yield "The intervals of the Turnbull bound and of people's own means are from their standard errors."
+        yield "The intervals of the Turnbull bound, and of any mean of people's own means, are from standard errors."
+    if empty := [name for name in results if all(model != name for row in rows for model, _ in row.values)]:
+        yield f"No such values were worked out for {notes.joined(empty)}."
     if stars:
         yield f"{stars} The 95% interval leaves out zero."
     if any(one.estimate is None and one.median is not None for one in values):

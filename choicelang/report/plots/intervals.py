@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.lines import Line2D
 
+from choicelang.report.journal.numbers import typeset_limit
 from choicelang.report.plots.canvas import GREY, MARKERS, Plot, add_legend, drawn, label, legend_columns, list_rows
 from choicelang.runtime.results.result import Estimate
 
@@ -14,7 +15,8 @@ LINE = 0.14  # inches, for a line of a label
 DOT = 0.085  # and for each series in a row
 BAND = 0.72  # the share of a row that its series fill
 HATCHES = ("", "////", "....", "xxxx")  # keep bars apart in grey print
-FILLED = "A marker is filled if its interval leaves out zero."
+LEVEL = 0.05
+FILLED = "A marker is filled if its value differs from zero at the 5% level."
 
 Series = Mapping[str, Sequence[Estimate | None]]  # for each model or class, its estimate in each row
 
@@ -59,12 +61,12 @@ def draw_intervals(
             axes.hlines(rows, lows, highs, color="black", linewidth=0.9)
         else:
             axes.hlines(rows, lows, highs, color=colour, linewidth=1.2)
-            fills = np.where((lows > 0) | (highs < 0), colour, "white")
+            fills = np.where([*map(_differs_from_zero, own[: len(names)])], colour, "white")
             axes.scatter(values, rows, s=18, marker=marker, c=fills, edgecolors=colour, zorder=3, label=name)
             handles[name] = Line2D([], [], color=colour, marker=marker, markersize=4.5, linewidth=1.2)
         for row, one in zip(rows, own, strict=False):
             if one and (one.limit or one.undetermined):
-                words = f"tends to {one.limit}" if one.limit else "not determined"
+                words = f"tends to {typeset_limit(one.limit)}" if one.limit else "not determined"
                 axes.text(0.02, row, words, transform=axes.get_yaxis_transform(), va="center", size="small", c=colour)
     axes.axvline(0, color=GREY, linewidth=0.8)
     for row in range(1, len(names), 2):
@@ -73,6 +75,13 @@ def draw_intervals(
     axes.locator_params(axis="x", nbins=6)
     list_rows(axes, names)
     return handles
+
+
+def _differs_from_zero(found: Estimate | None) -> bool:
+    """Its test decides where it has one, since the interval of a lognormal's deviation never holds zero."""
+    if found is None:
+        return False
+    return found.p < LEVEL if found.p is not None else (found.low or 0) > 0 or (found.high or 0) < 0
 
 
 def _numbers(found: Estimate | None) -> tuple[float | None, ...]:

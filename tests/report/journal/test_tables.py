@@ -163,3 +163,10 @@ def test_thresholds_have_a_panel():
     fit = choicelang.Model("person id\nparam b\noutcome rating ~ ordered_logit(b * x_a)").fit(frame)
     panel = fit.table().items[0].panels[1]
     assert (panel.title, labels(panel)) == ("Thresholds", ["rating.t1", "rating.t2"])
+
+
+def test_a_mean_that_the_model_pins_down_is_fixed():
+    fit = fitted("param b, by\nrandom s ~ lognormal(mu = -s.sigma^2 / 2)\nlet bx = s * b\ndraws 100 halton\nstarts 1")
+    rows = fit.table(stars=True).items[0].panels[0].rows
+    at = [row.label for row in rows].index("s")
+    assert [row.entries[0].text + row.entries[0].stars for row in rows[at : at + 2]] == ["1.000", "(fixed)"]

@@ -11,6 +11,8 @@ from paper_fits import FRAME, MODELS, ODD_LABEL, fitted, three_fits
 
 import choicelang
 from choicelang.cli import choice
+from choicelang.report.plots.intervals import interval_plot
+from choicelang.runtime.results.result import Estimate
 
 
 def dots(axes):
@@ -104,3 +106,10 @@ def test_a_lognormal_that_the_utility_subtracts_is_drawn_as_negative():
     assert "subtracts size" in figure.caption
     assert all(axes.lines[0].get_xdata().max() < 0 for axes in mixed.plot("tastes").axes)
     assert "The utility subtracts size." in mixed.table().items[0].notes
+
+
+def test_a_marker_follows_the_test_where_an_interval_cannot_hold_zero():
+    found = [Estimate(1.0, p=0.2, low=0.1, high=9.0), Estimate(1.0, low=0.1, high=9.0)]
+    (axes,) = interval_plot("", "", ["tested", "untested"], {"": {"": found}}).axes
+    (markers,) = (one for one in axes.collections if isinstance(one, PathCollection))
+    assert [colour == [1, 1, 1, 1] for colour in markers.get_facecolors().tolist()] == [True, False]
