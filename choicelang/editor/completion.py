@@ -51,6 +51,9 @@ class Cursor(NamedTuple):
     def keyword(self) -> str:
         return self.tokens[0].value if self.tokens else ""
 
+    def is_inside(self, opener: str, closer: str) -> bool:
+        return sum((token == opener) - (token == closer) for token in self.tokens) > 0
+
 
 def completions(index: NameIndex, columns: DataColumns, offset: int) -> tuple[Span, list[Offer]]:
     """The text that a completion replaces, and the offers, best first. A comment or a text has none."""
@@ -121,7 +124,7 @@ def _offers(cursor: Cursor, index: NameIndex, columns: DataColumns, offset: int)
     values = "inf" in expected
     if "NAME" not in expected:
         pass
-    elif cursor.keyword in ("data", "join") and cursor.tokens.count("(") > cursor.tokens.count(")"):
+    elif cursor.keyword in ("data", "join") and cursor.is_inside("(", ")"):
         yield from _file_options(cursor)
     elif "~" in cursor.tokens[-2:] and last in ("~", "-"):
         signatures = applicable(cursor.keyword).items()
@@ -150,7 +153,7 @@ def _offers(cursor: Cursor, index: NameIndex, columns: DataColumns, offset: int)
 def _file_options(cursor: Cursor) -> Iterator[Offer]:
     from choicelang.runtime.data.tables.options import EXPECTED
 
-    if cursor.tokens[-1] in ("(", ",") and cursor.tokens.count("[") == cursor.tokens.count("]"):
+    if cursor.tokens[-1] in ("(", ",") and not cursor.is_inside("[", "]"):
         yield from (
             Offer(f"{one} = ", "Property", meaning=text) for one, text in EXPECTED.items() if one not in cursor.tokens
         )

@@ -94,6 +94,8 @@ class NamedParameters:
 
 
 def _summarised(draws: Array, keeps_sign: bool) -> Estimate:
+    if draws.std() < ROUNDING * abs(draws.mean()):
+        return Estimate(float(draws.mean()), fixed=True)
     low, high = np.quantile(draws, [TAIL, 1 - TAIL]).tolist()
     p = None if keeps_sign else _both_tails(draws)
     return Estimate(float(draws.mean()), error=float(draws.std(ddof=1)), p=p, low=low, high=high)
