@@ -75,7 +75,7 @@ def test_every_rule(name):
     check(problem, rule_cases.theta_of(problem, {"bx": 0.8, "by": -0.6} | case.values))
 
 
-@pytest.mark.parametrize("name", ["nested", "hev", "ranks"])
+@pytest.mark.parametrize("name", ["nested", "hev", "regret", "ranks"])
 def test_rules_with_draws_and_classes_in_long_layout(name):
     case = rule_cases.CASES[name]
     before = f"random bx ~ normal\nclasses 2\nparam by per class\n{case.before}"
