@@ -266,11 +266,7 @@ class Sweeps(LoopBuilder, ABC):
 
     def _chain(self, scope: Scope, slope: Node, adjoint: Expression) -> Expression:
         """The adjoint times a slope."""
-        if slope.op == "where" and set(slope.args[1:]) == {
-            ONE,
-            TASK,
-            ZERO,
-        }:  # a branch not taken gets nothing, not even NaN
+        if slope.op == "where" and set(slope.args[1:]) == {ONE, ZERO}:  # a branch not taken gets nothing, not even NaN
             branches = (adjoint if branch is ONE else 0.0 for branch in slope.args[1:])
             return applied("where", self.value(scope, slope.args[0]), *branches)
         source = slope.args[0] if slope.op == "element" else slope

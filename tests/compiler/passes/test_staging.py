@@ -5,7 +5,7 @@ import re
 import numpy as np
 import polars as pl
 import pytest
-from simulated import likelihood_of, wide_panel
+from simulated import central_differences, likelihood_of, wide_panel
 
 WIDE = wide_panel()
 
@@ -45,6 +45,13 @@ def test_a_fixed_nonlinear_term_is_computed_once_for_all_draws():
 def test_terms_of_data_alone_are_not_in_the_kernel():
     source = source_of(block("b * sqrt(y_{alt}) / 60 + c * (x_{alt} > age)", "param b, c"))
     assert "sqrt" not in source and "60" not in source
+
+
+def test_an_infinite_adjoint_does_not_reach_a_branch_not_taken():
+    likelihood = likelihood_of(block("sqrt(if b > y_{alt} then b - y_{alt} else 0)", "param b"), WIDE)
+    theta = np.array([WIDE["y_a"].mean()])
+    expected = central_differences(lambda at: likelihood.evaluate(at)[0].sum(), theta)
+    np.testing.assert_allclose(likelihood.evaluate(theta)[1].sum(axis=0), expected, rtol=1e-4)
 
 
 def test_linear_logits_share_one_kernel():
