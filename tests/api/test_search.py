@@ -122,7 +122,7 @@ def test_variants_on_different_samples_are_ranked_apart():
     model = choicelang.Model(MODEL + "option last = [150, 60]\nkeep id <= last")
     found = model.search(DATA)
     assert [(one.sample, one.rank) for one in found.models] == [(s, r) for s in (1, 2) for r in (1, 2, 3, 4)]
-    assert "compares only within" in " ".join(str(found).split())
+    assert "compare only within" in " ".join(str(found).split())
     stepped = model.search(DATA, stepwise=True)
     assert stepped.models[0].options == found.models[0].options
 

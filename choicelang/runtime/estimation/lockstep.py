@@ -21,6 +21,7 @@ BHHH_STEPS = 4  # far from a maximum, the scores are a better guide than secants
 FIRST_DAMPING, LEAST_DAMPING = 0.01, 1e-14
 RIDGE = 1e-10  # of each diagonal entry
 LEAST_BEND = 0.2  # Powell's: a secant may take no more off the curvature than leaves this share
+GROWTH = 10.0  # the longest step of a coordinate, over its own size and its natural step together
 HOPELESS = -3.0  # a trial that gains less than this multiple of its promise teaches nothing
 PACE_TRIALS = 7  # over which a start's pace is measured
 LEVEL = 0.005  # of log-likelihood: a start with a lower pace has ended
@@ -88,7 +89,10 @@ class Lockstep:
         extra = damping + pull + RIDGE * _diagonals(information)
         matrix = information.copy()
         _diagonals(matrix)[:] += np.where(extra > 0, extra, 1)
-        return np.clip(np.linalg.solve(matrix, gradient[..., None])[..., 0], APPROACH * down, APPROACH * up)
+        step = np.clip(np.linalg.solve(matrix, gradient[..., None])[..., 0], APPROACH * down, APPROACH * up)
+        # A leap to where a parameter has lost its effect could end so far out that rounding passes for a gain.
+        longest = GROWTH * (np.abs(x) + self._objective.natural_step / self._scale)
+        return np.asarray(step / (np.abs(step) / longest).max(axis=1, keepdims=True).clip(1))
 
     def _at(self, x: Floats, weights: list[Floats], wants_outer: np.ndarray) -> tuple[Floats, Floats, Floats]:
         """The objective's value, gradient and BHHH information, with zeros for what is not free."""

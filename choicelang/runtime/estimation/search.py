@@ -26,6 +26,7 @@ from choicelang.runtime.integration.sequences import Floats
 # The starts of one batch may run at once. Its size does not depend on the workers, and so neither does the result.
 LEAST_BATCH, LEAST_BATCH_IN_STEP = 4, 12
 BATCH_SHARE = 12  # a batch is about this many times smaller than the whole search
+NO_EFFECT = 1e-4  # of the greatest that a parameter has shown
 FRESH_EVERY = 8  # after the first few, one start in this many owes nothing to the maxima found
 
 MapStarts = Callable[[Explorer, Iterable[Start]], Iterable[End]]  # gives the ends in order
@@ -65,7 +66,8 @@ def search(
     if maker and likelihood.n_classes > 1:  # classes that start alike stay alike
         x = np.where(given_starts(objective), x, maker.fresh())
     first = whole_way(replace(objective, tally=Tally()), integration, x)
-    for end in chain([first], _more_ends(maxima, maker, settings, map_starts) if maker and several else ()):
+    others = _more_ends(maxima, maker, first.model.scale, settings, map_starts) if maker and several else ()
+    for end in chain([first], others):
         maxima.add(end)
         objective.tally.add(end.tally)
         if several:
@@ -103,11 +105,17 @@ def _start_maker(probe: Objective, x: Floats, maxima: Maxima, seed: int) -> Clas
 
 
 def _more_ends(
-    maxima: Maxima, maker: ClassStarts | Scatter, settings: Settings, map_starts: MapStarts | None
+    maxima: Maxima,
+    maker: ClassStarts | Scatter,
+    scale: Floats | float,
+    settings: Settings,
+    map_starts: MapStarts | None,
 ) -> Iterator[End]:
     """As many as the user asked for, or else until `maxima` is settled. The caller adds each to it."""
     objective = maker.objective
-    explorer = Explorer(settings, objective.penalty, np.sqrt(objective.outer_product(maker.origin).diagonal()))
+    effects = np.sqrt(objective.outer_product(maker.origin).diagonal())
+    # Membership has no effect where all classes are alike, so its scale comes from the way to the first end.
+    explorer = Explorer(settings, objective.penalty, np.where(effects > NO_EFFECT * scale, effects, scale))
     least = LEAST_BATCH_IN_STEP if climbs_in_step(objective) else LEAST_BATCH
     most = settings.starts or maxima.effort.most_starts
 
