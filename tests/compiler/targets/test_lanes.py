@@ -245,7 +245,7 @@ EVERYTHING = """
     [
         (native.Processor("x86_64-unknown-linux-gnu", "haswell", "+avx2"), r"vfmadd\w+pd.*ymm"),
         (native.Processor("aarch64-unknown-linux-gnu", "neoverse-n1", ""), r"fmla\s+v\d+\.2d"),
-        (native.Processor("arm64-apple-darwin", "apple-m1", ""), r"fmla\.2d"),
+        (native.Processor("arm64-apple-darwin", "apple-m1", ""), r"fmla(\.|\s+v\d+\.)2d"),  # Windows prints the latter
     ],
 )
 def test_other_processors_get_vector_code_without_calls(processor, fused):
