@@ -75,6 +75,8 @@ def typed(kind: type[Kind], value: object) -> Kind:
 
 def _typed(kind: Any, value: Any) -> Any:
     origin, arguments = get_origin(kind) or kind, get_args(kind)
+    if hasattr(origin, "__value__"):  # an alias made by a `type` statement, as NDArray is from NumPy 2.5
+        return _typed(origin.__value__, value)
     if origin in (UnionType, Union):
         return _first_that_fits(arguments, value)
     if is_dataclass(origin):

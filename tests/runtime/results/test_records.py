@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from typing_extensions import TypeAliasType
 
 from choicelang.runtime.results.records import Record, optional, plain, typed
 
@@ -60,3 +61,7 @@ def test_json_has_no_arrays_and_no_infinities():
 def test_json_of_another_shape_is_refused(entry):
     with pytest.raises(TypeError):
         typed(Amount, entry)
+
+
+def test_an_alias_is_read_as_the_type_that_it_names():
+    assert typed(TypeAliasType("Matrix", np.ndarray), [[1, 2]]).shape == (1, 2)
