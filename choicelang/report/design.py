@@ -35,13 +35,17 @@ def _summary(score: DesignScore) -> ReportTable:
         rows.append(("People needed", f"{score.people_needed:,}"))
     rows += [
         ("Mean chance of the likeliest answer", f"{score.largest_probability:.0%}"),
-        ("Tasks with a dominated alternative", f"{score.dominance:,}"),
-        ("Tasks with a repeated alternative", f"{score.repeated_alternatives:,}"),
+        ("Tasks with a dominated alternative", _compared(score.dominance)),
+        ("Tasks with a repeated alternative", _compared(score.repeated_alternatives)),
         ("Tasks that repeat one in their block", f"{score.repeated_tasks:,}"),
         *((f"Tasks that break {condition}", f"{count:,}") for condition, count in score.broken.items() if count),
     ]
     mean = f", and are means over {score.prior_draws:,} draws from the prior" if score.prior_draws else ""
     return ReportTable("Efficiency", (), rows, [f"Errors are for one respondent who answers every task{mean}."])
+
+
+def _compared(tasks: int | None) -> str:
+    return "not checked: each has its own utility" if tasks is None else f"{tasks:,}"
 
 
 def _precision(title: str, first: str, found: Mapping[str, Precision], labels: Mapping[str, str]) -> ReportTable:
@@ -63,7 +67,8 @@ def _levels(score: DesignScore, labels: Mapping[str, str]) -> ReportTable:
         )
         for name, counts in score.balance.items()
     ]
-    notes = ["Overlap is the share of tasks in which all alternatives have the same level."] * bool(score.overlap)
+    has_overlap = any(name in score.overlap for name in score.balance)
+    notes = ["Overlap is the share of tasks in which all alternatives have the same level."] * has_overlap
     if unused := [name for name, counts in score.balance.items() if not all(counts.values())]:
         notes.append(f"Some levels of {', '.join(unused)} are never shown. --balance shows all equally often.")
     return without_blank_columns(ReportTable("Levels", ("Attribute", "Overlap", "Times shown"), rows, notes))

@@ -1,5 +1,6 @@
 """Which alternatives differ only in their attributes, and which level of each attribute is the better."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
@@ -10,6 +11,7 @@ from choicelang.compiler.graph.node import Array
 from choicelang.dsl.diagnostics import ChoiceError
 from choicelang.experiments.design.experiment import Experiment
 from choicelang.experiments.design.respondents import representative
+from choicelang.experiments.design.space import DesignSpace
 from choicelang.frozen import frozen
 
 # How one level compares with another. Joined by `or` over the attributes, they tell how two alternatives compare.
@@ -17,6 +19,7 @@ SAME, BETTER, WORSE, TRADE_OFF = 0, 1, 2, 3
 BACKGROUNDS = 8  # settings of the other attributes, in all of which a level must be the better
 RESPONDENTS = 8
 ROUNDING = 1e-9
+POSITION_NAME = re.compile(r"\d+|[a-z]|(alt|alternative|opt|option)_?(\d+|[a-h])", re.IGNORECASE)  # `b`, `2`, `alt2`
 
 
 @frozen(eq=False)
@@ -38,7 +41,10 @@ class ComparablePair:
 
 
 def comparable_pairs(experiment: Experiment, centre: Array) -> list[ComparablePair]:
-    """Alternatives with the same attributes and the same utility function, or one with a status quo."""
+    """Alternatives with the same attributes and the same utility function, or one with a status quo.
+
+    The constant of a status quo, or of an unlabelled alternative, plays no part.
+    """
     space = experiment.space
     groups: dict[tuple[int, ...], list[int]] = {}
     for alternative in range(len(space.labels)):
@@ -79,7 +85,8 @@ def _pairs_among(experiment: Experiment, centre: Array, members: Sequence[int]) 
         alike = all(_is_zero(gap, part[first]) for gap, part in zip(gaps, (utilities, slopes), strict=True))
         generic = all(_is_zero(gap - gap[:1], part[first]) for gap, part in zip(gaps, (utilities, slopes), strict=True))
         fixed = space.is_fixed(first) + space.is_fixed(second)
-        if fixed == 1 and generic or fixed == 0 and alike:
+        unlabelled = _are_unlabelled(space, first, second)
+        if fixed == 1 and generic or fixed == 0 and (alike or generic and unlabelled):
             worths = utilities[first].reshape(len(tasks), -1)
             order = np.full((len(values), *space.allowed.shape[1:] * 2), TRADE_OFF)
             for attribute, (own, start) in enumerate(zip(values, starts, strict=False)):
@@ -87,6 +94,16 @@ def _pairs_among(experiment: Experiment, centre: Array, members: Sequence[int]) 
             if sum(len(own) > 1 for own in values) == 1:  # With one attribute, the better level is what is asked.
                 order[order != SAME] = TRADE_OFF
             yield ComparablePair(first, second, alike, cells[[one, other]].T, order)
+
+
+def _are_unlabelled(space: DesignSpace, first: int, second: int) -> bool:
+    """Whether two alternatives are named by position and share their levels, so that a constant is an order effect.
+
+    With one attribute, as in a study of brands and prices, the names are all else that there is to choose by.
+    """
+    own, other = ([space.cells[at].levels for at in space.profile(one).values()] for one in (first, second))
+    by_position = all(POSITION_NAME.fullmatch(space.labels[one]) for one in (first, second))
+    return by_position and own == other and sum(len(levels) > 1 for levels in own) > 1
 
 
 def _is_zero(gaps: Array, values: Array) -> bool:

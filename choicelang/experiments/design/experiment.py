@@ -180,6 +180,9 @@ class Experiment:
             for at, cell in enumerate(space.cells)
             if cell.attribute not in attributes and cell.alternative in alternatives
         }
+        # A status quo whose utility is only a constant still shows respondents the levels that it was given.
+        varied = {space.cells[at].attribute for at in read if len(space.cells[at].levels) > 1}
+        shown |= {at for at, cell in enumerate(space.cells) if cell.attribute in varied and len(cell.levels) == 1}
         if not read:
             fix = "give `levels` to the columns that the utilities read"
             raise error("cannot-design", self.model.choices[0].span, "no utility reads a column with `levels`", fix)

@@ -1,6 +1,7 @@
 """How good a design is: its errors, the people that it needs, and its balance, overlap and dominance."""
 
 import math
+import statistics
 from collections.abc import Sequence
 
 import numpy as np
@@ -54,8 +55,8 @@ class DesignScore(Record):
     imbalance: int  # cells that would have to change for every column to be balanced
     block_imbalance: int  # the same within the blocks, added up
     overlap: dict[str, float]  # the share of tasks in which all alternatives have the same level
-    dominance: int  # tasks with a dominated alternative
-    repeated_alternatives: int  # tasks that have them
+    dominance: int | None  # tasks with a dominated alternative, or None if no two can be compared
+    repeated_alternatives: int | None  # tasks that have them, likewise
     repeated_tasks: int
     broken: dict[str, int]  # tasks that break each `require`
     largest_probability: float | None  # of an answer, on average over the tasks
@@ -96,6 +97,8 @@ def score_design(
     money = np.array([one.slopes for one in problem.money.values()])
     tests = identity[gaps != 0] * Z / gaps[gaps != 0, None]
     comparisons = np.array([pair.compare(tasks) for pair in problem.pairs]).reshape(-1, len(tasks))
+    repeated = comparisons == SAME
+    dominated = ~repeated & (comparisons != TRADE_OFF)
     violations = (problem.constraints.violations(tasks) > 0).sum(axis=0)
     same = 1 - space.varying(tasks).mean(axis=0)
     return DesignScore(
@@ -115,8 +118,8 @@ def score_design(
         imbalance=space.imbalance(tasks),
         block_imbalance=sum(space.imbalance(tasks[block]) for block in blocks),
         overlap={space.attributes[at].name: float(share) for at, share in zip(space.compared, same, strict=True)},
-        dominance=int(((comparisons != SAME) & (comparisons != TRADE_OFF)).any(axis=0).sum()),
-        repeated_alternatives=int((comparisons == SAME).any(axis=0).sum()),
+        dominance=int(dominated.any(axis=0).sum()) if problem.pairs else None,
+        repeated_alternatives=int(repeated.any(axis=0).sum()) if problem.pairs else None,
         repeated_tasks=sum(len(block) - len(set(problem.constraints.keys(tasks[block]))) for block in blocks),
         broken={line.value.span.text: int(n) for line, n in zip(problem.constraints.lines, violations, strict=False)},
         largest_probability=float(central.shares(tasks).max(axis=1).mean()),
@@ -154,7 +157,7 @@ def _random_error(
     information = _rough(problem, count * len(tasks), WORK / 64, at_centre=experiment.tasks_are_linked)
     each = information.of_designs(designs, blocks, FEW_PEOPLE, SEED)
     own, *others = (math.inf if is_singular(one[0]) else float(problem.criterion(one)) for one in each)
-    ratio = float(np.median(others)) / own
+    ratio = statistics.median(others) / own  # numpy's would import its masked arrays
     return ratio * float(problem.criterion(over_prior)) if 0 < ratio < math.inf else None
 
 
