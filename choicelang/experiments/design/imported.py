@@ -68,6 +68,8 @@ class Imported(NamedTuple):
                 raise error("bad-design", None, f"{self.name} has no value of {where} in task {values.index('') + 1}")
             positions = {text: level for level, text in enumerate(texts)} | {"": cell.levels[0]}
             tasks[:, at] = [positions[value] for value in values or [""]]
+        if "" in self.blocks and any(self.blocks):
+            raise error("bad-design", None, f"{self.name} has no block for task {self.blocks.index('') + 1}")
         owners = np.array(self.blocks)
         return tasks, [np.flatnonzero(owners == block) for block in sorted(set(self.blocks), key=label_order)]
 

@@ -25,6 +25,8 @@ from choicelang.runtime.data.tables.options import Options
 from choicelang.runtime.data.tables.unreadable import reading
 
 MARKERS = ("block", "task", "version", "concept", "design", "choice situation")  # by which the header row is found
+# The blank header of the row names that R writes, above idefix's first row.
+UNNAMED_ROWS = re.compile(rb'(\A|\A\xef\xbb\xbf|(?<=[\r\n]))("")?(?=[,;\t][^\r\n]*[\r\n]+"?set1\.)')
 
 
 def import_design(model: CheckedModel, data: object) -> Imported:
@@ -57,13 +59,13 @@ def import_design(model: CheckedModel, data: object) -> Imported:
 def _table(data: object, wanted: frozenset[str]) -> Table:
     """Two programs write text that is not quite a table: Ngene adds its syntax, and R leaves row names no header."""
     path = Path(data) if isinstance(data, str | PathLike) else None
-    if path and path.suffix.lower() in (".ngd", ".csv") and path.is_file():
+    if path and path.suffix.lower() in (".ngd", ".csv", ".tsv", ".txt") and path.is_file():
         with reading(path.name, Options(), OSError):
             raw = path.read_bytes()
         if path.suffix.lower() == ".ngd":
             mended = re.split(rb"\n(?!\d)", raw, maxsplit=1)[0] + b"\n"
         else:
-            mended = re.sub(rb'\A(\xef\xbb\xbf)?("")?(?=[,;][^\n]*\n"?set\d)', b"row", raw)
+            mended = UNNAMED_ROWS.sub(b"row", raw, count=1)
         if mended != raw:
             note_input(path, "data")
             return read_delimited(mended, path, Wanted(wanted), Options())

@@ -1,7 +1,7 @@
 """Designs in the layouts of Ngene, Sawtooth and idefix."""
 
-import itertools
 import re
+import string
 from collections.abc import Mapping, Sequence
 
 from choicelang.dsl.diagnostics import ChoiceError, error, listed, warning
@@ -20,9 +20,9 @@ IDEFIX_ROW = re.compile(r"set(\d+)\.alt(\d+)")
 
 def from_ngene(model: CheckedModel, name: str, columns: Columns, situation: str) -> Imported:
     """A row for each task, with columns such as `alt1.cost`. The syntax that made the design follows the rows."""
-    count = len(list(itertools.takewhile(is_number, columns[situation])))
-    columns = {header: cells[:count] for header, cells in columns.items() if header != situation}
-    designs, blocks = (column_named(columns, header) or ["1"] * count for header in ("design", "block"))
+    rows = _ngene_rows(name, columns, situation)
+    columns = {header: [cells[at] for at in rows] for header, cells in columns.items() if header != situation}
+    designs, blocks = (column_named(columns, header) or ["1"] * len(rows) for header in ("design", "block"))
     if len(set(designs)) > 1:
         raise error("bad-design", None, f"{name} holds several designs", "keep the rows of one `Design`")
     parts = {header: header.partition(".")[::2] for header in columns if "." in header}
@@ -43,6 +43,17 @@ def from_ngene(model: CheckedModel, name: str, columns: Columns, situation: str)
     return Imported(name, blocks, cells, listed_alternatives(model) or list(labels.values()))
 
 
+def _ngene_rows(name: str, columns: Columns, situation: str) -> list[int]:
+    """The rows that are tasks. Any other row, such as a line of syntax, has no number under an attribute."""
+    attributes = [cells for header, cells in columns.items() if "." in header and header != situation]
+    rows = [at for at, row in enumerate(zip(*attributes, strict=True)) if any(map(is_number, row))]
+    for task, at in enumerate(rows, 1):
+        if not is_number(columns[situation][at]):
+            message = f"{name} has no number under `{situation}` in task {task}"
+            raise error("bad-design", None, message, "number the row, or remove it if it is no task")
+    return [at for at, number in enumerate(columns[situation]) if is_number(number)]
+
+
 def _ngene_labels(model: CheckedModel, name: str, theirs: list[str]) -> dict[str, str]:
     """The model's label for each of a file's alternatives: the same one, or else the one in its place."""
     ours = listed_alternatives(model) or theirs
@@ -53,6 +64,8 @@ def _ngene_labels(model: CheckedModel, name: str, theirs: list[str]) -> dict[str
     if shared or len(theirs) > len(ours):
         message = f"{name} has the alternatives {listed(theirs)}, and the model has {listed(ours)}"
         raise error("bad-design", None, message, "give them the same names, or wholly different ones in the same order")
+    if len({label.rstrip(string.digits) for label in theirs}) == 1:  # `alt2` is second wherever its columns stand.
+        theirs = sorted(theirs, key=lambda label: (len(label), label))
     return dict(zip(theirs, ours, strict=False))
 
 
