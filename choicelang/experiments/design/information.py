@@ -73,7 +73,7 @@ class Information:
         for probabilities in self.probabilities(np.concatenate(designs)):
             factors = self.factors(probabilities)
             own, owners = owners[: len(factors)], owners[len(factors) :]
-            for design in sorted(set(own.tolist())):
+            for design in np.unique(own):
                 side_by_side = np.concatenate(factors[own == design], axis=-1)
                 totals[design] += side_by_side @ side_by_side.mT
         return totals

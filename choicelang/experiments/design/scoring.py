@@ -1,7 +1,6 @@
 """How good a design is: its errors, the people that it needs, and its balance, overlap and dominance."""
 
 import math
-import statistics
 from collections.abc import Sequence
 
 import numpy as np
@@ -157,7 +156,7 @@ def _random_error(
     information = _rough(problem, count * len(tasks), WORK / 64, at_centre=experiment.tasks_are_linked)
     each = information.of_designs(designs, blocks, FEW_PEOPLE, SEED)
     own, *others = (math.inf if is_singular(one[0]) else float(problem.criterion(one)) for one in each)
-    ratio = statistics.median(others) / own  # numpy's would import its masked arrays
+    ratio = float(np.median(others)) / own
     return ratio * float(problem.criterion(over_prior)) if 0 < ratio < math.inf else None
 
 
