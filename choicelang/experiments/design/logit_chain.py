@@ -16,7 +16,7 @@ ROUTINE = Path(__file__).with_name("logit_routine.py")
 Arguments = dict[str, int | np.ndarray]
 
 CHAINS = 8
-STAGES = 50
+STAGES = 40
 USUAL_SWEEPS, MOST_SWEEPS = 3, 8  # in a stage; more only where they are cheap
 TRIES_PER_CELL = 2  # in a visit to a task
 LEAST_WORK, MOST_WORK = 1e6, 4e7  # of a stage, in operations on vectors
