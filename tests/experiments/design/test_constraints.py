@@ -2,6 +2,7 @@
 
 import _thread
 import itertools
+import signal
 
 import numpy as np
 import polars as pl
@@ -166,7 +167,15 @@ def test_threads_do_not_change_the_design(text):
     assert one.equals(three) and not one.equals(other)
 
 
-def test_ctrl_c_keeps_the_best_design():
+@pytest.fixture
+def interruptible():
+    """A process that was started in the background ignores Ctrl-C."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, earlier)
+
+
+def test_ctrl_c_keeps_the_best_design(interruptible):
     stages = itertools.count()
 
     def interrupt(message):
@@ -174,7 +183,7 @@ def test_ctrl_c_keeps_the_best_design():
             _thread.interrupt_main()
 
     with pytest.raises(KeyboardInterrupt) as caught:
-        choicelang.Model(WIDE).design(6, seconds=1e9, threads=1, progress=interrupt)
+        choicelang.Model(WIDE).design(6, seconds=120, threads=1, progress=interrupt)
     assert caught.value.frame.height == 6 and not dominated(profiles(caught.value.frame)).any()
 
 
