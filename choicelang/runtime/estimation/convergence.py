@@ -118,13 +118,13 @@ def _objection(ascent: Ascent, steps: Floats) -> Verdict | None:
 
 
 def _not_concave(ascent: Ascent, steps: Floats) -> Verdict | None:
-    """The verdict if the log-likelihood curves upward among these `steps`. With draws, its values must confirm that."""
+    """The verdict if the log-likelihood curves upward among these `steps`, and its values confirm that."""
     objective, position = ascent.objective, ascent.position
     bends, axes = np.linalg.eigh(steps.T @ ascent.hessian @ steps)
     upward = (steps @ axes[:, bends < NIL**0.5]).T * PROBE * np.sqrt(objective.mean_importance)
-    if isinstance(objective.points, MovingPoints):
-        ceiling = position.value + LEVEL_WITH_DRAWS * objective.mean_importance
-        upward = upward[[max(objective.moved(position, side).value for side in (s, -s)) > ceiling for s in upward]]
+    level = LEVEL_WITH_DRAWS if isinstance(objective.points, MovingPoints) else LEVEL
+    ceiling = position.value + level * objective.mean_importance
+    upward = upward[[max(objective.moved(position, side).value for side in (s, -s)) > ceiling for s in upward]]
     return Verdict("the search stopped where the Hessian is not that of a maximum") if len(upward) else None
 
 

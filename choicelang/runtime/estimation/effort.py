@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 ROUGH_DRAWS = 64
 TASK_DRAWS = 16
 USUAL_ALTERNATIVES = 16  # a task with more counts as several
+ALONE = 7  # how much more a start costs with draws, which keep it from climbing in step with others
 OVERHEAD = 2e4  # the work that a step costs however small the model
 
 # Each of these, divided by the work, is a number of starts.
@@ -38,9 +39,9 @@ def effort_for(likelihood: Likelihood) -> Effort:
     draws = (ROUGH_DRAWS if likelihood.dimensions else 1) * (TASK_DRAWS if likelihood.points_in_task else 1)
     breadth = max(1, likelihood.most_alternatives / USUAL_ALTERNATIVES)
     work = OVERHEAD + max(likelihood.n_tasks, likelihood.n_persons) * classes * draws * breadth
-    affordable = int(PATIENCE_WORK / work)
     if classes > 1:
-        patience = max(min(affordable, PATIENCE_PER_CLASS * classes), LEAST_PATIENCE_WITH_CLASSES)
+        work *= ALONE if likelihood.dimensions else 1
+        patience = max(min(int(PATIENCE_WORK / work), PATIENCE_PER_CLASS * classes), LEAST_PATIENCE_WITH_CLASSES)
         return Effort(max(ROOM * patience, int(SEARCH_WORK / work)), patience, sightings=2)
     if not likelihood.curved:
         return Effort(1)
@@ -48,5 +49,5 @@ def effort_for(likelihood: Likelihood) -> Effort:
         patience = min(int(SECOND_START_WORK / work), PATIENCE_WITHOUT_CLASSES)
         return Effort(max(ROOM * patience, 1), patience)
     wanted = PATIENCE_WITHOUT_CLASSES if likelihood.differentiable else PATIENCE_WITH_KINKS
-    patience = max(min(affordable, wanted), 1)
+    patience = max(min(int(PATIENCE_WORK / work), wanted), 1)
     return Effort(1 + ROOM * patience, patience, sightings=2)
