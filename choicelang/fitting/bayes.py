@@ -47,14 +47,14 @@ def sample_posterior(
         with suppress(KeyboardInterrupt), np.errstate(all="ignore"), threadpool_limits(1, "blas"):
             progress("the likelihood at the posterior mean")
             at_mean = _at_mean(problem, sampled, found)
+            progress("WAIC")  # before any stretch, which would count a design effect twice in its penalty
+            found_terms = predictive_logliks(likelihood, sampled, at_mean.values, at_mean.points, at_mean.person_loglik)
             if needs_sandwich(problem):
                 draws = with_sandwich_spread(sampled.draws, sampled.space, likelihood, at_mean.points)
                 sampled = replace(sampled, draws=draws, stretched=True)
                 estimates = replace(_of_draws(problem, sampled, found), converged=False, reason=INTERRUPTED)
                 at_mean = _at_mean(problem, sampled, found)
-            progress("WAIC")
-            terms = predictive_logliks(likelihood, sampled, at_mean.values, at_mean.points, at_mean.person_loglik)
-            estimates = at_mean
+            estimates, terms = at_mean, found_terms
     estimates = replace(estimates, fit_s=perf_counter() - began)
     result = _with_posterior(record(problem, estimates, origin, summary), problem, sampled, *terms)
     return problem, estimates, result

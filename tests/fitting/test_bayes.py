@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import polars as pl
@@ -387,3 +388,44 @@ def test_ctrl_c_keeps_the_draws_so_far(monkeypatch, tmp_path):
     kept = choicelang.load_fit(tmp_path / "fit.json")
     assert not kept.converged and "interrupted" in str(kept)
     assert np.array_equal(kept.posterior.draws, whole.posterior.draws[:, :25])
+
+
+@pytest.mark.filterwarnings("ignore::choicelang.ChoiceWarning")
+def test_the_prior_of_a_separated_count_does_not_overrule_the_data():
+    closed = np.arange(200) < 30
+    frame = pl.DataFrame({"closed": closed * 1, "n": np.random.default_rng(0).poisson(1000 * ~closed)})
+    fit = choicelang.Model("method bayes\nparam a, b\noutcome n ~ poisson(a + b * closed)").fit(frame)
+    assert fit.converged and 30 * np.exp(fit.parameters["a"].estimate + fit.parameters["b"].estimate) < 1
+
+
+def test_a_utility_that_reads_a_correlation_is_refused():
+    with pytest.raises(choicelang.ChoiceError, match="reads a correlation"):
+        choicelang.Model(MIXED.replace("y_{alt}\n", "y_{alt}\n  utility a += corr[b_x,b_y]\n")).fit(wide_panel())
+
+
+@pytest.mark.filterwarnings("ignore::choicelang.ChoiceWarning")
+def test_an_overdispersed_panel_is_warned_of_and_robust_errors_leave_its_waic():
+    random, owners = np.random.default_rng(0), np.repeat(np.arange(80), 5)
+    frame = pl.DataFrame({"id": owners, "n": random.poisson(random.gamma(3, 3, 80)[owners])})
+    text = "method bayes\nperson id\nparam a\noutcome n ~ poisson(a)\n"
+    plain, robust = (choicelang.Model(text + line).fit(frame) for line in ("", "errors robust"))
+    assert "overdispersed" in " ".join(plain.warnings) and robust.parameters["a"].se > 3 * plain.parameters["a"].se
+    assert robust.posterior.waic == pytest.approx(plain.posterior.waic, abs=0.1)
+
+
+@pytest.mark.filterwarnings("ignore::choicelang.ChoiceWarning")
+def test_robust_errors_narrow_a_posterior_of_shares():
+    random = np.random.default_rng(0)
+    x = random.normal(size=300)
+    frame = pl.DataFrame({"x": x, "y": expit(x + random.normal(0, 0.3, 300))})
+    model = choicelang.Model("errors robust\nparam b\noutcome y ~ fractional_logit(b * x)")
+    sampled, maximised = (model.fit(frame, method=method).parameters["b"] for method in ("bayes", "likelihood"))
+    assert maximised.error < maximised.se / 4 and sampled.se < maximised.se / 3
+
+
+@pytest.mark.filterwarnings("ignore::choicelang.ChoiceWarning")
+def test_units_only_shift_the_prior_of_a_lognormals_mu():
+    model = choicelang.Model("method bayes\niterations 20\nperson id\nrandom b ~ lognormal\noutcome yes ~ logit(b * x)")
+    fits = (model.fit(binary_panel(0.5).with_columns(pl.col("x") * unit)) for unit in (1, 100))
+    first, second = (np.array(re.findall(r"-?[\d.]+", fit.posterior.priors[0].distribution), float) for fit in fits)
+    np.testing.assert_allclose(first - second, [np.log(100), 0], atol=0.15)

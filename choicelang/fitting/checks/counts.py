@@ -22,12 +22,20 @@ CLEAR = 4.0  # in standard errors of that multiple
 ENDLESS_DISPERSION = 1000.0  # beyond it, counts without zeros have all but the same distribution at any other
 
 
+def _has_robust_errors(problem: Problem) -> bool:
+    if problem.program.model.settings.method != "bayes":
+        return kind_of_errors(problem, sample_size(problem)) == "robust"
+    from choicelang.runtime.bayes.sandwich import needs_sandwich
+
+    return needs_sandwich(problem)
+
+
 def overdispersed(problem: Problem, values: Array) -> Iterator[Diagnostic]:
     """Warn where a Poisson's Pearson statistic shows that errors which trust its variance are too small."""
     program = problem.program
     counts = [answer for answer in program.answers if answer.level is TASK and answer.family.is_count]
     is_mixture = program.model.randoms or program.classes
-    if not counts or is_mixture or kind_of_errors(problem, sample_size(problem)) == "robust":
+    if not counts or is_mixture or _has_robust_errors(problem):
         return
     for answer in counts:
         response = answer.response(mask=answer.answered)

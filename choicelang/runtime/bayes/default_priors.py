@@ -16,6 +16,8 @@ from choicelang.runtime.likelihood import Likelihood
 UNITS = 2.5  # a prior's standard deviation, in those that one task would leave: 5 for the constant of an even logit
 ROOM = 3.0  # and at least this many times the size of an estimate that the data determine
 STEP = 0.01  # standard errors, for differences of the gradient
+CONTENT = 0.5  # of log-likelihood, below its limit
+SHORTER, LEAST_WAY = 0.7, 1e-6
 ROLES_BY_PERSON = (Role.MEMBERSHIP,)
 
 
@@ -78,10 +80,14 @@ def with_defaults(written: Priors, likelihood: Likelihood, found: Estimates, val
     parameters = likelihood.parameters
     coordinates = Coordinates(parameters)
     low, high = coordinates.lowest, coordinates.highest
-    centres = np.clip(0.0, low, high)
+    # A change of units shifts the mean of a logarithm, so zero is no special place for it.
+    is_logarithm = np.array([name.partition("[")[0].endswith(".mu") for name in parameters.names], bool)
+    centres = np.clip(np.where(is_logarithm, values, 0.0), low, high)
+    for members in _alike(likelihood):
+        centres[members] = centres[members].mean()
     variances = np.zeros(len(values)) if found.covariance is None else found.covariance.diagonal()
     sizes = np.sqrt((values - centres) ** 2 + np.where(values == found.values, variances, 0).clip(0))
-    scales = np.maximum(UNITS * units, ROOM * sizes)
+    scales = np.max([UNITS * units, ROOM * sizes, _distances_to_limits(likelihood, found, values)], axis=0)
     for members in _alike(likelihood):
         scales[members] = scales[members].max()
 
@@ -97,6 +103,27 @@ def with_defaults(written: Priors, likelihood: Likelihood, found: Estimates, val
     free = [at for at, tie in enumerate(parameters.correlations) if coordinates.free[list(tie.entries)].any()]
     over_spreads = [at for at, matrix in written.matrices.items() if matrix.spreads]
     return Priors(priors, {at: written.matrices.get(at, uniform) for at in sorted({*free, *over_spreads})})
+
+
+def _distances_to_limits(likelihood: Likelihood, found: Estimates, values: Array) -> Array:
+    """How far each parameter that runs off must go from `values` before the data are nearly content.
+
+    One row can hold thousands of counts, and then a task's standard error is a tiny part of the way. A class that
+    follows a rule gains a little all the way out, and is left to its prior.
+    """
+    way = np.where(np.isin(likelihood.parameters.names, list(found.limits)), found.values - values, 0)
+    if not way.any() or likelihood.n_classes > 1:
+        return np.zeros_like(values)
+
+    def loglik(share: float) -> float:
+        return float(
+            np.average(likelihood.evaluate(values + share * way, found.points)[0], weights=likelihood.importance)
+        )
+
+    share, floor = 1.0, loglik(1.0) - CONTENT / likelihood.n_persons
+    while share > LEAST_WAY and loglik(share * SHORTER) > floor:
+        share *= SHORTER
+    return np.abs(share * way)
 
 
 def _alike(likelihood: Likelihood) -> list[list[int]]:

@@ -13,6 +13,7 @@ from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, Node, leaf
 from choicelang.compiler.lowering.program import Program, lower
 from choicelang.compiler.lowering.variables import Standard
 from choicelang.compiler.passes.signature import Output, score_port
+from choicelang.dsl.diagnostics import error
 from choicelang.runtime.bayes.inputs import Inputs
 from choicelang.runtime.execution.chain_kernel import ChainKernel, zeros
 from choicelang.runtime.execution.kernel import Kernel
@@ -226,6 +227,9 @@ def _reading(inputs: Inputs, program: Program, loglik: Node) -> Node:
         if node.op != "element" or node.args[0] is not program.registry.vector:
             return None
         index = node.args[1]
+        if index.op == "constant" and int(index.detail) not in inputs.read:
+            message = "`method bayes` cannot sample a model that reads a correlation of its random variables"
+            raise error("not-bayesian", None, message, "use it only in `derive`, or fit with `method likelihood`")
         return element(vector, axis, places[int(index.detail)] if index.op == "constant" else lookup(index, places))
 
     return rewrite(loglik, moved)

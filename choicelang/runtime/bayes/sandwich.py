@@ -55,20 +55,21 @@ def with_sandwich_spread(draws: Array, space: Space, likelihood: Likelihood, poi
 def _stretch(scores_at: Callable[[Array], Array], ahead: Array, behind: Array, likelihood: Likelihood) -> Array:
     """On axes along which the draws have a covariance of I. `ahead` and `behind` are a small step along each.
 
-    What people's scores leave of the posterior's precision is the prior's, and keeps its part in the spread.
+    What the curvature leaves of the posterior's precision is the prior's, and keeps its part in the spread.
     """
     scores, importance = scores_at((ahead[0] + behind[0]) / 2), likelihood.importance
     scores = scores - np.average(scores, axis=0, weights=importance)
     totals, copies = design_of(likelihood).cluster_totals(scores)
     few_clusters = copies.sum() / (copies.sum() - FEWEST_CLUSTERS + 1)  # the variance of Student's t, times G / (G - 1)
     variance = few_clusters * totals.T @ (totals * copies[:, None])
-    variance += _spectral(scores.T @ (scores * importance[:, None]), lambda values: (1 - values).clip(0))
+    slopes = np.array(
+        [importance @ (scores_at(one) - scores_at(other)) for one, other in zip(behind, ahead, strict=True)]
+    )
+    curvature = (slopes + slopes.T) / (4 * STEP)
+    variance += _spectral(curvature, lambda values: (1 - values).clip(0, 1))
     if likelihood.weighted and likelihood.dimensions:
         # Weights multiply people's noise too, so these draws are wider than the weighted likelihood's curvature says.
-        curvature = np.array(
-            [importance @ (scores_at(one) - scores_at(other)) for one, other in zip(behind, ahead, strict=True)]
-        )
-        narrowing = _spectral((curvature + curvature.T) / (4 * STEP), lambda values: 1 / values.clip(1))
+        narrowing = _spectral(curvature, lambda values: 1 / values.clip(1))
         variance = narrowing @ variance @ narrowing
     return _spectral(variance, lambda values: np.sqrt(values.clip(0)))
 
