@@ -1,6 +1,5 @@
 """Thin commands over the Python interface. Each imports it only when it runs, so that help is instant."""
 
-import gc
 import os
 import sys
 import warnings
@@ -8,10 +7,11 @@ from importlib import import_module
 
 import click
 
-from choicelang.cli.garbage import collect_less_garbage
+from choicelang.cli.garbage import collect_less_garbage, exit_without_teardown
 from choicelang.cli.streams import exit_status, tolerant
 from choicelang.dsl.diagnostics import ChoiceError, ChoiceWarning
 from choicelang.files import own_ledger
+from choicelang.runtime.execution.memory import keep_freed_memory
 
 COMMANDS = (
     "fit",
@@ -75,10 +75,10 @@ def main() -> None:
     sys.stdout, output = tolerant(sys.stdout)
     sys.stderr, _ = tolerant(sys.stderr)
     collect_less_garbage()
-    try:
-        choice()
-    except SystemExit as end:
-        lost = exit_status(output)
-        raise SystemExit(end.code or lost) from None
-    finally:
-        gc.freeze()
+    keep_freed_memory()
+    with exit_without_teardown():
+        try:
+            choice()
+        except SystemExit as end:
+            lost = exit_status(output)
+            raise SystemExit(end.code or lost) from None

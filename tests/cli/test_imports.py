@@ -17,11 +17,13 @@ choice picked {
 }
 """
 PROGRAM = """
-import atexit, sys
+import sys
 before = set(sys.modules)
-atexit.register(lambda: print("imported", *(set(sys.modules) - before)))
 from choicelang.cli import main
-main()
+try:
+    main()
+finally:
+    print("imported", *(set(sys.modules) - before))
 """
 LIBRARIES = {"choicelang", "click", "lark", "llvmlite", "numpy", "platformdirs", "polars", "threadpoolctl"}
 THEIR_HELPERS = {"colorama", "typing_extensions"}

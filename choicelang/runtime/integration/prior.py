@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from choicelang.compiler.graph.quantile import normal_quantile
 from choicelang.dsl.diagnostics import error
 from choicelang.runtime.execution.blocks import packed, packed_shape
 from choicelang.runtime.execution.points import Points
@@ -54,7 +55,7 @@ def _sets(scheme: str, raw_labels: bytes, dtype: np.dtype, dimensions: int, coun
     step = max(1, CHUNK_BYTES // sets[0].nbytes)
     for first in range(0, len(labels), step):
         uniform = generate(labels[first : first + step], dimensions, count)
-        sets[first : first + step] = packed(_normal_quantile(uniform), -math.log(count))
+        sets[first : first + step] = packed(normal_quantile(uniform), -math.log(count))
     sets.flags.writeable = False
     return sets
 
@@ -64,13 +65,7 @@ _recent_sets = lru_cache(4)(_sets)  # the fits of a study ask for the same ones 
 
 def standard_normals(count: int, dimensions: int, seed: int) -> Floats:
     """One set of scrambled Sobol draws, [draw, dimension]."""
-    return np.ascontiguousarray(_normal_quantile(sequences.sobol(numbered_keys(1, seed), dimensions, count))[0].T)
-
-
-def _normal_quantile(uniform: Floats) -> Floats:
-    from scipy.special import ndtri
-
-    return ndtri(uniform)
+    return np.ascontiguousarray(normal_quantile(sequences.sobol(numbered_keys(1, seed), dimensions, count))[0].T)
 
 
 def _require_room_for_halton(n_persons: int, count: int, set_bytes: int) -> None:

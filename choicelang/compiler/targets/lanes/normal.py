@@ -2,6 +2,7 @@
 
 import math
 
+from choicelang.compiler.graph.quantile import QUANTILE_P, QUANTILE_Q
 from choicelang.compiler.targets.lanes.arithmetic import absolute, sqrt
 from choicelang.compiler.targets.lanes.elementary import exp, log
 from choicelang.compiler.targets.lanes.operations import emitted_once, lanewise
@@ -34,36 +35,6 @@ MILLS_Q = (
 )
 MILLS_SETTLED = 1e10  # P / Q no longer changes beyond this, and would overflow far beyond it
 EXACT_SQUARES = 1e6
-
-# For p <= 1/2 the quantile is -t P(t) / Q(t), with t = sqrt(-log p) - sqrt(log 2): a fit with relative error 5e-17.
-QUANTILE_P = (
-    2.086904928502303,
-    8.526537607443801,
-    14.415983793198853,
-    13.264135193152145,
-    7.367566290343254,
-    2.5816582329584916,
-    0.5719677142405862,
-    0.07716879395656093,
-    0.005900621987239186,
-    0.00022995090140866793,
-    3.861423309275575e-06,
-    1.9572947775353025e-08,
-)
-QUANTILE_Q = (
-    1.0,
-    4.317727016854203,
-    7.721553724255872,
-    7.50095007676619,
-    4.378534544169352,
-    1.603463695819388,
-    0.3696076002694448,
-    0.051583563267084284,
-    0.004046760944263352,
-    0.00016038743787613835,
-    2.7189348078818906e-06,
-    1.3840143342799577e-08,
-)
 
 
 @lanewise

@@ -1,0 +1,18 @@
+"""Settings of the memory allocator, for a process that is ours alone: a command, or a worker."""
+
+import ctypes
+import sys
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # the options of glibc's `mallopt`
+LARGEST_REUSED = 32 * 2**20  # bytes of one array; glibc allows no more
+MOST_KEPT = 128 * 2**20
+
+
+def keep_freed_memory() -> None:
+    """Have glibc keep the memory of freed arrays for the next ones.
+
+    By default it hands much of it back to the system, and mapping it again takes a tenth of a mixed model's fit.
+    """
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED)
+        mallopt(M_TRIM_THRESHOLD, MOST_KEPT)
