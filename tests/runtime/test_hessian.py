@@ -14,7 +14,7 @@ from simulated import central_differences, points_of, wide_panel
 
 import choicelang
 from choicelang.compiler.passes import second_order
-from choicelang.runtime.execution import posterior_sums
+from choicelang.runtime.execution import hessian_plans, posterior_sums
 from choicelang.runtime.hessian import Hessian, MovingHessian, differences_are_cheaper
 from choicelang.runtime.problem import prepare
 
@@ -171,6 +171,7 @@ def test_any_number_of_threads_gives_the_same_bits(taste, monkeypatch):
 )
 def test_along_moving_points(name, stretched, dense, monkeypatch):
     monkeypatch.setattr(second_order, "SPARE_WIDTH", -100 if dense else 100)
+    monkeypatch.setattr(hessian_plans, "_recent", {})
     problem, theta = form(name)
     kernel, rng = problem.likelihood.kernel, np.random.default_rng(0)
     name, values = kernel_input(kernel, theta)

@@ -10,11 +10,9 @@ import numpy as np
 
 from choicelang.compiler.graph.interpreter import Integers, Panel
 from choicelang.compiler.graph.node import DRAW, TASK, Array, Axis, Node
-from choicelang.compiler.passes.second_order import second_order
 from choicelang.compiler.passes.second_order.entries import entry_count
-from choicelang.runtime.execution.kernel import Kernel
+from choicelang.runtime.execution.hessian_plans import hessian_plan
 from choicelang.runtime.execution.points import Points
-from choicelang.runtime.execution.tape_player import TapePlayer
 from choicelang.runtime.execution.threads import available_cores, share_out
 
 BATCH_VALUES = 2**16  # blocks times the values written for each: a few megabytes, which stay in the processor's cache
@@ -36,9 +34,7 @@ class PosteriorSums:
     def __init__(
         self, root: Node, classes: Axis | None, panel: Panel, threads: int | None, first_own: int | None = None
     ) -> None:
-        self.plan = plan = second_order(root, classes, panel, first_own)
-        self.kernel = Kernel([*plan.terms, *plan.sources], panel, threads=1, regroup=False, reuse=True)
-        self._player = TapePlayer(plan)
+        self.plan, self.kernel, self._player = hessian_plan(root, classes, panel, first_own)
         self._threads = threads or available_cores()
 
     def run(

@@ -12,7 +12,6 @@ from choicelang.compiler.graph.node import DRAW, PERSON, Axis, Node, in_order, l
 from choicelang.compiler.passes.second_order.edge_pushing import EdgePushing, Sparse
 from choicelang.compiler.passes.second_order.entries import entry_count, grid
 from choicelang.compiler.passes.second_order.local_derivatives import LocalDerivatives
-from choicelang.compiler.passes.second_order.preparation import prepared
 from choicelang.compiler.passes.second_order.tape import Tape, grouped
 from choicelang.compiler.passes.signature import Output
 from choicelang.frozen import frozen
@@ -48,8 +47,11 @@ class SecondOrder:
 
 
 def second_order(root: Node, classes: Axis | None, panel: Panel, first_own: int | None = None) -> SecondOrder:
-    """Differentiate a log integrand by its one active input. Entries from `first_own` on are each person's own."""
-    local = LocalDerivatives(prepared(root, panel), panel)
+    """Differentiate a `prepared` log integrand by its one active input.
+
+    Entries from `first_own` on are each person's own. The result does not depend on the numbers in people's data.
+    """
+    local = LocalDerivatives(root, panel)
     count = local.steps[0].count
     first_own = count if first_own is None else first_own
     mixture = [axis for axis in (DRAW if DRAW in root.axes else None, classes) if axis]
