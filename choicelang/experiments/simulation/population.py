@@ -1,6 +1,7 @@
 """A model on a design, with each person's tastes and class drawn."""
 
 from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,7 @@ class SimulatedPeople:
         self.panel, self._random = self.sample.panel, np.random.default_rng(seed)
         self.program = program = lower(model, self.sample, self._normals(PERSON), self._normals(TASK))
         self.theta = true_values(program, given, saved)
+        self._saved = saved
         self._known = program.registry.with_values(self.theta)
         self._markers: dict[Node, Node] = {}
         self.classes = np.zeros(self.panel.n_persons, int)
@@ -55,6 +57,13 @@ class SimulatedPeople:
             for name, chance in ((name, program.attendance.probability(name)) for name in model.attended)
         }
         self._markers.update((attendance_marker(name), heeded) for name, heeded in self.heeds.items())
+
+    def at(self, given: Mapping[str, float]) -> "SimulatedPeople":
+        """The same people under other true values. Their tastes follow these, but their classes and answers do not."""
+        other = copy(self)
+        other.theta = true_values(self.program, given, self._saved)
+        other._known = self.program.registry.with_values(other.theta)
+        return other
 
     def _normals(self, level: Axis) -> Draws:
         def draws(dimensions: Axis, classes: Axis | None) -> Standard:

@@ -1,6 +1,6 @@
 """A study file, read and resolved into plain data that any worker can be sent."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import field, replace
 from functools import cache, lru_cache
 from pathlib import Path
@@ -12,6 +12,7 @@ from choicelang.analysis.evaluator.values import entries
 from choicelang.compiler.graph.node import TASK
 from choicelang.dsl import syntax
 from choicelang.dsl.checker import check
+from choicelang.dsl.definitions import names_in, overlap
 from choicelang.dsl.diagnostics import Source, error
 from choicelang.dsl.model import CheckedModel
 from choicelang.dsl.parser import read_source
@@ -131,13 +132,15 @@ def read_plan(path: Path, overrides: Mapping[str, Any]) -> Plan:
             read_result(folder / result) if result else None,
         )
 
-    settings = []
+    settings, trials = [], dict[Hashable, SimulatedPeople]()
     for number, case in enumerate(grid):
         source, design, result = inputs(*(case.inputs.get(key) for key in SOURCES))
         design = replace(design, people=case.inputs.get("people"), tasks=case.inputs.get("tasks"))
-        settings.append(
-            _resolved(StudySetting(number, case.labels, source, design, result, case.values), case, protocol)
-        )
+        setting = StudySetting(number, case.labels, source, design, result, case.values)
+        # Settings that differ only in their values share a trial sample, which also shows that they can be simulated.
+        if (alike := (*case.inputs.items(), *case.values)) not in trials:
+            trials[alike] = protocol.sample(setting, 0).population
+        settings.append(_resolved(setting, case, protocol, trials[alike]))
     return Plan(
         study, protocol, settings, study.count("replications", 1, MOST_REPLICATIONS, 100), study.names("report")
     )
@@ -168,21 +171,32 @@ def _candidate(study: Entries, name: str, entry: object, folder: Path) -> Candid
     )
 
 
-def _resolved(setting: StudySetting, case: Case, protocol: Protocol) -> StudySetting:
-    """Find a setting's true values from a trial sample, which also shows that it can be simulated."""
-    population = protocol.sample(setting, 0).population
+def _resolved(setting: StudySetting, case: Case, protocol: Protocol, trial: SimulatedPeople) -> StudySetting:
+    """Find a setting's true values, given a `trial` sample of its model and design."""
+    population = trial.at(setting.values)
     if case.scales:
         values = dict(zip(population.program.parameters.names, population.theta.tolist(), strict=True))
         for name, factor in case.scales:
             values |= {entry: values[entry] * factor + 0.0 for entry in entries(population.program, name)}
         setting = replace(setting, values=values)
+        population = trial.at(values)
+    formulas = dict.fromkeys(one for each in protocol.candidates for one in (*each.truth.values(), *each.fix.values()))
+    if _reads_columns(trial, map(expression, formulas)):  # which may hold answers, and those depend on the values
         population = protocol.sample(setting, 0).population
+    numbers = {formula: _number(population, expression(formula)) for formula in formulas}
     truths, fixed = {}, {}
     for candidate in protocol.candidates:
-        given = {name: _number(population, expression(formula)) for name, formula in candidate.truth.items()}
+        given = {name: numbers[formula] for name, formula in candidate.truth.items()}
         truths[candidate.name] = _shared_true_values(population, checked(candidate.model)) | given
-        fixed[candidate.name] = [name for name, when in candidate.fix.items() if _number(population, expression(when))]
+        fixed[candidate.name] = [name for name, when in candidate.fix.items() if numbers[when]]
     return replace(setting, truths=truths, fixed=fixed)
+
+
+def _reads_columns(population: SimulatedPeople, formulas: Iterable[syntax.Expression]) -> bool:
+    """Whether the formulas, or the true model's `derive` lines, read any of the data."""
+    model = population.program.model
+    names = names_in(model, [*formulas, *(definition.value for definition in model.derived.values())])
+    return bool(overlap({name.text for name in names}, population.sample.table.names))
 
 
 def _shared_true_values(population: SimulatedPeople, candidate: CheckedModel) -> dict[str, float]:
