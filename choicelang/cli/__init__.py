@@ -7,6 +7,7 @@ from importlib import import_module
 
 import click
 
+from choicelang.cli.deferred_imports import defer_import
 from choicelang.cli.garbage import collect_less_garbage, exit_without_teardown
 from choicelang.cli.streams import exit_status, tolerant
 from choicelang.dsl.diagnostics import ChoiceError, ChoiceWarning
@@ -76,6 +77,7 @@ def main() -> None:
     sys.stderr, _ = tolerant(sys.stderr)
     collect_less_garbage()
     keep_freed_memory()
+    defer_import("importlib", "metadata")  # polars imports it, and it the `email` package
     with exit_without_teardown():
         try:
             choice()

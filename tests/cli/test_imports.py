@@ -29,6 +29,7 @@ LIBRARIES = {"choicelang", "click", "lark", "llvmlite", "numpy", "platformdirs",
 THEIR_HELPERS = {"colorama", "typing_extensions"}
 NOT_NEEDED = (
     "asyncio",
+    "email",
     "multiprocessing",
     "sqlite3",
     "numpy.ma",

@@ -1,6 +1,7 @@
 """Settings of the memory allocator, for a process that is ours alone: a command, or a worker."""
 
 import ctypes
+import mmap
 import sys
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # the options of glibc's `mallopt`
@@ -9,10 +10,15 @@ MOST_KEPT = 128 * 2**20
 
 
 def keep_freed_memory() -> None:
-    """Have glibc keep the memory of freed arrays for the next ones.
+    """Have glibc keep the memory of freed arrays for the next ones, and start its heap on huge pages.
 
     By default it hands much of it back to the system, and mapping it again takes a tenth of a mixed model's fit.
     """
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED)
-        mallopt(M_TRIM_THRESHOLD, MOST_KEPT)
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "gnu_get_libc_version"):
+        libc.mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED)
+        libc.mallopt(M_TRIM_THRESHOLD, MOST_KEPT)
+        libc.valloc.restype = ctypes.c_void_p
+        size = ctypes.c_size_t(LARGEST_REUSED // 2)
+        block = ctypes.c_void_p(libc.valloc(size))  # never touched, so it takes no memory until it is used again
+        libc.madvise(block, size, mmap.MADV_HUGEPAGE)
+        libc.free(block)
