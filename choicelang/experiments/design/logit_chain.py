@@ -9,8 +9,8 @@ from choicelang.compiler.graph.node import Array
 from choicelang.compiler.targets.width import LANES
 from choicelang.experiments.design.annealing import Goal, Stage
 from choicelang.experiments.design.logit_tables import UtilityTerm, strides
-from choicelang.experiments.design.routines import Routine
 from choicelang.runtime.execution.kernel import aligned
+from choicelang.runtime.execution.routines import Routine
 
 ROUTINE = Path(__file__).with_name("logit_routine.py")
 Arguments = dict[str, int | np.ndarray]
@@ -104,7 +104,7 @@ class LogitChain:
         }
         room: Arguments = {name: np.zeros(shape, np.int64) for name, shape in integers.items()}
         room |= {name: _room(shape) for name, shape in vectors.items()}
-        self._routine = Routine(ROUTINE, {**shared, **state, **room})
+        self._routine = Routine(ROUTINE, "anneal", {**shared, **state, **room})
 
     def step(self, temperature: float, weight: float, prices: Array) -> Stage:
         self._settings[:] = temperature, weight

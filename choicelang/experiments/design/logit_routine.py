@@ -1,5 +1,5 @@
 # mypy: ignore-errors
-"""Annealing for a plain logit. `routines.py` compiles this file, and nothing imports it.
+"""Annealing for a plain logit. `runtime/execution/routines.py` compiles this file, and nothing imports it.
 
 The lanes hold draws from the prior, in `n_groups` groups. A visit to a task takes it out of the information, which
 leaves the inverse B. If the rows of X are the slopes of the task's utilities, and W = diag(p) - pp', then putting it

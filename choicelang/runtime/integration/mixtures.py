@@ -9,12 +9,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from choicelang.runtime.execution.blocks import capacity, in_blocks, pooled
 from choicelang.runtime.execution.points import Points
+from choicelang.runtime.execution.routines import Routine
 from choicelang.runtime.execution.threads import share_out
 from choicelang.runtime.integration.modes import cholesky_root, log_volume, normalised_trace, triangular_inverse
 from choicelang.runtime.integration.rules import LATTICE_DIMENSIONS, random_rotations
@@ -36,7 +38,7 @@ if TYPE_CHECKING:
 LEAST_COUNT = 1024  # a person with fewer points keeps one normal
 MOST_DIMENSIONS = 8
 MOST_NUMBERS = 2**23  # each person's points are their own, so they must be stored
-POINTS_AT_ONCE = 2**14
+POINTS_AT_ONCE = 2**16
 
 COMPONENTS = 4
 PRIOR_SHARE = 0.12
@@ -50,10 +52,16 @@ WIDER = 1.2  # than the fitted variances
 SETS, TURNS, SET_NUMBERS = 32, 256, 2**19
 
 
+ROUTINES = Path(__file__).with_name("mixture_routines.py")
+
+
 class _Drawn(NamedTuple):
-    z: Floats  # person, dimension, point
-    membership: Floats  # person, component, point
+    """Some people's points, and what their answers make of them."""
+
     blocks: Floats  # person, block, dimension + 1, lane
+    membership: Floats  # person, block, component, lane
+    loglik: Floats  # person
+    weights: Floats  # person, point: shares of the likelihood. A person whose answers cannot be has none.
 
 
 class Mixtures:
@@ -83,17 +91,9 @@ class Mixtures:
         centre, factor = transport.carried(self._centre[:, 1:], self._factor[:, 1:], theta)
         self._centre[:, 1:], self._factor[:, 1:] = centre, cholesky_root(factor @ factor.mT)
 
-    def blocks(self, counts: Integers, variant: int) -> Floats:
-        """The points of everyone who has a count, one person after another, as a pool."""
-        sizes = counts // capacity(1)
-        firsts = np.cumsum(sizes) - sizes
-        pool = np.empty((sizes.sum(), self._likelihood.dimensions + 1, capacity(1)))
-
-        def draw(people: Integers, count: int) -> None:
-            pool[firsts[people, None] + np.arange(sizes[people[0]])] = self._draw(people, count, variant).blocks
-
-        self._in_batches(counts, draw)
-        return pool
+    def fill(self, pool: Floats, firsts: Integers, counts: Integers, variant: int) -> None:
+        """Put the points of everyone who has a count into a pool, from their first block on."""
+        self._in_batches(counts, lambda people, count: self._draw(people, count, variant, pool, firsts[people]))
 
     def match(self, theta: Floats, counts: Integers, variant: int, centre: Floats, factor: Floats) -> Floats:
         """Take one step of EM. Returns each person's log-likelihood before it, and the sum of their squared weights.
@@ -119,65 +119,70 @@ class Mixtures:
         """Put the new components at points of great weight, away from each other."""
         self._centre[people, 1:], self._factor[people, 1:] = centre, factor
         self._shares[people] = np.where(np.arange(COMPONENTS) < 2, 0.5, 0)
-        drawn = self._draw(people, SURVEY * count, -1 - FIRST_PASSES - variant)
-        odds = self._weights(theta, people, drawn)[1] ** 2
+        drawn = self._weighed(theta, people, SURVEY * count, -1 - FIRST_PASSES - variant)
+        z, odds = drawn.blocks[:, :, :-1].swapaxes(1, 2).reshape(len(people), -1, SURVEY * count), drawn.weights**2
         picks = pseudo_random(mixed(self._keys[people], variant), COMPONENTS, 1)
         for component in range(2, COMPONENTS):
             running = np.cumsum(odds, axis=1)
-            picked = drawn.z[np.arange(len(people)), :, (running < picks[:, component] * running[:, -1:]).sum(axis=1)]
+            picked = z[np.arange(len(people)), :, (running < picks[:, component] * running[:, -1:]).sum(axis=1)]
             self._centre[people, component], self._factor[people, component] = picked, NEW_WIDTH * factor[:, 0]
-            odds = odds * -np.expm1(-((drawn.z - picked[..., None]) ** 2).sum(axis=1) / 2)
+            odds = odds * -np.expm1(-((z - picked[..., None]) ** 2).sum(axis=1) / 2)
         self._shares[people] = np.where(np.arange(COMPONENTS), (1 - PRIOR_SHARE) / (COMPONENTS - 1), PRIOR_SHARE)
 
     def _improve(self, theta: Floats, people: Integers, count: int, variant: int) -> tuple[Floats, Floats]:
         """The old components count as some points too, which steadies one whose weight fell on a few."""
-        drawn = self._draw(people, count, variant)
-        loglik, weights = self._weights(theta, people, drawn)
-        own = drawn.membership[:, 1:] * weights[:, None] ** EMPHASIS
-        mass = own.sum(axis=2) + np.finfo(float).tiny ** 0.25
-        own /= mass[..., None]
-        effective = own.sum(axis=2) / (np.vecdot(own, own) + np.finfo(float).eps)
+        drawn = self._weighed(theta, people, count, variant)
+        moments, squares = _moments(drawn)
+        mass = moments[..., -1, -1] + np.finfo(float).tiny ** 0.25
+        moments /= mass[..., None, None]
+        effective = moments[..., -1, -1] / (squares / mass**2 + np.finfo(float).eps)
         trust = (effective / (effective + 2 * self._likelihood.dimensions))[..., None]
         centre, factor = self._centre[people, 1:], self._factor[people, 1:]
-        mean = own @ drawn.z.mT
-        spread = (own[:, :, None] * drawn.z[:, None]) @ drawn.z.mT[:, None] - _outer(mean)
+        mean = moments[..., -1, :-1]
+        spread = moments[..., :-1, :-1] - _outer(mean)
         kept = factor @ factor.mT + trust[..., None] * _outer(mean - centre)
         self._centre[people, 1:] = centre + trust * (mean - centre)
         self._factor[people, 1:] = cholesky_root(kept + trust[..., None] * (WIDER * spread - kept))
         odds = np.sqrt(mass / mass.sum(axis=1, keepdims=True)) + LEAST_ODDS
         self._shares[people, 1:] = (1 - PRIOR_SHARE) * odds / odds.sum(axis=1, keepdims=True)
-        return loglik, np.vecdot(weights, weights)
+        return drawn.loglik, np.vecdot(drawn.weights, drawn.weights)
 
-    def _draw(self, people: Integers, count: int, variant: int) -> _Drawn:
-        """Each block comes from one component, and its weights from all of them."""
-        keys, dimensions = mixed(self._keys[people], variant), self._likelihood.dimensions
-        centre, factor = self._centre[people], self._factor[people]
+    def _draw(
+        self, people: Integers, count: int, variant: int, pool: Floats, firsts: Integers, kept: Floats | None = None
+    ) -> None:
+        """Put points into the pool from `firsts` on, and if it is to be `kept`, their membership of each component."""
+        keys, dimensions, factor = mixed(self._keys[people], variant), self._likelihood.dimensions, self._factor[people]
         sets = _normal_sets(self._seed, dimensions, count)
-        ends = np.rint(np.cumsum(self._shares[people], axis=1) * sets.shape[1])
-        source = np.arange(len(people))[:, None], (np.arange(sets.shape[1])[:, None] >= ends[:, None]).sum(axis=2)
-        turns = random_rotations(self._seed, TURNS, dimensions)[keys % np.uint64(TURNS), None]
-        dealt = sets[keys // np.uint64(TURNS) % np.uint64(len(sets))]
-        in_turn = centre[source][..., None] + (factor @ turns)[source] @ dealt
-        z = in_turn.swapaxes(1, 2).reshape(len(people), dimensions, -1)
-        inverse = triangular_inverse(factor)
-        standard = (inverse.reshape(len(z), -1, dimensions) @ z).reshape(*centre.shape, -1)
-        standard -= inverse @ centre[..., None]
-        density = np.exp(-np.einsum("pcdr,pcdr->pcr", standard, standard) / 2 - log_volume(factor)[..., None])
-        density *= capacity(1) * np.diff(ends, prepend=0)[..., None]
-        total = density.sum(axis=1, keepdims=True)
-        log_weights = in_blocks(-np.log(total)).swapaxes(1, 2)
-        return _Drawn(z, density / total, np.concatenate([in_turn, log_weights], axis=2))
+        ends = np.rint(np.cumsum(self._shares[people], axis=1) * sets.shape[1]).astype(np.int64)
+        arguments: dict[str, int | np.ndarray] = {
+            "n_blocks": sets.shape[1],
+            "n_dimensions": dimensions,
+            "n_components": COMPONENTS,
+            "keeps_membership": kept is not None,
+            "normals": sets,
+            "dealt": (keys // np.uint64(TURNS) % np.uint64(len(sets))).astype(np.int64),
+            "ends": ends,
+            "centres": self._centre[people],
+            "axes": factor @ random_rotations(self._seed, TURNS, dimensions)[keys % np.uint64(TURNS), None],
+            "inverses": triangular_inverse(factor),
+            "heights": capacity(1) * np.diff(ends, prepend=0) * np.exp(-log_volume(factor)),
+            "first_block": firsts,
+            "pool": pool,
+            "membership": pool if kept is None else kept,
+        }
+        Routine(ROUTINES, "draw", arguments)(0, len(people))
 
-    def _weights(self, theta: Floats, people: Integers, drawn: _Drawn) -> tuple[Floats, Floats]:
-        """Log-likelihoods, and the points' shares of them. A person whose answers cannot be has no weights."""
-        everyone, dimensions, size = len(self._keys), self._likelihood.dimensions, drawn.blocks.shape[1]
-        first, blocks = np.zeros((2, everyone), np.int64)
-        first[people], blocks[people] = size * np.arange(len(people)), size
+    def _weighed(self, theta: Floats, people: Integers, count: int, variant: int) -> _Drawn:
+        everyone, dimensions, size = len(self._keys), self._likelihood.dimensions, count // capacity(1)
+        first, sizes = np.zeros((2, everyone), np.int64)
+        first[people], sizes[people] = size * np.arange(len(people)), size
+        blocks, membership = (np.empty((len(people), size, rows, capacity(1))) for rows in (dimensions + 1, COMPONENTS))
+        self._draw(people, count, variant, pooled(blocks), first[people], pooled(membership))
         centre, factor = self._centre[:, :1], np.broadcast_to(np.eye(dimensions), (everyone, 1, dimensions, dimensions))
-        points = Points(pooled(drawn.blocks), first, blocks, np.zeros((everyone, 1)), centre, factor)
+        points = Points(pooled(blocks), first, sizes, np.zeros((everyone, 1)), centre, factor)
         trace = self._likelihood.trace(theta, points, int(people[0]), int(people[-1]) + 1)[people - people[0], 0]
         loglik, weights = normalised_trace(trace[:, None])
-        return loglik[:, 0], weights[:, 0]
+        return _Drawn(blocks, membership, loglik[:, 0], weights[:, 0])
 
     def _in_batches(self, counts: Integers, use: Callable[[Integers, int], None]) -> None:
         """Call `use` on batches of people with one count, side by side."""
@@ -191,6 +196,25 @@ class Mixtures:
             use(*batches[number])
 
         share_out(run, [(number, number) for number in range(len(batches))], self._likelihood.threads)
+
+
+def _moments(drawn: _Drawn) -> tuple[Floats, Floats]:
+    """Each fitted component's weighted sums of products of the coordinates and a last 1, and of squared weights."""
+    people, size, rows, lanes = drawn.blocks.shape
+    moments, squares = np.empty((people, COMPONENTS - 1, rows, rows)), np.empty((people, COMPONENTS - 1))
+    arguments: dict[str, int | np.ndarray] = {
+        "n_blocks": size,
+        "n_dimensions": rows - 1,
+        "n_fitted": COMPONENTS - 1,
+        "pool": drawn.blocks,
+        "membership": drawn.membership,
+        "weights": in_blocks(drawn.weights**EMPHASIS),
+        "moments": moments,
+        "squares": squares,
+        "sums": np.empty((rows, rows, lanes)),
+    }
+    Routine(ROUTINES, "sum_moments", arguments)(0, people)
+    return moments, squares
 
 
 @lru_cache(8)

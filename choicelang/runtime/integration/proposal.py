@@ -85,10 +85,14 @@ class Proposal:
         if not self._mixtures or not (own := self._mixtures.serving(counts) & self._mixtures.fitted).any():
             return self._normal_points(counts, variant)
         others, sizes = self._normal_points(counts * ~own, variant), counts * own // capacity(1)
+        first = np.where(own, len(others.pool) + np.cumsum(sizes) - sizes, others.first)
+        pool = np.empty((len(others.pool) + sizes.sum(), *others.pool.shape[1:]))
+        pool[: len(others.pool)] = others.pool
+        self._mixtures.fill(pool, first, counts * own, variant)
         assert others.factor is not None
         return Points(
-            np.concatenate([self._mixtures.blocks(counts * own, variant), others.pool]),
-            np.where(own, np.cumsum(sizes) - sizes, sizes.sum() + others.first),
+            pool,
+            first,
             sizes + others.blocks,
             others.log_scale * ~own[:, None],
             self.centre * ~own[:, None, None],

@@ -2,6 +2,7 @@
 
 import ast
 import threading
+from collections.abc import Mapping
 from copy import deepcopy
 from functools import cache
 from itertools import count
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from choicelang.compiler.targets.cache import KernelSource, cached_kernel
+from choicelang.compiler.targets.cache import Compiled, KernelSource, cached_kernel
 from choicelang.runtime.execution.kernel import address
 
 CONSTRUCTORS = {"Integers": "integers", "Numbers": "output", "Vectors": "packed"}  # by a parameter's annotation
@@ -17,52 +18,66 @@ _parsing = threading.Lock()  # Python 3.11 cannot parse in two threads at once
 
 
 class Routine:
-    """The last function of a file, bound to its arguments. It changes arrays in place."""
+    """A function of a file, bound to its arguments. It changes arrays in place.
 
-    def __init__(self, path: Path, arguments: dict[str, int | np.ndarray]) -> None:
-        with _parsing:
-            text, kinds = _read(path)
-        self._arrays = arguments  # kept alive
+    Its parameters `first` and `last`, if it has them, are given with each call.
+    """
+
+    def __init__(self, path: Path, name: str, arguments: Mapping[str, int | np.ndarray]) -> None:
+        self._arrays = dict(arguments)  # kept alive
         words: list[int] = []
         bindings = []
-        for name, kind in kinds.items():
-            value, first = arguments[name], len(words)
+        for parameter, kind in _parameters(path, name).items():
+            value, first = arguments[parameter], len(words)
             if isinstance(value, np.ndarray):
-                assert value.flags.c_contiguous and value.dtype == (np.int64 if kind == "Integers" else float), name
+                assert value.flags.c_contiguous and value.dtype == (np.int64 if kind == "Integers" else float), (
+                    parameter
+                )
                 words += [address(value), *value.shape[1 : -1 if kind == "Vectors" else None]]
             else:
                 words.append(value)
             places = ", ".join(f"arguments[{at}]" for at in range(first, len(words)))
-            bindings.append(f"{name} = {CONSTRUCTORS.get(kind, '')}({places})")
+            bindings.append(f"{parameter} = {CONSTRUCTORS.get(kind, '')}({places})")
         self._words = np.array(words, np.int64)
-        self._compiled = cached_kernel(repr((text, bindings)), lambda: KernelSource(_kernel_source(path, bindings), []))
+        self._address = address(self._words)
+        self._compiled = _compiled(path, name, tuple(bindings))
 
-    def __call__(self) -> None:
+    def __call__(self, first: int = 0, last: int = 0) -> None:
         """Other threads run meanwhile."""
-        self._compiled.run(address(self._words), 0, 0)
+        self._compiled.run(self._address, first, last)
 
 
 @cache
-def _read(path: Path) -> tuple[str, dict[str, str]]:
-    """All the text that shapes the routine, and the annotation of each of its parameters."""
-    text = path.read_text(encoding="utf-8")
-    function = ast.parse(text).body[-1]
-    assert isinstance(function, ast.FunctionDef)
-    kinds = {one.arg: ast.unparse(one.annotation) for one in function.args.args if one.annotation}
-    return text + Path(__file__).read_text(encoding="utf-8"), kinds
+def _compiled(path: Path, name: str, bindings: tuple[str, ...]) -> Compiled:
+    texts = [each.read_text(encoding="utf-8") for each in (path, Path(__file__))]
+    return cached_kernel(repr((texts, name, bindings)), lambda: KernelSource(_kernel_source(path, name, bindings), []))
 
 
-def _kernel_source(path: Path, bindings: list[str]) -> str:
-    module = ast.parse(path.read_text(encoding="utf-8"))
-    function = module.body.pop()
-    assert isinstance(function, ast.FunctionDef)
+@cache
+def _parameters(path: Path, name: str) -> dict[str, str]:
+    """The annotation of each parameter that is bound."""
+    bound = (one for one in _parsed(path, name)[1].args.args if one.arg not in ("first", "last"))
+    return {one.arg: ast.unparse(one.annotation) for one in bound if one.annotation}
+
+
+def _parsed(path: Path, name: str) -> tuple[list[ast.stmt], ast.FunctionDef]:
+    """What a file has besides functions, and the function of this name."""
+    with _parsing:
+        body = ast.parse(path.read_text(encoding="utf-8")).body
+    functions = {one.name: one for one in body if isinstance(one, ast.FunctionDef)}
+    return [one for one in body if one not in functions.values()], functions[name]
+
+
+def _kernel_source(path: Path, name: str, bindings: tuple[str, ...]) -> str:
+    preamble, function = _parsed(path, name)
     inliner = _Inliner({one.name: one for one in function.body if isinstance(one, ast.FunctionDef)})
     body = inliner.expanded([one for one in function.body[1:] if not isinstance(one, ast.FunctionDef)])
-    kernel = ast.parse("def kernel(arguments, first, last):\n    " + "\n    ".join(bindings)).body[0]
+    with _parsing:
+        kernel = ast.parse("def kernel(arguments, first, last):\n    " + "\n    ".join(bindings)).body[0]
+        imports = ast.parse(f"from choicelang.compiler.targets.lanes import {', '.join(CONSTRUCTORS.values())}").body
     assert isinstance(kernel, ast.FunctionDef)
     kernel.body += body
-    imports = ast.parse(f"from choicelang.compiler.targets.lanes import {', '.join(CONSTRUCTORS.values())}").body
-    return ast.unparse(ast.fix_missing_locations(ast.Module([*module.body, *imports, kernel], [])))
+    return ast.unparse(ast.fix_missing_locations(ast.Module([*preamble, *imports, kernel], [])))
 
 
 class _Inliner(ast.NodeTransformer):
