@@ -73,7 +73,8 @@ class Loaded:
         _check_symbols(code)
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         self._engine.finalize_object()
-        self._function = PROTOTYPE(self._engine.get_function_address(ENTRY))
+        self.address = self._engine.get_function_address(ENTRY)
+        self._function = PROTOTYPE(self.address)
 
     def __call__(self, arguments_address: int, first: int, last: int) -> None:
         """Other Python threads run meanwhile."""

@@ -131,6 +131,11 @@ class Coordinates:
     def is_interior(self, x: Floats) -> np.ndarray:
         return self.free & (self.low < x) & (x < self.high)
 
+    @property
+    def has_guards(self) -> bool:
+        """Whether `allows` can ever refuse a point."""
+        return bool(self._ordered or self._shares or self._correlated)
+
     def allows(self, point: Floats) -> bool:
         """Whether the groups that keep their own values are valid. `point` may be values or coordinates."""
         return (

@@ -40,6 +40,11 @@ class ChainKernel:
         self._arguments = [[kernel.arguments(arrays, scratch) for arrays in by_chain] for scratch in self._scratch]
         self._addresses = [[*map(address, arguments)] for arguments in self._arguments]
 
+    @property
+    def first_arguments(self) -> int:
+        """The address that the kernel's code takes, to run the first chain."""
+        return self._addresses[0][0]
+
     def run(self) -> None:
         if self._threads > 1:
             self._pace.share_out(self._run_range, self._ranges, self._pace.threads(1, self._threads), size=1)

@@ -2,70 +2,70 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from choicelang.compiler.graph.node import Array
 from choicelang.compiler.passes.signature import score_port
 from choicelang.runtime.execution.chain_kernel import ChainKernel
-from choicelang.runtime.execution.threads import Pace
+from choicelang.runtime.execution.routines import Routine
 
 if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood
 
-MOST_THREADS = 4  # the Python between two runs of a short kernel leaves room for no more
-
-
-class WeightedTotals(NamedTuple):
-    value: Array  # set
-    gradient: Array  # set, input
-    outer_product: Array  # set, input, input; only where it was asked for
+ROUTINE = Path(__file__).with_name("totals_routine.py")
+NOTHING, GRADIENT, OUTER_PRODUCT = 0, 1, 2  # each order includes those before it
 
 
 class TotalsAtMany:
-    """Where the kernel is short, threads share out the sets, each with arrays that stay in place.
+    """Each set of inputs has its own `weights` [set, person]. Its results stay in place until it is asked for again.
 
-    Otherwise the sets are taken in turn, and threads share out the people as usual.
+    A short kernel runs on the caller's thread alone. A long one shares out the people as usual.
     """
 
-    def __init__(self, likelihood: Likelihood) -> None:
+    def __init__(self, likelihood: Likelihood, weights: Array, n_inputs: int) -> None:
+        count = len(weights)
+        self.value = np.zeros(count)
+        self.gradient = np.zeros((count, n_inputs))
+        self.outer_product = np.zeros((count, n_inputs, n_inputs))
         self._likelihood = likelihood
-        threads = min(likelihood.threads, MOST_THREADS) if likelihood.has_short_kernel else 0
-        self._kernels = [ChainKernel(likelihood.kernel, 1) for _ in range(threads)]
-        self._pace = Pace()
+        self._weights = weights
+        self._inputs = np.zeros((count, n_inputs))
+        self._orders = np.zeros(count, np.int64)
+        self._kernel = ChainKernel(likelihood.kernel, 1) if likelihood.has_short_kernel else None
+        self._routine = self._kernel and self._bound(self._kernel)
 
-    def arranged(self, weights: Array) -> Array:
-        """A number for each person as [block, lane], which is how `at` takes them."""
-        return self._likelihood.kernel.in_lanes(weights) if self._kernels else weights[None]
+    def update(self, inputs: Array, orders: np.ndarray) -> None:
+        """Work out as much for each row of `inputs` as its order says."""
+        if self._routine:
+            self._inputs[:], self._orders[:] = inputs, orders
+            self._routine(0, len(inputs))
+            return
+        for at in np.flatnonzero(orders):
+            loglik, scores = self._likelihood.evaluate(inputs[at], None)
+            self.value[at], self.gradient[at] = self._weights[at] @ loglik, self._weights[at] @ scores
+            if orders[at] == OUTER_PRODUCT:
+                scaled = scores * np.sqrt(self._weights[at])[:, None]
+                self.outer_product[at] = scaled.T @ scaled
 
-    def at(self, inputs: Array, weights: list[Array], wants_outer: np.ndarray) -> WeightedTotals:
-        """The totals for each row of `inputs`, under its own weights."""
-        count, size = inputs.shape
-        totals = WeightedTotals(np.empty(count), np.empty((count, size)), np.empty((count, size, size)))
-
-        @np.errstate(all="ignore")  # another thread does not inherit the caller's
-        def add_up(thread: int, first: int, last: int) -> None:
-            for row in range(first, last):
-                loglik, scores = self._evaluate(thread, inputs[row])
-                totals.value[row] = np.vdot(loglik, weights[row])
-                (scores @ weights[row][..., None]).sum(axis=0, out=totals.gradient[row, :, None])
-                if wants_outer[row]:
-                    scaled = (scores * np.sqrt(weights[row])[:, None]).swapaxes(0, 1).reshape(size, -1)
-                    totals.outer_product[row] = scaled @ scaled.T
-
-        threads = self._pace.threads(count, min(len(self._kernels), count))
-        ranges = [(count * at // threads, count * (at + 1) // threads) for at in range(threads)]
-        self._pace.share_out(add_up, ranges, threads, count)
-        return totals
-
-    def _evaluate(self, thread: int, inputs: Array) -> tuple[Array, Array]:
-        """Log-likelihoods [block, lane] and scores [block, input, lane]."""
-        if not self._kernels:
-            loglik, scores = self._likelihood.evaluate(inputs, None)
-            return loglik[None], scores.T[None]
-        kernel = self._kernels[thread]
-        name = kernel.kernel.signature.active[0].detail
-        kernel.arrays[name][0] = inputs[:, None]
-        kernel.run()
-        return kernel.arrays["result0"][0], kernel.arrays[score_port(name)][0]
+    def _bound(self, chain: ChainKernel) -> Routine:
+        kernel = chain.kernel
+        name = kernel.signature.active[0].detail
+        arguments: dict[str, int | np.ndarray] = {
+            "n_inputs": self._inputs.shape[1],
+            "n_blocks": kernel.units.n_persons,
+            "code": kernel.compiled.run.address,
+            "ports": chain.first_arguments,
+            "kernel_inputs": chain.arrays[name][0],
+            "loglik": chain.arrays["result0"][0],
+            "scores": chain.arrays[score_port(name)][0],
+            "inputs": self._inputs,
+            "weights": np.array([*map(kernel.in_lanes, self._weights)]),
+            "orders": self._orders,
+            "value": self.value,
+            "gradient": self.gradient,
+            "outer_product": self.outer_product,
+        }
+        return Routine(ROUTINE, "add_up", arguments)

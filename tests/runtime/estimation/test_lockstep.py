@@ -9,7 +9,7 @@ from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.estimation.lockstep import Lockstep
 from choicelang.runtime.estimation.objective import Objective
 from choicelang.runtime.estimation.optimiser import maximise
-from choicelang.runtime.execution.totals import TotalsAtMany
+from choicelang.runtime.execution.totals import OUTER_PRODUCT, TotalsAtMany
 from choicelang.runtime.problem import prepare
 
 # The thresholds have a chart, `cap` ends on its bound, and people have different numbers of tasks and weights.
@@ -57,8 +57,9 @@ def test_totals_are_the_weighted_sums_of_each_evaluation(checked, in_place, monk
     monkeypatch.setattr(type(likelihood), "has_short_kernel", in_place)
     inputs = objective.coordinates.inputs(starts_of(objective))
     weights = np.random.default_rng(2).exponential(size=(len(inputs), likelihood.n_persons))
-    totals = TotalsAtMany(likelihood)
-    found = totals.at(inputs, [*map(totals.arranged, weights)], np.ones(len(inputs), bool))
+    totals = TotalsAtMany(likelihood, weights, inputs.shape[1])
+    totals.update(inputs, np.full(len(inputs), OUTER_PRODUCT))
+    found = totals.value, totals.gradient, totals.outer_product
     for row, own, value, gradient, outer in zip(inputs, weights, *found, strict=True):
         loglik, scores = likelihood.evaluate(row)
         np.testing.assert_allclose([value, *gradient], [own @ loglik, *own @ scores], rtol=1e-10)

@@ -4,7 +4,6 @@ A kernel reads as scalar code, but each real number in it is a vector of `LANES`
 only inside a kernel that `choicelang.compiler.targets.native` compiles; they cannot be called from Python.
 """
 
-from choicelang.compiler.targets.lanes import scalars as scalars
 from choicelang.compiler.targets.lanes.arithmetic import (
     absolute,
     any_lane,
@@ -32,6 +31,7 @@ from choicelang.compiler.targets.lanes.arrays import (
 )
 from choicelang.compiler.targets.lanes.elementary import exp, log, log1p, power
 from choicelang.compiler.targets.lanes.normal import normal_density, normal_quantile, normal_tail
+from choicelang.compiler.targets.lanes.scalars import run
 
 __all__ = [
     "absolute",
@@ -58,6 +58,7 @@ __all__ = [
     "outside",
     "packed",
     "power",
+    "run",
     "scatter",
     "shared",
     "sqrt",

@@ -6,7 +6,7 @@ from functools import partial
 from llvmlite import ir
 
 from choicelang.compiler.targets.lanes.numba_core import helpers
-from choicelang.compiler.targets.lanes.numba_core.types import Integer, LlvmValue, Truth
+from choicelang.compiler.targets.lanes.numba_core.types import Integer, LlvmValue, Nothing, Truth
 from choicelang.compiler.targets.lanes.operations import define
 from choicelang.compiler.targets.lanes.vector import INT64, call
 
@@ -20,6 +20,12 @@ RELATIONS = {
 }
 Range = LlvmValue("range", ir.ArrayType(INT64, 3))
 Counter = LlvmValue("counter", ir.LiteralStructType([INT64.as_pointer(), INT64, INT64]))
+
+
+def run(builder: ir.IRBuilder, code: ir.Value, arguments: ir.Value, first: ir.Value, last: ir.Value) -> None:
+    """Call another kernel, given the addresses of its code and of its arguments."""
+    kernel = builder.inttoptr(code, ir.FunctionType(ir.VoidType(), [INT64] * 3).as_pointer())
+    builder.call(kernel, [arguments, first, last])
 
 
 def _compare(relation: str, builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
@@ -75,6 +81,8 @@ for key, relation in RELATIONS.items():
 define(operator.neg, [Integer], Integer, ir.IRBuilder.neg)
 define(operator.not_, [Integer], Truth, lambda builder, a: _compare("==", builder, a, INT64(0)))
 define(bool, [Integer], Truth, lambda builder, a: _compare("!=", builder, a, INT64(0)))
+
+define(run, [Integer] * 4, Nothing, run)
 
 define(range, [Integer], Range, lambda builder, stop: _range(builder, INT64(0), stop))
 define(range, [Integer] * 2, Range, _range)
