@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.interpolate import PchipInterpolator
-from scipy.ndimage import gaussian_filter1d
 
 from choicelang.analysis.fitted import Fitted
 from choicelang.analysis.terms.uses import subtracted_sizes
@@ -26,6 +24,8 @@ def densities(
     title: str, caption: str, axis: str, quantiles: Mapping[str, ArrayLike], shares: np.ndarray
 ) -> Iterator[Plot]:
     """Each distribution is given by its quantiles at `shares`, which are evenly spaced."""
+    from scipy.interpolate import PchipInterpolator  # as slow to import as matplotlib, and no other plot needs it
+    from scipy.ndimage import gaussian_filter1d
 
     def draw(axes: Any, name: str) -> None:
         values = np.asarray(quantiles[name], float)

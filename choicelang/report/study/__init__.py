@@ -4,7 +4,7 @@ from pathlib import Path
 
 from choicelang.experiments.study import Findings
 from choicelang.report import terminal
-from choicelang.report.study.plots import PLOTS, study_plots
+from choicelang.report.study.plots import PLOTS, write_plots
 from choicelang.report.study.tables import labelled, study_tables
 from choicelang.runtime.data.tables import write_table
 from choicelang.runtime.data.writing import writing
@@ -22,9 +22,4 @@ def write_findings(findings: Findings, folder: Path) -> None:
             (folder / f"{name}.csv").unlink(missing_ok=True)
     with writing(folder / "summary.txt") as draft:
         draft.write_text(terminal.render(study_tables(findings)) + "\n", encoding="utf-8")
-    plots = study_plots(findings)
-    for name in PLOTS.keys() - plots.keys():
-        (folder / f"{name}.png").unlink(missing_ok=True)
-    for name, figure in plots.items():
-        with writing(folder / f"{name}.png") as draft:
-            figure.savefig(draft, dpi=90)
+    write_plots(findings, folder)
