@@ -1,6 +1,6 @@
 """A study file, read and resolved into plain data that any worker can be sent."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import field, replace
 from functools import cache, lru_cache
 from pathlib import Path
@@ -12,7 +12,7 @@ from choicelang.analysis.evaluator.values import entries
 from choicelang.compiler.graph.node import TASK
 from choicelang.dsl import syntax
 from choicelang.dsl.checker import check
-from choicelang.dsl.definitions import names_in, overlap
+from choicelang.dsl.definitions import answer_columns, names_in, overlap
 from choicelang.dsl.diagnostics import Source, error
 from choicelang.dsl.model import CheckedModel
 from choicelang.dsl.parser import read_source
@@ -181,8 +181,6 @@ def _resolved(setting: StudySetting, case: Case, protocol: Protocol, trial: Simu
         setting = replace(setting, values=values)
         population = trial.at(values)
     formulas = dict.fromkeys(one for each in protocol.candidates for one in (*each.truth.values(), *each.fix.values()))
-    if _reads_columns(trial, map(expression, formulas)):  # which may hold answers, and those depend on the values
-        population = protocol.sample(setting, 0).population
     numbers = {formula: _number(population, expression(formula)) for formula in formulas}
     truths, fixed = {}, {}
     for candidate in protocol.candidates:
@@ -190,13 +188,6 @@ def _resolved(setting: StudySetting, case: Case, protocol: Protocol, trial: Simu
         truths[candidate.name] = _shared_true_values(population, checked(candidate.model)) | given
         fixed[candidate.name] = [name for name, when in candidate.fix.items() if numbers[when]]
     return replace(setting, truths=truths, fixed=fixed)
-
-
-def _reads_columns(population: SimulatedPeople, formulas: Iterable[syntax.Expression]) -> bool:
-    """Whether the formulas, or the true model's `derive` lines, read any of the data."""
-    model = population.program.model
-    names = names_in(model, [*formulas, *(definition.value for definition in model.derived.values())])
-    return bool(overlap({name.text for name in names}, population.sample.table.names))
 
 
 def _shared_true_values(population: SimulatedPeople, candidate: CheckedModel) -> dict[str, float]:
@@ -212,8 +203,10 @@ def _shared_true_values(population: SimulatedPeople, candidate: CheckedModel) ->
 
 
 def _number(population: SimulatedPeople, formula: syntax.Expression) -> float:
+    model = population.program.model
     values = population.values(population.program.expressions.node(formula), TASK)
-    if not np.isfinite(values).all() or np.ptp(values):
-        message = "this must be one finite number, the same for everyone"
+    reads_answers = overlap({name.text for name in names_in(model, [formula])}, answer_columns(model))
+    if reads_answers or not np.isfinite(values).all() or np.ptp(values):
+        message = "this must be one finite number, the same for everyone and in every sample"
         raise error("bad-study", formula.span, message, "use only the true model's parameters")
     return float(values[0])
