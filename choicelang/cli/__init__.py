@@ -8,11 +8,11 @@ from importlib import import_module
 import click
 
 from choicelang.cli.deferred_imports import defer_import
-from choicelang.cli.garbage import collect_less_garbage, exit_without_teardown
+from choicelang.cli.garbage import exit_without_teardown
 from choicelang.cli.streams import exit_status, tolerant
 from choicelang.dsl.diagnostics import ChoiceError, ChoiceWarning
 from choicelang.files import own_ledger
-from choicelang.runtime.execution.memory import keep_freed_memory
+from choicelang.runtime.execution.memory import collect_less_garbage, keep_freed_memory
 
 COMMANDS = (
     "fit",

@@ -16,6 +16,8 @@ from choicelang.experiments.study.summary import Findings, RunSummary, summarise
 from choicelang.experiments.study.trial import checked_on_trial
 from choicelang.runtime.execution.pools import pool
 
+MANY_FITS = 100  # however small, these take longer than processes take to start
+
 
 def run_study(
     path: Path,
@@ -37,6 +39,8 @@ def run_study(
         # Each round covers the grid, so that a study that is stopped early has something for every setting.
         rounds = range(1, plan.replications + 1)
         due = [(setting, number) for number in rounds for setting in settings if (setting.number, number) not in done]
+        if len(due[1:]) * len(plan.protocol.candidates) >= MANY_FITS:
+            others.start_early(len(due[1:]), [replicate.__module__])
         # The first is run here: it shows any mistake at once, and compiles the kernels for all local workers.
         first = enumerate(map(job, due[:1]))
         rest = ((at + 1, fits) for at, fits in others.finished(job, due[1:]))

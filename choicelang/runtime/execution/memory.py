@@ -1,12 +1,15 @@
-"""Settings of the memory allocator, for a process that is ours alone: a command, or a worker."""
+"""Settings of the allocator and the garbage collector, for a process that is ours alone: a command, or a worker."""
 
 import ctypes
+import gc
 import mmap
 import sys
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # the options of glibc's `mallopt`
 LARGEST_REUSED = 32 * 2**20  # bytes of one array; glibc allows no more
 MOST_KEPT = 128 * 2**20
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
+MANY_MODULES = 100
 
 
 def keep_freed_memory() -> None:
@@ -22,3 +25,22 @@ def keep_freed_memory() -> None:
         block = ctypes.c_void_p(libc.valloc(size))  # never touched, so it takes no memory until it is used again
         libc.madvise(block, size, mmap.MADV_HUGEPAGE)
         libc.free(block)
+
+
+def collect_less_garbage() -> None:
+    """Collect rarely, and never search what a burst of imports has made.
+
+    Those objects live to the end, and searching them for cycles would cost a quarter of a small fit. Any garbage among
+    them is kept too, but a process has only a few such bursts.
+    """
+    modules = len(sys.modules)
+
+    def freeze_after_imports(phase: str, _: object) -> None:
+        nonlocal modules
+        if phase == "start":
+            if len(sys.modules) > modules + MANY_MODULES:
+                gc.freeze()
+            modules = len(sys.modules)
+
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    gc.callbacks.append(freeze_after_imports)

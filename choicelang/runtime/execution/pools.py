@@ -1,7 +1,8 @@
 """Running many jobs: in this process while that is quickest, else in others, or on a Dask cluster."""
 
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from numbers import Integral
 from time import perf_counter, process_time
 from typing import NamedTuple
@@ -63,6 +64,11 @@ class Pool:
                 yield early.pop(due)
                 due += 1
 
+    def start_early(self, jobs: int, modules: Sequence[str]) -> None:
+        """Start processes now, for jobs that are known to need them. They import `modules` while this one prepares."""
+        if not self._workers and min(self._cores, jobs) > 1 and self._limit_to_memory() > 1:
+            self._start(jobs, modules)
+
     def _timed(self, function: Callable[[Item], Outcome], item: Item) -> Outcome:
         wall, processor = perf_counter(), process_time()
         outcome = function(item)
@@ -72,17 +78,25 @@ class Pool:
 
     def _started(self, jobs_left: int) -> Workers | None:
         """Start processes, if the jobs that are left would end sooner in them."""
-        if not is_worth_sharing(self._durations, jobs_left, self._cores):
-            return None
-        from choicelang.runtime.execution.processes import in_processes, room_for_processes
+        pays = partial(is_worth_sharing, self._durations, jobs_left)
+        if pays(self._cores) and pays(self._limit_to_memory()):
+            self._start(jobs_left)
+        return self._workers
+
+    def _limit_to_memory(self) -> int:
+        """Count no more cores than there is memory for processes, and return that count."""
+        from choicelang.runtime.execution.processes import room_for_processes
 
         self._cores = min(self._cores, room_for_processes())
-        if is_worth_sharing(self._durations, jobs_left, self._cores):
-            try:
-                self._workers = self._stack.enter_context(in_processes(min(self._cores, jobs_left)))
-            except (OSError, NotImplementedError):  # Some sandboxes have no semaphores, or no temporary folder.
-                self._cores = 1
-        return self._workers
+        return self._cores
+
+    def _start(self, jobs: int, modules: Sequence[str] = ()) -> None:
+        from choicelang.runtime.execution.processes import in_processes
+
+        try:
+            self._workers = self._stack.enter_context(in_processes(min(self._cores, jobs), modules))
+        except (OSError, NotImplementedError):  # Some sandboxes have no semaphores, or no temporary folder.
+            self._cores = 1
 
 
 def is_worth_sharing(durations: list[Duration], jobs_left: int, cores: int) -> bool:

@@ -3,14 +3,16 @@
 import multiprocessing
 import pickle
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache, partial
+from importlib import import_module
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from choicelang.dsl.diagnostics import error
+from choicelang.runtime.execution.memory import collect_less_garbage, keep_freed_memory
 from choicelang.runtime.execution.threads import CONTROL_GROUPS
 from choicelang.runtime.execution.workers import Workers
 
@@ -21,8 +23,11 @@ _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM
 
 
 @contextmanager
-def in_processes(workers: int) -> Iterator[Workers]:
-    """Unlike the standard library's, these processes neither fork threads nor run the caller's script again."""
+def in_processes(workers: int, modules: Sequence[str] = ()) -> Iterator[Workers]:
+    """Start processes, which import `modules` while they wait for their first job.
+
+    Unlike the standard library's, they neither fork threads nor run the caller's script again.
+    """
     import cloudpickle
     from loky import BrokenProcessPool, ProcessPoolExecutor
 
@@ -36,8 +41,10 @@ def in_processes(workers: int) -> Iterator[Workers]:
         return partial(_call_saved, path)
 
     with TemporaryDirectory(prefix="choicelang-") as folder:
-        executor = ProcessPoolExecutor(workers, timeout=IDLE_SECONDS, initializer=_ignore_interrupts, env=_ONE_THREAD)
+        set_up = partial(_set_up, modules)
+        executor = ProcessPoolExecutor(workers, timeout=IDLE_SECONDS, initializer=set_up, env=_ONE_THREAD)
         try:
+            executor.submit(int)  # no process starts before some job is submitted
             yield Workers(executor, lambda: workers, shared)
         except BrokenProcessPool:
             fix = "if memory ran out, use fewer workers or threads"
@@ -69,6 +76,9 @@ def _saved(path: Path) -> Callable:
     return pickle.loads(path.read_bytes())
 
 
-def _ignore_interrupts() -> None:
-    """Ctrl-C reaches every process of a terminal, and the parent alone should answer it."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+def _set_up(modules: Sequence[str]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches all of a terminal's processes, and the parent answers
+    collect_less_garbage()
+    keep_freed_memory()
+    for name in modules:
+        import_module(name)

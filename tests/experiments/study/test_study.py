@@ -18,10 +18,12 @@ import choicelang
 from choicelang import ChoiceError, Model
 from choicelang.cli import choice
 from choicelang.compiler import pipeline
-from choicelang.experiments.study import run_study
+from choicelang.experiments.study import run_study, runner
 from choicelang.experiments.study.people import overlap
 from choicelang.experiments.study.plan import read_plan
+from choicelang.report.study import plots
 from choicelang.report.study.tables import study_tables
+from choicelang.runtime.execution import pools, processes
 
 pytestmark = pytest.mark.filterwarnings("ignore::choicelang.ChoiceWarning")
 
@@ -394,3 +396,27 @@ def test_tables_print_labels_and_frames_keep_names(write):
     (estimates,) = (table for table in study_tables(findings) if table.title == "Estimates")
     assert "Slope" in [row[1] for row in estimates.rows]
     assert "b" in findings.summary["quantity"]
+
+
+def test_a_plot_owes_nothing_to_those_drawn_before_it(write, monkeypatch):
+    findings = run(path := write(SMALL))
+    plots.write_plots(findings, path.parent)
+    after_others = (path.parent / "rmse.png").read_bytes()
+    monkeypatch.setattr(plots, "PLOTS", {"rmse": plots.PLOTS["rmse"]})
+    plots.write_plots(findings, path.parent)
+    assert (path.parent / "rmse.png").read_bytes() == after_others
+
+
+def test_many_fits_go_to_processes_at_once_with_the_same_results(write, monkeypatch):
+    monkeypatch.setattr(runner, "MANY_FITS", 10)
+    monkeypatch.setattr(pools, "available_cores", lambda: 2)
+    monkeypatch.setattr(processes, "room_for_processes", lambda: 2)
+    monkeypatch.setattr(pools.Pool, "_timed", lambda *_: pytest.fail("a job waited to be timed"))
+    shared = run(path := write(SMALL), workers=None)
+    monkeypatch.undo()
+    same(shared, run(path, "alone"))
+
+
+def test_a_true_value_cannot_read_the_answers(write):
+    with pytest.raises(ChoiceError, match="in every sample"):
+        run(write(LINE + 'replications = 1\ntruth.a = "mean(y)"\n'))
