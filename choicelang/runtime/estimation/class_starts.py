@@ -21,6 +21,7 @@ CANDIDATE_SHARES = (0.02, 0.1, 0.3)
 FARTHEST_CANDIDATE = 10.0
 DISTANT = 2.0
 RUGGED = 5.0
+FIXED_RULE = 50.0
 SOFTENED_DISTANCES = (2.0, 5.0, 12.0, 30.0, 80.0)
 EMPHASIS_SHAPES = (0.25, 1.0)  # of a gamma distribution with mean 1
 REWEIGHTED_SHARE = 0.6
@@ -67,10 +68,16 @@ class ClassStarts:
 
         A distant class has a maximum for each set of people that its rule can serve, so there most starts reweight.
         """
-        is_rugged = climbs_in_step(self.objective) and (_size(self._tastes(end.x)) > RUGGED).any()
-        if is_rugged and self._random.random() < REWEIGHTED_SHARE:
+        if self._lies_beyond(end, RUGGED) and self._random.random() < REWEIGHTED_SHARE:
             return self._reweighted(end.x)
         return Start(next(self._changes)(end.x))
+
+    def follows_a_rule(self, end: End) -> bool:
+        """Whether a class is so far out that it chooses without error."""
+        return self._lies_beyond(end, FIXED_RULE)
+
+    def _lies_beyond(self, end: End, distance: float) -> bool:
+        return climbs_in_step(self.objective) and bool((_size(self._tastes(end.x)) > distance).any())
 
     def _reweighted(self, x: Floats) -> Start:
         """Bring distant classes in, so that the people whom they rule out can pull on them, some harder than others."""

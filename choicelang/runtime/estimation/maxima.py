@@ -20,7 +20,7 @@ RIVAL = 8.0  # how far below the best a rival may lie
 KEPT = 30
 STALE = 150  # starts without progress, after which the search begins anew elsewhere
 PATIENCE_PER_RIVAL = 30
-MOST_RIVALS = 6  # with more, no run of starts is evidence enough
+MOST_RIVALS = 3  # that count
 
 
 @dataclass(eq=False)
@@ -102,10 +102,10 @@ class Maxima:
         Where many hills are nearly as high as the best, another is likely to be higher.
         """
         rivals = sum(hill.end.value > self.hills[0].end.value - self._rivalry for hill in self.hills[1:])
-        if rivals > MOST_RIVALS:
-            return False
         patience = self.effort.patience
-        return self.confirmed and self._fruitless >= patience + rivals * min(patience, PATIENCE_PER_RIVAL)
+        return self.confirmed and self._fruitless >= patience + min(rivals, MOST_RIVALS) * min(
+            patience, PATIENCE_PER_RIVAL
+        )
 
     def _enter(self, end: End) -> None:
         if not self.hills or end.value > self.hills[0].end.value + self.same:

@@ -103,7 +103,9 @@ def maximise(
 def newton_step(objective: Objective, position: Position, information: Floats) -> Floats:
     """The step to the top of a concave quadratic model, within the bounds."""
     coordinates = objective.coordinates
-    scale = np.sqrt(np.abs(information.diagonal())) * coordinates.free
+    bends = np.abs(information.diagonal())
+    # Far out towards a limit, rounding takes the curvature before it takes the slope.
+    scale = np.sqrt(bends) * (coordinates.free & (bends > ROUNDING * position.effects))
     return bounded_step(
         position.gradient, information, scale, np.inf, coordinates.low - position.x, coordinates.high - position.x
     )

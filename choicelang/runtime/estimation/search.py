@@ -24,7 +24,7 @@ from choicelang.runtime.integration import Integration
 from choicelang.runtime.integration.sequences import Floats
 
 # The starts of one batch may run at once. Its size does not depend on the workers, and so neither does the result.
-LEAST_BATCH, LEAST_BATCH_IN_STEP = 4, 12
+LEAST_BATCH, LEAST_BATCH_IN_STEP = 4, 16
 BATCH_SHARE = 12  # a batch is about this many times smaller than the whole search
 NO_EFFECT = 1e-4  # of the greatest that a parameter has shown
 FRESH_EVERY = 8  # after the first few, one start in this many owes nothing to the maxima found
@@ -76,7 +76,8 @@ def search(
     best = maxima.best or first
     if likelihood.dimensions and not first.collapsed and first.value > best.value - maxima.same:
         best = first  # the cheap draws cannot tell them apart, and the points are already placed for this one
-    found = Search(best.x, best.model, integration, maxima.values, maxima.times_at_best, _doubt(maxima, settings))
+    doubt = _doubt(maxima, maker, settings)
+    found = Search(best.x, best.model, integration, maxima.values, maxima.times_at_best, doubt)
     if np.isfinite(best.value):
         values = coordinates.values(best.x)
         shares = objective.importance @ class_probabilities(likelihood, coordinates.inputs(best.x), best.points)
@@ -85,13 +86,18 @@ def search(
     return found
 
 
-def _doubt(maxima: Maxima, settings: Settings) -> str:
+def _is_settled(maxima: Maxima, maker: ClassStarts | Scatter | None) -> bool:
+    """Fixed rules have so many maxima that higher ones turn up even after hundreds of fruitless starts."""
+    return maxima.settled and not (isinstance(maker, ClassStarts) and maxima.best and maker.follows_a_rule(maxima.best))
+
+
+def _doubt(maxima: Maxima, maker: ClassStarts | Scatter | None, settings: Settings) -> str:
     starts = len(maxima.values)
     if end := maxima.higher_collapse:
         return f"a start rose to {end.value:.2f} as {listed(end.collapsed)} shrank towards 0, which is no maximum"
     if starts > 1 and not maxima.confirmed:
         return f"only one of {starts} starts reached this one"
-    if starts > 1 and not settings.starts and not maxima.settled:
+    if starts > 1 and not settings.starts and not _is_settled(maxima, maker):
         return f"{starts} starts were too few to rule one out"
     return ""
 
@@ -127,7 +133,7 @@ def _more_ends(
         parent.tries += 1
         return replace(maker.varied(parent.end), bar=maxima.bar(parent))
 
-    while (done := len(maxima.values)) < most and (settings.starts or not maxima.settled):
+    while (done := len(maxima.values)) < most and (settings.starts or not _is_settled(maxima, maker)):
         size = max(min(least, maxima.effort.patience or least), (settings.starts or done) // BATCH_SHARE)
         batch = [start(number) for number in range(done, min(done + size, most))]
         yield from (
