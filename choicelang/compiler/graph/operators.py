@@ -70,6 +70,7 @@ STRUCTURAL: dict[str, tuple[int, ...]] = {
     "constant": (),
     "array": (),
     "input": (),
+    "listed": (),
     "stack": (),
     "element": (1,),
     "recode": (0,),

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from choicelang.compiler.graph.node import DRAW, PERSON, TASK, Axis
+from choicelang.compiler.graph.node import DRAW, PERSON, TASK, Axis, Node
 from choicelang.compiler.passes.loops import (
     CURRENT_PERSON,
     TRACING,
@@ -34,6 +34,7 @@ class LoopBuilder:
     def __init__(self, signature: Signature) -> None:
         self.signature = signature
         self.buffers: list[Store] = []
+        self.lists: dict[tuple[int, ...], str] = {}
         self._used: Counter[str] = Counter()
         self._counters = {axis: self.fresh(axis.name, first="") for axis in signature.axes}
         self.extents: dict[Axis, int | Variable] = {
@@ -54,11 +55,15 @@ class LoopBuilder:
         scope.append(Assign(variable, value))
         return variable
 
-    def store(self, stem: str, axes: tuple[Axis, ...]) -> Store:
-        store = Store(self.fresh(stem).name, axes)
+    def store(self, stem: str, axes: tuple[Axis, ...], uniform: bool = False, lasting: bool = False) -> Store:
+        store = Store(self.fresh(stem).name, axes, uniform, lasting)
         if axes:
             self.buffers.append(store)
         return store
+
+    def listed(self, index: Node) -> Store:
+        """The list of positions that a `listed` node stands for."""
+        return Store(self.lists.setdefault(index.detail, f"positions{len(self.lists) + 1}"), index.axes)
 
     def cleared(self, store: Store) -> Statement:
         return Clear(store.name, self.length(store.axes[0])) if store.axes else Assign(Variable(store.name), 0.0)

@@ -110,10 +110,15 @@ BY_LANE = Variable("by_lane")
 
 @frozen
 class Store:
-    """A variable, or a buffer with one index for each of `axes`."""
+    """A variable, or a buffer with one index for each of `axes`.
+
+    A `uniform` one holds the same in all lanes. A `lasting` one outlives loops that need all the registers.
+    """
 
     name: str
     axes: tuple[Axis, ...] = ()
+    uniform: bool = False
+    lasting: bool = False
 
     def at(self, counters: Counters, by_lane: bool = False) -> Variable | Subscript:
         if not self.axes:
@@ -126,11 +131,13 @@ class Procedure:
     """What a kernel does for one person, or for one block of people if there are no draws.
 
     `extents` has the room that each axis takes in an array: a number, or a variable that the caller supplies.
+    `lists` has the name of each list of positions that is part of the code.
     """
 
     signature: Signature
     extents: dict[Axis, int | Variable]
     buffers: list[Store]
+    lists: dict[tuple[int, ...], str]
     body: list[Statement]
 
 

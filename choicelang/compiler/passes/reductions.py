@@ -10,6 +10,7 @@ from choicelang.compiler.graph.algebra import both
 from choicelang.compiler.graph.node import CLASS_RANK, DRAW, ONE, TASK, Node, leaf, nodes
 from choicelang.compiler.graph.terms import derived
 from choicelang.compiler.passes.loops import (
+    TRACING,
     Accumulate,
     Assign,
     Break,
@@ -24,9 +25,10 @@ from choicelang.compiler.passes.loops import (
     summed,
 )
 from choicelang.compiler.passes.scopes import Place, Scope
-from choicelang.compiler.passes.sweeps import Mask, Reduced, Sweeps, as_code, scaled
+from choicelang.compiler.passes.sweeps import Logs, Mask, Reduced, Sweeps, as_code, scaled
 
 SAFE_EXPONENT = 300.0
+SAFE_SUM = 1e130  # of exponentials; about that of the safe exponent
 SAFE_PRODUCT = 1e100
 _CHEAP = frozenset({"add", "multiply", "dot", "where", "stack", "element", "barrier", "deferred", "input"})
 
@@ -45,8 +47,13 @@ class Reductions(Sweeps):
             shift = Variable(f"{result.name}_shift")
             scope.append(*self._sum_exponentials(inner, node, result, mask, shift))
             return Reduced(result, slopes, shift)
-        scope.append(*(self._largest if node.op == "largest" else self._sum)(inner, node, result, mask))
-        return Reduced(result, slopes)
+        if node.op == "largest":
+            scope.append(*self._largest(inner, node, result, mask))
+            return Reduced(result, slopes)
+        parts = self._sum(scope, inner, node, result, mask)
+        if node.detail is DRAW:
+            return Reduced(applied("lane_sum", parts.total), slopes)
+        return Reduced(parts.total, slopes, parts=parts)
 
     def sum_into(self, scope: Scope, node: Node, store: Store) -> None:
         outside = [axis for axis in store.axes if axis in node.args[1].axes or axis.rank <= CLASS_RANK]
@@ -77,31 +84,48 @@ class Reductions(Sweeps):
                 self.unless_tracing(inner)
             self.push(inner, body, slope)
             self.sweep(inner)
-        return [*map(self.cleared, (inner.slopes or {}).values()), self.loop(inner)]
+        before: list[Statement] = []
+        for place, store in (inner.slopes or {}).items():
+            if store.axes[:1] == (inner.axis,) and place.indexed is not inner.axis:
+                inner.body[:0] = self._cleared_for_step(inner, store)
+            else:
+                before.append(self.cleared(store))
+        return [*before, self.loop(inner)]
 
-    def _sum(self, inner: Scope, node: Node, result: Variable, mask: Mask) -> list[Statement]:
-        before: list[Statement] = [Assign(result, 0.0)]
-        after: list[Statement] = []
-        plain = []
-        for sign, term in self._signed_terms(inner, node.args[0]):
-            if term.op != "log_factor":
-                plain.append(scaled(sign, self.value(inner, term)))
-                continue
-            # Logs are dear, so multiply instead, and take one only when the product leaves its safe range.
-            product = self.fresh("product")
-            reset = Assign(product, 1.0)
-            flush = Accumulate(result, scaled(sign, as_code(derived(term.op).value, product)))
-            factor = _masked(mask, self.value(inner, term.args[0]), 1.0)
-            inner.append(Assign(product, applied("multiply", product, factor)))
-            inner.append(IfThen(applied("outside", product, 1 / SAFE_PRODUCT, SAFE_PRODUCT), [flush, reset]))
-            before.append(reset)
-            after.append(flush)
-        if plain:
-            inner.append(Accumulate(result, _masked(mask, summed(plain), 0.0)))
-        if node.detail is DRAW:
-            after.append(Assign(result, applied("lane_sum", result)))
+    def _cleared_for_step(self, inner: Scope, slope: Store) -> list[Statement]:
+        """Zero the entries that belong to one step of a loop. That spares a pass through the whole buffer."""
+        step = Scope(counters=inner.counters)
+        with self.loops(step, slope.axes[1:]) as each:
+            each.append(Assign(slope.at(each.counters), 0.0))
+        return step.body
+
+    def _sum(self, scope: Scope, inner: Scope, node: Node, plain: Variable, mask: Mask) -> Logs:
+        """Logs are dear, so multiply instead, and take one only when the product leaves its safe range."""
+        terms = self._logs_apart(inner, node.args[0])
+        products = [(sign, self.fresh("product")) for sign, _ in terms.factors]
+        for (sign, product), (_, factor) in zip(products, terms.factors, strict=True):
+            inner.append(Assign(product, applied("multiply", product, _masked(mask, factor, 1.0))))
+            inner.append(_kept_in_range(plain, sign, product))
+        if terms.plain:
+            inner.append(Accumulate(plain, _masked(mask, summed(terms.plain), 0.0)))
         slope = scaled(mask or 1.0, as_code(derived(node.op).partials[0]))
-        return before + self._finished(inner, node.args[0], slope) + after
+        loop = self._finished(inner, node.args[0], slope)
+        scope.append(Assign(plain, 0.0), *(Assign(product, 1.0) for _, product in products), *loop)
+        return Logs([plain], [*products])
+
+    def _logs_apart(self, inner: Scope, body: Node) -> Logs:
+        """A body's value, without taking the logs that are its terms, or those that are left of sums among them."""
+        found = Logs([], [])
+        for sign, term in self._signed_terms(inner, body):
+            is_inside = self.is_computed_in(inner, term)
+            if is_inside and term.op == "log_factor":
+                found.factors.append((sign, self.value(inner, term.args[0])))
+            elif is_inside and term.op == "sum" and (parts := self.reduced(inner, term).parts):
+                found.plain.extend(scaled(sign, part) for part in parts.plain)
+                found.factors.extend((sign * power, factor) for power, factor in parts.factors)
+            else:
+                found.plain.append(scaled(sign, self.value(inner, term)))
+        return found
 
     def _signed_terms(self, inner: Scope, body: Node) -> list[tuple[float, Node]]:
         """The terms of a body that is a sum, each with 1 or -1."""
@@ -115,15 +139,16 @@ class Reductions(Sweeps):
     def _sum_exponentials(
         self, inner: Scope, node: Node, result: Variable, mask: Mask, shift: Variable
     ) -> list[Statement]:
-        """Try without a shift. In the rare case that the largest term is out of range, go round again with it."""
+        """Try without a shift. In the rare case that the sum is out of range, go round again with it."""
         formula = derived(node.op)
         top = Variable(f"{result.name}_top")
         first = Variable(f"{result.name}_first")  # the term for the one that is added
         plus_one = node.args[2] is ONE
 
-        exponent = self.named(inner, "v", _masked(mask, self.value(inner, node.args[0]), -inf))
-        value = as_code(formula.value, exponent, shift)
-        slope = as_code(formula.partials[0], exponent, shift)
+        exponent, factor = self._exponent_and_factor(inner, node.args[0], mask)
+        value, slope = (
+            scaled(factor, as_code(part, exponent, shift), finite=True) for part in (formula.value, formula.partials[0])
+        )
         term = self.named(inner, "term_exp", value)
         inner.append(Assign(top, applied("maximum", top, exponent)), Accumulate(result, term))
 
@@ -133,12 +158,36 @@ class Reductions(Sweeps):
             attempt += [Assign(top, applied("lane_max", top)), Assign(result, applied("lane_sum", result))]
         if not plus_one:
             attempt.append(_zero_if_empty(top))
-        out_of_range = applied("outside", applied("add", top, negated(shift)), -SAFE_EXPONENT, SAFE_EXPONENT)
+        unsettled = applied("where", applied("equal", top, shift), 1.0, result)
+        out_of_range = applied("outside", unsettled, 1 / SAFE_SUM, SAFE_SUM)
         attempt += [IfThen(applied("not", out_of_range), [Break()]), Assign(shift, top)]
         if plus_one:
             attempt.append(Assign(first, as_code(formula.value, 0.0, shift)))
             return [Assign(shift, 0.0), Assign(first, 1.0), Repeat(attempt)]
         return [Assign(shift, 0.0), Repeat(attempt)]
+
+    def _exponent_and_factor(self, inner: Scope, body: Node, mask: Mask) -> tuple[Variable, Expression]:
+        """The exponential of a body, as that of an exponent times a factor in the safe range.
+
+        A draw's likelihood is a product of probabilities, and so needs no log that would only be undone.
+        """
+        terms = self._logs_apart(inner, body.args[0] if body.op == "traced" else body)
+        exponent = self.fresh("exponent")
+        inner.append(Assign(exponent, _masked(mask, summed(terms.plain or [0.0]), -inf)))
+        whole = Logs([exponent], [])
+        factor: Expression = 1.0
+        if terms.factors:
+            power = terms.factors[0][0]
+            product = self.fresh("product")
+            for at, (sign, part) in enumerate(terms.factors):
+                part = _masked(mask, part, 1.0)
+                inner.append(Assign(product, _times_power(product, part, sign * power) if at else part))
+                inner.append(_kept_in_range(exponent, power, product))
+            whole.factors.append((power, product))
+            factor = _times_power(1.0, product, power)
+        if body.op == "traced":
+            inner.append(IfThen(TRACING, [Assign(self.port("trace", inner.counters), whole.total)]))
+        return exponent, factor
 
     def _sum_exponentials_in_passes(self, scope: Scope, node: Node, result: Variable) -> Reduced:
         """Find the exponents, shift them if need be, and take their exponentials, each in a loop of its own.
@@ -188,6 +237,16 @@ def _has_cheap_terms(reduction: Node) -> bool:
     axis = reduction.detail
     inside = nodes(reduction.args[0], enter=lambda node: axis in node.axes and node.op != "element")
     return all(node.op in _CHEAP for node in inside if axis in node.axes)
+
+
+def _times_power(product: Expression, factor: Expression, power: float) -> Expression:
+    return scaled(product, factor, finite=True) if power > 0 else applied("divide", product, factor)
+
+
+def _kept_in_range(plain: Variable, power: float, product: Variable) -> Statement:
+    """Move a product that has left its safe range into the plain part of its sum."""
+    moved: list[Statement] = [Accumulate(plain, Logs([], [(power, product)]).total), Assign(product, 1.0)]
+    return IfThen(applied("outside", product, 1 / SAFE_PRODUCT, SAFE_PRODUCT), moved)
 
 
 def _zero_if_empty(top: Variable) -> Statement:

@@ -9,6 +9,7 @@ from choicelang.compiler.graph.node import CLASS_RANK, DRAW, ONE, TASK, ZERO, Ax
 
 Terms = dict[Node, Node]  # coefficient: known multiplier
 
+_TERM = "term"  # the name of the axis along like terms
 _PARTIAL = frozenset({"log", "log1p", "log_factor", "sqrt", "power", "divide"})
 
 
@@ -30,7 +31,7 @@ def gather_terms(*roots: Node) -> list[Node]:
     def summands(group: Terms) -> list[Node]:
         if len(group) == 1 or all(data.op == "constant" for data in group.values()) and len(group) < 4:
             return [gathered(coefficient) * data for coefficient, data in group.items()]
-        axis = Axis("term", len(group))
+        axis = Axis(_TERM, len(group))
         return [dot(axis, gathered(stack(axis, list(group))), stack(axis, list(group.values())))]
 
     @cache
@@ -101,7 +102,8 @@ def _is_data(node: Node) -> bool:
 
 
 def _is_inner(node: Node) -> bool:
-    return any(axis is TASK or axis.rank > CLASS_RANK for axis in node.axes)
+    """Whether it varies within a person's record. A list of coefficients does not."""
+    return any(axis is TASK or axis.rank > CLASS_RANK and axis.name != _TERM for axis in node.axes)
 
 
 def _merged(parts: list[Terms]) -> Terms:

@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from typing import Literal
 
+import numpy as np
+
 from choicelang.compiler.graph.cholesky import Factoring
+from choicelang.compiler.graph.interpreter import Panel, evaluate
 from choicelang.compiler.graph.node import CLASS_RANK, DRAW, PERSON, TASK, Axis, Node, in_order, leaf, make, nodes
 from choicelang.compiler.passes.lookups import is_left_to_kernel
 from choicelang.frozen import frozen
 
-UNROLLED = 32  # loops up to this long inside the draws get a fixed length, so their values stay in registers
+UNROLLED = 32  # loops up to this long inside the draws or classes get a fixed length, and so use registers
+MOST_LISTED = 24  # positions in a list that is part of the code
 
 PortKind = Literal["shared", "packed", "integers", "output"]
 
@@ -70,7 +74,7 @@ class Signature:
         self.fixed = {node.detail for node in self.nodes if node.op == "stack"} | {
             axis
             for node in self.nodes
-            if DRAW in node.axes
+            if any(axis is DRAW or axis.rank == CLASS_RANK for axis in node.axes)
             for axis in node.axes
             if axis.rank > CLASS_RANK and axis.size <= UNROLLED
         }
@@ -84,6 +88,8 @@ class Signature:
                 name = f"{'index' if as_index else 'data'}{len(self.data)}"
                 self.data[name] = node
                 stripped = leaf("input", name, node.axes)
+            elif listed := _listed_index(node):
+                stripped = make("element", (self._stripped(node.args[0]), listed), node.detail)
             else:
                 args = [self._stripped(arg, node.op == "element" and at == 1) for at, arg in enumerate(node.args)]
                 stripped = make(node.op, args, node.detail)
@@ -128,3 +134,17 @@ class Signature:
             lines.append((node.op, detail, node.active, [numbers[arg] for arg in node.args], axes))
         lines += [(numbers[output.node], [axis_names[axis] for axis in output.axes]) for output in self.outputs]
         return "\n".join(map(repr, lines))
+
+
+def _listed_index(node: Node) -> Node | None:
+    """The positions that an element reads, as part of the code, if they are a short list into values of the draws.
+
+    An unrolled loop then knows each position, and those values stay in registers.
+    """
+    if node.op != "element" or DRAW not in node.args[0].axes:
+        return None
+    index = node.args[1]
+    if not index.known or len(index.axes) != 1 or index.axes[0].rank <= CLASS_RANK or index.axes[0].size > MOST_LISTED:
+        return None
+    positions = np.nan_to_num(evaluate(index, Panel(np.zeros(1, np.int64))))
+    return leaf("listed", tuple(map(int, positions)), index.axes)

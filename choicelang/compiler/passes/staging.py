@@ -32,7 +32,7 @@ def staged(signature: Signature) -> Procedure:
         builder.push(person, signature.outputs[0].node, 1.0)
         builder.sweep(person)
         _write_scores(builder, person)
-    return Procedure(signature, builder.extents, builder.buffers, person.body)
+    return Procedure(signature, builder.extents, builder.buffers, builder.lists, person.body)
 
 
 def _write_scores(builder: Reductions, person: Scope) -> None:

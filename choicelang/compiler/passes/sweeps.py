@@ -11,12 +11,10 @@ from choicelang.compiler.passes.derivatives import partial
 from choicelang.compiler.passes.loop_builder import LoopBuilder
 from choicelang.compiler.passes.loops import (
     BY_LANE,
-    TRACING,
     Accumulate,
     Assign,
     Counters,
     Expression,
-    IfThen,
     Store,
     Variable,
     applied,
@@ -32,13 +30,27 @@ Mask = Variable | None  # 1 in the lanes that count, or None if they all do
 
 
 @frozen
+class Logs:
+    """The sum of the `plain` terms and of the logs of `factors`, each of which has a power of 1 or -1."""
+
+    plain: list[Expression]
+    factors: list[tuple[float, Expression]]
+
+    @property
+    def total(self) -> Expression:
+        log = derived("log_factor").value
+        return summed([*self.plain, *(scaled(power, as_code(log, factor)) for power, factor in self.factors)])
+
+
+@frozen
 class Reduced:
     """What the loop of a reduction leaves behind."""
 
-    result: Variable
+    result: Expression
     slopes: dict[Place, Store]  # the derivatives of the result by what the loop read from outside
     shift: Variable | None = None  # of a `sumexp`
     terms: Store | None = None  # the derivatives of the result by each step's body, if kept in place of `slopes`
+    parts: Logs | None = None  # of a `sum`, for a reader that has no need to take its logs
 
 
 class Sweeps(LoopBuilder, ABC):
@@ -46,7 +58,7 @@ class Sweeps(LoopBuilder, ABC):
 
     def __init__(self, signature: Signature) -> None:
         super().__init__(signature)
-        self._reduced: dict[Expression, Reduced] = {}  # by result
+        self._reduced: dict[Place, Reduced] = {}
         self._early = reused_nodes(signature) if signature.reuse else set()
         self._kept_slopes: dict[Place, dict[Place, Store]] = {}  # by buffer
         self._scores: dict[Node, Store] = {}
@@ -75,6 +87,17 @@ class Sweeps(LoopBuilder, ABC):
             return self._element(scope, node)
         return self._stored(self._place(scope, node)).at(scope.counters)
 
+    def reduced(self, home: Scope, node: Node) -> Reduced:
+        """What a reduction leaves behind. Its loop is appended when this is first asked for."""
+        place = Place(node, home)
+        if place not in self._reduced:
+            self._reduced[place] = self.reduce(home, node)
+        return self._reduced[place]
+
+    def is_computed_in(self, scope: Scope, node: Node) -> bool:
+        """Whether a node is a plain variable of this very loop."""
+        return self._place(scope, node) == Place(node, scope)
+
     def _place(self, scope: Scope, node: Node) -> Place:
         return scope.locate(node, node.detail if node.op == "stack" else None, early=node in self._early)
 
@@ -88,7 +111,7 @@ class Sweeps(LoopBuilder, ABC):
         if _is_table_of_sums(place):
             store = self._store_with_slopes(place)
         elif place.axes:
-            store = self.store("buffer", place.axes)
+            store = self._buffer(place)
             with self.loops(home, place.looped) as scope:
                 for counters, item in _entries(scope, place):
                     scope.append(Assign(store.at(counters), self.value(scope, item)))
@@ -97,9 +120,13 @@ class Sweeps(LoopBuilder, ABC):
         home.values[place] = store
         return store
 
+    def _buffer(self, place: Place) -> Store:
+        """Room for a node's values. What is the same at all draws takes one number, and so less of the cache."""
+        return self.store("buffer", place.axes, uniform=self.signature.draws and DRAW not in place.node.axes)
+
     def _store_with_slopes(self, place: Place) -> Store:
         """Fill a buffer and keep each entry's slopes, so that the reverse sweep need not compute the entry again."""
-        store = self.store("buffer", place.axes)
+        store = self._buffer(place)
         inner = self.enter(place.home, place.axes[0], swept=True)
         inner.slopes = self._kept_slopes[place] = {}
         inner.keeps_each_step = True
@@ -115,24 +142,22 @@ class Sweeps(LoopBuilder, ABC):
         if node.op == "shift":  # it is stored with its sum
             self._stored(replace(place, node=node.args[0]))
             return
-        store = home.values[place] = self.store("buffer", place.axes)
+        store = home.values[place] = self._buffer(place)
         if node.op == "sum" and node.detail.open:
             self.sum_into(home, node, store)
             return
         with self.loops(home, place.axes) as scope:
             result = self._computed(scope, node)
             scope.append(Assign(store.at(scope.counters), result))
-            if node.op == "sumexp" and (shift := self._reduced[result].shift):
+            if node.op == "sumexp" and (shift := self.reduced(scope, node).shift):
                 shifts = home.values[replace(place, node=make("shift", (node,)))] = self.store("shifts", place.axes)
                 scope.append(Assign(shifts.at(scope.counters), shift))
 
     def _computed(self, scope: Scope, node: Node) -> Variable:
         if node.op in REDUCTIONS:
-            reduced = self.reduce(scope, node)
-            self._reduced[reduced.result] = reduced
-            return reduced.result
+            return self.named(scope, "v", self.reduced(scope, node).result)
         if node.op == "shift":
-            shift = self._reduced[self.value(scope, node.args[0])].shift
+            shift = self.reduced(scope, node.args[0]).shift
             assert shift
             return shift
         if node.op == "element":
@@ -140,16 +165,15 @@ class Sweeps(LoopBuilder, ABC):
         if node.op == "linearised":
             return self.named(scope, "v", self.value(scope, node.args[0]))
         args = [self.value(scope, arg) for arg in node.args]
-        value = self.named(scope, "v", summed(args) if node.op == "add" else as_code(derived(node.op).value, *args))
-        if node.op == "traced":
-            scope.append(IfThen(TRACING, [Assign(self.port("trace", scope.counters), value)]))
-        return value
+        return self.named(scope, "v", summed(args) if node.op == "add" else as_code(derived(node.op).value, *args))
 
     def _position(self, scope: Scope, element: Node) -> tuple[Counters, bool]:
         """The counters at which an element is read, and whether its index differs between lanes."""
         index = element.args[1]
         if index.op == "constant":
             return scope.counters | {element.detail: int(index.detail)}, False
+        if index.op == "listed":
+            return scope.counters | {element.detail: self.listed(index).at(scope.counters)}, False
         by_lane = self.signature.ports[index.detail].kind == "packed"
         return scope.counters | {element.detail: self.value(scope, index)}, by_lane
 
@@ -202,7 +226,7 @@ class Sweeps(LoopBuilder, ABC):
             axes = tuple(axis for axis in place.axes if axis is place.indexed or axis not in outside)
             if owner.keeps_each_step and owner.axis and owner.axis not in axes:
                 axes = (owner.axis, *axes)
-            owner.slopes[place] = self.store("slope", axes)
+            owner.slopes[place] = self.store("slope", axes, lasting=owner.axis is DRAW)
         return owner.slopes[place]
 
     def score(self, person: Scope, node: Node) -> Store:
@@ -232,6 +256,8 @@ class Sweeps(LoopBuilder, ABC):
                     self._deposit(inner, source, amount, inner.counters)
             return
         with self.loops(place.home, place.looped, self.sweep) as inner:
+            if place.node.op == "exp" and place in place.home.values:  # it is its own slope, and already known
+                inner.values[Place(place.node, inner)] = place.home.values[place]
             for counters, item in _entries(inner, place):
                 self.push(inner, item, adjoint.at(counters))
 
@@ -253,7 +279,7 @@ class Sweeps(LoopBuilder, ABC):
                     self.push(scope, arg, self._chain(scope, partial(node, at), adjoint))
 
     def _reverse_reduction(self, scope: Scope, node: Node, adjoint: Expression) -> None:
-        reduced = self._reduced[self.value(scope, node)]
+        reduced = self.reduced(scope, node)
         if reduced.terms:
             with self.loops(scope, [node.detail], self.sweep) as inner:
                 self.mask(inner, node)

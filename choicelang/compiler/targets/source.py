@@ -76,8 +76,9 @@ def printed(procedure: Procedure) -> KernelSource:
 
 
 def _fits_on_stack(procedure: Procedure, store: Store) -> bool:
+    """LLVM treats such a buffer as separate variables. If they are `lasting`, it only copies them to and fro."""
     fixed = all(isinstance(procedure.extents[axis], int) for axis in store.axes)
-    return fixed and math.prod(axis.size for axis in store.axes) <= STACK_LIMIT
+    return fixed and not store.lasting and math.prod(axis.size for axis in store.axes) <= STACK_LIMIT
 
 
 class _Printer:
@@ -100,12 +101,14 @@ class _Printer:
             if isinstance(extent, Variable):
                 yield f"{extent.name} = arguments[{at}]"
         supplied = [(port.name, port.kind, port.axes) for port in signature.ports.values()]
-        supplied += [(store.name, "packed", store.axes) for store in scratch]
+        supplied += [(store.name, "output" if store.uniform else "packed", store.axes) for store in scratch]
         for at, (name, kind, axes) in enumerate(supplied, 2 + len(signature.axes)):
             yield f"{name} = {self.call(kind, Subscript('arguments', (at,)), *extents(axes[1:]))}"
         for store in procedure.buffers:
             if _fits_on_stack(procedure, store):
-                yield f"{store.name} = {self.call('local', *extents(store.axes))}"
+                yield f"{store.name} = {self.call('local_uniform' if store.uniform else 'local', *extents(store.axes))}"
+        for positions, name in procedure.lists.items():
+            yield f"{name} = {self.call('listed', *positions)}"
 
     def block(self, statements: list[Statement]) -> list[str]:
         return _indented([line for statement in statements for line in self.statement(statement)] or ["pass"])

@@ -1,4 +1,4 @@
-"""The outside functions that object code calls, such as `memset`, `bzero` and `__chkstk`.
+"""The outside functions that object code calls, such as `floor` and `__chkstk`.
 
 llvmlite cannot list them, so the symbol table is read here. LLVM's loader takes 64-bit ELF, on Windows too, or Mach-O.
 """

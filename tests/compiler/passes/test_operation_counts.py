@@ -97,6 +97,12 @@ def test_a_logit_task_takes_one_exp_for_each_rival_and_no_log(procedure_of, name
     assert found["multiply"] <= classes * (2 * rivals * ATTRIBUTES + ATTRIBUTES + 2)
 
 
+@pytest.mark.parametrize("name", ["mixed", "adaptive", "hybrid"])
+def test_a_draw_takes_no_log(procedure_of, name):
+    procedure = procedure_of(name)
+    assert counted(procedure, tasks=3, blocks=9)["log"] == counted(procedure, tasks=3, blocks=1)["log"]
+
+
 def test_regret_takes_one_exp_for_each_attribute_of_a_pair(procedure_of):
     found = for_each_task(procedure_of("regret"))
     pairs = ALTERNATIVES * (ALTERNATIVES - 1) // 2

@@ -35,6 +35,22 @@ def test_many_offsets_give_many_addresses():
     assert "ret <2 x ptr>" in parsed(kind, lambda *args: llvmlite_private.addresses_at(*args, offsets, DOUBLE))
 
 
+CLEARING = """
+from choicelang.compiler.targets.lanes import clear, packed
+
+def kernel(arguments, first, last):
+    clear(packed(arguments[0]), last)
+"""
+
+
+def test_a_loop_of_unknown_length_stays_one_loop():
+    processor = native.host_processor()
+    module = native.optimised_module(CLEARING, processor, native.target_machine(processor))
+    module.verify()
+    assert "memset" not in str(module)
+    assert str(module).count("store <") == 1
+
+
 def test_a_pass_manager_is_freed_once(monkeypatch):
     machine = native.target_machine(native.host_processor())
     passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()).getModulePassManager()

@@ -21,6 +21,7 @@ from choicelang.compiler.targets.llvmlite_private import addresses_at, repeated
 from choicelang.compiler.targets.width import LANES
 
 ALIGNMENT = 8  # all that is promised of an address
+LONGEST_LIST = 30  # Python calls a function of more arguments in another way
 EVERY_LANE = repeated(ir.VectorType(ir.IntType(1), LANES), 1)
 
 
@@ -46,20 +47,31 @@ def packed(builder: ir.IRBuilder, address: ir.Value, *extents: ir.Value) -> ir.V
 
 def local(builder: ir.IRBuilder, *extents: ir.Value) -> ir.Value:
     """Lanes on the stack, at first undefined. All the extents are given."""
-    if not all(isinstance(extent, ir.Constant) for extent in extents):
-        raise helpers.TypingError("the extents of a local array must be literal integers")
-    memory = helpers.alloca_once(builder, ir.ArrayType(DOUBLES, math.prod(extent.constant for extent in extents)))
-    memory.align = CACHE_LINE
-    return helpers.pack_struct(builder, [builder.gep(memory, [INT64(0), INT64(0)], inbounds=True), *extents[1:]])
+    return _array_on_stack(builder, DOUBLES, extents)
+
+
+def local_uniform(builder: ir.IRBuilder, *extents: ir.Value) -> ir.Value:
+    """The same for doubles, which are read and written as an `output`'s are."""
+    return _array_on_stack(builder, DOUBLE, extents)
+
+
+def listed(builder: ir.IRBuilder, *numbers: ir.Value) -> ir.Value:
+    """These integers, to read. LLVM knows them, and so folds what is read at a known place."""
+    kind = ir.ArrayType(INT64, len(numbers))
+    memory = ir.GlobalVariable(builder.module, kind, builder.module.get_unique_name("listed"))
+    memory.initializer = kind(_literal(numbers))
+    memory.global_constant = True
+    memory.linkage = "private"
+    return helpers.pack_struct(builder, [builder.gep(memory, [INT64(0), INT64(0)], inbounds=True)])
 
 
 def clear(builder: ir.IRBuilder, array: ir.Value, count: ir.Value) -> None:
     """Zero the first `count` entries along the first extent."""
     start, *extents = helpers.unpack_tuple(builder, array)
-    size = builder.mul(count, INT64(8 * getattr(start.type.pointee, "count", 1)))
     for extent in extents:
-        size = builder.mul(size, extent)
-    helpers.memset(builder, start, size, 0)
+        count = builder.mul(count, extent)
+    with helpers.for_range(builder, count) as loop:
+        builder.store(start.type.pointee(None), builder.gep(start, [loop.index], inbounds=True), align=ALIGNMENT)
 
 
 def line(builder: ir.IRBuilder, array: ir.Value, *indexes: ir.Value) -> ir.Value:
@@ -106,6 +118,18 @@ def _array_at(builder: ir.IRBuilder, element: ir.Type, address: ir.Value, extent
     return helpers.pack_struct(builder, [builder.inttoptr(address, element.as_pointer()), *extents])
 
 
+def _array_on_stack(builder: ir.IRBuilder, element: ir.Type, extents: tuple[ir.Value, ...]) -> ir.Value:
+    memory = helpers.alloca_once(builder, ir.ArrayType(element, math.prod(_literal(extents))))
+    memory.align = CACHE_LINE
+    return helpers.pack_struct(builder, [builder.gep(memory, [INT64(0), INT64(0)], inbounds=True), *extents[1:]])
+
+
+def _literal(numbers: tuple[ir.Value, ...]) -> list[int]:
+    if not all(isinstance(number, ir.Constant) for number in numbers):
+        raise helpers.TypingError("the extents of a local array, and the entries of a list, must be literal integers")
+    return [number.constant for number in numbers]
+
+
 def _entry(builder: ir.IRBuilder, array: ir.Value, index: ir.Value) -> ir.Value:
     start, *extents = helpers.unpack_tuple(builder, array)
     offset, *inner = helpers.unpack_tuple(builder, index) if extents else [index]
@@ -138,6 +162,10 @@ for constructor, arrays in {integers: INTEGERS, shared: SHARED, output: OUTPUT, 
             define(clear, [array, Integer], Nothing, clear)
 for array in PACKED:
     define(local, [Integer] * array.rank, array, local)
+for array in OUTPUT:
+    define(local_uniform, [Integer] * array.rank, array, local_uniform)
+for count in range(1, LONGEST_LIST + 1):
+    define(listed, [Integer] * count, INTEGERS[0], listed)
 for array in PACKED[1:]:
     define(line, [array] + [Integer] * (array.rank - 1), PACKED[0], line)
 for array in SHARED:

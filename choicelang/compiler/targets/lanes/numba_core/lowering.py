@@ -17,7 +17,7 @@ from choicelang.compiler.targets.lanes.numba_core.inference import TypingContext
 from choicelang.compiler.targets.lanes.numba_core.types import Integer, Lanes, Truth
 from choicelang.compiler.targets.lanes.operations import resolve
 from choicelang.compiler.targets.lanes.vector import CACHE_LINE, DOUBLE, DOUBLES, INT64, Module, broadcast
-from choicelang.compiler.targets.llvmlite_private import repeated
+from choicelang.compiler.targets.llvmlite_private import keep_loops, repeated, unrolled_only_in_full
 
 
 class CConvention(callconv.MinimalCallConv):
@@ -45,6 +45,7 @@ class TargetContext(base.BaseContext):
         function = llvm.Function(module, CConvention.function_type, descriptor.qualname)
         function.attributes.add("nounwind")
         function.attributes.alignstack = CACHE_LINE  # or spilled registers may straddle two lines
+        keep_loops(function)  # a call empties all the vector registers
         return function
 
     def get_abi_sizeof(self, kind: llvm.Type) -> int:
@@ -126,4 +127,13 @@ def llvm_text(kernel: Callable[..., None], features: Sequence[str]) -> str:
     with ConfigStack().enter(compiler.Flags()):
         lower = Lower(TargetContext(typing_context, "cpu"), Library(module), descriptor, function)
         lower.lower_normal_function(descriptor)
+    _spare_unrolling(lower.function)
     return str(module)
+
+
+def _spare_unrolling(function: llvm.Function) -> None:
+    """One step in lanes already fills the processor, so copies of it would only take longer to compile."""
+    places = {block: at for at, block in enumerate(function.blocks)}
+    for block, at in places.items():
+        if any(places.get(target, at + 1) <= at for target in block.terminator.operands):
+            unrolled_only_in_full(block.terminator)
