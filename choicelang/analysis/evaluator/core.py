@@ -11,7 +11,7 @@ from choicelang.analysis.evaluator.cases import Cases, cases_under
 from choicelang.compiler.graph.algebra import exp, total
 from choicelang.compiler.graph.distinct import DistinctTasks, on_tasks, one_task_each, weighted_totals
 from choicelang.compiler.graph.interpreter import Integers, Panel, evaluate
-from choicelang.compiler.graph.node import DRAW, ONE, PERSON, TASK, Array, Axis, Node, array, in_order
+from choicelang.compiler.graph.node import DRAW, ONE, PERSON, TASK, Array, Axis, Node, array, in_order, nodes
 from choicelang.compiler.lowering.expressions import PLAIN, Context
 from choicelang.compiler.lowering.program import Program, lower
 from choicelang.compiler.lowering.variables import Standard, kernel_draws
@@ -30,6 +30,7 @@ from choicelang.runtime.population import for_totals, population_points
 from choicelang.runtime.problem import Problem
 
 FEWEST_TASKS = 1024  # that stand for all in a total
+MOST_BUFFERED = 4096  # values of one node, in one task and draw
 
 
 @frozen(eq=False)
@@ -131,7 +132,8 @@ class Evaluator:
 
         A mean has a dimension for people or tasks, then the quantity's other axes. `context` is that of membership.
         """
-        kernel = Kernel([self._averaged(one, context) for one in quantities], self.panel, threads=self.threads)
+        outputs = [self._averaged(one, context) for one in quantities]
+        kernel = Kernel(outputs, self.panel, threads=self.threads, reuse=_fits_in_buffers(quantities))
         return lambda theta, **inputs: kernel.run({"theta": theta, **self.inputs, **inputs}, self.points())
 
     def batches(self, quantities: Sequence[Node], context: Context = PLAIN) -> Iterator[PeopleBatch]:
@@ -226,6 +228,12 @@ class Evaluator:
         """
         weights = self.importance(TASK) if weights is None else weights
         return replace(cases_under(self.program, quantities, masks, slots, weights, distinct), threads=self.threads)
+
+
+def _fits_in_buffers(quantities: Sequence[Node]) -> bool:
+    """Whether a kernel may keep any of its values for all the loops that read it."""
+    unknown = (node for node in nodes(*quantities) if not node.known)
+    return all(math.prod(axis.size or 1 for axis in node.axes) <= MOST_BUFFERED for node in unknown)
 
 
 def _thinned(weights: Array, most: float) -> tuple[Integers, Array]:

@@ -294,7 +294,12 @@ class Block:
         possible = reduce(
             both, [negation(equal(slot, pick)) for pick in earlier], situation.at(situation.available, slot)
         )
+        if self._is_plain_logit(situation) and not earlier and not self.alternatives.axis.large:
+            return where(both(self.asked, possible), logit.probability(situation, slot), 0)
         return where(both(self.asked, possible), exp(self.rule.log_probability(situation, [*earlier, slot])), 0)
+
+    def _is_plain_logit(self, situation: Situation) -> bool:
+        return self.rule.log_probability is logit.log_probability and not situation.root
 
     def inclusive_value(self, situation: Situation) -> Node:
         """The expected maximum utility in each task, up to a constant."""
@@ -336,7 +341,7 @@ class Block:
             each = log_mean_over_classes(self.expressions, each)
         if draws and draws in each.axes:
             each = logsumexp(draws, self.expressions.task_log_weight + each)
-        if each is given_tastes and self.rule.log_probability is logit.log_probability and not situation.root:
+        if each is given_tastes and self._is_plain_logit(situation):
             # This form works out each utility once.
             logsum = situation.logsum(situation.utility, situation.available)
             utilities = total(alternatives.axis, amounts * situation.utility, less(0, amounts))

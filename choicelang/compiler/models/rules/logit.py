@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from choicelang.compiler.graph.algebra import largest, maximum, minimum
+from choicelang.compiler.graph.algebra import barrier, element, exp, largest, maximum, minimum, total
 from choicelang.compiler.graph.node import DRAW, Node
 from choicelang.compiler.models.grouping import GroupedNesting
 from choicelang.compiler.models.nesting import Nesting
@@ -20,6 +20,13 @@ def log_probability(situation: Situation, picks: Sequence[Node], normalised: boo
             situation = _measured_from_best(situation)
         return _nesting(situation, root, normalised).log_probability(picks[0])
     return situation.log_share(situation.utility, situation.available, picks[0])
+
+
+def probability(situation: Situation, slot: Node) -> Node:
+    """Without nests, and without a log. To try every slot then takes one exponential for each, and not two."""
+    axis, utility, available = situation.alternatives.axis, barrier(situation.utility), situation.available
+    weights = exp(utility - largest(axis, utility, available))
+    return element(weights, axis, slot) / total(axis, weights, available)
 
 
 def inclusive_value(situation: Situation, normalised: bool = True) -> Node:
