@@ -18,7 +18,7 @@ from choicelang.compiler.graph.algebra import (
     total,
     where,
 )
-from choicelang.compiler.graph.interpreter import Integers, Panel, evaluate
+from choicelang.compiler.graph.interpreter import PIECE, Integers, Panel, evaluate, unrepeated
 from choicelang.compiler.graph.node import (
     ONE,
     PERSON,
@@ -57,6 +57,7 @@ __all__ = [
     "MARK",
     "ONE",
     "PERSON",
+    "PIECE",
     "PLAIN",
     "TASK",
     "ZERO",
@@ -110,5 +111,6 @@ __all__ = [
     "take",
     "tangent",
     "total",
+    "unrepeated",
     "where",
 ]

@@ -27,6 +27,7 @@ from choicelang.analysis.evaluator.vocabulary import (
     position,
     spans_tasks,
     tangent,
+    total,
     where,
 )
 from choicelang.analysis.prediction.attributes import Attribute, Setting, attributes_in, with_setting
@@ -200,11 +201,11 @@ def _slopes(prediction: Prediction, number: int, changes: list[ColumnChange]) ->
         by_row = not isinstance(forecast.part, Block) and any(prediction.sample.slots in x.axes for x in seeds)
         if by_row or spans_tasks(node):  # Several amounts of one column count, so each moves in proportion.
             proportional = _slope(forecast, membership, {x: where(seed, x, 0) for x, seed in seeds.items()})
-            scaled_slopes = mean(proportional, axes)
+            scaled = prediction.averaged(forecast, mean(proportional, axes), weights)
         else:
             amounts = np.column_stack([_amounts(prediction, forecast, change) for change in group])
             proportional = node * array(amounts, (forecast.level, directions))
-            scaled_slopes = slopes * amounts[:, None]
+            scaled = prediction.averaged(forecast, slopes, weights, amounts)
         quantities = [node, proportional, forecast.node]
         errors = Uncertainty.unknown(2, len(shares), len(group))
         if is_uncertain(result):
@@ -212,12 +213,10 @@ def _slopes(prediction: Prediction, number: int, changes: list[ColumnChange]) ->
                 evaluator, forecast, weights, relative_sizes(slopes), quantities, along=[directions]
             )
             errors = means.uncertainty(result, _effect_and_elasticity)
+        with np.errstate(all="ignore"):
+            figures = np.array([prediction.averaged(forecast, slopes, weights), scaled / shares[:, None]])
         for at, change in enumerate(group):
-            effects = prediction.averaged(forecast, slopes[..., at], weights)
-            scaled = prediction.averaged(forecast, scaled_slopes[..., at], weights)
-            with np.errstate(all="ignore"):
-                ratios = scaled / shares
-            yield from _rows(prediction, forecast, change, None, np.array([effects, ratios]), errors[..., at])
+            yield from _rows(prediction, forecast, change, None, figures[..., at], errors[..., at])
 
 
 def _slope(forecast: Forecast, membership: Node, seeds: dict[Node, Node]) -> Node:
@@ -235,8 +234,10 @@ def _amounts(prediction: Prediction, forecast: Forecast, change: ColumnChange) -
     """The column's value in each task. Where it is blank, nothing reads it."""
     node = where(change.rows, change.attribute.numbers[0], 0)
     first = TASK if TASK in node.axes else forecast.level
-    values = np.nan_to_num(prediction.evaluator.known(node, first, *(axis for axis in node.axes if axis.size)))
-    values = values.reshape(len(values), -1).sum(axis=1)
+    node = where(missing(node), 0, node)
+    for axis in [axis for axis in node.axes if axis.size]:
+        node = total(axis, node)
+    values = np.nan_to_num(prediction.evaluator.known(node, first))
     return values if first is forecast.level else np.maximum.reduceat(values, prediction.panel.starts[:-1])
 
 

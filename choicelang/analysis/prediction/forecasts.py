@@ -29,6 +29,7 @@ from choicelang.analysis.evaluator.vocabulary import (
     negation,
     position,
     total,
+    unrepeated,
     where,
 )
 from choicelang.dsl import syntax
@@ -62,15 +63,21 @@ class Forecast:
         index = np.nan_to_num(evaluate(self.index, panel)).astype(np.int64)
         return panel.spread(index, self.index.axes, (self.level, self.axis))  # type: ignore[arg-type, return-value]
 
-    def summed(self, panel: Panel, values: Array, weights: Array) -> Array:
-        """The weighted sum of [task, slot] for each label. Tasks of no weight may hold anything."""
+    def summed(self, panel: Panel, values: Array, weights: Array, factors: Array | None = None) -> Array:
+        """The weighted sums of [task, slot, figure], as [label, figure]. Tasks of no weight may hold anything.
+
+        Any `factors`, [task, figure], multiply the values.
+        """
         rows = slice(None) if weights.all() else np.flatnonzero(weights)
-        places = self.places(panel)
+        places, values = unrepeated(self.places(panel)), values[rows]
+        weights = weights[rows, None] if factors is None else weights[rows, None] * factors[rows]
         with np.errstate(invalid="ignore"):
-            if {*self.index.axes} <= {self.axis}:
-                return np.bincount(places[0], weights[rows] @ values[rows], len(self.keys)).astype(float)
-            terms = weights[rows, None] * values[rows]
-        return np.bincount(places[rows].ravel(), terms.ravel(), len(self.keys)).astype(float)
+            if (places == places[0]).all():  # every task has the same label in each slot
+                places, terms = places[0], np.einsum("tf,tsf->sf", weights, values)[None]
+            else:
+                places, terms = places[rows].ravel(), values * weights[:, None]
+        sums = [np.bincount(places, figure.ravel(), len(self.keys)) for figure in np.moveaxis(terms, 2, 0)]
+        return np.column_stack(sums).astype(float)
 
     @property
     def is_among_many(self) -> bool:

@@ -81,6 +81,13 @@ class Prediction:
             self._means[key] = self.mean(forecast.node, (forecast.level, forecast.axis), context)
         return self._means[key]
 
+    def take_means_from(self, whole: "Prediction", tasks: slice) -> None:
+        """Keep the values that a `whole` prediction has computed for these of its tasks, where the slots are alike."""
+        for own, other in zip(self.forecasts, whole.forecasts, strict=True):
+            values = whole._means.get((other.node, PLAIN))
+            if values is not None and own.level is TASK and own.axis.size == other.axis.size:
+                self._means[own.node, PLAIN] = values[tasks]
+
     def changed_by(self, statement: syntax.Scenario) -> tuple[Context, list[Forecast]]:
         """The context of a scenario, and the forecasts in it. They too are built once."""
         if statement not in self._scenarios:
@@ -98,10 +105,11 @@ class Prediction:
             self._counts[part] = self.evaluator.known(counted * forecast.choices_made(), level)
         return self.evaluator.importance(level) * self._counts[part]
 
-    def averaged(self, forecast: Forecast, values: Array, weights: Array) -> Array:
-        """The weighted mean of [task, slot] for each label."""
+    def averaged(self, forecast: Forecast, values: Array, weights: Array, factors: Array | None = None) -> Array:
+        """The weighted mean of [task, slot] for each label, or of [task, slot, figure] as in `Forecast.summed`."""
+        sums = forecast.summed(self.panel, np.atleast_3d(values), weights, factors)
         with np.errstate(invalid="ignore"):
-            return forecast.summed(self.panel, values, weights) / weights.sum()
+            return sums.reshape(-1, *values.shape[2:]) / weights.sum()
 
     def share_of(self, forecast: Forecast, context: Context = PLAIN) -> Array:
         """The weighted mean for each label, of a forecast that was built in this context."""

@@ -61,7 +61,9 @@ def _parts(whole: Prediction) -> Iterator[tuple[Prediction, slice]]:
         part.person_keys = sample.person_keys[first:last]
         part.person_column = sample.person_column[first:last]
         evaluator = whole.evaluator.of_people(part, slice(first, last)).weighted(weights[tasks])
-        yield Prediction(whole.fitted, evaluator, whole.is_new), tasks
+        prediction = Prediction(whole.fitted, evaluator, whole.is_new)
+        prediction.take_means_from(whole, tasks)
+        yield prediction, tasks
 
 
 def _in_scenario(application: Application, prediction: Prediction) -> dict[int, Array]:

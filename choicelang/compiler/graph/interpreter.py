@@ -65,7 +65,7 @@ def evaluate(root: Node, panel: Panel, over: tuple[Axis, ...] | None = None) -> 
     return values if over is None else panel.spread(values, root.axes, over)
 
 
-def unrepeated(values: Array) -> Array:
+def unrepeated(values: np.ndarray) -> np.ndarray:
     """Only the first row of an array that was broadcast from it. Any other array is returned whole."""
     return values[:1] if values.ndim and not values.strides[0] else values
 

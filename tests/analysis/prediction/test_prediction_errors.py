@@ -94,3 +94,21 @@ def test_an_alternative_that_few_of_many_tasks_offer():
     fit = choicelang.Model(f"param b, c\nchoice picked {{\n{lines}\n}}").fit(data)
     expected = with_error(lambda t: special.softmax(t[0] * x + closed + [0, 0, t[1]], axis=1)[:, 2].mean(), fit)
     assert fit.shares()["3"].se == pytest.approx(expected.expected[1], rel=0.02)
+
+
+def test_elasticities_whose_effects_nearly_cancel_over_many_tasks():
+    random = np.random.default_rng(5)
+    x = random.normal(size=(30_000, 3))
+    picked = (0.1 * x + random.gumbel(size=x.shape)).argmax(axis=1) + 1
+    data = pl.DataFrame(x, ["x1", "x2", "x3"]).with_columns(picked=picked)
+    fit = choicelang.Model("param b\nchoice picked {\nalternatives 1..3\nutility = b * x{alt}\n}").fit(data)
+
+    def elasticity(theta, column, share):
+        chances = special.softmax(theta * x, axis=1)
+        slopes = theta[0] * chances[:, share] * ((column == share) - chances[:, column])
+        return slopes @ x[:, column] / chances[:, share].sum()
+
+    for row in fit.elasticities().to_dicts():
+        places = int(row["column"][1]) - 1, int(row["alternative"]) - 1
+        expected = with_error(lambda theta, places=places: elasticity(theta, *places), fit).expected
+        assert row["elasticity_se"] == pytest.approx(expected[1], rel=0.04)
