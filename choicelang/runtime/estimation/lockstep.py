@@ -123,7 +123,7 @@ class _Group:
         """Put in the objective's value, gradient and BHHH information, with zeros for what is not free."""
         objective, coordinates, totals = self._objective, self._objective.coordinates, self._totals
         totals.update(coordinates.inputs(x), orders)
-        self.tally.evaluations += np.count_nonzero(orders)
+        self.tally.evaluations += int(np.count_nonzero(orders))
         value, gradient = totals.value, totals.gradient
         if coordinates.charts:
             gradient = np.array([*map(coordinates.chained, x, gradient)])
