@@ -3,7 +3,7 @@
 import numpy as np
 
 from choicelang.compiler.graph.distinct import weighted_totals
-from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.interpreter import evaluate, unrepeated
 from choicelang.compiler.graph.node import TASK, Array, Node
 from choicelang.compiler.lowering.choices import Block
 
@@ -14,8 +14,8 @@ def totals_by_alternative(block: Block, node: Node, weights: Array) -> Array:
     if alternatives.axis.large:
         return weighted_totals(node, panel, weights, alternatives.axis)
     cells = evaluate(node, panel, (TASK, alternatives.axis))
-    index = evaluate(alternatives.index, panel).astype(np.int64)
-    by_slot = (row @ cells if index.ndim == 1 else row[:, None] * cells for row in weights)
+    index = unrepeated(evaluate(alternatives.index, panel, (TASK, alternatives.axis))).astype(np.int64)
+    by_slot = (np.einsum("t,ts->s", row, cells) if len(index) == 1 else row[:, None] * cells for row in weights)
     return np.array([np.bincount(index.ravel(), row.ravel(), len(alternatives.labels)) for row in by_slot], float)
 
 

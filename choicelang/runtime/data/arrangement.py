@@ -1,5 +1,8 @@
 """Sorting a table's rows into people, their tasks, and the alternatives of each task."""
 
+import math
+from functools import cached_property
+
 import numpy as np
 
 from choicelang.compiler.graph.interpreter import Integers, Panel
@@ -20,14 +23,27 @@ class Arrangement:
     """`rows[task, slot]` is a row of the table. A slot that is not `present` repeats its task's first row."""
 
     panel: Panel
-    rows: Integers
+    n_slots: int
+    moved: Integers | None = None  # the `rows`, unless they simply count up
     present: np.ndarray | None = None
-    in_order: bool = False  # whether `rows` simply counts up
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.panel.n_tasks, self.n_slots
+
+    @cached_property
+    def rows(self) -> Integers:
+        return (np.arange(math.prod(self.shape)) if self.moved is None else self.moved).reshape(self.shape)
+
+    def arranged(self, column: np.ndarray) -> np.ndarray:
+        """A value for each row of the table, as [task, slot]."""
+        return column.reshape(self.shape) if self.moved is None else column[self.rows]
 
     def with_empty_slot(self) -> "Arrangement":
         """The same with one more slot in every task, for an outside alternative."""
-        present = np.ones(self.rows.shape, bool) if self.present is None else self.present
-        return Arrangement(self.panel, np.hstack([self.rows, self.rows[:, :1]]), np.pad(present, ((0, 0), (0, 1))))
+        present = np.ones(self.shape, bool) if self.present is None else self.present
+        rows = np.hstack([self.rows, self.rows[:, :1]])
+        return Arrangement(self.panel, self.n_slots + 1, rows, np.pad(present, ((0, 0), (0, 1))))
 
 
 def arrange_for(model: CheckedModel, table: Table) -> Arrangement:
@@ -37,7 +53,7 @@ def arrange_for(model: CheckedModel, table: Table) -> Arrangement:
 
 
 def one_task_each(height: int) -> Arrangement:
-    return Arrangement(Panel(np.arange(height + 1)), np.arange(height)[:, None], in_order=True)
+    return Arrangement(Panel(np.arange(height + 1)), 1)
 
 
 def arrange(table: Table, roles: dict[str, syntax.Name]) -> Arrangement:
@@ -49,21 +65,21 @@ def arrange(table: Table, roles: dict[str, syntax.Name]) -> Arrangement:
     codes = {role: complete_labels(table, roles[role]).codes for role in present}
     order = None if _is_sorted(list(codes.values())) else _sorting(list(codes.values()))
     changes = {role: _changes(column if order is None else column[order]) for role, column in codes.items()}
-    rows = np.arange(table.height) if order is None else order
     new_task = changes.get("task", np.ones(table.height, bool)) | changes.get("person", False)
     if (repeated := ~(new_task | changes.get("alternative", False))).any():
-        raise _repeated(table, roles, rows, repeated)
+        raise _repeated(table, roles, np.arange(table.height) if order is None else order, repeated)
     firsts = np.flatnonzero(new_task)
     owners = np.flatnonzero(changes["person"][firsts]) if "person" in changes else np.arange(len(firsts))
     panel, sizes = Panel(np.append(owners, len(firsts))), np.diff(firsts, append=table.height)
     if sizes.min() == sizes.max():
-        return Arrangement(panel, rows.reshape(len(firsts), -1), in_order=order is None)
+        return Arrangement(panel, int(sizes[0]), order)
     if len(firsts) * int(sizes.max()) > MOST_CELLS:
         message = f"{len(firsts):,} tasks with up to {sizes.max():,} alternatives are past the limit of {MOST_CELLS:,}"
         raise error("too-many-cells", roles["task"].span, message, "sample the alternatives of the largest tasks")
     slots = np.arange(sizes.max())
     filled = slots < sizes[:, None]
-    return Arrangement(panel, rows[firsts[:, None] + slots * filled], filled)
+    places = firsts[:, None] + slots * filled
+    return Arrangement(panel, len(slots), places if order is None else order[places], filled)
 
 
 def _changes(codes: Integers) -> np.ndarray:

@@ -49,7 +49,7 @@ class Sample:
         self.purpose = purpose or (Purpose.FIT if coding is None else Purpose.FORECAST)
         self.coding = dict(coding or {})
         self.task_rule = self._task_rule(task_dimensions)
-        self.slots = Axis("alternative", arrangement.rows.shape[1]) if "alternative" in roles else None
+        self.slots = Axis("alternative", arrangement.n_slots) if "alternative" in roles else None
         self.present = (
             array(arrangement.present, (TASK, self.slots)) if self.slots and arrangement.present is not None else ONE
         )
@@ -141,8 +141,7 @@ class Sample:
         return {node: key for columns in read for key, node in columns.items()}
 
     def _node(self, values: Array, name: str) -> Node:
-        rows, starts = self.arrangement.rows, self.panel.starts
-        values = values.reshape(rows.shape) if self.arrangement.in_order else values[rows]
+        values, starts = self.arrangement.arranged(values), self.panel.starts
         if self.slots and not (_same(values[:GLANCE], values[:GLANCE, :1]) and _same(values, values[:, :1])):
             if _same(values[:GLANCE], values[0]) and _same(values, values[0]):  # as the alternatives' labels often are
                 values = np.broadcast_to(values[0].copy(), values.shape)
@@ -156,7 +155,7 @@ class Sample:
     def by_row(self, node: Node) -> Array:
         """A known node's value in each row of the table."""
         layout = self.arrangement
-        values = evaluate(node, self.panel, (TASK, *filter(None, [self.slots]))).reshape(layout.rows.shape)
+        values = evaluate(node, self.panel, (TASK, *filter(None, [self.slots]))).reshape(layout.shape)
         present = slice(None) if layout.present is None else layout.present
         column = np.empty(self.table.height)
         column[layout.rows[present]] = values[present]

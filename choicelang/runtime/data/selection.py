@@ -102,7 +102,7 @@ def _refuse_lost_choice(model: CheckedModel, table: Table, kept: np.ndarray, spa
     keyed = with_key_columns(table, model.roles)
     keys = [keyed.labels(model.roles[role].text).codes for role in ("person", "task") if role in model.roles]
     tasks = np.unique(
-        np.ravel_multi_index([key + 1 for key in keys], [key.max() + 2 for key in keys]), return_inverse=True
+        np.ravel_multi_index([key + 1 for key in keys], [int(key.max()) + 2 for key in keys]), return_inverse=True
     )[1]
     remains = np.bincount(tasks, kept)[tasks] > 0
     marked = [block for block in model.choices if block.outside and not (block.tally or block.has_amounts)]

@@ -12,6 +12,7 @@ from choicelang.dsl.labels import NUMBER, TRUTHS, label_order, label_text, label
 from choicelang.frozen import frozen
 
 MOST_CODES = 2**31 - 1
+GLANCE = 4096  # rows, in which a column of few labels mostly shows them all
 
 
 class NumberTexts(Sequence[str]):
@@ -35,7 +36,7 @@ class NumberTexts(Sequence[str]):
 
 @frozen(eq=False)
 class Labels:
-    """`codes` index `texts`, and are -1 where missing. They may have only 32 bits, so widen them to multiply.
+    """`codes` index `texts`, and are -1 where missing. They may have only 8 bits, so widen them for arithmetic.
 
     `aliases` give the number behind a Stata or SPSS label.
     """
@@ -80,10 +81,13 @@ def _ranks(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if numbers.dtype.kind == "i" and len(numbers):
         low, high = int(numbers.min()), int(numbers.max())
         if high - low < min(4 * len(numbers), MOST_CODES):  # Ids are mostly dense, and then need no sorting.
-            offsets = np.subtract(numbers, low, out=np.empty(len(numbers), np.int32), dtype=np.int64, casting="unsafe")
+            kind = np.min_scalar_type(low - high - 2)  # signed, and with room for their count
+            offsets = np.subtract(numbers, low, out=np.empty(len(numbers), kind), dtype=np.int64, casting="unsafe")
             seen = np.zeros(high - low + 1, dtype=bool)
-            seen[offsets] = True
-            codes = offsets if seen.all() else (np.cumsum(seen, dtype=np.int32) - 1)[offsets]
+            seen[offsets[:GLANCE]] = True
+            if not seen.all():
+                seen[offsets] = True
+            codes = offsets if seen.all() else (np.cumsum(seen, dtype=kind) - 1)[offsets]
             return codes, np.flatnonzero(seen) + low
     distinct, codes = np.unique(numbers, return_inverse=True)
     return codes, distinct.astype(np.int64) if numbers.dtype.kind == "i" else distinct
