@@ -13,7 +13,9 @@ import numpy as np
 from choicelang.compiler.targets.cache import Compiled, KernelSource, cached_kernel
 from choicelang.runtime.execution.kernel import address
 
-CONSTRUCTORS = {"Integers": "integers", "Numbers": "output", "Vectors": "packed"}  # by a parameter's annotation
+# By a parameter's annotation
+CONSTRUCTORS = {"Integers": "integers", "Numbers": "output", "Vectors": "packed", "Text": "text"}
+DTYPES = {"Integers": np.int64, "Text": np.uint8}
 _parsing = threading.Lock()  # Python 3.11 cannot parse in two threads at once
 
 
@@ -30,9 +32,7 @@ class Routine:
         for parameter, kind in _parameters(path, name).items():
             value, first = arguments[parameter], len(words)
             if isinstance(value, np.ndarray):
-                assert value.flags.c_contiguous and value.dtype == (np.int64 if kind == "Integers" else float), (
-                    parameter
-                )
+                assert value.flags.c_contiguous and value.dtype == DTYPES.get(kind, float), parameter
                 words += [address(value), *value.shape[1 : -1 if kind == "Vectors" else None]]
             else:
                 words.append(value)

@@ -30,6 +30,7 @@ from choicelang.compiler.targets.lanes.arrays import (
     packed,
     scatter,
     shared,
+    text,
 )
 from choicelang.compiler.targets.lanes.elementary import exp, log, log1p, power
 from choicelang.compiler.targets.lanes.normal import normal_density, normal_quantile, normal_tail
@@ -66,5 +67,6 @@ __all__ = [
     "scatter",
     "shared",
     "sqrt",
+    "text",
     "where",
 ]

@@ -6,7 +6,16 @@ import operator
 from llvmlite import ir
 
 from choicelang.compiler.targets.lanes.numba_core import helpers
-from choicelang.compiler.targets.lanes.numba_core.types import INTEGERS, OUTPUT, PACKED, SHARED, Integer, Lanes, Nothing
+from choicelang.compiler.targets.lanes.numba_core.types import (
+    INTEGERS,
+    OUTPUT,
+    PACKED,
+    SHARED,
+    TEXT,
+    Integer,
+    Lanes,
+    Nothing,
+)
 from choicelang.compiler.targets.lanes.operations import define
 from choicelang.compiler.targets.lanes.vector import (
     CACHE_LINE,
@@ -28,6 +37,11 @@ EVERY_LANE = repeated(ir.VectorType(ir.IntType(1), LANES), 1)
 def integers(builder: ir.IRBuilder, address: ir.Value, *extents: ir.Value) -> ir.Value:
     """Integers to read and write. Here and below, the extents are all but the first."""
     return _array_at(builder, INT64, address, extents)
+
+
+def text(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
+    """Bytes to read, each as an integer."""
+    return _array_at(builder, ir.IntType(8), address, ())
 
 
 def shared(builder: ir.IRBuilder, address: ir.Value, *extents: ir.Value) -> ir.Value:
@@ -170,5 +184,7 @@ for array in PACKED[1:]:
     define(line, [array] + [Integer] * (array.rank - 1), PACKED[0], line)
 for array in SHARED:
     define(look_up, [array] + [Lanes] * array.rank, Lanes, look_up)
+define(text, [Integer], TEXT, text)
+define(operator.getitem, [TEXT, Integer], Integer, lambda builder, *place: builder.zext(_read(builder, *place), INT64))
 define(gather, [PACKED[0], Lanes], Lanes, gather)
 define(scatter, [PACKED[0], Lanes, Lanes], Nothing, scatter)

@@ -16,6 +16,7 @@ from choicelang.runtime.data.tables import grid
 from choicelang.runtime.data.tables.cells import AMBIGUOUS, proven_marks
 from choicelang.runtime.data.tables.compact import joined_compactly
 from choicelang.runtime.data.tables.options import Options
+from choicelang.runtime.data.tables.plain_numbers import plain_numbers
 from choicelang.runtime.data.tables.subtotals import SUBTOTAL, may_hold_subtotals
 from choicelang.runtime.data.tables.table import Table, table_of
 from choicelang.runtime.data.tables.totals import may_be_total
@@ -24,6 +25,7 @@ from choicelang.runtime.data.tables.wanted import Wanted
 Bytes = bytes | mmap
 CHUNK = 1 << 18  # bytes that are counted at a time
 BATCH = 1 << 23  # and that are parsed at a time
+LONG = 1 << 22  # bytes of a file, beyond which a compiled loop is worth loading
 
 
 @frozen
@@ -51,16 +53,13 @@ def read_rectangle(data: Bytes, name: str, layout: Layout, wanted: Wanted, optio
     if not (positions and body):
         return None
     points = options.decimal == "." or (separator == "," and not options.decimal)
-    separators, line_ends = _count(np.frombuffer(data, np.uint8)[body], separator + "\n")
-    height = line_ends + 1
-    frame = _parsed(data, body, height, layout, {0, *positions, len(headers) - 1}, points)
+    used = {0, *positions}
+    frame = _with_plain_numbers(data, body, layout, used, points) if len(data) > LONG else None
+    frame = _by_polars(data, body, layout, used, points) if frame is None else frame
     if frame is None:
         return None
-    # If every row reaches the last column and no separator is left over, no row is too long either.
-    full = separators == height * (len(headers) - 1) and not frame[str(len(headers) - 1)].has_nulls()
-    if not (full or _is_rectangle(data[body], separator, len(headers), height)):
-        return None
-    if _may_start_subtotals(frame["0"]) or _holds(data, b"otal", body.start):
+    height, may_hold_words = frame.height, frame.width < len(headers) or pl.String in frame.dtypes
+    if _may_start_subtotals(frame["0"]) or (may_hold_words and _holds(data, b"otal", body.start)):
         texts_of_all = _parsed(data, body, height, layout, set(range(len(headers))), points=None)
         if texts_of_all is None or may_hold_subtotals(texts_of_all.get_columns()):
             return None
@@ -96,6 +95,34 @@ def _body(data: Bytes, layout: Layout) -> slice | None:
         or sum(bool(cell.strip()) for cell in last) < min(2, len(headers))
     )
     return None if odd else slice(start, end)
+
+
+def _with_plain_numbers(
+    data: Bytes, body: slice, layout: Layout, positions: set[int], points: bool
+) -> pl.DataFrame | None:
+    """The columns of a rectangle whose numbers are all written plainly. Polars reads only the text."""
+    top = list(zip(*layout.top, strict=True))
+    dtypes = {at: dtype for at in positions if (dtype := _dtype(top[at], points)) != pl.String}
+    if not (numbers := dtypes and plain_numbers(data, body, layout.separator, len(top), dtypes)):
+        return None
+    frame = pl.DataFrame({str(at): column for at, column in numbers.items()})
+    if len(dtypes) == len(positions):
+        return frame
+    texts = _parsed(data, body, frame.height, layout, positions - dtypes.keys(), points)
+    return None if texts is None else frame.hstack(texts)
+
+
+def _by_polars(data: Bytes, body: slice, layout: Layout, positions: set[int], points: bool) -> pl.DataFrame | None:
+    """The columns of any rectangle."""
+    separator, width = layout.separator, len(layout.headers)
+    separators, line_ends = _count(np.frombuffer(data, np.uint8)[body], separator + "\n")
+    height = line_ends + 1
+    frame = _parsed(data, body, height, layout, {*positions, width - 1}, points)
+    if frame is None:
+        return None
+    # If every row reaches the last column and no separator is left over, no row is too long either.
+    full = separators == height * (width - 1) and not frame[str(width - 1)].has_nulls()
+    return frame if full or _is_rectangle(data[body], separator, width, height) else None
 
 
 def _parsed(

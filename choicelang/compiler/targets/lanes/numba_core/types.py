@@ -38,6 +38,7 @@ WIDENING = (Truth, Integer, Lanes)  # each converts to those after it
 
 RANKS = range(1, 7)
 INTEGERS = [KernelArray("integers", INT64, rank) for rank in RANKS]
+TEXT = KernelArray("text", ir.IntType(8), 1)
 SHARED = [KernelArray("shared", DOUBLE, rank) for rank in RANKS]
 OUTPUT = [KernelArray("output", DOUBLE, rank) for rank in RANKS]
 PACKED = [KernelArray("packed", DOUBLES, rank) for rank in RANKS]
