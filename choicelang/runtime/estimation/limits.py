@@ -125,10 +125,15 @@ class Plateau:
         trials = [objective.moved(start, step) for step in (within_lost, wanted)]
         if level := [trial.x for trial in trials if trial.value > self._floor]:
             return level[-1]
+        best = trials[-1]
+        for group in self.groups():  # a sharp class runs off along its own ray, while class shares need the lost steps
+            step = best.x - start.x
+            step[group] = within_lost[group]
+            best = max(best, objective.moved(start, step), key=lambda trial: trial.value)
         following = self.members & ~self.inert
         for group in self.groups():  # one of each is held, or else they would all come back
             following[max(group, key=lambda at: (running[at], abs(wanted[at]) * scale[at]))] = False
-        corrected = maximise(objective, trials[-1], LEVEL**2, following, iterations=CORRECTIONS)
+        corrected = maximise(objective, best, LEVEL**2, following, iterations=CORRECTIONS)
         return corrected.x if corrected.value > self._floor else None
 
 

@@ -70,6 +70,15 @@ def test_a_class_that_chooses_without_error_is_named_and_its_wtp_has_no_interval
     assert by_class["2"].low is None and fit.wtp["y_a"].low is None and by_class["1"].low is not None
 
 
+def test_a_class_without_error_that_one_group_never_joins_has_both_limits():
+    sure = np.arange(80) >= 68
+    data = choices(np.where(sure[:, None], [-1e6, -2e6], [-1.0, 1.0]), 10)
+    lines = "classes 2", "param p, q per class", "param g, h per class base 2", "membership g + h * (id >= 40)"
+    fit = model(*lines).fit(data)
+    limits = {name: found.limit for name, found in fit.parameters.items() if found.undetermined}
+    assert fit.converged and limits == {"p[2]": "-inf", "q[2]": "-inf", "g[1]": "+inf", "h[1]": "-inf"}
+
+
 def test_a_perfect_correlation_has_no_error_and_the_fit_stays_usable(tmp_path):
     shared = np.random.default_rng(3).normal(size=(150, 1))
     data = choices([-1.0, 1.0] + shared * [1.0, 1.0], 8)
