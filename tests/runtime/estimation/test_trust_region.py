@@ -1,7 +1,10 @@
+from types import SimpleNamespace
+
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from choicelang.runtime.estimation.optimiser import newton_step
 from choicelang.runtime.estimation.trust_region import RADIUS_SLACK, bounded_step, predicted_gain
 
 OPEN = np.full(4, np.inf)
@@ -34,6 +37,13 @@ def test_a_step_keeps_to_its_bounds_and_does_not_lose(seed, concave):
     step = bounded_step(gradient, information, units, 1.0, down, up)
     assert (down <= step).all() and (step <= up).all()
     assert predicted_gain(gradient, information, step) >= 0
+
+
+def test_a_slope_whose_curvature_was_lost_to_rounding_gives_no_step():
+    coordinates = SimpleNamespace(free=np.ones(2, bool), low=-OPEN[:2], high=OPEN[:2])
+    position = SimpleNamespace(x=np.zeros(2), gradient=np.array([2.0, 1e-9]), effects=np.array([4.0, 1e-18]))
+    step = newton_step(SimpleNamespace(coordinates=coordinates), position, np.diag([4.0, 1e-70]))
+    np.testing.assert_allclose(step, [0.5, 0])
 
 
 def test_a_saddle_is_left_even_on_a_bound():
