@@ -29,6 +29,7 @@ class StandIn:
         self.differentiable, self.task_dimensions, self.curved = True, 0, False
         self.weights, self.frequencies = np.ones((2, n_persons))
         self.weighted, self.clusters, self.null_loglik = False, None, None
+        self.row_spreads = {}
         self.tasks_per_person = np.full(n_persons, tasks)
         self.person_keys = np.arange(n_persons, dtype=np.uint64)
         self.appearance = np.arange(n_persons)

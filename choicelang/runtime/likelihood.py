@@ -72,6 +72,7 @@ class Likelihood:
         self._still_hessian = cache(lambda: Hessian(program, threads))
         self._moving_hessian = cache(lambda stretched: MovingHessian(program, stretched, threads))
         self._is_small = cache(lambda: is_small(program))
+        self.row_spreads = _row_spreads(program)
         self.differences_are_cheaper = cache(lambda gradients: differences_are_cheaper(program, gradients))
 
     @property
@@ -165,6 +166,14 @@ class Likelihood:
         if "theta" not in scores:  # no parameter is read
             scores["theta"] = np.zeros((len(loglik), len(theta), *[capacity(1)] * bool(by_point)))
         return loglik, scores
+
+
+def _row_spreads(program: Program) -> dict[int, int]:
+    if not program.parameters.correlations:
+        return {}
+    from choicelang.compiler.lowering.factor_rows import row_spreads
+
+    return row_spreads(program)
 
 
 def _is_curved(node: Node) -> bool:

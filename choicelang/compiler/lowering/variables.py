@@ -171,6 +171,13 @@ class Variables:
         sources = (self.person.z, self.task.z, *self._correlated.values())
         return node.op == "element" and node.args[0] in sources
 
+    def factor_tables(self) -> dict[Node, np.ndarray]:
+        """Each vector of correlated normals that has been read, with the places of its factor among the inputs."""
+        registry = self.expressions.registry
+        axes = dict.fromkeys(rows for _, rows, _, _ in self._groups.values())
+        tables = dict(zip(axes, map(registry.factor_places, registry.correlations), strict=True))
+        return {normals: tables[rows] for (rows, _), normals in self._correlated.items()}
+
     def _normal(self, standard: Standard, name: str, offset: int) -> Node:
         if name not in self._groups or standard.correlated:
             return element(standard.z, standard.dimensions, self.first[name] + offset)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from choicelang.compiler.models.parameters import Role
 from choicelang.frozen import frozen
 from choicelang.runtime.estimation.kinks import along_kinks
 from choicelang.runtime.estimation.objective import Objective, Position
@@ -16,6 +17,7 @@ from choicelang.runtime.integration.transport import MovingPoints
 # Tolerances are scaled gradients, in squared standard errors.
 ROUGH = 1e-3
 ROUGH_WITH_DRAWS = 0.01  # for each parameter
+UNCORRELATED = 0.5  # likewise, while correlations wait
 NEAR = 0.002
 CONVERGED = 1e-6
 CONVERGED_OVER_KINKS = 1e-2
@@ -57,8 +59,17 @@ class Ascent:
 
 
 def explore(objective: Objective, integration: Integration, x: Floats, model: LocalModel) -> Position:
-    """Go from `x` to near a maximum, with cheap points."""
+    """Go from `x` to near a maximum, with cheap points.
+
+    Correlations that start at zero wait for the rest. Otherwise they take up what belongs to spreads that are still
+    too small, and often end at a lower maximum.
+    """
+    coordinates = objective.coordinates
     tolerance = ROUGH_WITH_DRAWS * len(x) if objective.likelihood.dimensions else ROUGH
+    waiting = coordinates.free & (coordinates.roles == Role.CORRELATION)
+    if coordinates.rows and not x[waiting].any():
+        others = coordinates.free & ~waiting
+        x = _in_rounds(objective, integration.rough, integration.moves, x, model, UNCORRELATED * len(x), others)[1].x
     return _in_rounds(objective, integration.rough, integration.moves, x, model, tolerance)[1]
 
 
@@ -145,6 +156,7 @@ def _in_rounds(
     x: Floats,
     model: LocalModel,
     tolerance: float,
+    moving: np.ndarray | None = None,
 ) -> tuple[Objective, Position]:
     """Maximise on the points for `x`. If they move, choose them afresh until that gains little."""
     highest = -np.inf
@@ -152,8 +164,8 @@ def _in_rounds(
         local = objective.over(points_at(objective.coordinates.inputs(x)))
         first = local.at(x)
         if not moves:
-            return local, maximise(local, first, tolerance, model=model)
-        position = maximise(local, first, tolerance, model=model, iterations=STEPS_PER_ROUND)
+            return local, maximise(local, first, tolerance, moving, model)
+        position = maximise(local, first, tolerance, moving, model, STEPS_PER_ROUND)
         settled = (SETTLED + OVERFIT * len(x)) * objective.mean_importance
         if not _strained(local, position) and (position.value - first.value < settled or not first.value > highest):
             break

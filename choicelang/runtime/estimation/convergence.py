@@ -76,14 +76,18 @@ def _at_limit(
     undetermined = directions.undetermined(lost, jacobian)
     is_own = np.isclose(jacobian.diagonal(), 1) & undetermined
     ends = {at: end for at, end in limits.items() if is_own[at] and (np.isinf(end) or jacobian[at].sum() == 1)}
-    steps = plateau.open_steps() @ jacobian.T * undetermined
+    for row in coordinates.rows:  # its entries are no values, but its length is the spread
+        heading = [abs(limits[at]) for at in row.members if at in limits]
+        ends = {at: end for at, end in ends.items() if at not in row.members}
+        ends |= {row.spread: max(heading)} if heading and undetermined[row.spread] else {}
+    steps, ends = plateau.open_steps() @ jacobian.T * undetermined, dict(sorted(ends.items()))
     return Verdict("", directions.steps[:, ~lost], [], ends, np.flatnonzero(undetermined).tolist(), steps)
 
 
 def _with_idle_correlations(ascent: Ascent, verdict: Verdict) -> Verdict:
     """Leave open the correlations of a variable that does not vary. With draws, noise lends them some information."""
     coordinates, x = ascent.objective.coordinates, ascent.position.x
-    without_effect = coordinates.free & (x == 0)
+    without_effect = coordinates.free & (coordinates.values(x) == 0)
     without_effect[[at for at in verdict.undetermined if verdict.limits.get(at, 0) == 0]] = True
     if not (groups := idle_correlations(coordinates.parameters, without_effect)):
         return verdict

@@ -4,7 +4,7 @@ Three vectors stand for one model: the `values` that users read, the `inputs` th
 correlations have become their Cholesky factor, and the coordinates `x`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
@@ -37,10 +37,30 @@ class Chart:
         return self.forward(x + 1j * IMAGINARY_STEP * np.eye(len(x))).imag / IMAGINARY_STEP
 
 
-class Coordinates:
-    """One for each parameter. A group that no chart suits, as with bounds, keeps its values, which `allows` guards."""
+@frozen
+class FactorRow:
+    """Coordinates `members` for the factor's entries at `outputs`. The last, on the diagonal, is in a spread's place.
 
-    def __init__(self, parameters: Parameters) -> None:
+    A spread and its correlations are polar coordinates of this row. As the spread nears zero they bend ever more, and
+    at zero they make a false maximum of any point whose correlations have the wrong signs.
+    """
+
+    members: list[int]
+    outputs: list[int]
+
+    @property
+    def spread(self) -> int:
+        return self.members[-1]
+
+
+class Coordinates:
+    """One for each parameter. A group that no chart suits, as with bounds, keeps its values, which `allows` guards.
+
+    With a likelihood's `row_spreads`, a variable's spread and its correlations with earlier ones become one of `rows`:
+    a row of the covariance's Cholesky factor. The kernel is given that row, and a spread of 1.
+    """
+
+    def __init__(self, parameters: Parameters, row_spreads: Mapping[int, int] | None = None) -> None:
         items = parameters.items
         self.parameters = parameters
         self.initial = np.array([item.value for item in items], float)
@@ -60,7 +80,10 @@ class Coordinates:
         self.n_inputs = len(items) + sum(matrix_size(len(group)) for group in groups)
         self._factoring = Factoring(Axis("value", len(items)), Axis("input", self.n_inputs), groups)
         self._correlated: list[list[int]] = []
-        self.factors = [table for table in self._factoring.places() if self._chart_factor(table)]
+        self.rows: list[FactorRow] = []
+        self.factors = [table for table in self._factoring.places() if self._chart_factor(table, row_spreads or {})]
+        self._spreads = [row.spread for row in self.rows]
+        self._diagonals = [row.outputs[-1] for row in self.rows]
         self.roughness = np.array([self._roughness(penalty) for penalty in parameters.penalties])  # each by x
         # Steps end at the `floor`. The model is not defined at a scale of zero, and near it the Hessian is rounding.
         vanishing = (self.roles == Role.SCALE) & (self.low == 0)
@@ -73,6 +96,8 @@ class Coordinates:
         inputs = self._factoring(x)
         for chart in self.charts:
             x[chart.members] = chart.inverse(inputs[chart.outputs]) if chart.inverse else values[chart.members]
+        for row in self.rows:
+            x[row.members] = inputs[row.outputs] * max(inputs[row.spread], 0)
         return np.where(self.free, np.clip(x, self.low, self.high), x)
 
     def inputs(self, x: np.ndarray) -> np.ndarray:
@@ -81,11 +106,15 @@ class Coordinates:
         inputs[..., : x.shape[-1]] = x
         for chart in self.charts:
             inputs[..., chart.outputs] = chart.forward(x[..., chart.members])
+        inputs[..., self._diagonals] = x[..., self._spreads]
+        inputs[..., self._spreads] = 1
         return inputs
 
     def values(self, x: np.ndarray) -> np.ndarray:
         """Works along the last axis."""
         inputs = self.inputs(x)
+        for row in self.rows:
+            inputs[..., row.spread], inputs[..., row.outputs] = _polar(x[..., row.members])
         values = inputs[..., : x.shape[-1]].copy()
         for group in self._correlated:
             values[..., group] = x[..., group]
@@ -111,9 +140,10 @@ class Coordinates:
 
     def chained(self, x: Floats, slopes: Floats) -> Floats:
         """Derivatives by the inputs, along the last axis, as derivatives by `x`."""
-        if not self.charts:
+        if not self.charts and not self.rows:
             return slopes
         result = slopes[..., : len(x)].copy()
+        result[..., self._spreads] = slopes[..., self._diagonals]
         for chart in self.charts:
             result[..., chart.members] = slopes[..., chart.outputs] @ chart.jacobian(x[chart.members]).T
         return result
@@ -128,8 +158,17 @@ class Coordinates:
                 result[member, chart.members] += change @ gradient[chart.outputs] / (2 * REAL_STEP)
         return (result + result.T) / 2
 
+    def scaled_by(self, *spreads: int) -> np.ndarray:
+        """Whether each coordinate grows in proportion to one of these spreads."""
+        in_rows = [at for row in self.rows if row.spread in spreads for at in row.members]
+        return np.isin(np.arange(len(self.free)), [*spreads, *in_rows])
+
     def is_interior(self, x: Floats) -> np.ndarray:
-        return self.free & (self.low < x) & (x < self.high)
+        """A row of zeros counts as on a bound, as its spread is."""
+        interior = self.free & (self.low < x) & (x < self.high)
+        for row in self.rows:
+            interior[row.members] = x[row.members].any()
+        return interior
 
     @property
     def has_guards(self) -> bool:
@@ -167,7 +206,7 @@ class Coordinates:
             self._add(Chart(members, members, _from_fractions, _to_fractions), MARGIN, 1 - MARGIN)
         return unhindered
 
-    def _chart_factor(self, table: np.ndarray) -> bool:
+    def _chart_factor(self, table: np.ndarray, row_spreads: Mapping[int, int]) -> bool:
         """Each row of a correlation matrix's factor is a point on a sphere, which has no edge.
 
         So a singular matrix, whose factor has a zero on its diagonal, is an ordinary point.
@@ -175,8 +214,14 @@ class Coordinates:
         members = table[np.tril_indices(len(table), -1)].tolist()
         outputs = table[np.tril_indices(len(table))].tolist()
         if self._is_unhindered(members, -0.99, 0.99):
-            for at, row in enumerate(table.tolist()[1:], 1):
-                self._add(Chart(row[:at], row[: at + 1], onto_sphere, onto_plane))
+            for at, row in enumerate(table.tolist()):
+                spread = row_spreads.get(row[at])
+                if spread is not None and self._is_unhindered([spread], 0, np.inf) and self.lowest[spread] == 0:
+                    self.rows.append(FactorRow([*row[:at], spread], row[: at + 1]))
+                    self.low[self.rows[-1].members] = -np.inf
+                    self.high[self.rows[-1].members] = np.inf
+                elif at:
+                    self._add(Chart(row[:at], row[: at + 1], onto_sphere, onto_plane))
             return True
         factor = PartlyFixedFactor(self.initial[members], ~self.free[members])
         if self._is_unhindered([at for at in members if self.free[at]], -0.99, 0.99) and factor.has_no_edge:
@@ -198,6 +243,13 @@ class Coordinates:
         roughness = np.zeros((len(self.free),) * 2)
         roughness[np.ix_(members, members)] = matrix
         return roughness
+
+
+def _polar(row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A row's length and direction. One of no length lies along the diagonal, which is no correlation."""
+    length = np.sqrt((row * row).sum(axis=-1, keepdims=True))
+    is_nil = length.real == 0
+    return length[..., 0], np.where(is_nil, np.eye(row.shape[-1])[-1], row / np.where(is_nil, 1, length))
 
 
 def _turned(axes: Floats, values: np.ndarray) -> np.ndarray:

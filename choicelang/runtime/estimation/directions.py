@@ -145,8 +145,8 @@ def _is_swamping(ascent: Ascent) -> np.ndarray:
     if not isinstance(ascent.objective.points, MovingPoints):
         return swamping
     rippled = objective.importance @ position.scores**2 < RIPPLED * np.abs(ascent.hessian.diagonal())
-    for at in np.flatnonzero(rippled & (coordinates.roles == Role.SPREAD) & np.isinf(coordinates.high)):
-        own = position.x * (np.arange(len(swamping)) == at)
+    for at in np.flatnonzero(rippled & (coordinates.roles == Role.SPREAD) & np.isinf(coordinates.high)).tolist():
+        own = position.x * coordinates.scaled_by(at)
         if objective.at(position.x + (FAR - 1) * own).value > position.value - LEVEL_WITH_DRAWS * unit:
             swamping[at] = objective.at(position.x - own).value < position.value - unit
     return swamping
@@ -156,13 +156,19 @@ def _unfolded(coordinates: Coordinates, x: Floats, moving: np.ndarray) -> Floats
     """A basis for the `moving` coordinates, without the directions that change no correlation of a singular matrix."""
     basis = np.diag(moving.astype(float))
     jacobian = coordinates.jacobian(x) if coordinates.factors else basis
+    units = 1 + x**2  # the chart of a sphere stretches away from its origin
+    for row in coordinates.rows:  # a spread counts by the share that it changes
+        units[row.members] = np.linalg.norm(x[row.members]) or 1
+        jacobian[row.spread] /= units[row.spread]
     for table in coordinates.factors:
-        entries = table[np.tril_indices(len(table), -1)]
+        rows = [row for row in coordinates.rows if row.outputs[-1] in table]
+        entries = np.array([*table[np.tril_indices(len(table), -1)], *(row.spread for row in rows)])
+        for at in (len(row.members) - 1 for row in rows if not x[row.members].any()):
+            jacobian[[*table[at, :at], *table[at + 1 :, at]]] = 0  # correlations with what does not vary
         members = entries[moving[entries]]
-        units = 1 + x[members] ** 2  # the chart of a sphere stretches away from its origin
-        _, changes, axes = np.linalg.svd(jacobian[np.ix_(entries, members)] * units, full_matrices=False)
+        _, changes, axes = np.linalg.svd(jacobian[np.ix_(entries, members)] * units[members], full_matrices=False)
         if (changes < FOLDED).any():
-            basis[np.ix_(members, members)] = units[:, None] * axes.T * (changes >= FOLDED)
+            basis[np.ix_(members, members)] = units[members, None] * axes.T * (changes >= FOLDED)
     return basis[:, basis.any(axis=0)]
 
 

@@ -54,7 +54,7 @@ def estimate(
 
     # Overflow is an ordinary answer to a step too far. BLAS threads would spin on the kernel's cores.
     with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
-        objective = Objective(likelihood, Coordinates(likelihood.parameters), report=report)
+        objective = Objective(likelihood, Coordinates(likelihood.parameters, likelihood.row_spreads), report=report)
         try:
             return _fit(objective, settings, progress, start, map_starts, best, began)
         except KeyboardInterrupt:

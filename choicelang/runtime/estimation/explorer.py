@@ -64,7 +64,8 @@ class Explorer:
     def __call__(
         self, likelihood: Likelihood, starts: Sequence[Start], report: Callable[[Position], None] = silent
     ) -> Iterator[End]:
-        objective = Objective(likelihood, Coordinates(likelihood.parameters), penalty=self.penalty, report=report)
+        coordinates = Coordinates(likelihood.parameters, likelihood.row_spreads)
+        objective = Objective(likelihood, coordinates, penalty=self.penalty, report=report)
         ends = self._in_step(objective, starts) if climbs_in_step(objective) else None
         for at, start in enumerate(starts):
             model = LocalModel(self.scale)

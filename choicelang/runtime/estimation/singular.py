@@ -24,12 +24,13 @@ def with_spreads_at_zero(ascent: Ascent, allowed: np.ndarray) -> Ascent:
     coordinates, unit = objective.coordinates, objective.mean_importance
     if not isinstance(objective.points, MovingPoints):
         return ascent
-    spreads = allowed & coordinates.free & (coordinates.roles == Role.SPREAD) & (coordinates.low == 0)
-    near = (position.x > 0) & (position.x**2 * np.abs(ascent.hessian.diagonal()) < NEAR_ZERO * unit)
+    spreads = allowed & coordinates.free & (coordinates.roles == Role.SPREAD) & (coordinates.lowest == 0)
+    sizes = position.x**2 * np.abs(ascent.hessian.diagonal())
     floor = position.value - min(LEVEL, NOISE_IN_TOLERANCES * ascent.tolerance) * unit
-    for at in np.flatnonzero(spreads & near):
-        trial = objective.at(np.where(np.arange(len(near)) == at, 0, position.x))
-        position = trial if trial.value > floor else position
+    for own in map(coordinates.scaled_by, np.flatnonzero(spreads).tolist()):
+        if position.x[own].any() and sizes[own].sum() < NEAR_ZERO * unit:
+            trial = objective.at(np.where(own, 0, position.x))
+            position = trial if trial.value > floor else position
     if position is ascent.position:
         return ascent
     reported = objective.over(ascent.reported.points).at(position.x)

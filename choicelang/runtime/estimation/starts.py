@@ -36,7 +36,8 @@ def first_start(objective: Objective, seed: int) -> Floats:
     fitted = unset & np.isin(coordinates.roles, [Role.COEFFICIENT, Role.THRESHOLD])
     alike = ([at for at in members.values() if fitted[at]] for members in counterparts(coordinates.parameters))
     simple = replace(probe(0.0), tied=tuple(filter(None, alike)))
-    position = simple.at(np.where(unset & spreads, coordinates.low.clip(0), initial))
+    absent = coordinates.scaled_by(*np.flatnonzero(unset & spreads))
+    position = simple.at(np.where(absent, coordinates.low.clip(0), initial))
     if not np.isfinite(position.value):  # the model may exist only with its draws
         return initial
     if objective.likelihood.dimensions:  # what acts through the draws alone has no place in the simpler model
@@ -51,7 +52,11 @@ def first_start(objective: Objective, seed: int) -> Floats:
         return position.x
     x = np.where(idle & coefficients, initial, position.x)  # as for a breakpoint that has left the data
     position = rescaled(full, full.at(x), idle & ~spreads)
-    return nudged(full, full.at(released(probe, position.x, idle)), idle).x
+    x = nudged(full, full.at(released(probe, position.x, idle)), idle).x.copy()
+    directions = coordinates.of(np.where(spreads, 1, coordinates.initial))
+    for row in (row for row in coordinates.rows if unset[row.spread]):  # keep any starts of its correlations
+        x[row.members] = directions[row.members] * x[row.spread]
+    return x
 
 
 def _simple_fit(objective: Objective, start: Position, moving: np.ndarray) -> Position:
