@@ -57,6 +57,7 @@ class ClassStarts:
         self._pooled = (origin.x[self._table] * self._present).sum(axis=0) / self._present.sum(axis=0)
         scores = self._by_class(origin.scores).sum(axis=1)
         self._steps = natural_steps(objective, scores)
+        self._in_steps = np.linalg.inv(self._steps)
         self._leanings = _of_unit_size(scores @ self._steps.T)  # where each person would take the pooled model
         self._changes = cycle((self._replace_least_missed, self._split, self._sharpen, self._replace_any, self._borrow))
 
@@ -99,7 +100,7 @@ class ClassStarts:
 
     def _borrow(self, x: Floats) -> Floats:
         """Put in the class of another maximum that would add most."""
-        known = np.concatenate([self._tastes(hill.end.x) for hill in self._maxima.hills])
+        known = np.concatenate(self._tastes(np.array([hill.end.x for hill in self._maxima.hills])))
         candidates = self._random.choice(known, CANDIDATES)
         return self._replaced(x, self._any_class(), self._best_addition(x, self._terms(x), candidates))
 
@@ -162,7 +163,8 @@ class ClassStarts:
         return class_terms(objective.likelihood, objective.coordinates.inputs(x), self.origin.points)
 
     def _tastes(self, x: Floats) -> Floats:
-        return np.linalg.solve(self._steps.T, ((x[self._table] - self._pooled) * self._present).T).T
+        """Works along the last axis."""
+        return (x[..., self._table] - self._pooled) * self._present @ self._in_steps
 
     def _start(self, x: Floats, tastes: Floats) -> Floats:
         """`x` with these tastes."""

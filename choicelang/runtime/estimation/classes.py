@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 def class_terms(likelihood: Likelihood, theta: Floats, points: Points | None) -> Floats:
     """The log of each class's part in each person's likelihood, [person, class]."""
-    step = max(1, TRACE_NUMBERS // (likelihood.n_classes * capacity(int(points.blocks.max()) if points else 1)))
+    if points is None:
+        return likelihood.trace(theta, None, 0, likelihood.n_persons)[..., 0]
+    step = max(1, TRACE_NUMBERS // (likelihood.n_classes * capacity(int(points.blocks.max()))))
     parts = []
     for first in range(0, likelihood.n_persons, step):
         trace = likelihood.trace(theta, points, first, min(first + step, likelihood.n_persons))

@@ -16,9 +16,10 @@ OVERHEAD = 2e4  # the work that a step costs however small the model
 
 # Each of these, divided by the work, is a number of starts.
 PATIENCE_WORK = 2e6
-SEARCH_WORK = 3e7
+SEARCH_WORK = 4e7
 SECOND_START_WORK = 2.65e5
 
+MOST_STARTS = 1100
 PATIENCE_WITHOUT_CLASSES = 4
 PATIENCE_WITH_KINKS = 12
 LEAST_PATIENCE_WITH_CLASSES = 6
@@ -42,7 +43,7 @@ def effort_for(likelihood: Likelihood) -> Effort:
     if classes > 1:
         work *= ALONE if likelihood.dimensions else 1
         patience = max(min(int(PATIENCE_WORK / work), PATIENCE_PER_CLASS * classes), LEAST_PATIENCE_WITH_CLASSES)
-        return Effort(max(ROOM * patience, int(SEARCH_WORK / work)), patience, sightings=2)
+        return Effort(max(ROOM * patience, min(int(SEARCH_WORK / work), MOST_STARTS)), patience, sightings=2)
     if not likelihood.curved:
         return Effort(1)
     if likelihood.dimensions:  # the first start is seldom beaten, and another costs a good part of the whole fit

@@ -1,6 +1,7 @@
 """The maxima that a search has seen: which to try next to improve on, and whether to go on at all."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -13,7 +14,8 @@ SAME = 0.05  # totals that differ by less count as equal
 SAME_WITH_DRAWS = 1.0
 SAME_WITH_CURVED_DRAWS = 5.0  # at most: the cheap draws of a search are poor for skewed posteriors
 TASKS_PER_UNIT = 350  # of that, since their error grows with the sample
-ALIKE = 0.1  # two ends are on one hill if people's own log-likelihoods differ by less on average
+# Two ends are on one hill if people's own log-likelihoods differ by less than this for each task, up to so many tasks.
+ALIKE, ALIKE_TASKS = 0.012, 9
 PROGRESS = 0.5  # a rise that makes a hill worth trying afresh
 WEAR = 0.3  # what each try takes off a hill's claim to the next
 RIVAL = 8.0  # how far below the best a rival may lie
@@ -42,6 +44,7 @@ class Maxima:
         likelihood = objective.likelihood
         self._importance = objective.importance
         self._unit = objective.mean_importance
+        self._likeness = ALIKE * self._importance @ np.clip(likelihood.tasks_per_person, 1, ALIKE_TASKS)
         with_draws = max(
             min(likelihood.n_tasks / TASKS_PER_UNIT, SAME_WITH_CURVED_DRAWS) * likelihood.curved, SAME_WITH_DRAWS
         )
@@ -111,7 +114,7 @@ class Maxima:
         if not self.hills or end.value > self.hills[0].end.value + self.same:
             self._fruitless = 0
         hill, progress = Hill(end), PROGRESS * self._unit
-        if alike := [known for known in self.hills if self._are_alike(known.end, end)]:
+        if alike := self._alike(end):
             if end.value <= alike[0].end.value:
                 return
             if end.value < alike[0].end.value + progress:
@@ -123,9 +126,11 @@ class Maxima:
     def _open(self) -> list[Hill]:
         return [hill for hill in self.hills if not hill.exhausted]
 
-    def _are_alike(self, one: End, other: End) -> bool:
+    def _alike(self, end: End) -> list[Hill]:
         """People's log-likelihoods do not depend on the order of classes or on signs, as parameters do."""
-        return bool(self._importance @ np.abs(one.loglik - other.loglik) < ALIKE * self._importance.sum())
+        gaps = np.array([hill.end.loglik for hill in self.hills]).reshape(-1, len(end.loglik))
+        gaps -= end.loglik
+        return list(compress(self.hills, np.abs(gaps, out=gaps) @ self._importance < self._likeness))
 
 
 def _depth(hill: Hill) -> float:
