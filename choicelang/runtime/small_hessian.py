@@ -17,6 +17,7 @@ FEW_PARAMETERS = 16  # differences in so few take less time than laying the data
 MOST_WORK = 20_000_000  # numbers computed for one Hessian: about as long as it takes to load the other kernel
 STEP = 1e-4  # in standard errors, the other parameters being known
 MOST_BENDING = 1e-3  # the change in curvature over a step, as a share of it: more is a kink or a limit
+STRAIGHT = 1e-6  # a change in curvature too small to matter
 LEAST_EIGENVALUE = 1e-5  # of the information with a unit diagonal: below it, inverting would magnify the error
 
 
@@ -40,16 +41,22 @@ def accurate_differences(
     effects = importance @ scores[:, free] ** 2 / importance.mean()
     if not (np.isfinite(gradient).all() and (effects > 0).all()):
         return None
-    forward = np.empty((len(free), len(free)))
-    backward = np.empty_like(forward)
-    for row, (at, step) in enumerate(zip(free, STEP / np.sqrt(effects), strict=True)):
-        for slopes, signed_step in (forward, step), (backward, -step):
-            moved = theta.copy()
-            moved[at] += signed_step
-            slopes[row] = (importance @ scores_at(moved) - gradient)[free] / (moved[at] - theta[at])
+    steps = np.eye(len(theta))[free] * (STEP / np.sqrt(effects))[:, None]
+
+    def change(step: Array) -> Array:
+        return (importance @ scores_at(theta + step) - gradient)[free]
+
+    def slopes(sign: int) -> Array:
+        return np.array([change(step) / ((theta + step) - theta).sum() for step in sign * steps])
+
+    forward = backward = slopes(1)
+    scale = np.sqrt(np.abs(np.outer(np.diag(forward), np.diag(forward))))
+    # In a large sample the steps are so short that one side serves, as a step back along all of them at once shows.
+    lengths = steps.sum(axis=1)
+    if not (np.abs(change(-steps.sum(axis=0)) + lengths @ forward) < STRAIGHT * lengths * scale.diagonal()).all():
+        backward = slopes(-1)
     central = (forward + backward) / 2
     central = (central + central.T) / 2
-    scale = np.sqrt(np.abs(np.outer(np.diag(central), np.diag(central))))
     if not (np.abs(forward - backward) < MOST_BENDING * scale).all():  # as when either is not finite
         return None
     if (np.abs(np.linalg.eigvalsh(central / scale)) < LEAST_EIGENVALUE).any():

@@ -45,5 +45,22 @@ def test_a_kink_or_an_edge_is_left_to_the_exact_hessian(beyond_zero):
     assert accurate_differences(scores_at, np.ones(1), [0], np.ones(len(X)))[1][0, 0] == pytest.approx(-len(X))
 
 
+@pytest.mark.parametrize(("people", "evaluations"), [(50, 6), (400_000, 4)])
+def test_one_side_serves_only_in_a_large_sample(people, evaluations):
+    x, calls = np.random.default_rng(1).normal(size=(people, 2)), []
+
+    def chances(theta):
+        return 1 / (1 + np.exp(-x @ theta))
+
+    def scores_at(theta):
+        calls.append(theta)
+        return (np.arange(people) % 2 - chances(theta))[:, None] * x
+
+    theta = np.array([0.5, -1])
+    _, hessian = accurate_differences(scores_at, theta, [0, 1], np.ones(people))
+    assert hessian == pytest.approx(-(x.T * chances(theta) * (1 - chances(theta))) @ x, rel=1e-6)
+    assert len(calls) == evaluations
+
+
 def test_a_model_with_draws_is_not_small():
     assert not is_small(prepare(model("random b ~ normal", "b * x").checked, FRAME, 1).program)
