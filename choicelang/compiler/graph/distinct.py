@@ -80,7 +80,7 @@ def for_each_task(function: Callable[[Array], np.ndarray], node: Node, panel: Pa
     return np.concatenate([function(values) for _, (values,) in tasks.pieces(axis)])[tasks.kinds]
 
 
-def weighted_totals(node: Node, panel: Panel, weights: Array, axis: Axis) -> Array:
+def weighted_totals(node: Node, panel: Panel, weights: Sequence[Array], axis: Axis) -> Array:
     """The sum over tasks of their `weights` [total, task] times a node, as [total, axis]."""
     tasks = DistinctTasks([node], panel)
     by_kind = np.array([np.bincount(tasks.kinds, row) for row in weights])

@@ -16,6 +16,7 @@ from choicelang.frozen import frozen
 
 Integers = NDArray[np.int64]
 PIECE = 2**16  # numbers of one column
+MOST_LAYERS = 16  # of a stack, by which a piece may be larger
 SHORT_AXIS = 8  # below which NumPy too adds one term after another
 
 
@@ -120,6 +121,8 @@ class Pieces:
         largest = max((math.prod(panel.shape(node.axes)) for node in held), default=0)
         self.ranges = [(0, panel.n_persons)]
         if largest >= 2 * PIECE and root.args and by_people(root):
+            if root.op == "stack":  # Its layers are computed one at a time, and short steps would wait on the GIL.
+                largest = max(2 * PIECE, largest // min(len(root.args), MOST_LAYERS))
             cuts = np.searchsorted(panel.starts, np.linspace(0, panel.n_tasks, largest // PIECE + 1))
             self.ranges = list(pairwise(dict.fromkeys(cuts.tolist())))
 
@@ -165,7 +168,8 @@ class _Evaluation:
             case "constant":
                 return np.array(node.detail)
             case "array":
-                return node.detail.numbers[self.rows[node.axes[0]]] if by_people(node) else node.detail.numbers
+                numbers = node.detail.numbers
+                return (numbers[self.rows[node.axes[0]]] if by_people(node) else numbers).astype(float, copy=False)
             case "stack":
                 rest = tuple(axis for axis in node.axes if axis is not node.detail)
                 layers = np.empty(self.panel.shape((node.detail, *rest)))
@@ -254,7 +258,7 @@ def _is_matrix_product(node: Node) -> bool:
     if product.op != "multiply" or mask is not ONE or all(map(by_people, product.args)):
         return False
     left, right = (set(factor.axes) for factor in product.args)
-    return left & right == {node.detail} and len(left) > 1 and len(right) > 1
+    return left & right == {node.detail} and len(left | right) > 1
 
 
 def _operands(node: Node) -> tuple[Node, ...]:

@@ -44,9 +44,12 @@ GROUP_RANK = -5  # of the axis along the rows of a table that tasks look up
 
 @frozen(eq=False)
 class Values:
-    """The numbers behind an `array` leaf, and the column they came from, if any."""
+    """The numbers behind an `array` leaf, and the column they came from, if any.
 
-    numbers: Array
+    Whole numbers of one byte each stay so, to spare memory. `evaluate` gives them as floats.
+    """
+
+    numbers: np.ndarray
     column: str | None = None
 
 
@@ -139,7 +142,8 @@ def array(numbers: ArrayLike, axes: Iterable[Axis], column: str | None = None) -
     """Known numbers, with one dimension for each of `axes`."""
     axes = tuple(axes)
     ordered = in_order(axes)
-    arranged = np.asarray(numbers, float).transpose([axes.index(axis) for axis in ordered])
+    held = numbers if isinstance(numbers, np.ndarray) and numbers.dtype == np.int8 else np.asarray(numbers, float)
+    arranged = held.transpose([axes.index(axis) for axis in ordered])
     return leaf("array", Values(arranged, column), ordered)
 
 

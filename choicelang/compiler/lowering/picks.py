@@ -5,7 +5,7 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
-from choicelang.compiler.graph.algebra import both, equal, less, missing, negation, position, total, where
+from choicelang.compiler.graph.algebra import both, dot, equal, less, missing, negation, position, total, truth, where
 from choicelang.compiler.graph.interpreter import Integers
 from choicelang.compiler.graph.node import ZERO, Node
 from choicelang.compiler.lowering.alternatives import decoded
@@ -132,7 +132,7 @@ def _column_pick(
         fix = f"if they are no answer, add {drop}; otherwise fill them with 0"
         _refuse_two_ways(data, name, both(asked, blank), both(asked, zeros), fix)
     marks = settled(data, where(both(marked, negation(missing(marks))), marks, 0))
-    if (at := first_where(data, both(negation(equal(marks, 0)), negation(equal(marks, 1))))) is not None:
+    if (at := first_where(data, truth(marks * (marks - 1)))) is not None:
         raise _not_a_mark(name, f"see {data.place(at, column)}")
     count = settled(data, total(alternatives.axis, marks))
     for wrong, problem in ((less(1, count), "more than one"), (both(needed, equal(count, 0)), "no")):
@@ -144,7 +144,7 @@ def _column_pick(
                 fix += f"; if no mark means no answer, add {drop}; if it means that none was chosen, add `outside none`"
             raise error("not-one-choice", name.span, message, fix)
     unmarked = np.nan if outside is None else alternatives.axis.size - 1 if data.slots else outside
-    return settled(data, where(count, total(alternatives.axis, marks * position(alternatives.axis)), unmarked))
+    return settled(data, where(count, dot(alternatives.axis, marks, position(alternatives.axis)), unmarked))
 
 
 def _refuse_two_ways(data: Dataset, name: syntax.Name, blank: Node, written: Node, fix: str) -> None:

@@ -1,5 +1,7 @@
 """Sums over the tasks of a choice block, for each of its alternatives."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from choicelang.compiler.graph.distinct import weighted_totals
@@ -8,7 +10,7 @@ from choicelang.compiler.graph.node import TASK, Array, Node
 from choicelang.compiler.lowering.choices import Block
 
 
-def totals_by_alternative(block: Block, node: Node, weights: Array) -> Array:
+def totals_by_alternative(block: Block, node: Node, weights: Sequence[Array]) -> Array:
     """The sum of a known node times each row of `weights` [total, task], as [total, alternative]."""
     panel, alternatives = block.expressions.data.panel, block.alternatives
     if alternatives.axis.large:
@@ -27,4 +29,4 @@ def times_chosen(block: Block, weights: Array) -> Array:
         by_slot = np.bincount(slots.astype(np.int64), weights * asked, alternatives.axis.size)
         index = evaluate(alternatives.index, panel).astype(np.int64)
         return np.bincount(index, by_slot, len(alternatives.labels)).astype(float)
-    return totals_by_alternative(block, block.chosen, weights[None])[0]
+    return totals_by_alternative(block, block.chosen, [weights])[0]

@@ -40,7 +40,7 @@ def read_weights(
     model, data, panel = expressions.model, expressions.data, expressions.data.panel
     frequencies = amounts_of(expressions, "frequency", PERSON, _EACH_TASK_ALONE)
     if "weight" not in model.formulas:
-        return Weights(np.ones(panel.n_persons), np.ones(panel.n_tasks), frequencies)
+        return Weights(np.ones(panel.n_persons), np.broadcast_to(1.0, panel.n_tasks), frequencies)
     if not data.remember(OVER_ANSWERS, lambda: data.fitting):
         task_answers = ONE
     answered = (evaluate(task_answers, panel, (TASK,)) > 0) * evaluate(repeats, panel, (TASK,))

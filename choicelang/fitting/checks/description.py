@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from choicelang.compiler.graph.algebra import both, total, where
-from choicelang.compiler.graph.interpreter import evaluate
+from choicelang.compiler.graph.interpreter import evaluate, unrepeated
 from choicelang.compiler.graph.node import TASK, Array
 from choicelang.compiler.lowering.amounts import AmountBlock
 from choicelang.compiler.lowering.answers import Answer
@@ -67,12 +67,13 @@ def _sampling_note(block: Block) -> str:
 def tallies(block: Block, frequencies: Array | None = None) -> tuple[Array, Array, Array]:
     """For each alternative, how often it is chosen first, on offer, and to be expected if all were equally likely."""
     panel, alternatives = block.expressions.data.panel, block.alternatives
-    weights = np.ones(panel.n_tasks) if frequencies is None else frequencies[panel.owners]
+    weights = np.broadcast_to(1.0, panel.n_tasks) if frequencies is None else frequencies[panel.owners]
+    chosen = times_chosen(block, weights)
     offered = both(block.asked, block.situation().available)
     made = weights * evaluate(block.choices_made, panel, (TASK,))
-    sizes = evaluate(total(alternatives.axis, offered), panel, (TASK,))
-    on_offer, by_chance = totals_by_alternative(block, offered, np.array([made, made / np.maximum(sizes, 1)]))
-    return times_chosen(block, weights), on_offer, by_chance
+    sizes = unrepeated(evaluate(total(alternatives.axis, offered), panel, (TASK,)))
+    on_offer, by_chance = totals_by_alternative(block, offered, [made, made / np.maximum(sizes, 1)])
+    return chosen, on_offer, by_chance
 
 
 def picked_first(block: Block) -> np.ndarray:
@@ -94,7 +95,7 @@ def _goods(block: AmountBlock, frequencies: Array) -> ChoiceCounts:
     panel = block.expressions.data.panel
     weights = frequencies[panel.owners] * evaluate(block.asked, panel, (TASK,))
     consuming, offered, _ = tallies(block, frequencies)
-    (sums,) = totals_by_alternative(block, block.amounts, weights[None])
+    (sums,) = totals_by_alternative(block, block.amounts, [weights])
     goods = {
         label: AlternativeCounts(
             offered=count(offered[at]),

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from choicelang.compiler.graph.algebra import both, equal, truth, where
+from choicelang.compiler.graph.bounds import bounds
 from choicelang.compiler.graph.distinct import true_in_task
 from choicelang.compiler.graph.lookups import is_table_row
-from choicelang.compiler.graph.node import ZERO, Array, Node, add, make, nodes
+from choicelang.compiler.graph.node import ZERO, Node, add, make, nodes
 from choicelang.compiler.lowering.program import Program
 from choicelang.dsl import syntax
 from choicelang.dsl.definitions import likelihood_parts, meanings, names_in, reached
@@ -32,18 +33,20 @@ def suspect_codes(program: Program) -> list[SuspectCode]:
     found: dict[tuple[str, float], int] = {}
     for root, mask in likelihood_terms(program):
         for column in (node for node in nodes(root) if node.op == "array" and node.detail.column):
-            for code in _outliers(column.detail.numbers):
+            for code in _outliers(column):
                 if code not in tested and (used := _count(program, root, mask, column, code)):
                     found[column.detail.column, code] = used
     return [SuspectCode(column, float(code), used) for (column, code), used in found.items()]
 
 
-def _outliers(values: Array) -> list[float]:
+def _outliers(column: Node) -> list[float]:
     """The usual codes at either end of a column that stand apart from its other values."""
-    found = []
-    lowest, highest = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+    found, values = [], column.detail.numbers
+    lowest, highest = bounds(column)
+    if not bounds(column).are_known:
+        lowest, highest = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
     for sign in (sign for sign, end in ((1, highest), (-1, lowest)) if end in CODES):
-        signed = sign * values
+        signed = float(sign) * values
         codes, top = list[float](), np.fmax.reduce(signed, axis=None)
         while sign * top in CODES and len(codes) < MOST_CODES and (signed < top).any():
             codes.append(float(top))
@@ -52,7 +55,7 @@ def _outliers(values: Array) -> list[float]:
         if codes and (codes[-1] > top + 2 * max(top - np.nanmin(signed), 1) or sign < 0 and top <= 0):
             found += [sign * code for code in codes]
     # -1 is an ordinary level too, but hardly beside a scale that starts at 1.
-    if lowest == -1 and not (np.abs(values) < 1).any():
+    if lowest == -1 and not ((values > -1) & (values < 1)).any():
         found += [-1.0] * (len(np.unique(values[values > 0])) >= FEWEST_LEVELS)
     return found
 

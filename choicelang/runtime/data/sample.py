@@ -123,7 +123,7 @@ class Sample:
                 tables[lookup.span] = AlternativeColumns(lookup, self.arrangement, alternatives)
             return tables[lookup.span].column(name, span, as_label)
         if (name, as_label) not in self._columns:
-            self._columns[name, as_label] = self._node(self.table.values(name, span, as_label), name)
+            self._columns[name, as_label] = self._node(name, span, as_label)
         return self._columns[name, as_label]
 
     def saved_logsum(self, model: CheckedModel, call: syntax.Call, wanted: Replacements) -> Node:
@@ -140,17 +140,27 @@ class Sample:
         read = [self._columns, *(one.nodes for tables in self._looked_up.values() for one in tables.values())]
         return {node: key for columns in read for key, node in columns.items()}
 
-    def _node(self, values: Array, name: str) -> Node:
-        values, starts = self.arrangement.arranged(values), self.panel.starts
+    def _node(self, name: str, span: Span, as_label: bool) -> Node:
+        if as_label:  # their codes take fewer bytes to compare
+            labels = self.table.labels(name, span)
+            codes, axes = self._without_repeats(labels.codes)
+            values = labels.values_of(codes)
+        else:
+            values, axes = self._without_repeats(self.table.narrow_numbers(name, span))
+        shape = self.panel.shape(axes)
+        return array(values if values.shape == shape else np.broadcast_to(values.astype(float), shape), axes, name)
+
+    def _without_repeats(self, column: np.ndarray) -> tuple[np.ndarray, tuple[Axis, ...]]:
+        """A column along only the axes on which it varies. If all tasks have the same slots, one task's are given."""
+        values = self.arrangement.arranged(column)
         if self.slots and not (_same(values[:GLANCE], values[:GLANCE, :1]) and _same(values, values[:, :1])):
-            if _same(values[:GLANCE], values[0]) and _same(values, values[0]):  # as the alternatives' labels often are
-                values = np.broadcast_to(values[0].copy(), values.shape)
-            return array(values, (TASK, self.slots), name)
+            is_repeated = _same(values[:GLANCE], values[0]) and _same(values[1:], values[:-1])  # as labels often are
+            return values[0].copy() if is_repeated else values, (TASK, self.slots)
         values = values[:, 0]
-        firsts, owners = values[starts[:-1]], self.panel.owners
+        firsts, owners = values[self.panel.starts[:-1]], self.panel.owners
         if _same(values[:GLANCE], firsts[owners[:GLANCE]]) and _same(values, firsts[owners]):
-            return array(firsts, (PERSON,), name)
-        return array(values, (TASK,), name)
+            return firsts, (PERSON,)
+        return values, (TASK,)
 
     def by_row(self, node: Node) -> Array:
         """A known node's value in each row of the table."""

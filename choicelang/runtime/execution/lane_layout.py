@@ -1,5 +1,7 @@
 """Laying arrays out so that each lane holds a different person, for kernels without draws."""
 
+from functools import cached_property
+
 import numpy as np
 
 from choicelang.compiler.graph.interpreter import PIECE, Integers, Panel
@@ -12,22 +14,21 @@ class LaneLayout:
 
     def __init__(self, panel: Panel) -> None:
         order = np.argsort(-panel.lengths, kind="stable")
-        people = np.pad(order, (0, -len(order) % LANES), mode="edge").reshape(-1, LANES)
-        lengths = panel.lengths[people]
-        self.blocks = Panel(np.concatenate([[0], np.cumsum(lengths[:, 0])]))
-        step = (np.arange(self.blocks.n_tasks) - self.blocks.starts[self.blocks.owners])[:, None]
-        lengths = lengths[self.blocks.owners]
-        tasks = panel.starts[people][self.blocks.owners] + np.minimum(step, lengths - 1)
-        self.is_task = (step < lengths).astype(float)
-        self._sources = {PERSON: people, TASK: tasks}
         self._panel = panel
+        self._people = np.pad(order, (0, -len(order) % LANES), mode="edge").reshape(-1, LANES)
+        self._ranks = np.empty_like(order)
+        self._ranks[order] = np.arange(len(order))
+        self._lengths = panel.lengths[self._people]
+        self.blocks = Panel(np.concatenate([[0], np.cumsum(self._lengths[:, 0])]))
+        self._steps = np.arange(self.blocks.n_tasks) - self.blocks.starts[self.blocks.owners]
+        self.is_task = np.repeat(self._lengths.astype(float), self.blocks.lengths, axis=0)
+        np.less(self._steps[:, None], self.is_task, out=self.is_task)
         self._unsorted = bool(panel.lengths.min() < panel.lengths.max())
-        self._known_places: dict[Axis, Integers] = {}
 
     def packed(self, values: Array, axes: tuple[Axis, ...]) -> Array:
-        if axes[0] not in self._sources:
+        if axes[0] not in (PERSON, TASK):
             return np.repeat(values[..., None], LANES, -1)
-        source = self._sources[axes[0]]
+        source = self._people if axes[0] is PERSON else self._tasks
         result = np.empty((len(source), *values.shape[1:], LANES))
         step = max(1, PIECE // result[0].size)  # a piece at a time stays in the processor's cache
         for first in range(0, len(source), step):
@@ -36,26 +37,38 @@ class LaneLayout:
 
     def empty(self, axes: tuple[Axis, ...]) -> Array:
         """Room for packed values that vary by person or task. `put` them all there, and then `fill_spare`."""
-        return np.empty((len(self._sources[axes[0]]), *self._panel.shape(axes[1:]), LANES))
+        return np.empty((*self.blocks.shape(axes), LANES))
 
     def put(self, packed: Array, level: Axis, rows: slice, values: Array) -> None:
-        row, lane = np.divmod(self._places(level)[rows], LANES)
+        row, lane = self._places(level, np.arange(rows.start, rows.stop))
         packed[row, ..., lane] = values
 
     def fill_spare(self, packed: Array, level: Axis) -> None:
-        places = self._places(level)[self._sources[level]]
-        row, lane = np.nonzero(places != np.arange(places.size).reshape(places.shape))
-        real_row, real_lane = np.divmod(places[row, lane], LANES)
-        packed[row, ..., lane] = packed[real_row, ..., real_lane]
+        if level is TASK:
+            row, lane = np.nonzero(self.is_task == 0)
+            real_row = row - self._steps[row] + self._lengths[self.blocks.owners[row], lane] - 1
+            packed[row, ..., lane] = packed[real_row, ..., lane]
+        last_block = packed[-1:] if level is PERSON else packed[self.blocks.starts[-2] :]
+        last_lane = (self._panel.n_persons - 1) % LANES
+        last_block[..., last_lane + 1 :] = last_block[..., last_lane, None]
 
-    def _places(self, level: Axis) -> Integers:
-        """For each person or task, its row times the number of lanes, plus its lane."""
-        if level not in self._known_places:
-            places = np.empty(self._panel.shape((level,)), np.int64)
-            real = np.flatnonzero(self.is_task) if level is TASK else np.arange(len(places))
-            places[self._sources[level].ravel()[real]] = real
-            self._known_places[level] = places
-        return self._known_places[level]
+    @cached_property
+    def _tasks(self) -> Integers:
+        """The task in each row and lane."""
+        owners = self.blocks.owners
+        return self._panel.starts[self._people][owners] + np.minimum(self._steps[:, None], self._lengths[owners] - 1)
+
+    def _places(self, level: Axis, wanted: Integers) -> tuple[Integers, Integers]:
+        """The row and the lane of some people or tasks."""
+        people = wanted if level is PERSON else self._panel.owners[wanted]
+        block = (rank := self._ranks[people]) // LANES
+        row = block if level is PERSON else self.blocks.starts[block] + wanted - self._panel.starts[people]
+        return row, rank - block * LANES
+
+    @cached_property
+    def _flat_tasks(self) -> Integers:
+        row, lane = self._places(TASK, np.arange(self._panel.n_tasks))
+        return row * LANES + lane
 
     def unpacked(self, values: Array, axes: tuple[Axis, ...], in_place: bool = False) -> Array:
         """Packed values by person or task. If they are not needed again, `in_place` spares a large copy."""
@@ -66,7 +79,6 @@ class LaneLayout:
             for first in range(0, len(values), step):
                 by_lane[first : first + step] = source[first : first + step].copy()
         flat = by_lane.reshape(len(values) * LANES, *values.shape[1:-1])
-        count = self._panel.shape(axes)[0]
-        if axes[0] is PERSON and not self._unsorted:
-            return flat[:count]
-        return flat[self._places(axes[0])]
+        if axes[0] is TASK:
+            return flat[self._flat_tasks]
+        return flat[self._ranks] if self._unsorted else flat[: self._panel.n_persons]

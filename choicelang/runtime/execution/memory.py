@@ -5,7 +5,7 @@ import gc
 import mmap
 import sys
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # the options of glibc's `mallopt`
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # the options of glibc's `mallopt`
 LARGEST_REUSED = 32 * 2**20  # bytes of one array; glibc allows no more
 MOST_KEPT = 128 * 2**20
 OBJECTS_BETWEEN_COLLECTIONS = 50_000
@@ -20,6 +20,7 @@ def keep_freed_memory() -> None:
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "gnu_get_libc_version"):
         libc.mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED)
         libc.mallopt(M_TRIM_THRESHOLD, MOST_KEPT)
+        libc.mallopt(M_ARENA_MAX, 1)  # what one thread frees then serves the others; they allocate under the GIL
         libc.valloc.restype = ctypes.c_void_p
         size = ctypes.c_size_t(LARGEST_REUSED // 2)
         block = ctypes.c_void_p(libc.valloc(size))  # never touched, so it takes no memory until it is used again

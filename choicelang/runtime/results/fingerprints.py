@@ -12,6 +12,7 @@ from choicelang.compiler.lowering.dataset import at_level
 from choicelang.compiler.lowering.program import Program
 from choicelang.dsl.diagnostics import listed
 from choicelang.dsl.labels import label_value
+from choicelang.runtime.execution.threads import share_out
 from choicelang.runtime.integration.sequences import Keys, mixed
 from choicelang.runtime.problem import Problem
 from choicelang.runtime.results.sample import Fingerprint
@@ -119,18 +120,24 @@ def _column(problem: Problem, node: Node, tasks: Keys) -> str:
         return _digest(tasks @ for_each_task(lambda values: _coarse(values).sum(axis=1), node, panel, node.axes[-1]))
     values = evaluate(node, panel)
     present = problem.sample.arrangement.present if slots in node.axes else None
-    sums = np.empty(len(values), np.uint64)
+    if PERSON in node.axes:
+        tasks = np.add.reduceat(tasks, panel.starts[:-1])
     step = max(1, PIECE // values[0].size)
-    for rows in (slice(first, first + step) for first in range(0, len(values), step)):
-        bits = _coarse(values[rows]) if present is None else _coarse(values[rows]) * present[rows]
-        sums[rows] = bits @ np.ones(bits.shape[1], np.uint64) if bits.ndim > 1 else bits
-    return _digest(tasks @ (sums[panel.owners] if PERSON in node.axes else sums))
+    sums: list[Keys] = []
+
+    def add_up(thread: int, first: int, last: int) -> None:
+        bits = _coarse(values[first:last])
+        sums.append(tasks[first:last] @ (bits if present is None else bits * present[first:last]))
+
+    share_out(add_up, [(first, first + step) for first in range(0, len(values), step)], problem.likelihood.threads)
+    return _digest(np.array(sums))
 
 
 def _coarse(values: Array) -> Keys:
     """Seven digits, which survive a change of file format. Text stands as a huge number, and keeps all its bits."""
     with np.errstate(over="ignore"):
-        short = values.astype(np.float32) + np.float32(0)
+        short = values.astype(np.float32)
+    short += 0  # for the sign of zero
     bits = short.view(np.uint32).astype(np.uint64)
     if not (finite := np.isfinite(short)).all():
         bits[~finite] = np.nan_to_num(values[~finite], nan=1e199).view(np.uint64)

@@ -51,6 +51,10 @@ class Labels:
             return self.texts.numbers.astype(np.float64)
         return np.array([label_value(text) for text in self.texts], dtype=np.float64)
 
+    def values_of(self, codes: np.ndarray) -> np.ndarray:
+        """The numbers that stand for these codes' labels, NaN where missing."""
+        return np.append(self.values, np.nan)[codes]
+
     def positions_in(self, texts: Sequence[str]) -> np.ndarray:
         """Where each row's label, or else its alias, is in `texts`: -1 if it is missing or not there."""
         position = {text: index for index, text in enumerate(texts)}
@@ -82,11 +86,12 @@ def _ranks(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         low, high = int(numbers.min()), int(numbers.max())
         if high - low < min(4 * len(numbers), MOST_CODES):  # Ids are mostly dense, and then need no sorting.
             kind = np.min_scalar_type(low - high - 2)  # signed, and with room for their count
-            offsets = np.subtract(numbers, low, out=np.empty(len(numbers), kind), dtype=np.int64, casting="unsafe")
+            offsets = numbers.astype(kind)
+            offsets -= np.int64(low).astype(kind)  # both may wrap around, but their difference fits
             seen = np.zeros(high - low + 1, dtype=bool)
             seen[offsets[:GLANCE]] = True
             if not seen.all():
-                seen[offsets] = True
+                seen[offsets[1:][offsets[1:] != offsets[:-1]]] = True  # ids mostly come in runs
             codes = offsets if seen.all() else (np.cumsum(seen, dtype=kind) - 1)[offsets]
             return codes, np.flatnonzero(seen) + low
     distinct, codes = np.unique(numbers, return_inverse=True)

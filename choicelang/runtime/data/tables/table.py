@@ -80,7 +80,7 @@ class Table:
         if not as_label:
             return self.numbers(name, span)
         labels = self.labels(name, span)
-        return np.append(labels.values, np.nan)[labels.codes]
+        return labels.values_of(labels.codes)
 
     def numbers(self, name: str, span: Span | None = None) -> np.ndarray:
         """A column as floats, NaN where missing."""
@@ -88,6 +88,11 @@ class Table:
         if column not in self._numbers:
             self._numbers[column] = column.checked().numbers(span)
         return self._numbers[column]
+
+    def narrow_numbers(self, name: str, span: Span | None = None) -> np.ndarray:
+        """The same, unless the column holds each in one byte, as a large file's marks and dummies do."""
+        cells = self.column(name, span).checked().cells
+        return cells.to_numpy() if cells.dtype == pl.Int8 and not cells.has_nulls() else self.numbers(name, span)
 
     def labels(self, name: str, span: Span | None = None) -> Labels:
         return self.column(name, span).checked().checked_labels(span)

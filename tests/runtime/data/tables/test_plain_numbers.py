@@ -1,11 +1,14 @@
 """The compiled reader of numbers agrees with Python's `float` and with polars, or else it declines."""
 
+import json
+
 import numpy as np
 import polars as pl
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+import choicelang
 from choicelang.dsl.diagnostics import ChoiceError
 from choicelang.runtime.data.tables import Wanted, rectangle
 from choicelang.runtime.data.tables import plain_numbers as module
@@ -83,3 +86,24 @@ def test_a_long_file_reads_as_a_short_one_does(tmp_path, rows, line_end, separat
         patch.setattr(rectangle, "LONG", 0)
         patch.setattr(module, "BATCH", 200)
         assert outcome(path, names) == short
+
+
+def test_a_fit_on_columns_of_one_byte_is_the_same(tmp_path, monkeypatch):
+    random, row = np.random.default_rng(0), np.arange(1200)
+    columns = {"id": row // 12, "task": row // 3 % 4, "alt": row % 3, "n": random.integers(-127, 128, len(row))}
+    columns |= {"age": row // 12 % 9, "code": np.where(row % 50, row % 5, -99), "rail": row % 3 // 2}
+    columns["chosen"] = (row % 3 == random.integers(3, size=400).repeat(3)).astype(int)
+    pl.DataFrame(columns).write_csv(path := tmp_path / "data.csv")
+    utility = "a * n * n / 10000 + b * age * age * rail + c * code"
+    model = choicelang.Model(
+        f"person id\ntask task\nalternative alt\nparam a, b, c\nchoice chosen {{ utility = {utility} }}"
+    )
+
+    def fitted():
+        with pytest.warns(choicelang.ChoiceWarning, match="missing-code"):
+            fit = model.fit(path)
+        return fit.estimates.rows(), json.loads(fit.to_json())["sample"]
+
+    wide = fitted()
+    monkeypatch.setattr(rectangle, "LONG", 0)
+    assert fitted() == wide
