@@ -24,6 +24,7 @@ PATIENCE_WITHOUT_CLASSES = 4
 PATIENCE_WITH_KINKS = 12
 LEAST_PATIENCE_WITH_CLASSES = 6
 PATIENCE_PER_CLASS = 30
+FEW_CLASSES = 3  # more have many more maxima, and are worth more work
 ROOM = 3  # the starts allowed are at least this multiple of the patience
 
 
@@ -42,7 +43,8 @@ def effort_for(likelihood: Likelihood) -> Effort:
     work = OVERHEAD + max(likelihood.n_tasks, likelihood.n_persons) * classes * draws * breadth
     if classes > 1:
         work *= ALONE if likelihood.dimensions else 1
-        patience = max(min(int(PATIENCE_WORK / work), PATIENCE_PER_CLASS * classes), LEAST_PATIENCE_WITH_CLASSES)
+        affordable = int(PATIENCE_WORK / work * max(classes / FEW_CLASSES, 1) ** 2)
+        patience = max(min(affordable, PATIENCE_PER_CLASS * classes), LEAST_PATIENCE_WITH_CLASSES)
         return Effort(max(ROOM * patience, min(int(SEARCH_WORK / work), MOST_STARTS)), patience, sightings=2)
     if not likelihood.curved:
         return Effort(1)

@@ -15,7 +15,7 @@ SAME_WITH_DRAWS = 1.0
 SAME_WITH_CURVED_DRAWS = 5.0  # at most: the cheap draws of a search are poor for skewed posteriors
 TASKS_PER_UNIT = 350  # of that, since their error grows with the sample
 # Two ends are on one hill if people's own log-likelihoods differ by less than this for each task, up to so many tasks.
-ALIKE, ALIKE_TASKS = 0.012, 9
+ALIKE, ALIKE_TASKS = 0.03, 4
 PROGRESS = 0.5  # a rise that makes a hill worth trying afresh
 WEAR = 0.3  # what each try takes off a hill's claim to the next
 RIVAL = 8.0  # how far below the best a rival may lie
