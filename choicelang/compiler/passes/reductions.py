@@ -72,6 +72,7 @@ class Reductions(Sweeps):
         lanes = self.named(inner, "mask", self.value(inner, mask))
         needed = applied("any_lane", lanes)
         if node.detail.open:
+            inner.reduction = node
             inner.append(IfThen(applied("not", needed), [Break()]))
         else:
             inner.guard(needed)

@@ -46,6 +46,7 @@ class Scope:
     collectors: dict[Place, Store] = field(default_factory=dict)  # adjoints that inner loops add to
     # A reduction's loop finds its slopes, the derivatives of its result with respect to what it reads from outside.
     slopes: dict[Place, Store] | None = None
+    reduction: Node | None = None  # along an open axis, that whose mask ends the loop
     keeps_each_step: bool = False  # whether the slopes run along the loop's own axis, and are not added up over it
 
     def __post_init__(self) -> None:
@@ -66,10 +67,11 @@ class Scope:
             yield scope
             scope = scope.parent
 
-    def locate(self, node: Node, indexed: Axis | None = None, early: bool = False) -> Place:
+    def locate(self, node: Node, indexed: Axis | None = None, early: bool = False, tabled: bool = False) -> Place:
         """Find where a node is computed: outside the first loop that it does not vary with.
 
-        It stays inside the draws and open axes that it does vary with, since nothing is stored along those.
+        It stays inside the draws and open axes that it does vary with, since nothing is stored along those, unless
+        it is `tabled` along an open one.
         If `early`, it also leaves the loops that it varies with, as far as the tasks or classes, so that all share it.
         An input belongs to the outermost scope, where its adjoint ends up.
         """
@@ -84,7 +86,7 @@ class Scope:
                 break
             if scope.axis is indexed or scope.axis not in node.axes or early and scope.axis in passed:
                 home, inner = scope.parent, passed.copy()
-            elif scope.axis is DRAW or scope.axis.open:
+            elif scope.axis is DRAW or scope.axis.open and not tabled:
                 break
             else:
                 passed.insert(0, scope.axis)

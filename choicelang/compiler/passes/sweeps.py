@@ -85,7 +85,7 @@ class Sweeps(LoopBuilder, ABC):
             return self._element(scope, node)  # tasks' data are read where they are, not copied into lanes
         if self.signature.draws and is_crossed(node) and self._table_of(node):
             return self._element(scope, node)
-        return self._stored(self._place(scope, node)).at(scope.counters)
+        return (self._tabled(scope, node) or self._stored(self._place(scope, node))).at(scope.counters)
 
     def reduced(self, home: Scope, node: Node) -> Reduced:
         """What a reduction leaves behind. Its loop is appended when this is first asked for."""
@@ -119,6 +119,28 @@ class Sweeps(LoopBuilder, ABC):
             store = Store(self._computed(home, node).name)
         home.values[place] = store
         return store
+
+    def _tabled(self, scope: Scope, node: Node) -> Store | None:
+        """The table of an exponential along an open axis, if an outer loop would otherwise compute it again.
+
+        Only its value leaves the loops. Its adjoint is passed on where it is read, and so needs no table.
+        """
+        reduction = next((outer.reduction for outer in scope.outward() if outer.reduction), None)
+        if node.op != "exp" or not reduction or not set(reduction.args[1].axes) <= set(node.axes):
+            return None
+        place = scope.locate(node, tabled=True)
+        if [axis for axis in place.axes if axis.open] != [reduction.detail]:
+            return None
+        if place not in place.home.values:
+            at = place.axes.index(reduction.detail)
+            before, after = place.axes[:at], place.axes[at + 1 :]
+            # With the open axis first, the part that is in use lies together.
+            table = place.home.values[place] = self._buffer(replace(place, inner=(reduction.detail, *before, *after)))
+            with self.loops(place.home, [*before, reduction.detail]) as along:
+                self.mask(along, reduction)
+                with self.loops(along, after) as inner:
+                    inner.append(Assign(table.at(inner.counters), self._computed(inner, node)))
+        return place.home.values[place]
 
     def _buffer(self, place: Place) -> Store:
         """Room for a node's values. What is the same at all draws takes one number, and so less of the cache."""

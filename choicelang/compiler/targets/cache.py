@@ -26,7 +26,10 @@ FOLDER_BYTES = 100_000_000
 
 
 class KernelSource(NamedTuple):
-    """`scratch` has the axes of each buffer that the caller must supply, as positions among the signature's axes."""
+    """`scratch` has the axes of each buffer that the caller must supply, as positions among the signature's axes.
+
+    The lanes count as one more axis, after those.
+    """
 
     text: str
     scratch: list[list[int]]

@@ -71,7 +71,8 @@ def printed(procedure: Procedure) -> KernelSource:
         "def kernel(arguments, first, last):",
         *_indented(body),
     ]
-    shapes = [[signature.axes.index(axis) for axis in store.axes] for store in scratch]
+    lanes = [len(signature.axes)]
+    shapes = [[signature.axes.index(axis) for axis in store.axes] + lanes * (not store.uniform) for store in scratch]
     return KernelSource("\n".join(lines) + "\n", shapes)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from choicelang.compiler.graph.algebra import FAR
 from choicelang.compiler.graph.interpreter import Panel, Pieces, evaluate
 from choicelang.compiler.graph.lookups import by_people
-from choicelang.compiler.graph.node import DRAW, PERSON, TASK, Array, Axis, Node, rewrite
+from choicelang.compiler.graph.node import DRAW, PERSON, TASK, Array, Node, rewrite
 from choicelang.compiler.passes.shared_logsums import SharedLogsum, without_shared_logsums
 from choicelang.compiler.passes.signature import Output, Port, score_port
 from choicelang.compiler.pipeline import compile_kernel
@@ -258,8 +258,8 @@ class Kernel:
 
     def buffers(self) -> list[Array]:
         """Scratch space for one thread."""
-        axes: Sequence[Axis] = self.signature.axes
-        return [aligned(LANES * math.prod(self._lengths[axes[at]] for at in shape)) for shape in self.compiled.scratch]
+        lengths = [*(self._lengths[axis] for axis in self.signature.axes), LANES]
+        return [aligned(math.prod(lengths[at] for at in shape)) for shape in self.compiled.scratch]
 
     def _laid_out(self, port: Port, values: Array) -> np.ndarray:
         if self._layout and port.kind == "packed":

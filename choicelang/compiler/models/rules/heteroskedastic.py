@@ -55,13 +55,19 @@ class UtilityGrid:
 
     def standardised(self, situation: Situation) -> Node:
         """(utility - u) / sigma, for each slot."""
-        precision = barrier(1 / situation.arguments["sigma"])
-        return barrier(barrier(situation.utility - self.lowest) * precision) - self.rise * precision
+        at_lowest, change = self._parts(situation)
+        return at_lowest + change
 
     def hazard(self, situation: Situation, weight: Node | float = 1) -> Node:
         """With a weight of 1, minus the log of the probability that no utility exceeds u."""
         mask = situation.available if self.axis.open else both(situation.available, self.inside)
-        return total(situation.alternatives.axis, exp(self.standardised(situation)) * weight, mask)
+        at_lowest, change = map(exp, self._parts(situation))
+        return total(situation.alternatives.axis, at_lowest * change * weight, mask)
+
+    def _parts(self, situation: Situation) -> tuple[Node, Node]:
+        """One is the same at all points, and the other for all utilities. Neither's exponential can overflow."""
+        precision = barrier(1 / situation.arguments["sigma"])
+        return barrier(barrier(situation.utility - self.lowest) * precision), -self.rise * precision
 
 
 def _grid(situation: Situation, reference: Node, reach: float = REACH, stored: bool = False) -> UtilityGrid:
