@@ -44,6 +44,11 @@ class Alternatives:
         return Axis("target", self.axis.size, large=self.axis.large)
 
     @cached_property
+    def copy(self) -> Axis:
+        """A second axis over the slots, along which values are stored."""
+        return Axis("slot", self.axis.size)
+
+    @cached_property
     def rivals(self) -> Axis:
         return Axis("rival", self.axis.size - 1)
 
@@ -136,6 +141,11 @@ class Situation:
 
     def at(self, x: Node, slot: Node) -> Node:
         return take(x, self.alternatives.axis, slot)
+
+    def stored(self, x: Node) -> Node:
+        """`x`, computed once for each of a few slots, and not again in each loop that reads it."""
+        axis, copy = self.alternatives.axis, self.alternatives.copy
+        return element(self.at(x, position(copy)), copy, position(axis)) if axis.size <= FEW else x
 
     def logsum(self, x: Node, mask: Node) -> Node:
         return logsumexp(self.alternatives.axis, x, mask)

@@ -43,7 +43,8 @@ def _nesting(situation: Situation, root: Nest, normalised: bool) -> Nesting | Gr
 
 def _measured_from_best(situation: Situation) -> Situation:
     """A far draw of a lognormal makes utilities so large that rounding would give probabilities above 1."""
-    gaps = situation.utility - largest(situation.alternatives.axis, situation.utility, situation.available)
+    utility = situation.stored(situation.utility)
+    gaps = utility - largest(situation.alternatives.axis, utility, situation.available)
     return replace(situation, utility=maximum(minimum(gaps, WIDEST_GAP), -WIDEST_GAP))
 
 

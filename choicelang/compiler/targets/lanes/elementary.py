@@ -19,6 +19,9 @@ UNDERFLOW = -707.0  # exp gives 0 below this, as denormal numbers are slow
 OVERFLOW = 710.0
 MANTISSA = 52
 BIAS = 1023
+TO_SIXTEENTHS = 1.5 * 2 ** (MANTISSA - 4)  # adding it rounds a number, and leaves its sixteenths in the lowest bits
+REGISTER = ir.VectorType(DOUBLE, 8)  # of AVX-512
+AROUND_ONE = 0b1111  # has `getmant` give a number from 3/4 to 3/2, or NaN for a negative one
 
 # (exp(r) - 1) / r for |r| <= log(2) / 32
 EXP_NARROW = (
@@ -51,6 +54,18 @@ EXP_WIDE = (
     2.7557325306267775e-06,
     2.7631361091956193e-07,
     2.5083146376483547e-08,
+)
+# (log(1 + r) - r) / r^2 for -1/26 <= r <= 1/24
+LOG_NARROW = (
+    -0.49999999999999994,
+    0.3333333333333136,
+    -0.25000000000080463,
+    0.20000000016521266,
+    -0.1666666637297545,
+    0.14285676636517686,
+    -0.1250032696369768,
+    0.11143078857891506,
+    -0.09899510865136132,
 )
 # (2 atanh(s) / s - 2) / s^2 as a polynomial in s^2, for |s| <= 3 - sqrt(8)
 ATANH = (
@@ -105,22 +120,30 @@ def _exp_by_eighths(x: Vector) -> Vector:
 
 
 def _exp_by_sixteenths(x: Vector) -> Vector:
-    """Round k to sixteenths, and look up the power of its fraction in two AVX-512 registers."""
-    builder, register = x.builder, ir.VectorType(DOUBLE, 8)
-    k, r, bits = _reduced(x, 1.5 * 2 ** (MANTISSA - 4))
-    low, high = (register([2 ** (i / 16) for i in range(start, start + 8)]) for start in (0, 8))
-    looked_up = [
-        call(builder, "llvm.x86.avx512.vpermi2var.pd.512", register, low, index, high)
-        for index in _halves(builder, bits)
-    ]
-    fraction = x.of(_joined(builder, looked_up))
+    """Round k to sixteenths, and look up the power of its fraction."""
+    k, r, bits = _reduced(x, TO_SIXTEENTHS)
+    fraction = _looked_up(x, bits, [2 ** (i / 16) for i in range(16)])
     mantissa = (fraction * r).fused(r.polynomial(EXP_NARROW), fraction)
+    return _avx512("scalef", mantissa, k)
+
+
+def _looked_up(x: Vector, bits: ir.Value, table: list[float]) -> Vector:
+    """The entry that the lowest four `bits` name, of a table that two AVX-512 registers hold."""
+    low, high = REGISTER(table[:8]), REGISTER(table[8:])
+    name = "llvm.x86.avx512.vpermi2var.pd.512"
+    return x.of(_joined(x.builder, [call(x.builder, name, REGISTER, low, at, high) for at in _halves(x.builder, bits)]))
+
+
+def _avx512(instruction: str, x: Vector, *others: Vector | int) -> Vector:
+    """An instruction on each half of the lanes. An integer is part of the instruction."""
+    builder, name = x.builder, f"llvm.x86.avx512.mask.{instruction}.pd.512"
+    operands = [[INT32(each)] * 2 if isinstance(each, int) else _halves(builder, each.value) for each in (x, *others)]
     every_lane, usual_rounding = ir.IntType(8)(-1), INT32(4)
-    scaled = [
-        call(builder, "llvm.x86.avx512.mask.scalef.pd.512", register, a, b, a, every_lane, usual_rounding)
-        for a, b in zip(_halves(builder, mantissa.value), _halves(builder, k.value), strict=True)
+    halves = [
+        call(builder, name, REGISTER, *half, half[0], every_lane, usual_rounding)
+        for half in zip(*operands, strict=True)
     ]
-    return x.of(_joined(builder, scaled))
+    return x.of(_joined(builder, halves))
 
 
 def _joined(builder: ir.IRBuilder, parts: list[ir.Value]) -> ir.Value:
@@ -138,6 +161,21 @@ def _halves(builder: ir.IRBuilder, value: ir.Value) -> list[ir.Value]:
 @lanewise
 @emitted_once
 def log(x: Vector) -> Vector:
+    return _log_by_sixteenths(x) if x.builder.module.has_avx512 else _log_by_series(x)
+
+
+def _log_by_sixteenths(x: Vector) -> Vector:
+    """Split x into `2^k c (1 + r)`, where c is a whole number of sixteenths whose inverse and log are looked up."""
+    mantissa, k = _avx512("getmant", x, AROUND_ONE), _avx512("getexp", x)
+    k = k.replaced(mantissa.compare("<", 1), k + 1)
+    bits = (mantissa + TO_SIXTEENTHS).bits()
+    inverses = [16 / (i if i >= 12 else 16 + i) for i in range(16)]
+    r = mantissa.fused(_looked_up(x, bits, inverses), -1)
+    whole = k.fused(math.log(2), _looked_up(x, bits, [-math.log(inverse) for inverse in inverses]))
+    return whole + (r * r).fused(r.long_polynomial(LOG_NARROW), r)
+
+
+def _log_by_series(x: Vector) -> Vector:
     denormal = x.compare("<", sys.float_info.min)
     k, mantissa = _exponent_and_mantissa(x * x.of(1).replaced(denormal, 2**MANTISSA))
     k = k.replaced(denormal, k - MANTISSA)
