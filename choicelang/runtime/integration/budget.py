@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from choicelang.frozen import frozen
-from choicelang.runtime.integration.rules import LATTICE_DIMENSIONS
+from choicelang.runtime.integration.rules import LATTICE_DIMENSIONS, MANY_DIMENSIONS
 
 if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood
@@ -41,9 +41,9 @@ def budget_for(likelihood: Likelihood) -> DrawBudget:
     # A lattice converges fast, but that is wasted beside the error of an integral within each task.
     precise = dimensions <= LATTICE_DIMENSIONS and not likelihood.task_dimensions
     disagreement = min(max(DISAGREEMENT * parameters, LEAST_DISAGREEMENT), MOST_DISAGREEMENT)
-    # Where utility is linear in the draws, posteriors are nearly normal, and the first count serves the search.
+    # Where utility is linear in a few draws, posteriors are nearly normal, and the first count serves the search.
     regular = likelihood.smooth and not likelihood.curved
-    thrift = None if regular else SEARCH_THRIFT * max(1, people / USUAL_PEOPLE) ** 2
+    thrift = None if regular and dimensions < MANY_DIMENSIONS else SEARCH_THRIFT * max(1, people / USUAL_PEOPLE) ** 2
     return DrawBudget(
         rough={1: 16, 2: 32}.get(dimensions, max(96, 4 * dimensions)),
         first=first,

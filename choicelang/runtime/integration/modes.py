@@ -115,6 +115,10 @@ class Modes:
         inverse = triangular_inverse(factor)
         precision = inverse.mT @ bend @ inverse / self.step**2
         slope = (ahead - behind)[..., None, :] @ inverse / (2 * self.step)
+        return self.towards_peak(slope, precision)
+
+    def towards_peak(self, slope: Floats, precision: Floats) -> tuple[Floats, Floats, Floats]:
+        """Newton's step from a `slope` [person, class, 1, dimension], with the factor and length as above."""
         factor = triangular_inverse(self._floored_root(precision))
         whitened = slope @ factor
         step = (whitened @ factor.mT)[..., 0, :]

@@ -16,6 +16,7 @@ from choicelang.runtime.execution.blocks import packed
 from choicelang.runtime.integration.sequences import Floats, Keys, mixed, normal_pairs, pseudo_random, sobol
 
 LATTICE_DIMENSIONS = 2
+MANY_DIMENSIONS = 13  # from here on, a few hundred points cannot show a posterior's moments
 LOGISTIC_SCALE = 0.68
 RADIAL_SCALE = 0.56
 STRETCH = 4.0  # how far out, in standard deviations, a lattice starts to spread

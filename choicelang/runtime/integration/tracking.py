@@ -12,8 +12,9 @@ from choicelang.runtime.execution.points import Points
 from choicelang.runtime.integration.least_noise import least_noise_transport
 from choicelang.runtime.integration.modes import Modes
 from choicelang.runtime.integration.proposal import Proposal
-from choicelang.runtime.integration.rules import LATTICE_DIMENSIONS, Cubature
+from choicelang.runtime.integration.rules import LATTICE_DIMENSIONS, MANY_DIMENSIONS, Cubature
 from choicelang.runtime.integration.sequences import Floats, Integers, pseudo_random
+from choicelang.runtime.integration.slope_matching import mean_slope_and_precision
 from choicelang.runtime.integration.transport import Transport
 
 if TYPE_CHECKING:
@@ -25,6 +26,9 @@ PILOT_PER_DIMENSION = 4  # the fewest points from which to find a person's shift
 SURVEYED_DIMENSIONS = 12  # beyond this, draws from the prior find nothing that the proposals miss
 HARDLY_MOVED = 0.05  # the log of how far the points have been stretched
 LEAST_SURVEY = 64  # points
+WORTH_OF_SLOPES = 4  # such a fit is as good as so many effective points for each entry of a covariance
+SLOPE_PASSES = 4
+SETTLED = 0.7  # a step, in posterior standard deviations
 
 
 class Tracker:
@@ -38,6 +42,9 @@ class Tracker:
         self._pilot = 0  # the number of points that it came from
         self._theta: Floats | None = None
         self._variants = count(1)
+        self._by_slopes = likelihood.dimensions >= MANY_DIMENSIONS and likelihood.smooth and likelihood.n_classes == 1
+        if self._by_slopes:
+            self.proposal.steadiness = WORTH_OF_SLOPES * likelihood.dimensions**2
 
     def fresh_points(self, counts: Integers | int) -> Points:
         return self.proposal.points(counts, next(self._variants))
@@ -55,6 +62,9 @@ class Tracker:
         carried = (
             transport and np.array_equal(transport.origin, np.asarray(before)) and proposal.carry(transport, theta)
         )
+        if self._by_slopes:
+            self._follow_slopes(theta, afresh=before is None)
+            return
         informative = np.min(points) >= POINTS_PER_MOMENT * likelihood.dimensions**2
         lost: np.ndarray = np.ones(likelihood.n_persons, bool)
         loglik = np.array(-np.inf)
@@ -69,6 +79,33 @@ class Tracker:
             proposal.place(self._modes, WIDER, lost)
             if informative and lost.any():
                 self.match(theta, np.where(lost, points, 0))
+
+    def _follow_slopes(self, theta: Floats, afresh: bool) -> None:
+        """Whoever does not settle from where they are starts at their mode, and failing that stays there."""
+        proposal, modes = self.proposal, self._modes
+        lost = np.ones(self.likelihood.n_persons, bool)
+        if afresh or (lost := self._unsettled(theta, lost)).any():
+            modes.start_at(proposal.centre, proposal.factor)
+            modes.follow(theta, 1.0, only=lost)
+            proposal.place(modes, WIDER, lost)
+            proposal.place(modes, WIDER, self._unsettled(theta, lost))
+
+    def _unsettled(self, theta: Floats, people: np.ndarray) -> np.ndarray:
+        """Match some people's proposals to their posteriors' slopes. Returns those whose steps are still long."""
+        proposal, moving, failed = self.proposal, people.copy(), np.zeros_like(people)
+        for _ in range(SLOPE_PASSES):
+            points = self.fresh_points(moving * PILOT_PER_DIMENSION * self.likelihood.dimensions)
+            slope, precision = mean_slope_and_precision(self.likelihood, theta, points)
+            is_known = np.isfinite(slope.sum(axis=(1, 2)) + precision.sum(axis=(1, 2, 3)))
+            failed[moving] = ~is_known
+            moving &= ~failed
+            step, factor, distance = self._modes.towards_peak(slope[is_known, :, None], precision[is_known])
+            proposal.centre[moving] += step
+            proposal.factor[moving] = WIDER * factor
+            moving[moving] = distance[:, 0] > SETTLED
+            if not moving.any():
+                break
+        return moving | failed
 
     def survey(self, theta: Floats, counts: Integers) -> np.ndarray:
         """Widen the proposals to take in what they miss, such as a second mode. Returns whose were widened."""
