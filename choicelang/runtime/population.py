@@ -14,6 +14,7 @@ from choicelang.runtime.integration.prior import DEFAULT_DRAWS, KEPT_BYTES, prio
 from choicelang.runtime.integration.sequences import mixed
 
 FEWEST_SETS = 64  # in a pool, however many dimensions they have
+MOST_SETS = 256  # which leave a sixteenth of one set's error in a total
 DRAWS_IN_TOTAL = 2**20  # over all people, behind a total
 FEWEST_DRAWS = 128  # of each person, behind a total
 RUN_SALT = -1  # which no seed is
@@ -38,10 +39,10 @@ def population_points(program: Program, person_keys: np.ndarray) -> Points | Non
         return None
     seed = program.model.settings.seed
     room = max(FEWEST_SETS, KEPT_BYTES // (8 * math.prod(packed_shape(dimensions, DEFAULT_DRAWS))))
-    keys = person_keys if len(person_keys) <= room else np.arange(room, dtype=np.uint64)
+    keys = person_keys if len(person_keys) <= room else np.arange(min(room, MOST_SETS), dtype=np.uint64)
     people = _People(len(keys), len(program.model.classes) or 1, dimensions, keys, np.arange(len(keys)))
     points = prior_points(people, "sobol", DEFAULT_DRAWS, seed)
-    return points if keys is person_keys else points.of_people(_picks(person_keys, seed, room))
+    return points if keys is person_keys else points.of_people(_picks(person_keys, seed, len(keys)))
 
 
 def for_totals(points: Points, person_keys: np.ndarray, weights: Array) -> Points:

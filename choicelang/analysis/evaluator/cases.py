@@ -79,17 +79,18 @@ class Cases:
         """Every task, with enough tastes for an estimate."""
         return self.about(max(FINE, len(self)))
 
-    def about(self, count: int, sizes: Array | None = None) -> "Cases":
+    def about(self, count: int, sizes: Array | None = None, order: Integers | None = None) -> "Cases":
         """At most `count` cases that stand for these, with tastes drawn.
 
         If some must go, half are picked by the `sizes` of their effects, so that a change to few tasks is not missed.
+        Their `order` by size may be given, to spare sorting them again.
         """
         if len(self) <= count:
             rows = np.repeat(np.arange(len(self)), count // len(self) if self.dimensions else 1)
             weights = self.weights[rows]
         else:
             if sizes is not None and 0 < (mean := sizes @ self.weights) < np.inf:
-                order, emphasis = np.argsort(sizes), (1 + sizes / mean) / 2
+                order, emphasis = np.argsort(sizes) if order is None else order, (1 + sizes / mean) / 2
             else:  # shuffled, since even steps could keep time with the design
                 order, emphasis = np.random.default_rng(0).permutation(len(self)), np.ones(len(self))
             rows = _evenly(order, self.weights * emphasis, count)

@@ -173,7 +173,7 @@ class Evaluator:
 
     def known_totals(self, quantity: Node, axis: Axis, weights: Array) -> Array:
         """The same for a quantity that depends on data alone, as [row, axis]."""
-        return weighted_totals(quantity, self.panel, weights, axis)
+        return weighted_totals(quantity, self.panel, list(weights), axis)
 
     def _averaged(self, quantity: Node, context: Context) -> Output:
         program = self.program

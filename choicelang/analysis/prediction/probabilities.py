@@ -17,6 +17,7 @@ from choicelang.analysis.welfare.changes import Changes
 from choicelang.dsl import syntax
 from choicelang.dsl.diagnostics import error
 from choicelang.runtime.data.key_columns import written_columns
+from choicelang.runtime.data.tables.labels import NumberTexts
 from choicelang.runtime.execution.blocks import capacity
 
 if TYPE_CHECKING:
@@ -152,7 +153,7 @@ class Prediction:
             cells_of = [pl.lit(_texts(labels.texts, labels.codes[rows])) for labels in parts]
             columns["task"] = pl.select(pl.concat_str(cells_of, separator=", ")).to_series()
         elif forecast.level is TASK:
-            columns["task"] = pl.Series(units - panel.starts[people] + 1).cast(pl.String)
+            columns["task"] = _texts(NumberTexts(np.arange(panel.lengths.max()) + 1), units - panel.starts[people])
         columns["answer"] = _texts([forecast.name], np.zeros_like(units))
         if forecast.labels:
             columns["alternative"] = _texts(forecast.labels, forecast.places(panel)[cells])

@@ -58,10 +58,11 @@ class SubsampledShares:
         read = [*self._quantities, *map(evaluator.program.log_membership, self._contexts)]
         self._cases = evaluator.cases(read, weights=by_task)
         self._sizes = panel.spread(sizes, (forecast.level,), (TASK,))[self._cases.tasks]
+        self._order = np.argsort(self._sizes)
 
     def __call__(self, count: int, thetas: Array) -> Array:
         """On about `count` cases, as [parameters, quantity, label, *along]."""
-        cases = self._cases.about(count, self._sizes)
+        cases = self._cases.about(count, self._sizes, self._order)
         labels, slots = _slots_by_label(self._evaluator, self._forecast, np.unique(cases.tasks))
         quantities, along = [_by_label(one, self._forecast.axis, slots) for one in self._quantities], self._along
         parts = cases.chunks(labels.size * math.prod(axis.size for axis in along))

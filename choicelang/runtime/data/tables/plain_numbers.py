@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from itertools import pairwise
 from mmap import mmap
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -33,7 +34,8 @@ def plain_numbers(
     """
     from choicelang.runtime.execution.routines import Routine
 
-    kinds = np.array([{pl.Int64: WHOLE, pl.Float64: FRACTION}.get(dtypes.get(at), SKIPPED) for at in range(width)])
+    kinds = np.full(width, SKIPPED)
+    kinds[list(dtypes)] = [WHOLE if dtype == pl.Int64 else FRACTION for dtype in dtypes.values()]
     places = np.array([np.count_nonzero(kinds[:at] == kind) for at, kind in enumerate(kinds)])
     batches = _batches(data, body)
     heights = np.zeros(len(batches), np.int64)
@@ -48,7 +50,13 @@ def plain_numbers(
     whole_parts: dict[int, list[np.ndarray]] = {}
     blanks = np.zeros((len(batches), width), np.int64)
     tens = np.array([float(10**power) for power in range(LARGEST_POWER + 1)])
-    shared = {"separator": ord(separator), "width": width, "kinds": kinds, "places": places, "tens": tens}
+    shared: dict[str, Any] = {
+        "separator": ord(separator),
+        "width": width,
+        "kinds": kinds,
+        "places": places,
+        "tens": tens,
+    }
 
     def parse(thread: int, at: int, _: int) -> None:
         wholes, lines_read = np.empty((np.count_nonzero(kinds == WHOLE), heights[at])), np.zeros(1, np.int64)

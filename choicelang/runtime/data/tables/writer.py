@@ -13,6 +13,7 @@ from choicelang.runtime.data.spreadsheets import Sheet, workbook
 from choicelang.runtime.data.writing import is_stream, writing
 
 FORMATS = (".csv", ".tsv", ".parquet", ".xlsx")
+FORMULA = r"^\s*[=+@-]."
 SHEET_ROWS, SHEET_COLUMNS = 1_048_576, 16_384
 
 
@@ -77,13 +78,12 @@ def inert_cells(frame: pl.DataFrame) -> pl.DataFrame:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
 
     def inert(texts: pl.Series) -> pl.Series:
-        if not (suspect := texts.str.contains(r"^\s*[=+@-].")).any():
-            return texts
-        formula = suspect & ~texts.str.contains(f"^{NUMBER}$")
+        formula = texts.str.contains(FORMULA) & ~texts.str.contains(f"^{NUMBER}$")
         return ("'" + texts).zip_with(formula.fill_null(False), texts).alias(texts.name)
 
     texts = [series.cast(pl.String) for series in frame if series.dtype in (pl.String, pl.Categorical, pl.Enum)]
-    safe = frame.with_columns(map(inert, texts))
+    suspect = pl.DataFrame(texts).select(pl.all().str.contains(FORMULA).any())  # on all threads
+    safe = frame.with_columns(inert(series) if suspect[series.name].item() else series for series in texts)
     safe.columns = inert(pl.Series(frame.columns, dtype=pl.String)).to_list()
     return safe
 
