@@ -111,7 +111,8 @@ def logistic(x: Node) -> Node:
 
 
 def log_logistic(x: Node) -> Node:
-    return minimum(x, 0) - apply("log_factor", 1 + exp(-absolute(x)))
+    turned = x * where(less(x, 0), 1, -1)  # `-x` would be a second sum, with a second copy of its data
+    return minimum(x, 0) - apply("log_factor", 1 + exp(turned))
 
 
 def normal_cdf(x: Node) -> Node:

@@ -16,6 +16,7 @@ NO_VARIANCE = 1e-14  # an eigenvalue of the estimates' correlations that is only
 NO_INFORMATION = 1e-9  # the outer product's information in some direction, as a share of the Hessian's
 STEP = 1e-3  # in standard errors, for the differences that give each cluster's Hessian
 MOST_LEVERAGE = 0.9  # the share of the information in any direction that one cluster is taken to hold
+PEOPLE_AT_ONCE = 2048  # so that no second copy of all the scores is made
 
 
 @frozen
@@ -43,8 +44,7 @@ def bhhh_covariance(
     root = square_root(inverse_hessian)
     if len(scores) <= root.shape[1]:
         return None
-    whitened = _finite(scores, inverse_hessian) @ root
-    information = whitened.T @ (whitened * (design.weights * design.frequencies)[:, None])
+    information = outer_product_along(root, scores, design.weights * design.frequencies)
     if penalty is not None:
         information += root.T @ penalty @ root
     if (np.linalg.eigvalsh(information) < NO_INFORMATION).any():
@@ -54,10 +54,26 @@ def bhhh_covariance(
 
 def robust_covariance(inverse_hessian: Floats, scores: Floats, design: SamplingDesign) -> Floats | None:
     """The sandwich over clusters, with no small-sample factor. None with a single cluster."""
-    totals, copies = design.cluster_totals(_finite(scores, inverse_hessian))
-    if len(totals) < 2:
-        return None
-    return inverse_hessian @ (totals.T @ (totals * copies[:, None])) @ inverse_hessian
+    if design.clusters is None:
+        totals, weights = scores, design.weights**2 * design.frequencies
+        count = int(np.count_nonzero(design.frequencies))
+    else:
+        totals, weights = design.cluster_totals(_finite(scores, inverse_hessian))
+        count = len(totals)
+    return outer_product_along(inverse_hessian, totals, weights) if count > 1 else None
+
+
+def outer_product_along(steps: Floats, scores: Floats, weights: Floats) -> Floats:
+    """The weighted outer product of people's slopes along each of the `steps` [parameter, step].
+
+    A person without weight, or a parameter that no step moves, may have scores that are not finite.
+    """
+    moved, total = steps.any(axis=1), np.zeros((steps.shape[1],) * 2)
+    for first in range(0, len(scores), PEOPLE_AT_ONCE):
+        counted = first + np.flatnonzero(weights[first : first + PEOPLE_AT_ONCE])
+        slopes = np.where(moved, scores[counted], 0) @ steps
+        total += slopes.T @ (slopes * weights[counted, None])
+    return total
 
 
 def jackknife_covariance(

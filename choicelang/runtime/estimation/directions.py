@@ -7,6 +7,7 @@ import numpy as np
 from choicelang.compiler.models.parameters import Role
 from choicelang.runtime.estimation.ascent import Ascent
 from choicelang.runtime.estimation.coordinates import Coordinates
+from choicelang.runtime.estimation.covariance import outer_product_along
 from choicelang.runtime.estimation.objective import Objective
 from choicelang.runtime.estimation.spectra import spectrum
 from choicelang.runtime.integration.sequences import Floats
@@ -184,8 +185,7 @@ def _pull_of_bounds(ascent: Ascent) -> Floats:
 
 def _scores_information(ascent: Ascent, steps: Floats) -> Floats:
     objective = ascent.objective
-    scores = np.where(steps.any(axis=1), ascent.position.scores, 0) @ steps
-    information = scores.T @ (scores * objective.importance[:, None])
+    information = outer_product_along(steps, ascent.position.scores, objective.importance)
     return information if objective.penalty is None else information + steps.T @ objective.penalty @ steps
 
 

@@ -91,7 +91,9 @@ def _fit(
 
     if any(isinstance(penalty.smoothing, str) for penalty in penalties):
         progress("smoothing")
-        smoothings, x = chosen_smoothings(ascent.objective, ascent.position.x, smoothings)
+        fine, x = ascent.objective, ascent.position.x
+        del ascent  # with each person's scores
+        smoothings, x = chosen_smoothings(fine, x, smoothings)
         ascent = refine(penalised(objective, smoothings), integration, x, LocalModel(), progress)
     return _estimates(*_judged(ascent), integration, found, smoothings, began)
 

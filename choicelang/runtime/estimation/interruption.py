@@ -1,6 +1,7 @@
 """What a fit leaves behind if it is interrupted: the best point so far, as estimates that have not converged."""
 
 import math
+from dataclasses import replace
 from time import perf_counter
 
 import numpy as np
@@ -32,7 +33,7 @@ class BestSoFar:
 
     def see(self, position: Position) -> None:
         if position.value > self._value:
-            self.position = position
+            self.position = replace(position, scores=np.empty(0))  # which may take as much memory as the data
             self._value = position.value
 
     def prefer_later(self) -> None:

@@ -63,7 +63,7 @@ def chosen_smoothings(objective: Objective, x: Floats, smoothings: Floats) -> tu
     penalties, roughness = objective.coordinates.parameters.penalties, objective.coordinates.roughness
     chosen = [index for index, penalty in enumerate(penalties) if isinstance(penalty.smoothing, str)]
     objective = penalised(objective, smoothings)
-    fit = _maximum(objective, objective.at(x), smoothings, LocalModel())
+    fit = _fit_at(objective, maximise(objective, objective.at(x), TOLERANCE), smoothings)
     balances = {index: _balances(fit.hessian, roughness[index]) for index in chosen}
     grids = {index: np.geomspace(ends[0] * NEARLY, ends[-1] / NEARLY, GRID) for index, ends in balances.items()}
     for _ in range(SWEEPS):
@@ -134,15 +134,15 @@ def _refit(objective: Objective, near: PenalisedFit, smoothings: Floats) -> Pena
     objective, penalty = penalised(objective, smoothings), _penalty(objective, smoothings)
     coordinates = objective.coordinates
     guess = np.clip(_predicted(objective, near, smoothings).x, coordinates.floor, coordinates.high)
-    start = objective.at(np.where(coordinates.free, guess, near.x))
-    if not start.value > near.loglik - near.x @ penalty @ near.x / 2:
-        start = objective.at(near.x)
-    return _maximum(objective, start, smoothings, LocalModel(hessian=near.hessian + penalty))
+    position = objective.at(np.where(coordinates.free, guess, near.x))
+    if not position.value > near.loglik - near.x @ penalty @ near.x / 2:
+        position = objective.at(near.x)
+    position = maximise(objective, position, TOLERANCE, model=LocalModel(hessian=near.hessian + penalty))
+    return _fit_at(objective, position, smoothings)
 
 
-def _maximum(objective: Objective, start: Position, smoothings: Floats, model: LocalModel) -> PenalisedFit:
+def _fit_at(objective: Objective, position: Position, smoothings: Floats) -> PenalisedFit:
     """`objective` has the penalty of these smoothings."""
-    position = maximise(objective, start, TOLERANCE, model=model)
     pull = _penalty(objective, smoothings) @ position.x
     loglik = position.value + float(position.x @ pull) / 2
     hessian = replace(objective, penalty=None).hessian(position)

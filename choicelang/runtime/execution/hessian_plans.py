@@ -29,7 +29,9 @@ _recent: dict[Hashable, tuple[Outline, HessianPlan]] = {}  # the one used last c
 _lock = threading.Lock()
 
 
-def hessian_plan(root: Node, classes: Axis | None, panel: Panel, first_own: int | None = None) -> HessianPlan:
+def hessian_plan(
+    root: Node, classes: Axis | None, panel: Panel, threads: int | None, first_own: int | None
+) -> HessianPlan:
     """Plan the derivatives of a log integrand, or give these data to the plan of an earlier one with its outline."""
     root = prepared(root, panel)  # the only step that looks at people's data
     outline = Outline(root)
@@ -41,7 +43,8 @@ def hessian_plan(root: Node, classes: Axis | None, panel: Panel, first_own: int 
         earlier, plan = known
         return plan._replace(kernel=plan.kernel.rebound(earlier.replacements(outline).get, panel))
     derivatives = second_order(root, classes, panel, first_own)
-    kernel = Kernel([*derivatives.terms, *derivatives.sources], panel, threads=1, regroup=False, reuse=True)
+    kernel = Kernel([*derivatives.terms, *derivatives.sources], panel, threads=threads, regroup=False, reuse=True)
+    kernel.threads = 1  # now that its data are laid out, since the caller shares out batches
     plan = HessianPlan(derivatives, kernel, TapePlayer(derivatives))
     if _is_worth_keeping(outline, derivatives):
         with _lock:

@@ -168,9 +168,9 @@ class Kernel:
         packed.flat[len(values) :] = 0
         return packed
 
-    def by_person(self, values: Array) -> Array:
-        """Values for each unit as values for each person."""
-        return self._layout.unpacked(values, (PERSON,)) if self._layout else values
+    def by_person(self, values: Array, in_place: bool = False) -> Array:
+        """Values for each unit as values for each person. With `in_place`, those given are lost."""
+        return self._layout.unpacked(values, (PERSON,), in_place) if self._layout else values
 
     def _call(
         self,

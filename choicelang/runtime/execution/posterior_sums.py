@@ -11,6 +11,7 @@ import numpy as np
 from choicelang.compiler.graph.interpreter import Integers, Panel
 from choicelang.compiler.graph.node import DRAW, TASK, Array, Axis, Node
 from choicelang.compiler.passes.second_order.entries import entry_count
+from choicelang.runtime.execution.blocks import capacity
 from choicelang.runtime.execution.hessian_plans import hessian_plan
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.execution.threads import available_cores, share_out
@@ -34,7 +35,7 @@ class PosteriorSums:
     def __init__(
         self, root: Node, classes: Axis | None, panel: Panel, threads: int | None, first_own: int | None = None
     ) -> None:
-        self.plan, self.kernel, self._player = hessian_plan(root, classes, panel, first_own)
+        self.plan, self.kernel, self._player = hessian_plan(root, classes, panel, threads, first_own)
         self._threads = threads or available_cores()
 
     def run(
@@ -54,7 +55,8 @@ class PosteriorSums:
         blocks = points.blocks if points and DRAW in plan.mixture else None
         unit_weights = kernel.in_lanes(weights)[:, None, None]
         numbers = {batch: number for number, batch in enumerate(self._batches(blocks, len(values)))}
-        by_unit: dict[int, tuple[Array, Array]] = {}
+        lanes = () if kernel.signature.draws else (capacity(1),)
+        logliks, scores = (np.zeros((kernel.units.n_persons, *shape, *lanes)) for shape in ((), (len(values),)))
         totals = _OrderedSum()
 
         @np.errstate(all="ignore")
@@ -67,13 +69,10 @@ class PosteriorSums:
             counted = np.flatnonzero(posterior.any(axis=(2, 3)))
             played = self._player.play([weighted, posterior, scale, *sources], counted)
             chained = [chain(slice(first, last), played.own_rows)] if chain else []
-            by_unit[first] = loglik, played.scores.copy()
+            logliks[first:last], scores[first:last, plan.score.rows] = loglik, played.scores
             totals.add(numbers[first, last], [played.entries, *played.outer_products, *chained])
 
         share_out(run_batch, list(numbers), self._threads)
-        loglik, found = (kernel.by_person(np.concatenate([by_unit[at][part] for at, _ in numbers])) for part in (0, 1))
-        scores = np.zeros((len(loglik), len(values)))
-        scores[:, plan.score.rows] = found
         chained = totals.sums.pop() if chain else None
         entries, *outer_products = totals.sums
         second = np.zeros((len(values), len(values)))
@@ -81,7 +80,7 @@ class PosteriorSums:
         second = second + second.T
         for parameters, product in zip(self._player.class_parameters, outer_products, strict=True):
             second[np.ix_(parameters, parameters)] += product
-        return Sums(loglik, scores, second, chained)
+        return Sums(kernel.by_person(logliks), kernel.by_person(scores, in_place=True), second, chained)
 
     def _batches(self, blocks: Integers | None, parameters: int) -> list[tuple[int, int]]:
         """Ranges of the kernel's units, long enough that adding up their matrices takes little of the time."""
