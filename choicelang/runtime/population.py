@@ -14,7 +14,7 @@ from choicelang.runtime.integration.prior import DEFAULT_DRAWS, KEPT_BYTES, prio
 from choicelang.runtime.integration.sequences import mixed
 
 FEWEST_SETS = 64  # in a pool, however many dimensions they have
-MOST_SETS = 256  # which leave a sixteenth of one set's error in a total
+MOST_SETS = 600  # which leave a twenty-fourth of one set's error in a total
 DRAWS_IN_TOTAL = 2**20  # over all people, behind a total
 FEWEST_DRAWS = 128  # of each person, behind a total
 RUN_SALT = -1  # which no seed is
