@@ -50,6 +50,11 @@ def bounds(root: Node) -> Bounds:
     return _found[root]
 
 
+def is_flag(node: Node) -> bool:
+    """Whether a node is sure to hold only 0 and 1, being stored as whole numbers between those bounds."""
+    return node.op == "array" and node.detail.numbers.dtype == np.int8 and bounds(node) in (FALSE, TRUE, EITHER)
+
+
 def taken_branch(node: Node) -> Node:
     """The same values along the same axes, without any outer `where` that surely goes one way."""
     while node.op == "where" and len(branches := _possible_branches(node)) == 1 and branches[0].axes == node.axes:

@@ -161,6 +161,8 @@ def settled(data: Dataset, node: Node, ones: bool = False) -> Node:
 
 def _once_if_repeated(node: Node, panel: Panel) -> Array:
     """A node's values. If it reads the same data in every task, one task's are computed, and take no more memory."""
+    if node.op == "array":
+        return node.detail.numbers
     columns = [part.detail.numbers for part in nodes(node) if part.op == "array" and by_people(part)]
     if TASK not in node.axes or spans_tasks(node) or any(len(unrepeated(column)) > 1 for column in columns):
         return evaluate(node, panel)

@@ -6,6 +6,7 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from choicelang.compiler.graph.algebra import both, dot, equal, less, missing, negation, position, total, truth, where
+from choicelang.compiler.graph.bounds import is_flag
 from choicelang.compiler.graph.interpreter import Integers
 from choicelang.compiler.graph.node import ZERO, Node
 from choicelang.compiler.lowering.alternatives import decoded
@@ -132,7 +133,7 @@ def _column_pick(
         fix = f"if they are no answer, add {drop}; otherwise fill them with 0"
         _refuse_two_ways(data, name, both(asked, blank), both(asked, zeros), fix)
     marks = settled(data, where(both(marked, negation(missing(marks))), marks, 0))
-    if (at := first_where(data, truth(marks * (marks - 1)))) is not None:
+    if not is_flag(marks) and (at := first_where(data, truth(marks * (marks - 1)))) is not None:
         raise _not_a_mark(name, f"see {data.place(at, column)}")
     count = settled(data, total(alternatives.axis, marks))
     for wrong, problem in ((less(1, count), "more than one"), (both(needed, equal(count, 0)), "no")):

@@ -44,6 +44,7 @@ class LaneLayout:
         packed[row, ..., lane] = values
 
     def fill_spare(self, packed: Array, level: Axis) -> None:
+        """Repeat each person's last task to the end of their block, and the last person in the lanes left over."""
         if level is TASK:
             row, lane = np.nonzero(self.is_task == 0)
             real_row = row - self._steps[row] + self._lengths[self.blocks.owners[row], lane] - 1
@@ -67,6 +68,7 @@ class LaneLayout:
 
     @cached_property
     def _flat_tasks(self) -> Integers:
+        """For each task, its row times the number of lanes, plus its lane."""
         row, lane = self._places(TASK, np.arange(self._panel.n_tasks))
         return row * LANES + lane
 

@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
+from typing import BinaryIO
 
 import polars as pl
 
@@ -14,6 +15,7 @@ from choicelang.runtime.data.writing import is_stream, writing
 
 FORMATS = (".csv", ".tsv", ".parquet", ".xlsx")
 FORMULA = r"^\s*[=+@-]."
+BATCH_ROWS = 2**14  # that a thread turns into text at a time
 SHEET_ROWS, SHEET_COLUMNS = 1_048_576, 16_384
 
 
@@ -38,7 +40,7 @@ def write_table(frame: pl.DataFrame, path: Path | str) -> None:
             frame.write_parquet(content)
             draft.write_bytes(content.getbuffer())
         else:
-            inert_cells(frame).write_csv(draft, separator="\t" if ending == ".tsv" else ",")
+            _write_text(frame, draft, ending)
 
 
 def write_parts(parts: Iterable[pl.DataFrame], path: Path | str) -> None:
@@ -61,7 +63,12 @@ def write_parts(parts: Iterable[pl.DataFrame], path: Path | str) -> None:
                     writer.write_table(part.to_arrow())
         else:
             for at, part in enumerate(parts):
-                inert_cells(part).write_csv(file, separator="\t" if ending == ".tsv" else ",", include_header=not at)
+                _write_text(part, file, ending, with_header=not at)
+
+
+def _write_text(frame: pl.DataFrame, target: Path | BinaryIO, ending: str, with_header: bool = True) -> None:
+    separator = "\t" if ending == ".tsv" else ","
+    inert_cells(frame).write_csv(target, separator=separator, include_header=with_header, batch_size=BATCH_ROWS)
 
 
 def _joined_for_sheet(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
@@ -82,7 +89,7 @@ def inert_cells(frame: pl.DataFrame) -> pl.DataFrame:
         return ("'" + texts).zip_with(formula.fill_null(False), texts).alias(texts.name)
 
     texts = [series.cast(pl.String) for series in frame if series.dtype in (pl.String, pl.Categorical, pl.Enum)]
-    suspect = pl.DataFrame(texts).select(pl.all().str.contains(FORMULA).any())  # on all threads
+    suspect = pl.DataFrame(texts).select(pl.all().unique().str.contains(FORMULA).any())  # on all threads
     safe = frame.with_columns(inert(series) if suspect[series.name].item() else series for series in texts)
     safe.columns = inert(pl.Series(frame.columns, dtype=pl.String)).to_list()
     return safe

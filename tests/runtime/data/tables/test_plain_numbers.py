@@ -107,3 +107,12 @@ def test_a_fit_on_columns_of_one_byte_is_the_same(tmp_path, monkeypatch):
     wide = fitted()
     monkeypatch.setattr(rectangle, "LONG", 0)
     assert fitted() == wide
+
+
+@pytest.mark.parametrize("mark", [2, -1])
+def test_a_wrong_mark_of_one_byte_is_refused(tmp_path, monkeypatch, mark):
+    monkeypatch.setattr(rectangle, "LONG", 0)
+    (path := tmp_path / "data.csv").write_text(f"task,alt,x,chosen\n1,1,1,1\n1,2,3,0\n2,1,2,{mark}\n2,2,1,{1 - mark}")
+    model = choicelang.Model("task task\nalternative alt\nparam b\nchoice chosen { utility = b * x }")
+    with pytest.raises(ChoiceError, match=r"row 4.*bad-choice-mark"):
+        model.check(path)
