@@ -76,7 +76,7 @@ def _within_ball(gradient: Floats, information: Floats, radius: float) -> Floats
         if np.linalg.norm(newton := np.linalg.solve(information, gradient)) <= RADIUS_SLACK * radius:
             return np.asarray(newton, float)
     except np.linalg.LinAlgError:
-        pass
+        newton = None
     values, vectors = np.linalg.eigh(information)
     slopes = gradient @ vectors
     shifted = values + max(-values[0], 0.0) + RIDGE * np.abs(values).max() + np.finfo(float).tiny
@@ -88,4 +88,7 @@ def _within_ball(gradient: Floats, information: Floats, radius: float) -> Floats
         shifted += (length / radius - 1) / ((step / length) ** 2 / shifted).sum()
     if values[0] < -np.sqrt(RIDGE) and length < radius:  # on a saddle: leave along the upward curve
         step[0] += np.copysign(np.sqrt(radius**2 - length**2), step[0])
+    elif newton is not None and length < radius / 2:  # a curvature is too slight for eigenvalues to show it
+        shortened = newton * radius / np.linalg.norm(newton)
+        return max(shortened, vectors @ step, key=lambda each: predicted_gain(gradient, information, each))
     return vectors @ step

@@ -46,6 +46,11 @@ def test_a_slope_whose_curvature_was_lost_to_rounding_gives_no_step():
     np.testing.assert_allclose(step, [0.5, 0])
 
 
+def test_a_step_fills_the_region_where_the_curvature_is_very_slight():
+    step = bounded_step(np.array([0, 1e-9]), np.diag([1, 1e-16]), np.ones(2), 1e5, -OPEN[:2], OPEN[:2])
+    np.testing.assert_allclose(step, [0, 1e5])
+
+
 def test_a_saddle_is_left_even_on_a_bound():
     step = bounded_step(np.zeros(2), np.diag([1.0, -1.0]), np.ones(2), 1.0, np.array([-np.inf, 0]), OPEN[:2])
     np.testing.assert_allclose(step, [0, 1])
