@@ -23,6 +23,7 @@ CONVERGED = 1e-6
 CONVERGED_OVER_KINKS = 1e-2
 NEGLIGIBLE = 0.1  # of what fresh draws may disagree by
 AIM = 0.001  # of the tolerance, since Newton's last steps are cheap
+AIM_WITH_DRAWS = 0.1
 
 MOST_DISAGREEMENT = 0.15  # for each parameter, between the finest points and the final ones
 FEWEST_PARAMETERS = 10  # that the limit above is multiplied by
@@ -123,11 +124,12 @@ def newton(objective: Objective, position: Position, model: LocalModel, toleranc
     noisy = isinstance(objective.points, MovingPoints)
     hessians, steps = (MOST_NOISY_HESSIANS, STEPS_PER_NOISY_HESSIAN) if noisy else (MOST_HESSIANS, STEPS_PER_HESSIAN)
     reach = max(_hessian_reach(objective), min(REACH_IN_TOLERANCES * tolerance, LONGEST_REACH))
+    aim = AIM_WITH_DRAWS if objective.has_still_draws else AIM
     for _ in range(hessians):
         before, hessian = position, model.measure(objective, position)
         concave = positive(hessian)
         model.hessian = concave if noisy else hessian
-        position = maximise(objective, before, min(tolerance * AIM, CONVERGED), model=model, iterations=steps)
+        position = maximise(objective, before, min(tolerance * aim, CONVERGED), model=model, iterations=steps)
         if position is before or _strained(objective, position):
             return position, hessian
         step, inside = position.x - before.x, np.ix_(*[objective.coordinates.is_interior(position.x)] * 2)

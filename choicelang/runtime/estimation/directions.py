@@ -119,7 +119,9 @@ def _is_inert(ascent: Ascent) -> np.ndarray:
     on_bound = objective.coordinates.free & ~objective.coordinates.is_interior(position.x)
     if on_bound.any() and isinstance(objective.points, MovingPoints):  # motion lends a score to what has no effect
         information = information * (held_still(ascent).at(position.x).effects > 0)
-    inert = objective.coordinates.free & (information * position.x**2 < NIL * objective.mean_importance)
+    inert = objective.coordinates.is_interior(position.x) & (
+        information * position.x**2 < NIL * objective.mean_importance
+    )
     if (inert & (information > 0)).any():
         usual = np.nan_to_num(held_still(ascent).at(neutral_point(objective.coordinates)).effects)
         inert &= (information <= NIL * usual) | (information < NIL**2)

@@ -91,6 +91,11 @@ class Objective:
         """Whether the scores of people can stand in for the Hessian."""
         return self.likelihood.n_persons >= 2 * self.coordinates.free.sum() + 5
 
+    @property
+    def has_still_draws(self) -> bool:
+        """Whether it integrates on points that stay where they are. The single points that find starts do not count."""
+        return isinstance(self.points, Points) and self.points.blocks.max() > 1
+
     def over(self, points: Points | MovingPoints | None) -> Objective:
         return replace(self, points=points)
 

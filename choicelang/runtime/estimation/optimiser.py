@@ -25,7 +25,8 @@ POOR, GOOD = 0.25, 0.75  # shares of the predicted gain, past which the region s
 class LocalModel:
     """What is known of the likelihood around the current position. Runs of the optimiser may share it.
 
-    The information is a `hessian` if one is known, or else BHHH, corrected by BFGS for the latest `secants`.
+    The information is a `hessian` if one is known, or else BHHH, corrected by BFGS for the latest `secants`. On draws
+    that stay still it is BHHH plus the `excess` that the secants have shown, which may curve either way.
     `scale` is the greatest effect that each coordinate has shown. It shapes the region, so that a parameter
     which loses its effect does not then take wild steps.
     """
@@ -34,6 +35,7 @@ class LocalModel:
     radius: float = 0.0
     hessian: Floats | None = None
     secants: deque[tuple[Floats, Floats]] = field(default_factory=lambda: deque(maxlen=SECANTS))
+    excess: Floats | None = None
 
     def measure(self, objective: Objective, position: Position) -> Floats:
         """Take the Hessian here, in place of what was learnt before."""
@@ -41,8 +43,14 @@ class LocalModel:
         self.secants.clear()
         return self.hessian
 
-    def learn(self, before: Position, after: Position) -> None:
+    def learn(self, objective: Objective, before: Position, after: Position) -> None:
         step, change = after.x - before.x, before.gradient - after.gradient
+        if self.hessian is None and objective.has_still_draws and objective.has_enough_people:
+            scored = sum((objective.importance * (end.scores @ step)) @ end.scores for end in (before, after)) / 2
+            known = scored if objective.penalty is None else scored + objective.penalty @ step
+            weights = change if step @ change > 0 else self.scale**2 * step
+            self.excess = _updated_excess(self.excess, step, change - known, weights)
+            return
         if self.hessian is not None and not self.secants:
             self.hessian = positive(self.hessian)  # an upward curve is followed for one step only
         if self.hessian is not None and len(self.secants) == SECANTS:
@@ -68,10 +76,12 @@ class LocalModel:
             step, change = self.secants[-1]
             if (bend := step @ matrix @ step) > 0:
                 matrix *= min(float(step @ change / bend), 1.0)
-        # Scores vanish as a spread nears zero, though the curvature does not.
-        room = np.minimum(position.x - objective.coordinates.low, objective.coordinates.high - position.x)
-        floor = np.where(room > 0, np.abs(position.gradient) / room, 0)
-        np.fill_diagonal(matrix, np.maximum(matrix.diagonal(), floor))
+        if self.excess is not None:
+            matrix += self.excess
+        else:  # scores vanish as a spread nears zero, though the curvature does not
+            room = np.minimum(position.x - objective.coordinates.low, objective.coordinates.high - position.x)
+            floor = np.where(room > 0, np.abs(position.gradient) / room, 0)
+            np.fill_diagonal(matrix, np.maximum(matrix.diagonal(), floor))
         return matrix if objective.penalty is None else matrix + objective.penalty
 
 
@@ -93,7 +103,7 @@ def maximise(
         reached = _step(objective, position, model, moving, tolerance * objective.mean_importance)
         if reached is position:
             break
-        model.learn(position, reached)
+        model.learn(objective, position, reached)
         position = reached
         objective.tally.iterations += 1
         objective.report(position)
@@ -158,3 +168,15 @@ def _updated(matrix: Floats, secants: Sequence[tuple[Floats, Floats]]) -> Floats
     bends = steps @ matrix @ steps.T + (earlier / products.diagonal()) @ earlier.T
     bends.flat[:: len(steps) + 1] = bends.diagonal() * (1 + RIDGE) + RIDGE * products.diagonal()
     return matrix + changes.T @ changes_per_bend - expected.T @ np.linalg.solve(bends, expected)
+
+
+def _updated_excess(excess: Floats | None, step: Floats, change: Floats, weights: Floats) -> Floats:
+    """The update of Dennis, Gay and Welsch (1981), which gives a `step` the `change` that BHHH does not explain.
+
+    The excess fades on the way to a maximum, so what was learnt further off is first cut down to size.
+    """
+    excess = np.zeros((len(step),) * 2) if excess is None else excess
+    if (bend := abs(step @ excess @ step)) > abs(step @ change):
+        excess = excess * abs(step @ change) / bend
+    miss, dual = change - excess @ step, weights / (weights @ step)
+    return excess + np.outer(miss, dual) + np.outer(dual, miss) - (miss @ step) * np.outer(dual, dual)

@@ -1,10 +1,11 @@
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from choicelang.runtime.estimation.optimiser import newton_step
+from choicelang.runtime.estimation.optimiser import _updated_excess, newton_step
 from choicelang.runtime.estimation.trust_region import RADIUS_SLACK, bounded_step, predicted_gain
 
 OPEN = np.full(4, np.inf)
@@ -54,3 +55,13 @@ def test_a_step_fills_the_region_where_the_curvature_is_very_slight():
 def test_a_saddle_is_left_even_on_a_bound():
     step = bounded_step(np.zeros(2), np.diag([1.0, -1.0]), np.ones(2), 1.0, np.array([-np.inf, 0]), OPEN[:2])
     np.testing.assert_allclose(step, [0, 1])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_excess_over_bhhh_explains_the_latest_step_and_stays_symmetric(seed):
+    random, _, excess, _ = quadratic(seed, concave=False)
+    step, change, weights = random.normal(size=(3, 4))
+    for before in (None, excess):
+        after = _updated_excess(before, step, change, weights)
+        np.testing.assert_allclose(after @ step, change, atol=1e-6)
+        np.testing.assert_allclose(after, after.T, atol=1e-9)
