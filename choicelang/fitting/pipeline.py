@@ -30,6 +30,7 @@ class FitOptions:
     progress: Callable[[str], None] = lambda message: None
     warn: Callable[[Diagnostic], None] = lambda warning: None
     estimates: Estimates | None = None  # the maximum, if a worker has found it already
+    brief: bool = False  # nobody reads this fit, so it needs no simulation error and no warnings about its estimates
 
 
 @frozen
@@ -74,9 +75,10 @@ def solve(problem: Problem, checks: CheckReport, origin: Origin, options: FitOpt
     converged = estimates.converged
     if checks.errors:
         estimates = _without_errors(estimates, checks.errors[0])
-    after = [] if checks.errors else list(explain_failed_fit(problem, estimates))
     result = record(problem, estimates, origin, checks.sample)
-    if not checks.errors:
+    after: list[Diagnostic] = []
+    if not checks.errors and not options.brief:
+        after += explain_failed_fit(problem, estimates)
         after += implausible_estimates(problem, estimates.values, result.loglik, result.loglik_null)
     for warning in after:
         options.warn(warning)
@@ -106,7 +108,8 @@ def refit(problem: Problem, frequencies: Array, start: Array) -> Estimates:
 
     It keeps the kernel and the task draws, and from `start` the signs and the order of classes.
     """
-    return estimate(problem.likelihood.with_frequencies(frequencies), problem.program.model.settings, start=start)
+    likelihood = problem.likelihood.with_frequencies(frequencies)
+    return estimate(likelihood, problem.program.model.settings, start=start, with_error=False)
 
 
 def _maximise(problem: Problem, options: FitOptions) -> tuple[Problem, Estimates]:
@@ -115,7 +118,7 @@ def _maximise(problem: Problem, options: FitOptions) -> tuple[Problem, Estimates
     if options.estimates is not None:
         estimates = options.estimates
     elif options.scheduler is None or start is not None:
-        estimates = estimate(problem.likelihood, settings, options.progress, start)
+        estimates = estimate(problem.likelihood, settings, options.progress, start, with_error=not options.brief)
     else:
         from choicelang.fitting.remote_starts import estimate_on_cluster
 

@@ -25,7 +25,7 @@ OWNER = "true.person"  # a column by which the true people are found again in a 
 OF_CURVES = ("valuation.mean", "valuation.mean_truncated", "valuation.mean_signed")
 BINS = 1024
 NO_SPREAD = 1e-9  # a bandwidth, as a share of the largest value
-OUTLYING = 0.0005  # the share of each tail that does not set the range of the bins
+TAILS = np.array([0.0005, 0.9995])  # the quantiles beyond which a sample does not set the range of the bins
 
 
 @frozen
@@ -127,24 +127,26 @@ def _per_person(program: Program, formula: syntax.Expression) -> Node:
 
 def overlap(first: Array, second: Array) -> float | None:
     """The area that two Gaussian kernel densities share. None if either sample has no spread."""
-    widths = [_bandwidth(first), _bandwidth(second)]
+    samples = np.sort(first), np.sort(second)
+    widths = [_bandwidth(sample) for sample in samples]
     if not min(widths) > NO_SPREAD * max(np.abs(first).max(), np.abs(second).max()):
         return None
     # Only where both have mass, so that a far outlier in one cannot make the bins coarse.
-    ends = np.array([np.quantile(sample, [OUTLYING, 1 - OUTLYING], method="nearest") for sample in (first, second)])
+    ends = np.array([sample[np.rint(TAILS * (len(sample) - 1)).astype(int)] for sample in samples])
     low, high = ends[:, 0].max() - 4 * max(widths), ends[:, 1].min() + 4 * max(widths)
     if low >= high:
         return 0.0
-    masses = []
-    for sample, width in zip((first, second), widths, strict=True):
+    masses, edges = [], np.linspace(low, high, BINS + 1)
+    for sample, width in zip(samples, widths, strict=True):
         steps = width / (high - low) * BINS
         kernel = np.exp(-0.5 * (np.arange(-int(4 * steps), int(4 * steps) + 1) / steps) ** 2)
-        counts = np.histogram(sample, BINS, (low, high))[0]
+        counts = np.diff(sample.searchsorted(edges))
         masses.append(np.convolve(counts / len(sample), kernel / kernel.sum())[len(kernel) // 2 :][:BINS])
     return float(np.minimum(*masses).sum())
 
 
 def _bandwidth(sample: Array) -> float:
-    """Silverman's rule."""
-    lower, upper = np.quantile(sample, [0.25, 0.75])
-    return 0.9 * float(min(sample.std(), (upper - lower) / 1.34) or sample.std()) * len(sample) ** -0.2
+    """Silverman's rule, for a sorted sample."""
+    lower, upper = np.interp([0.25, 0.75], np.arange(len(sample)) / max(len(sample) - 1, 1), sample)
+    deviation = sample.std()
+    return 0.9 * float(min(deviation, (upper - lower) / 1.34) or deviation) * len(sample) ** -0.2

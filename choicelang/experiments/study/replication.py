@@ -85,7 +85,7 @@ def _fit(
         checks = check_all(problem, frame)
     if checks.errors and not candidate.allow_unidentified:
         return _failure(candidate, checks.errors[0])
-    options = FitOptions(start=truths if candidate.from_truth else None, threads=1, allow_unidentified=True)
+    options = FitOptions(start=truths if candidate.from_truth else None, threads=1, allow_unidentified=True, brief=True)
     solution = solve(problem, checks, origin(model, frame), options)
     estimates = solution.estimates
     result = solution.result

@@ -39,10 +39,12 @@ def estimate(
     progress: Callable[[str], None] = silent,
     start: Floats | None = None,
     map_starts: MapStarts | None = None,
+    with_error: bool = True,
 ) -> Estimates:
     """Maximise the likelihood. `start` skips the search, and keeps its own signs and order of classes.
 
-    An interrupt goes on as a `SearchInterrupted`, once there is a point to keep.
+    Unless `with_error`, the simulation error is not measured. An interrupt goes on as a `SearchInterrupted`, once there
+    is a point to keep.
     """
     began = perf_counter()
     steps = count(1)
@@ -56,7 +58,7 @@ def estimate(
     with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
         objective = Objective(likelihood, Coordinates(likelihood.parameters, likelihood.row_spreads), report=report)
         try:
-            return _fit(objective, settings, progress, start, map_starts, best, began)
+            return _fit(objective, settings, progress, start, map_starts, with_error, best, began)
         except KeyboardInterrupt:
             if best.position is None:
                 raise
@@ -69,6 +71,7 @@ def _fit(
     progress: Callable[[str], None],
     start: Floats | None,
     map_starts: MapStarts | None,
+    with_error: bool,
     best: BestSoFar,
     began: float,
 ) -> Estimates:
@@ -95,7 +98,7 @@ def _fit(
         del ascent  # with each person's scores
         smoothings, x = chosen_smoothings(fine, x, smoothings)
         ascent = refine(penalised(objective, smoothings), integration, x, LocalModel(), progress)
-    return _estimates(*_judged(ascent), integration, found, smoothings, began)
+    return _estimates(*_judged(ascent), integration, found, smoothings, with_error, began)
 
 
 def _judged(ascent: Ascent) -> tuple[Ascent, Verdict]:
@@ -122,7 +125,13 @@ def _covariances(ascent: Ascent, verdict: Verdict) -> tuple[Floats | None, Float
 
 
 def _estimates(
-    ascent: Ascent, verdict: Verdict, integration: Integration, found: Search, smoothings: Floats, began: float
+    ascent: Ascent,
+    verdict: Verdict,
+    integration: Integration,
+    found: Search,
+    smoothings: Floats,
+    with_error: bool,
+    began: float,
 ) -> Estimates:
     objective, position = ascent.objective, ascent.reported
     likelihood, coordinates, points = objective.likelihood, objective.coordinates, position.points
@@ -159,7 +168,7 @@ def _estimates(
         points=points and reflected(points, coordinates.reflected(position.x)),
         scheme=integration.settings.scheme if points else None,
         draws=mean_count(points) if points else 0.0,
-        loglik_error=integration.error(position.inputs, position.loglik),
+        loglik_error=integration.error(position.inputs, position.loglik) if with_error else np.nan,
         start_logliks=tuple(logliks),
         starts_at_best=found.times_at_best,
         search_doubt=found.doubt,
