@@ -269,8 +269,12 @@ class Program:
     @cached_property
     def loglik(self) -> Node:
         """Each person's log-likelihood."""
-        mixture = self.classes or self.variables.person.axis
-        return self.integrated(apply("traced", self.log_integrand)) if mixture else self.log_integrand
+        axes = [axis for axis in (self.variables.person.axis, self.classes) if axis]
+        loglik = apply("traced", self.log_integrand) if axes else self.log_integrand
+        # Centred points differ by class, so the classes have nothing to share, and each runs through the draws alone.
+        for axis in axes if self.centred else reversed(axes):
+            loglik = logsumexp(axis, loglik)
+        return loglik
 
 
 def _looped(factors: list[Factor]) -> Factor:

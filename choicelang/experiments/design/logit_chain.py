@@ -9,7 +9,7 @@ from choicelang.compiler.graph.node import Array
 from choicelang.compiler.targets.width import LANES
 from choicelang.experiments.design.annealing import Goal, Stage
 from choicelang.experiments.design.logit_tables import UtilityTerm, strides
-from choicelang.runtime.execution.kernel import aligned
+from choicelang.runtime.execution.addresses import aligned
 from choicelang.runtime.execution.routines import Routine
 
 ROUTINE = Path(__file__).with_name("logit_routine.py")

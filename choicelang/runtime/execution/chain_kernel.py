@@ -1,13 +1,13 @@
 """A kernel without draws, run many times for each of several chains on arrays that stay in place."""
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
 
 from choicelang.compiler.graph.node import PERSON, Array
 from choicelang.compiler.targets.width import LANES
-from choicelang.runtime.execution.kernel import Kernel, address, aligned
+from choicelang.runtime.execution.addresses import address, aligned
+from choicelang.runtime.execution.kernel import Kernel
 from choicelang.runtime.execution.threads import Pace
 
 CACHED_NUMBERS = 2**16  # of data, which stay in a core's own cache
@@ -60,6 +60,6 @@ class ChainKernel:
 
 def zeros(shape: tuple[int, ...]) -> Array:
     """An array that a kernel may read and write."""
-    values = aligned(math.prod(shape)).reshape(shape)
+    values = aligned(*shape)
     values.fill(0)
     return values

@@ -9,8 +9,8 @@ import numpy as np
 from choicelang.compiler.graph.interpreter import Integers
 from choicelang.compiler.graph.node import Array
 from choicelang.compiler.targets.demand_routine import ARRAYS, COUNTS, SCRATCH, SCRATCH_BY_STATE, demand_routine
+from choicelang.runtime.execution.addresses import address, aligned
 from choicelang.runtime.execution.blocks import capacity, in_blocks
-from choicelang.runtime.execution.kernel import address, aligned
 from choicelang.runtime.execution.threads import available_cores, share_out
 
 RANGE_CELLS = 2**17  # blocks times goods that a thread takes at once: some milliseconds, so that Ctrl-C is prompt

@@ -17,6 +17,7 @@ from choicelang.compiler.passes.shared_logsums import SharedLogsum, without_shar
 from choicelang.compiler.passes.signature import Output, Port, score_port
 from choicelang.compiler.pipeline import compile_kernel
 from choicelang.compiler.targets.width import LANES
+from choicelang.runtime.execution.addresses import address, aligned
 from choicelang.runtime.execution.lane_layout import LaneLayout
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.execution.threads import Pace, available_cores, share_out
@@ -208,7 +209,7 @@ class Kernel:
                 rows = last - first if port.axes[0] is PERSON else self.units.n_tasks
                 shape = (0 if name in unwanted else rows, *(lengths[axis] for axis in port.axes[1:]))
                 shape += (LANES,) * (port.kind == "packed")
-                arrays[name] = aligned(math.prod(shape)).reshape(shape)
+                arrays[name] = aligned(*shape)
                 if padded and (name == "trace" or DRAW in port.axes):
                     arrays[name].fill(-np.inf)
                 addresses.append(address(arrays[name]) - first * 8 * math.prod(shape[1:]))
@@ -259,7 +260,7 @@ class Kernel:
     def buffers(self) -> list[Array]:
         """Scratch space for one thread."""
         lengths = [*(self._lengths[axis] for axis in self.signature.axes), LANES]
-        return [aligned(math.prod(lengths[at] for at in shape)) for shape in self.compiled.scratch]
+        return [aligned(*(lengths[at] for at in shape)) for shape in self.compiled.scratch]
 
     def _laid_out(self, port: Port, values: Array) -> np.ndarray:
         if self._layout and port.kind == "packed":
@@ -273,13 +274,3 @@ class Kernel:
 def _finite(values: Array) -> Array:
     """What is left missing or infinite lies in branches not taken, and must only survive being multiplied by zero."""
     return values if np.isfinite(values).all() else np.nan_to_num(values, posinf=FAR, neginf=-FAR)
-
-
-def address(values: np.ndarray) -> int:
-    return values.__array_interface__["data"][0]
-
-
-def aligned(count: int) -> Array:
-    """Room for `count` numbers, starting on a cache line."""
-    room = np.empty(count + 8)
-    return room[-address(room) % 64 // 8 :][:count]

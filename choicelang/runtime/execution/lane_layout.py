@@ -7,6 +7,7 @@ import numpy as np
 from choicelang.compiler.graph.interpreter import PIECE, Integers, Panel
 from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis
 from choicelang.compiler.targets.width import LANES
+from choicelang.runtime.execution.addresses import aligned
 
 
 class LaneLayout:
@@ -21,15 +22,17 @@ class LaneLayout:
         self._lengths = panel.lengths[self._people]
         self.blocks = Panel(np.concatenate([[0], np.cumsum(self._lengths[:, 0])]))
         self._steps = np.arange(self.blocks.n_tasks) - self.blocks.starts[self.blocks.owners]
-        self.is_task = np.repeat(self._lengths.astype(float), self.blocks.lengths, axis=0)
+        self.is_task = np.take(self._lengths.astype(float), self.blocks.owners, 0, self.empty((TASK,)), "clip")
         np.less(self._steps[:, None], self.is_task, out=self.is_task)
         self._unsorted = bool(panel.lengths.min() < panel.lengths.max())
 
     def packed(self, values: Array, axes: tuple[Axis, ...]) -> Array:
         if axes[0] not in (PERSON, TASK):
-            return np.repeat(values[..., None], LANES, -1)
+            result = aligned(*values.shape, LANES)
+            result[:] = values[..., None]
+            return result
         source = self._people if axes[0] is PERSON else self._tasks
-        result = np.empty((len(source), *values.shape[1:], LANES))
+        result = aligned(len(source), *values.shape[1:], LANES)
         step = max(1, PIECE // result[0].size)  # a piece at a time stays in the processor's cache
         for first in range(0, len(source), step):
             result[first : first + step] = np.moveaxis(values[source[first : first + step]], 1, -1)
@@ -37,7 +40,7 @@ class LaneLayout:
 
     def empty(self, axes: tuple[Axis, ...]) -> Array:
         """Room for packed values that vary by person or task. `put` them all there, and then `fill_spare`."""
-        return np.empty((*self.blocks.shape(axes), LANES))
+        return aligned(*self.blocks.shape(axes), LANES)
 
     def put(self, packed: Array, level: Axis, rows: slice, values: Array) -> None:
         row, lane = self._places(level, np.arange(rows.start, rows.stop))

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from choicelang.compiler.targets.cache import Compiled, KernelSource, cached_kernel
-from choicelang.runtime.execution.kernel import address
+from choicelang.runtime.execution.addresses import address
 
 # By a parameter's annotation
 CONSTRUCTORS = {"Integers": "integers", "Numbers": "output", "Vectors": "packed", "Text": "text"}

@@ -10,8 +10,8 @@ from choicelang.compiler.graph.node import DRAW, Array
 from choicelang.compiler.passes.second_order import SecondOrder
 from choicelang.compiler.passes.second_order.entries import entry_count
 from choicelang.compiler.targets.tape_routine import ARRAYS, COUNTS, GROUP, tape_routine
+from choicelang.runtime.execution.addresses import address, aligned
 from choicelang.runtime.execution.blocks import capacity
-from choicelang.runtime.execution.kernel import address, aligned
 
 
 class Played(NamedTuple):

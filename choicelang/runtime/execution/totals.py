@@ -9,6 +9,7 @@ import numpy as np
 
 from choicelang.compiler.graph.node import Array
 from choicelang.compiler.passes.signature import score_port
+from choicelang.runtime.execution.addresses import aligned
 from choicelang.runtime.execution.chain_kernel import ChainKernel
 from choicelang.runtime.execution.routines import Routine
 
@@ -53,6 +54,7 @@ class TotalsAtMany:
     def _bound(self, chain: ChainKernel) -> Routine:
         kernel = chain.kernel
         name = kernel.signature.active[0].detail
+        in_lanes = aligned(len(self._weights), *chain.is_person.shape)
         arguments: dict[str, int | np.ndarray] = {
             "n_inputs": self._inputs.shape[1],
             "n_blocks": kernel.units.n_persons,
@@ -62,7 +64,7 @@ class TotalsAtMany:
             "loglik": chain.arrays["result0"][0],
             "scores": chain.arrays[score_port(name)][0],
             "inputs": self._inputs,
-            "weights": np.array([*map(kernel.in_lanes, self._weights)]),
+            "weights": np.stack([*map(kernel.in_lanes, self._weights)], out=in_lanes),
             "orders": self._orders,
             "value": self.value,
             "gradient": self.gradient,

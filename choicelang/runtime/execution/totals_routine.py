@@ -1,7 +1,7 @@
 # mypy: ignore-errors
 """A kernel's weighted totals at many sets of inputs. `routines.py` compiles this file, and nothing imports it."""
 
-from choicelang.compiler.targets.lanes import lane_sum, run
+from choicelang.compiler.targets.lanes import clear, lane_sum, local, run
 
 Integers = Numbers = Vectors = object
 
@@ -26,6 +26,22 @@ def add_up(
     outer_product: Numbers,  # [set, input, input]
 ) -> None:
     """One call does all the sets, since Python would take as long between two of them as the kernel does."""
+    sums = local(3, 3)
+
+    def fill_square(at, top, left):
+        """Three rows and columns of an outer product, which share their reading of the scores."""
+        end = n_inputs - 1  # a square that would pass it repeats it
+        clear(sums, 3)
+        for block in range(n_blocks):
+            for i in range(3):
+                weighted = weights[at, block] * scores[block, min(top + i, end)]
+                for j in range(3):
+                    sums[i, j] += weighted * scores[block, min(left + j, end)]
+        for i in range(3):
+            for j in range(3):
+                row, column = min(top + i, end), min(left + j, end)
+                outer_product[at, row, column] = outer_product[at, column, row] = lane_sum(sums[i, j])
+
     for at in range(first, last):
         if not orders[at]:
             continue
@@ -41,10 +57,6 @@ def add_up(
             for block in range(n_blocks):
                 total += weights[at, block] * scores[block, row]
             gradient[at, row] = lane_sum(total)
-        for row in range(n_inputs * (orders[at] - 1)):
-            for column in range(row + 1):
-                total = 0.0
-                for block in range(n_blocks):
-                    total += weights[at, block] * scores[block, row] * scores[block, column]
-                outer_product[at, row, column] = lane_sum(total)
-                outer_product[at, column, row] = outer_product[at, row, column]
+        for top in range(0, n_inputs * (orders[at] - 1), 3):
+            for left in range(0, top + 1, 3):
+                fill_square(at, top, left)
