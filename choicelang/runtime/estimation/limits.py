@@ -21,6 +21,7 @@ from choicelang.runtime.integration.sequences import Floats
 from choicelang.runtime.integration.transport import MovingPoints
 
 SHRINKING = 0.1  # the share of a coordinate that Newton's step takes off, if it is on its way to zero
+SLIGHT = 1e-7  # a loss of log-likelihood that is more than rounding
 CORRECTIONS = 20  # steps, to bring a point back to the floor of a curved valley
 INVOLVED = 0.02  # a coordinate's part in a flat direction
 
@@ -35,8 +36,10 @@ class Plateau:
         self.inert = directions.inert | directions.shrunk
         self.neutral = neutral_point(self.objective.coordinates)
         self._ascent = ascent
-        noisy = isinstance(ascent.objective.points, MovingPoints)
-        self._floor = ascent.position.value - (LEVEL_WITH_DRAWS if noisy else LEVEL) * self.objective.mean_importance
+        self._noisy = isinstance(ascent.objective.points, MovingPoints)
+        self._floor = (
+            ascent.position.value - (LEVEL_WITH_DRAWS if self._noisy else LEVEL) * self.objective.mean_importance
+        )
 
     def groups(self) -> list[list[int]]:
         """The members, gathered so that each group can move without the others."""
@@ -57,12 +60,14 @@ class Plateau:
         running = self._needed
         if not running.any():
             return {}
-        ends = self._ends()
-        wanted = np.where(np.isinf(ends), self.x - self.neutral, (ends - self.x) / 2) * self.members
-        if (onward := self._onward(wanted, running)) is None:
-            return None
-        followed = running & ((onward - self.x) * wanted > wanted**2 / 4)
-        return {at: float(ends[at]) for at in np.flatnonzero(followed).tolist()} or None
+        coordinates = self.objective.coordinates
+        outward, shrinking = np.where(self.x > self.neutral, coordinates.high, coordinates.low), self._shrinking()
+        for ends in [np.where(shrinking, 0, outward)] * bool(shrinking.any()) + [outward]:
+            wanted = np.where(np.isinf(ends), self.x - self.neutral, (ends - self.x) / 2) * self.members
+            if (onward := self._onward(wanted, running)) is not None:
+                followed = running & ((onward - self.x) * wanted > wanted**2 / 4)
+                return {at: float(ends[at]) for at in np.flatnonzero(followed).tolist()} or None
+        return None
 
     def open_steps(self) -> Floats:
         """A basis of the steps that the data do not resist, as rows. Each changes some member by its own size."""
@@ -96,25 +101,34 @@ class Plateau:
 
     @cached_property
     def _needed(self) -> np.ndarray:
-        """The members that cannot go back to their defaults without a loss. Any value would do for the others."""
+        """The members that cannot go back to their defaults without a loss. Any value would do for the others.
+
+        Where even all of them together lose little, a slighter loss counts: the limit may be near the defaults.
+        """
+        needed = self._beyond(self._floor)
+        if needed.any() or self._noisy:
+            return needed
+        return self._beyond(self._ascent.position.value - SLIGHT * self.objective.mean_importance)
+
+    def _beyond(self, floor: float) -> np.ndarray:
+        """Reset the members one by one. These are the ones that would take the log-likelihood under `floor`."""
         needed, x = self.members.copy(), self.x
         for at in np.flatnonzero(needed):
             reset = np.where(np.arange(len(x)) == at, self.neutral, x)
-            if reset[at] == x[at] or self.objective.at(reset).value > self._floor:
+            if reset[at] == x[at] or self.objective.at(reset).value > floor:
                 needed[at], x = False, reset
         return needed
 
-    def _ends(self) -> Floats:
-        """Where each coordinate heads: away from its default, or else to zero.
+    def _shrinking(self) -> np.ndarray:
+        """The members that seem to head for zero, and not away from their defaults.
 
-        It goes to zero if Newton's step shrinks it, or if it has shrunk so far that the least change of it tells.
+        Newton's step shrinks them, or they have shrunk so far that the least change of them tells.
         """
         coordinates = self.objective.coordinates
         newton = self.steps @ (self.steps.T @ np.where(self.members, self._ascent.position.gradient, 0))
         collapsed = self._retreats[-1].effects < COLLAPSED**2 * self._ascent.position.effects
         shrinking = collapsed | (newton * self.x < -SHRINKING * self.x**2)
-        shrinking &= (coordinates.low <= 0) & (coordinates.high >= 0)
-        return np.where(shrinking, 0, np.where(self.x > self.neutral, coordinates.high, coordinates.low))
+        return np.asarray(shrinking & self.members & (coordinates.low <= 0) & (coordinates.high >= 0))
 
     def _onward(self, wanted: Floats, running: np.ndarray) -> Floats | None:
         """A point about a `wanted` step further on that fits as well, if there is one."""

@@ -97,3 +97,10 @@ def test_a_limit_is_found_among_more_parameters_than_people(people):
 
     fit = estimate(StandIn(terms, [f"b{at}" for at in range(21)], people, tasks=N // people), Settings())
     assert (fit.converged, fit.limits, fit.undetermined) == (True, {"b0": np.inf}, ("b0",))
+
+
+def test_a_limit_is_found_where_the_default_already_fits_almost_as_well():
+    fit = fitted(lambda a, b, c: a + b * X + (12 + c) * LEAK, "abc")
+    limiting = fitted(lambda a, b: a + b * X, "ab", ~LEAK)
+    assert (fit.converged, fit.limits) == (True, {"c": np.inf})
+    np.testing.assert_allclose(fit.covariance[:2, :2], limiting.covariance, rtol=5e-3)
