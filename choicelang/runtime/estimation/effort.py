@@ -22,17 +22,21 @@ SECOND_START_WORK = 2.65e5
 MOST_STARTS = 1100
 PATIENCE_WITHOUT_CLASSES = 4
 PATIENCE_WITH_KINKS = 12
-LEAST_PATIENCE_WITH_CLASSES = 6
+LEAST_PATIENCE = 6  # with classes
 PATIENCE_PER_CLASS = 30
-FEW_CLASSES = 3  # more have many more maxima, and are worth more work
+FEW_CLASSES = 3  # more have many more maxima, and are worth more work where those show
 ROOM = 3  # the starts allowed are at least this multiple of the patience
 
 
 class Effort(NamedTuple):
-    """The search ends when the best has enough `sightings`, and `patience` starts in a row found nothing better."""
+    """The search ends when the best has enough `sightings`, and `patience` starts in a row found nothing better.
+
+    Where other maxima are nearly as high as the best, it takes at least `contested` starts.
+    """
 
     most_starts: int
     patience: int = 0
+    contested: int = 0
     sightings: int = 1
 
 
@@ -43,14 +47,17 @@ def effort_for(likelihood: Likelihood) -> Effort:
     work = OVERHEAD + max(likelihood.n_tasks, likelihood.n_persons) * classes * draws * breadth
     if classes > 1:
         work *= ALONE if likelihood.dimensions else 1
-        affordable = int(PATIENCE_WORK / work * max(classes / FEW_CLASSES, 1) ** 2)
-        patience = max(min(affordable, PATIENCE_PER_CLASS * classes), LEAST_PATIENCE_WITH_CLASSES)
-        return Effort(max(ROOM * patience, min(int(SEARCH_WORK / work), MOST_STARTS)), patience, sightings=2)
+        patience, contested = (
+            max(min(int(PATIENCE_WORK * worth / work), PATIENCE_PER_CLASS * classes), LEAST_PATIENCE, 2 * classes)
+            for worth in (1, max(classes / FEW_CLASSES, 1) ** 2)
+        )
+        most = max(ROOM * contested, min(int(SEARCH_WORK / work), MOST_STARTS))
+        return Effort(most, patience, contested, sightings=2)
     if not likelihood.curved:
         return Effort(1)
     if likelihood.dimensions:  # the first start is seldom beaten, and another costs a good part of the whole fit
         patience = min(int(SECOND_START_WORK / work), PATIENCE_WITHOUT_CLASSES)
-        return Effort(max(ROOM * patience, 1), patience)
+        return Effort(max(ROOM * patience, 1), patience, patience)
     wanted = PATIENCE_WITHOUT_CLASSES if likelihood.differentiable else PATIENCE_WITH_KINKS
     patience = max(min(int(PATIENCE_WORK / work), wanted), 1)
-    return Effort(1 + ROOM * patience, patience, sightings=2)
+    return Effort(1 + ROOM * patience, patience, patience, sightings=2)

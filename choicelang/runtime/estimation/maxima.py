@@ -105,10 +105,9 @@ class Maxima:
         Where many hills are nearly as high as the best, another is likely to be higher.
         """
         rivals = sum(hill.end.value > self.hills[0].end.value - self._rivalry for hill in self.hills[1:])
-        patience = self.effort.patience
-        return self.confirmed and self._fruitless >= patience + min(rivals, MOST_RIVALS) * min(
-            patience, PATIENCE_PER_RIVAL
-        )
+        patience = self.effort.contested if rivals else self.effort.patience
+        patience += min(rivals, MOST_RIVALS) * min(patience, PATIENCE_PER_RIVAL)
+        return self.confirmed and self._fruitless >= patience
 
     def _enter(self, end: End) -> None:
         if not self.hills or end.value > self.hills[0].end.value + self.same:
