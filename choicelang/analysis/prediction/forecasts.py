@@ -169,7 +169,8 @@ def logsum_of(forecast: Forecast, program: Program) -> Forecast:
     assert isinstance(block, Block)
     node = program.attendance.mean(where(block.asked, block.inclusive_value(block.situation()), 0))
     axis = _levels(1)
-    return replace(forecast, labels=(), keys=(forecast.name,), axis=axis, node=node, index=position(axis))
+    forecast = replace(forecast, labels=(), keys=(forecast.name,), offered=block.asked)
+    return replace(forecast, axis=axis, node=node, index=position(axis))
 
 
 def utility_of(forecast: Forecast, program: Program) -> tuple[Node, Node]:

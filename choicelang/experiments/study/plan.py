@@ -205,7 +205,8 @@ def _shared_true_values(population: SimulatedPeople, candidate: CheckedModel) ->
 def _number(population: SimulatedPeople, formula: syntax.Expression) -> float:
     model = population.program.model
     values = population.values(population.program.expressions.node(formula), TASK)
-    reads_answers = overlap({name.text for name in names_in(model, [formula])}, answer_columns(model))
+    columns = {name.text for name in names_in(model, [formula])} - model.declared.keys()
+    reads_answers = overlap(columns, answer_columns(model))
     if reads_answers or not np.isfinite(values).all() or np.ptp(values):
         message = "this must be one finite number, the same for everyone and in every sample"
         raise error("bad-study", formula.span, message, "use only the true model's parameters")

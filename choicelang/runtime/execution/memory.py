@@ -2,10 +2,10 @@
 
 import ctypes
 import gc
-import mmap
 import sys
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # the options of glibc's `mallopt`
+MADV_HUGEPAGE = 14  # not every build of Python names it
 LARGEST_REUSED = 32 * 2**20  # bytes of one array; glibc allows no more
 MOST_KEPT = 128 * 2**20
 OBJECTS_BETWEEN_COLLECTIONS = 50_000
@@ -24,7 +24,7 @@ def keep_freed_memory() -> None:
         libc.valloc.restype = ctypes.c_void_p
         size = ctypes.c_size_t(LARGEST_REUSED // 2)
         block = ctypes.c_void_p(libc.valloc(size))  # never touched, so it takes no memory until it is used again
-        libc.madvise(block, size, mmap.MADV_HUGEPAGE)
+        libc.madvise(block, size, MADV_HUGEPAGE)
         libc.free(block)
 
 

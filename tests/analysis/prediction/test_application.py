@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 from scipy.special import softmax
+from simulated import long_panel, wide_panel
 from tours import MODE, MODES, TRUE, by_hand, delta_errors, estimates, joined, skims, write_tours
 
 import choicelang
@@ -322,3 +323,10 @@ def test_the_command(study, tmp_path):
     values = [f"--set={name}={value}" for name, value in TRUE.items() if name[0] != "t"]
     done = CliRunner().invoke(choice, ["predict", str(folder / "stated.choice"), *values, "--json", "-"])
     assert predicted(json.loads(done.stdout)["shares"]) == approx(by_hand(rows, TRUE)[1].mean(axis=0))
+
+
+def test_log_sums_of_long_tasks_that_differ_in_size():
+    long = long_panel(wide_panel(30))
+    fit = Model("task task\nalternative alt\nparam b\nchoice picked {\nutility = b * x\n}").fit(long)
+    expected = long.group_by("task").agg((pl.col("x") * fit.values[0]).exp().sum().log())["x"].mean()
+    assert fit.forecast(utilities=True).logsum == approx(expected)
