@@ -9,7 +9,7 @@ from choicelang.analysis.fitted import Fitted
 from choicelang.dsl.model import CheckedModel
 from choicelang.fitting.checks import CheckReport, check_problem
 from choicelang.fitting.pipeline import FitInterrupted, FitOptions, Solution, solve
-from choicelang.fitting.start_values import matched
+from choicelang.fitting.start_values import matched, was_searching
 from choicelang.runtime.problem import Problem, prepare
 from choicelang.runtime.results.figures import Figures
 from choicelang.runtime.results.records import typed
@@ -21,7 +21,7 @@ def fit_model(model: CheckedModel, data: object, options: FitOptions, earlier: R
     options.progress("reading the data")
     problem = prepare(model, data, options.threads)
     if earlier is not None:
-        options = replace(options, start=matched(earlier, problem.program.parameters))
+        options = replace(options, start=matched(earlier, problem.program.parameters), go_on=was_searching(earlier))
     options.progress("compiling")
     return fit_checked(problem, check_all(problem, data), data, options)
 

@@ -31,6 +31,7 @@ class FitOptions:
     warn: Callable[[Diagnostic], None] = lambda warning: None
     estimates: Estimates | None = None  # the maximum, if a worker has found it already
     brief: bool = False  # nobody reads this fit, so it needs no simulation error and no warnings about its estimates
+    go_on: bool = False  # with an interrupted search, so that `start` is only its first
 
 
 @frozen
@@ -114,6 +115,7 @@ def refit(problem: Problem, frequencies: Array, start: Array) -> Estimates:
 
 def _maximise(problem: Problem, options: FitOptions) -> tuple[Problem, Estimates]:
     problem, start = started_at(problem, options.start or {})
+    start = None if options.go_on else start
     settings = problem.program.model.settings
     if options.estimates is not None:
         estimates = options.estimates

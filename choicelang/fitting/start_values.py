@@ -7,6 +7,7 @@ import numpy as np
 from choicelang.compiler.graph.node import Array
 from choicelang.compiler.models.parameters import Parameters, Role
 from choicelang.dsl.diagnostics import error, listed
+from choicelang.runtime.estimation.interruption import INTERRUPTED
 from choicelang.runtime.problem import Problem
 from choicelang.runtime.results.result import Result
 
@@ -36,6 +37,8 @@ def started_at(problem: Problem, values: Mapping[str, float]) -> tuple[Problem, 
     """
     free = [item for item in problem.program.parameters.items if not item.fixed]
     given = {item.name: values[item.name] for item in free if item.low <= values.get(item.name, np.nan) <= item.high}
+    if _has_twin_classes(problem.program.parameters, given):  # no step would ever tell them apart
+        given = {item.name: given[item.name] for item in free if item.name in given and item.in_class is None}
     if not given:
         return problem, None
     parameters = problem.program.parameters.starting(given)
@@ -43,6 +46,19 @@ def started_at(problem: Problem, values: Mapping[str, float]) -> tuple[Problem, 
     needs_search = any(item.in_class is not None or item.role in NEED_A_SEARCH for item in lacking)
     start = None if needs_search else np.array([item.value for item in parameters.items])
     return problem.with_parameters(parameters), start
+
+
+def was_searching(earlier: Result) -> bool:
+    """Whether a fit was interrupted before it had tried all its starts."""
+    return earlier.reason == INTERRUPTED and not earlier.search.start_logliks
+
+
+def _has_twin_classes(parameters: Parameters, given: Mapping[str, float]) -> bool:
+    tastes: dict[int, list[tuple[str, float | None]]] = {}
+    for item in parameters.items:
+        if item.in_class is not None and item.role is not Role.MEMBERSHIP:
+            tastes.setdefault(item.in_class, []).append((item.stem, item.value if item.fixed else given.get(item.name)))
+    return len(set(map(tuple, tastes.values()))) < len(tastes)
 
 
 def _without_mean(name: str) -> str:

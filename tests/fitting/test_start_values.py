@@ -38,3 +38,34 @@ def test_a_start_that_matches_nothing_is_refused():
     for start in (other, 3):
         with pytest.raises(choicelang.ChoiceError, match="bad-start"):
             LOGIT.fit(DATA, start=start)
+
+
+VARIED = wide_panel(200, 8, spreads=(1.0, 0.7))
+
+
+@pytest.mark.filterwarnings("ignore::choicelang.ChoiceWarning")
+@pytest.mark.parametrize(
+    "tastes",
+    [
+        "random b, c ~ normal",
+        "random b, c ~ normal\ncorrelate all",
+        "classes 3\nparam b, c per class",
+        "param m, s, c\nrandom z ~ normal(0, 1)\nlet b = m + s * z",
+    ],
+)
+def test_a_fit_that_was_interrupted_in_the_simpler_model_goes_on_to_the_maximum(tastes):
+    def stop(message):
+        if message.startswith("iteration 2,"):
+            raise KeyboardInterrupt
+
+    model = choicelang.Model(f"person id\n{tastes}{BLOCK}")
+    with pytest.raises(choicelang.FitInterrupted) as interrupt:
+        model.fit(VARIED, progress=stop)
+    resumed = model.fit(VARIED, start=interrupt.value.result)
+    assert resumed.converged and resumed.loglik == pytest.approx(model.fit(VARIED).loglik, abs=0.1)
+
+
+@pytest.mark.filterwarnings("ignore::choicelang.ChoiceWarning")
+def test_a_spread_that_was_zero_on_other_data_does_not_stay_there():
+    pilot = choicelang.Model("person id\nparam c\nrandom b ~ normal\nparam b.sd = 0 fixed" + BLOCK).fit(DATA)
+    assert MIXED.fit(VARIED, start=pilot).loglik == pytest.approx(MIXED.fit(VARIED).loglik, abs=0.02)

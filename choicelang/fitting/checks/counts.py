@@ -60,7 +60,7 @@ def overdispersed(problem: Problem, values: Array) -> Iterator[Diagnostic]:
 
 
 def runaway_dispersion(program: Program, values: Array) -> tuple[str, str] | None:
-    """The cause and the fix for a fit that failed, if the dispersion of counts without zeros has run off.
+    """The cause and the fix, if the dispersion of counts without zeros has run off.
 
     Their mean then depends only on its product with exp(index), so the constant falls as it grows.
     """

@@ -10,6 +10,7 @@ from choicelang.compiler.graph.interpreter import evaluate
 from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, Node
 from choicelang.compiler.models.parameters import Parameter, Role
 from choicelang.dsl.diagnostics import Diagnostic, listed, warning
+from choicelang.fitting.checks.counts import runaway_dispersion
 from choicelang.fitting.checks.description import tallies
 from choicelang.fitting.checks.subsample import Subsample
 from choicelang.fitting.checks.usage import first_use
@@ -34,22 +35,24 @@ def explain_limits(problem: Problem, estimates: Estimates) -> Iterator[Diagnosti
         left_open = [item.name for item in members if item.name not in estimates.limits]
         span = first_use(program, numbers[(running or members)[0].name])
         if not running:
-            edge = (
-                f"{listed(estimates.limits)} at a limit"
-                if estimates.limits
-                else f"{listed(estimates.at_bound)} at a bound"
-            )
+            edge = f"{listed(estimates.at_bound)} at a bound" if estimates.at_bound else "a spread of zero"
+            edge = f"{listed(estimates.limits)} at a limit" if estimates.limits else edge
             message = f"with {edge}, the data do not determine {listed(left_open)}: other values fit as well"
             yield warning(
                 "undetermined", span, message, "none is needed for the other estimates; or simplify the model"
             )
             continue
         message = f"the maximum is at a limit, where {_destinations(running, estimates.limits)}"
+        fix = f"none is needed for the other estimates; {_remedy(problem, running)}"
         if facts := list(evidence.of_membership() if of_membership else evidence.of_answers(label, running)):
             message += f": {'; '.join(facts)}"
         if left_open:
             message += f". The data then do not determine {listed(left_open)}"
-        yield warning("at-limit", span, message, f"none is needed for the other estimates; {_remedy(problem, running)}")
+        if any(item.role is Role.DISPERSION for item in running) and (
+            runaway := runaway_dispersion(program, estimates.values)
+        ):
+            message, fix = f"{message}. {runaway[0]}", runaway[1]
+        yield warning("at-limit", span, message, fix)
 
 
 def _destinations(running: list[Parameter], limits: dict[str, float]) -> str:

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from choicelang.compiler.models.parameters import Role
 from choicelang.dsl.diagnostics import listed
 from choicelang.runtime.estimation.ascent import Ascent, disagreement
 from choicelang.runtime.estimation.directions import (
     LEVEL,
-    LEVEL_WITH_DRAWS,
     NIL,
     PROBE,
     Directions,
@@ -21,6 +21,7 @@ from choicelang.runtime.estimation.spectra import spectrum
 from choicelang.runtime.integration.sequences import Floats
 from choicelang.runtime.integration.transport import MovingPoints
 
+RISE_WITH_DRAWS = 0.25  # half of what an upward curve gives over one standard error
 JUMP_STEP = 0.5  # in standard errors, the other parameters being known
 JUMP = 0.1  # a rise of the log-likelihood that its slope does not account for
 
@@ -87,7 +88,7 @@ def _at_limit(
 def _with_idle_correlations(ascent: Ascent, verdict: Verdict) -> Verdict:
     """Leave open the correlations of a variable that does not vary. With draws, noise lends them some information."""
     coordinates, x = ascent.objective.coordinates, ascent.position.x
-    without_effect = coordinates.free & (coordinates.values(x) == 0)
+    without_effect = coordinates.values(x) == 0
     without_effect[[at for at in verdict.undetermined if verdict.limits.get(at, 0) == 0]] = True
     if not (groups := idle_correlations(coordinates.parameters, without_effect)):
         return verdict
@@ -122,14 +123,21 @@ def _objection(ascent: Ascent, steps: Floats) -> Verdict | None:
 
 
 def _not_concave(ascent: Ascent, steps: Floats) -> Verdict | None:
-    """The verdict if the log-likelihood curves upward among these `steps`, and its values confirm that."""
+    """The verdict if the log-likelihood curves upward, and its values confirm that.
+
+    It may do so among these `steps`, or as a spread leaves zero, where it never has a slope.
+    """
     objective, position = ascent.objective, ascent.position
+    coordinates, own_bends = objective.coordinates, ascent.hessian.diagonal()
     bends, axes = np.linalg.eigh(steps.T @ ascent.hessian @ steps)
-    upward = (steps @ axes[:, bends < NIL**0.5]).T * PROBE * np.sqrt(objective.mean_importance)
-    level = LEVEL_WITH_DRAWS if isinstance(objective.points, MovingPoints) else LEVEL
-    ceiling = position.value + level * objective.mean_importance
-    upward = upward[[max(objective.moved(position, side).value for side in (s, -s)) > ceiling for s in upward]]
-    return Verdict("the search stopped where the Hessian is not that of a maximum") if len(upward) else None
+    at_zero = (coordinates.roles == Role.SPREAD) & (position.x == 0) & (own_bends < 0)
+    upward = np.vstack([(steps @ axes[:, bends < NIL**0.5]).T, np.diag(np.abs(own_bends) ** -0.5)[at_zero]])
+    length, rise = (1, RISE_WITH_DRAWS) if isinstance(objective.points, MovingPoints) else (PROBE, LEVEL)
+    ceiling = position.value + rise * objective.mean_importance
+    for step in upward * length * np.sqrt(objective.mean_importance):
+        if max(objective.moved(position, side).value for side in (step, -step)) > ceiling:
+            return Verdict("the search stopped where the Hessian is not that of a maximum")
+    return None
 
 
 def _jumping(ascent: Ascent) -> list[int]:

@@ -57,10 +57,13 @@ class Coordinates:
     """One for each parameter. A group that no chart suits, as with bounds, keeps its values, which `allows` guards.
 
     With a likelihood's `row_spreads`, a variable's spread and its correlations with earlier ones become one of `rows`:
-    a row of the covariance's Cholesky factor. The kernel is given that row, and a spread of 1.
+    a row of the covariance's Cholesky factor. The kernel is given that row, and a spread of 1. Unless
+    `signed`, its last entry stays positive; that bound can hold a search back, so it is only for the last steps.
     """
 
-    def __init__(self, parameters: Parameters, row_spreads: Mapping[int, int] | None = None) -> None:
+    def __init__(
+        self, parameters: Parameters, row_spreads: Mapping[int, int] | None = None, signed: bool = True
+    ) -> None:
         items = parameters.items
         self.parameters = parameters
         self.initial = np.array([item.value for item in items], float)
@@ -83,6 +86,7 @@ class Coordinates:
         self.rows: list[FactorRow] = []
         self.factors = [table for table in self._factoring.places() if self._chart_factor(table, row_spreads or {})]
         self._spreads = [row.spread for row in self.rows]
+        self.low[self._spreads] = -np.inf if signed else 0
         self._diagonals = [row.outputs[-1] for row in self.rows]
         self.roughness = np.array([self._roughness(penalty) for penalty in parameters.penalties])  # each by x
         # Steps end at the `floor`. The model is not defined at a scale of zero, and near it the Hessian is rounding.
@@ -167,7 +171,7 @@ class Coordinates:
         """A row of zeros counts as on a bound, as its spread is."""
         interior = self.free & (self.low < x) & (x < self.high)
         for row in self.rows:
-            interior[row.members] = x[row.members].any()
+            interior[row.members] &= x[row.members].any()
         return interior
 
     @property

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import count
 from time import perf_counter
 from typing import TYPE_CHECKING
@@ -21,7 +22,7 @@ from choicelang.runtime.estimation.interruption import BestSoFar, SearchInterrup
 from choicelang.runtime.estimation.objective import Objective, Position, silent
 from choicelang.runtime.estimation.optimiser import LocalModel
 from choicelang.runtime.estimation.search import MapStarts, Search, from_start, search
-from choicelang.runtime.estimation.singular import singular_matrices, with_spreads_at_zero
+from choicelang.runtime.estimation.singular import singular_matrices, with_open_correlations, with_spreads_at_zero
 from choicelang.runtime.estimation.smoothing import chosen_smoothings, first_smoothings, penalised, smooths
 from choicelang.runtime.estimation.starts import require_defined, single_points
 from choicelang.runtime.estimation.steadying import refine
@@ -31,6 +32,8 @@ from choicelang.runtime.integration.sequences import Floats
 
 if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood
+
+SYMMETRIC = 1e-10  # a relative change of the log-likelihood that is only rounding
 
 
 def estimate(
@@ -62,7 +65,9 @@ def estimate(
         except KeyboardInterrupt:
             if best.position is None:
                 raise
-            raise SearchInterrupted(unfinished(objective, best.position, settings.scheme, began)) from None
+            raise SearchInterrupted(
+                unfinished(objective, best.position, best.start_logliks, settings.scheme, began)
+            ) from None
 
 
 def _fit(
@@ -88,7 +93,7 @@ def _fit(
     else:
         found = from_start(objective, integration, x)
     integration = found.integration
-    best.prefer_later()
+    best.end_search(found.logliks)
     ascent = refine(objective, integration, found.x, found.model, progress)
     require_defined(objective, ascent.position)
 
@@ -98,7 +103,24 @@ def _fit(
         del ascent  # with each person's scores
         smoothings, x = chosen_smoothings(fine, x, smoothings)
         ascent = refine(penalised(objective, smoothings), integration, x, LocalModel(), progress)
+    ascent = _upright(ascent, integration, progress)
     return _estimates(*_judged(ascent), integration, found, smoothings, with_error, began)
+
+
+def _upright(ascent: Ascent, integration: Integration, progress: Callable[[str], None]) -> Ascent:
+    """The nearest maximum at which no factor has a negative diagonal, if the draws can tell that from its mirror image.
+
+    Spreads and correlations do not show those signs, and they alone must give the log-likelihood on the same draws.
+    """
+    objective, position = ascent.objective, ascent.position
+    if integration.moves or not objective.coordinates.reflected(position.x):
+        return ascent
+    likelihood = objective.likelihood
+    upright = replace(objective, coordinates=Coordinates(likelihood.parameters, likelihood.row_spreads, signed=False))
+    x = upright.coordinates.of(objective.coordinates.values(position.x))
+    if np.isclose(upright.at(x).value, position.value, rtol=SYMMETRIC):
+        return ascent
+    return refine(upright, integration, x, LocalModel(), progress)
 
 
 def _judged(ascent: Ascent) -> tuple[Ascent, Verdict]:
@@ -121,6 +143,12 @@ def _covariances(ascent: Ascent, verdict: Verdict) -> tuple[Floats | None, Float
     classical, bhhh, robust = (
         None if by_x is None else jacobian @ by_x @ jacobian.T for by_x in (inverse, bhhh, robust)
     )
+    if bhhh is not None:
+        parameters, values = likelihood.parameters, objective.coordinates.values(position.x)
+        classical, robust = (
+            None if own is None else with_open_correlations(parameters, values, own, bhhh)
+            for own in (classical, robust)
+        )
     return classical, bhhh, robust
 
 
@@ -142,7 +170,9 @@ def _estimates(
     singular = []
     if covariance is not None:
         singular = singular_matrices(likelihood.parameters, values, covariance, verdict.undetermined)
-    at_bound = coordinates.free & ~objective.coordinates.is_interior(position.x)
+    at_bound = coordinates.free & ~coordinates.is_interior(position.x)
+    for row in coordinates.rows:  # a zero on the diagonal alone makes the matrix singular, and bounds no value
+        at_bound[row.members] = values[row.spread] == 0
     for matrix in singular:
         at_bound[matrix.perfect] = coordinates.free[matrix.perfect]
     at_bound[verdict.undetermined] = False

@@ -25,10 +25,11 @@ class SearchInterrupted(KeyboardInterrupt):
 
 
 class BestSoFar:
-    """The highest of the positions that it is shown."""
+    """The highest of the positions that it is shown, and where the starts ended once the search is over."""
 
     def __init__(self) -> None:
         self.position: Position | None = None
+        self.start_logliks: tuple[float, ...] = ()
         self._value = -math.inf
 
     def see(self, position: Position) -> None:
@@ -36,12 +37,15 @@ class BestSoFar:
             self.position = replace(position, scores=np.empty(0))  # which may take as much memory as the data
             self._value = position.value
 
-    def prefer_later(self) -> None:
+    def end_search(self, logliks: list[float]) -> None:
         """Let the next position take over, since finer draws give lower values than those which flattered a search."""
+        self.start_logliks = tuple(logliks) or (self._value,)
         self._value = -math.inf
 
 
-def unfinished(objective: Objective, position: Position, scheme: str, began: float) -> Estimates:
+def unfinished(
+    objective: Objective, position: Position, start_logliks: tuple[float, ...], scheme: str, began: float
+) -> Estimates:
     """The estimates at a position. Nothing more is evaluated, so that the interrupt takes effect at once."""
     likelihood, points = objective.likelihood, position.points
     return Estimates(
@@ -57,7 +61,7 @@ def unfinished(objective: Objective, position: Position, scheme: str, began: flo
         scheme=scheme if points else None,
         draws=mean_count(points) if points else 0.0,
         loglik_error=math.nan if points else 0.0,
-        start_logliks=(),
+        start_logliks=start_logliks,
         starts_at_best=0,
         class_shares=np.full(likelihood.n_classes, np.nan),
         class_probabilities=np.full((likelihood.n_persons, likelihood.n_classes), np.nan),

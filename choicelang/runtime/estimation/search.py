@@ -18,7 +18,7 @@ from choicelang.runtime.estimation.maxima import Maxima
 from choicelang.runtime.estimation.objective import Objective, Tally
 from choicelang.runtime.estimation.optimiser import LocalModel
 from choicelang.runtime.estimation.scatter import Scatter
-from choicelang.runtime.estimation.starts import first_start, given_starts, single_points
+from choicelang.runtime.estimation.starts import first_start, given_starts, off_saddles, single_points
 from choicelang.runtime.estimation.symmetry import conventional
 from choicelang.runtime.integration import Integration
 from choicelang.runtime.integration.sequences import Floats
@@ -45,7 +45,7 @@ class Search:
 
 
 def from_start(objective: Objective, integration: Integration, x: Floats) -> Search:
-    end = whole_way(objective, integration, x)
+    end = whole_way(objective, integration, off_saddles(objective, x, integration.settings.seed))
     return Search(end.x, end.model, integration, [])
 
 
@@ -58,7 +58,7 @@ def search(
 ) -> Search:
     """Explore from one start or several. The best end comes in its conventional form."""
     likelihood, coordinates = objective.likelihood, objective.coordinates
-    x = first_start(objective, settings.seed)
+    x = off_saddles(objective, first_start(objective, settings.seed), settings.seed)
     maxima = Maxima(objective)
     probe = objective.over(single_points(objective, 0.5, settings.seed))
     several = (settings.starts or maxima.effort.most_starts) > 1

@@ -15,6 +15,8 @@ NEAR_ZERO = 0.1  # in squared standard errors: a spread that is worth trying at 
 NOISE_IN_TOLERANCES = 25  # the gain that simulation noise may give a spread whose best value is zero
 SINGULAR = 1e-6  # an eigenvalue of a correlation matrix that is zero
 NEARLY_SINGULAR = 0.02  # one that is taken for zero if it is less than its standard error
+FAINT = 3.0  # in standard errors: a spread that may be zero
+OVERSTATED = 4.0  # the ratio of two variances that chance does not explain
 INVOLVED = 0.1  # a variable's part in a combination that has no variance
 
 
@@ -44,6 +46,18 @@ def idle_correlations(parameters: Parameters, idle_spreads: np.ndarray) -> list[
     entries = [at for tie in parameters.correlations for at in tie.entries if not items[at].fixed]
     variables = (item.name.rpartition(".")[0] for item in idle)
     return list(filter(None, ([at for at in entries if name in correlated(items[at])] for name in variables)))
+
+
+def with_open_correlations(parameters: Parameters, values: Floats, covariance: Floats, bhhh: Floats) -> Floats:
+    """Widen the variances of a faint variable's correlations to the scores', where those are far greater.
+
+    Later rows of the factor can turn about such a variable at almost no loss. That valley is curved, so the Hessian
+    mistakes its walls for information. The scores do not depend on the coordinates.
+    """
+    own, scored = covariance.diagonal(), bhhh.diagonal().clip(max=1)
+    faint = [at for group in idle_correlations(parameters, values**2 < FAINT**2 * own) for at in group]
+    widened = np.isin(np.arange(len(values)), faint) & (scored > OVERSTATED * own)
+    return covariance + np.diag(np.where(widened, scored - own, 0))
 
 
 def correlated(item: Parameter) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -29,9 +30,7 @@ def first_start(objective: Objective, seed: int) -> Floats:
     if not unset.any():
         return initial
 
-    def probe(size: float) -> Objective:
-        return objective.over(single_points(objective, size, seed))
-
+    probe = partial(_probe, objective, seed)
     full = probe(1.0)
     fitted = unset & np.isin(coordinates.roles, [Role.COEFFICIENT, Role.THRESHOLD])
     alike = ([at for at in members.values() if fitted[at]] for members in counterparts(coordinates.parameters))
@@ -57,6 +56,17 @@ def first_start(objective: Objective, seed: int) -> Floats:
     for row in (row for row in coordinates.rows if unset[row.spread]):  # keep any starts of its correlations
         x[row.members] = directions[row.members] * x[row.spread]
     return x
+
+
+def off_saddles(objective: Objective, x: Floats, seed: int) -> Floats:
+    """A whole start, with any spread or loading moved off zero. There it has no slope, whatever the data say."""
+    coordinates = objective.coordinates
+    idle = coordinates.free & (x == 0) & np.isin(coordinates.roles, [Role.SPREAD, Role.COEFFICIENT])
+    return released(partial(_probe, objective, seed), x, idle) if idle.any() else x
+
+
+def _probe(objective: Objective, seed: int, size: float) -> Objective:
+    return objective.over(single_points(objective, size, seed))
 
 
 def _simple_fit(objective: Objective, start: Position, moving: np.ndarray) -> Position:

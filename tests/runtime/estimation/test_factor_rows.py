@@ -1,5 +1,7 @@
 """Moving in the rows of a covariance's Cholesky factor. The data are simulated."""
 
+import sys
+
 import numpy as np
 import polars as pl
 import pytest
@@ -74,3 +76,33 @@ def test_variables_that_do_not_vary_have_spreads_of_zero_and_any_correlation():
     fit = choicelang.Model(text(NORMALS)).fit(data)
     assert fit.converged and fit.parameters["corr[p,q]"].undetermined and fit.parameters["p.mean"].error > 0
     assert all(fit.parameters[name].at_bound and fit.parameters[name].estimate == 0 for name in ("p.sd", "q.sd"))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_reported_values_give_the_log_likelihood_on_the_draws_asked_for(seed, tmp_path):
+    data = wide_panel(150, 6, spreads=(0.1, 0.8), seed=seed)
+    fit = choicelang.Model(text(NORMALS, "draws 30 halton")).fit(data)
+    fit.save(tmp_path / "fit.json")
+    afresh = choicelang.load_fit(tmp_path / "fit.json", data).people()["loglik"].sum()
+    assert fit.converged and afresh == pytest.approx(fit.loglik, abs=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_variable_that_does_not_vary_has_no_certain_correlation(seed):
+    found = choicelang.Model(text(NORMALS)).fit(wide_panel(300, 8, spreads=(0.0, 0.8), seed=seed)).parameters
+    assert found["corr[p,q]"].error is None or abs(found["corr[p,q]"].z) < 3
+
+
+def test_a_spread_that_is_fixed_at_zero_leaves_its_correlations_open():
+    fit = choicelang.Model(text(NORMALS, "param p.sd = 0 fixed")).fit(wide_panel(100, 8, spreads=(0.0, 0.8)))
+    assert fit.parameters["corr[p,q]"].undetermined and "with a spread of zero" in "".join(fit.warnings)
+
+
+@pytest.mark.parametrize(
+    "line", ["random p ~ normal", "param m\nparam s = 0\nrandom z ~ normal(0, 1)\nlet p = m + s * z"]
+)
+def test_a_saddle_at_no_variation_is_not_called_converged(line, monkeypatch):
+    monkeypatch.setattr(sys.modules["choicelang.runtime.estimation.search"], "off_saddles", lambda _, x, seed: x * 0)
+    model = choicelang.Model(text(line, "param q").replace("correlate p, q", ""))
+    fit = model.fit(wide_panel(200, 8, spreads=(1.0, 0.0)))
+    assert not fit.converged and "maximum" in fit.reason

@@ -236,7 +236,8 @@ def test_a_dispersion_that_runs_off_on_site_is_named_and_holding_it_gives_a_fit(
     frame = pl.DataFrame({"y": stats.logser.rvs(0.97, size=200, random_state=1)})
     text = "param a\noutcome y ~ negative_binomial(a, on_site = 1)\n"
     fit = choicelang.Model(text).fit(frame)
-    assert not fit.converged and "vary more than any negative binomial" in "".join(fit.warnings)
+    assert fit.converged and fit.parameters["y.dispersion"].limit == "+inf"
+    assert "vary more than any negative binomial" in "".join(fit.warnings)
     assert choicelang.Model(text + "param y.dispersion = 1 fixed\nerrors robust").fit(frame).converged
 
 
