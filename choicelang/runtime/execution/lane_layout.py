@@ -44,7 +44,7 @@ class LaneLayout:
 
     def put(self, packed: Array, level: Axis, rows: slice, values: Array) -> None:
         row, lane = self._places(level, np.arange(rows.start, rows.stop))
-        packed[row, ..., lane] = values
+        packed.reshape(len(packed), -1, LANES)[row, :, lane] = values.reshape(len(row), packed[0].size // LANES)
 
     def fill_spare(self, packed: Array, level: Axis) -> None:
         """Repeat each person's last task to the end of their block, and the last person in the lanes left over."""

@@ -22,9 +22,11 @@ def mixed(keys: Keys, salt: int | NDArray) -> Keys:
     """New keys that look independent of the old, and of those with another salt (the SplitMix64 finaliser)."""
     salts = np.atleast_1d(np.asarray(salt % 2**64 if isinstance(salt, int) else salt, np.uint64))
     bits = keys + (salts + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    bits ^= bits >> np.uint64(31)
+    return bits
 
 
 def numbered_keys(count: int, seed: int) -> Keys:

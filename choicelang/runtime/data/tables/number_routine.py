@@ -25,7 +25,7 @@ def parse(
     top: int,  # the row of `fractions` for the first line
     kinds: Integers,  # [column]
     places: Integers,  # [column], among those of its kind
-    tens: Numbers,  # [power]
+    tens: Numbers,  # [whether negative, power]
     fractions: Numbers,  # [place, row]
     wholes: Numbers,  # [place, line]
     blanks: Integers,  # [column], to which each blank cell adds one
@@ -50,7 +50,7 @@ def parse(
                         at += 1
             else:
                 start = at
-                negative = lines[at] == MINUS
+                negative = 0 + (lines[at] == MINUS)
                 at += negative
                 digits, n_digits, power = 0, -at, 0
                 while ZERO <= lines[at] <= ZERO + 9:
@@ -75,7 +75,7 @@ def parse(
                     blanks[column] += 1
                     value = nan
                 elif kind == WHOLE:
-                    value = digits * (1 - 2 * negative)
+                    value = digits * tens[negative, 0]
                 else:
                     if lines[at] == SMALL_E or lines[at] == CAPITAL_E:
                         if not (
@@ -90,7 +90,7 @@ def parse(
                         power += sign * exponent
                         if max(power, -power) > LARGEST_POWER:
                             return
-                    value = (digits * tens[power] if power > 0 else digits / tens[-power]) * (1 - 2 * negative)
+                    value = digits * tens[negative, power] if power > 0 else digits / tens[negative, -power]
                 if kind == WHOLE:
                     wholes[places[column], line] = value
                 else:

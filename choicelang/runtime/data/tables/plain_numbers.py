@@ -49,7 +49,7 @@ def plain_numbers(
     fractions = np.empty((np.count_nonzero(kinds == FRACTION), heights.sum()))
     whole_parts: dict[int, list[np.ndarray]] = {}
     blanks = np.zeros((len(batches), width), np.int64)
-    tens = np.array([float(10**power) for power in range(LARGEST_POWER + 1)])
+    tens = np.array([[float(sign * 10**power) for power in range(LARGEST_POWER + 1)] for sign in (1, -1)])
     shared: dict[str, Any] = {
         "separator": ord(separator),
         "width": width,
@@ -72,11 +72,18 @@ def plain_numbers(
     except _NotPlain:
         return None
 
+    joined: dict[int, np.ndarray] = {}
+
+    def join(thread: int, place: int, _: int) -> None:
+        joined[place] = np.concatenate([whole_parts[at][place] for at in range(len(batches))])
+
+    share_out(join, list(pairwise(range(len(whole_parts[0]) + 1))), threads)
+
     def column(position: int) -> pl.Series:
         place, has_blanks = places[position], bool(blanks[:, position].any())
         if kinds[position] == FRACTION:
             return pl.Series(fractions[place], nan_to_null=has_blanks)
-        numbers = np.concatenate([whole_parts[at][place] for at in range(len(batches))])
+        numbers = joined[place]
         return pl.Series(numbers, nan_to_null=True).cast(pl.Int64).shrink_dtype() if has_blanks else pl.Series(numbers)
 
     return {position: column(position) for position in dtypes}
