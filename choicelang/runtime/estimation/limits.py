@@ -17,6 +17,7 @@ from choicelang.runtime.estimation.directions import (
 )
 from choicelang.runtime.estimation.objective import Position
 from choicelang.runtime.estimation.optimiser import maximise
+from choicelang.runtime.estimation.spectra import spectrum
 from choicelang.runtime.integration.sequences import Floats
 from choicelang.runtime.integration.transport import MovingPoints
 
@@ -136,7 +137,7 @@ class Plateau:
         scale = np.sqrt(np.abs(self._ascent.hessian.diagonal())) * ~self.inert
         amounts = np.linalg.lstsq(self.steps * scale[:, None], wanted * scale)[0]
         within_lost = np.where(self.inert, wanted, self.steps @ amounts)
-        trials = [objective.moved(start, step) for step in (within_lost, wanted)]
+        trials = [objective.moved(start, step) for step in (within_lost, self._cheap_part(wanted), wanted)]
         if level := [trial.x for trial in trials if trial.value > self._floor]:
             return level[-1]
         best = trials[-1]
@@ -149,6 +150,17 @@ class Plateau:
             following[max(group, key=lambda at: (running[at], abs(wanted[at]) * scale[at]))] = False
         corrected = maximise(objective, best, LEVEL**2, following, iterations=CORRECTIONS)
         return corrected.x if corrected.value > self._floor else None
+
+    def _cheap_part(self, step: Floats) -> Floats:
+        """A step without its parts along those axes of the Hessian on which it would lose.
+
+        A class may choose without error in all tasks but a few close ones. The gaps in those must stay as they are.
+        """
+        moving = self.members & ~self.inert
+        scale, bends, axes = spectrum(self._ascent.hessian[np.ix_(moving, moving)])
+        amounts, cheap = axes.T @ (step[moving] * scale), step.copy()
+        cheap[moving] = axes @ (amounts * (bends * amounts**2 < LEVEL * self.objective.mean_importance)) / scale
+        return cheap
 
 
 def _dependent(scores: Floats, group: list[int]) -> list[list[int]]:

@@ -104,3 +104,18 @@ def test_a_limit_is_found_where_the_default_already_fits_almost_as_well():
     limiting = fitted(lambda a, b: a + b * X, "ab", ~LEAK)
     assert (fit.converged, fit.limits) == (True, {"c": np.inf})
     np.testing.assert_allclose(fit.covariance[:2, :2], limiting.covariance, rtol=5e-3)
+
+
+def test_a_rule_without_error_is_a_limit_though_one_person_is_torn():
+    """The last person says yes twice and no once to the same task, which pins `b + c` and has no score."""
+    ruled = np.arange(N) >= 240
+    x, w, sign = X.copy(), W.copy(), np.where(ruled, np.sign(X - W), SIGN)
+    x[-3:], w[-3:], sign[-3:] = 1, 1, (1, 1, -1)
+
+    def terms(theta, z, label):
+        index = np.where(ruled, theta[1] * x + theta[2] * w, theta[0] * x)
+        return log_logistic(sign * index).reshape(-1, 3).sum(axis=1, keepdims=True)
+
+    fit = estimate(StandIn(terms, "abc", N // 3, tasks=3), Settings())
+    assert (fit.converged, fit.limits) == (True, {"b": np.inf, "c": -np.inf})
+    assert fit.values[1] + fit.values[2] == pytest.approx(np.log(2), abs=1e-3)
