@@ -33,8 +33,6 @@ from choicelang.runtime.integration.sequences import Floats
 if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood
 
-SYMMETRIC = 1e-10  # a relative change of the log-likelihood that is only rounding
-
 
 def estimate(
     likelihood: Likelihood,
@@ -94,6 +92,8 @@ def _fit(
         found = from_start(objective, integration, x)
     integration = found.integration
     best.end_search(found.logliks)
+    if coordinates.factors and integration.settings.scheme not in ("adaptive", "quadrature"):
+        objective, found = _upright(objective, found)
     ascent = refine(objective, integration, found.x, found.model, progress)
     require_defined(objective, ascent.position)
 
@@ -103,24 +103,19 @@ def _fit(
         del ascent  # with each person's scores
         smoothings, x = chosen_smoothings(fine, x, smoothings)
         ascent = refine(penalised(objective, smoothings), integration, x, LocalModel(), progress)
-    ascent = _upright(ascent, integration, progress)
     return _estimates(*_judged(ascent), integration, found, smoothings, with_error, began)
 
 
-def _upright(ascent: Ascent, integration: Integration, progress: Callable[[str], None]) -> Ascent:
-    """The nearest maximum at which no factor has a negative diagonal, if the draws can tell that from its mirror image.
+def _upright(objective: Objective, found: Search) -> tuple[Objective, Search]:
+    """Go on with no negative number on a factor's diagonal, for draws that can tell one from its mirror image.
 
     Spreads and correlations do not show those signs, and they alone must give the log-likelihood on the same draws.
     """
-    objective, position = ascent.objective, ascent.position
-    if integration.moves or not objective.coordinates.reflected(position.x):
-        return ascent
-    likelihood = objective.likelihood
-    upright = replace(objective, coordinates=Coordinates(likelihood.parameters, likelihood.row_spreads, signed=False))
-    x = upright.coordinates.of(objective.coordinates.values(position.x))
-    if np.isclose(upright.at(x).value, position.value, rtol=SYMMETRIC):
-        return ascent
-    return refine(upright, integration, x, LocalModel(), progress)
+    likelihood, signed = objective.likelihood, objective.coordinates
+    coordinates = Coordinates(likelihood.parameters, likelihood.row_spreads, signed=False)
+    if signed.reflected(found.x):
+        found = replace(found, x=coordinates.of(signed.values(found.x)), model=LocalModel())
+    return replace(objective, coordinates=coordinates), found
 
 
 def _judged(ascent: Ascent) -> tuple[Ascent, Verdict]:
