@@ -45,7 +45,8 @@ def loglik(model):
 def started(model, *words, **environment):
     command = [sys.executable, "-m", "choicelang", "fit", str(model), *map(str, words)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen(command, env=os.environ | {k: str(v) for k, v in environment.items()}, **pipes)
+    variables = os.environ | {name: str(value) for name, value in environment.items()}
+    return subprocess.Popen(command, cwd=model.parent, env=variables, **pipes)
 
 
 def loglik_of(process):
