@@ -18,7 +18,7 @@ TASKS_PER_UNIT = 350  # of that, since their error grows with the sample
 ALIKE, ALIKE_TASKS = 0.03, 4
 PROGRESS = 0.5  # a rise that makes a hill worth trying afresh
 WEAR = 0.3  # what each try takes off a hill's claim to the next
-RIVAL = 8.0  # how far below the best a rival may lie
+RIVAL, RIVAL_PER_CLASS = 8.0, 3.0  # how far below the best a rival may lie: the greater of these
 KEPT = 30
 STALE = 150  # starts without progress, after which the search begins anew elsewhere
 PATIENCE_PER_RIVAL = 30
@@ -49,7 +49,8 @@ class Maxima:
             min(likelihood.n_tasks / TASKS_PER_UNIT, SAME_WITH_CURVED_DRAWS) * likelihood.curved, SAME_WITH_DRAWS
         )
         self.same = self._unit * (with_draws if likelihood.dimensions else SAME)
-        self._rivalry = 0 if likelihood.dimensions else RIVAL * self._unit  # noise makes one hill look like many
+        rivalry = self._unit * max(RIVAL, RIVAL_PER_CLASS * likelihood.n_classes)
+        self._rivalry = 0 if likelihood.dimensions else rivalry  # noise makes one hill look like many
         self._fruitless = 0  # starts since the best last rose
         self._stale = 0  # starts since the best of the open hills made progress
 
