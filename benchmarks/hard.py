@@ -25,12 +25,16 @@ LARGE = [
     Case("40 random coefficients", 1000, tasks=20, attributes=40, random=40),
     Case("10 classes", 3000, classes=10),
 ]
+MOST_SECONDS = 150
 
 
 def fitted(command: str, model: Path, cache: Path) -> tuple[float, str]:
-    """The seconds and the log-likelihood. A fit that does not converge still counts."""
-    began = time.perf_counter()
-    done = subprocess.run([command, "fit", model, "--json", "-"], capture_output=True, env=environment(cache))
+    """The seconds and the log-likelihood. A fit that does not converge, or is stopped, still counts."""
+    words, began = [command, "fit", model, "--json", "-"], time.perf_counter()
+    try:
+        done = subprocess.run(words, capture_output=True, env=environment(cache), timeout=MOST_SECONDS)
+    except subprocess.TimeoutExpired:
+        return MOST_SECONDS, "stopped"
     seconds = time.perf_counter() - began
     if not done.stdout:
         return seconds, "refused"
