@@ -66,7 +66,7 @@ class Plateau:
         for ends in [np.where(shrinking, 0, outward)] * bool(shrinking.any()) + [outward]:
             wanted = np.where(np.isinf(ends), self.x - self.neutral, (ends - self.x) / 2) * self.members
             if (onward := self._onward(wanted, running)) is not None:
-                followed = running & ((onward - self.x) * wanted > wanted**2 / 4)
+                followed = running & self._have_followed(onward, wanted)
                 return {at: float(ends[at]) for at in np.flatnonzero(followed).tolist()} or None
         return None
 
@@ -138,8 +138,9 @@ class Plateau:
         amounts = np.linalg.lstsq(self.steps * scale[:, None], wanted * scale)[0]
         within_lost = np.where(self.inert, wanted, self.steps @ amounts)
         trials = [objective.moved(start, step) for step in (within_lost, self._cheap_part(wanted), wanted)]
-        if level := [trial.x for trial in trials if trial.value > self._floor]:
-            return level[-1]
+        for trial in reversed(trials):  # in a curved valley, the part of a step that loses nothing may go nowhere
+            if trial.value > self._floor and self._have_followed(trial.x, wanted)[running].any():
+                return trial.x
         best = trials[-1]
         for group in self.groups():  # a sharp class runs off along its own ray, while class shares need the lost steps
             step = best.x - start.x
@@ -150,6 +151,10 @@ class Plateau:
             following[max(group, key=lambda at: (running[at], abs(wanted[at]) * scale[at]))] = False
         corrected = maximise(objective, best, LEVEL**2, following, iterations=CORRECTIONS)
         return corrected.x if corrected.value > self._floor else None
+
+    def _have_followed(self, x: Floats, wanted: Floats) -> np.ndarray:
+        """The coordinates in which `x` has gone a quarter of the `wanted` step or more."""
+        return np.asarray((x - self.x) * wanted > wanted**2 / 4)
 
     def _cheap_part(self, step: Floats) -> Floats:
         """A step without its parts along those axes of the Hessian on which it would lose.

@@ -232,8 +232,9 @@ def test_surplus_is_the_area_under_the_population_s_demand():
     assert fit.forecast().means == fit.scenarios["better"].means == ["trips"]
 
 
-def test_a_dispersion_that_runs_off_on_site_is_named_and_holding_it_gives_a_fit():
-    frame = pl.DataFrame({"y": stats.logser.rvs(0.97, size=200, random_state=1)})
+@pytest.mark.parametrize("seed", range(1, 4))
+def test_a_dispersion_that_runs_off_on_site_is_named_and_holding_it_gives_a_fit(seed):
+    frame = pl.DataFrame({"y": stats.logser.rvs(0.97, size=200, random_state=seed)})
     text = "param a\noutcome y ~ negative_binomial(a, on_site = 1)\n"
     fit = choicelang.Model(text).fit(frame)
     assert fit.converged and fit.parameters["y.dispersion"].limit == "+inf"
