@@ -16,10 +16,10 @@ OVERHEAD = 2e4  # the work that a step costs however small the model
 
 # Each of these, divided by the work, is a number of starts.
 PATIENCE_WORK = 2e6
-SEARCH_WORK = 4e7
+SEARCH_WORK = 8e7
 SECOND_START_WORK = 2.65e5
 
-MOST_STARTS = 1100
+MOST_STARTS = 2200
 PATIENCE_WITHOUT_CLASSES = 4
 PATIENCE_WITH_KINKS = 12
 LEAST_PATIENCE = 6  # with classes

@@ -100,12 +100,17 @@ class Maxima:
         return self.times_at_best >= self.effort.sightings
 
     @property
+    def rivals(self) -> list[End]:
+        """The tops of the other hills that are nearly as high as the best."""
+        return [hill.end for hill in self.hills[1:] if hill.end.value > self.hills[0].end.value - self._rivalry]
+
+    @property
     def settled(self) -> bool:
         """Whether the best was reached again, and has outlasted a run of starts that grows with its rivals.
 
         Where many hills are nearly as high as the best, another is likely to be higher.
         """
-        rivals = sum(hill.end.value > self.hills[0].end.value - self._rivalry for hill in self.hills[1:])
+        rivals = len(self.rivals)
         patience = self.effort.contested if rivals else self.effort.patience
         patience += min(rivals, MOST_RIVALS) * min(patience, PATIENCE_PER_RIVAL)
         return self.confirmed and self._fruitless >= patience

@@ -88,7 +88,10 @@ def search(
 
 def _is_settled(maxima: Maxima, maker: ClassStarts | Scatter | None) -> bool:
     """Fixed rules have so many maxima that higher ones turn up even after hundreds of fruitless starts."""
-    return maxima.settled and not (isinstance(maker, ClassStarts) and maxima.best and maker.follows_a_rule(maxima.best))
+    if not maxima.settled:
+        return False
+    contenders = [maxima.best, *maxima.rivals] if maxima.best else []
+    return not (isinstance(maker, ClassStarts) and any(map(maker.follows_a_rule, contenders)))
 
 
 def _doubt(maxima: Maxima, maker: ClassStarts | Scatter | None, settings: Settings) -> str:

@@ -11,6 +11,7 @@ import choicelang
 from choicelang.compiler.models.parameters import Role
 from choicelang.dsl.settings import Settings
 from choicelang.runtime.estimation import estimate
+from choicelang.runtime.estimation.class_starts import ClassStarts
 
 
 def normal_mixture(answers, classes, own_sigmas=False):
@@ -47,6 +48,17 @@ def test_a_class_that_collapses_onto_equal_answers_is_not_the_result(seed):
     answers = np.r_[np.repeat([-3, 3], 50) + np.random.default_rng(0).normal(size=100), [4.0] * 12]
     fit = estimate(normal_mixture(answers, 2, own_sigmas=True), Settings(seed=seed, starts=12))
     assert fit.converged and fit.values[3:].min() > 0.5
+
+
+def test_a_fixed_rule_in_a_close_rival_keeps_the_search_going(monkeypatch):
+    """Two classes can pair three groups in two ways. Here the lower of those maxima is said to follow a rule."""
+    answers = np.repeat([-4, 0, 4], 20) + np.random.default_rng(0).normal(size=60) / 4
+    usual = estimate(normal_mixture(answers, 2), Settings())
+    assert not usual.search_doubt
+    monkeypatch.setattr(ClassStarts, "follows_a_rule", lambda _, end: end.value < usual.loglik - 0.1)
+    monkeypatch.setattr("choicelang.runtime.estimation.effort.SEARCH_WORK", 0)  # so that the starts soon run out
+    longer = estimate(normal_mixture(answers, 2), Settings())
+    assert len(longer.start_logliks) > len(usual.start_logliks) and "too few" in longer.search_doubt
 
 
 def fitted(declarations, utility, x, yes, **options):
