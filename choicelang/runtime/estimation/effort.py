@@ -16,7 +16,7 @@ OVERHEAD = 2e4  # the work that a step costs however small the model
 
 # Each of these, divided by the work, is a number of starts.
 PATIENCE_WORK = 2e6
-SEARCH_WORK = 8e7
+SEARCH_WORK, SEARCH_WORK_WITH_DRAWS = 8e7, 4e7
 SECOND_START_WORK = 2.65e5
 
 MOST_STARTS = 2200
@@ -51,7 +51,8 @@ def effort_for(likelihood: Likelihood) -> Effort:
             max(min(int(PATIENCE_WORK * worth / work), PATIENCE_PER_CLASS * classes), LEAST_PATIENCE, 2 * classes)
             for worth in (1, max(classes / FEW_CLASSES, 1) ** 2)
         )
-        most = max(ROOM * contested, min(int(SEARCH_WORK / work), MOST_STARTS))
+        allowed = SEARCH_WORK_WITH_DRAWS if likelihood.dimensions else SEARCH_WORK
+        most = max(ROOM * contested, min(int(allowed / work), MOST_STARTS))
         return Effort(most, patience, contested, sightings=2)
     if not likelihood.curved:
         return Effort(1)

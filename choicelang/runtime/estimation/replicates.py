@@ -8,12 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from choicelang.runtime.estimation.objective import Objective, Position
-from choicelang.runtime.estimation.secants import LEAP, Place, principal_axes
+from choicelang.runtime.estimation.secants import LEAP, MOST_HALVINGS, Place, principal_axes
 from choicelang.runtime.integration import Integration
 from choicelang.runtime.integration.sequences import Floats
 
 REPLICATES = 4
 VANISHED = 1e-3  # the scores' information over the Hessian's
+STEEPER = 1.5  # times the Hessian's curvature
 NEGLIGIBLE = 1e-4  # a step, in squared standard errors
 
 
@@ -70,14 +71,22 @@ class ReplicatedPlace:
         return float(np.sum((self._axes() @ self.mean.gradient) ** 2)) / self.objective.mean_importance
 
     def stepped(self) -> ReplicatedPlace:
-        """The same sets after Newton's step on their mean, or half of it, if they gain by it."""
-        axes = self._axes()
-        for share in (1, 0.5) if self.gap > NEGLIGIBLE else ():
-            step = share * axes @ self.mean.gradient @ axes
+        """The same sets after Newton's step on their mean, or as much of it as they gain by.
+
+        A step that falls short of its promise shows a curvature that the Hessian missed, which is then added.
+        """
+        axes, here = self._axes(), self
+        step = axes @ self.mean.gradient @ axes
+        for _ in range(MOST_HALVINGS if self.gap > NEGLIGIBLE else 0):
             places = [(objective, objective.moved(position, step)) for objective, position in self.places]
-            if _total(places) > _total(self.places):
-                return ReplicatedPlace(places, self.hessian)
-        return self
+            if np.isfinite(_total(places)):
+                there = ReplicatedPlace(places, self.hessian)
+                here = there if _total(places) > _total(self.places) else self
+                here.hessian = _steepened(self.hessian, step, self.mean.gradient - there.mean.gradient)
+                if here is there:
+                    break
+            step = step / 2
+        return here
 
     def _axes(self) -> Floats:
         return principal_axes(self.hessian, self.inside)[0]
@@ -85,3 +94,11 @@ class ReplicatedPlace:
 
 def _total(places: Sequence[tuple[Objective, Position]]) -> float:
     return sum(position.value for _, position in places)
+
+
+def _steepened(hessian: Floats, step: Floats, fall: Floats) -> Floats:
+    """The Hessian with the curvature that a `fall` of the gradient over a `step` shows, if that is much greater."""
+    expected = hessian @ step
+    if not step @ fall > STEEPER * (bend := step @ expected) > 0:
+        return hessian
+    return np.asarray(hessian + np.outer(expected, expected) * (step @ fall - bend) / bend**2)

@@ -20,6 +20,7 @@ TOLERATED = 1.5  # times that, once they have been
 BARELY_SCORED = 0.1  # the scores' information over the Hessian's
 MOST_HESSIANS = 2
 HESSIAN_REACH = 0.3  # in squared standard errors
+ONE_STEP = 2.0  # likewise
 
 
 def refine(
@@ -87,7 +88,7 @@ class _Steadying:
         for _ in range(MOST_HESSIANS):
             if here.gap < HESSIAN_REACH and not in_doubt:
                 break
-            here, in_doubt = self._climbed(here), False
+            here, in_doubt = self._climbed(here, in_doubt), False
             while self._raise_draws(here, TOLERATED):
                 here = self._climbed(here)
             here = self._measured(here)
@@ -106,9 +107,17 @@ class _Steadying:
         here.hessian = by_secants(here.places, here.noise, here.hessian, here.inside, progress=self._progress)
         return here
 
-    def _climbed(self, here: ReplicatedPlace) -> ReplicatedPlace:
-        model = LocalModel(self._scale, hessian=positive(here.hessian))
-        x = climb(self._objective, self._integration, here.position.x, model)
+    def _climbed(self, here: ReplicatedPlace, in_doubt: bool = False) -> ReplicatedPlace:
+        """On fresh sets, nearer to the maximum. Those of `here` are `in_doubt` if they had far too few draws.
+
+        Otherwise one step on all of them gets closer than many steps on one, which would fit its draws.
+        """
+        if here.gap < ONE_STEP and not in_doubt:
+            here = here.stepped()
+            x = here.position.x
+        else:
+            model = LocalModel(self._scale, hessian=positive(here.hessian))
+            x = climb(self._objective, self._integration, here.position.x, model)
         self._progress("checking on fresh draws")
         return ReplicatedPlace.fresh(self._objective, self._integration, x, here.hessian)
 

@@ -31,6 +31,14 @@ TASK_SECONDS = 1e-6  # a first guess, for one block in one task
 _in_use = WeakValueDictionary[tuple[Node, str, int], np.ndarray]()
 
 
+class Scratch:
+    """One thread's room to work in."""
+
+    def __init__(self, buffers: list[Array]) -> None:
+        self.buffers = buffers
+        self.addresses = [*map(address, buffers)]
+
+
 class Kernel:
     """Each person's results are computed apart from all others', so they are the same for any number of threads.
 
@@ -87,8 +95,9 @@ class Kernel:
         for name, node in data.items():
             if name not in ready:
                 self._arrays[name] = self._term(signature.ports[name], node)
+        self._addresses = {name: address(values) for name, values in self._arrays.items()}
         self._lengths = {axis: axis.size for axis in signature.axes} | {TASK: int(self.units.lengths.max())}
-        self._scratch: list[list[list[Array]]] = []  # spare sets, since several Python threads may run one kernel
+        self._scratch: list[list[Scratch]] = []  # spare sets, since several Python threads may run one kernel
 
     def _term(self, port: Port, node: Node) -> np.ndarray:
         """A term of data, laid out for its port."""
@@ -205,6 +214,7 @@ class Kernel:
         for name, port in signature.ports.items():
             if name in inputs:
                 arrays[name] = self._laid_out(port, inputs[name])
+                addresses.append(address(arrays[name]))
             elif name not in arrays:
                 rows = last - first if port.axes[0] is PERSON else self.units.n_tasks
                 shape = (0 if name in unwanted else rows, *(lengths[axis] for axis in port.axes[1:]))
@@ -213,8 +223,8 @@ class Kernel:
                 if padded and (name == "trace" or DRAW in port.axes):
                     arrays[name].fill(-np.inf)
                 addresses.append(address(arrays[name]) - first * 8 * math.prod(shape[1:]))
-                continue
-            addresses.append(address(arrays[name]))
+            else:
+                addresses.append(self._addresses[name])
         head = [tracing, by_lane, *(lengths[axis] for axis in signature.axes), *addresses]
         self._run_ranges(head, first, work)
         return arrays
@@ -227,8 +237,8 @@ class Kernel:
         count = min(len(work), max(int(seconds / RANGE_SECONDS), each * threads))
         cuts = np.searchsorted(np.cumsum(work), np.arange(1, count) * (total / count)).tolist() if count > 1 else []
         scratch = self._scratch.pop() if self._scratch else []
-        scratch += [self.buffers() for _ in range(threads - len(scratch))]
-        arguments = [np.array([*head, *map(address, buffers)], np.int64) for buffers in scratch[:threads]]
+        scratch += [Scratch(self.buffers()) for _ in range(threads - len(scratch))]
+        arguments = [np.array(head + own.addresses, np.int64) for own in scratch[:threads]]
 
         def run(thread: int, start: int, stop: int) -> None:
             self.compiled.run(address(arguments[thread]), first + start, first + stop)

@@ -54,6 +54,7 @@ class Proposal:
         self.unevenness = np.zeros(likelihood.n_persons)
         self.steadiness = 3 * dimensions
         self.rules = rules  # those made so far, by count
+        self._joined: tuple[list[int], Floats] = [], np.empty(0)  # the latest pool of several rules, with their counts
         self._mixtures = Mixtures(likelihood, self.keys, seed) if Mixtures.suit(likelihood) else None
 
     def place(self, modes: Modes, widening: float, people: np.ndarray) -> None:
@@ -101,17 +102,26 @@ class Proposal:
 
     def _normal_points(self, counts: Integers, variant: int) -> Points:
         first, blocks = np.zeros((2, len(counts)), np.int64)
-        pools, used = [np.empty((0, *packed_shape(self.likelihood.dimensions, 1)[1:]))], 0
-        for count in np.unique(counts[counts > 0]).tolist():
+        wanted, used = np.unique(counts[counts > 0]).tolist(), 0
+        for count in wanted:
             sets, people = self.rule(count).blocks, counts == count
             first[people] = used + self.dealt(len(sets), variant)[people] * sets.shape[1]
             blocks[people] = sets.shape[1]
-            pools.append(sets.reshape(-1, *sets.shape[2:]))
-            used += len(pools[-1])
-        pool = pools[1] if len(pools) == 2 else np.concatenate(pools)
+            used += len(sets) * sets.shape[1]
+        pool = self._pool_of(wanted)
         return Points(
             pool, first, blocks, log_volume(self.factor), self.centre.copy(), self.factor @ self.turns(variant)
         )
+
+    def _pool_of(self, counts: list[int]) -> Floats:
+        """The blocks of the rules with these counts, one after another."""
+        shape = packed_shape(self.likelihood.dimensions, 1)[1:]
+        parts = [self.rule(count).blocks.reshape(-1, *shape) for count in counts]
+        if len(parts) < 2:
+            return parts[0] if parts else np.empty((0, *shape))
+        if self._joined[0] != counts:
+            self._joined = counts, np.concatenate(parts)
+        return self._joined[1]
 
     def shared(self, rule: Cubature) -> Points:
         """Everyone on the first set of `rule`, as it stands."""
