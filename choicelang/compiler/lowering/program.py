@@ -111,7 +111,7 @@ def lower(model: CheckedModel, data: Dataset, draws: Draws | None = None, task_d
         spans=MappingProxyType(dict(expressions.spans)),
         positive=tuple(expressions.positive),
         columns=MappingProxyType(data.columns_read()),
-        has_breakpoints=any(breakpoints(expressions)),
+        has_breakpoints=any(breakpoints(expressions, parameters)),
     )
 
 

@@ -11,6 +11,7 @@ from choicelang.dsl.diagnostics import error, listed
 from choicelang.runtime.estimation.idle import nudged, released, rescaled, with_effect
 from choicelang.runtime.estimation.objective import Objective, Position
 from choicelang.runtime.estimation.optimiser import maximise
+from choicelang.runtime.estimation.profiles import at_best_places, breakpoints
 from choicelang.runtime.execution.blocks import packed
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.integration.pool import uncentred
@@ -44,12 +45,14 @@ def first_start(objective: Objective, seed: int) -> Floats:
         if waiting.any():
             fitted &= ~with_effect(full, full.at(position.x), waiting)
     position = _simple_fit(simple, rescaled(simple, position, fitted), fitted)
+    position = at_best_places(simple, position, fitted)
 
     coefficients = unset & (coordinates.roles == Role.COEFFICIENT)
+    coefficients &= ~(fitted & breakpoints(coordinates.parameters))  # on a kink, one would seem to have no effect
     idle = unset & spreads | coefficients & ~with_effect(simple, position, coefficients)
     if not idle.any():
         return position.x
-    x = np.where(idle & coefficients, initial, position.x)  # as for a breakpoint that has left the data
+    x = np.where(idle & coefficients, initial, position.x)
     position = rescaled(full, full.at(x), idle & ~spreads)
     x = nudged(full, full.at(released(probe, position.x, idle)), idle).x.copy()
     directions = coordinates.of(np.where(spreads, 1, coordinates.initial))

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_expit
 from stand_in import StandIn, parameter
 
@@ -87,3 +87,33 @@ def test_a_breakpoint_reaches_the_best_of_a_grid(seed):
 
     fit = fitted("param a, k", "a * max(0, x{alt} - k)", x, yes, seed=seed)
     assert fit.loglik > max(map(profile, range(0, 100, 2))) - 0.05
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_slight_breakpoint_among_few_levels_is_found_within_the_data(seed):
+    random = np.random.default_rng(seed)
+    x = 10.0 * random.integers(1, 13, size=(2, 1500))
+    utility = -0.03 * x + 0.01 * (x - 95).clip(0)
+    yes = utility[1] - utility[0] + random.logistic(size=1500) > 0
+
+    def profile(k):
+        gaps = np.where(yes, 1, -1) * np.diff([x, (x - k).clip(0)], axis=1)[:, 0] / 30
+        return -minimize(lambda b: -log_expit(b @ gaps).sum(), [0, 0]).fun
+
+    fit = fitted("param a, b, k", "b * x{alt} + a * max(0, x{alt} - k)", x, yes)
+    assert fit.loglik > max(map(profile, range(20, 120, 5))) - 0.05
+    assert 10 < fit.parameters["k"].estimate < 120
+
+
+def test_each_class_recovers_its_own_breakpoint():
+    random = np.random.default_rng(1)
+    x, person = random.integers(0, 100, size=(2, 6000)), np.arange(6000) // 20
+    utility = -0.02 * x + np.where(person % 3, -0.1 * (x - 30).clip(0), 0.2 * (x - 70).clip(0))
+    yes = utility[1] - utility[0] + random.logistic(size=6000) > 0
+    model = choicelang.Model(
+        "person id\nclasses 2\nparam b\nparam a, k per class\n"
+        "choice yes {\n  alternatives 0, 1\n  utility = b * x{alt} + a * max(0, x{alt} - k)\n}"
+    )
+    fit = model.fit(pl.DataFrame({"id": person, "x0": x[0], "x1": x[1], "yes": yes.astype(int)}))
+    assert fit.converged
+    assert [fit.parameters[f"k[{label}]"].estimate for label in (1, 2)] == pytest.approx([30, 70], abs=5)
