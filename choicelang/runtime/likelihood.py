@@ -63,6 +63,7 @@ class Likelihood:
             or bool(self.parameters.shares)
             or any(item.role is Role.SCREEN for item in self.parameters.items)
         )
+        self.regular = self.smooth and not self.curved  # utility is linear in the draws: posteriors are nearly normal
         self.weights = program.weights.people
         self.task_weights = program.weights.tasks
         self.frequencies = program.weights.frequencies

@@ -75,8 +75,9 @@ class AdaptiveDraws(Integration):
 
     def accurate(self, theta: Floats) -> Points:
         self.tracker.follow(theta, self.budget.first)
-        if self._fine_counts is not None:
-            self.counts = np.maximum(self.counts, np.minimum(self._fine_counts, MOST_PER_PERSON))
+        self._survey_once(theta)
+        searched = 0 if self._fine_counts is None else self._fine_counts
+        self.counts = np.maximum(self.counts, np.clip(searched, self.budget.accurate, MOST_PER_PERSON))
         self._calibrate(theta, 1.0)
         return self.tracker.fresh_points(self.counts)
 

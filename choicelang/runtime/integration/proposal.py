@@ -77,7 +77,8 @@ class Proposal:
         if count not in self.rules:
             dimensions = self.likelihood.dimensions
             sets = int(np.clip(RULE_NUMBERS // (count * dimensions), 4, SETS))
-            self.rules[count] = randomised_rule(mixed(numbered_keys(sets, self.seed), count), dimensions, count)
+            keys = mixed(numbered_keys(sets, self.seed), count)
+            self.rules[count] = randomised_rule(keys, dimensions, count, self.likelihood.regular)
         return self.rules[count]
 
     def points(self, counts: Integers | int, variant: int = 0) -> Points:

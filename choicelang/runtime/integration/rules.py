@@ -17,6 +17,8 @@ from choicelang.runtime.integration.sequences import Floats, Keys, mixed, normal
 
 LATTICE_DIMENSIONS = 2
 MANY_DIMENSIONS = 13  # from here on, a few hundred points cannot show a posterior's moments
+MANY_POINTS = 14  # for each entry of a covariance
+MOST_SPHERICAL = 512  # points, once they are many
 LOGISTIC_SCALE = 0.68
 RADIAL_SCALE = 0.56
 STRETCH = 4.0  # how far out, in standard deviations, a lattice starts to spread
@@ -39,10 +41,12 @@ class Cubature:
         return packed(self.points, self.log_weights + (self.points**2).sum(axis=1) / 2)
 
 
-def randomised_rule(keys: Keys, dimensions: int, count: int) -> Cubature:
+def randomised_rule(keys: Keys, dimensions: int, count: int, nearly_normal: bool = False) -> Cubature:
+    """Sobol points suit skewed posteriors best. Their bias shows on `nearly_normal` ones, until they are more."""
     if dimensions <= LATTICE_DIMENSIONS and count >= 8**dimensions:
         return _shifted_lattice(keys, dimensions, count)
-    if dimensions > LATTICE_DIMENSIONS and 4 * dimensions <= count < 14 * dimensions**2:
+    least_sobol = MANY_POINTS * dimensions**2 * (2 if nearly_normal and count <= MOST_SPHERICAL else 1)
+    if dimensions > LATTICE_DIMENSIONS and 4 * dimensions <= count < least_sobol:
         return _spherical_radial(keys, dimensions, count // (2 * dimensions))
     return _heavy_tailed_sobol(keys, dimensions, count)
 
@@ -118,7 +122,7 @@ def _heavy_tailed_sobol(keys: Keys, dimensions: int, count: int) -> Cubature:
     log_ratio = -(half**2 / 2 + np.log(uniform * (1 - uniform))).sum(axis=1)
     points = np.concatenate([half, -half], axis=2)[..., :count]
     log_weights = _normalised(np.tile(log_ratio, 2)[:, :count])
-    if count >= 14 * dimensions**2:
+    if count >= MANY_POINTS * dimensions**2:
         values, vectors = np.linalg.eigh((points * np.exp(log_weights)[:, None]) @ points.mT)
         points = (vectors / np.sqrt(values)[:, None]) @ vectors.mT @ points
     return Cubature(points, log_weights)

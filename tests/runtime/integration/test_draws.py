@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 from scipy.special import logsumexp, ndtr
 from scipy.stats import qmc
 from stand_in import StandIn, log_logistic, unpacked
@@ -150,3 +151,11 @@ def test_a_lattice_has_no_bias_that_its_shifts_would_hide(dimensions, count):
     rule = randomised_rule(sequences.numbered_keys(2000, 1), dimensions, count)
     fourth_moments = (np.exp(rule.log_weights) * rule.points[:, 0] ** 4).sum(axis=1)
     assert fourth_moments.mean() == pytest.approx(3, abs=1e-3)
+
+
+@pytest.mark.parametrize(("dimensions", "count"), [(3, 128), (4, 256), (6, 512)])
+def test_rules_for_nearly_normal_posteriors_have_no_bias_that_many_people_would_add_up(dimensions, count):
+    rule = randomised_rule(sequences.numbered_keys(4000, 1), dimensions, count, nearly_normal=True)
+    skewed = stats.gamma(30, loc=-np.sqrt(30), scale=1 / np.sqrt(30))  # with mean 0 and variance 1
+    ratios = np.exp((skewed.logpdf(rule.points) - stats.norm.logpdf(rule.points)).sum(axis=1))
+    assert (rule.weights * ratios).sum(axis=1).mean() == pytest.approx(1, abs=2e-4)
