@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import field, replace
 from enum import StrEnum
 from typing import Any
 
@@ -36,7 +36,7 @@ class Parameter:
     in_class: int | None = None  # the class it belongs to, if it is `per class`
     stem: str = ""  # shared by its counterparts in the other classes
     implied_by: tuple[tuple[str, int], ...] = ()  # an effects-coded base is the sum of these, with these signs
-    places: tuple[float, ...] = ()  # where a breakpoint is worth trying, all along the data that it is compared with
+    places: tuple[float, ...] = field(default=(), compare=False)  # where to try a breakpoint, along the fit's data
 
     @property
     def value(self) -> float:

@@ -1,4 +1,4 @@
-"""Trying a breakpoint all along its data. The likelihood has a peak between almost any two values, so steps go astray."""
+"""Trying a breakpoint all along its data. The likelihood has so many small peaks that steps go astray."""
 
 from collections.abc import Iterator
 
