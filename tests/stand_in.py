@@ -86,7 +86,8 @@ class StandIn:
         return np.reshape(parts, (len(slopes), *posterior.shape)).swapaxes(0, 1)
 
     def trace(self, theta, points, first, last):
-        return self._trace(theta, self._draws(points))[first:last]
+        trace = self._trace(theta, self._draws(points))[first:last]
+        return trace if points is None else trace[points.blocks[first:last] > 0]
 
     def _trace(self, theta, draws):
         return np.stack([weights + self.terms(theta, z, label) for label, (z, weights) in enumerate(draws)], axis=1)

@@ -150,7 +150,7 @@ class Likelihood:
         return self.importance @ found.scores, found.hessian
 
     def trace(self, theta: Array, points: Points | None, first: int, last: int) -> Array:
-        """The log of each term of some people's likelihoods, as [person, class, draw]."""
+        """The log of each term of some people's likelihoods, as [person, class, draw], for those who have points."""
         if self.n_classes == 1 and not self.dimensions:
             return self.evaluate(theta)[0][first:last, None, None]
         return self.kernel.trace(self._inputs(theta), points, first, last)

@@ -110,8 +110,9 @@ class Coordinates:
         inputs[..., : x.shape[-1]] = x
         for chart in self.charts:
             inputs[..., chart.outputs] = chart.forward(x[..., chart.members])
-        inputs[..., self._diagonals] = x[..., self._spreads]
-        inputs[..., self._spreads] = 1
+        if self.rows:
+            inputs[..., self._diagonals] = x[..., self._spreads]
+            inputs[..., self._spreads] = 1
         return inputs
 
     def values(self, x: np.ndarray) -> np.ndarray:

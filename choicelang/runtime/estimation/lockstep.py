@@ -135,7 +135,10 @@ class _Group:
         gradient = np.where(coordinates.free, gradient, 0)
         self._state["trial_gradient"][:] = gradient
         self._state["trial_value"][:] = np.where(np.isfinite(value + np.vecdot(gradient, gradient)), value, -np.inf)
-        for at in (orders == OUTER_PRODUCT).nonzero()[0]:
-            outer = coordinates.chained(x[at], coordinates.chained(x[at], totals.outer_product[at]).T)
+        if len(early := (orders == OUTER_PRODUCT).nonzero()[0]):
+            outer = totals.outer_product[early]
+            if coordinates.charts:
+                for _ in ("rows", "columns"):
+                    outer = np.array([*map(coordinates.chained, x[early], outer)]).mT
             outer = outer if objective.penalty is None else outer + objective.penalty
-            self._state["trial_information"][at] = np.where(coordinates.free & coordinates.free[:, None], outer, 0)
+            self._state["trial_information"][early] = np.where(coordinates.free & coordinates.free[:, None], outer, 0)

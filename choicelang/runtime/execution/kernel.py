@@ -156,14 +156,17 @@ class Kernel:
         return results
 
     def trace(self, inputs: Mapping[str, np.ndarray], points: Points | None, first: int, last: int) -> Array:
-        """The traced node for some people, as [person, class, draw]."""
+        """The traced node as [person, class, draw], for those in a range of people who have any points."""
         port = self.signature.ports["trace"]
         if self._layout:
             whole = self._call(inputs, points, 0, self.units.n_persons, tracing=True)["trace"]
             return self._layout.unpacked(whole, port.axes)[first:last].reshape(last - first, -1, 1)
+        assert points
         traced = self._call(inputs, points, first, last, tracing=True)["trace"]
-        by_block = traced.reshape(last - first, traced.shape[1], -1, LANES)
-        return by_block.swapaxes(1, 2).reshape(last - first, by_block.shape[2], -1)
+        by_class = traced.reshape(last - first, traced.shape[1], -1, LANES).swapaxes(1, 2)
+        if not (has_points := points.blocks[first:last] > 0).all():
+            by_class = by_class[has_points]
+        return by_class.reshape(*by_class.shape[:2], -1)
 
     def run_units(self, inputs: Mapping[str, np.ndarray], points: Points | None, first: int, last: int) -> list[Array]:
         """The outputs for some `units`, still in lanes. Blocks of draws that a person lacks are left undefined."""
@@ -220,7 +223,9 @@ class Kernel:
                 shape = (0 if name in unwanted else rows, *(lengths[axis] for axis in port.axes[1:]))
                 shape += (LANES,) * (port.kind == "packed")
                 arrays[name] = aligned(*shape)
-                if padded and (name == "trace" or DRAW in port.axes):
+                if name == "trace" and tracing:
+                    arrays[name][work > 0] = -np.inf  # a few people far apart may have all the points
+                elif padded and DRAW in port.axes:
                     arrays[name].fill(-np.inf)
                 addresses.append(address(arrays[name]) - first * 8 * math.prod(shape[1:]))
             else:

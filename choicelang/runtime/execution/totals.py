@@ -55,6 +55,7 @@ class TotalsAtMany:
         kernel = chain.kernel
         name = kernel.signature.active[0].detail
         in_lanes = aligned(len(self._weights), *chain.is_person.shape)
+        in_lanes[:] = self._weights[:, kernel.in_lanes(np.arange(kernel.n_persons)).astype(int)] * chain.is_person
         arguments: dict[str, int | np.ndarray] = {
             "n_inputs": self._inputs.shape[1],
             "n_blocks": kernel.units.n_persons,
@@ -64,7 +65,7 @@ class TotalsAtMany:
             "loglik": chain.arrays["result0"][0],
             "scores": chain.arrays[score_port(name)][0],
             "inputs": self._inputs,
-            "weights": np.stack([*map(kernel.in_lanes, self._weights)], out=in_lanes),
+            "weights": in_lanes,
             "orders": self._orders,
             "value": self.value,
             "gradient": self.gradient,

@@ -180,7 +180,7 @@ class Mixtures:
         self._draw(people, count, variant, pooled(blocks), first[people], pooled(membership))
         centre, factor = self._centre[:, :1], np.broadcast_to(np.eye(dimensions), (everyone, 1, dimensions, dimensions))
         points = Points(pooled(blocks), first, sizes, np.zeros((everyone, 1)), centre, factor)
-        trace = self._likelihood.trace(theta, points, int(people[0]), int(people[-1]) + 1)[people - people[0], 0]
+        trace = self._likelihood.trace(theta, points, int(people[0]), int(people[-1]) + 1)[:, 0]
         loglik, weights = normalised_trace(trace[:, None])
         return _Drawn(blocks, membership, loglik[:, 0], weights[:, 0])
 

@@ -164,8 +164,7 @@ def each_trace(likelihood: Likelihood, theta: Floats, points: Points, use: Calla
     @np.errstate(all="ignore")  # another thread does not inherit the caller's
     def run(_: int, first: int, last: int) -> None:
         people = everyone[first:last]
-        trace = likelihood.trace(theta, points, int(people[0]), int(people[-1]) + 1)
-        use(people, trace if len(trace) == len(people) else trace[people - people[0]])
+        use(people, likelihood.trace(theta, points, int(people[0]), int(people[-1]) + 1))
 
     share_out(run, [(first, first + step) for first in range(0, len(everyone), step)], likelihood.threads)
 
