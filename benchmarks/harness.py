@@ -38,8 +38,11 @@ class Run:
 
 def run(*command: object, cache: Path | None = None, repeats: int = 1) -> Run:
     """The median of some runs. Without `cache`, each starts from an empty kernel cache."""
-    runs = sorted((_once(command, cache) for _ in range(repeats)), key=lambda found: found.seconds)
-    return runs[len(runs) // 2]
+    return median_run([_once(command, cache) for _ in range(repeats)])
+
+
+def median_run(runs: Sequence[Run]) -> Run:
+    return sorted(runs, key=lambda found: found.seconds)[len(runs) // 2]
 
 
 def environment(cache: Path) -> dict[str, str]:

@@ -7,6 +7,7 @@ It takes some minutes. `--peers` adds a small logit beside xlogit, with the FOLD
 """
 
 import argparse
+import os
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -17,7 +18,7 @@ import numpy as np
 import peers
 import polars as pl
 from families import SPECS, simulated
-from harness import CHOICE, Run, print_table, run
+from harness import CHOICE, Run, median_run, print_table, run
 from scaling import Case
 
 FOREST = SPECS / "papers" / "forest" / "study.toml"
@@ -59,7 +60,7 @@ def curve(bench: Bench, rows: int) -> Path:
 
 
 def beside_release(bench: Bench) -> Iterator[tuple]:
-    """Each job gives the words of its command, those of a quicker one that compiles the same, and the repeats."""
+    """Each job gives the words of its command, those of a quicker one that warms the other, and the turns."""
 
     @cache
     def saved(name: str) -> Path:
@@ -77,12 +78,12 @@ def beside_release(bench: Bench) -> Iterator[tuple]:
 
     def predicting(name: str, *options: str) -> tuple[Words, Words, int]:
         words = ["predict", saved(name), *options, "-o", bench.folder / "table.csv"]
-        return words, words, 1
+        return words, words, 5
 
     logit = Case("logit", bench.size(100_000))
     jobs: dict[str, Callable[[], tuple[Words, Words, int]]] = {
         "logit, a million tasks": lambda: fitting(
-            bench.panel(logit), bench.panel(replace(logit, name="few", people=500)), 3
+            bench.panel(logit), bench.panel(replace(logit, name="few", people=500)), 5
         ),
         "predict, 20,000 people, six normal tastes": lambda: predicting("large"),
         "predict, the same with elasticities": lambda: predicting("large", "--elasticities"),
@@ -93,11 +94,10 @@ def beside_release(bench: Bench) -> Iterator[tuple]:
     }
     for name in (name for name in jobs if name.startswith(bench.only)):
         words, warming, repeats = jobs[name]()
-        runs = []
-        for command in bench.ours, bench.theirs:
-            command(*warming)
-            runs.append(command(*words, repeats=repeats))
-        ours, theirs = runs
+        bench.ours(*words), bench.theirs(*warming)
+        os.sync()  # or writing out the new data would take a core
+        turns = [(bench.ours(*words), bench.theirs(*words)) for _ in range(repeats)]
+        ours, theirs = map(median_run, zip(*turns, strict=True))
         gap = abs(ours.json["loglik"] - theirs.json["loglik"]) if words[0] == "fit" else None
         yield name, *_ratios(ours, theirs), f"{ours.megabytes:,.0f} / {theirs.megabytes:,.0f}", gap
 
