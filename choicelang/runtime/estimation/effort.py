@@ -21,7 +21,7 @@ SECOND_START_WORK = 2.65e5
 
 MOST_STARTS = 2200
 PATIENCE_WITHOUT_CLASSES = 4
-PATIENCE_WITH_KINKS = 12
+PATIENCE_IF_RUGGED = 15  # with kinks, or estimated nest shares
 LEAST_PATIENCE = 6  # with classes
 PATIENCE_PER_CLASS = 30
 FEW_CLASSES = 3  # more have many more maxima, and are worth more work where those show
@@ -56,9 +56,10 @@ def effort_for(likelihood: Likelihood) -> Effort:
         return Effort(most, patience, contested, sightings=2)
     if not likelihood.curved:
         return Effort(1)
-    if likelihood.dimensions:  # the first start is seldom beaten, and another costs a good part of the whole fit
+    if likelihood.dimensions and not likelihood.parameters.shares:
+        # The first start is seldom beaten, and another costs a good part of the whole fit.
         patience = min(int(SECOND_START_WORK / work), PATIENCE_WITHOUT_CLASSES)
         return Effort(max(ROOM * patience, 1), patience, patience)
-    wanted = PATIENCE_WITHOUT_CLASSES if likelihood.differentiable else PATIENCE_WITH_KINKS
-    patience = max(min(int(PATIENCE_WORK / work), wanted), 1)
+    is_rugged = not likelihood.dimensions and (likelihood.parameters.shares or not likelihood.differentiable)
+    patience = max(min(int(PATIENCE_WORK / work), PATIENCE_IF_RUGGED if is_rugged else PATIENCE_WITHOUT_CLASSES), 1)
     return Effort(1 + ROOM * patience, patience, patience, sightings=2)

@@ -36,7 +36,7 @@ class Plateau:
         self.steps = directions.steps[:, lost] * self.members[:, None]
         self.inert = directions.inert | directions.shrunk
         self.neutral = neutral_point(self.objective.coordinates)
-        self._ascent = ascent
+        self._ascent, self._shrunk = ascent, directions.shrunk
         self._noisy = isinstance(ascent.objective.points, MovingPoints)
         self._floor = (
             ascent.position.value - (LEVEL_WITH_DRAWS if self._noisy else LEVEL) * self.objective.mean_importance
@@ -89,6 +89,7 @@ class Plateau:
             if np.isfinite(position.value):
                 unit = np.sqrt(objective.likelihood.n_persons / position.effects) / 2
                 step = np.where(home == self.x, self._inward(), np.clip((self.x - home) / 2, -unit, unit))
+                step = np.where(self._shrunk & (home == 0), np.copysign(unit, self.x), step)  # or it would stay at 0
                 found = [position, objective.moved(position, step * np.linspace(0.5, 1, len(home)) * brought_back)]
                 break
         return [position for position in found if np.isfinite(position.value)]
@@ -146,7 +147,7 @@ class Plateau:
             step = best.x - start.x
             step[group] = within_lost[group]
             best = max(best, objective.moved(start, step), key=lambda trial: trial.value)
-        following = self.members & ~self.inert
+        following = objective.coordinates.is_interior(self.x) & ~self.inert  # a gap between others may shrink too
         for group in self.groups():  # one of each is held, or else they would all come back
             following[max(group, key=lambda at: (running[at], abs(wanted[at]) * scale[at]))] = False
         corrected = maximise(objective, best, LEVEL**2, following, iterations=CORRECTIONS)

@@ -9,6 +9,7 @@ import numpy as np
 from choicelang.compiler.models.parameters import Role
 from choicelang.runtime.estimation.explorer import End, Start
 from choicelang.runtime.estimation.objective import Objective, Position
+from choicelang.runtime.estimation.profiles import breakpoints
 from choicelang.runtime.estimation.spectra import spectrum
 from choicelang.runtime.integration.sequences import Floats
 
@@ -16,32 +17,55 @@ SIZES = (0.5, 1.0, 0.25, 2.0)  # in natural steps
 LEAST_EIGENVALUE = 0.01  # keeps steps along a nearly flat direction short
 APPROACH = 0.8  # the share of the way to a bound that a start may go
 MOST_HALVINGS = 12
+SCALE_SPREAD = 0.9  # of its log
+MOST_LOSS = 4.0  # in squared natural steps, which is a log-likelihood of 1 for each task
 FADED = 1e-6  # of a parameter's effect
 
 
 class Scatter:
-    """Starts for any model. Every parameter moves, but for those of class membership."""
+    """Starts for any model. Every parameter moves, but for those of class membership.
+
+    Scales, shares and breakpoints give a model its shape, and so its several maxima. Their scores at one point say
+    little of how far they can go, so each is drawn from its whole range.
+    """
 
     def __init__(self, objective: Objective, origin: Position, random: np.random.Generator) -> None:
-        coordinates = objective.coordinates
+        coordinates, roles = objective.coordinates, objective.coordinates.roles
         self.objective = objective
         self.origin = origin
         self._random = random
-        self._moved = coordinates.free & (coordinates.roles != Role.MEMBERSHIP) & (origin.effects > 0)
+        self._scales = coordinates.free & (roles == Role.SCALE)
+        is_bounded = np.isfinite(coordinates.high - coordinates.low)
+        self._bounded = coordinates.free & (roles == Role.COEFFICIENT) & is_bounded
+        self._breakpoints = coordinates.free & breakpoints(coordinates.parameters)
+        shaping = self._scales | self._bounded | self._breakpoints
+        self._moved = coordinates.free & (roles != Role.MEMBERSHIP) & (origin.effects > 0) & ~shaping
         self._steps = natural_steps(objective, origin.scores[:, self._moved])
         self._sizes = cycle(SIZES)
 
     def fresh(self) -> Floats:
-        """The step is shortened until the model is defined, and no parameter has lost its effect."""
-        origin, step = self.origin, np.zeros_like(self.origin.x)
+        """The step is shortened until the model is defined and no absurd fit, and no parameter has lost its effect."""
+        objective, origin, step = self.objective, self.origin, np.zeros_like(self.origin.x)
         step[self._moved] = next(self._sizes) * self._random.normal(size=len(self._steps)) @ self._steps
-        step = within_bounds(self.objective, origin.x, origin.x + step) - origin.x
-        for _ in range(MOST_HALVINGS):
-            trial = self.objective.at(origin.x + step)
-            if np.isfinite(trial.value) and (trial.effects > FADED * origin.effects)[self._moved].all():
+        step = within_bounds(objective, origin.x, origin.x + step) - origin.x
+        shape = self._shape() - origin.x
+        for halvings in range(MOST_HALVINGS):
+            trial = objective.at(origin.x + step + shape)
+            is_sane = trial.value > origin.value - MOST_LOSS * objective.natural_step**2
+            if is_sane and (trial.effects > FADED * origin.effects)[self._moved].all():
                 break
-            step /= 2
-        return origin.x + step
+            step, shape = step / 2, shape / (2 if halvings >= MOST_HALVINGS / 3 else 1)
+        return origin.x + step + shape
+
+    def _shape(self) -> Floats:
+        """The origin, with new scales, shares and breakpoints."""
+        coordinates, random, x = self.objective.coordinates, self._random, self.origin.x.copy()
+        x[self._scales] *= random.lognormal(sigma=SCALE_SPREAD, size=self._scales.sum())
+        x = within_bounds(self.objective, self.origin.x, x)
+        x[self._bounded] = random.uniform(coordinates.low[self._bounded], coordinates.high[self._bounded])
+        for at in np.flatnonzero(self._breakpoints):
+            x[at] = random.choice(coordinates.parameters.items[at].places)
+        return x
 
     def varied(self, end: End) -> Start:
         """Without classes, one maximum says nothing of where another may lie."""

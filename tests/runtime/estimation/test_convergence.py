@@ -1,9 +1,11 @@
 """The verdict on simulated data: limits are results with errors, and what is flat everywhere is not."""
 
 import numpy as np
+import polars as pl
 import pytest
 from stand_in import StandIn, log_logistic, parameter
 
+import choicelang
 from choicelang.compiler.models.parameters import Role
 from choicelang.dsl.settings import Settings
 from choicelang.runtime.estimation import estimate
@@ -119,3 +121,20 @@ def test_a_rule_without_error_is_a_limit_though_one_person_is_torn():
     fit = estimate(StandIn(terms, "abc", N // 3, tasks=3), Settings())
     assert (fit.converged, fit.limits) == (True, {"b": np.inf, "c": -np.inf})
     assert fit.values[1] + fit.values[2] == pytest.approx(np.log(2), abs=1e-3)
+
+
+def test_nests_whose_lambdas_all_vanish_leave_the_choice_between_them_to_a_constant():
+    """Within a nest people follow `x`, but the better nest is chosen less often, which no positive lambda allows."""
+    random = np.random.default_rng(0)
+    x = random.normal(size=(2, 2, 1000))
+    within = (x + random.gumbel(size=x.shape) + [[0], [0.5]]).argmax(axis=1)
+    second = 1 - np.diff(x.mean(axis=1), axis=0)[0] / 2 + random.logistic(size=1000) > 0
+    columns = {f"x{at}": row for at, row in enumerate(x.reshape(4, -1))}
+    model = choicelang.Model(
+        "param b\nparam asc per alternative base 0\nchoice picked {\n  alternatives 0..3\n"
+        "  utility = asc + b * x{alt}\n  nest low = 0, 1\n  nest high = 2, 3\n}"
+    )
+    with pytest.warns(choicelang.ChoiceWarning, match="go to 0"):
+        fit = model.fit(pl.DataFrame({"picked": np.where(second, 2 + within[1], within[0]), **columns}))
+    assert fit.converged
+    assert fit.parameters["asc[2]"].estimate == pytest.approx(np.log(second.mean() / (1 - second.mean())), abs=0.01)

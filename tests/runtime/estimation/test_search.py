@@ -1,5 +1,7 @@
 """The search among several maxima, on simulated data whose highest maximum is known by other means."""
 
+import warnings
+
 import numpy as np
 import polars as pl
 import pytest
@@ -117,3 +119,18 @@ def test_each_class_recovers_its_own_breakpoint():
     fit = model.fit(pl.DataFrame({"id": person, "x0": x[0], "x1": x[1], "yes": yes.astype(int)}))
     assert fit.converged
     assert [fit.parameters[f"k[{label}]"].estimate for label in (1, 2)] == pytest.approx([30, 70], abs=5)
+
+
+def test_no_start_of_a_cross_nested_logit_is_wasted_on_an_absurd_fit():
+    """Shares have no effect while the lambdas are 1, so their scores there are no guide to a step."""
+    random = np.random.default_rng(0)
+    x = random.normal(size=(4, 1500)) + [[0], [1], [2], [3]]
+    picked = (x / 2 + random.gumbel(size=x.shape) + [[1], [0], [0], [-1]]).argmax(axis=0)
+    model = choicelang.Model(
+        "param b\nparam asc per alternative base 0\nchoice picked {\n  alternatives 0..3\n"
+        "  utility = asc + b * x{alt}\n  nest low = 0, 1, 2\n  nest high = 1, 2, 3\n}"
+    )
+    frame = pl.DataFrame({"picked": picked, **{f"x{at}": row for at, row in enumerate(x)}})
+    with warnings.catch_warnings(action="ignore"):
+        fit = model.fit(frame, starts=30)
+    assert min(fit.search.start_logliks) > 2 * 1500 * np.log(1 / 4)  # twice the loss of equal shares
