@@ -110,7 +110,7 @@ def learn(
     bend = dot(step, expected)
     found = dot(step, fall)
     slope = dot(step, gradient)
-    share = (trial_value[0] - value[0]) / (slope - 0.5 * bend)
+    share = (trial_value[0] - value[0]) / absolute(slope - 0.5 * bend)  # bounds can turn a step downhill
     rose = is_active[0] * (share > 0.0)
 
     learns = is_active[0] * (share > HOPELESS) * (bend > 0.0)
