@@ -36,6 +36,7 @@ STRAINED = 0.8  # of the points' reach
 MOST_RETURNS = 1  # from Newton's steps to fresh points
 
 MOST_HESSIANS = 12
+MOST_CHEAP_HESSIANS, CHEAP_WORK = 150, 2e7  # tasks times parameters, over all Hessians: curved valleys are long
 STEPS_PER_HESSIAN = 8
 MOST_NOISY_HESSIANS = 2
 STEPS_PER_NOISY_HESSIAN = 4
@@ -123,6 +124,9 @@ def newton(objective: Objective, position: Position, model: LocalModel, toleranc
     """
     noisy = isinstance(objective.points, MovingPoints)
     hessians, steps = (MOST_NOISY_HESSIANS, STEPS_PER_NOISY_HESSIAN) if noisy else (MOST_HESSIANS, STEPS_PER_HESSIAN)
+    if not objective.points and objective.likelihood.differentiable:
+        affordable = CHEAP_WORK / (1 + objective.likelihood.n_tasks * len(position.x))
+        hessians = int(np.clip(affordable, hessians, MOST_CHEAP_HESSIANS))
     reach = max(_hessian_reach(objective), min(REACH_IN_TOLERANCES * tolerance, LONGEST_REACH))
     aim = AIM_WITH_DRAWS if objective.has_still_draws else AIM
     for _ in range(hessians):
