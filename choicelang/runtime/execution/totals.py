@@ -55,7 +55,8 @@ class TotalsAtMany:
         kernel = chain.kernel
         name = kernel.signature.active[0].detail
         in_lanes = aligned(len(self._weights), *chain.is_person.shape)
-        in_lanes[:] = self._weights[:, kernel.in_lanes(np.arange(kernel.n_persons)).astype(int)] * chain.is_person
+        people: np.ndarray = kernel.in_lanes(np.arange(kernel.n_persons, dtype=float)).astype(int)
+        in_lanes[:] = self._weights[:, people] * chain.is_person
         arguments: dict[str, int | np.ndarray] = {
             "n_inputs": self._inputs.shape[1],
             "n_blocks": kernel.units.n_persons,
