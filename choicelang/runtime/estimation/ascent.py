@@ -40,6 +40,7 @@ MOST_CHEAP_HESSIANS, CHEAP_WORK = 150, 2e7  # tasks times parameters, over all H
 STEPS_PER_HESSIAN = 8
 MOST_NOISY_HESSIANS = 2
 STEPS_PER_NOISY_HESSIAN = 4
+HAIR = 1e-6  # a gap to a bound
 SADDLE = 1e-4  # upward curvature, relative to the diagonal
 # How far a Hessian holds, in squared standard errors: further in a large sample, and where less is asked of it.
 REACH_PER_PERSON = 1e-5
@@ -98,6 +99,7 @@ def ascend(
         x = position.x
         if not _strained(fine, position):
             break
+    position = _onto_bounds(fine, position, hessian)
     if likelihood.differentiable:
         slope = scaled_gradient(fine, position, hessian)
     else:
@@ -143,6 +145,18 @@ def newton(objective: Objective, position: Position, model: LocalModel, toleranc
         if moved < reach and not left_a_saddle and not sloping:
             return position, hessian
     return position, model.measure(objective, position)
+
+
+def _onto_bounds(objective: Objective, position: Position, hessian: Floats) -> Position:
+    """Close any gap to a bound that the slope presses on, but that is too slight to have been worth a step."""
+    coordinates, x = objective.coordinates, position.x
+    gaps = np.where(position.gradient > 0, coordinates.high, coordinates.low) - x
+    pressed = coordinates.is_interior(x) & ~coordinates.vanishing & (np.abs(gaps) < HAIR * np.maximum(np.abs(x), 1))
+    pressed &= np.abs(position.gradient) > np.abs(hessian.diagonal() * gaps)
+    if not pressed.any():
+        return position
+    landed = objective.moved(position, np.where(pressed, gaps, 0))
+    return landed if landed.value > position.value - CONVERGED else position
 
 
 def _strained(objective: Objective, position: Position) -> bool:
