@@ -27,7 +27,7 @@ class StandIn:
         self.most_alternatives, self.has_short_kernel, self.points_in_task = 2, False, 0
         self.dimensions, self.centred, self.smooth = dimensions, centred and dimensions > 0, True
         self.differentiable, self.task_dimensions, self.curved = True, 0, False
-        self.regular = True
+        self.regular, self.estimates_shares = True, False
         self.weights, self.frequencies = np.ones((2, n_persons))
         self.weighted, self.clusters, self.null_loglik = False, None, None
         self.row_spreads = {}

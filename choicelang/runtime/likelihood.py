@@ -56,11 +56,12 @@ class Likelihood:
         self.points_in_task = program.points_in_task
         self.smooth = not any(map(_is_kink, nodes(*program.spans, enter=lambda node: not node.known)))
         self.differentiable = self.smooth and not program.has_breakpoints  # in the parameters too
+        self.estimates_shares = any(block.estimates_shares for block in program.blocks)
         # Whether it may have several maxima even without classes.
         self.curved = (
             any(map(_is_curved, nodes(*program.spans, enter=lambda node: node.active)))
             or program.has_breakpoints
-            or bool(self.parameters.shares)
+            or self.estimates_shares
             or any(item.role is Role.SCREEN for item in self.parameters.items)
         )
         self.regular = self.smooth and not self.curved  # utility is linear in the draws: posteriors are nearly normal

@@ -109,6 +109,13 @@ class Block:
         """For each member of several nests, the names of the parameters that stand for its shares."""
         return [list(names.values()) for names in self._nests.estimated.values() if names]
 
+    @property
+    def estimates_shares(self) -> bool:
+        """Whether a share of a nest is a parameter, written out or not."""
+        registry = self.expressions.registry
+        written = [at for fraction in self._nests.fractions for at in registry.named(fraction.written)]
+        return bool(self.estimated_shares) or not all(registry.entries()[at].fixed for at in written)
+
     def lines(self, keyword: str, default: Node, context: Context) -> Node:
         """What the lines with one keyword give for each alternative."""
         return self._lines[keyword].by_slot(self.expressions, default, context)

@@ -13,7 +13,7 @@ from choicelang.compiler.lowering.amount_parameters import bound_arguments
 from choicelang.compiler.lowering.amounts import AmountBlock
 from choicelang.compiler.lowering.answers import Answer
 from choicelang.compiler.lowering.attendance import Attendance
-from choicelang.compiler.lowering.breakpoints import breakpoints
+from choicelang.compiler.lowering.breakpoints import gaps_to_data
 from choicelang.compiler.lowering.choices import Block
 from choicelang.compiler.lowering.constraints import (
     bound_dispersions,
@@ -111,7 +111,7 @@ def lower(model: CheckedModel, data: Dataset, draws: Draws | None = None, task_d
         spans=MappingProxyType(dict(expressions.spans)),
         positive=tuple(expressions.positive),
         columns=MappingProxyType(data.columns_read()),
-        has_breakpoints=any(breakpoints(expressions, parameters)),
+        has_breakpoints=any(True for _ in gaps_to_data(expressions)),
     )
 
 

@@ -24,6 +24,15 @@ class Role(StrEnum):
 
 
 @frozen
+class Breakpoint:
+    """The range of the data that a parameter is compared with, as `k` is in `max(0, x - k)`."""
+
+    least: float
+    greatest: float
+    places: tuple[float, ...]  # where to try it: among those data, and within its bounds
+
+
+@frozen
 class Parameter:
     name: str
     span: Span
@@ -36,7 +45,11 @@ class Parameter:
     in_class: int | None = None  # the class it belongs to, if it is `per class`
     stem: str = ""  # shared by its counterparts in the other classes
     implied_by: tuple[tuple[str, int], ...] = ()  # an effects-coded base is the sum of these, with these signs
-    places: tuple[float, ...] = field(default=(), compare=False)  # where to try a breakpoint, along the fit's data
+    breakpoint: Breakpoint | None = field(default=None, compare=False)  # known only on the fit's data
+
+    @property
+    def places(self) -> tuple[float, ...]:
+        return self.breakpoint.places if self.breakpoint else ()
 
     @property
     def value(self) -> float:

@@ -57,7 +57,10 @@ class GenericValues:
             self._assign(at, 1.0, 0.0, near=True)
 
     def _place_tied(self) -> None:
-        """Place the thresholds, shares and correlations near their starts, so that their constraints hold."""
+        """Place the thresholds, shares and correlations near their starts, so that their constraints hold.
+
+        A breakpoint goes amid its data. Near their end, the few rows beyond it could be predicted perfectly.
+        """
         parameters, initial = self.coordinates.parameters, self.coordinates.initial
         for group in parameters.increasing:
             for at in group:
@@ -68,6 +71,10 @@ class GenericValues:
         for tie in parameters.correlations:
             for at in tie.entries:
                 self._place(at, initial[at], CORRELATION_SUM / len(tie.dimensions))
+        for at, item in enumerate(parameters.items):
+            if len(item.places) > 1:
+                low, middle, high = np.quantile(item.places, [0.25, 0.5, 0.75])
+                self._place(at, middle, NEAR * (high - low))
         self._settled = ~self.coordinates.free | np.isfinite(self.units)
         for at in np.flatnonzero(~self._settled & np.isin(self.coordinates.roles, _SIZED_ALREADY)).tolist():
             self._assign(at, 1.0, 0.0, near=True)

@@ -14,6 +14,7 @@ from choicelang.dsl.diagnostics import Span
 from choicelang.fitting.checks.scores import ScoreMatrix, penalised
 from choicelang.frozen import frozen
 from choicelang.runtime.estimation.coordinates import Coordinates
+from choicelang.runtime.estimation.profiles import breakpoints
 
 NEGLIGIBLE = 1e-9  # in natural units
 DISTANCES = (8.0, 300.0, 1e5)  # along a direction, at which no record's likelihood may fall
@@ -51,6 +52,7 @@ class DirectionSearch:
         floor, ceiling = np.isfinite(coordinates.lowest[examined]), np.isfinite(coordinates.highest[examined])
         linear = np.isin(coordinates.roles, [Role.COEFFICIENT, Role.THRESHOLD, Role.SCREEN])
         linear[[at for group in penalised(coordinates.parameters) for at in group]] = False
+        linear &= ~breakpoints(coordinates.parameters)
         self.open = linear[examined] & ~(floor & ceiling)
         bounds = np.diag(floor * 1.0 - ceiling)[floor | ceiling]
         self.rows = np.vstack([matrix.scores, bounds])

@@ -11,6 +11,7 @@ from choicelang.runtime.estimation.classes import class_terms
 from choicelang.runtime.estimation.explorer import End, Start, climbs_in_step
 from choicelang.runtime.estimation.maxima import Maxima
 from choicelang.runtime.estimation.objective import Objective, Position
+from choicelang.runtime.estimation.profiles import among_data
 from choicelang.runtime.estimation.scatter import SIZES, natural_steps, within_bounds
 from choicelang.runtime.estimation.starts import counterparts
 from choicelang.runtime.integration.sequences import Floats
@@ -170,7 +171,8 @@ class ClassStarts:
         """`x` with these tastes."""
         x = x.copy()
         x[self._table[self._present]] = (self._pooled + tastes @ self._steps)[self._present]
-        return within_bounds(self.objective, self.origin.x, x)
+        x = within_bounds(self.objective, self.origin.x, x)
+        return among_data(self.objective.coordinates.parameters, x, self._random)
 
     def _by_class(self, scores: Floats) -> Floats:
         """As [person, class, stem]."""

@@ -11,13 +11,14 @@ import numpy as np
 
 from choicelang.compiler.graph.cholesky import Factoring, correlation_factor, matrix_size
 from choicelang.compiler.graph.node import Axis
-from choicelang.compiler.models.parameters import Parameters, Penalty, Role
+from choicelang.compiler.models.parameters import Parameter, Parameters, Penalty, Role
 from choicelang.frozen import frozen
 from choicelang.runtime.estimation.spheres import PartlyFixedFactor, onto_plane, onto_sphere
 from choicelang.runtime.integration.sequences import Floats
 
 MARGIN = 1e-9  # that shares keep from 0 and 1
 LEAST_SCALE = 3e-5  # of a scale's default
+FARTHEST_BREAKPOINT = 1e3  # times the size of its data
 IMAGINARY_STEP = 1e-30  # a complex step gives an exact derivative
 REAL_STEP = 1e-5
 
@@ -89,9 +90,11 @@ class Coordinates:
         self.low[self._spreads] = -np.inf if signed else 0
         self._diagonals = [row.outputs[-1] for row in self.rows]
         self.roughness = np.array([self._roughness(penalty) for penalty in parameters.penalties])  # each by x
-        # Steps end at the `floor`. The model is not defined at a scale of zero, and near it the Hessian is rounding.
-        vanishing = (self.roles == Role.SCALE) & (self.low == 0)
-        self.floor = np.where(vanishing, [LEAST_SCALE * item.default for item in items], self.low)
+        # Steps end at the `floor` and the `ceiling`, past which the likelihood or its Hessian would be rounding.
+        self.vanishing = (self.roles == Role.SCALE) & (self.low == 0)
+        self.reach = least, greatest = np.reshape([_reach(item) for item in items], (-1, 2)).T
+        self.floor = np.where(self.vanishing, [LEAST_SCALE * item.default for item in items], self.low.clip(least))
+        self.ceiling = self.high.clip(max=greatest)
 
     def of(self, values: Floats) -> Floats:
         x = values.astype(float)
@@ -248,6 +251,14 @@ class Coordinates:
         roughness = np.zeros((len(self.free),) * 2)
         roughness[np.ix_(members, members)] = matrix
         return roughness
+
+
+def _reach(item: Parameter) -> tuple[float, float]:
+    """Outside its data nothing holds a breakpoint back, and far enough out `x - k` loses every digit of `x`."""
+    if not (data := item.breakpoint):
+        return -np.inf, np.inf
+    margin = FARTHEST_BREAKPOINT * max(abs(data.least), abs(data.greatest))
+    return data.least - margin, data.greatest + margin
 
 
 def _polar(row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -53,8 +53,8 @@ def directions_at(ascent: Ascent) -> Directions:
     """
     objective, position = ascent.objective, ascent.position
     interior = objective.coordinates.is_interior(position.x)
-    on_floor = interior & (position.x <= objective.coordinates.floor * (1 + COLLAPSED))
-    on_floor &= objective.coordinates.floor > objective.coordinates.low
+    on_floor = interior & objective.coordinates.vanishing
+    on_floor &= position.x <= objective.coordinates.floor * (1 + COLLAPSED)
     inert = interior & (_is_inert(ascent) | _is_swamping(ascent)) | on_floor
     shrunk = interior & _is_shrunk(ascent) if on_floor.any() else on_floor
     basis = _unfolded(objective.coordinates, position.x, interior & ~inert)
@@ -132,8 +132,7 @@ def _is_shrunk(ascent: Ascent) -> np.ndarray:
     """Whether a coordinate has an effect here, although a value so small would have none with scales at defaults."""
     objective, position = held_still(ascent), ascent.position
     coordinates = objective.coordinates
-    scales = coordinates.floor > coordinates.low
-    usual = objective.at(np.where(scales, neutral_point(coordinates), position.x)).effects
+    usual = objective.at(np.where(coordinates.vanishing, neutral_point(coordinates), position.x)).effects
     return np.asarray((position.x**2 * usual < COLLAPSED) & (usual < COLLAPSED**2 * position.effects))
 
 

@@ -56,10 +56,10 @@ def effort_for(likelihood: Likelihood) -> Effort:
         return Effort(most, patience, contested, sightings=2)
     if not likelihood.curved:
         return Effort(1)
-    if likelihood.dimensions and not likelihood.parameters.shares:
+    if likelihood.dimensions and not likelihood.estimates_shares:
         # The first start is seldom beaten, and another costs a good part of the whole fit.
         patience = min(int(SECOND_START_WORK / work), PATIENCE_WITHOUT_CLASSES)
         return Effort(max(ROOM * patience, 1), patience, patience)
-    is_rugged = not likelihood.dimensions and (likelihood.parameters.shares or not likelihood.differentiable)
+    is_rugged = not likelihood.dimensions and (likelihood.estimates_shares or not likelihood.differentiable)
     patience = max(min(int(PATIENCE_WORK / work), PATIENCE_IF_RUGGED if is_rugged else PATIENCE_WITHOUT_CLASSES), 1)
     return Effort(1 + ROOM * patience, patience, patience, sightings=2)

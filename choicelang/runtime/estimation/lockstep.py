@@ -84,7 +84,8 @@ class _Group:
         shapes = dict.fromkeys(numbers, (1,)) | dict.fromkeys(vectors, (size,)) | dict.fromkeys(matrices, (size, size))
         lanes = {name: zeros((*shape, capacity(1))) for name, shape in shapes.items()}
         self._state = {name: (lanes[name][0] if name in numbers else lanes[name]).T[:count] for name in lanes}
-        bounds = {"floor": coordinates.floor, "high": coordinates.high, "natural_steps": objective.natural_step / scale}
+        steps = objective.natural_step / scale
+        bounds = {"floor": coordinates.floor, "ceiling": coordinates.ceiling, "natural_steps": steps}
         self._propose = Routine(ROUTINES, "propose", {"size": size, **bounds, **lanes})
         self._learn = Routine(ROUTINES, "learn", {"size": size, **lanes})
 

@@ -22,7 +22,7 @@ LEAST_DAMPING = 1e-14
 def propose(
     size: int,
     floor: Numbers,  # of each coordinate
-    high: Numbers,
+    ceiling: Numbers,
     natural_steps: Numbers,
     x: Vectors,
     gradient: Vectors,
@@ -47,7 +47,7 @@ def propose(
             entry = rest(row, column)
             root[row, column] = entry * root[column, column]
             solved -= root[row, column] * step[column]
-        room = where(gradient[row] > 0.0, high[row] - x[row], x[row] - floor[row])
+        room = where(gradient[row] > 0.0, ceiling[row] - x[row], x[row] - floor[row])
         pull = absolute(gradient[row]) / maximum(room, TINY)
         extra = damping[0] * scale[row] + pull + RIDGE * information[row, row]
         pivot = rest(row, row)
@@ -62,7 +62,7 @@ def propose(
     excess = 1.0
     for row in range(size):
         down = minimum(floor[row] - x[row], 0.0)
-        step[row] = minimum(maximum(step[row], APPROACH * down), APPROACH * (high[row] - x[row]))
+        step[row] = minimum(maximum(step[row], APPROACH * down), APPROACH * maximum(ceiling[row] - x[row], 0.0))
         excess = maximum(excess, absolute(step[row]) / (GROWTH * (absolute(x[row]) + natural_steps[row])))
     for row in range(size):
         step[row] /= excess

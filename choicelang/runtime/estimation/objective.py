@@ -131,7 +131,8 @@ class Objective:
     def moved(self, position: Position, step: Floats) -> Position:
         """A step that reaches a bound ends exactly on it."""
         low, high, x = self.coordinates.low, self.coordinates.high, position.x
-        within = np.where(step <= low - x, low, np.where(step >= high - x, high, x + step))
+        ahead = np.clip(x + step, *self.coordinates.reach)
+        within = np.where(step <= low - x, low, np.where(step >= high - x, high, ahead))
         return self.at(np.where(step == 0, x, within))
 
     def outer_product(self, position: Position) -> Floats:

@@ -138,7 +138,7 @@ def _step(
     information = model.information(objective, position)
     scale = model.scale * moving
     down = np.minimum(objective.coordinates.floor - position.x, 0)
-    up = objective.coordinates.high - position.x
+    up = np.maximum(objective.coordinates.ceiling - position.x, 0)
     for _ in range(MOST_REJECTIONS):
         step = bounded_step(position.gradient, information, scale, model.radius, down, up)
         predicted = predicted_gain(position.gradient, information, step)

@@ -7,6 +7,7 @@ import numpy as np
 from choicelang.compiler.models.parameters import Parameters
 from choicelang.runtime.estimation.objective import Objective, Position
 from choicelang.runtime.estimation.optimiser import maximise
+from choicelang.runtime.integration.sequences import Floats
 
 TOLERANCE = 0.01  # a scaled gradient
 ITERATIONS = 12  # at each place, since the one before it was near
@@ -18,10 +19,19 @@ def breakpoints(parameters: Parameters) -> np.ndarray:
     return np.array([bool(item.places) for item in parameters.items], bool)
 
 
+def among_data(parameters: Parameters, x: Floats, random: np.random.Generator) -> Floats:
+    """`x`, with any breakpoint that has left its data put at one of its places. Outside them it has no slope."""
+    x = x.copy()
+    for at, item in enumerate(parameters.items):
+        if (data := item.breakpoint) and data.places and not item.fixed and not data.least < x[at] < data.greatest:
+            x[at] = random.choice(data.places)
+    return x
+
+
 def at_best_places(objective: Objective, position: Position, moving: np.ndarray) -> Position:
     """Put each breakpoint that is `moving` at the best of its `places`, with the other parameters fitted to each."""
     tried = moving & breakpoints(objective.coordinates.parameters)
-    groups = [group for group in objective.tied if tried[group[0]]]
+    groups = [group for group in objective.tied if tried[group].any()]
     groups += [[at] for at in np.flatnonzero(tried).tolist() if not any(at in group for group in groups)]
     for _ in range(MOST_SWEEPS if len(groups) > 1 else 1):
         before = position.value
@@ -35,9 +45,10 @@ def at_best_places(objective: Objective, position: Position, moving: np.ndarray)
 def _profile(objective: Objective, start: Position, group: list[int], others: np.ndarray) -> Iterator[Position]:
     """The start, and the highest point with the breakpoint at each of its places in turn."""
     yield start
-    latest = start
-    for place in objective.coordinates.parameters.items[group[0]].places:
-        x = np.where(np.isin(np.arange(len(start.x)), group), place, np.array([latest.x, start.x]))
+    coordinates, latest = objective.coordinates, start
+    for place in sorted({place for at in group for place in coordinates.parameters.items[at].places}):
+        x = np.array([latest.x, start.x])
+        x[:, group] = np.clip(place, coordinates.low[group], coordinates.high[group])
         # Near the end of the data a slope may run off, and is then no guide for the next place.
         nearer = max(map(objective.at, x), key=lambda each: each.value)
         yield (latest := maximise(objective, nearer, TOLERANCE, others, iterations=ITERATIONS))

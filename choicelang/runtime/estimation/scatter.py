@@ -16,6 +16,7 @@ from choicelang.runtime.integration.sequences import Floats
 SIZES = (0.5, 1.0, 0.25, 2.0)  # in natural steps
 LEAST_EIGENVALUE = 0.01  # keeps steps along a nearly flat direction short
 APPROACH = 0.8  # the share of the way to a bound that a start may go
+NARROW = 10.0  # natural steps between two bounds
 MOST_HALVINGS = 12
 SCALE_SPREAD = 0.9  # of its log
 MOST_LOSS = 4.0  # in squared natural steps, which is a log-likelihood of 1 for each task
@@ -25,8 +26,9 @@ FADED = 1e-6  # of a parameter's effect
 class Scatter:
     """Starts for any model. Every parameter moves, but for those of class membership.
 
-    Scales, shares and breakpoints give a model its shape, and so its several maxima. Their scores at one point say
-    little of how far they can go, so each is drawn from its whole range.
+    Most take a random step whose size comes from their scores. But scores at one point say little of how far a scale,
+    a share or a breakpoint can go, and these give a model its shape. So a scale is multiplied by a random factor, and
+    the others are drawn from their whole range, as is any coefficient between narrow bounds.
     """
 
     def __init__(self, objective: Objective, origin: Position, random: np.random.Generator) -> None:
@@ -35,8 +37,8 @@ class Scatter:
         self.origin = origin
         self._random = random
         self._scales = coordinates.free & (roles == Role.SCALE)
-        is_bounded = np.isfinite(coordinates.high - coordinates.low)
-        self._bounded = coordinates.free & (roles == Role.COEFFICIENT) & is_bounded
+        is_narrow = (coordinates.high - coordinates.low) * np.sqrt(origin.effects) < NARROW * objective.natural_step
+        self._bounded = coordinates.free & (roles == Role.COEFFICIENT) & is_narrow
         self._breakpoints = coordinates.free & breakpoints(coordinates.parameters)
         shaping = self._scales | self._bounded | self._breakpoints
         self._moved = coordinates.free & (roles != Role.MEMBERSHIP) & (origin.effects > 0) & ~shaping
@@ -44,7 +46,7 @@ class Scatter:
         self._sizes = cycle(SIZES)
 
     def fresh(self) -> Floats:
-        """The step is shortened until the model is defined and no absurd fit, and no parameter has lost its effect."""
+        """A random start, brought nearer while it fits absurdly or a parameter has lost its effect there."""
         objective, origin, step = self.objective, self.origin, np.zeros_like(self.origin.x)
         step[self._moved] = next(self._sizes) * self._random.normal(size=len(self._steps)) @ self._steps
         step = within_bounds(objective, origin.x, origin.x + step) - origin.x
@@ -58,7 +60,7 @@ class Scatter:
         return origin.x + step + shape
 
     def _shape(self) -> Floats:
-        """The origin, with new scales, shares and breakpoints."""
+        """The origin, with only the parameters that give the model its shape changed."""
         coordinates, random, x = self.objective.coordinates, self._random, self.origin.x.copy()
         x[self._scales] *= random.lognormal(sigma=SCALE_SPREAD, size=self._scales.sum())
         x = within_bounds(self.objective, self.origin.x, x)

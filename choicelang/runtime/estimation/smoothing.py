@@ -133,7 +133,7 @@ def _refit(objective: Objective, near: PenalisedFit, smoothings: Floats) -> Pena
         return near
     objective, penalty = penalised(objective, smoothings), _penalty(objective, smoothings)
     coordinates = objective.coordinates
-    guess = np.clip(_predicted(objective, near, smoothings).x, coordinates.floor, coordinates.high)
+    guess = np.clip(_predicted(objective, near, smoothings).x, coordinates.floor, coordinates.ceiling)
     position = objective.at(np.where(coordinates.free, guess, near.x))
     if not position.value > near.loglik - near.x @ penalty @ near.x / 2:
         position = objective.at(near.x)

@@ -72,7 +72,10 @@ def test_a_python_warning_points_at_the_caller_and_is_kept():
     [
         (choice(head="param bx between -1 and 0.2"), "`bx` ended on its bound, at 0.2"),
         (choice(head="param m", utility="bx * x_{alt} + exp(m) * y_{alt}"), "`m` goes to -inf"),
-        (choice("utility += g * max(0, y_{alt} - knot)", head="param g\nparam knot = 50"), "do not pin down `g`"),
+        (
+            choice("utility += g * max(0, y_{alt} - knot)", head="param g\nparam knot = 50\nstarts 1"),
+            "do not pin down `g`",
+        ),
     ],
 )
 def test_a_fit_that_ends_badly_is_explained(text, words):

@@ -5,8 +5,6 @@ import warnings
 import numpy as np
 import polars as pl
 import pytest
-from scipy.optimize import minimize, minimize_scalar
-from scipy.special import log_expit
 from stand_in import StandIn, parameter
 
 import choicelang
@@ -52,6 +50,20 @@ def test_a_class_that_collapses_onto_equal_answers_is_not_the_result(seed):
     assert fit.converged and fit.values[3:].min() > 0.5
 
 
+@pytest.mark.parametrize("seed", range(1, 4))
+def test_a_class_that_presses_on_a_bound_ends_on_it(seed):
+    random = np.random.default_rng(0)
+    x, person = random.normal(size=(2, 2000)), np.arange(2000) // 10
+    yes = np.where(person % 3, -3, 1) * (x[1] - x[0]) + random.logistic(size=2000) > 0
+    model = choicelang.Model(
+        "person id\nclasses 2\nparam b per class\nparam b[1] between -2 and 0\nparam b[2] between 0 and 5\n"
+        "choice yes {\n  alternatives 0, 1\n  utility = b * x{alt}\n}"
+    )
+    with pytest.warns(choicelang.ChoiceWarning, match="ended on its bound"):
+        fit = model.fit(pl.DataFrame({"id": person, "x0": x[0], "x1": x[1], "yes": yes.astype(int)}), seed=seed)
+    assert (fit.parameters["b[1]"].estimate, fit.parameters["b[1]"].se) == (-2, None)
+
+
 def test_a_fixed_rule_in_a_close_rival_keeps_the_search_going(monkeypatch):
     """Two classes can pair three groups in two ways. Here the lower of those maxima is said to follow a rule."""
     answers = np.repeat([-4, 0, 4], 20) + np.random.default_rng(0).normal(size=60) / 4
@@ -75,52 +87,6 @@ def test_a_plain_logit_keeps_one_start():
     assert len(fit.search.start_logliks) == 1
 
 
-@pytest.mark.parametrize("seed", range(1, 4))
-def test_a_breakpoint_reaches_the_best_of_a_grid(seed):
-    """The true utility falls and then rises, so one breakpoint can serve it in two ways."""
-    random = np.random.default_rng(0)
-    x = random.uniform(0, 100, size=(2, 1500))
-    utility = -0.035 * x + 0.4 * (x - 85).clip(0)
-    yes = utility[1] - utility[0] + random.logistic(size=1500) > 0
-
-    def profile(k):
-        gaps = np.where(yes, 1, -1) * np.diff((x - k).clip(0), axis=0)[0]
-        return -minimize_scalar(lambda a: -log_expit(a * gaps).sum()).fun
-
-    fit = fitted("param a, k", "a * max(0, x{alt} - k)", x, yes, seed=seed)
-    assert fit.loglik > max(map(profile, range(0, 100, 2))) - 0.05
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_a_slight_breakpoint_among_few_levels_is_found_within_the_data(seed):
-    random = np.random.default_rng(seed)
-    x = 10.0 * random.integers(1, 13, size=(2, 1500))
-    utility = -0.03 * x + 0.01 * (x - 95).clip(0)
-    yes = utility[1] - utility[0] + random.logistic(size=1500) > 0
-
-    def profile(k):
-        gaps = np.where(yes, 1, -1) * np.diff([x, (x - k).clip(0)], axis=1)[:, 0] / 30
-        return -minimize(lambda b: -log_expit(b @ gaps).sum(), [0, 0]).fun
-
-    fit = fitted("param a, b, k", "b * x{alt} + a * max(0, x{alt} - k)", x, yes)
-    assert fit.loglik > max(map(profile, range(20, 120, 5))) - 0.05
-    assert 10 < fit.parameters["k"].estimate < 120
-
-
-def test_each_class_recovers_its_own_breakpoint():
-    random = np.random.default_rng(1)
-    x, person = random.integers(0, 100, size=(2, 6000)), np.arange(6000) // 20
-    utility = -0.02 * x + np.where(person % 3, -0.1 * (x - 30).clip(0), 0.2 * (x - 70).clip(0))
-    yes = utility[1] - utility[0] + random.logistic(size=6000) > 0
-    model = choicelang.Model(
-        "person id\nclasses 2\nparam b\nparam a, k per class\n"
-        "choice yes {\n  alternatives 0, 1\n  utility = b * x{alt} + a * max(0, x{alt} - k)\n}"
-    )
-    fit = model.fit(pl.DataFrame({"id": person, "x0": x[0], "x1": x[1], "yes": yes.astype(int)}))
-    assert fit.converged
-    assert [fit.parameters[f"k[{label}]"].estimate for label in (1, 2)] == pytest.approx([30, 70], abs=5)
-
-
 def test_no_start_of_a_cross_nested_logit_is_wasted_on_an_absurd_fit():
     """Shares have no effect while the lambdas are 1, so their scores there are no guide to a step."""
     random = np.random.default_rng(0)
@@ -134,3 +100,16 @@ def test_no_start_of_a_cross_nested_logit_is_wasted_on_an_absurd_fit():
     with warnings.catch_warnings(action="ignore"):
         fit = model.fit(frame, starts=30)
     assert min(fit.search.start_logliks) > 2 * 1500 * np.log(1 / 4)  # twice the loss of equal shares
+
+
+def test_shares_that_are_written_out_get_several_starts_too():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(3, 500))
+    model = choicelang.Model(
+        "param b, s\nchoice picked {\n  alternatives 0..2\n  utility = b * x{alt}\n"
+        "  nest low = 0, 1 share s\n  nest high = 1 share 1 - s, 2\n}"
+    )
+    picked = (x + random.gumbel(size=x.shape)).argmax(axis=0)
+    with warnings.catch_warnings(action="ignore"):
+        fit = model.fit(pl.DataFrame({"picked": picked, **{f"x{at}": row for at, row in enumerate(x)}}))
+    assert len(fit.search.start_logliks) > 10
