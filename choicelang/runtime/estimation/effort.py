@@ -21,7 +21,7 @@ SECOND_START_WORK = 2.65e5
 
 MOST_STARTS = 2200
 PATIENCE_WITHOUT_CLASSES = 4
-PATIENCE_IF_RUGGED = 15  # with kinks, or estimated nest shares
+PATIENCE_IF_RUGGED = 48  # with kinks, or estimated nest shares
 LEAST_PATIENCE = 6  # with classes
 PATIENCE_PER_CLASS = 30
 FEW_CLASSES = 3  # more have many more maxima, and are worth more work where those show
