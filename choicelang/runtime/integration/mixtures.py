@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 LEAST_COUNT = 1024  # a person with fewer points keeps one normal
 MOST_DIMENSIONS = 8
-MOST_NUMBERS = 2**23  # each person's points are their own, so they must be stored
+MOST_NUMBERS = 2**25  # each person's points are their own, so they must be stored
 POINTS_AT_ONCE = 2**16
 
 COMPONENTS = 4
