@@ -68,7 +68,11 @@ class ReplicatedPlace:
     @property
     def gap(self) -> float:
         """The squared standard errors from here to the maximum."""
-        return float(np.sum((self._axes() @ self.mean.gradient) ** 2)) / self.objective.mean_importance
+        return self.gap_for(self.mean)
+
+    def gap_for(self, position: Position) -> float:
+        """The same by the gradient of a `position` here on other points."""
+        return float(np.sum((self._axes() @ position.gradient) ** 2)) / self.objective.mean_importance
 
     def stepped(self) -> ReplicatedPlace:
         """The same sets after Newton's step on their mean, or as much of it as they gain by.

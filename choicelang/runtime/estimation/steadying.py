@@ -19,6 +19,7 @@ AIM = 0.5  # of that, once draws must be raised
 TOLERATED = 1.5  # times that, once they have been
 BARELY_SCORED = 0.1  # the scores' information over the Hessian's
 MOST_HESSIANS = 2
+MOST_RETURNS = 2  # from the final points to the search
 HESSIAN_REACH = 0.3  # in squared standard errors
 ONE_STEP = 2.0  # likewise
 
@@ -38,15 +39,9 @@ def refine(
             slope, tolerance = min(ascent.scaled_gradient, gap), max(ascent.tolerance, integration.disagreement)
             return replace(ascent, scaled_gradient=slope, tolerance=tolerance, reported=reported)
     try:
-        here = _Steadying(objective, integration, model, has_edges, progress).run(position.x, hessian)
+        return _Steadying(objective, integration, model, has_edges, progress).ascent(position.x, hessian)
     except Undefined as failure:
         return replace(ascent, position=failure.args[0], reported=failure.args[0])
-    last = here.stepped()
-    position, gap = last.mean, min(here.gap, last.gap)
-    final = objective.over(integration.final(position.inputs)).at(position.x)
-    reported = replace(final, scores=position.scores, gradient=position.gradient)
-    reason = disagreement(gap, len(x))
-    return Ascent(last.objective, position, last.hessian, gap, allowed_disagreement(len(x)), reported, reason)
 
 
 def _may_have_edges(objective: Objective, position: Position, hessian: Floats) -> bool:
@@ -77,8 +72,24 @@ class _Steadying:
         self._objective, self._integration, self._scale = objective, integration, model.scale
         self._has_edges, self._progress = has_edges, progress
 
-    def run(self, x: Floats, hessian: Floats) -> ReplicatedPlace:
-        here = ReplicatedPlace.fresh(self._objective, self._integration, x, hessian)
+    def ascent(self, x: Floats, hessian: Floats) -> Ascent:
+        """The final points may find a part of a posterior that the others missed. The search then goes on with it."""
+        objective, integration, allowed = self._objective, self._integration, allowed_disagreement(len(x))
+        here = ReplicatedPlace.fresh(objective, integration, x, hessian)
+        for returns_left in reversed(range(1 + MOST_RETURNS)):
+            here = self._steadied(here)
+            last = here.stepped()
+            position, gap = last.mean, min(here.gap, last.gap)
+            final = objective.over(integration.final(position.inputs)).at(position.x)
+            if not returns_left or not max(here.gap, last.gap_for(final)) > allowed:
+                break
+            integration.search_as_finely()
+            here = self._climbed(last, in_doubt=True)
+        reported = replace(final, scores=position.scores, gradient=position.gradient)
+        return Ascent(last.objective, position, last.hessian, gap, allowed, reported, disagreement(gap, len(x)))
+
+    def _steadied(self, here: ReplicatedPlace) -> ReplicatedPlace:
+        hessian = here.hessian
         in_doubt = self._raise_draws(here, 1)
         if self._has_edges and in_doubt:
             here.hessian = as_scored(here.objective, here.mean, hessian, here.inside)

@@ -105,6 +105,10 @@ class AdaptiveDraws(Integration):
         self.tracker.match(theta, np.where(counts > before, np.minimum(counts, MOST_MATCHED), 0))
         return True
 
+    def search_as_finely(self) -> None:
+        assert self._fine_counts is not None
+        self._fine_counts = np.maximum(self._fine_counts, self.counts)
+
     def error(self, theta: Floats, loglik: Floats) -> float:
         """From new replicates. Those that set the counts understate it, since raising stops where they agree."""
         others = (self.tracker.fresh_points(self.counts) for _ in range(REPLICATES - 1))

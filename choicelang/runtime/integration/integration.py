@@ -66,6 +66,9 @@ class Integration:
         """Give people more `fine` points, if it can, so that the sum of their `variances` falls by this factor."""
         return False
 
+    def search_as_finely(self) -> None:
+        """From now on, give nobody fewer `fine` points than they had `final` ones."""
+
     def error(self, theta: Floats, loglik: Floats) -> float:
         """The root mean squared error of the total, given each person's log-likelihood at the accurate points."""
         return 0.0
