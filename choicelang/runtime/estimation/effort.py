@@ -15,7 +15,7 @@ ALONE = 7  # how much more a start costs with draws, which keep it from climbing
 OVERHEAD = 2e4  # the work that a step costs however small the model
 
 # Each of these, divided by the work, is a number of starts.
-PATIENCE_WORK = 2e6
+PATIENCE_WORK, PATIENCE_WORK_WITH_DRAWS = 2e6, 6e6
 SEARCH_WORK, SEARCH_WORK_WITH_DRAWS = 8e7, 4e7
 SECOND_START_WORK = 2.65e5
 
@@ -60,6 +60,7 @@ def effort_for(likelihood: Likelihood) -> Effort:
         # The first start is seldom beaten, and another costs a good part of the whole fit.
         patience = min(int(SECOND_START_WORK / work), PATIENCE_WITHOUT_CLASSES)
         return Effort(max(ROOM * patience, 1), patience, patience)
-    is_rugged = not likelihood.dimensions and (likelihood.estimates_shares or not likelihood.differentiable)
-    patience = max(min(int(PATIENCE_WORK / work), PATIENCE_IF_RUGGED if is_rugged else PATIENCE_WITHOUT_CLASSES), 1)
+    is_rugged = likelihood.estimates_shares or not likelihood.differentiable
+    affordable = (PATIENCE_WORK_WITH_DRAWS if likelihood.dimensions else PATIENCE_WORK) / work
+    patience = max(min(int(affordable), PATIENCE_IF_RUGGED if is_rugged else PATIENCE_WITHOUT_CLASSES), 1)
     return Effort(1 + ROOM * patience, patience, patience, sightings=2)

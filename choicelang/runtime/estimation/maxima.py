@@ -45,9 +45,8 @@ class Maxima:
         self._importance = objective.importance
         self._unit = objective.mean_importance
         self._likeness = ALIKE * self._importance @ np.clip(likelihood.tasks_per_person, 1, ALIKE_TASKS)
-        with_draws = max(
-            min(likelihood.n_tasks / TASKS_PER_UNIT, SAME_WITH_CURVED_DRAWS) * likelihood.curved, SAME_WITH_DRAWS
-        )
+        is_skewed = likelihood.curved and not likelihood.estimates_shares
+        with_draws = max(min(likelihood.n_tasks / TASKS_PER_UNIT, SAME_WITH_CURVED_DRAWS) * is_skewed, SAME_WITH_DRAWS)
         self.same = self._unit * (with_draws if likelihood.dimensions else SAME)
         rivalry = self._unit * max(RIVAL, RIVAL_PER_CLASS * likelihood.n_classes)
         self._rivalry = 0 if likelihood.dimensions else rivalry  # noise makes one hill look like many

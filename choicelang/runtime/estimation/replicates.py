@@ -68,11 +68,14 @@ class ReplicatedPlace:
     @property
     def gap(self) -> float:
         """The squared standard errors from here to the maximum."""
-        return self.gap_for(self.mean)
+        return float(np.sum((self._axes() @ self.mean.gradient) ** 2)) / self.objective.mean_importance
 
-    def gap_for(self, position: Position) -> float:
-        """The same by the gradient of a `position` here on other points."""
-        return float(np.sum((self._axes() @ position.gradient) ** 2)) / self.objective.mean_importance
+    def is_contradicted(self, other: Objective, position: Position, allowed: float) -> bool:
+        """Whether `other` points put the maximum over `allowed` from this `position`, and a step there does gain."""
+        step, least = self._axes() @ position.gradient @ self._axes(), allowed * other.mean_importance
+        if not step @ position.gradient > least:
+            return False
+        return any(other.moved(position, step / part).value > position.value + least / 4 for part in (1, 2, 4))
 
     def stepped(self) -> ReplicatedPlace:
         """The same sets after Newton's step on their mean, or as much of it as they gain by.

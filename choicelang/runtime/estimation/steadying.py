@@ -80,8 +80,9 @@ class _Steadying:
             here = self._steadied(here)
             last = here.stepped()
             position, gap = last.mean, min(here.gap, last.gap)
-            final = objective.over(integration.final(position.inputs)).at(position.x)
-            if not returns_left or not max(here.gap, last.gap_for(final)) > allowed:
+            on_final = objective.over(integration.final(position.inputs))
+            final = on_final.at(position.x)
+            if not returns_left or not last.is_contradicted(on_final, final, allowed):
                 break
             integration.search_as_finely()
             here = self._climbed(last, in_doubt=True)
