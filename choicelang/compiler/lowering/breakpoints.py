@@ -11,6 +11,7 @@ from choicelang.compiler.lowering.expressions import Expressions
 from choicelang.compiler.models.parameters import Breakpoint, Parameter, Parameters
 
 PLACES = 40
+ROUNDING = 1e-12
 LEAST_SHARE = 0.02  # of the data, beyond the outermost place
 
 
@@ -24,7 +25,7 @@ def gaps_to_data(expressions: Expressions) -> Iterator[Node]:
 
 
 def start_among_data(parameters: Parameters, expressions: Expressions) -> Parameters:
-    """Mark each parameter that alone is compared with data. If they all lie on one side, start at their median."""
+    """Mark the breakpoints, and start one at the median of its data if they all lie on one side of its default."""
     met: dict[int, list[Array]] = defaultdict(list)
     for gap in gaps_to_data(expressions):
         used = expressions.registry.used(gap, expressions.data.panel)
@@ -34,25 +35,33 @@ def start_among_data(parameters: Parameters, expressions: Expressions) -> Parame
                 met[at].append(crossings)
     for at, parts in met.items():
         item, crossings = parameters.items[at], np.concatenate(parts)
-        found = Breakpoint(float(crossings.min()), float(crossings.max()), _places(crossings, item))
+        others = crossings[crossings != item.value]  # zeros often stand for what a row lacks
+        found = Breakpoint(float(crossings.min()), float(crossings.max()), _places(others, item))
         parameters = parameters.changing([at], breakpoint=found)
         if item.start is None and not found.least < item.value < found.greatest:
-            parameters = parameters.changing([at], default=float(np.median(crossings)))
+            parameters = parameters.changing([at], default=float(np.median(others)))
     return parameters
 
 
 def _crossings(parameters: Parameters, expressions: Expressions, gap: Node, entries: list[int]) -> Array:
-    """The value of a parameter at which the gap closes in each row, if it is linear."""
+    """The value of a parameter at which the gap closes in each row.
+
+    There are none if the gap is not linear in it, or if it closes in all rows at once, as that of `abs(b * x)` does.
+    """
 
     def gaps(value: float) -> Array:
         values = [value if at in entries else item.value for at, item in enumerate(parameters.items)]
         return evaluate(substitute(gap, expressions.registry.with_values(values)), expressions.data.panel)
 
     start = parameters.items[entries[0]].value
-    here, further = gaps(start), gaps(start + 1)
     with np.errstate(all="ignore"):
-        distances = here / (here - further)
-    return np.asarray(start + distances[np.isfinite(distances) & (distances != 0)])
+        here, next_, last = (gaps(start + step) for step in range(3))
+        distances = here / (here - next_)
+        is_curved = np.abs(here - 2 * next_ + last) > ROUNDING * (np.abs(here) + np.abs(last))
+    distances = distances[np.isfinite(distances)]
+    if not len(distances) or is_curved.any() or np.ptp(distances) <= ROUNDING * np.abs(distances).max():
+        return np.empty(0)
+    return np.asarray(start + distances)
 
 
 def _places(crossings: Array, item: Parameter) -> tuple[float, ...]:

@@ -18,7 +18,7 @@ from choicelang.runtime.integration.sequences import Floats
 
 MARGIN = 1e-9  # that shares keep from 0 and 1
 LEAST_SCALE = 3e-5  # of a scale's default
-FARTHEST_BREAKPOINT = 1e3  # times the size of its data
+FARTHEST_BREAKPOINT = 1e3  # times the size of its data, or of its start
 IMAGINARY_STEP = 1e-30  # a complex step gives an exact derivative
 REAL_STEP = 1e-5
 
@@ -257,7 +257,7 @@ def _reach(item: Parameter) -> tuple[float, float]:
     """Outside its data nothing holds a breakpoint back, and far enough out `x - k` loses every digit of `x`."""
     if not (data := item.breakpoint):
         return -np.inf, np.inf
-    margin = FARTHEST_BREAKPOINT * max(abs(data.least), abs(data.greatest))
+    margin = FARTHEST_BREAKPOINT * max(abs(data.least), abs(data.greatest), abs(item.value))
     return data.least - margin, data.greatest + margin
 
 

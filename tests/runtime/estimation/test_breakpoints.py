@@ -120,3 +120,11 @@ def test_an_ideal_point_may_lie_outside_the_data():
     x = random.uniform(0, 100, size=(2, 6000))
     fit = fitted("param a, k", "a * abs(x{alt} - k) ^ 2", x, answers(-4e-4 * (x - 130) ** 2, random))
     assert fit.converged and fit.parameters["k"].estimate == pytest.approx(130, abs=15)
+
+
+@pytest.mark.parametrize("declaration", ["b = 0.5", "b between 1 and 3"])
+def test_a_coefficient_whose_product_is_compared_with_zero_is_no_breakpoint(declaration):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(2, 3000))
+    fit = fitted(f"param {declaration}", "abs(b * x{alt})", x, answers(np.abs(2 * x), random))
+    assert fit.converged and abs(fit.parameters["b"].estimate) == pytest.approx(2, abs=0.2)
