@@ -22,6 +22,7 @@ from choicelang.runtime.integration.sequences import Floats
 from choicelang.runtime.integration.transport import MovingPoints
 
 RISE_WITH_DRAWS = 0.25  # half of what an upward curve gives over one standard error
+SWAMPING = 10.0  # the least simulation error that counts as such, however few the people
 JUMP_STEP = 0.5  # in standard errors, the other parameters being known
 JUMP = 0.1  # a rise of the log-likelihood that its slope does not account for
 
@@ -42,6 +43,13 @@ def judge(ascent: Ascent) -> Verdict:
     """A maximum has no slope, and curves down in every direction but those that lead to a limit."""
     verdict = _verdict(ascent)
     return verdict if verdict.reason else _with_idle_correlations(ascent, verdict)
+
+
+def unless_unmeasured(verdict: Verdict, error: float, people: int) -> Verdict:
+    """No maximum stands on a log-likelihood whose simulation `error` swamps what people's answers say."""
+    if not error > max(people, SWAMPING):
+        return verdict
+    return Verdict(f"the draws cannot measure the log-likelihood here: its error is about {error:,.0f}")
 
 
 def _verdict(ascent: Ascent) -> Verdict:

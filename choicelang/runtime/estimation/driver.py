@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from choicelang.dsl.settings import Settings
 from choicelang.runtime.estimation.ascent import Ascent
 from choicelang.runtime.estimation.classes import class_probabilities, empty_classes, relative_entropy
-from choicelang.runtime.estimation.convergence import Verdict, judge
+from choicelang.runtime.estimation.convergence import Verdict, judge, unless_unmeasured
 from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.estimation.covariance import SamplingDesign, bhhh_covariance, robust_covariance
 from choicelang.runtime.estimation.estimates import Estimates
@@ -159,6 +159,9 @@ def _estimates(
     objective, position = ascent.objective, ascent.reported
     likelihood, coordinates, points = objective.likelihood, objective.coordinates, position.points
     loglik = float(objective.importance @ position.loglik)
+    loglik_error = integration.error(position.inputs, position.loglik) if with_error else np.nan
+    if integration.moves and not verdict.reason:
+        verdict = unless_unmeasured(verdict, loglik_error / objective.mean_importance, likelihood.n_persons)
     covariance, bhhh, robust = _covariances(ascent, verdict)
     probabilities = class_probabilities(likelihood, position.inputs, points)
     names, values = likelihood.parameters.names, coordinates.values(position.x)
@@ -193,7 +196,7 @@ def _estimates(
         points=points and reflected(points, coordinates.reflected(position.x)),
         scheme=integration.settings.scheme if points else None,
         draws=mean_count(points) if points else 0.0,
-        loglik_error=integration.error(position.inputs, position.loglik) if with_error else np.nan,
+        loglik_error=loglik_error,
         start_logliks=tuple(logliks),
         starts_at_best=found.times_at_best,
         search_doubt=found.doubt,

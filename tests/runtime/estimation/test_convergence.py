@@ -138,3 +138,13 @@ def test_nests_whose_lambdas_all_vanish_leave_the_choice_between_them_to_a_const
         fit = model.fit(pl.DataFrame({"picked": np.where(second, 2 + within[1], within[0]), **columns}))
     assert fit.converged
     assert fit.parameters["asc[2]"].estimate == pytest.approx(np.log(second.mean() / (1 - second.mean())), abs=0.01)
+
+
+def test_a_log_likelihood_that_its_simulation_error_swamps_has_not_converged(monkeypatch):
+    def terms(theta, z, label):
+        return -((X[:, None] - theta[0] - z[0]) ** 2) / 2
+
+    assert estimate(StandIn(terms, ["mean"], N, dimensions=1), Settings()).converged
+    monkeypatch.setattr("choicelang.runtime.integration.adaptive.AdaptiveDraws.error", lambda *_: 1e5)
+    fit = estimate(StandIn(terms, ["mean"], N, dimensions=1), Settings())
+    assert "cannot measure" in fit.reason and fit.covariance is None
