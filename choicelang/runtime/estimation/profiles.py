@@ -1,5 +1,7 @@
 """Trying a breakpoint all along its data. The likelihood has so many small peaks that steps go astray."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 
 import numpy as np
