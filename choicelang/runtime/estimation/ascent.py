@@ -37,6 +37,7 @@ MOST_RETURNS = 1  # from Newton's steps to fresh points
 
 MOST_HESSIANS = 12
 MOST_CHEAP_HESSIANS, CHEAP_WORK = 150, 2e7  # tasks times parameters, over all Hessians: curved valleys are long
+FRUITFUL = 1e-3  # a gain of log-likelihood from one Hessian
 STEPS_PER_HESSIAN = 8
 MOST_NOISY_HESSIANS = 2
 STEPS_PER_NOISY_HESSIAN = 4
@@ -131,6 +132,7 @@ def newton(objective: Objective, position: Position, model: LocalModel, toleranc
         hessians = int(np.clip(affordable, hessians, MOST_CHEAP_HESSIANS))
     reach = max(_hessian_reach(objective), min(REACH_IN_TOLERANCES * tolerance, LONGEST_REACH))
     aim = AIM_WITH_DRAWS if objective.has_still_draws else AIM
+    fruitless = 0
     for _ in range(hessians):
         before, hessian = position, model.measure(objective, position)
         concave = positive(hessian)
@@ -144,6 +146,9 @@ def newton(objective: Objective, position: Position, model: LocalModel, toleranc
         sloping = objective.likelihood.differentiable and scaled_gradient(objective, position, concave) > tolerance
         if moved < reach and not left_a_saddle and not sloping:
             return position, hessian
+        fruitless += position.value < before.value + FRUITFUL * objective.mean_importance
+        if fruitless == MOST_HESSIANS:  # towards a limit, more steps would lead on to where the Hessian is rounding
+            break
     return position, model.measure(objective, position)
 
 
