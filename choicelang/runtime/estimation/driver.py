@@ -199,7 +199,7 @@ def _estimates(
         loglik_error=loglik_error,
         start_logliks=tuple(logliks),
         starts_at_best=found.times_at_best,
-        search_doubt=found.doubt,
+        search_doubt=found.doubt_at(loglik),
         class_shares=np.average(probabilities, axis=0, weights=objective.importance),
         class_probabilities=probabilities,
         entropy=relative_entropy(probabilities, objective.importance),

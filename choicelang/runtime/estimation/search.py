@@ -42,6 +42,13 @@ class Search:
     logliks: list[float]
     times_at_best: int = 1
     doubt: str = ""  # why a higher point may remain
+    higher_collapse: End | None = None  # an end above this one, at which a scale had shrunk towards zero
+
+    def doubt_at(self, loglik: float) -> str:
+        """Why there may be a point above `loglik`, where the last steps ended. They may have passed a collapse."""
+        if (end := self.higher_collapse) and end.value > loglik:
+            return f"a start rose to {end.value:.2f} as {listed(end.collapsed)} shrank towards 0, which is no maximum"
+        return self.doubt
 
 
 def from_start(objective: Objective, integration: Integration, x: Floats) -> Search:
@@ -77,7 +84,7 @@ def search(
     if likelihood.dimensions and not first.collapsed and first.value > best.value - maxima.same:
         best = first  # the cheap draws cannot tell them apart, and the points are already placed for this one
     doubt = _doubt(maxima, maker, settings)
-    found = Search(best.x, best.model, integration, maxima.values, maxima.times_at_best, doubt)
+    found = Search(best.x, best.model, integration, maxima.values, maxima.times_at_best, doubt, maxima.higher_collapse)
     if np.isfinite(best.value):
         values = coordinates.values(best.x)
         shares = objective.importance @ class_probabilities(likelihood, coordinates.inputs(best.x), best.points)
@@ -96,8 +103,6 @@ def _is_settled(maxima: Maxima, maker: ClassStarts | Scatter | None) -> bool:
 
 def _doubt(maxima: Maxima, maker: ClassStarts | Scatter | None, settings: Settings) -> str:
     starts = len(maxima.values)
-    if end := maxima.higher_collapse:
-        return f"a start rose to {end.value:.2f} as {listed(end.collapsed)} shrank towards 0, which is no maximum"
     if starts > 1 and not maxima.confirmed:
         return f"only one of {starts} starts reached this one"
     if starts > 1 and not settings.starts and not _is_settled(maxima, maker):
