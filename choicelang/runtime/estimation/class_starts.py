@@ -11,7 +11,6 @@ from choicelang.runtime.estimation.classes import class_terms
 from choicelang.runtime.estimation.explorer import End, Start, climbs_in_step
 from choicelang.runtime.estimation.maxima import Maxima
 from choicelang.runtime.estimation.objective import Objective, Position
-from choicelang.runtime.estimation.profiles import among_data
 from choicelang.runtime.estimation.scatter import SIZES, natural_steps, within_bounds
 from choicelang.runtime.estimation.starts import counterparts
 from choicelang.runtime.integration.sequences import Floats
@@ -60,6 +59,8 @@ class ClassStarts:
         self._steps = natural_steps(objective, scores)
         self._in_steps = np.linalg.inv(self._steps)
         self._leanings = _of_unit_size(scores @ self._steps.T)  # where each person would take the pooled model
+        items = enumerate(objective.coordinates.parameters.items)
+        self._breakpoints = {at: one.breakpoint for at, one in items if one.breakpoint and one.places and not one.fixed}
         self._changes = cycle((self._replace_least_missed, self._split, self._sharpen, self._replace_any, self._borrow))
 
     def fresh(self) -> Floats:
@@ -172,7 +173,10 @@ class ClassStarts:
         x = x.copy()
         x[self._table[self._present]] = (self._pooled + tastes @ self._steps)[self._present]
         x = within_bounds(self.objective, self.origin.x, x)
-        return among_data(self.objective.coordinates.parameters, x, self._random)
+        for at, data in self._breakpoints.items():
+            if not data.least < x[at] < data.greatest:  # outside its data, a breakpoint has no slope
+                x[at] = self._random.choice(data.places)
+        return x
 
     def _by_class(self, scores: Floats) -> Floats:
         """As [person, class, stem]."""

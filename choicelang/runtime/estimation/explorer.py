@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from choicelang.compiler.models.parameters import Role
 from choicelang.dsl.settings import Settings
 from choicelang.frozen import frozen
 from choicelang.runtime.estimation.ascent import explore
@@ -110,6 +109,6 @@ def _end(objective: Objective, position: Position, model: LocalModel) -> End:
 
 def _collapsed(objective: Objective, x: Floats) -> tuple[str, ...]:
     coordinates = objective.coordinates
-    scales = coordinates.free & (coordinates.roles == Role.SCALE) & (coordinates.low == 0)
+    scales = coordinates.free & coordinates.vanishing
     items = coordinates.parameters.items
     return tuple(items[at].name for at in np.flatnonzero(scales) if x[at] < COLLAPSED * items[at].default)

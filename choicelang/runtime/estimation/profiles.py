@@ -1,7 +1,5 @@
 """Trying a breakpoint all along its data. The likelihood has so many small peaks that steps go astray."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,7 +7,6 @@ import numpy as np
 from choicelang.compiler.models.parameters import Parameters
 from choicelang.runtime.estimation.objective import Objective, Position
 from choicelang.runtime.estimation.optimiser import maximise
-from choicelang.runtime.integration.sequences import Floats
 
 TOLERANCE = 0.01  # a scaled gradient
 ITERATIONS = 12  # at each place, since the one before it was near
@@ -19,15 +16,6 @@ GAIN = 0.05  # of log-likelihood, for which the other breakpoints are tried agai
 
 def breakpoints(parameters: Parameters) -> np.ndarray:
     return np.array([bool(item.places) for item in parameters.items], bool)
-
-
-def among_data(parameters: Parameters, x: Floats, random: np.random.Generator) -> Floats:
-    """`x`, with any breakpoint that has left its data put at one of its places. Outside them it has no slope."""
-    x = x.copy()
-    for at, item in enumerate(parameters.items):
-        if (data := item.breakpoint) and data.places and not item.fixed and not data.least < x[at] < data.greatest:
-            x[at] = random.choice(data.places)
-    return x
 
 
 def at_best_places(objective: Objective, position: Position, moving: np.ndarray) -> Position:

@@ -72,7 +72,8 @@ class ReplicatedPlace:
 
     def is_contradicted(self, other: Objective, position: Position, allowed: float) -> bool:
         """Whether `other` points put the maximum over `allowed` from this `position`, and a step there does gain."""
-        step, least = self._axes() @ position.gradient @ self._axes(), allowed * other.mean_importance
+        axes = self._axes()
+        step, least = axes @ position.gradient @ axes, allowed * other.mean_importance
         if not step @ position.gradient > least:
             return False
         return any(other.moved(position, step / part).value > position.value + least / 4 for part in (1, 2, 4))

@@ -75,15 +75,12 @@ def test_a_fixed_rule_in_a_close_rival_keeps_the_search_going(monkeypatch):
     assert len(longer.start_logliks) > len(usual.start_logliks) and "too few" in longer.search_doubt
 
 
-def fitted(declarations, utility, x, yes, **options):
-    text = f"{declarations}\nchoice yes {{\n  alternatives 0, 1\n  utility = {utility}\n}}"
-    return choicelang.Model(text).fit(pl.DataFrame({"x0": x[0], "x1": x[1], "yes": yes.astype(int)}), **options)
-
-
 def test_a_plain_logit_keeps_one_start():
     random = np.random.default_rng(0)
     x = random.normal(size=(2, 200))
-    fit = fitted("param b", "b * x{alt}", x, x[1] - x[0] + random.logistic(size=200) > 0)
+    yes = x[1] - x[0] + random.logistic(size=200) > 0
+    model = choicelang.Model("param b\nchoice yes {\n  alternatives 0, 1\n  utility = b * x{alt}\n}")
+    fit = model.fit(pl.DataFrame({"x0": x[0], "x1": x[1], "yes": yes.astype(int)}))
     assert len(fit.search.start_logliks) == 1
 
 
