@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from threadpoolctl import threadpool_limits
-
 from choicelang.analysis.whole_fit import origin
 from choicelang.dsl.checker import check, with_options
 from choicelang.dsl.diagnostics import ChoiceError, Diagnostic, Source, error
@@ -19,6 +17,7 @@ from choicelang.fitting.pipeline import FitOptions, solve
 from choicelang.frozen import frozen
 from choicelang.runtime.data.saved_fits import columns_behind
 from choicelang.runtime.data.tables import Table, Wanted, load_table
+from choicelang.runtime.execution.blas import one_blas_thread
 from choicelang.runtime.execution.pools import Pool, pool
 from choicelang.runtime.problem import Problem, prepare
 from choicelang.runtime.results.result import Origin, Result
@@ -183,7 +182,7 @@ class _VariantJob:
         how.progress("compiling")
         try:
             model = replace(check(replace(self.source, options=options)), settings=self.settings)
-            with threadpool_limits(1, "blas"):  # so that no digit depends on where it runs
+            with one_blas_thread():
                 problem = prepare(model, self.table, how.threads)
                 how = replace(how, warn=warnings.append)
                 result = solve(problem, checking(problem), replace(self.origin, options=options), how).result

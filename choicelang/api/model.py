@@ -185,11 +185,10 @@ class Model(Predicting):
         `respondents` is a frame or file of people's own columns. With `varying`, at most so many attributes differ.
         Ctrl-C raises a `KeyboardInterrupt` whose `frame` is the best design so far.
         """
-        from threadpoolctl import threadpool_limits
-
         from choicelang.api.designs import ChoiceDesign
         from choicelang.experiments.design.designing import evaluate_design, make_design
         from choicelang.experiments.design.problem import DesignOptions
+        from choicelang.runtime.execution.blas import one_blas_thread
 
         model = with_settings(with_options(self.checked, options), seed=seed)
         fit = load_fit(prior) if isinstance(prior, str | PathLike) else prior
@@ -211,7 +210,7 @@ class Model(Predicting):
             seconds,
             threads,
         )
-        with threadpool_limits(1, "blas"):  # The chains take the cores, and no digit then depends on their number.
+        with one_blas_thread():
             found = make_design(model, asked, progress) if evaluate is None else evaluate_design(model, evaluate, asked)
         for warning in found.warnings:
             warn(warning)

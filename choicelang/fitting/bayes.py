@@ -7,7 +7,6 @@ from dataclasses import replace
 from time import perf_counter
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from choicelang.compiler.graph.node import Array
 from choicelang.compiler.lowering.priors import written_priors
@@ -19,6 +18,7 @@ from choicelang.runtime.bayes.sandwich import needs_sandwich, with_sandwich_spre
 from choicelang.runtime.estimation import Estimates
 from choicelang.runtime.estimation.classes import class_probabilities, empty_classes, relative_entropy
 from choicelang.runtime.estimation.interruption import INTERRUPTED
+from choicelang.runtime.execution.blas import one_blas_thread
 from choicelang.runtime.integration import integration_for
 from choicelang.runtime.integration.pool import mean_count
 from choicelang.runtime.problem import Problem
@@ -44,7 +44,7 @@ def sample_posterior(
     estimates = replace(_of_draws(problem, sampled, found), converged=False, reason=INTERRUPTED)
     terms = estimates.person_loglik, estimates.person_loglik
     if sampled.reason != INTERRUPTED:
-        with suppress(KeyboardInterrupt), np.errstate(all="ignore"), threadpool_limits(1, "blas"):
+        with suppress(KeyboardInterrupt), np.errstate(all="ignore"), one_blas_thread():
             progress("the likelihood at the posterior mean")
             at_mean = _at_mean(problem, sampled, found)
             progress("WAIC")  # before any stretch, which would count a design effect twice in its penalty
@@ -66,7 +66,7 @@ def draw_posterior(
     """The problem that was sampled, the rough maximum, and the draws."""
     written = written_priors(problem.program)
     problem, found = rough_maximum(problem, maximise)
-    with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
+    with np.errstate(all="ignore"), one_blas_thread():
         return problem, found, sample(problem, written, found, problem.program.model.settings, progress)
 
 

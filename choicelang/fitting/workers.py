@@ -6,14 +6,13 @@ from dataclasses import field, replace
 from functools import lru_cache, partial
 from typing import Any, TypeVar
 
-from threadpoolctl import threadpool_limits
-
 from choicelang.compiler.models.parameters import Parameters
 from choicelang.dsl.checker import check
 from choicelang.dsl.diagnostics import Source
 from choicelang.dsl.settings import Settings
 from choicelang.frozen import frozen
 from choicelang.runtime.data.tables import Table
+from choicelang.runtime.execution.blas import one_blas_thread
 from choicelang.runtime.execution.pools import Pool
 from choicelang.runtime.problem import Problem, prepare
 
@@ -57,7 +56,7 @@ def _call(packed: PackedProblem, function: Callable[[Problem, Item], Outcome], i
 
 def _with_one_blas_thread(function: Callable[[Problem, Item], Outcome], problem: Problem, item: Item) -> Outcome:
     """BLAS adds up in another order on several threads, and results must not depend on where a job runs."""
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         return function(problem, item)
 
 

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -53,9 +54,12 @@ class Values:
     column: str | None = None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True, weakref_slot=True)
 class Node:
-    """`known` nodes depend on data alone and are computed before fitting; `active` ones carry a gradient."""
+    """`known` nodes depend on data alone and are computed before fitting; `active` ones carry a gradient.
+
+    A node is never changed. It is not declared frozen only because it would then take twice as long to make.
+    """
 
     op: str
     args: tuple["Node", ...]
@@ -95,17 +99,19 @@ class Node:
 
 
 _existing: WeakValueDictionary[Hashable, Node] = WeakValueDictionary()
+_rank = attrgetter("rank")
 
 
 def in_order(axes: Iterable[Axis]) -> tuple[Axis, ...]:
     present = set(axes)
-    return tuple(sorted(present - {PERSON} if TASK in present else present, key=lambda axis: axis.rank))
+    return tuple(sorted(present - {PERSON} if TASK in present else present, key=_rank))
 
 
 def leaf(op: str, detail: Hashable, axes: Iterable[Axis] = (), active: bool = False) -> Node:
     """A `constant`, an `array`, or an `input` that is supplied for each evaluation."""
     axes = tuple(axes)
-    return _existing.setdefault((op, detail, axes, active), Node(op, (), detail, axes, op != "input", active, 0))
+    key = op, detail, axes, active
+    return _existing.get(key) or _existing.setdefault(key, Node(op, (), detail, axes, op != "input", active, 0))
 
 
 def make(op: str, args: Iterable[Node], detail: Any = None) -> Node:
@@ -113,7 +119,23 @@ def make(op: str, args: Iterable[Node], detail: Any = None) -> Node:
     args = tuple(args)
     if (found := _existing.get((op, detail, args))) is not None:
         return found
-    axes = {axis for arg in args for axis in arg.axes}
+    known, active, depth, held = op != "deferred", False, 0, HELD[op]
+    for at, arg in enumerate(args):
+        known = known and arg.known
+        active = active or arg.active and at not in held
+        depth = max(depth, arg.depth + 1)
+    if depth > MAX_OPERATIONS:
+        message = f"the model has a chain of more than {MAX_OPERATIONS:,} operations, each on the result of the last"
+        raise error("too-deep", None, message, "shorten the longest product, `min` or `max`, or move it into the data")
+    allow_depth(depth)
+    node = Node(op, args, detail, _axes_of(op, args, detail), known, active, depth)
+    return _existing.setdefault((op, detail, args), node)
+
+
+def _axes_of(op: str, args: tuple[Node, ...], detail: Any) -> tuple[Axis, ...]:
+    axes: set[Axis] = set()
+    for arg in args:
+        axes.update(arg.axes)
     if op in REDUCTIONS:
         axes = axes - {detail} | ({PERSON} if detail in (TASK, DRAW) else set())
     elif op == "element":
@@ -123,15 +145,7 @@ def make(op: str, args: Iterable[Node], detail: Any = None) -> Node:
     elif op in ("stack", "previous"):
         assert isinstance(detail, Axis)
         axes.add(detail)
-    known = op != "deferred" and all(arg.known for arg in args)
-    active = any(arg.active and at not in HELD[op] for at, arg in enumerate(args))
-    depth = 1 + max(arg.depth for arg in args)
-    if depth > MAX_OPERATIONS:
-        message = f"the model has a chain of more than {MAX_OPERATIONS:,} operations, each on the result of the last"
-        raise error("too-deep", None, message, "shorten the longest product, `min` or `max`, or move it into the data")
-    allow_depth(depth)
-    node = Node(op, args, detail, in_order(axes), known, active, depth)
-    return _existing.setdefault((op, detail, args), node)
+    return in_order(axes)
 
 
 def constant(value: "Node | float") -> Node:
@@ -191,18 +205,20 @@ def divide(first: Node | float, second: Node | float) -> Node:
     return top * divide(ONE, bottom)
 
 
-def nodes(*roots: Node, enter: Callable[[Node], bool] = lambda node: True) -> Iterator[Node]:
+def nodes(*roots: Node, enter: Callable[[Node], bool] | None = None) -> Iterator[Node]:
     """Each node once, after its arguments. The arguments of a node that fails `enter` are passed over."""
-    seen: set[Node] = set()
-    waiting = [(root, False) for root in reversed(roots)]
-    while waiting:
-        node, ready = waiting.pop()
-        if ready:
-            yield node
-        elif node not in seen:
-            seen.add(node)
-            waiting.append((node, True))
-            waiting.extend((arg, False) for arg in (reversed(node.args) if enter(node) else ()))
+    found: dict[Node, None] = {}
+    for root in roots:
+        _collect(root, enter, found)
+    return iter(found)
+
+
+def _collect(node: Node, enter: Callable[[Node], bool] | None, found: dict[Node, None]) -> None:
+    if enter is None or enter(node):
+        for arg in node.args:
+            if arg not in found:
+                _collect(arg, enter, found)
+    found[node] = None
 
 
 def spans_tasks(root: Node) -> bool:
@@ -212,15 +228,15 @@ def spans_tasks(root: Node) -> bool:
 
 def rewrite(root: Node, replacement: Callable[[Node], Node | None]) -> Node:
     """The graph with each outermost node for which `replacement` gives one replaced."""
-    done: dict[Node, Node] = {}
+    return _rewritten(root, replacement, {})
 
-    def visit(node: Node) -> Node:
-        if node not in done:
-            found = replacement(node)
-            done[node] = found or (make(node.op, [visit(arg) for arg in node.args], node.detail) if node.args else node)
-        return done[node]
 
-    return visit(root)
+def _rewritten(node: Node, replacement: Callable[[Node], Node | None], done: dict[Node, Node]) -> Node:
+    if (found := replacement(node)) is None:
+        args = tuple([done.get(arg) or _rewritten(arg, replacement, done) for arg in node.args])
+        found = node if args == node.args else make(node.op, args, node.detail)
+    done[node] = found
+    return found
 
 
 def substitute(root: Node, replacements: Mapping[Node, Node]) -> Node:

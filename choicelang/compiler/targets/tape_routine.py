@@ -5,7 +5,7 @@ from choicelang.compiler.targets.cache import Compiled, KernelSource, cached_ker
 GROUP = 4  # blocks played together, to share the reading of the tape and keep several sums under way
 
 # What the routine is given, in order: counts, and then the addresses of arrays, with their kinds and later extents.
-COUNTS = ("n_blocks", "n_sources", "n_sums", "n_entries", "n_by_unit", "n_by_point", "draws")
+COUNTS = ("n_blocks", "n_sources", "n_stored", "n_entries", "n_by_unit", "n_by_point")
 ARRAYS = {
     "blocks": "integers({})",
     "units": "integers({})",
@@ -13,12 +13,10 @@ ARRAYS = {
     "targets": "integers({})",
     "ends": "integers({})",
     "factors": "integers({}, 2)",
-    "unit_slots": "integers({})",
     "point_slots": "integers({})",
     "slots": f"packed({{}}, {GROUP})",
     "entries": "output({})",
-    "by_unit": "output({}, n_by_unit)",
-    "by_lane": "packed({}, n_by_unit)",
+    "by_unit": "packed({}, n_by_unit)",
     "by_point": "packed({}, n_blocks)",
 }
 
@@ -52,23 +50,23 @@ def kernel(arguments, first, last):
             for at in range(taken, {GROUP}):
                 for entry in range(count):
                     slots[slot + entry, at] = 0.0
-        for row in range(n_sums + n_entries):
+        unit = units[start]
+        is_one_unit = unit == units[start + taken - 1]
+        for row in range(n_stored + n_entries + n_by_unit):
             {_each("sum{at} = 0.0")}
             for term in range(ends[row], ends[row + 1]):
                 left = factors[term, 0]
                 right = factors[term, 1]
                 {_each("sum{at} += multiply_no_nan(slots[left, {at}], slots[right, {at}])")}
-            if row < n_sums:
-                slot = targets[row]
-                {_each("slots[slot, {at}] = sum{at}")}
+            target = targets[row]
+            if row < n_stored:
+                {_each("slots[target, {at}] = sum{at}")}
+            elif row < n_stored + n_entries:
+                entries[target] += lane_sum({_each("sum{at}", " + ")})
+            elif is_one_unit:
+                by_unit[unit, target] += {_each("sum{at}", " + ")}
             else:
-                entries[row - n_sums] += lane_sum({_each("sum{at}", " + ")})
-        for entry in range(n_by_unit):
-            for at in range(taken):
-                if draws:
-                    by_unit[units[start + at], entry] += lane_sum(slots[unit_slots[entry], at])
-                else:
-                    by_lane[units[start + at], entry] = slots[unit_slots[entry], at]
+                {_each("by_unit[units[start + min({at}, taken - 1)], target] += sum{at}")}
         for entry in range(n_by_point):
             for at in range(taken):
                 by_point[entry, start + at] = slots[point_slots[entry], at]

@@ -22,6 +22,7 @@ from choicelang.experiments.study.plan import Candidate, Protocol, StudySetting,
 from choicelang.fitting.checks import CheckReport
 from choicelang.fitting.checks.description import describe
 from choicelang.fitting.pipeline import FitOptions, solve
+from choicelang.runtime.data.tables import Table, Wanted, load_table
 from choicelang.runtime.execution.kernel import Kernel
 from choicelang.runtime.problem import Problem, prepare
 
@@ -37,11 +38,12 @@ def replicate(protocol: Protocol, job: tuple[StudySetting, int]) -> list[Candida
     truth = true_wtp(protocol, simulated)
     records = []
     frame = simulated.frame.with_columns(pl.Series(OWNER, truth.owners))
-    unanswered = _unanswered(simulated)
+    unanswered, table = _unanswered(simulated), load_table([], Wanted(frozenset(frame.columns)), frame)
     for candidate in protocol.candidates:
         began = process_time()
         try:
-            found = _fit(candidate, setting, frame, truth, unanswered)
+            problem = prepared(candidate, setting, table if _reads_plainly(candidate) else frame)
+            found = _fit(candidate, setting, problem, frame, truth, unanswered)
         except ChoiceError as mistake:
             if (first := mistake.diagnostics[0]).code not in UNLUCKY:
                 raise
@@ -57,12 +59,17 @@ def _unanswered(simulated: Simulated) -> set[str]:
     return {a.name for a in answers if a.scale and given.get(a.name, math.inf) < len(a.scale.levels)}
 
 
-def prepared(candidate: Candidate, setting: StudySetting, frame: pl.DataFrame) -> Problem:
+def _reads_plainly(candidate: Candidate) -> bool:
+    """Whether it takes a sample as it comes, so that one reading serves all such candidates."""
+    return all(isinstance(one, syntax.Data) and not one.options for one in checked(candidate.model).tables)
+
+
+def prepared(candidate: Candidate, setting: StudySetting, sample: pl.DataFrame | Table) -> Problem:
     """Make a candidate's problem on a sample, with the parameters that the study fixes at their true values."""
     model = with_settings(checked(candidate.model), draws=candidate.draws, starts=candidate.starts)
     # Only the columns that a model mentions are read.
     model = replace(model, statements=(*model.statements, syntax.Name(model.statements[0].span, OWNER)))
-    problem, truths = prepare(model, frame, threads=1), setting.truths[candidate.name]
+    problem, truths = prepare(model, sample, threads=1), setting.truths[candidate.name]
     parameters = problem.program.parameters
     for name in setting.fixed[candidate.name]:
         if name not in parameters.names or name not in truths:
@@ -72,10 +79,14 @@ def prepared(candidate: Candidate, setting: StudySetting, frame: pl.DataFrame) -
 
 
 def _fit(
-    candidate: Candidate, setting: StudySetting, frame: pl.DataFrame, truth: TrueWtp, unanswered: set[str]
+    candidate: Candidate,
+    setting: StudySetting,
+    problem: Problem,
+    frame: pl.DataFrame,
+    truth: TrueWtp,
+    unanswered: set[str],
 ) -> CandidateFit:
-    problem, truths = prepared(candidate, setting, frame), setting.truths[candidate.name]
-    model = problem.program.model
+    model, truths = problem.program.model, setting.truths[candidate.name]
     for answer in problem.program.answers:
         if answer.scale and answer.name in unanswered:  # its thresholds would be matched with the wrong true ones
             raise error("empty-level", None, f"nobody gives one of the answers to `{answer.name}`")

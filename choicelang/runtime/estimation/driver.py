@@ -9,7 +9,6 @@ from time import perf_counter
 from typing import TYPE_CHECKING
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from choicelang.dsl.settings import Settings
 from choicelang.runtime.estimation.ascent import Ascent
@@ -26,6 +25,7 @@ from choicelang.runtime.estimation.singular import singular_matrices, with_open_
 from choicelang.runtime.estimation.smoothing import chosen_smoothings, first_smoothings, penalised, smooths
 from choicelang.runtime.estimation.starts import require_defined, single_points
 from choicelang.runtime.estimation.steadying import refine
+from choicelang.runtime.execution.blas import one_blas_thread
 from choicelang.runtime.integration import Integration, integration_for
 from choicelang.runtime.integration.pool import mean_count, reflected
 from choicelang.runtime.integration.sequences import Floats
@@ -55,8 +55,7 @@ def estimate(
         best.see(position)
         progress(f"iteration {next(steps)}, log-likelihood {position.value:.3f}")
 
-    # Overflow is an ordinary answer to a step too far. BLAS threads would spin on the kernel's cores.
-    with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
+    with np.errstate(all="ignore"), one_blas_thread():  # overflow is an ordinary answer to a step too far
         objective = Objective(likelihood, Coordinates(likelihood.parameters, likelihood.row_spreads), report=report)
         try:
             return _fit(objective, settings, progress, start, map_starts, with_error, best, began)

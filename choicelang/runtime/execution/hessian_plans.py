@@ -55,5 +55,6 @@ def hessian_plan(
 
 
 def _is_worth_keeping(outline: Outline, derivatives: SecondOrder) -> bool:
-    numbers = sum(node.detail.numbers.size for node in outline.data) + len(derivatives.factors) + derivatives.tape.size
+    on_tape = len(derivatives.entries.rows) + derivatives.tape.size
+    numbers = on_tape + sum(node.detail.numbers.size for node in outline.data)
     return numbers <= MOST_NUMBERS and not any(axis.large for axis in outline.axes)

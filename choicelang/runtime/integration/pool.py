@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from choicelang.runtime.execution.blocks import pooled
+from choicelang.runtime.execution.blocks import capacity, pooled
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.integration.sequences import Floats, Integers, Keys
 
@@ -51,5 +51,6 @@ def reflected(points: Points, dimensions: list[int]) -> Points:
 
 def mean_count(points: Points) -> float:
     """Points per person, without the padding."""
-    before = np.concatenate([[0], np.cumsum(np.isfinite(points.pool[:, -1]).sum(axis=1))])
-    return float(np.mean(before[points.first + points.blocks] - before[points.first]))
+    padding = np.flatnonzero(~np.isfinite(points.pool[:, -1]))
+    starts, stops = capacity(1) * np.array([points.first, points.first + points.blocks])
+    return float(np.mean(stops - starts - (padding.searchsorted(stops) - padding.searchsorted(starts))))

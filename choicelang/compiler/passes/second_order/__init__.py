@@ -12,7 +12,7 @@ from choicelang.compiler.graph.node import DRAW, PERSON, Axis, Node, in_order, l
 from choicelang.compiler.passes.second_order.edge_pushing import EdgePushing, Sparse
 from choicelang.compiler.passes.second_order.entries import entry_count, grid
 from choicelang.compiler.passes.second_order.local_derivatives import LocalDerivatives
-from choicelang.compiler.passes.second_order.tape import Tape, grouped
+from choicelang.compiler.passes.second_order.tape import Products, Tape, grouped
 from choicelang.compiler.passes.signature import Output
 from choicelang.frozen import frozen
 
@@ -28,9 +28,8 @@ class SecondOrder:
     The tape's first sources are the caller's to supply, by point and class: q times the person's weight w, then q, and
     the square root of q w. The kernel writes out `terms`, which add up to l, and `sources`.
 
-    The Hessian's sums over draws and classes are M + M' plus the outer products of the class scores. Entry i of M is
-    at `places[:, i]`, and is a sum of `lengths[i]` products, as on the tape. Rows that are kept apart for each person
-    are in `own_rows` instead.
+    The Hessian's sums over draws and classes are M + M' plus the outer products of the class scores. Row i of
+    `entries` is at `places[:, i]` of M. Rows of M that are kept apart for each person are in `own_rows` instead.
     """
 
     terms: list[Output]
@@ -42,8 +41,7 @@ class SecondOrder:
     class_scores: Sparse  # columns are classes
     own_rows: Sparse
     places: Integers
-    lengths: Integers
-    factors: Integers
+    entries: Products
 
 
 def second_order(root: Node, classes: Axis | None, panel: Panel, first_own: int | None = None) -> SecondOrder:
@@ -88,8 +86,7 @@ def second_order(root: Node, classes: Axis | None, panel: Panel, first_own: int 
         class_scores.only(class_scores.rows < first_own),
         Sparse(*np.divmod(own_keys, count), own_slots),
         np.array(np.divmod(keys, count)),
-        lengths,
-        factors,
+        Products(np.repeat(np.arange(len(keys)), lengths), factors),
     )
 
 

@@ -1,30 +1,66 @@
 """A tape: a straight list of sums of products, over numbered slots that each hold a value for every point."""
 
+from collections.abc import Sequence
+
 import numpy as np
+from numpy.typing import NDArray
 
 from choicelang.compiler.graph.interpreter import Integers, Panel, evaluate
 from choicelang.compiler.graph.node import Array, Node
 from choicelang.compiler.passes.second_order.entries import entry_axes, entry_count
 from choicelang.compiler.passes.signature import Output
+from choicelang.frozen import frozen
 
 UNIT = 0  # the slot that holds 1
 NOTHING = -1  # in place of a slot, for a value known to be 0
 
 
-class Tape:
-    """Slots are filled first with `constants`, then with the entries of `sources`, then by the sums in their order.
+@frozen
+class Products:
+    """The product of the two slots `factors[i]` is added to `rows[i]`. It is zero where its first factor is."""
 
-    Sum i fills slot `targets[i]` with `lengths[i]` products, whose slots are the next rows of `factors`. A product is
-    zero where its first factor is, whatever its second.
+    rows: Integers
+    factors: Integers
+
+    @staticmethod
+    def copying(rows: Integers, slots: Integers) -> "Products":
+        return Products(rows, np.column_stack([slots, np.full_like(slots, UNIT)]))
+
+    @staticmethod
+    def joined(parts: Sequence["Products"]) -> "Products":
+        none = np.empty((0, 2), np.int64)
+        return Products(
+            np.concatenate([none[:, 0], *(part.rows for part in parts)]),
+            np.concatenate([none, *(part.factors for part in parts)]),
+        )
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.rows.max(initial=-1)) + 1
+
+    def only(self, wanted: NDArray[np.bool_]) -> "Products":
+        return Products(self.rows[wanted], self.factors[wanted])
+
+    def reading(self, slots: Integers) -> "Products":
+        """The same with `slots[s]` in place of each factor s."""
+        return Products(self.rows, slots[self.factors])
+
+    def by_row(self) -> tuple[Integers, Integers, Integers]:
+        """The distinct rows in order, how many products each has, and the factors in that order."""
+        return *np.unique(self.rows, return_counts=True), self.factors[np.argsort(self.rows, kind="stable")]
+
+
+class Tape:
+    """Slots are filled first with `constants`, then with the entries of `sources`, then by the `stages` in their order.
+
+    The rows of a stage are new slots, and its factors are earlier ones.
     """
 
     def __init__(self, panel: Panel) -> None:
         self.size = 1
         self.constants = {1.0: UNIT}
         self.sources: dict[Output, int] = {}  # the slot of each one's first entry
-        self.targets: list[Integers] = []
-        self.lengths: list[Integers] = []
-        self.factors: list[Integers] = []
+        self.stages: list[Products] = []
         self._panel = panel
 
     def read(self, source: Output, entries: Integers) -> Integers:
@@ -55,9 +91,8 @@ class Tape:
         needed = (lengths > 1) | (leading != UNIT).all(axis=1)
         count = int(needed.sum())
         slots[needed] = self._reserve(count) + np.arange(count)
-        self.targets.append(slots[needed])
-        self.lengths.append(lengths[needed])
-        self.factors.append(factors[np.repeat(needed, lengths)])
+        if count:
+            self.stages.append(Products(np.repeat(slots, lengths), factors).only(np.repeat(needed, lengths)))
         order = np.argsort(distinct)
         return distinct[order], slots[order]
 
