@@ -41,6 +41,7 @@ def _make_frozen(cls: Any, eq: bool) -> Any:
 def _initialiser(cls: Any) -> Callable[..., None]:
     items = fields(cls)
     names = [item.name for item in items if item.init]
+    every = set(names)  # as `replace` gives them
     required = [item.name for item in items if item.default is item.default_factory is MISSING]
     defaults = {item.name: item.default for item in items}  # of all, so that `vars` has the order of the fields
     factories = [(item.name, item.default_factory) for item in items if item.default_factory is not MISSING]
@@ -48,7 +49,7 @@ def _initialiser(cls: Any) -> Callable[..., None]:
 
     def initialise(self: Any, /, *given: object, **named: object) -> None:
         count = len(given)
-        is_plain = not named and len(required) <= count <= len(names)
+        is_plain = not count and named.keys() == every if named else len(required) <= count <= len(names)
         if not is_plain and (count > len(names) or not set(required[count:]) <= named.keys() <= set(names[count:])):
             raise TypeError(f"{cls.__name__} takes {names}, but was given {count} of them and {list(named)}")
         values = self.__dict__

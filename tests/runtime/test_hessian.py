@@ -13,7 +13,9 @@ from random_terms import TERMS
 from simulated import central_differences, points_of, wide_panel
 
 import choicelang
+from choicelang.compiler.graph.outline import Precedents
 from choicelang.compiler.passes import second_order
+from choicelang.compiler.passes.second_order.hoisting import hoisted
 from choicelang.runtime.execution import hessian_plans, posterior_sums
 from choicelang.runtime.hessian import Hessian, MovingHessian, differences_are_cheaper
 from choicelang.runtime.problem import prepare
@@ -90,6 +92,17 @@ def test_parameters_that_the_data_look_up(taste, column):
     frame = WIDE.with_columns(pl.sql_expr(column).alias("level"))
     problem = problem_of(f"{taste}\nparam by per level", "bx * x_{alt} + exp(by) * y_{alt}", frame)
     check(problem, near_start(problem))
+
+
+def test_pairs_of_covariates_are_multiplied_once_for_each_person_and_not_at_each_draw():
+    numbers = range(20)
+    frame = WIDE.with_columns(**{f"z{at}": (pl.col("id") % (at + 2)) / 30 for at in numbers})
+    names, mean = ", ".join(f"g{at}" for at in numbers), " + ".join(f"g{at} * z{at}" for at in numbers)
+    problem = problem_of(f"param {names}\nrandom bx ~ lognormal(mu = {mean})", "bx * x_{alt}", frame)
+    check(problem, near_start(problem))
+    plan = hessian_of(problem).sums.plan
+    track, _ = hoisted(plan.tape, plan.entries, plan.score.slots, plan.class_scores.slots)
+    assert sum(len(part.rows) for part in (track.stored, track.entries, track.by_unit)) < plan.places.shape[1] / 2
 
 
 @pytest.mark.parametrize(
@@ -171,7 +184,7 @@ def test_any_number_of_threads_gives_the_same_bits(taste, monkeypatch):
 )
 def test_along_moving_points(name, stretched, dense, monkeypatch):
     monkeypatch.setattr(second_order, "SPARE_WIDTH", -100 if dense else 100)
-    monkeypatch.setattr(hessian_plans, "_recent", {})
+    monkeypatch.setattr(hessian_plans, "_plans", Precedents())
     problem, theta = form(name)
     kernel, rng = problem.likelihood.kernel, np.random.default_rng(0)
     name, values = kernel_input(kernel, theta)

@@ -1,38 +1,99 @@
-"""Recognising a graph that was met before, with other people's data."""
+"""Recognising a graph that was met before, with other people's data.
 
-from collections.abc import Hashable
+On a small sample the passes take as long as the kernels do, and a study fits the same models again and again.
+"""
+
+import threading
+from collections.abc import Hashable, Iterable
+from functools import cached_property
+from typing import Generic, TypeVar
 
 from choicelang.compiler.graph.lookups import by_people
-from choicelang.compiler.graph.node import Axis, Node, Values, in_order, leaf, nodes
+from choicelang.compiler.graph.node import Axis, Node, Values, in_order, leaf, make, nodes
+
+Made = TypeVar("Made")
+
+MOST_KEPT = 48
+MOST_NUMBERS = 2**17  # in the data of a graph that is kept, since it holds on to them
 
 
 class Outline:
-    """Two graphs have the same `key` if they differ only in `data`: the arrays that vary by person or task.
+    """Two graphs have the same `key` if they differ only in the arrays that vary by person or task.
 
     Each lowering makes axes of its own, so those are compared by their order and kind.
     """
 
-    def __init__(self, root: Node) -> None:
-        graph = list(nodes(root))
-        self.data = [node for node in graph if node.op == "array" and by_people(node)]
-        bound = (node.detail for node in graph if isinstance(node.detail, Axis))
-        self.axes = in_order({axis for node in graph for axis in node.axes}.union(bound))
+    def __init__(self, *roots: Node) -> None:
+        self._roots, self._graph = roots, list(nodes(*roots))
+        self.axes = _axes_of(self._graph)
+        numbers = sum(node.detail.numbers.size for node in self._graph if node.op == "array")
+        self.is_small = numbers <= MOST_NUMBERS and not any(axis.large for axis in self.axes)
+
+    @cached_property
+    def key(self) -> Hashable:
         places: dict[Axis | Node, Hashable] = {axis: at for at, axis in enumerate(self.axes)}
-        places |= {node: at for at, node in enumerate(graph)}
+        places |= {node: at for at, node in enumerate(self._graph)}
 
         def detail(node: Node) -> Hashable:
             if isinstance(node.detail, Values):
                 return None if by_people(node) else node.detail.numbers.tobytes()
-            return places.get(node.detail) if isinstance(node.detail, Axis) else node.detail
+            if isinstance(node.detail, Axis):
+                return places[node.detail]
+            return node.detail.groups if node.op == "cholesky" else node.detail
 
-        def line(node: Node) -> Hashable:
-            # `in_order` leaves people out beside tasks, so those two are known by their names.
-            axes = tuple(places.get(axis, axis.name) for axis in node.axes)
-            return node.op, detail(node), node.active, axes, tuple(places[arg] for arg in node.args)
+        # `in_order` leaves people out beside tasks, so they alone have no place.
+        lines = [
+            (node.op, detail(node), node.active, *map(places.get, node.axes), "of", *map(places.get, node.args))
+            for node in self._graph
+        ]
+        kinds = [(axis.name, axis.size, axis.open, min(axis.rank, 0)) for axis in self.axes]
+        return (*kinds, *lines, *map(places.get, self._roots))
 
-        kinds = tuple((axis.name, axis.size, axis.open, axis.large, min(axis.rank, 0)) for axis in self.axes)
-        self.key: Hashable = (kinds, tuple(map(line, graph)))
+    def carried_over(self, derived: Iterable[Node], other: "Outline") -> dict[Node, Node]:
+        """For the data that passes `derived` from this graph, what they would derive from another with its key."""
+        new_nodes = dict(zip(self._graph, other._graph, strict=True))
+        new_axes = dict(zip(self.axes, other.axes, strict=True))
+        reached = nodes(*derived, enter=lambda node: node not in new_nodes)
+        added = [node for node in reached if node not in new_nodes]
+        for axis in _axes_of(added):  # an axis that a pass made must again come after the model's own
+            if axis not in new_axes:
+                new_axes[axis] = Axis(axis.name, axis.size, axis.open) if axis.rank >= 0 else axis
+        for node in added:
+            if node.args:
+                detail = new_axes[node.detail] if isinstance(node.detail, Axis) else node.detail
+                new_nodes[node] = make(node.op, [new_nodes[arg] for arg in node.args], detail)
+            else:
+                new_nodes[node] = leaf(node.op, node.detail, [new_axes.get(axis, axis) for axis in node.axes])
+        return new_nodes
 
-    def replacements(self, other: "Outline") -> dict[Node, Node]:
-        """For each of this graph's data, the numbers that another with the same key has in its place."""
-        return {own: leaf("array", new.detail, own.axes) for own, new in zip(self.data, other.data, strict=True)}
+
+def _axes_of(graph: Iterable[Node]) -> tuple[Axis, ...]:
+    found: set[Axis] = set()
+    for node in graph:
+        found.update(node.axes, [node.detail] if isinstance(node.detail, Axis) else [])
+    return in_order(found)
+
+
+class Precedents(Generic[Made]):
+    """What was made from the latest small graphs."""
+
+    def __init__(self) -> None:
+        self._kept: dict[Hashable, tuple[Outline, Made]] = {}  # the one used last comes last
+        self._lock = threading.Lock()
+
+    def find(self, outline: Outline, options: Hashable) -> tuple[Outline, Made] | None:
+        """An earlier graph with this outline, and what was made from it with the same `options`."""
+        if not outline.is_small:
+            return None
+        key = outline.key, options
+        with self._lock:
+            if found := self._kept.pop(key, None):
+                self._kept[key] = found
+        return found
+
+    def keep(self, outline: Outline, options: Hashable, made: Made) -> None:
+        if outline.is_small:
+            with self._lock:
+                self._kept[outline.key, options] = outline, made
+                for stale in list(self._kept)[:-MOST_KEPT]:
+                    del self._kept[stale]

@@ -79,6 +79,7 @@ class Signature:
             if axis.rank > CLASS_RANK and axis.size <= UNROLLED
         }
         self.ports = {port.name: port for port in self._ports()}
+        self.structure = self._structure()
 
     def _stripped(self, node: Node, as_index: bool = False) -> Node:
         if node.op in ("constant", "input"):
@@ -120,7 +121,7 @@ class Signature:
             ports.append(Port(f"result{at}", output.axes, "packed" if DRAW in output.axes else written))
         return ports
 
-    def structure(self) -> str:
+    def _structure(self) -> str:
         """Equal for any two graphs that give the same kernel."""
         axis_names = {
             axis: f"{axis.name}{at}{'+' * axis.open}:{axis.size if axis in self.fixed else ''}"

@@ -23,14 +23,15 @@ class Processor(NamedTuple):
 def host_processor() -> Processor:
     """This machine's processor, or the one that NUMBA_CPU_NAME and NUMBA_CPU_FEATURES describe."""
     name, features = os.environ.get("NUMBA_CPU_NAME"), os.environ.get("NUMBA_CPU_FEATURES")
+    host = _host()
     if features is None:
-        features = "" if name else _host_features()  # a name implies its own features
-    return Processor(llvm.get_process_triple(), name or llvm.get_host_cpu_name(), features)
+        features = "" if name else host.features  # a name implies its own features
+    return Processor(host.triple, name or host.name, features)
 
 
 @cache
-def _host_features() -> str:
-    return str(llvm.get_host_cpu_features().flatten())
+def _host() -> Processor:
+    return Processor(llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
 
 
 def object_code(source: str, processor: Processor) -> bytes:

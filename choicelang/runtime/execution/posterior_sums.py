@@ -105,8 +105,11 @@ class PosteriorSums:
             logs[np.arange(logs.shape[1]) >= blocks[:, None]] = -np.inf
             summed = (1, 2, 3)
         top = np.nan_to_num(logs.max(axis=summed, keepdims=True), neginf=0)
-        shares = np.exp(np.maximum(logs - top, 2 * np.log(NEGLIGIBLE)))
-        shares *= shares > NEGLIGIBLE
+        logs -= top
+        negligible = logs <= np.log(NEGLIGIBLE)
+        logs[negligible] = 0  # since an exponential that underflows is slow
+        shares = np.exp(logs, out=logs)
+        shares[negligible] = 0
         total = shares.sum(axis=summed, keepdims=True)
         shares /= total
         return (top + np.log(total)).squeeze(summed), shares

@@ -10,7 +10,7 @@ from choicelang.compiler.graph.node import DRAW, Array
 from choicelang.compiler.passes.second_order import SecondOrder
 from choicelang.compiler.passes.second_order.entries import entry_count
 from choicelang.compiler.passes.second_order.hoisting import Track, hoisted
-from choicelang.compiler.passes.second_order.tape import Products, Tape
+from choicelang.compiler.passes.second_order.tape import ProductSums, Tape
 from choicelang.compiler.targets.tape_routine import ARRAYS, COUNTS, GROUP, tape_routine
 from choicelang.runtime.execution.addresses import address, aligned
 from choicelang.runtime.execution.blocks import capacity
@@ -25,11 +25,11 @@ class Played(NamedTuple):
     outer_products: list[Array]  # of each class's scores
 
 
-class Source(NamedTuple):
-    """An array whose entries fill `count` slots."""
+class SlotSource(NamedTuple):
+    """An array whose entries fill some slots."""
 
     first_slot: int
-    count: int
+    n_slots: int
     by_block: bool  # or else by unit
     in_lanes: bool
 
@@ -44,18 +44,18 @@ class TapePlayer:
         self._n_scores, self._n_entries = len(plan.score.slots), plan.places.shape[1]
         tape, draws = plan.tape, DRAW in plan.mixture
         sources = [
-            Source(slot, entry_count(source.axes), DRAW in source.axes, DRAW in source.axes or not draws)
+            SlotSource(slot, entry_count(source.axes), DRAW in source.axes, DRAW in source.axes or not draws)
             for source, slot in tape.sources.items()
         ]
         by_unit, by_point = np.concatenate([plan.score.slots, plan.own_rows.slots]), plan.class_scores.slots[by_class]
         self._after_draws = None
         if draws:
             track, after = hoisted(tape, plan.entries, by_unit, by_point)
-            sums = Source(tape.size, track.by_unit.n_rows, False, True)
+            sums = SlotSource(tape.size, track.by_unit.n_rows, False, True)
             self._after_draws = _TrackPlayer(after, [*sources, sums], tape)
         else:
-            copies = Products.copying(np.arange(len(by_unit)), by_unit)
-            track = Track(Products.joined(tape.stages), plan.entries, copies, by_point)
+            copies = ProductSums.copying(np.arange(len(by_unit)), by_unit)
+            track = Track(ProductSums.joined(tape.stages), plan.entries, copies, by_point)
         self._at_blocks = _TrackPlayer(track, sources, tape)
 
     def play(self, sources: Sequence[Array], blocks: Integers) -> Played:
@@ -74,11 +74,11 @@ class TapePlayer:
 class _TrackPlayer:
     """Holds a track as the tables that the routine reads."""
 
-    def __init__(self, track: Track, sources: Sequence[Source], tape: Tape) -> None:
+    def __init__(self, track: Track, sources: Sequence[SlotSource], tape: Tape) -> None:
         self._routine, self._constants = tape_routine(), tape.constants
         parts = [part.by_row() for part in (track.stored, track.entries, track.by_unit)]
         targets, lengths, factors = map(np.concatenate, zip(*parts, strict=True))
-        self._size = max(tape.size, *(source.first_slot + source.count for source in sources))
+        self._size = max(tape.size, *(source.first_slot + source.n_slots for source in sources))
         is_read = np.bincount(np.concatenate([factors.ravel(), track.by_point]), minlength=self._size)
         self._read = [at for at, (slot, count, *_) in enumerate(sources) if is_read[slot : slot + count].any()]
         self._sources = np.array([(0, *sources[at]) for at in self._read], np.int64).reshape(-1, 5)

@@ -6,6 +6,8 @@ import pytest
 from simulated import points_of, wide_panel
 
 import choicelang
+from choicelang.compiler.graph import outline
+from choicelang.compiler.graph.outline import Precedents
 from choicelang.runtime.execution import hessian_plans
 from choicelang.runtime.hessian import Hessian
 from choicelang.runtime.problem import prepare
@@ -17,7 +19,7 @@ MIXED = "param b\nrandom r ~ normal\ndraws 32 sobol", "r * x_{alt} + b * x_{alt}
 
 @pytest.fixture(autouse=True)
 def no_plans(monkeypatch):
-    monkeypatch.setattr(hessian_plans, "_recent", {})
+    monkeypatch.setattr(hessian_plans, "_plans", Precedents())
 
 
 def derivatives(frame, declarations, utility):
@@ -37,20 +39,20 @@ def derivatives(frame, declarations, utility):
         (("param b per kind", "b * x_{alt}"), ("param b per other", "b * x_{alt}"), False),
     ],
 )
-def test_another_sample_gets_the_same_bits_as_from_a_plan_of_its_own(earlier, later, shared):
+def test_another_sample_gets_the_same_bits_as_from_a_plan_of_its_own(earlier, later, shared, monkeypatch):
     first_plan, first = derivatives(FIRST, *earlier)
     plan, found = derivatives(SECOND, *later)
     assert (plan is first_plan) == shared
     assert not np.array_equal(found.hessian, first.hessian)
-    hessian_plans._recent.clear()
+    monkeypatch.setattr(hessian_plans, "_plans", Precedents())
     for part, expected in zip(found, derivatives(SECOND, *later)[1], strict=True):
         np.testing.assert_array_equal(part, expected)
 
 
 def test_few_plans_are_kept_and_none_of_a_large_sample(monkeypatch):
-    monkeypatch.setattr(hessian_plans, "MOST_KEPT", 2)
-    for people in (17, 18, 19):
-        derivatives(FIRST.filter(pl.col("id") < people), *MIXED)
-    assert len(hessian_plans._recent) == 2
-    monkeypatch.setattr(hessian_plans, "MOST_NUMBERS", FIRST.height)
+    monkeypatch.setattr(outline, "MOST_KEPT", 2)
+    plans = {people: derivatives(FIRST.filter(pl.col("id") < people), *MIXED)[0] for people in (17, 18, 19)}
+    for people, is_kept in (19, True), (18, True), (17, False):
+        assert (derivatives(FIRST.filter(pl.col("id") < people), *MIXED)[0] is plans[people]) == is_kept
+    monkeypatch.setattr(outline, "MOST_NUMBERS", FIRST.height)
     assert derivatives(FIRST, *MIXED)[0] is not derivatives(FIRST, *MIXED)[0]

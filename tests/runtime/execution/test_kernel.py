@@ -10,7 +10,7 @@ import choicelang
 from choicelang.compiler.graph.algebra import element, exp, log, stop_gradient, total
 from choicelang.compiler.graph.interpreter import Panel
 from choicelang.compiler.graph.node import PERSON, TASK, Axis, array, leaf, rewrite
-from choicelang.compiler.passes.signature import Output, Signature
+from choicelang.compiler.passes.signature import Output
 from choicelang.runtime.execution import kernel as launcher
 from choicelang.runtime.execution.blocks import blocks_for, capacity, packed, packed_shape, pooled
 from choicelang.runtime.execution.points import Points
@@ -42,7 +42,7 @@ def assert_computes(kernel, panel, x, age):
 def test_a_kernel_takes_other_people_without_any_pass(people, monkeypatch):
     (panel, x, age), (other_panel, other_x, other_age) = sample(20, 0), sample(people, 1)
     kernel = kernel_of(panel, x, age)
-    monkeypatch.delattr(Signature, "structure")
+    monkeypatch.delattr(launcher, "compile_kernel")
     other = kernel.rebound({x: other_x, age: other_age}.get, other_panel)
     assert_computes(other, other_panel, other_x, other_age)
     assert_computes(kernel, panel, x, age)

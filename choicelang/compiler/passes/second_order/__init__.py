@@ -12,7 +12,7 @@ from choicelang.compiler.graph.node import DRAW, PERSON, Axis, Node, in_order, l
 from choicelang.compiler.passes.second_order.edge_pushing import EdgePushing, Sparse
 from choicelang.compiler.passes.second_order.entries import entry_count, grid
 from choicelang.compiler.passes.second_order.local_derivatives import LocalDerivatives
-from choicelang.compiler.passes.second_order.tape import Products, Tape, grouped
+from choicelang.compiler.passes.second_order.tape import ProductSums, Tape, grouped
 from choicelang.compiler.passes.signature import Output
 from choicelang.frozen import frozen
 
@@ -41,7 +41,7 @@ class SecondOrder:
     class_scores: Sparse  # columns are classes
     own_rows: Sparse
     places: Integers
-    entries: Products
+    entries: ProductSums
 
 
 def second_order(root: Node, classes: Axis | None, panel: Panel, first_own: int | None = None) -> SecondOrder:
@@ -86,7 +86,7 @@ def second_order(root: Node, classes: Axis | None, panel: Panel, first_own: int 
         class_scores.only(class_scores.rows < first_own),
         Sparse(*np.divmod(own_keys, count), own_slots),
         np.array(np.divmod(keys, count)),
-        Products(np.repeat(np.arange(len(keys)), lengths), factors),
+        ProductSums(np.repeat(np.arange(len(keys)), lengths), factors),
     )
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from choicelang.compiler.graph.interpreter import Integers
 from choicelang.compiler.graph.node import DRAW
 from choicelang.compiler.passes.second_order.entries import entry_count
-from choicelang.compiler.passes.second_order.tape import Products, Tape
+from choicelang.compiler.passes.second_order.tape import ProductSums, Tape
 from choicelang.frozen import frozen
 
 Mask = NDArray[np.bool_]
@@ -24,26 +24,26 @@ class Track:
     write out.
     """
 
-    stored: Products
-    entries: Products
-    by_unit: Products
+    stored: ProductSums
+    entries: ProductSums
+    by_unit: ProductSums
     by_point: Integers
 
 
-def hoisted(tape: Tape, entries: Products, by_unit: Integers, by_point: Integers) -> tuple[Track, Track]:
+def hoisted(tape: Tape, entries: ProductSums, by_unit: Integers, by_point: Integers) -> tuple[Track, Track]:
     """A track to play at every block, and one to play once for each unit, which gives the slots `by_unit`.
 
     The first one's sums by unit reach the second in the slots that follow the tape's own. Their `entries` add up.
     """
     varies = _varying(tape)
     early, summed = _needed(tape, varies, entries, by_unit, by_point)
-    stored = Products.joined(tape.stages)
+    stored = ProductSums.joined(tape.stages)
     carried = np.flatnonzero(summed & early & varies)
     late = stored.only((summed & ~(early & varies))[stored.rows])
-    of_draws, entries_of_draws = (varies[products.factors].all(axis=1) for products in (late, entries))
+    of_draws, entries_of_draws = _both(varies, late.factors), _both(varies, entries.factors)
 
     # Each slot with products of two varying factors has their sum in a new one.
-    partial = Products.joined([Products.copying(carried, carried), late.only(of_draws)])
+    partial = ProductSums.joined([ProductSums.copying(carried, carried), late.only(of_draws)])
     passed, numbers = np.unique(partial.rows, return_inverse=True)
     rest = late.only(~of_draws)
     unfinished = np.isin(passed, rest.rows)
@@ -52,15 +52,19 @@ def hoisted(tape: Tape, entries: Products, by_unit: Integers, by_point: Integers
     renamed[passed[~unfinished]] = arrivals[~unfinished]
 
     first = Track(
-        stored.only(early[stored.rows]), entries.only(entries_of_draws), Products(numbers, partial.factors), by_point
+        stored.only(early[stored.rows]), entries.only(entries_of_draws), ProductSums(numbers, partial.factors), by_point
     )
     second = Track(
-        Products.joined([Products.copying(passed[unfinished], arrivals[unfinished]), rest.reading(renamed)]),
+        ProductSums.joined([ProductSums.copying(passed[unfinished], arrivals[unfinished]), rest.reading(renamed)]),
         entries.only(~entries_of_draws).reading(renamed),
-        Products.copying(np.arange(len(by_unit)), renamed[by_unit]),
+        ProductSums.copying(np.arange(len(by_unit)), renamed[by_unit]),
         by_point[:0],
     )
     return first, second
+
+
+def _both(varies: Mask, factors: Integers) -> Mask:
+    return varies[factors[:, 0]] & varies[factors[:, 1]]
 
 
 def _varying(tape: Tape) -> Mask:
@@ -73,13 +77,13 @@ def _varying(tape: Tape) -> Mask:
     return varies
 
 
-def _needed(tape: Tape, varies: Mask, entries: Products, by_unit: Integers, by_point: Integers) -> tuple[Mask, Mask]:
+def _needed(tape: Tape, varies: Mask, entries: ProductSums, by_unit: Integers, by_point: Integers) -> tuple[Mask, Mask]:
     """Which slots are needed at each point, and which after the draws: as their sum, if they vary."""
     early, summed = np.zeros((2, tape.size), bool)
     early[by_point] = summed[by_unit] = True
 
     def add_up(factors: Integers) -> None:
-        of_draws = varies[factors].all(axis=1)
+        of_draws = _both(varies, factors)
         early[factors[of_draws]] = summed[factors[~of_draws]] = True
 
     add_up(entries.factors)

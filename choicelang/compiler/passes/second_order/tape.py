@@ -16,20 +16,20 @@ NOTHING = -1  # in place of a slot, for a value known to be 0
 
 
 @frozen
-class Products:
+class ProductSums:
     """The product of the two slots `factors[i]` is added to `rows[i]`. It is zero where its first factor is."""
 
     rows: Integers
     factors: Integers
 
     @staticmethod
-    def copying(rows: Integers, slots: Integers) -> "Products":
-        return Products(rows, np.column_stack([slots, np.full_like(slots, UNIT)]))
+    def copying(rows: Integers, slots: Integers) -> "ProductSums":
+        return ProductSums(rows, np.column_stack([slots, np.full_like(slots, UNIT)]))
 
     @staticmethod
-    def joined(parts: Sequence["Products"]) -> "Products":
+    def joined(parts: Sequence["ProductSums"]) -> "ProductSums":
         none = np.empty((0, 2), np.int64)
-        return Products(
+        return ProductSums(
             np.concatenate([none[:, 0], *(part.rows for part in parts)]),
             np.concatenate([none, *(part.factors for part in parts)]),
         )
@@ -38,12 +38,12 @@ class Products:
     def n_rows(self) -> int:
         return int(self.rows.max(initial=-1)) + 1
 
-    def only(self, wanted: NDArray[np.bool_]) -> "Products":
-        return Products(self.rows[wanted], self.factors[wanted])
+    def only(self, wanted: NDArray[np.bool_]) -> "ProductSums":
+        return ProductSums(self.rows[wanted], self.factors[wanted])
 
-    def reading(self, slots: Integers) -> "Products":
+    def reading(self, slots: Integers) -> "ProductSums":
         """The same with `slots[s]` in place of each factor s."""
-        return Products(self.rows, slots[self.factors])
+        return ProductSums(self.rows, slots[self.factors])
 
     def by_row(self) -> tuple[Integers, Integers, Integers]:
         """The distinct rows in order, how many products each has, and the factors in that order."""
@@ -60,7 +60,7 @@ class Tape:
         self.size = 1
         self.constants = {1.0: UNIT}
         self.sources: dict[Output, int] = {}  # the slot of each one's first entry
-        self.stages: list[Products] = []
+        self.stages: list[ProductSums] = []
         self._panel = panel
 
     def read(self, source: Output, entries: Integers) -> Integers:
@@ -92,7 +92,7 @@ class Tape:
         count = int(needed.sum())
         slots[needed] = self._reserve(count) + np.arange(count)
         if count:
-            self.stages.append(Products(np.repeat(slots, lengths), factors).only(np.repeat(needed, lengths)))
+            self.stages.append(ProductSums(np.repeat(slots, lengths), factors).only(np.repeat(needed, lengths)))
         order = np.argsort(distinct)
         return distinct[order], slots[order]
 
