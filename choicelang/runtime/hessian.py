@@ -27,7 +27,7 @@ MOST_PAIRS = 200_000  # each takes a thread about 2 kB
 
 class Derivatives(NamedTuple):
     loglik: Array  # person
-    scores: Array  # person, parameter
+    scores: Array  # person, parameter; zero for a person without weight
     hessian: Array  # parameter, parameter; the weighted sum over people
 
 

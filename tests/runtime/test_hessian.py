@@ -61,7 +61,7 @@ def check(problem, theta, points=None):
     expected = central_differences(lambda at: weights @ kernel.run({name: at}, points)[1], values, step=1e-5)
     assert np.isfinite(expected).all()
     np.testing.assert_allclose(found.loglik, loglik, rtol=1e-12, atol=1e-12)
-    np.testing.assert_allclose(found.scores, scores, rtol=1e-9, atol=1e-11)
+    np.testing.assert_allclose(found.scores, scores * (weights > 0)[:, None], rtol=1e-9, atol=1e-11)
     np.testing.assert_allclose(found.hessian, expected, rtol=1e-6, atol=1e-7 * (1 + np.abs(expected).max()))
 
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from choicelang.analysis.fitted import Fitted
-from choicelang.compiler.graph.algebra import total
+from choicelang.compiler.graph.algebra import exp, total
 from choicelang.compiler.graph.interpreter import Integers
-from choicelang.compiler.graph.node import PERSON, TASK, Array, Node, array
+from choicelang.compiler.graph.node import ONE, PERSON, TASK, Array, Node, array
 from choicelang.compiler.lowering.dataset import at_level
 from choicelang.compiler.lowering.program import Program
 from choicelang.compiler.lowering.registry import entry_name
@@ -88,8 +88,16 @@ def _estimated(fitted: Fitted, candidate: Candidate) -> dict[str, Array]:
         found |= _by_price(fitted, priced)
     if own := {name: formula for name, formula in formulas.items() if name not in found}:
         nodes = [_per_person(problem.program, formula) for formula in own.values()]
-        found |= zip(own, fitted.posterior.means(nodes)(fitted.result.values), strict=True)
+        found |= zip(own, _posterior_means(fitted, nodes), strict=True)
     return {name: found[name] for name in formulas}
+
+
+def _posterior_means(fitted: Fitted, quantities: list[Node]) -> list[Array]:
+    """The fit has each person's log-likelihood already, which spares a pass over their draws."""
+    assert fitted.estimates
+    posterior = exp(fitted.problem.program.log_integrand - array(fitted.estimates.person_loglik, (PERSON,)))
+    *sums, weights = replace(fitted.posterior, posterior=posterior).means([*quantities, ONE])(fitted.result.values)
+    return [weighted / weights for weighted in sums]
 
 
 def _by_price(fitted: Fitted, figures: dict[str, syntax.Name]) -> dict[str, Array]:

@@ -70,9 +70,9 @@ def outer_product_along(steps: Floats, scores: Floats, weights: Floats) -> Float
     """
     moved, total = steps.any(axis=1), np.zeros((steps.shape[1],) * 2)
     for first in range(0, len(scores), PEOPLE_AT_ONCE):
-        counted = first + np.flatnonzero(weights[first : first + PEOPLE_AT_ONCE])
-        slopes = np.where(moved, scores[counted], 0) @ steps
-        total += slopes.T @ (slopes * weights[counted, None])
+        own, counts = scores[first : first + PEOPLE_AT_ONCE], weights[first : first + PEOPLE_AT_ONCE, None]
+        slopes = (own if moved.all() and counts.all() else np.where(moved & (counts != 0), own, 0)) @ steps
+        total += slopes.T @ (slopes * counts)
     return total
 
 

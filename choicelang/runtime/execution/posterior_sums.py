@@ -24,7 +24,7 @@ NEGLIGIBLE = 1e-24  # a point of less posterior probability adds less than round
 
 class Sums(NamedTuple):
     loglik: Array  # person
-    scores: Array  # person, parameter
+    scores: Array  # person, parameter; zero for a person without weight
     second: Array  # the weighted sum over people of the posterior mean of d2l + dl dl', or of d2l if there is one term
     chained: Array | None  # the sum of what became of people's own rows
 
@@ -66,8 +66,7 @@ class PosteriorSums:
             loglik, posterior = self._posterior(terms, None if blocks is None else blocks[first:last])
             weighted = posterior * unit_weights[first:last]
             scale = np.sqrt(weighted) if self._player.class_parameters else weighted
-            counted = np.flatnonzero(posterior.any(axis=(2, 3)))
-            played = self._player.play([weighted, posterior, scale, *sources], counted)
+            played = self._player.play([weighted, scale, *sources], np.flatnonzero(weighted.any(axis=(2, 3))))
             chained = [chain(slice(first, last), played.own_rows)] if chain else []
             logliks[first:last], scores[first:last, plan.score.rows] = loglik, played.scores
             totals.add(numbers[first, last], [played.entries, *played.outer_products, *chained])
@@ -80,7 +79,9 @@ class PosteriorSums:
         second = second + second.T
         for parameters, product in zip(self._player.class_parameters, outer_products, strict=True):
             second[np.ix_(parameters, parameters)] += product
-        return Sums(kernel.by_person(logliks), kernel.by_person(scores, in_place=True), second, chained)
+        scores = kernel.by_person(scores, in_place=True)
+        np.divide(scores, weights[:, None], out=scores, where=weights[:, None] > 0)
+        return Sums(kernel.by_person(logliks), scores, second, chained)
 
     def _batches(self, blocks: Integers | None, parameters: int) -> list[tuple[int, int]]:
         """Ranges of the kernel's units, long enough that adding up their matrices takes little of the time."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from choicelang.compiler.graph.algebra import lookup, where
 from choicelang.compiler.graph.distinct import for_each_task
-from choicelang.compiler.graph.interpreter import PIECE, Panel, evaluate
+from choicelang.compiler.graph.interpreter import Panel, evaluate
 from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, Node
 from choicelang.compiler.lowering.amounts import AmountBlock
 from choicelang.compiler.lowering.answers import Answer
@@ -18,6 +18,7 @@ from choicelang.runtime.problem import Problem
 from choicelang.runtime.results.sample import Fingerprint
 
 DENSITY, INTERVAL = 1_000, 2_000  # salts: an amount's density is not the probability of the same number as a level
+AT_ONCE = 2**18  # numbers; with fewer, threads would mostly wait for the GIL
 
 
 def fingerprint(problem: Problem) -> Fingerprint:
@@ -122,7 +123,7 @@ def _column(problem: Problem, node: Node, tasks: Keys) -> str:
     present = problem.sample.arrangement.present if slots in node.axes else None
     if PERSON in node.axes:
         tasks = np.add.reduceat(tasks, panel.starts[:-1])
-    step = max(1, PIECE // values[0].size)
+    step = max(1, AT_ONCE // values[0].size)
     sums: list[Keys] = []
 
     def add_up(thread: int, first: int, last: int) -> None:

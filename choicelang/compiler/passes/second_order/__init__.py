@@ -25,8 +25,8 @@ SPARE_WIDTH = 32
 class SecondOrder:
     """How to find the derivatives of a log integrand at any point. In `Sparse` matrices, rows are parameters.
 
-    The tape's first sources are the caller's to supply, by point and class: q times the person's weight w, then q, and
-    the square root of q w. The kernel writes out `terms`, which add up to l, and `sources`.
+    The tape's first sources are the caller's to supply, by point and class: q times the person's weight w, and the
+    square root of that. So `score` is weighted too. The kernel writes out `terms`, which add up to l, and `sources`.
 
     The Hessian's sums over draws and classes are M + M' plus the outer products of the class scores. Row i of
     `entries` is at `places[:, i]` of M. Rows of M that are kept apart for each person are in `own_rows` instead.
@@ -57,13 +57,10 @@ def second_order(root: Node, classes: Axis | None, panel: Panel, first_own: int 
     terms = local.variables(local.root, grid(mixture))[labels]
     tape = Tape(panel)
 
-    supplied = [
-        Output(leaf("input", name, in_order([PERSON, *mixture]))) for name in ("weighted", "posterior", "scale")
-    ]
-    weighted, posterior, scale = (tape.read(source, labels) for source in supplied)
+    supplied = [Output(leaf("input", name, in_order([PERSON, *mixture]))) for name in ("weighted", "scale")]
+    weighted, scale = (tape.read(source, labels) for source in supplied)
     pushing = EdgePushing(local.steps, tape)
-    together = np.zeros_like(labels)
-    score = pushing.gradients(together, terms, posterior)[0]
+    adjoints = pushing.gradients(np.zeros_like(labels), terms, weighted)
 
     # Each class's dl dl' is either a dense product of its `scaled` gradient, or an edge that is `squared`.
     dense = bool(mixture) and pushing.width(terms) > local.n_coefficients + SPARE_WIDTH
@@ -71,7 +68,7 @@ def second_order(root: Node, classes: Axis | None, panel: Panel, first_own: int 
     squared = labels if mixture and not dense else labels[:0]
     class_scores = pushing.gradients(scaled, terms[scaled], scale[scaled])[0]
 
-    edges = pushing.edges(pushing.gradients(together, terms, weighted), terms[squared], weighted[squared])
+    edges = pushing.edges(adjoints, terms[squared], weighted[squared])
     edges = np.hstack([edges, _own_products(class_scores, first_own, tape)])
     own = edges[0] >= first_own
     own_keys, own_slots = tape.sums(edges[0, own] * count + edges[1, own], *edges[2:, own])
@@ -82,7 +79,7 @@ def second_order(root: Node, classes: Axis | None, panel: Panel, first_own: int 
         local.inputs,
         tape,
         mixture,
-        score,
+        adjoints[0],
         class_scores.only(class_scores.rows < first_own),
         Sparse(*np.divmod(own_keys, count), own_slots),
         np.array(np.divmod(keys, count)),
