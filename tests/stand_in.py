@@ -42,6 +42,9 @@ class StandIn:
     def differences_are_cheaper(self, count):
         return False
 
+    def logliks(self, theta, points=None):
+        return self.evaluate(theta, points)[0]
+
     def evaluate(self, theta, points):
         draws = list(self._draws(points))
         loglik, posterior = self._posterior(theta, draws)

@@ -40,11 +40,13 @@ def compile_kernel(
         _signatures.keep(outline, options, signature)
 
     def generate() -> KernelSource:
+        from choicelang.compiler.passes.jamming import jammed
         from choicelang.compiler.passes.staging import staged
         from choicelang.compiler.targets.source import printed
 
         procedure = staged(signature)  # put each node in its loop, and add the reverse sweep
-        return printed(procedure)  # as numba source
+        unrolled = replace(procedure, body=jammed(procedure.body))  # quicker to run, but harder to read
+        return printed(procedure)._replace(unrolled=printed(unrolled).text)  # as numba source
 
     compiled = cached_kernel(signature.structure, generate)  # generate and compile, unless it is in the cache
     return signature, compiled, size_terms

@@ -24,7 +24,7 @@ def with_enough_task_draws(
     while problem.program.points_in_task:
         finer = _with_finer_task_draws(problem, estimates, threads)
         likelihood = finer.likelihood
-        coarse, fine = (one.likelihood.evaluate(estimates.values, estimates.points)[0] for one in (problem, finer))
+        coarse, fine = (one.likelihood.logliks(estimates.values, estimates.points) for one in (problem, finer))
         changes = likelihood.importance * (fine - coarse)
         # Where people's errors are independent their sum may be small by luck, but the sum of their squares cannot.
         gap = max(abs(changes.sum()), math.sqrt(changes @ changes) if is_simulated else 0)

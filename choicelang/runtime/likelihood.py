@@ -123,6 +123,10 @@ class Likelihood:
         loglik, scores = self._run(theta, points)
         return loglik, scores["theta"]
 
+    def logliks(self, theta: Array, points: Points | None = None) -> Array:
+        """The same without the scores, which is quicker."""
+        return self.kernel.values(self._inputs(theta), points)[0]
+
     def slopes(self, theta: Array, points: Points, by_point: slice | None = None) -> Slopes:
         """The same for centred points, with the derivatives by where they lie.
 
@@ -153,7 +157,7 @@ class Likelihood:
     def trace(self, theta: Array, points: Points | None, first: int, last: int) -> Array:
         """The log of each term of some people's likelihoods, as [person, class, draw], for those who have points."""
         if self.n_classes == 1 and not self.dimensions:
-            return self.evaluate(theta)[0][first:last, None, None]
+            return self.logliks(theta)[first:last, None, None]
         return self.kernel.trace(self._inputs(theta), points, first, last)
 
     def _inputs(self, theta: Array) -> dict[str, Array]:

@@ -15,7 +15,7 @@ from simulated import central_differences, points_of, wide_panel
 import choicelang
 from choicelang.compiler.graph.outline import Precedents
 from choicelang.compiler.passes import second_order
-from choicelang.compiler.passes.second_order.hoisting import hoisted
+from choicelang.compiler.passes.second_order.hoisting import tracks
 from choicelang.runtime.execution import hessian_plans, posterior_sums
 from choicelang.runtime.hessian import Hessian, MovingHessian, differences_are_cheaper
 from choicelang.runtime.problem import prepare
@@ -101,8 +101,8 @@ def test_pairs_of_covariates_are_multiplied_once_for_each_person_and_not_at_each
     problem = problem_of(f"param {names}\nrandom bx ~ lognormal(mu = {mean})", "bx * x_{alt}", frame)
     check(problem, near_start(problem))
     plan = hessian_of(problem).sums.plan
-    track, _ = hoisted(plan.tape, plan.entries, plan.score.slots, plan.class_scores.slots)
-    assert sum(len(part.rows) for part in (track.stored, track.entries, track.by_unit)) < plan.places.shape[1] / 2
+    track, _ = tracks(plan.tape, plan.entries, plan.score.slots, plan.class_scores.slots, draws=True)
+    assert track.n_products < plan.places.shape[1] / 2
 
 
 @pytest.mark.parametrize(

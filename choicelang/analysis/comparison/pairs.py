@@ -36,7 +36,7 @@ class NamedFit:
     @cached_property
     def logliks(self) -> Array:
         """Each person's log-likelihood, unweighted."""
-        return self.problem.likelihood.evaluate(self.fitted.result.values, self.fitted.points)[0]
+        return self.problem.likelihood.logliks(self.fitted.result.values, self.fitted.points)
 
 
 def refusal(reason: str, fix: str = "") -> ChoiceError:

@@ -57,7 +57,7 @@ class WorkedExample:
         problem, points, theta = fitted.problem, fitted.points, fitted.result.values
         self.label, self._sample, self._theta = label_text(str(label)), problem.sample, theta
         self._person = person = _position(self.label, list(problem.sample.person_labels))
-        self.loglik = float(problem.likelihood.evaluate(theta, points)[0][person])
+        self.loglik = float(problem.likelihood.logliks(theta, points)[person])
         self.importance = float(problem.likelihood.importance[person])
         terms = problem.likelihood.trace(theta, points, person, person + 1)[0]
         z, log_weights = _draws(points, person) if points else (np.zeros((len(terms), 1, 0)), np.zeros((len(terms), 1)))

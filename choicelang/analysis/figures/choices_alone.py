@@ -21,6 +21,6 @@ def figures(fitted: Fitted) -> dict[str, Any]:
     importance = likelihood.importance
     # The fit's own points follow posteriors that know the measures, and are too narrow for the choices alone.
     points = integration_for(likelihood, settings).accurate(theta)
-    loglik, null = importance @ likelihood.evaluate(theta, points)[0], program.null_logliks()
+    loglik, null = importance @ likelihood.logliks(theta, points), program.null_logliks()
     chance = None if null is None else importance @ null
     return {"loglik_choices": loglik, "rho_squared_choices": 1 - loglik / chance if chance else None}

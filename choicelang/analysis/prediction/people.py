@@ -28,7 +28,7 @@ def people(fitted: Fitted) -> pl.DataFrame:
     likelihood, sample = problem.likelihood, problem.sample
     columns: dict[str, object] = {
         "tasks": likelihood.tasks_per_person,
-        "loglik": likelihood.evaluate(theta, points)[0],
+        "loglik": likelihood.logliks(theta, points),
     }
     if model.classes:
         (probabilities,) = averaged(lambda row: [class_probabilities(likelihood, row, points)], parameter_draws(fitted))

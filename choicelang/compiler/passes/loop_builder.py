@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from choicelang.compiler.graph.node import DRAW, PERSON, TASK, Axis, Node
 from choicelang.compiler.passes.loops import (
     CURRENT_PERSON,
-    TRACING,
+    VALUES_ONLY,
     Assign,
     Clear,
     Counters,
@@ -68,13 +68,10 @@ class LoopBuilder:
     def cleared(self, store: Store) -> Statement:
         return Clear(store.name, self.length(store.axes[0])) if store.axes else Assign(Variable(store.name), 0.0)
 
-    def unless_tracing(self, scope: Scope) -> None:
-        """Skip the rest of a scope in a trace, which needs no gradient.
-
-        Inner loops find theirs regardless, since a branch there would cost more.
-        """
+    def unless_values_only(self, scope: Scope) -> None:
+        """Skip the rest of a scope in a run that needs no gradient, such as a trace."""
         if "trace" in self.signature.ports:
-            scope.guard(applied("not", TRACING))
+            scope.guard(applied("not", VALUES_ONLY))
 
     def length(self, axis: Axis) -> Expression:
         """How far a loop runs for the current person."""

@@ -38,6 +38,7 @@ class Apply:
     any_lane(x)            a condition: whether any lane is not zero
     outside(x, low, high)  a condition: whether any lane is out of the range
     not(condition)
+    round_down(count, step)  the greatest multiple of the step that is no more than the count
     """
 
     routine: str
@@ -72,11 +73,13 @@ class Clear:
 
 @frozen
 class ForLoop:
-    """The counter runs from zero up to `count`."""
+    """The counter runs from `start` up to `count`."""
 
     counter: Variable
     count: Expression
     body: list[Statement]
+    start: Expression = 0
+    step: int = 1
 
 
 @frozen
@@ -102,8 +105,9 @@ class Break:
 Statement = Assign | Accumulate | Clear | ForLoop | Repeat | IfThen | Break
 Counters = dict[Axis, Expression]  # the current position along each axis
 
-# The target gives these their values. The caller chooses the two flags for each run.
+# The target gives these their values. The caller chooses the flags for each run.
 CURRENT_PERSON = Variable("person")
+VALUES_ONLY = Variable("values_only")
 TRACING = Variable("tracing")
 BY_LANE = Variable("by_lane")
 

@@ -81,8 +81,8 @@ class Reductions(Sweeps):
     def _finished(self, inner: Scope, body: Node, slope: Expression) -> list[Statement]:
         """The loop, ending in the reverse sweep of its body. `slope` is that of the result by the body."""
         if inner.swept:
-            if inner.axis is DRAW:
-                self.unless_tracing(inner)
+            if self.signature.draws:
+                self.unless_values_only(inner)
             self.push(inner, body, slope)
             self.sweep(inner)
         before: list[Statement] = []

@@ -28,7 +28,7 @@ def staged(signature: Signature) -> Procedure:
     destinations = [_destination(output, f"result{at}") for at, output in enumerate(signature.outputs)]
     _compute(builder, person, destinations)
     if signature.gradient:
-        builder.unless_tracing(person)
+        builder.unless_values_only(person)
         builder.push(person, signature.outputs[0].node, 1.0)
         builder.sweep(person)
         _write_scores(builder, person)

@@ -28,11 +28,13 @@ FOLDER_BYTES = 100_000_000
 class KernelSource(NamedTuple):
     """`scratch` has the axes of each buffer that the caller must supply, as positions among the signature's axes.
 
-    The lanes count as one more axis, after those.
+    The lanes count as one more axis, after those. `text` is what is shown, and is compiled unless it has an `unrolled`
+    form.
     """
 
     text: str
     scratch: list[list[int]]
+    unrolled: str = ""
 
 
 @frozen
@@ -77,7 +79,8 @@ def _compile(path: Path, generate: Callable[[], KernelSource], processor: native
     started = time.perf_counter()
     with collector_paused():
         source = generate()
-        content = json.dumps(source).encode() + b"\n" + native.object_code(source.text, processor)
+        code = native.object_code(source.unrolled or source.text, processor)
+        content = json.dumps([source.text, source.scratch]).encode() + b"\n" + code
     write_with_checksum(path, content)
     with suppress(OSError):  # another process may be trimming too
         _trim(path.parent)

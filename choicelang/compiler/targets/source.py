@@ -9,6 +9,7 @@ from choicelang.compiler.passes.loops import (
     BY_LANE,
     CURRENT_PERSON,
     TRACING,
+    VALUES_ONLY,
     Accumulate,
     Apply,
     Assign,
@@ -26,6 +27,7 @@ from choicelang.compiler.passes.loops import (
 )
 from choicelang.compiler.targets.cache import KernelSource
 
+FLAGS = 3
 STACK_LIMIT = 256  # values in a buffer on the stack; larger ones are allocated by the caller
 
 _WHAT_LANES_HOLD = {
@@ -47,7 +49,7 @@ class _Binding(IntEnum):
 def printed(procedure: Procedure) -> KernelSource:
     """A module with the function `kernel(arguments, first, last)`.
 
-    The arguments are the two flags, the axes' lengths, the ports' addresses, and then the scratch buffers'.
+    The arguments are the three flags, the axes' lengths, the ports' addresses, and then the scratch buffers'.
     """
     signature = procedure.signature
     scratch = [store for store in procedure.buffers if not _fits_on_stack(procedure, store)]
@@ -95,15 +97,16 @@ class _Printer:
             return [procedure.extents[axis] for axis in axes]
 
         if "trace" in signature.ports:
-            yield f"{TRACING.name} = arguments[0]"
+            yield f"{VALUES_ONLY.name} = arguments[0]"
+            yield f"{TRACING.name} = arguments[1]"
         if signature.active and signature.draws:
-            yield f"{BY_LANE.name} = arguments[1]"
-        for at, extent in enumerate(extents(signature.axes), 2):
+            yield f"{BY_LANE.name} = arguments[2]"
+        for at, extent in enumerate(extents(signature.axes), FLAGS):
             if isinstance(extent, Variable):
                 yield f"{extent.name} = arguments[{at}]"
         supplied = [(port.name, port.kind, port.axes) for port in signature.ports.values()]
         supplied += [(store.name, "output" if store.uniform else "packed", store.axes) for store in scratch]
-        for at, (name, kind, axes) in enumerate(supplied, 2 + len(signature.axes)):
+        for at, (name, kind, axes) in enumerate(supplied, FLAGS + len(signature.axes)):
             yield f"{name} = {self.call(kind, Subscript('arguments', (at,)), *extents(axes[1:]))}"
         for store in procedure.buffers:
             if _fits_on_stack(procedure, store):
@@ -126,8 +129,9 @@ class _Printer:
                 return [f"{self.expression(target)} += {self.expression(value)}"]
             case Clear(array, count):
                 return [self.call("clear", Variable(array), count)]
-            case ForLoop(counter, count, body):
-                return [f"for {counter.name} in range({self.expression(count)}):", *self.block(body)]
+            case ForLoop(counter, count, body, start, step):
+                ends = [start, count, step] if step != 1 else [start, count] if start != 0 else [count]
+                return [f"for {counter.name} in range({', '.join(map(self.expression, ends))}):", *self.block(body)]
             case Repeat(body):
                 return ["while True:", *self.block(body)]
             case IfThen(condition, body):
@@ -164,6 +168,8 @@ class _Printer:
             case "multiply" | "divide", (left, right):
                 operands = self.expression(left, _Binding.PRODUCT), self.expression(right, _Binding.ATOM)
                 return (" * " if routine == "multiply" else " / ").join(operands), _Binding.PRODUCT
+            case "round_down", (count, step):
+                return f"{self.expression(count, _Binding.ATOM)} // {step} * {step}", _Binding.PRODUCT
             case "not", (condition,):
                 return f"not {self.expression(condition)}", _Binding.TEST
         if routine in _COMPARISONS:

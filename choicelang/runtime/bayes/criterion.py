@@ -29,7 +29,7 @@ def predictive_logliks(
     thetas = np.vstack([mean, draws[np.linspace(0, len(draws) - 1, count).astype(int)]])
     moved = _moving_points(likelihood, sampled, points, mean) if points and points.centre is not None else None
     factoring = sampled.density.inputs.factoring
-    logliks = np.array([likelihood.evaluate(factoring(row), moved(row) if moved else points)[0] for row in thetas])
+    logliks = np.array([likelihood.logliks(factoring(row), moved(row) if moved else points) for row in thetas])
     changes = logliks[1:] - logliks[0]
     variances = changes.var(axis=0, ddof=1)
     return loglik + np.logaddexp.reduce(changes, axis=0) - np.log(count) - variances, variances

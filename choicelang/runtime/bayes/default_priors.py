@@ -116,9 +116,7 @@ def _distances_to_limits(likelihood: Likelihood, found: Estimates, values: Array
         return np.zeros_like(values)
 
     def loglik(share: float) -> float:
-        return float(
-            np.average(likelihood.evaluate(values + share * way, found.points)[0], weights=likelihood.importance)
-        )
+        return float(np.average(likelihood.logliks(values + share * way, found.points), weights=likelihood.importance))
 
     share, floor = 1.0, loglik(1.0) - CONTENT / likelihood.n_persons
     while share > LEAST_WAY and loglik(share * SHORTER) > floor:

@@ -139,8 +139,7 @@ class Kernel:
         signature = self.signature
         first, last, _ = (by_lane or slice(None)).indices(self.units.n_persons)
         arrays = self._call(inputs, points, first, last, by_lane=bool(by_lane))
-        names = [f"result{at}" for at in range(len(signature.outputs))]
-        results = [self._read(signature.ports[name], arrays[name]) for name in names]
+        results = self._outputs(arrays)
         for node in signature.active:
             name = score_port(node.detail, bool(by_lane))
             scores = (
@@ -154,6 +153,14 @@ class Kernel:
                 scores = np.moveaxis(pulled.reshape(*rows.shape[:-1], -1), -1, 1)
             results.append(scores)
         return results
+
+    def values(self, inputs: Mapping[str, np.ndarray], points: Points | None = None) -> list[Array]:
+        """The outputs alone. A kernel with draws or classes then skips its gradient."""
+        return self._outputs(self._call(inputs, points, 0, self.units.n_persons, values_only=True))
+
+    def _outputs(self, arrays: Mapping[str, np.ndarray]) -> list[Array]:
+        names = (f"result{at}" for at in range(len(self.signature.outputs)))
+        return [self._read(self.signature.ports[name], arrays[name]) for name in names]
 
     def trace(self, inputs: Mapping[str, np.ndarray], points: Points | None, first: int, last: int) -> Array:
         """The traced node as [person, class, draw], for those in a range of people who have any points."""
@@ -191,6 +198,7 @@ class Kernel:
         points: Points | None,
         first: int,
         last: int,
+        values_only: bool = False,
         tracing: bool = False,
         by_lane: bool = False,
         padded: bool = True,
@@ -230,7 +238,7 @@ class Kernel:
                 addresses.append(address(arrays[name]) - first * 8 * math.prod(shape[1:]))
             else:
                 addresses.append(self._addresses[name])
-        head = [tracing, by_lane, *(lengths[axis] for axis in signature.axes), *addresses]
+        head = [values_only or tracing, tracing, by_lane, *(lengths[axis] for axis in signature.axes), *addresses]
         self._run_ranges(head, first, work)
         return arrays
 
@@ -270,7 +278,7 @@ class Kernel:
         """What the code of a kernel without draws is called with, given arrays in lanes for all other ports."""
         ports = (self._arrays[name] if name in self._arrays else arrays[name] for name in self.signature.ports)
         lengths = (self._lengths[axis] for axis in self.signature.axes)
-        return np.array([False, False, *lengths, *map(address, (*ports, *scratch))], np.int64)
+        return np.array([False, False, False, *lengths, *map(address, (*ports, *scratch))], np.int64)
 
     def buffers(self) -> list[Array]:
         """Scratch space for one thread."""

@@ -9,8 +9,8 @@ from choicelang.compiler.graph.interpreter import Integers
 from choicelang.compiler.graph.node import DRAW, Array
 from choicelang.compiler.passes.second_order import SecondOrder
 from choicelang.compiler.passes.second_order.entries import entry_count
-from choicelang.compiler.passes.second_order.hoisting import Track, hoisted
-from choicelang.compiler.passes.second_order.tape import ProductSums, Tape
+from choicelang.compiler.passes.second_order.hoisting import Track, tracks
+from choicelang.compiler.passes.second_order.tape import Tape
 from choicelang.compiler.targets.tape_routine import ARRAYS, COUNTS, GROUP, tape_routine
 from choicelang.runtime.execution.addresses import address, aligned
 from choicelang.runtime.execution.blocks import capacity
@@ -48,15 +48,10 @@ class TapePlayer:
             for source, slot in tape.sources.items()
         ]
         by_unit, by_point = np.concatenate([plan.score.slots, plan.own_rows.slots]), plan.class_scores.slots[by_class]
-        self._after_draws = None
-        if draws:
-            track, after = hoisted(tape, plan.entries, by_unit, by_point)
-            sums = SlotSource(tape.size, track.by_unit.n_rows, False, True)
-            self._after_draws = _TrackPlayer(after, [*sources, sums], tape)
-        else:
-            copies = ProductSums.copying(np.arange(len(by_unit)), by_unit)
-            track = Track(ProductSums.joined(tape.stages), plan.entries, copies, by_point)
-        self._at_blocks = _TrackPlayer(track, sources, tape)
+        first, *later = tracks(tape, plan.entries, by_unit, by_point, draws)
+        sums = SlotSource(tape.size, first.by_unit.n_rows, by_block=False, in_lanes=True)
+        self._draws, self._at_blocks = draws, _TrackPlayer(first, sources, tape)
+        self._after_draws = _TrackPlayer(later[0], [*sources, sums], tape) if later else None
 
     def play(self, sources: Sequence[Array], blocks: Integers) -> Played:
         """Play some of the blocks of the sources, whose first is [unit, block, class, lane]."""
@@ -66,6 +61,7 @@ class TapePlayer:
         if self._after_draws:
             units = np.unique(units)
             by_unit, _ = self._after_draws.play([*sources, by_unit], units, units, n_units, entries)
+        if self._draws:
             by_unit = np.einsum("uel->ue", by_unit)
         outer_products = [scores @ scores.T for scores in np.split(by_point, self._class_starts)[1:]]
         return Played(by_unit[:, : self._n_scores], by_unit[:, self._n_scores :], entries, outer_products)

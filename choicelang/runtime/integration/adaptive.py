@@ -112,7 +112,7 @@ class AdaptiveDraws(Integration):
     def error(self, theta: Floats, loglik: Floats) -> float:
         """From new replicates. Those that set the counts understate it, since raising stops where they agree."""
         others = (self.tracker.fresh_points(self.counts) for _ in range(REPLICATES - 1))
-        replicates = np.vstack([loglik, *(self.likelihood.evaluate(theta, points)[0] for points in others)])
+        replicates = np.vstack([loglik, *(self.likelihood.logliks(theta, points) for points in others)])
         return simulation_error(replicates, self.likelihood.importance, self.tracker.proposal.dealt(SETS, 0))
 
     def _follow(self, theta: Floats) -> None:
@@ -177,7 +177,7 @@ class Quadrature(AdaptiveDraws):
     def error(self, theta: Floats, loglik: Floats) -> float:
         """Nodes have no randomisation, so their error is the distance from an adaptive rule that is accurate."""
         check = adapted_points(self.likelihood, theta, self.settings.seed)
-        return abs(float(self.likelihood.importance @ (self.likelihood.evaluate(theta, check)[0] - loglik)))
+        return abs(float(self.likelihood.importance @ (self.likelihood.logliks(theta, check) - loglik)))
 
 
 @np.errstate(all="ignore")

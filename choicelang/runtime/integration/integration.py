@@ -99,5 +99,5 @@ class PriorDraws(Integration):
             replace(points, first=(points.first + turn * points.blocks) % len(points.pool))
             for turn in range(1, REPLICATES)
         )
-        replicates = np.array([loglik, *(self.likelihood.evaluate(theta, other)[0] for other in others)])
+        replicates = np.array([loglik, *(self.likelihood.logliks(theta, other) for other in others)])
         return simulation_error(replicates, self.likelihood.importance, points.first // points.blocks)

@@ -89,10 +89,19 @@ def _regress(
             motion = np.tensordot(cost, factor[first:last] @ factor[first:last].mT, (0, 0))
             pooled[first][:, : len(rows)] += motion[rows[:, None], rows, columns[:, None], columns]
 
-    share_out(regress, [(first, min(first + step, people)) for first in range(0, people, step)], likelihood.threads)
+    batches = [(first, min(first + step, people)) for first in range(0, people, step)]
+    share_out(regress, batches, likelihood.threads)
     gram, moments = np.split(np.sum([pooled[first] for first in sorted(pooled)], axis=0), [len(rows)], axis=1)
     stretch = np.asarray(-np.linalg.solve(_regular(gram), _finite(moments)), float)
-    return -own[..., len(rows) :] - np.tensordot(own[..., : len(rows)], stretch, 1), stretch
+    shift = np.empty((people, dimensions, len(inputs)))
+
+    @np.errstate(all="ignore")
+    def find_shifts(_: int, first: int, last: int) -> None:
+        on_products, on_scores = np.split(own[first:last].reshape(-1, width), [len(rows)], axis=1)
+        shift[first:last] = -(on_scores + on_products @ stretch).reshape(last - first, dimensions, -1)
+
+    share_out(find_shifts, batches, likelihood.threads)
+    return shift, stretch
 
 
 def _pilot(likelihood: Likelihood, inputs: Floats, points: Points, label: int, first: int, last: int) -> _Pilot:

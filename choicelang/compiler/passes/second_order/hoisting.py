@@ -15,6 +15,9 @@ from choicelang.frozen import frozen
 
 Mask = NDArray[np.bool_]
 
+FEW_BLOCKS = 6  # of draws for each person
+HANDING_ON = 3  # the work to pass one sum from the first track to the second, in products
+
 
 @frozen
 class Track:
@@ -29,8 +32,23 @@ class Track:
     by_unit: ProductSums
     by_point: Integers
 
+    @property
+    def n_products(self) -> int:
+        return len(self.stored.rows) + len(self.entries.rows) + len(self.by_unit.rows)
 
-def hoisted(tape: Tape, entries: ProductSums, by_unit: Integers, by_point: Integers) -> tuple[Track, Track]:
+
+def tracks(tape: Tape, entries: ProductSums, by_unit: Integers, by_point: Integers, draws: bool) -> list[Track]:
+    """The whole tape as one track, or as two if that is less work even for people with few draws."""
+    copies = ProductSums.copying(np.arange(len(by_unit)), by_unit)
+    whole = Track(ProductSums.joined(tape.stages), entries, copies, by_point)
+    if draws:
+        first, second = _hoisted(tape, entries, by_unit, by_point)
+        if FEW_BLOCKS * (whole.n_products - first.n_products) > second.n_products + HANDING_ON * first.by_unit.n_rows:
+            return [first, second]
+    return [whole]
+
+
+def _hoisted(tape: Tape, entries: ProductSums, by_unit: Integers, by_point: Integers) -> tuple[Track, Track]:
     """A track to play at every block, and one to play once for each unit, which gives the slots `by_unit`.
 
     The first one's sums by unit reach the second in the slots that follow the tape's own. Their `entries` add up.
