@@ -44,6 +44,7 @@ from choicelang.compiler.models.parameters import Role
 from choicelang.compiler.models.rules import all_rules, logit
 from choicelang.compiler.models.situation import Groups, Nest, Situation
 from choicelang.dsl import syntax
+from choicelang.dsl.definitions import names_in
 from choicelang.dsl.diagnostics import Span, error
 
 
@@ -111,9 +112,10 @@ class Block:
 
     @property
     def estimates_shares(self) -> bool:
-        """Whether a share of a nest is a parameter, written out or not."""
+        """Whether a share of a nest is left out, and so a parameter, or is written with one."""
         registry = self.expressions.registry
-        written = [at for fraction in self._nests.fractions for at in registry.named(fraction.written)]
+        names = names_in(self.expressions.model, [fraction.written for fraction in self._nests.fractions])
+        written = [at for name in names for at in registry.named(name)]
         return bool(self.estimated_shares) or not all(registry.entries()[at].fixed for at in written)
 
     def lines(self, keyword: str, default: Node, context: Context) -> Node:

@@ -99,14 +99,15 @@ def test_no_start_of_a_cross_nested_logit_is_wasted_on_an_absurd_fit():
     assert min(fit.search.start_logliks) > 2 * 1500 * np.log(1 / 4)  # twice the loss of equal shares
 
 
-def test_shares_that_are_written_out_get_several_starts_too():
+@pytest.mark.parametrize("share", ["s", "logistic(s)", "part"])
+def test_shares_that_are_written_out_get_many_starts_too(share):
     random = np.random.default_rng(0)
     x = random.normal(size=(3, 500))
     model = choicelang.Model(
-        "param b, s\nchoice picked {\n  alternatives 0..2\n  utility = b * x{alt}\n"
-        "  nest low = 0, 1 share s\n  nest high = 1 share 1 - s, 2\n}"
+        "param b, s\nlet part = 1 / (1 + exp(-s))\nchoice picked {\n  alternatives 0..2\n  utility = b * x{alt}\n"
+        f"  nest low = 0, 1 share {share}\n  nest high = 1 share 1 - {share}, 2\n}}"
     )
     picked = (x + random.gumbel(size=x.shape)).argmax(axis=0)
     with warnings.catch_warnings(action="ignore"):
         fit = model.fit(pl.DataFrame({"picked": picked, **{f"x{at}": row for at, row in enumerate(x)}}))
-    assert len(fit.search.start_logliks) > 10
+    assert len(fit.search.start_logliks) > 40
