@@ -6,6 +6,7 @@ FOLDER holds `peers/` (a script for each peer, run with uv, and the same workloa
 `data/`. The data are licensed to others, so none of this is part of the project. WORD picks workloads by name.
 """
 
+import math
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -46,8 +47,12 @@ def rows(folder: Path, scratch: Path, word: str) -> Iterator[tuple]:
 
     @cache
     def peer(name: str, job: str, *options: str) -> dict:
+        """Its script's figures, and the seconds of its whole process, as ours are timed."""
         script(f"{name}_peer.py", *(("swissmetro_mnl",) if name != "larch" else (job,)))  # fills its own caches
-        return script(f"{name}_peer.py", job, *options, repeats=5 if "swissmetro" in job else 1).json
+        path = folder / "peers" / f"{name}_peer.py"
+        python = run("uv", "python", "find", "--script", path).output.strip()
+        done = run(python, path, job, *options, repeats=9 if "swissmetro" in job else 1)
+        return done.json | ({"command_s": done.seconds - _timing_seconds(done.json)} if "total_s" in done.json else {})
 
     for workload in (workload for workload in WORKLOADS if word in workload.name):
         command: list[object] = [CHOICE, "fit", folder / f"{workload.model}.choice", "--json", "-"]
@@ -56,17 +61,23 @@ def rows(folder: Path, scratch: Path, word: str) -> Iterator[tuple]:
             script("make_large.py", large := scratch / "large.csv")
             command, options = [*command, "--data", large], [*options, f"data={large}"]
         theirs = peer(workload.peer, workload.job, *options) if workload.peer else {}
-        cold, warm = run(*command, repeats=3), run(*command, cache=scratch, repeats=5)
+        cold, warm = run(*command, repeats=3), run(*command, cache=scratch, repeats=9)
         ours = warm.json["timing"]["evaluation_s"]
         yield (
             workload.name,
             f"{workload.peer} {theirs['version']}" if theirs else "",
             _versus(1000 * ours, 1000 * theirs["eval_s"] if theirs else None, workload.same_draws),
-            _versus(warm.seconds, theirs.get("total_s"), workload.same_draws),
-            _versus(cold.seconds, theirs.get("total_s"), workload.same_draws),
+            _versus(warm.seconds, theirs.get("command_s"), workload.same_draws),
+            _versus(cold.seconds, theirs.get("command_s"), workload.same_draws),
             f"{warm.megabytes:,.0f}" + (f" / {theirs['peak_rss_mb']:,}" if theirs else ""),
             f"{warm.json['loglik']:.1f}" + (f" / {theirs['loglik']:.1f}" if theirs and workload.fits else ""),
         )
+
+
+def _timing_seconds(figures: dict) -> float:
+    """What a peer's script spent after its fit: one evaluation, and then 2 to 200 more, for about a second."""
+    count = min(max(math.ceil(1 / figures["eval_s"]), 2), 200)
+    return figures["first_eval_s"] + count * figures["eval_s"]
 
 
 def _versus(ours: float, theirs: float | None, with_ratio: bool) -> str:

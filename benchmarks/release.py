@@ -22,6 +22,7 @@ from harness import CHOICE, Run, median_run, print_table, run
 from scaling import Case
 
 FOREST = SPECS / "papers" / "forest" / "study.toml"
+FOREST_SAMPLES = 10  # of the study's 100 in each setting
 Words = list[object]
 
 
@@ -103,12 +104,12 @@ def beside_release(bench: Bench) -> Iterator[tuple]:
 
 
 def forest(bench: Bench) -> Iterator[tuple]:
-    """One sample in each of the 25 settings. The fits' own seconds leave out the planning and plots of a study."""
+    """Some samples in each of the 25 settings. The fits' own seconds leave out the planning and plots of a study."""
     for name, command in ("ours", bench.ours), ("the other", bench.theirs):
         folder = bench.folder / f"forest of {name}"
-        words = ["study", FOREST, "-o", folder, "--replications", 1, "--restart"]
-        command(*words, "--only", "gamma=1", "--only", "psi=2")
-        done = command(*words, *["--only", "gamma=1"] * (bench.scale < 1))
+        words = ["study", FOREST, "-o", folder, "--restart", "--replications"]
+        command(*words, 1, "--only", "gamma=1", "--only", "psi=2")
+        done = command(*words, max(1, bench.size(FOREST_SAMPLES)))
         fits = pl.read_csv(folder / "fits.csv")
         yield name, done.seconds, fits["seconds"].sum(), f"{fits['converged'].sum()} of {len(fits)}"
 
