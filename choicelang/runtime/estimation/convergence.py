@@ -16,6 +16,7 @@ from choicelang.runtime.estimation.directions import (
     lost_directions,
 )
 from choicelang.runtime.estimation.limits import Plateau
+from choicelang.runtime.estimation.objective import Objective
 from choicelang.runtime.estimation.singular import idle_correlations
 from choicelang.runtime.estimation.spectra import spectrum
 from choicelang.runtime.integration.sequences import Floats
@@ -45,9 +46,9 @@ def judge(ascent: Ascent) -> Verdict:
     return verdict if verdict.reason else _with_idle_correlations(ascent, verdict)
 
 
-def unless_unmeasured(verdict: Verdict, error: float, people: int) -> Verdict:
+def unless_unmeasured(verdict: Verdict, error: float, objective: Objective) -> Verdict:
     """No maximum stands on a log-likelihood whose simulation `error` swamps what people's answers say."""
-    if not error > max(people, SWAMPING):
+    if not error > max(objective.likelihood.n_persons, SWAMPING) * objective.mean_importance:
         return verdict
     return Verdict(f"the draws cannot measure the log-likelihood here: its error is about {error:,.0f}")
 

@@ -160,7 +160,7 @@ def _estimates(
     loglik = float(objective.importance @ position.loglik)
     loglik_error = integration.error(position.inputs, position.loglik) if with_error else np.nan
     if integration.moves and not verdict.reason:
-        verdict = unless_unmeasured(verdict, loglik_error / objective.mean_importance, likelihood.n_persons)
+        verdict = unless_unmeasured(verdict, loglik_error, objective)
     covariance, bhhh, robust = _covariances(ascent, verdict)
     probabilities = class_probabilities(likelihood, position.inputs, points)
     names, values = likelihood.parameters.names, coordinates.values(position.x)

@@ -128,3 +128,13 @@ def test_a_coefficient_whose_product_is_compared_with_zero_is_no_breakpoint(decl
     x = random.normal(size=(2, 3000))
     fit = fitted(f"param {declaration}", "abs(b * x{alt})", x, answers(np.abs(2 * x), random))
     assert fit.converged and abs(fit.parameters["b"].estimate) == pytest.approx(2, abs=0.2)
+
+
+def test_a_few_rows_beyond_the_rest_are_no_perfect_prediction():
+    """A breakpoint just above those rows would predict them perfectly, but it is free to lie elsewhere."""
+    random = np.random.default_rng(0)
+    x = random.uniform(6, 12, size=(2, 1500)).round(1)
+    yes = (x[0] - x[1]) / 2 + random.logistic(size=1500) > 0
+    x[0, :3], yes[:3] = [0.3, 0.4, 0.5], False
+    fit = fitted("param a, b, k", "b * x{alt} + a * min(0, x{alt} - k)", x, yes)
+    assert fit.loglik >= fitted("param b", "b * x{alt}", x, yes).loglik
