@@ -49,7 +49,7 @@ def _initialiser(cls: Any) -> Callable[..., None]:
 
     def initialise(self: Any, /, *given: object, **named: object) -> None:
         count = len(given)
-        is_plain = not count and named.keys() == every if named else len(required) <= count <= len(names)
+        is_plain = (not count and named.keys() == every) if named else len(required) <= count <= len(names)
         if not is_plain and (count > len(names) or not set(required[count:]) <= named.keys() <= set(names[count:])):
             raise TypeError(f"{cls.__name__} takes {names}, but was given {count} of them and {list(named)}")
         values = self.__dict__

@@ -28,9 +28,11 @@ def compile_kernel(
     Sums that are already gathered need no `regroup`. Size terms are taken out only if there is a `panel`.
     """
     outline = Outline(*(output.node for output in outputs))
-    sums = tuple(tuple(outline.axes.index(axis) for axis in outline.axes if axis in one.summed) for one in outputs)
-    options = gradient, regroup, reuse, sums
-    size_terms: list[SizeTerm] = []
+    summed_axes = tuple(
+        tuple(outline.axes.index(axis) for axis in outline.axes if axis in one.summed) for one in outputs
+    )
+    options = gradient, regroup, reuse, summed_axes
+    size_terms: list[SizeTerm] = []  # they need a large axis, and a graph with one has no precedent
     if precedent := _signatures.find(outline, options):
         earlier, signature = precedent[0], copy(precedent[1])
         carried = earlier.carried_over(signature.data.values(), outline)

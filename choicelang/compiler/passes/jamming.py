@@ -62,12 +62,23 @@ class _Nest:
     def of(cls, outer: ForLoop) -> "_Nest | None":
         """None unless it is a small nest, which gains from jamming and allows it."""
         inner = next((statement for statement in outer.body if isinstance(statement, ForLoop)), None)
-        if not inner or outer.count == 1 or isinstance(inner.count, int) and inner.count <= SHORT:
+        if not inner or outer.count in (0, 1) or isinstance(inner.count, int) and inner.count <= SHORT:
             return None
         nest = cls(outer, inner)
         is_plain = len(nest.lines) == len(outer.body) - 1 + len(inner.body) <= MOST_LINES
         routines = {part.routine for line in nest.lines for part in _parts(line.value) if isinstance(part, Apply)}
-        return nest if is_plain and routines <= _CHEAP and nest._has_independent_steps() else None
+        is_worth_it = is_plain and routines <= _CHEAP
+        return nest if is_worth_it and nest._has_independent_steps() and nest._has_plain_inner_loop() else None
+
+    def _has_plain_inner_loop(self) -> bool:
+        """Whether it is equally long at all steps, and each of its lines reads only what the later ones leave alone."""
+        if {_name(line.target) for line in self.lines} & set(map(_name, _parts(self.inner.count))):
+            return False
+        return self.outer.counter not in _parts(self.inner.count) and not any(
+            _name(later.target) in map(_name, _parts(line.value))
+            for at, line in enumerate(self.within)
+            for later in self.within[at:]
+        )
 
     def _has_independent_steps(self) -> bool:
         """Whether no step can tell that the lines of others now run between its own."""
@@ -93,10 +104,11 @@ class _Nest:
     def jammed(self) -> list[Statement]:
         """A loop that takes several steps at a time, and then one for any that are left."""
         counter, count = self.outer.counter, self.outer.count
-        steps = count if isinstance(count, int) and count <= STEPS + 1 else STEPS
-        copies: list[dict[Expression, Expression]] = [{}]
-        for step in range(1, steps):
-            own: dict[Expression, Expression] = {one: Variable(f"{one.name}_{step}") for one in self.private}
+        steps = min(count, STEPS) if isinstance(count, int) else STEPS
+        copies: list[dict[Expression, Expression]] = []
+        for step in range(steps):
+            renamed = self.private if step < steps - 1 else ()  # what follows the loop may read the last step's
+            own: dict[Expression, Expression] = {one: Variable(f"{one.name}_{step}") for one in renamed}
             copies.append(own | {counter: applied("add", counter, step)})
         before, within, after = (
             [_renamed_line(line, names) for names in copies for line in section]

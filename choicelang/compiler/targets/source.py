@@ -27,7 +27,7 @@ from choicelang.compiler.passes.loops import (
 )
 from choicelang.compiler.targets.cache import KernelSource
 
-FLAGS = 3
+FLAGS = 3  # the first arguments: VALUES_ONLY, TRACING and BY_LANE
 STACK_LIMIT = 256  # values in a buffer on the stack; larger ones are allocated by the caller
 
 _WHAT_LANES_HOLD = {

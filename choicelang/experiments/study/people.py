@@ -97,7 +97,7 @@ def _posterior_means(fitted: Fitted, quantities: list[Node]) -> list[Array]:
     assert fitted.estimates
     posterior = exp(fitted.problem.program.log_integrand - array(fitted.estimates.person_loglik, (PERSON,)))
     *sums, weights = replace(fitted.posterior, posterior=posterior).means([*quantities, ONE])(fitted.result.values)
-    return [weighted / weights for weighted in sums]
+    return [weighted / weights for weighted in sums]  # which are 1 but for rounding
 
 
 def _by_price(fitted: Fitted, figures: dict[str, syntax.Name]) -> dict[str, Array]:

@@ -14,8 +14,10 @@ from choicelang.compiler.graph.node import PERSON, TASK
 from choicelang.compiler.passes.signature import Output
 from choicelang.dsl import syntax
 from choicelang.dsl.checker import with_settings
+from choicelang.dsl.definitions import names_in
 from choicelang.dsl.diagnostics import ChoiceError, Diagnostic, did_you_mean, error, listed
 from choicelang.experiments.simulation import Simulated
+from choicelang.experiments.study.entries import expression
 from choicelang.experiments.study.outcomes import CandidateFit, QuantityEstimate
 from choicelang.experiments.study.people import OWNER, TrueWtp, compared, true_wtp
 from choicelang.experiments.study.plan import Candidate, Protocol, StudySetting, checked
@@ -67,8 +69,8 @@ def _reads_plainly(candidate: Candidate) -> bool:
 def prepared(candidate: Candidate, setting: StudySetting, sample: pl.DataFrame | Table) -> Problem:
     """Make a candidate's problem on a sample, with the parameters that the study fixes at their true values."""
     model = with_settings(checked(candidate.model), draws=candidate.draws, starts=candidate.starts)
-    # Only the columns that a model mentions are read.
-    model = replace(model, statements=(*model.statements, syntax.Name(model.statements[0].span, OWNER)))
+    in_wtp = names_in(model, map(expression, candidate.wtp.values()))
+    model = replace(model, also_read=model.also_read | {OWNER, *(name.text for name in in_wtp)})
     problem, truths = prepare(model, sample, threads=1), setting.truths[candidate.name]
     parameters = problem.program.parameters
     for name in setting.fixed[candidate.name]:

@@ -41,6 +41,7 @@ FRUITFUL = 1e-3  # a gain of log-likelihood from one Hessian
 STEPS_PER_HESSIAN = 8
 MOST_NOISY_HESSIANS = 2
 STEPS_PER_NOISY_HESSIAN = 4
+SLID = 0.02  # a change in some coordinate's squared scores, as a share of them
 HAIR = 1e-6  # a gap to a bound
 SADDLE = 1e-4  # upward curvature, relative to the diagonal
 # How far a Hessian holds, in squared standard errors: further in a large sample, and where less is asked of it.
@@ -145,11 +146,19 @@ def newton(objective: Objective, position: Position, model: LocalModel, toleranc
         left_a_saddle = not noisy and spectrum(hessian[inside])[1].min(initial=0) < -SADDLE
         sloping = objective.likelihood.differentiable and scaled_gradient(objective, position, concave) > tolerance
         if moved < reach and not left_a_saddle and not sloping:
-            return position, hessian
+            if objective.points or not _has_slid(objective, before, position):
+                return position, hessian
+            break
         fruitless += position.value < before.value + FRUITFUL * objective.mean_importance
         if fruitless == MOST_HESSIANS:  # towards a limit, more steps would lead on to where the Hessian is rounding
             break
     return position, model.measure(objective, position)
+
+
+def _has_slid(objective: Objective, before: Position, after: Position) -> bool:
+    """Along a valley towards a limit, a step of next to no standard errors can go far enough to outdate the Hessian."""
+    changes = np.abs(after.effects - before.effects) > SLID * before.effects
+    return bool(changes[objective.coordinates.is_interior(after.x)].any())
 
 
 def _onto_bounds(objective: Objective, position: Position, hessian: Floats) -> Position:

@@ -80,7 +80,7 @@ class PosteriorSums:
         for parameters, product in zip(self._player.class_parameters, outer_products, strict=True):
             second[np.ix_(parameters, parameters)] += product
         scores = kernel.by_person(scores, in_place=True)
-        np.divide(scores, weights[:, None], out=scores, where=weights[:, None] > 0)
+        np.divide(scores, weights[:, None], out=scores, where=weights[:, None] > 0)  # the tape's are weighted
         return Sums(kernel.by_person(logliks), scores, second, chained)
 
     def _batches(self, blocks: Integers | None, parameters: int) -> list[tuple[int, int]]:

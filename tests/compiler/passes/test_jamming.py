@@ -68,8 +68,14 @@ def test_independent_rows_are_taken_together():
         ),
         ([Accumulate(DOT, applied("multiply", CELL, TOTAL))], [Accumulate(TOTAL, DOT)]),
         ([Assign(Subscript("last", (COLUMN,)), CELL)], [Assign(Subscript("sums", (ROW,)), Subscript("last", (0,)))]),
+        ([Accumulate(Subscript("sums", (COLUMN,)), DOT), Accumulate(DOT, CELL)], []),
         ([Assign(TOTAL, applied("add", applied("multiply", TOTAL, 0.5), CELL))], []),
     ],
 )
 def test_rows_that_read_what_earlier_ones_wrote_are_left_alone(within, after):
     assert jammed(nest(within, after)) == nest(within, after)
+
+
+def test_a_triangle_is_left_alone():
+    triangle = [ForLoop(ROW, 20, [ForLoop(COLUMN, ROW, [Accumulate(Subscript("sums", (COLUMN,)), CELL)])])]
+    assert jammed(triangle) == triangle

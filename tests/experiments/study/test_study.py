@@ -420,3 +420,13 @@ def test_many_fits_go_to_processes_at_once_with_the_same_results(write, monkeypa
 def test_a_true_value_cannot_read_the_answers(write):
     with pytest.raises(ChoiceError, match="in every sample"):
         run(write(LINE + 'replications = 1\ntruth.a = "mean(y)"\n'))
+
+
+def test_a_wtp_may_read_a_column_that_the_candidate_does_not(write):
+    text = 'model = "tastes.choice"\nreplications = 1\nwtp.x = "-b / c + 0 * town"\n[candidates]\n'
+    path = write(text + 'plain = "tastes.choice"\ncoded = "coded.choice"')
+    (path.parent / "coded.choice").write_text((path.parent / "tastes.choice").read_text() + "\nmissing -99 in y")
+    findings = run(path)
+    plain, coded = (findings.wtp.filter(candidate=name).drop("candidate") for name in ("plain", "coded"))
+    assert plain.height == 1
+    assert_frame_equal(plain, coded)

@@ -232,7 +232,7 @@ def test_surplus_is_the_area_under_the_population_s_demand():
     assert fit.forecast().means == fit.scenarios["better"].means == ["trips"]
 
 
-@pytest.mark.parametrize("seed", range(1, 4))
+@pytest.mark.parametrize("seed", [1, 2, 3, 109, 117, 270])
 def test_a_dispersion_that_runs_off_on_site_is_named_and_holding_it_gives_a_fit(seed):
     frame = pl.DataFrame({"y": stats.logser.rvs(0.97, size=200, random_state=seed)})
     text = "param a\noutcome y ~ negative_binomial(a, on_site = 1)\n"
