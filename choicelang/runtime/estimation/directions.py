@@ -94,6 +94,8 @@ def lost_directions(ascent: Ascent, directions: Directions) -> np.ndarray:
             doubtful += batch.tolist()
     lost = np.zeros_like(unscored)
     lost[doubtful] = [not is_parabola(np.array([at])) for at in doubtful]
+    if lost.any() and not directions.undetermined(lost).any():
+        lost |= unscored & weak  # on still draws, a ripple from one of them can pass for a parabola in the same valley
     return lost
 
 

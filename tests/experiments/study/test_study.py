@@ -6,6 +6,7 @@ import sys
 import time
 from contextlib import closing, suppress
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -21,6 +22,7 @@ from choicelang.compiler import pipeline
 from choicelang.experiments.study import run_study, runner
 from choicelang.experiments.study.people import overlap
 from choicelang.experiments.study.plan import read_plan
+from choicelang.experiments.study.replication import replicate
 from choicelang.report.study import plots
 from choicelang.report.study.tables import study_tables
 from choicelang.runtime.execution import pools, processes
@@ -430,3 +432,10 @@ def test_a_wtp_may_read_a_column_that_the_candidate_does_not(write):
     plain, coded = (findings.wtp.filter(candidate=name).drop("candidate") for name in ("plain", "coded"))
     assert plain.height == 1
     assert_frame_equal(plain, coded)
+
+
+def test_a_loading_that_runs_off_between_still_draws_is_not_counted_as_an_estimate():
+    plan = read_plan(Path(__file__).parents[3] / "specs" / "papers" / "forest" / "study.toml", {})
+    hybrid = [candidate for candidate in plan.protocol.candidates if candidate.name == "LVMXL"]
+    (fit,) = replicate(replace(plan.protocol, candidates=hybrid), (plan.settings[19], 46))
+    assert "psi" in fit.reason and not fit.counted
