@@ -108,7 +108,7 @@ def _at_mean(problem: Problem, sampled: Sampled, found: Estimates) -> Estimates:
     mean, integration = estimates.values, integration_for(likelihood, settings)
     points = integration.accurate(mean)
     began = perf_counter()
-    loglik = likelihood.logliks(sampled.space.inputs.factoring(mean), points)
+    loglik = likelihood.evaluate(sampled.space.inputs.factoring(mean), points)[0]  # timed with its gradient
     seconds = perf_counter() - began
     probabilities = class_probabilities(likelihood, mean, points)
     return replace(
