@@ -101,18 +101,25 @@ class Reductions(Sweeps):
         return step.body
 
     def _sum(self, scope: Scope, inner: Scope, node: Node, plain: Variable, mask: Mask) -> Logs:
-        """Logs are dear, so multiply instead, and take one only when the product leaves its safe range."""
-        terms = self._logs_apart(inner, node.args[0])
+        total = self.accumulated(inner, node.args[0], plain, mask)
+        slope = scaled(mask or 1.0, as_code(derived(node.op).partials[0]))
+        loop = self._finished(inner, node.args[0], slope)
+        scope.append(Assign(plain, 0.0), *(Assign(product, 1.0) for _, product in total.factors), *loop)
+        return total
+
+    def accumulated(self, inner: Scope, body: Node, plain: Variable, mask: Mask = None) -> Logs:
+        """Add a body to a sum. The caller starts `plain` at 0, and each of the sum's factors at 1.
+
+        Logs are dear, so multiply instead, and take one only when the product leaves its safe range.
+        """
+        terms = self._logs_apart(inner, body)
         products = [(sign, self.fresh("product")) for sign, _ in terms.factors]
         for (sign, product), (_, factor) in zip(products, terms.factors, strict=True):
             inner.append(Assign(product, applied("multiply", product, _masked(mask, factor, 1.0))))
             inner.append(_kept_in_range(plain, sign, product))
         if terms.plain:
             inner.append(Accumulate(plain, _masked(mask, summed(terms.plain), 0.0)))
-        slope = scaled(mask or 1.0, as_code(derived(node.op).partials[0]))
-        loop = self._finished(inner, node.args[0], slope)
-        scope.append(Assign(plain, 0.0), *(Assign(product, 1.0) for _, product in products), *loop)
-        return Logs([plain], [*products])
+        return Logs([plain], products)
 
     def _logs_apart(self, inner: Scope, body: Node) -> Logs:
         """A body's value, without taking the logs that are its terms, or those that are left of sums among them."""

@@ -1,13 +1,14 @@
 """From a graph without its data to a tree of loops: the outputs, and then the gradient."""
 
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import field, replace
 
 from choicelang.compiler.graph.node import CLASS_RANK, DRAW, PERSON, TASK, Axis
-from choicelang.compiler.passes.loops import BY_LANE, Accumulate, Assign, IfThen, Procedure, Store, applied
+from choicelang.compiler.passes.loops import BY_LANE, Accumulate, Assign, IfThen, Procedure, Store, Variable, applied
 from choicelang.compiler.passes.reductions import Reductions
 from choicelang.compiler.passes.scopes import Scope
 from choicelang.compiler.passes.signature import Output, Signature, score_port
+from choicelang.compiler.passes.sweeps import Logs
 from choicelang.frozen import frozen
 
 
@@ -19,6 +20,7 @@ class _Destination:
     port: str
     loops: tuple[Axis, ...]
     totals: Store | None = None
+    sums: list[Logs] = field(default_factory=list)  # what became of `totals`, if it is a single number
 
 
 def staged(signature: Signature) -> Procedure:
@@ -62,6 +64,8 @@ def _compute(builder: Reductions, scope: Scope, destinations: list[_Destination]
     for each in destinations:
         if len(each.loops) > depth:
             further_in[each.loops[depth]].append(each)
+        elif each.totals and not each.totals.axes:
+            each.sums.append(builder.accumulated(scope, each.output.node, Variable(each.totals.name)))
         elif each.totals:
             scope.append(Accumulate(each.totals.at(scope.counters), builder.value(scope, each.output.node)))
         else:
@@ -71,6 +75,8 @@ def _compute(builder: Reductions, scope: Scope, destinations: list[_Destination]
         started = {each.port: _with_totals(builder, scope, each) for each in summing}
         with builder.loops(scope, [axis]) as inner:
             _compute(builder, inner, [started.get(each.port, each) for each in group])
+            sums = (total for each in started.values() for total in each.sums)
+            scope.append(*(Assign(product, 1.0) for total in sums for _, product in total.factors))
         for each in started.values():
             _write_totals(builder, scope, each)
 
@@ -79,13 +85,13 @@ def _with_totals(builder: Reductions, scope: Scope, destination: _Destination) -
     kept = tuple(axis for axis in destination.output.axes if axis is not PERSON and axis not in scope.counters)
     totals = builder.store("totals", kept)
     scope.append(builder.cleared(totals))
-    return replace(destination, totals=totals)
+    return replace(destination, totals=totals, sums=[])
 
 
 def _write_totals(builder: Reductions, scope: Scope, destination: _Destination) -> None:
     assert destination.totals
     with builder.loops(scope, destination.totals.axes) as inner:
-        entry = destination.totals.at(inner.counters)
+        entry = destination.sums[0].total if destination.sums else destination.totals.at(inner.counters)
         across_lanes = DRAW in destination.loops and DRAW in destination.output.summed
         total = applied("lane_sum", entry) if across_lanes else entry
         inner.append(Assign(builder.port(destination.port, inner.counters), total))

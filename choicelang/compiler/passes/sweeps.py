@@ -60,6 +60,7 @@ class Sweeps(LoopBuilder, ABC):
         super().__init__(signature)
         self._reduced: dict[Place, Reduced] = {}
         self._early = reused_nodes(signature) if signature.reuse else set()
+        self._sums_by_term = {partial(node, 0): node for node in self._early if node.op == "sumexp"}
         self._kept_slopes: dict[Place, dict[Place, Store]] = {}  # by buffer
         self._scores: dict[Node, Store] = {}
 
@@ -85,7 +86,8 @@ class Sweeps(LoopBuilder, ABC):
             return self._element(scope, node)  # tasks' data are read where they are, not copied into lanes
         if self.signature.draws and is_crossed(node) and self._table_of(node):
             return self._element(scope, node)
-        return (self._tabled(scope, node) or self._stored(self._place(scope, node))).at(scope.counters)
+        store = self._kept_terms(scope, node) or self._tabled(scope, node) or self._stored(self._place(scope, node))
+        return store.at(scope.counters)
 
     def reduced(self, home: Scope, node: Node) -> Reduced:
         """What a reduction leaves behind. Its loop is appended when this is first asked for."""
@@ -119,6 +121,12 @@ class Sweeps(LoopBuilder, ABC):
             store = Store(self._computed(home, node).name)
         home.values[place] = store
         return store
+
+    def _kept_terms(self, scope: Scope, node: Node) -> Store | None:
+        """The terms that a sum of exponentials has kept, if they are this node, which is then that sum's slope."""
+        if not (total := self._sums_by_term.get(node)) or (place := self._place(scope, total)).axes:
+            return None
+        return self.reduced(place.home, total).terms
 
     def _tabled(self, scope: Scope, node: Node) -> Store | None:
         """The table of an exponential along an open axis, if an outer loop would otherwise compute it again.
