@@ -11,6 +11,7 @@ from choicelang.compiler.graph.node import CLASS_RANK, DRAW, PERSON, TASK, Axis,
 from choicelang.compiler.passes.lookups import is_left_to_kernel
 from choicelang.frozen import frozen
 
+FLAGS = 3  # a kernel's first arguments: whether it gives only values, a trace, and scores by lane
 UNROLLED = 32  # loops up to this long inside the draws or classes get a fixed length, and so use registers
 MOST_LISTED = 24  # positions in a list that is part of the code
 

@@ -25,9 +25,9 @@ from choicelang.compiler.passes.loops import (
     Subscript,
     Variable,
 )
+from choicelang.compiler.passes.signature import FLAGS
 from choicelang.compiler.targets.cache import KernelSource
 
-FLAGS = 3  # the first arguments: VALUES_ONLY, TRACING and BY_LANE
 STACK_LIMIT = 256  # values in a buffer on the stack; larger ones are allocated by the caller
 
 _WHAT_LANES_HOLD = {

@@ -8,7 +8,7 @@ from choicelang.compiler.graph.outline import Outline, Precedents
 from choicelang.compiler.passes.second_order import SecondOrder, second_order
 from choicelang.compiler.passes.second_order.preparation import prepared
 from choicelang.runtime.execution.kernel import Kernel
-from choicelang.runtime.execution.tape_player import TapePlayer
+from choicelang.runtime.execution.tape_player import TapeTables
 
 LONGEST_KEPT = 2**13  # slots and entries on the tape of a plan that is kept
 
@@ -16,7 +16,7 @@ LONGEST_KEPT = 2**13  # slots and entries on the tape of a plan that is kept
 class HessianPlan(NamedTuple):
     derivatives: SecondOrder
     kernel: Kernel
-    player: TapePlayer
+    tables: TapeTables
 
 
 _plans = Precedents[HessianPlan]()
@@ -35,8 +35,7 @@ def hessian_plan(
         return plan._replace(kernel=plan.kernel.rebound(carried.get, panel))
     derivatives = second_order(root, classes, panel, first_own)
     kernel = Kernel([*derivatives.terms, *derivatives.sources], panel, threads=threads, regroup=False, reuse=True)
-    kernel.threads = 1  # now that its data are laid out, since the caller shares out batches
-    plan = HessianPlan(derivatives, kernel, TapePlayer(derivatives))
+    plan = HessianPlan(derivatives, kernel, TapeTables(derivatives))
     if len(derivatives.entries.rows) + derivatives.tape.size <= LONGEST_KEPT:
         _plans.keep(outline, options, plan)
     return plan

@@ -5,16 +5,17 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from functools import cache
 from itertools import pairwise
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
 
 from choicelang.compiler.graph.algebra import FAR
-from choicelang.compiler.graph.interpreter import Panel, Pieces, evaluate
+from choicelang.compiler.graph.interpreter import Integers, Panel, Pieces, evaluate
 from choicelang.compiler.graph.lookups import by_people
-from choicelang.compiler.graph.node import DRAW, PERSON, TASK, Array, Node, rewrite
+from choicelang.compiler.graph.node import DRAW, PERSON, TASK, Array, Axis, Node, rewrite
 from choicelang.compiler.passes.shared_logsums import SharedLogsum, without_shared_logsums
-from choicelang.compiler.passes.signature import Output, Port, score_port
+from choicelang.compiler.passes.signature import FLAGS, Output, Port, score_port
 from choicelang.compiler.pipeline import compile_kernel
 from choicelang.compiler.targets.width import LANES
 from choicelang.runtime.execution.addresses import address, aligned
@@ -37,6 +38,20 @@ class Scratch:
     def __init__(self, buffers: list[Array]) -> None:
         self.buffers = buffers
         self.addresses = [*map(address, buffers)]
+
+
+class UnitCall(NamedTuple):
+    """What compiled code needs to call a kernel for one unit at a time.
+
+    An output in lanes has room for one unit only. `reused` lists these, each as its place among the `words`, its
+    address and its bytes. Before the call for unit u, that word must be set to the address less u times the bytes.
+    """
+
+    code: int
+    words: Integers
+    reused: Integers
+    outputs: list[Array]
+    kept_alive: object
 
 
 class Kernel:
@@ -180,6 +195,21 @@ class Kernel:
         arrays = self._call(inputs, points, first, last, padded=False)
         return [arrays[name] for name in self.signature.ports if name.startswith("result")]
 
+    def unit_call(self, inputs: Mapping[str, np.ndarray], points: Points | None) -> UnitCall:
+        """One thread's arguments for a kernel that has no gradient or trace."""
+        signature, units = self.signature, self.units.n_persons
+        arrays, lengths = self._given(inputs, points, 0, units)
+        outputs, places = [], []
+        for place, (name, port) in enumerate(signature.ports.items(), FLAGS + len(signature.axes)):
+            if name not in arrays:
+                shape = [lengths[axis] for axis in port.axes[1:]]
+                arrays[name] = aligned(1, *shape, LANES) if port.kind == "packed" else aligned(units, *shape)
+                outputs.append(arrays[name])
+                places += [(place, arrays[name].nbytes)] * (port.kind == "packed")
+        words = self.arguments(arrays, scratch := self.buffers(), lengths)
+        reused = np.array([(place, words[place], size) for place, size in places], np.int64).reshape(-1, 3)
+        return UnitCall(self.compiled.run.address, words, reused, outputs, (arrays, scratch))
+
     def in_lanes(self, values: Array) -> Array:
         """A number for each person as [unit, lane], with zero in spare lanes."""
         if not self._layout:
@@ -203,30 +233,16 @@ class Kernel:
         by_lane: bool = False,
         padded: bool = True,
     ) -> dict[str, np.ndarray]:
-        signature, arrays, lengths = self.signature, dict(self._arrays), self._lengths
-        if signature.factoring and "factored" not in inputs:
-            inputs = {**inputs, "factored": signature.factoring(inputs["theta"])}
-        for term in self._size_terms:
-            inputs = {**inputs, **dict(term.inputs(inputs["theta"]))}
-        for logsum, kernel in self.shared:
-            values, slopes = kernel.run({"theta": inputs["theta"]})
-            undefined = ~np.isfinite(slopes).all(axis=1)  # a task that is not asked hides a value, but not a slope
-            values[undefined & np.isfinite(values)], slopes[undefined] = np.nan, 0
-            inputs = {**inputs, **dict(zip(logsum.inputs, (values, slopes), strict=True))}
+        signature = self.signature
+        arrays, lengths = self._given(inputs, points, first, last)
         work = self.units.lengths[first:last] + 1
-        if signature.draws:
-            assert points and len(points.first) == self.units.n_persons
-            inputs = {**inputs, **vars(points), "first_block": points.first}
-            lengths = lengths | {DRAW: int(points.blocks[first:last].max())}
+        if signature.draws and points:
             work = work * points.blocks[first:last]
         unwanted = set() if by_lane else {score_port(node.detail, by_lane=True) for node in signature.active}
         unwanted |= set() if tracing else {"trace"}
         addresses = []
         for name, port in signature.ports.items():
-            if name in inputs:
-                arrays[name] = self._laid_out(port, inputs[name])
-                addresses.append(address(arrays[name]))
-            elif name not in arrays:
+            if name not in arrays:
                 rows = last - first if port.axes[0] is PERSON else self.units.n_tasks
                 shape = (0 if name in unwanted else rows, *(lengths[axis] for axis in port.axes[1:]))
                 shape += (LANES,) * (port.kind == "packed")
@@ -237,10 +253,33 @@ class Kernel:
                     arrays[name].fill(-np.inf)
                 addresses.append(address(arrays[name]) - first * 8 * math.prod(shape[1:]))
             else:
-                addresses.append(self._addresses[name])
+                addresses.append(self._addresses.get(name) or address(arrays[name]))
         head = [values_only or tracing, tracing, by_lane, *(lengths[axis] for axis in signature.axes), *addresses]
         self._run_ranges(head, first, work)
         return arrays
+
+    def _given(
+        self, inputs: Mapping[str, np.ndarray], points: Points | None, first: int, last: int
+    ) -> tuple[dict[str, np.ndarray], dict[Axis, int]]:
+        """The arrays that a run over some units reads, and the lengths of its axes."""
+        signature, lengths = self.signature, self._lengths
+        if signature.factoring and "factored" not in inputs:
+            inputs = {**inputs, "factored": signature.factoring(inputs["theta"])}
+        for term in self._size_terms:
+            inputs = {**inputs, **dict(term.inputs(inputs["theta"]))}
+        for logsum, kernel in self.shared:
+            values, slopes = kernel.run({"theta": inputs["theta"]})
+            undefined = ~np.isfinite(slopes).all(axis=1)  # a task that is not asked hides a value, but not a slope
+            values[undefined & np.isfinite(values)], slopes[undefined] = np.nan, 0
+            inputs = {**inputs, **dict(zip(logsum.inputs, (values, slopes), strict=True))}
+        if signature.draws:
+            assert points and len(points.first) == self.units.n_persons
+            inputs = {**inputs, **vars(points), "first_block": points.first}
+            lengths = lengths | {DRAW: int(points.blocks[first:last].max())}
+        ports = signature.ports
+        return self._arrays | {
+            name: self._laid_out(ports[name], inputs[name]) for name in inputs if name in ports
+        }, lengths
 
     def _run_ranges(self, head: list[int], first: int, work: np.ndarray) -> None:
         total = int(work.sum())
@@ -274,11 +313,13 @@ class Kernel:
         """The arrays of the ports that hold data, as the code reads them."""
         return self._arrays
 
-    def arguments(self, arrays: Mapping[str, np.ndarray], scratch: Sequence[Array]) -> np.ndarray:
-        """What the code of a kernel without draws is called with, given arrays in lanes for all other ports."""
+    def arguments(
+        self, arrays: Mapping[str, np.ndarray], scratch: Sequence[Array], lengths: Mapping[Axis, int] | None = None
+    ) -> Integers:
+        """What the code is called with, given laid-out arrays for all but its data. Draws need their `lengths`."""
         ports = (self._arrays[name] if name in self._arrays else arrays[name] for name in self.signature.ports)
-        lengths = (self._lengths[axis] for axis in self.signature.axes)
-        return np.array([False, False, False, *lengths, *map(address, (*ports, *scratch))], np.int64)
+        sizes = ((lengths or self._lengths)[axis] for axis in self.signature.axes)
+        return np.array([*[False] * FLAGS, *sizes, *map(address, (*ports, *scratch))], np.int64)
 
     def buffers(self) -> list[Array]:
         """Scratch space for one thread."""

@@ -2,24 +2,23 @@
 
 import threading
 from collections.abc import Callable
-from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from choicelang.compiler.graph.interpreter import Integers, Panel
-from choicelang.compiler.graph.node import DRAW, TASK, Array, Axis, Node
+from choicelang.compiler.graph.node import TASK, Array, Axis, Node
 from choicelang.compiler.passes.second_order.entries import entry_count
 from choicelang.runtime.execution.blocks import capacity
 from choicelang.runtime.execution.hessian_plans import hessian_plan
 from choicelang.runtime.execution.points import Points
+from choicelang.runtime.execution.tape_player import TapePlayer
 from choicelang.runtime.execution.threads import available_cores, share_out
 
-BATCH_VALUES = 2**16  # blocks times the values written for each: a few megabytes, which stay in the processor's cache
+BATCH_VALUES = 2**16  # blocks times the values written for each: about a millisecond's work
 LEAST_BATCH = 8  # blocks
 DATA_PER_VALUE = 8  # reading this many data takes as long as a value that is written
-NEGLIGIBLE = 1e-24  # a point of less posterior probability adds less than rounding does
 
 
 class Sums(NamedTuple):
@@ -35,7 +34,7 @@ class PosteriorSums:
     def __init__(
         self, root: Node, classes: Axis | None, panel: Panel, threads: int | None, first_own: int | None = None
     ) -> None:
-        self.plan, self.kernel, self._player = hessian_plan(root, classes, panel, threads, first_own)
+        self.plan, self.kernel, self._tables = hessian_plan(root, classes, panel, threads, first_own)
         self._threads = threads or available_cores()
 
     def run(
@@ -52,23 +51,23 @@ class PosteriorSums:
         """
         kernel, plan = self.kernel, self.plan
         inputs = {name: values, **plan.inputs}
-        blocks = points.blocks if points and DRAW in plan.mixture else None
-        unit_weights = kernel.in_lanes(weights)[:, None, None]
+        n_units, draws = kernel.units.n_persons, self._tables.draws
+        blocks = np.ascontiguousarray(points.blocks if points and draws else np.ones(n_units), np.int64)
         numbers = {batch: number for number, batch in enumerate(self._batches(blocks, len(values)))}
-        lanes = () if kernel.signature.draws else (capacity(1),)
-        logliks, scores = (np.zeros((kernel.units.n_persons, *shape, *lanes)) for shape in ((), (len(values),)))
-        totals = _OrderedSum()
+        firsts, lasts = np.array(list(numbers)).T
+        sizes = int((lasts - firsts).max()), int(np.add.reduceat(blocks, firsts).max())
+        unit_weights, lanes = kernel.in_lanes(weights), () if draws else (capacity(1),)
+        logliks, scores = (np.zeros((n_units, *shape, *lanes)) for shape in ((), (len(values),)))
+        totals, players = _OrderedSum(), dict[int, TapePlayer]()
 
         @np.errstate(all="ignore")
         def run_batch(thread: int, first: int, last: int) -> None:
-            outputs = kernel.run_units(inputs, points, first, last)
-            terms, sources = outputs[: len(plan.terms)], outputs[len(plan.terms) :]
-            loglik, posterior = self._posterior(terms, None if blocks is None else blocks[first:last])
-            weighted = posterior * unit_weights[first:last]
-            scale = np.sqrt(weighted) if self._player.class_parameters else weighted
-            played = self._player.play([weighted, scale, *sources], np.flatnonzero(weighted.any(axis=(2, 3))))
+            if thread not in players:
+                call = kernel.unit_call(inputs, points)
+                players[thread] = TapePlayer(self._tables, call, blocks, unit_weights, *sizes)
+            played = players[thread].play(first, last)
             chained = [chain(slice(first, last), played.own_rows)] if chain else []
-            logliks[first:last], scores[first:last, plan.score.rows] = loglik, played.scores
+            logliks[first:last], scores[first:last, plan.score.rows] = played.loglik, played.scores
             totals.add(numbers[first, last], [played.entries, *played.outer_products, *chained])
 
         share_out(run_batch, list(numbers), self._threads)
@@ -77,43 +76,22 @@ class PosteriorSums:
         second = np.zeros((len(values), len(values)))
         second[*plan.places] = entries
         second = second + second.T
-        for parameters, product in zip(self._player.class_parameters, outer_products, strict=True):
+        for parameters, product in zip(self._tables.class_parameters, outer_products, strict=True):
             second[np.ix_(parameters, parameters)] += product
         scores = kernel.by_person(scores, in_place=True)
         np.divide(scores, weights[:, None], out=scores, where=weights[:, None] > 0)  # the tape's are weighted
         return Sums(kernel.by_person(logliks), scores, second, chained)
 
-    def _batches(self, blocks: Integers | None, parameters: int) -> list[tuple[int, int]]:
+    def _batches(self, blocks: Integers, parameters: int) -> list[tuple[int, int]]:
         """Ranges of the kernel's units, long enough that adding up their matrices takes little of the time."""
         signature, tasks = self.kernel.signature, self.kernel.units.lengths
         data = sum(entry_count(node.axes) for node in signature.data.values() if TASK in node.axes)
         written = sum(entry_count(output.axes) for output in signature.outputs) + len(self.plan.class_scores.rows)
         size = max(BATCH_VALUES, LEAST_BATCH * written, parameters**2)
         each = written + tasks * data / DATA_PER_VALUE
-        cost = np.cumsum(each if blocks is None else each * blocks)
+        cost = np.cumsum(each * blocks)
         cuts = np.searchsorted(cost, np.linspace(0, cost[-1], int(cost[-1] / size) + 2), side="right")
         return list(pairwise(np.unique([0, *cuts, len(tasks)]).tolist()))
-
-    def _posterior(self, terms: list[Array], blocks: Integers | None) -> tuple[Array, Array]:
-        """The log-likelihoods of some units, and the posterior probabilities [unit, block, class, lane]."""
-        parts = [
-            values.reshape(len(values), values.shape[1] if DRAW in term.axes else 1, entry_count(term.axes), -1)
-            for values, term in zip(terms, self.plan.terms, strict=True)
-        ]
-        logs = reduce(np.add, parts, np.zeros((entry_count(self.plan.mixture), 1)))
-        summed: tuple[int, ...] = (1, 2)
-        if blocks is not None:
-            logs[np.arange(logs.shape[1]) >= blocks[:, None]] = -np.inf
-            summed = (1, 2, 3)
-        top = np.nan_to_num(logs.max(axis=summed, keepdims=True), neginf=0)
-        logs -= top
-        negligible = logs <= np.log(NEGLIGIBLE)
-        logs[negligible] = 0  # since an exponential that underflows is slow
-        shares = np.exp(logs, out=logs)
-        shares[negligible] = 0
-        total = shares.sum(axis=summed, keepdims=True)
-        shares /= total
-        return (top + np.log(total)).squeeze(summed), shares
 
 
 class _OrderedSum:
