@@ -525,5 +525,7 @@ def walk(root: Syntax) -> Iterator[Syntax]:
         node = waiting.pop()
         yield node
         for value in reversed(vars(node).values()):
-            children = reversed(value) if isinstance(value, tuple) else (value,)
-            waiting += [child for child in children if isinstance(child, Syntax)]
+            if isinstance(value, Syntax):
+                waiting.append(value)
+            elif isinstance(value, tuple) and value:
+                waiting += [child for child in reversed(value) if isinstance(child, Syntax)]

@@ -13,6 +13,9 @@ from choicelang.dsl import syntax
 def with_mirrors(parameters: Parameters, expressions: Expressions, dimensions: dict[str, int]) -> Parameters:
     """Note which parameters change sign with each latent variable: those that multiply or explain it."""
     model, registry = expressions.model, expressions.registry
+    latents = {name: variable for name, variable in model.randoms.items() if variable.keyword == "latent"}
+    if not latents:
+        return parameters
     statements = [*model.answers, *(s for s in model.statements if not isinstance(s, syntax.AnswerStatement))]
     products = [n for s in statements for n in syntax.walk(s) if isinstance(n, syntax.Operation) and n.operator == "*"]
 
@@ -30,8 +33,8 @@ def with_mirrors(parameters: Parameters, expressions: Expressions, dimensions: d
         return []
 
     mirrors = []
-    for name, variable in model.randoms.items():
-        if variable.keyword != "latent" or variable.each:
+    for name, variable in latents.items():
+        if variable.each:
             continue
         loaded = [p for p in products if any(isinstance(f, syntax.Name) and f.text == name for f in p.operands)]
         names = [parameter for product in loaded for parameter in first_parameter(product)]

@@ -1,5 +1,6 @@
 """Each person's estimated WTP against their true one."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -23,9 +24,9 @@ from choicelang.runtime.data.tables import Labels
 
 OWNER = "true.person"  # a column by which the true people are found again in a candidate's sample
 OF_CURVES = ("valuation.mean", "valuation.mean_truncated", "valuation.mean_signed")
-BINS = 1024
+MOST_BINS, BINS_PER_BANDWIDTH = 1024, 10
 NO_SPREAD = 1e-9  # a bandwidth, as a share of the largest value
-TAILS = np.array([0.0005, 0.9995])  # the quantiles beyond which a sample does not set the range of the bins
+TAIL = 0.0005  # the share at each end of a sample that does not set the range of the bins
 
 
 @frozen
@@ -46,7 +47,7 @@ def true_wtp(protocol: Protocol, simulated: Simulated) -> TrueWtp:
         values[name] = found
     owners = people.by_row(array(np.arange(people.panel.n_persons), (PERSON,))).astype(int)
     if protocol.wtp_by:
-        labels = as_table(simulated.frame).labels(protocol.wtp_by)
+        labels = as_table(simulated.frame.select(protocol.wtp_by)).labels(protocol.wtp_by)
         groups = Labels(labels.codes[people.sample.first_rows], labels.texts)
         if (groups.codes[owners] != labels.codes).any():
             raise error(
@@ -137,19 +138,21 @@ def overlap(first: Array, second: Array) -> float | None:
     """The area that two Gaussian kernel densities share. None if either sample has no spread."""
     samples = np.sort(first), np.sort(second)
     widths = [_bandwidth(sample) for sample in samples]
-    if not min(widths) > NO_SPREAD * max(np.abs(first).max(), np.abs(second).max()):
+    if not min(widths) > NO_SPREAD * max(abs(sample[end]) for sample in samples for end in (0, -1)):
         return None
     # Only where both have mass, so that a far outlier in one cannot make the bins coarse.
-    ends = np.array([sample[np.rint(TAILS * (len(sample) - 1)).astype(int)] for sample in samples])
-    low, high = ends[:, 0].max() - 4 * max(widths), ends[:, 1].min() + 4 * max(widths)
+    low = max(sample[round(TAIL * (len(sample) - 1))] for sample in samples) - 4 * max(widths)
+    high = min(sample[round((1 - TAIL) * (len(sample) - 1))] for sample in samples) + 4 * max(widths)
     if low >= high:
         return 0.0
-    masses, edges = [], np.linspace(low, high, BINS + 1)
+    bins = min(MOST_BINS, math.ceil(BINS_PER_BANDWIDTH * (high - low) / min(widths)))
+    masses, edges = [], low + (high - low) / bins * np.arange(bins + 1)
     for sample, width in zip(samples, widths, strict=True):
-        steps = width / (high - low) * BINS
+        steps = width / (high - low) * bins
         kernel = np.exp(-0.5 * (np.arange(-int(4 * steps), int(4 * steps) + 1) / steps) ** 2)
-        counts = np.diff(sample.searchsorted(edges))
-        masses.append(np.convolve(counts / len(sample), kernel / kernel.sum())[len(kernel) // 2 :][:BINS])
+        below = sample.searchsorted(edges)
+        smoothed = np.convolve(below[1:] - below[:-1], kernel / (kernel.sum() * len(sample)))
+        masses.append(smoothed[len(kernel) // 2 :][:bins])
     return float(np.minimum(*masses).sum())
 
 

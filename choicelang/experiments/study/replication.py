@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from time import process_time
 
 import polars as pl
@@ -22,7 +23,7 @@ from choicelang.experiments.study.outcomes import CandidateFit, QuantityEstimate
 from choicelang.experiments.study.people import OWNER, TrueWtp, compared, true_wtp
 from choicelang.experiments.study.plan import Candidate, Protocol, StudySetting, checked
 from choicelang.fitting.checks import CheckReport
-from choicelang.fitting.checks.description import describe
+from choicelang.fitting.checks.description import describe_size
 from choicelang.fitting.pipeline import FitOptions, solve
 from choicelang.runtime.data.tables import Table, Wanted, load_table
 from choicelang.runtime.execution.kernel import Kernel
@@ -40,11 +41,11 @@ def replicate(protocol: Protocol, job: tuple[StudySetting, int]) -> list[Candida
     truth = true_wtp(protocol, simulated)
     records = []
     frame = simulated.frame.with_columns(pl.Series(OWNER, truth.owners))
-    unanswered, table = _unanswered(simulated), load_table([], Wanted(frozenset(frame.columns)), frame)
+    unanswered, table = _unanswered(simulated), cache(lambda: load_table([], Wanted(frozenset(frame.columns)), frame))
     for candidate in protocol.candidates:
         began = process_time()
         try:
-            problem = prepared(candidate, setting, table if _reads_plainly(candidate) else frame)
+            problem = prepared(candidate, setting, table() if _reads_plainly(candidate) else frame)
             found = _fit(candidate, setting, problem, frame, truth, unanswered)
         except ChoiceError as mistake:
             if (first := mistake.diagnostics[0]).code not in UNLUCKY:
@@ -93,7 +94,7 @@ def _fit(
         if answer.scale and answer.name in unanswered:  # its thresholds would be matched with the wrong true ones
             raise error("empty-level", None, f"nobody gives one of the answers to `{answer.name}`")
     if candidate.name in setting.identified:
-        checks = CheckReport([], [], describe(problem))
+        checks = CheckReport([], [], describe_size(problem))
     else:
         checks = check_all(problem, frame)
     if checks.errors and not candidate.allow_unidentified:

@@ -19,6 +19,7 @@ from choicelang.runtime.results.sample import (
     AlternativeCounts,
     AnswerCounts,
     ChoiceCounts,
+    Fingerprint,
     KeptRows,
     SampleSummary,
     SuspectCode,
@@ -30,6 +31,18 @@ FEWEST_TASKS = 2  # for a person to count as always choosing the same
 
 def describe(problem: Problem, codes: Iterable[SuspectCode] = ()) -> SampleSummary:
     """Summarise a sample. Counts follow `frequency`, but not `weight`."""
+    blocks, frequencies = problem.program.blocks, problem.likelihood.frequencies
+    return replace(
+        describe_size(problem),
+        fingerprint=fingerprint(problem),
+        choices=[_choices(block, frequencies) for block in blocks],
+        answers=[_answers(answer, frequencies) for answer in problem.program.answers],
+        suspect_codes=list(codes),
+    )
+
+
+def describe_size(problem: Problem) -> SampleSummary:
+    """The summary without its counts of answers or its fingerprint, for a result that is neither shown nor saved."""
     sample = problem.sample
     lengths = sample.panel.lengths
     frequencies = problem.likelihood.frequencies
@@ -43,13 +56,13 @@ def describe(problem: Problem, codes: Iterable[SuspectCode] = ()) -> SampleSumma
         ],
         notes=[*sample.table.notes, *filter(None, map(_sampling_note, problem.program.blocks))],
         clusters=sample_size(problem).clusters,
-        fingerprint=fingerprint(problem),
+        fingerprint=Fingerprint("", None, "", None, {}),
         people=count(frequencies.sum()),
         tasks=count(float(frequencies @ lengths)),
         tasks_per_person=TasksPerPerson(int(lengths.min()), mean, int(lengths.max())),
-        choices=[_choices(block, frequencies) for block in problem.program.blocks],
-        answers=[_answers(answer, frequencies) for answer in problem.program.answers],
-        suspect_codes=list(codes),
+        choices=[],
+        answers=[],
+        suspect_codes=[],
     )
 
 

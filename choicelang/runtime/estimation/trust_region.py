@@ -1,5 +1,7 @@
 """The step that maximises a quadratic model within a trust region and the parameters' bounds."""
 
+from functools import partial
+
 import numpy as np
 
 from choicelang.runtime.integration.sequences import Floats
@@ -18,8 +20,10 @@ def bounded_step(
 
     Each entry stays between `down` and `up`, and one whose `scale` is zero stays still.
     """
-    if np.isinf(np.minimum(up, -down)).all():
-        return _unbounded_step(gradient, information, scale, radius)
+    if (np.minimum(up, -down) > 0).all(where=scale > 0):  # with nothing on a bound, the plain step mostly serves
+        step = _unbounded_step(gradient, information, scale, radius)
+        if not ((step < APPROACH * down) | (step > APPROACH * up)).any():
+            return step
     diagonal = information.diagonal()
     down, up = (np.where(gap**2 * np.abs(diagonal) > NEAR_BOUND, APPROACH * gap, gap) for gap in (down, up))
     down, up = np.where(np.isnan(down), -np.inf, down), np.where(np.isnan(up), np.inf, up)
@@ -30,7 +34,7 @@ def bounded_step(
         step = np.zeros_like(gradient)
         step[index] = np.clip(radius / scale[index] * (1 if down[index] >= 0 else -1), down[index], up[index])
         candidates.append(step)
-    return max(candidates, key=lambda step: predicted_gain(gradient, information, step))
+    return max(candidates, key=partial(predicted_gain, gradient, information)) if candidates[1:] else candidates[0]
 
 
 def predicted_gain(gradient: Floats, information: Floats, step: Floats) -> float:
@@ -90,5 +94,5 @@ def _within_ball(gradient: Floats, information: Floats, radius: float) -> Floats
         step[0] += np.copysign(np.sqrt(radius**2 - length**2), step[0])
     elif newton is not None and length < radius / 2:  # a curvature is too slight for eigenvalues to show it
         shortened = newton * radius / np.linalg.norm(newton)
-        return max(shortened, vectors @ step, key=lambda each: predicted_gain(gradient, information, each))
+        return max(shortened, vectors @ step, key=partial(predicted_gain, gradient, information))
     return vectors @ step

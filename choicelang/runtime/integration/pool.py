@@ -51,6 +51,8 @@ def reflected(points: Points, dimensions: list[int]) -> Points:
 
 def mean_count(points: Points) -> float:
     """Points per person, without the padding."""
-    padding = np.flatnonzero(~np.isfinite(points.pool[:, -1]))
+    padded = np.flatnonzero(~np.isfinite(points.pool[:, -1, -1]))  # padding comes last in its block
+    at, lanes = np.nonzero(~np.isfinite(points.pool[padded, -1]))
+    padding = capacity(1) * padded[at] + lanes
     starts, stops = capacity(1) * np.array([points.first, points.first + points.blocks])
     return float(np.mean(stops - starts - (padding.searchsorted(stops) - padding.searchsorted(starts))))

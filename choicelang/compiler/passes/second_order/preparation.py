@@ -4,7 +4,7 @@ import numpy as np
 
 from choicelang.compiler.graph.algebra import element, recode
 from choicelang.compiler.graph.interpreter import Panel, evaluate
-from choicelang.compiler.graph.node import CLASS_RANK, DRAW, PERSON, TASK, Axis, Node, array, make, rewrite
+from choicelang.compiler.graph.node import CLASS_RANK, DRAW, PERSON, TASK, Axis, Node, array, make, nodes, rewrite
 from choicelang.compiler.passes.regrouping import gather_terms
 from choicelang.compiler.passes.second_order.coefficients import reads_parameters
 from choicelang.compiler.passes.second_order.entries import entry_axes
@@ -16,6 +16,16 @@ def prepared(root: Node, panel: Panel) -> Node:
     """The graph regrouped, with its attributes in the tasks and its lookups narrow."""
     (regrouped,) = gather_terms(_with_attributes_by_task(root, panel))
     return _with_narrow_lookups(regrouped, panel)
+
+
+def reads_data(root: Node) -> bool:
+    """Whether the form that `prepared` gives a graph depends on the numbers in people's data."""
+    return any(map(_is_lookup, nodes(root, enter=lambda node: node.active)))
+
+
+def _is_lookup(node: Node) -> bool:
+    """Whether it is a parameter that a person's or a task's data pick."""
+    return node.active and reads_parameters(node) and entry_axes(node.args[1].axes) != node.args[1].axes
 
 
 def _with_attributes_by_task(root: Node, panel: Panel) -> Node:
@@ -46,11 +56,9 @@ def _with_narrow_lookups(root: Node, panel: Panel) -> Node:
     def narrowed(node: Node) -> Node | None:
         if node.known:
             return node
-        if not (node.active and reads_parameters(node)):
+        if not _is_lookup(node):
             return None
         source, index = node.args
-        if entry_axes(index.axes) == index.axes:
-            return node
         positions = np.unique(np.nan_to_num(evaluate(index, panel)))
         picked = Axis("picked", len(positions))
         places = recode(index, {value: at for at, value in enumerate(positions.tolist())})
