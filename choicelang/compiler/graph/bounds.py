@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from choicelang.compiler.graph.interpreter import Panel, evaluate, unrepeated
+from choicelang.compiler.graph.interpreter import PIECE, Panel, evaluate, unrepeated
 from choicelang.compiler.graph.lookups import by_people, is_table
 from choicelang.compiler.graph.node import ONE, TASK, Node, nodes
 
@@ -73,7 +73,12 @@ def _of_values(node: Node) -> Bounds:
     if node.args and any(by_people(part) or is_table(part) for part in nodes(node)):
         return UNKNOWN
     values = evaluate(node, Panel(np.zeros(1, np.int64))) if node.args else unrepeated(node.detail.numbers)
-    return Bounds(float(values.min()), float(values.max())) if values.size else UNKNOWN
+    if not values.size:
+        return UNKNOWN
+    # A piece is still in the cache when it is read the second time.
+    pieces = np.array_split(values, min(len(values), values.size // PIECE)) if values.size > PIECE else [values]
+    lows, highs = zip(*((piece.min(), piece.max()) for piece in pieces), strict=True)
+    return Bounds(float(reduce(np.minimum, lows)), float(reduce(np.maximum, highs)))
 
 
 def _of_operation(node: Node) -> Bounds:

@@ -68,11 +68,16 @@ def arrange(table: Table, roles: dict[str, syntax.Name]) -> Arrangement:
     new_task = changes.get("task", np.ones(table.height, bool)) | changes.get("person", False)
     if (repeated := ~(new_task | changes.get("alternative", False))).any():
         raise _repeated(table, roles, np.arange(table.height) if order is None else order, repeated)
+    n_tasks = np.count_nonzero(new_task)
+    size, spare = divmod(table.height, n_tasks)
+    are_alike = not spare and new_task[::size].all()
+    first_rows = slice(None, None, size) if are_alike else new_task
+    owners = np.flatnonzero(changes["person"][first_rows]) if "person" in changes else np.arange(n_tasks)
+    panel = Panel(np.append(owners, n_tasks))
+    if are_alike:
+        return Arrangement(panel, int(size), order)
     firsts = np.flatnonzero(new_task)
-    owners = np.flatnonzero(changes["person"][firsts]) if "person" in changes else np.arange(len(firsts))
-    panel, sizes = Panel(np.append(owners, len(firsts))), np.diff(firsts, append=table.height)
-    if sizes.min() == sizes.max():
-        return Arrangement(panel, int(sizes[0]), order)
+    sizes = np.diff(firsts, append=table.height)
     if len(firsts) * int(sizes.max()) > MOST_CELLS:
         message = f"{len(firsts):,} tasks with up to {sizes.max():,} alternatives are past the limit of {MOST_CELLS:,}"
         raise error("too-many-cells", roles["task"].span, message, "sample the alternatives of the largest tasks")

@@ -8,7 +8,9 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from time import perf_counter
+from typing import TypeVar
 
+Outcome = TypeVar("Outcome")
 Work = Callable[[int, int, int], None]  # takes the thread's number, and the first and last of a range
 
 MOST_THREADS = 1024
@@ -70,6 +72,17 @@ def share_out(work: Work, ranges: Sequence[tuple[int, int]], threads: int) -> No
         wait(started)
     for other in started:
         other.result()  # raises what its thread raised
+
+
+def in_parts(work: Callable[[slice], Outcome], length: int, step: int, threads: int) -> list[Outcome]:
+    """What `work` makes of each run of `step` positions, in their order."""
+    outcomes: dict[int, Outcome] = {}
+
+    def do_part(thread: int, first: int, last: int) -> None:
+        outcomes[first] = work(slice(first, last))
+
+    share_out(do_part, [(first, min(first + step, length)) for first in range(0, length, step)], threads)
+    return [outcomes[first] for first in sorted(outcomes)]
 
 
 class Pace:

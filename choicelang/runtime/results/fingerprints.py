@@ -1,10 +1,13 @@
 """Digests that tell samples apart. Each is a sum over tasks, so the order of the rows does not matter."""
 
+from collections.abc import Callable
+from functools import reduce
+
 import numpy as np
 
 from choicelang.compiler.graph.algebra import lookup, where
 from choicelang.compiler.graph.distinct import for_each_task
-from choicelang.compiler.graph.interpreter import Panel, evaluate
+from choicelang.compiler.graph.interpreter import PIECE, Panel, evaluate
 from choicelang.compiler.graph.node import PERSON, TASK, Array, Axis, Node
 from choicelang.compiler.lowering.amounts import AmountBlock
 from choicelang.compiler.lowering.answers import Answer
@@ -12,7 +15,7 @@ from choicelang.compiler.lowering.dataset import at_level
 from choicelang.compiler.lowering.program import Program
 from choicelang.dsl.diagnostics import listed
 from choicelang.dsl.labels import label_value
-from choicelang.runtime.execution.threads import share_out
+from choicelang.runtime.execution.threads import in_parts
 from choicelang.runtime.integration.sequences import Keys, mixed
 from choicelang.runtime.problem import Problem
 from choicelang.runtime.results.sample import Fingerprint
@@ -29,12 +32,18 @@ def fingerprint(problem: Problem) -> Fingerprint:
     by_person = _total([_answer_keys(answer) for answer in measures], sample.panel.n_persons)
     explained = {name.text for block in program.blocks for name in block.statement.columns}
     explained |= {answer.name for answer in program.answers} | {role.text for role in sample.roles.values()}
-    importance = _coarse(likelihood.task_weights) + (_coarse(likelihood.frequencies)[owners] << np.uint64(32))
+    frequencies = _coarse(likelihood.frequencies) << np.uint64(32)
+
+    def salted(salts: Callable[[slice], Keys]) -> str:
+        """The digest of the tasks' keys, each mixed with its own salt."""
+        sums = in_parts(lambda part: mixed(tasks[part], salts(part)).sum(), len(tasks), PIECE, likelihood.threads)
+        return _digest(np.array(sums))
+
     return Fingerprint(
         answers=_digest(tasks),
         measures=_digest(by_person) if measures else None,
-        weights=_digest(mixed(tasks, importance)),
-        people=_digest(mixed(tasks, sample.person_keys[owners])) if "person" in sample.roles else None,
+        weights=salted(lambda part: _coarse(likelihood.task_weights[part]) + frequencies[owners[part]]),
+        people=salted(lambda part: sample.person_keys[owners[part]]) if "person" in sample.roles else None,
         columns={
             name: _column(problem, node, tasks) for node, (name, _) in program.columns.items() if name not in explained
         },
@@ -111,8 +120,12 @@ def _answer_keys(answer: Answer) -> Keys:
 
 
 def _keys(panel: Panel, node: Node, level: Axis, salt: int) -> Keys:
-    values = evaluate(node, panel, (level,)) + 0.0
-    return np.where(np.isnan(values), np.uint64(0), mixed(values.view(np.uint64), salt))
+    values = evaluate(node, panel, (level,))
+    keys = np.empty(len(values), np.uint64)
+    for first in range(0, len(values), PIECE):
+        piece = values[first : first + PIECE] + 0.0
+        keys[first : first + PIECE] = mixed(piece.view(np.uint64), salt) * ~np.isnan(piece)
+    return keys
 
 
 def _column(problem: Problem, node: Node, tasks: Keys) -> str:
@@ -123,15 +136,13 @@ def _column(problem: Problem, node: Node, tasks: Keys) -> str:
     present = problem.sample.arrangement.present if slots in node.axes else None
     if PERSON in node.axes:
         tasks = np.add.reduceat(tasks, panel.starts[:-1])
+
+    def add_up(part: slice) -> Keys:
+        bits = _coarse(values[part])
+        return tasks[part] @ (bits if present is None else bits * present[part])
+
     step = max(1, AT_ONCE // values[0].size)
-    sums: list[Keys] = []
-
-    def add_up(thread: int, first: int, last: int) -> None:
-        bits = _coarse(values[first:last])
-        sums.append(tasks[first:last] @ (bits if present is None else bits * present[first:last]))
-
-    share_out(add_up, [(first, first + step) for first in range(0, len(values), step)], problem.likelihood.threads)
-    return _digest(np.array(sums))
+    return _digest(np.array(in_parts(add_up, len(values), step, problem.likelihood.threads)))
 
 
 def _coarse(values: Array) -> Keys:
@@ -146,7 +157,7 @@ def _coarse(values: Array) -> Keys:
 
 
 def _total(parts: list[Keys], count: int) -> Keys:
-    return sum(parts, np.zeros(count, np.uint64))
+    return reduce(np.add, parts) if parts else np.zeros(count, np.uint64)
 
 
 def _digest(keys: Keys) -> str:

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from choicelang.dsl.diagnostics import error
 from choicelang.runtime.data.tables import grid
@@ -16,6 +17,7 @@ from choicelang.runtime.data.tables.options import Options
 from choicelang.runtime.data.tables.rectangle import Bytes, Layout, read_rectangle
 from choicelang.runtime.data.tables.table import Table
 from choicelang.runtime.data.tables.wanted import Wanted
+from choicelang.runtime.execution.threads import in_parts
 
 SEPARATORS = (",", ";", "\t", "|")
 SAMPLE_ROWS, SAMPLE_BYTES = 100, 1 << 22
@@ -67,7 +69,8 @@ def _is_binary(data: Bytes, lines: Sequence[str]) -> bool:
 def _as_utf8(raw: Bytes, encoding: str | None) -> Bytes:
     if encoding:
         return raw[:].decode(encoding, errors="replace").removeprefix("\ufeff").encode(errors="replace")
-    if np.frombuffer(raw, np.uint8).max(initial=0) < 128:
+    codes = np.frombuffer(raw, np.uint8)
+    if all(in_parts(lambda part: codes[part].max() < 128, len(codes), SAMPLE_BYTES, pl.thread_pool_size())):
         return raw
     from bs4 import UnicodeDammit
 

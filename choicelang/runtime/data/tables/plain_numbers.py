@@ -3,8 +3,7 @@
 Polars takes several times as long over them. It still reads text, and any file in which this finds something else.
 """
 
-from collections.abc import Mapping
-from itertools import pairwise
+from collections.abc import Callable, Mapping
 from mmap import mmap
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from choicelang.runtime.execution.threads import share_out
+from choicelang.runtime.execution.threads import Outcome, in_parts
 
 ROUTINE = Path(__file__).with_name("number_routine.py")
 SKIPPED, WHOLE, FRACTION = range(3)  # the kinds of column
@@ -38,16 +37,13 @@ def plain_numbers(
     kinds[list(dtypes)] = [WHOLE if dtype == pl.Int64 else FRACTION for dtype in dtypes.values()]
     places = np.array([np.count_nonzero(kinds[:at] == kind) for at, kind in enumerate(kinds)])
     batches = _batches(data, body)
-    heights = np.zeros(len(batches), np.int64)
 
-    def count(thread: int, at: int, _: int) -> None:
-        heights[at] = np.count_nonzero(batches[at] == LINE_FEED)
+    def for_each(work: Callable[[int], Outcome], count: int) -> list[Outcome]:
+        return in_parts(lambda part: work(part.start), count, 1, pl.thread_pool_size())
 
-    each_batch, threads = list(pairwise(range(len(batches) + 1))), pl.thread_pool_size()
-    share_out(count, each_batch, threads)
+    heights = np.array(for_each(lambda at: np.count_nonzero(batches[at] == LINE_FEED), len(batches)))
     tops = np.cumsum(heights) - heights
     fractions = np.empty((np.count_nonzero(kinds == FRACTION), heights.sum()))
-    whole_parts: dict[int, list[np.ndarray]] = {}
     blanks = np.zeros((len(batches), width), np.int64)
     tens = np.array([[float(sign * 10**power) for power in range(LARGEST_POWER + 1)] for sign in (1, -1)])
     shared: dict[str, Any] = {
@@ -58,26 +54,20 @@ def plain_numbers(
         "tens": tens,
     }
 
-    def parse(thread: int, at: int, _: int) -> None:
+    def parse(at: int) -> list[np.ndarray]:
         wholes, lines_read = np.empty((np.count_nonzero(kinds == WHOLE), heights[at])), np.zeros(1, np.int64)
         given = {"lines": batches[at], "height": heights[at], "top": tops[at], "blanks": blanks[at]}
         found = {"fractions": fractions, "wholes": wholes, "lines_read": lines_read}
         Routine(ROUTINE, "parse", shared | given | found)()
         if lines_read[0] < heights[at]:
             raise _NotPlain
-        whole_parts[at] = [_narrowed(column) for column in wholes]
+        return [_narrowed(column) for column in wholes]
 
     try:
-        share_out(parse, each_batch, threads)
+        whole_parts = list(zip(*for_each(parse, len(batches)), strict=True))
     except _NotPlain:
         return None
-
-    joined: dict[int, np.ndarray] = {}
-
-    def join(thread: int, place: int, _: int) -> None:
-        joined[place] = np.concatenate([whole_parts[at][place] for at in range(len(batches))])
-
-    share_out(join, list(pairwise(range(len(whole_parts[0]) + 1))), threads)
+    joined = for_each(lambda place: np.concatenate(whole_parts[place]), len(whole_parts))
 
     def column(position: int) -> pl.Series:
         place, has_blanks = places[position], bool(blanks[:, position].any())

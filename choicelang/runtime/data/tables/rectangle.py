@@ -54,8 +54,8 @@ def read_rectangle(data: Bytes, name: str, layout: Layout, wanted: Wanted, optio
         return None
     points = options.decimal == "." or (separator == "," and not options.decimal)
     used = {0, *positions}
-    frame = _with_plain_numbers(data, body, layout, used, points) if len(data) > LONG else None
-    frame = _by_polars(data, body, layout, used, points) if frame is None else frame
+    plain = _with_plain_numbers(data, body, layout, used, points) if len(data) > LONG else None
+    frame = _by_polars(data, body, layout, used, points) if plain is None else plain
     if frame is None:
         return None
     height, may_hold_words = frame.height, frame.width < len(headers) or pl.String in frame.dtypes
@@ -71,7 +71,9 @@ def read_rectangle(data: Bytes, name: str, layout: Layout, wanted: Wanted, optio
         return None
     seen = proven_marks(texts.values()) | {"." for column in cells.values() if column.dtype == pl.Float64}
     rows = range(layout.header + 2, layout.header + 2 + height)
-    table = table_of(name, headers, rows, cells, options.notation(separator != ",", seen))
+    table = table_of(
+        name, headers, rows, cells, options.notation(separator != ",", seen), numbers_are_clean=plain is not None
+    )
     if _has_empty_row([column.cells for column in table.columns]):
         return None
     return replace(table, notes=grid.title_notes(name, layout.sample, layout.header))

@@ -159,13 +159,21 @@ class Table:
 
 
 def table_of(
-    name: str, headers: Sequence[str], rows: Sequence[int], cells: Mapping[int, pl.Series], notation: Notation = PLAIN
+    name: str,
+    headers: Sequence[str],
+    rows: Sequence[int],
+    cells: Mapping[int, pl.Series],
+    notation: Notation = PLAIN,
+    numbers_are_clean: bool = False,
 ) -> Table:
-    """A table straight from one source. `cells` go by position, and `rows` are the numbers shown beside the rows."""
+    """A table straight from one source. `cells` go by position, and `rows` are the numbers shown beside the rows.
+
+    A reader whose `numbers_are_clean` gives no NaN, which spares a search through them.
+    """
     locate = InFile(name, rows)
 
     def column(header: str, raw: pl.Series) -> Column:
-        tidy, doubtful = clean(raw, notation)
+        tidy, doubtful = (raw, False) if numbers_are_clean and raw.dtype == pl.Float64 else clean(raw, notation)
         return Column(header, tidy, InRow(locate, f"column `{header}`"), doubtful)
 
     columns = with_labels_attached([column(headers[position], raw) for position, raw in cells.items()])
