@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from choicelang.compiler.graph.distinct import on_rows
 from choicelang.compiler.graph.interpreter import Integers
-from choicelang.compiler.graph.node import DRAW, Array, Node, leaf, nodes, substitute
+from choicelang.compiler.graph.node import DRAW, PERSON, TASK, Array, Node, leaf, nodes, substitute
 from choicelang.compiler.lowering.program import Program
 from choicelang.compiler.lowering.weights import clusters
 from choicelang.compiler.models.parameters import Role
@@ -92,6 +93,15 @@ class Likelihood:
         other = copy(self)
         other.kernel = self.kernel
         other.frequencies = frequencies
+        return other
+
+    def of_people(self, people: Integers) -> "Likelihood":
+        """The same kernel on some people. It serves to `evaluate`, and has no Hessian."""
+        other, whole = copy(self), self._sample.panel
+        panel, tasks = whole.of_people(people)
+        other.kernel = self.kernel.rebound(on_rows(whole, {PERSON: people, TASK: tasks}), panel)
+        other.n_persons, other.n_tasks, other.tasks_per_person = panel.n_persons, panel.n_tasks, panel.lengths
+        other.weights, other.frequencies = self.weights[people], self.frequencies[people]
         return other
 
     @cached_property

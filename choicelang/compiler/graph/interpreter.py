@@ -42,6 +42,11 @@ class Panel:
     def owners(self) -> Integers:
         return np.repeat(np.arange(self.n_persons), self.lengths)
 
+    def of_people(self, people: Integers) -> tuple["Panel", Integers]:
+        """The panel of some people, and which of this one's tasks it has."""
+        part = Panel(np.append(0, np.cumsum(self.lengths[people])))
+        return part, (self.starts[people] - part.starts[:-1])[part.owners] + np.arange(part.n_tasks)
+
     def shape(self, axes: tuple[Axis, ...]) -> tuple[int, ...]:
         return tuple(self.n_persons if axis is PERSON else self.n_tasks if axis is TASK else axis.size for axis in axes)
 

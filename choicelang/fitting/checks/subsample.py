@@ -36,9 +36,8 @@ class Subsample:
             self.panel, people = Panel(np.arange(len(tasks) + 1)), whole.owners[tasks]
             self._rows = {PERSON: people, TASK: tasks}
         elif people is not None:
-            self.panel = Panel(np.append(0, np.cumsum(whole.lengths[people])))
-            offsets = (whole.starts[people] - self.panel.starts[:-1])[self.panel.owners]
-            self._rows = {PERSON: people, TASK: offsets + np.arange(self.panel.n_tasks)}
+            self.panel, tasks = whole.of_people(people)
+            self._rows = {PERSON: people, TASK: tasks}
         self.n_persons = self.panel.n_persons
         counted = likelihood.importance > 0
         self.counted = counted if people is None else counted[people]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood
 
 STEEPEST = 1e100  # a place with a greater slope counts as undefined, since its information would overflow
+MOST_REMEMBERED = 2**20  # scores of one evaluation
 
 FEW_PARAMETERS = 14  # on moving points, the exact Hessian costs about as many gradients, and a second kernel
 LEAST_EIGENVALUE = 1e-3  # of a Hessian with a unit diagonal: below it, the error of differences would show
@@ -71,6 +73,7 @@ class Objective:
     tally: Tally = field(default_factory=Tally)
     report: Callable[[Position], None] = silent  # called after each step
     tied: tuple[list[int], ...] = ()  # parameters that move as one
+    _recent: deque[tuple[Likelihood, Coordinates, Position]] = field(default_factory=lambda: deque(maxlen=2))
 
     @cached_property
     def importance(self) -> Floats:
@@ -80,6 +83,10 @@ class Objective:
     def mean_importance(self) -> float:
         """The unit of log-likelihood: tolerances are multiplied by it."""
         return float(self.importance.mean())
+
+    @cached_property
+    def _is_weighted(self) -> bool:
+        return bool((self.importance != 1).any())
 
     @cached_property
     def natural_step(self) -> float:
@@ -104,6 +111,19 @@ class Objective:
         return self.points.strain(inputs) if isinstance(self.points, MovingPoints) else 0.0
 
     def at(self, x: Floats) -> Position:
+        """Each stage of a fit starts where the one before ended, so the last evaluations are remembered."""
+        if self.points is not None or self.tied or self.penalty is not None:
+            return self._evaluated(x)
+        for likelihood, coordinates, known in tuple(self._recent):
+            if likelihood is self.likelihood and coordinates is self.coordinates and np.array_equal(known.x, x):
+                return known
+        position = self._evaluated(x.copy())
+        position.x.flags.writeable = False
+        if position.scores.size <= MOST_REMEMBERED:
+            self._recent.append((self.likelihood, self.coordinates, position))
+        return position
+
+    def _evaluated(self, x: Floats) -> Position:
         coordinates = self.coordinates
         inputs = coordinates.inputs(x)
         if not coordinates.allows(x) or self.strain(inputs) > 1:
@@ -137,9 +157,7 @@ class Objective:
 
     def outer_product(self, position: Position) -> Floats:
         """The BHHH estimate of the information."""
-        scores = position.scores
-        if self.importance.max() != 1 or self.importance.min() != 1:
-            scores = scores * np.sqrt(self.importance)[:, None]
+        scores = position.scores * np.sqrt(self.importance)[:, None] if self._is_weighted else position.scores
         return scores.T @ scores
 
     def hessian(self, position: Position) -> Floats:

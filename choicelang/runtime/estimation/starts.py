@@ -12,6 +12,7 @@ from choicelang.runtime.estimation.idle import nudged, released, rescaled, with_
 from choicelang.runtime.estimation.objective import Objective, Position
 from choicelang.runtime.estimation.optimiser import maximise
 from choicelang.runtime.estimation.profiles import at_best_places, breakpoints
+from choicelang.runtime.estimation.thinning import head_start
 from choicelang.runtime.execution.blocks import packed
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.integration.pool import uncentred
@@ -79,7 +80,7 @@ def _simple_fit(objective: Objective, start: Position, moving: np.ndarray) -> Po
     fit is made twice: as things stand, and with every change so far reversed.
     """
     waiting = moving & ~with_effect(objective, start, moving)
-    best = maximise(objective, start, SIMPLE_TOLERANCE, moving & ~waiting)
+    best = maximise(objective, head_start(objective, start, moving & ~waiting), SIMPLE_TOLERANCE, moving & ~waiting)
     if not waiting.any():
         return best
     coordinates, woken = objective.coordinates, nudged(objective, best, waiting)
