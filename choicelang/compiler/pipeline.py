@@ -47,8 +47,10 @@ def compile_kernel(
         from choicelang.compiler.targets.source import printed
 
         procedure = staged(signature)  # put each node in its loop, and add the reverse sweep
-        unrolled = replace(procedure, body=jammed(procedure.body))  # quicker to run, but harder to read
-        return printed(procedure)._replace(unrolled=printed(unrolled).text)  # as numba source
+        source = printed(procedure)  # as numba source
+        if (unrolled := jammed(procedure.body)) == procedure.body:  # quicker to run, but harder to read
+            return source
+        return source._replace(unrolled=printed(replace(procedure, body=unrolled)).text)
 
     compiled = cached_kernel(signature.structure, generate)  # generate and compile, unless it is in the cache
     return signature, compiled, size_terms

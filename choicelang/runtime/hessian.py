@@ -61,14 +61,14 @@ def differences_are_cheaper(program: Program, gradients: int) -> bool:
 
 
 class Hessian:
-    """Derivatives with the points held still."""
+    """Derivatives with the points held still. Those by the `held` inputs are not worked out."""
 
-    def __init__(self, program: Program, threads: int | None = None) -> None:
+    def __init__(self, program: Program, threads: int | None = None, held: tuple[int, ...] = ()) -> None:
         from choicelang.runtime.execution.posterior_sums import PosteriorSums
 
         (root,), factoring = factored_outside(program.log_integrand)
         self._input = "factored" if factoring else "theta"
-        self.sums = PosteriorSums(root, program.classes, program.data.panel, threads)
+        self.sums = PosteriorSums(root, program.classes, program.data.panel, threads, held)
 
     def evaluate(self, values: Array, points: Points | None, weights: Array) -> Derivatives:
         """Differentiate twice.
@@ -88,14 +88,16 @@ class MovingHessian:
     Unless `stretched`, the stretch is taken to be zero, which is much cheaper.
     """
 
-    def __init__(self, program: Program, stretched: bool = True, threads: int | None = None) -> None:
+    def __init__(
+        self, program: Program, stretched: bool = True, threads: int | None = None, held: tuple[int, ...] = ()
+    ) -> None:
         from choicelang.compiler.passes.second_order.motion import Motion
         from choicelang.runtime.execution.posterior_sums import PosteriorSums
 
         (root,), factoring = factored_outside(program.log_integrand)
         count = factoring.target.size if factoring else len(program.parameters.items)
         self._motion = motion = Motion(root, program.variables.person.z, program.classes, count, stretched)
-        self.sums = PosteriorSums(motion.root, program.classes, program.data.panel, threads, motion.shifts.start)
+        self.sums = PosteriorSums(motion.root, program.classes, program.data.panel, threads, held, motion.shifts.start)
 
     def evaluate(self, values: Array, points: Points, weights: Array, shift: Array, stretch: Array) -> Derivatives:
         """Differentiate twice, along the motion.

@@ -72,8 +72,8 @@ class Likelihood:
         self.weighted = "weight" in program.model.formulas
         self.clusters = clusters(program.expressions)
         # Each is compiled when it is first needed, and then shared by all copies.
-        self._still_hessian = cache(lambda: Hessian(program, threads))
-        self._moving_hessian = cache(lambda stretched: MovingHessian(program, stretched, threads))
+        self._still_hessian = cache(lambda held: Hessian(program, threads, held))
+        self._moving_hessian = cache(lambda stretched, held: MovingHessian(program, stretched, threads, held))
         self._is_small = cache(lambda: is_small(program))
         self.row_spreads = _row_spreads(program)
         self.differences_are_cheaper = cache(lambda gradients: differences_are_cheaper(program, gradients))
@@ -147,11 +147,16 @@ class Likelihood:
         return Slopes(loglik, scores["theta"], *placing)
 
     def hessian(
-        self, inputs: Array, points: Points | None = None, motion: tuple[Array, Array] | None = None
+        self,
+        inputs: Array,
+        points: Points | None = None,
+        motion: tuple[Array, Array] | None = None,
+        held: tuple[int, ...] = (),
     ) -> tuple[Array, Array]:
-        """The gradient and Hessian of the weighted total, by a kernel's `inputs`. Rows of fixed ones may be zero.
+        """The gradient and Hessian of the weighted total, by a kernel's `inputs`.
 
-        The points are held still, unless `motion` gives the shift and stretch of a `Transport` that starts here.
+        Rows of fixed and of `held` ones may be anything. The points stay still, unless `motion` gives the shift and
+        stretch of a `Transport` that starts here.
         """
         # The Hessian's kernel shares no log-sums, and so would take far longer than the gradients do.
         if self._is_small() or self.kernel.shared and not points:
@@ -159,9 +164,9 @@ class Likelihood:
             if quick := accurate_differences(lambda theta: self.evaluate(theta)[1], inputs, free, self.importance):
                 return quick
         if points and motion:
-            found = self._moving_hessian(bool(motion[1].any())).evaluate(inputs, points, self.importance, *motion)
+            found = self._moving_hessian(bool(motion[1].any()), held).evaluate(inputs, points, self.importance, *motion)
         else:
-            found = self._still_hessian().evaluate(inputs, points, self.importance)
+            found = self._still_hessian(held).evaluate(inputs, points, self.importance)
         return self.importance @ found.scores, found.hessian
 
     def trace(self, theta: Array, points: Points | None, first: int, last: int) -> Array:

@@ -70,6 +70,20 @@ def test_every_form_of_heterogeneity(name):
     check(*form(name))
 
 
+@pytest.mark.parametrize("name", ["wtp_space", "hybrid_classes"])
+@settings(max_examples=6, deadline=None, derandomize=True)
+@given(share=st.floats(0, 1), seed=st.integers(0, 99))
+def test_inputs_that_are_held_change_nothing_among_the_others(name, share, seed):
+    problem, theta = form(name)
+    values = kernel_input(problem.likelihood.kernel, theta)[1]
+    arguments = values, points_of(problem.likelihood), problem.likelihood.importance
+    moves = np.random.default_rng(seed).random(len(values)) > share
+    whole = hessian_of(problem).evaluate(*arguments)
+    found = Hessian(problem.program, 1, tuple(np.flatnonzero(~moves))).evaluate(*arguments)
+    np.testing.assert_allclose(found.scores, whole.scores * moves, atol=1e-10)
+    np.testing.assert_allclose(found.hessian, whole.hessian * np.outer(moves, moves), atol=1e-8)
+
+
 @pytest.mark.parametrize("name", rule_cases.CASES)
 def test_every_rule(name):
     case = rule_cases.CASES[name]

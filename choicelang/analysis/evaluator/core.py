@@ -65,10 +65,16 @@ class Evaluator:
         return cls(program, sample, threads, cache(partial(population_points, program, sample.person_keys)))
 
     @classmethod
-    def of_posterior(cls, problem: Problem, points: Points | None, threads: int | None = None) -> "Evaluator":
-        """Average over each person's tastes given their answers, with points that integrate the likelihood."""
+    def of_posterior(
+        cls, problem: Problem, points: Points | None, threads: int | None = None, logliks: Array | None = None
+    ) -> "Evaluator":
+        """Average over each person's tastes given their answers, with points that integrate the likelihood.
+
+        If it is for one set of parameters only, each person's `logliks` there spare a pass over their draws.
+        """
         log_joint = problem.program.log_integrand
-        posterior = exp(log_joint - problem.program.integrated(log_joint))
+        loglik = problem.program.integrated(log_joint) if logliks is None else array(logliks, (PERSON,))
+        posterior = exp(log_joint - loglik)
         return cls(problem.program, problem.sample, threads, lambda: points, posterior)
 
     @classmethod

@@ -221,6 +221,14 @@ def _collect(node: Node, enter: Callable[[Node], bool] | None, found: dict[Node,
     found[node] = None
 
 
+def axes_in(graph: Iterable[Node]) -> tuple[Axis, ...]:
+    """Every axis that some nodes vary or loop along."""
+    found: set[Axis] = set()
+    for node in graph:
+        found.update(node.axes, [node.detail] if isinstance(node.detail, Axis) else [])
+    return in_order(found)
+
+
 def spans_tasks(root: Node) -> bool:
     """Whether a graph holds data that are worked out from several of a person's tasks, as `previous` is."""
     return any(node.known and node.detail is TASK for node in nodes(root))

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Generic, TypeVar
 
 from choicelang.compiler.graph.lookups import by_people
-from choicelang.compiler.graph.node import Axis, Node, Values, in_order, leaf, make, nodes
+from choicelang.compiler.graph.node import Axis, Node, Values, axes_in, leaf, make, nodes
 
 Made = TypeVar("Made")
 
@@ -25,7 +25,7 @@ class Outline:
 
     def __init__(self, *roots: Node) -> None:
         self._roots, self._graph = roots, list(nodes(*roots))
-        self.axes = _axes_of(self._graph)
+        self.axes = axes_in(self._graph)
         numbers = sum(node.detail.numbers.size for node in self._graph if node.op == "array")
         self.is_small = numbers <= MOST_NUMBERS and not any(axis.large for axis in self.axes)
 
@@ -55,7 +55,7 @@ class Outline:
         new_axes = dict(zip(self.axes, other.axes, strict=True))
         reached = nodes(*derived, enter=lambda node: node not in new_nodes)
         added = [node for node in reached if node not in new_nodes]
-        for axis in _axes_of(added):  # an axis that a pass made must again come after the model's own
+        for axis in axes_in(added):  # an axis that a pass made must again come after the model's own
             if axis not in new_axes:
                 new_axes[axis] = Axis(axis.name, axis.size, axis.open) if axis.rank >= 0 else axis
         for node in added:
@@ -65,13 +65,6 @@ class Outline:
             else:
                 new_nodes[node] = leaf(node.op, node.detail, [new_axes.get(axis, axis) for axis in node.axes])
         return new_nodes
-
-
-def _axes_of(graph: Iterable[Node]) -> tuple[Axis, ...]:
-    found: set[Axis] = set()
-    for node in graph:
-        found.update(node.axes, [node.detail] if isinstance(node.detail, Axis) else [])
-    return in_order(found)
 
 
 class Precedents(Generic[Made]):

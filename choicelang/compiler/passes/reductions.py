@@ -5,6 +5,7 @@ and gradient, and nothing is stored for each draw. Only a short sum of exponenti
 """
 
 from math import inf
+from typing import NamedTuple
 
 from choicelang.compiler.graph.algebra import both
 from choicelang.compiler.graph.node import CLASS_RANK, DRAW, ONE, TASK, Node, leaf, nodes
@@ -31,6 +32,21 @@ SAFE_EXPONENT = 300.0
 SAFE_SUM = 1e130  # of exponentials; about that of the safe exponent
 SAFE_PRODUCT = 1e100
 _CHEAP = frozenset({"add", "multiply", "dot", "where", "stack", "element", "barrier", "deferred", "input"})
+
+
+class RunningSum(NamedTuple):
+    """A sum that is held as a `plain` part and the logs of `products`, each of which has a power of 1 or -1."""
+
+    plain: Variable
+    products: list[tuple[float, Variable]]
+
+    @property
+    def logs(self) -> Logs:
+        return Logs([self.plain], [*self.products])
+
+    @property
+    def products_started(self) -> list[Statement]:
+        return [Assign(product, 1.0) for _, product in self.products]
 
 
 class Reductions(Sweeps):
@@ -104,11 +120,11 @@ class Reductions(Sweeps):
         total = self.accumulated(inner, node.args[0], plain, mask)
         slope = scaled(mask or 1.0, as_code(derived(node.op).partials[0]))
         loop = self._finished(inner, node.args[0], slope)
-        scope.append(Assign(plain, 0.0), *(Assign(product, 1.0) for _, product in total.factors), *loop)
-        return total
+        scope.append(Assign(plain, 0.0), *total.products_started, *loop)
+        return total.logs
 
-    def accumulated(self, inner: Scope, body: Node, plain: Variable, mask: Mask = None) -> Logs:
-        """Add a body to a sum. The caller starts `plain` at 0, and each of the sum's factors at 1.
+    def accumulated(self, inner: Scope, body: Node, plain: Variable, mask: Mask = None) -> RunningSum:
+        """Add a body to a sum. The caller starts `plain` and the products before the loop.
 
         Logs are dear, so multiply instead, and take one only when the product leaves its safe range.
         """
@@ -119,7 +135,7 @@ class Reductions(Sweeps):
             inner.append(_kept_in_range(plain, sign, product))
         if terms.plain:
             inner.append(Accumulate(plain, _masked(mask, summed(terms.plain), 0.0)))
-        return Logs([plain], products)
+        return RunningSum(plain, products)
 
     def _logs_apart(self, inner: Scope, body: Node) -> Logs:
         """A body's value, without taking the logs that are its terms, or those that are left of sums among them."""

@@ -7,7 +7,19 @@ import numpy as np
 
 from choicelang.compiler.graph.cholesky import Factoring
 from choicelang.compiler.graph.interpreter import Panel, evaluate
-from choicelang.compiler.graph.node import CLASS_RANK, DRAW, PERSON, TASK, Axis, Node, in_order, leaf, make, nodes
+from choicelang.compiler.graph.node import (
+    CLASS_RANK,
+    DRAW,
+    PERSON,
+    TASK,
+    Axis,
+    Node,
+    axes_in,
+    in_order,
+    leaf,
+    make,
+    nodes,
+)
 from choicelang.compiler.passes.lookups import is_left_to_kernel
 from choicelang.frozen import frozen
 
@@ -70,8 +82,7 @@ class Signature:
         self.nodes = list(nodes(*(output.node for output in self.outputs)))
         active = [node for node in self.nodes if gradient and node.op == "input" and node.active]
         self.active = sorted(active, key=lambda node: (node.detail not in ("theta", "factored"), node.detail))
-        bound = [node.detail for node in self.nodes if isinstance(node.detail, Axis)]
-        self.axes = in_order({axis for node in self.nodes for axis in node.axes}.union(bound, [TASK]))
+        self.axes = in_order([*axes_in(self.nodes), TASK])
         self.fixed = {node.detail for node in self.nodes if node.op == "stack"} | {
             axis
             for node in self.nodes

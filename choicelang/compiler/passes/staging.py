@@ -5,10 +5,9 @@ from dataclasses import field, replace
 
 from choicelang.compiler.graph.node import CLASS_RANK, DRAW, PERSON, TASK, Axis
 from choicelang.compiler.passes.loops import BY_LANE, Accumulate, Assign, IfThen, Procedure, Store, Variable, applied
-from choicelang.compiler.passes.reductions import Reductions
+from choicelang.compiler.passes.reductions import Reductions, RunningSum
 from choicelang.compiler.passes.scopes import Scope
 from choicelang.compiler.passes.signature import Output, Signature, score_port
-from choicelang.compiler.passes.sweeps import Logs
 from choicelang.frozen import frozen
 
 
@@ -20,7 +19,7 @@ class _Destination:
     port: str
     loops: tuple[Axis, ...]
     totals: Store | None = None
-    sums: list[Logs] = field(default_factory=list)  # what became of `totals`, if it is a single number
+    sums: list[RunningSum] = field(default_factory=list)  # what became of `totals`, if it is a single number
 
 
 def staged(signature: Signature) -> Procedure:
@@ -75,8 +74,8 @@ def _compute(builder: Reductions, scope: Scope, destinations: list[_Destination]
         started = {each.port: _with_totals(builder, scope, each) for each in summing}
         with builder.loops(scope, [axis]) as inner:
             _compute(builder, inner, [started.get(each.port, each) for each in group])
-            sums = (total for each in started.values() for total in each.sums)
-            scope.append(*(Assign(product, 1.0) for total in sums for _, product in total.factors))
+            for total in (total for each in started.values() for total in each.sums):
+                scope.append(*total.products_started)
         for each in started.values():
             _write_totals(builder, scope, each)
 
@@ -91,7 +90,7 @@ def _with_totals(builder: Reductions, scope: Scope, destination: _Destination) -
 def _write_totals(builder: Reductions, scope: Scope, destination: _Destination) -> None:
     assert destination.totals
     with builder.loops(scope, destination.totals.axes) as inner:
-        entry = destination.sums[0].total if destination.sums else destination.totals.at(inner.counters)
+        entry = destination.sums[0].logs.total if destination.sums else destination.totals.at(inner.counters)
         across_lanes = DRAW in destination.loops and DRAW in destination.output.summed
         total = applied("lane_sum", entry) if across_lanes else entry
         inner.append(Assign(builder.port(destination.port, inner.counters), total))

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from choicelang.analysis.evaluator import Evaluator
 from choicelang.analysis.fitted import Fitted
-from choicelang.compiler.graph.algebra import exp, total
+from choicelang.compiler.graph.algebra import total
 from choicelang.compiler.graph.interpreter import Integers
 from choicelang.compiler.graph.node import ONE, PERSON, TASK, Array, Node, array
 from choicelang.compiler.lowering.dataset import at_level
@@ -94,10 +95,9 @@ def _estimated(fitted: Fitted, candidate: Candidate) -> dict[str, Array]:
 
 
 def _posterior_means(fitted: Fitted, quantities: list[Node]) -> list[Array]:
-    """The fit has each person's log-likelihood already, which spares a pass over their draws."""
     assert fitted.estimates
-    posterior = exp(fitted.problem.program.log_integrand - array(fitted.estimates.person_loglik, (PERSON,)))
-    *sums, weights = replace(fitted.posterior, posterior=posterior).means([*quantities, ONE])(fitted.result.values)
+    posterior = Evaluator.of_posterior(fitted.problem, fitted.points, fitted.threads, fitted.estimates.person_loglik)
+    *sums, weights = posterior.means([*quantities, ONE])(fitted.result.values)
     return [weighted / weights for weighted in sums]  # which are 1 but for rounding
 
 

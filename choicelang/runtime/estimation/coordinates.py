@@ -5,7 +5,7 @@ correlations have become their Cholesky factor, and the coordinates `x`.
 """
 
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -95,6 +95,15 @@ class Coordinates:
         self.reach = least, greatest = np.reshape([_reach(item) for item in items], (-1, 2)).T
         self.floor = np.where(self.vanishing, [LEAST_SCALE * item.default for item in items], self.low.clip(least))
         self.ceiling = self.high.clip(max=greatest)
+
+    @cached_property
+    def held(self) -> tuple[int, ...]:
+        """The inputs that no free coordinate moves."""
+        moves = np.pad(self.free, (0, self.n_inputs - len(self.free)))
+        for chart in self.charts:
+            moves[chart.outputs] = self.free[chart.members].any()
+        moves[self._diagonals], moves[self._spreads] = True, False
+        return tuple(np.flatnonzero(~moves).tolist())
 
     def of(self, values: Floats) -> Floats:
         x = values.astype(float)

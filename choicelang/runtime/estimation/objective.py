@@ -173,13 +173,13 @@ class Objective:
         if self.tied or not likelihood.differentiable or likelihood.differences_are_cheaper(len(position.x)):
             return hessian_by_differences(self, self.at(position.x))
         if not isinstance(points, MovingPoints):
-            gradient, by_inputs = likelihood.hessian(position.inputs, points)
+            gradient, by_inputs = likelihood.hessian(position.inputs, points, held=coordinates.held)
         else:
             if coordinates.free.sum() <= FEW_PARAMETERS:
                 quick = hessian_by_differences(self, self.at(position.x))
                 if (np.abs(spectrum(quick[np.ix_(coordinates.free, coordinates.free)])[1]) > LEAST_EIGENVALUE).all():
                     return quick
-            gradient, by_inputs = points.hessian(likelihood, position.inputs)
+            gradient, by_inputs = points.hessian(likelihood, position.inputs, coordinates.held)
         return -coordinates.chained_hessian(position.x, _finite(gradient), _finite(by_inputs))
 
 

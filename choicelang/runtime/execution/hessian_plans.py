@@ -23,17 +23,17 @@ _plans = Precedents[HessianPlan]()
 
 
 def hessian_plan(
-    root: Node, classes: Axis | None, panel: Panel, threads: int | None, first_own: int | None
+    root: Node, classes: Axis | None, panel: Panel, threads: int | None, first_own: int | None, held: tuple[int, ...]
 ) -> HessianPlan:
     """Plan the derivatives of a log integrand, or give these data to the plan of an earlier one with its outline."""
     ready = prepared(root, panel) if reads_data(root) else None  # the only step that can look at people's data
     outline = Outline(ready or root)
-    options = classes and (classes.size, classes in outline.axes), panel.n_persons, panel.n_tasks, first_own
+    options = classes and (classes.size, classes in outline.axes), panel.n_persons, panel.n_tasks, first_own, held
     if precedent := _plans.find(outline, options):
         earlier, plan = precedent
         carried = earlier.carried_over(plan.kernel.signature.data.values(), outline)
         return plan._replace(kernel=plan.kernel.rebound(carried.get, panel))
-    derivatives = second_order(ready or prepared(root, panel), classes, panel, first_own)
+    derivatives = second_order(ready or prepared(root, panel), classes, panel, first_own, held)
     kernel = Kernel([*derivatives.terms, *derivatives.sources], panel, threads=threads, regroup=False, reuse=True)
     plan = HessianPlan(derivatives, kernel, TapeTables(derivatives))
     if len(derivatives.entries.rows) + derivatives.tape.size <= LONGEST_KEPT:

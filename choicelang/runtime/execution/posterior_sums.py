@@ -32,9 +32,15 @@ class PosteriorSums:
     """People are taken in batches that are added up in order, so any number of threads gives the same bits."""
 
     def __init__(
-        self, root: Node, classes: Axis | None, panel: Panel, threads: int | None, first_own: int | None = None
+        self,
+        root: Node,
+        classes: Axis | None,
+        panel: Panel,
+        threads: int | None,
+        held: tuple[int, ...],
+        first_own: int | None = None,
     ) -> None:
-        self.plan, self.kernel, self._tables = hessian_plan(root, classes, panel, threads, first_own)
+        self.plan, self.kernel, self._tables = hessian_plan(root, classes, panel, threads, first_own, held)
         self._threads = threads or available_cores()
 
     def run(

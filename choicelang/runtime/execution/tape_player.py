@@ -160,7 +160,7 @@ class _TrackTables:
         slots = aligned(self._size, GROUP, LANES)
         slots[list(self._constants.values())] = np.array(list(self._constants))[:, None, None]
         addresses = np.array([address(arrays[at]) for at in self._read], np.int64)
-        own = {
+        own: dict[str, int | np.ndarray] = {
             "slots": slots,
             "slots_address": address(slots),
             "owners": np.empty(GROUP, np.int64),

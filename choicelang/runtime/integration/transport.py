@@ -76,7 +76,7 @@ class MovingPoints:
         growth = np.linalg.slogdet(self.transport.magnification(inputs))[1]
         return replace(points, centre=centre, factor=factor, log_scale=points.log_scale + growth)
 
-    def hessian(self, likelihood: Likelihood, inputs: Floats) -> tuple[Floats, Floats]:
+    def hessian(self, likelihood: Likelihood, inputs: Floats, held: tuple[int, ...] = ()) -> tuple[Floats, Floats]:
         """The gradient and Hessian of the weighted total, as the points move along."""
         local = self.transport.starting_at(inputs)
         points, shift, stretch = self.at(inputs), local.shift, local.stretch
@@ -85,7 +85,7 @@ class MovingPoints:
             for label, by_column in enumerate(stretch.swapaxes(1, 2)):
                 shift[:, label] += np.tensordot(points.centre[:, label], by_column, 1)
             stretch = np.zeros_like(stretch)
-        return likelihood.hessian(inputs, points, (shift, stretch))
+        return likelihood.hessian(inputs, points, (shift, stretch), held)
 
     def evaluate(self, likelihood: Likelihood, inputs: Floats) -> tuple[Floats, Floats, Points]:
         """Each person's log-likelihood, its total derivatives as the points move along, and the points."""

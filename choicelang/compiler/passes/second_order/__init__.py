@@ -44,10 +44,13 @@ class SecondOrder:
     entries: ProductSums
 
 
-def second_order(root: Node, classes: Axis | None, panel: Panel, first_own: int | None = None) -> SecondOrder:
+def second_order(
+    root: Node, classes: Axis | None, panel: Panel, first_own: int | None = None, held: tuple[int, ...] = ()
+) -> SecondOrder:
     """Differentiate a `prepared` log integrand by its one active input.
 
-    Entries from `first_own` on are each person's own. The result does not depend on the numbers in people's data.
+    Entries from `first_own` on are each person's own, and derivatives by the `held` ones are left at zero. The result
+    does not depend on the numbers in people's data.
     """
     local = LocalDerivatives(root, panel)
     count = local.steps[0].count
@@ -59,7 +62,7 @@ def second_order(root: Node, classes: Axis | None, panel: Panel, first_own: int 
 
     supplied = [Output(leaf("input", name, in_order([PERSON, *mixture]))) for name in ("weighted", "scale")]
     weighted, scale = (tape.read(source, labels) for source in supplied)
-    pushing = EdgePushing(local.steps, tape)
+    pushing = EdgePushing(local.steps, tape, held if root.active else ())
     adjoints = pushing.gradients(np.zeros_like(labels), terms, weighted)
 
     # Each class's dl dl' is either a dense product of its `scaled` gradient, or an edge that is `squared`.

@@ -30,14 +30,22 @@ class Sparse:
 
 
 class EdgePushing:
-    """Writes the derivatives of the last of `steps`, with respect to the first, onto a tape."""
+    """Writes the derivatives of the last of `steps`, with respect to the first, onto a tape.
 
-    def __init__(self, steps: Sequence[DifferentiatedNode], tape: Tape) -> None:
+    Those by the `held` entries of the first are left out, and with them all that only they would move.
+    """
+
+    def __init__(self, steps: Sequence[DifferentiatedNode], tape: Tape, held: Sequence[int] = ()) -> None:
         self._steps = steps
         self._tape = tape
         self._firsts = np.array([step.first for step in steps])
         self._count = steps[-1].first + steps[-1].count
-        self._jacobians = [self._jacobian(step) for step in steps]
+        self._moves = np.arange(self._count) < steps[0].count
+        self._moves[list(held)] = False
+        self._jacobians = []
+        for step in steps:
+            self._jacobians.append(self._jacobian(step))
+            self._moves[self._jacobians[-1].rows] = True
         self._kept, self._forms = self._linear_forms()
 
     def gradients(self, rows: Integers, variables: Integers, weights: Integers) -> list[Sparse]:
@@ -102,7 +110,7 @@ class EdgePushing:
         """The rows, columns and slots of derivatives, without those known to be zero."""
         parts = [np.vstack([part.rows, part.columns, self._tape.read(part.values, part.entries)]) for part in partials]
         table = _joined(parts, order + 2)
-        return table[:, table[-1] != NOTHING]
+        return table[:, (table[-1] != NOTHING) & self._moves[table[1:-1]].all(axis=0)]
 
     def _linear_forms(self) -> tuple[dict[int, Sparse], Sparse]:
         """The Jacobians of the steps at which edges are collected, and the change of every variable, in terms of those.
