@@ -43,6 +43,20 @@ class LaneLayout:
         return aligned(*self.blocks.shape(axes), LANES)
 
     def put(self, packed: Array, level: Axis, rows: slice, values: Array) -> None:
+        """Where all people have equally many tasks, whole blocks need only be transposed, which is much quicker."""
+        each = int(self._lengths[0, 0]) if level is TASK else 1
+        first, last = -(-rows.start // (each * LANES)), rows.stop // (each * LANES)
+        if self._unsorted or first >= last:
+            self._scatter(packed, level, rows, values)
+            return
+        start, stop = first * each * LANES, last * each * LANES
+        head, blocks, tail = np.split(values, [start - rows.start, stop - rows.start])
+        by_lane = np.moveaxis(blocks.reshape(last - first, LANES, each, *values.shape[1:]), 1, -1)
+        packed[first * each : last * each].reshape(by_lane.shape)[:] = by_lane
+        self._scatter(packed, level, slice(rows.start, start), head)
+        self._scatter(packed, level, slice(stop, rows.stop), tail)
+
+    def _scatter(self, packed: Array, level: Axis, rows: slice, values: Array) -> None:
         row, lane = self._places(level, np.arange(rows.start, rows.stop))
         packed.reshape(len(packed), -1, LANES)[row, :, lane] = values.reshape(len(row), packed[0].size // LANES)
 
