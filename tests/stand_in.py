@@ -64,7 +64,7 @@ class StandIn:
         found = self._parts(posterior, self._by_theta(theta, draws)).sum(axis=2), posterior, by_centre, by_factor
         return Slopes(loglik, *(part[by_point] if by_point else part.sum(axis=-1) for part in found))
 
-    def hessian(self, theta, points, motion=None):
+    def hessian(self, theta, points, motion=None, held=()):
         def gradient(at):
             if motion:
                 return self.importance @ MovingPoints(points, Transport(theta, *motion)).evaluate(self, at)[1]
