@@ -18,6 +18,7 @@ from choicelang.runtime.execution.blocks import capacity
 from choicelang.runtime.execution.kernel import Kernel
 from choicelang.runtime.execution.points import Points
 from choicelang.runtime.execution.threads import available_cores
+from choicelang.runtime.execution.totals import gradients_in_one_pass
 from choicelang.runtime.hessian import Hessian, MovingHessian, differences_are_cheaper
 from choicelang.runtime.small_hessian import accurate_differences, is_small
 
@@ -161,7 +162,7 @@ class Likelihood:
         # The Hessian's kernel shares no log-sums, and so would take far longer than the gradients do.
         if self._is_small() or self.kernel.shared and not points:
             free = [at for at, parameter in enumerate(self.parameters.items) if not parameter.fixed]
-            if quick := accurate_differences(lambda theta: self.evaluate(theta)[1], inputs, free, self.importance):
+            if quick := accurate_differences(self._gradients, inputs, self.evaluate(inputs)[1], free, self.importance):
                 return quick
         if points and motion:
             found = self._moving_hessian(bool(motion[1].any()), held).evaluate(inputs, points, self.importance, *motion)
@@ -174,6 +175,12 @@ class Likelihood:
         if self.n_classes == 1 and not self.dimensions:
             return self.logliks(theta)[first:last, None, None]
         return self.kernel.trace(self._inputs(theta), points, first, last)
+
+    def _gradients(self, thetas: Array) -> Array:
+        """The weighted total's at each of several points, without draws."""
+        if self.kernel.reads_one_input and not self.kernel.signature.factoring:
+            return gradients_in_one_pass(self.kernel, thetas, self.importance)
+        return np.array([self.importance @ self.evaluate(theta)[1] for theta in thetas])
 
     def _inputs(self, theta: Array) -> dict[str, Array]:
         return {"factored" if len(theta) > len(self.parameters.items) else "theta": theta}

@@ -33,28 +33,31 @@ def is_small(program: Program) -> bool:
 
 
 def accurate_differences(
-    scores_at: Callable[[Array], Array], theta: Array, free: list[int], importance: Array
+    gradients_at: Callable[[Array], Array], theta: Array, scores: Array, free: list[int], importance: Array
 ) -> tuple[Array, Array] | None:
-    """The gradient, and the Hessian among the `free` parameters, or None unless it is as good as the exact one."""
-    scores = scores_at(theta)
+    """The gradient, and the Hessian among the `free` parameters, or None unless it is as good as the exact one.
+
+    `gradients_at` gives the weighted total's at each of several points. `scores` are each person's at `theta`.
+    """
     gradient = importance @ scores
-    effects = importance @ scores[:, free] ** 2 / importance.mean()
+    effects = (importance @ scores**2)[free] / importance.mean()
     if not (np.isfinite(gradient).all() and (effects > 0).all()):
         return None
     steps = np.eye(len(theta))[free] * (STEP / np.sqrt(effects))[:, None]
 
-    def change(step: Array) -> Array:
-        return (importance @ scores_at(theta + step) - gradient)[free]
+    def changes_over(steps: Array) -> Array:
+        return (gradients_at(theta + steps) - gradient)[:, free]
 
-    def slopes(sign: int) -> Array:
-        return np.array([change(step) / ((theta + step) - theta).sum() for step in sign * steps])
+    def slopes(changes: Array, steps: Array) -> Array:
+        return changes / ((theta + steps) - theta).sum(axis=1, keepdims=True)
 
-    forward = backward = slopes(1)
+    ahead, (back,) = np.split(changes_over(np.vstack([steps, -steps.sum(axis=0)])), [-1])
+    forward = backward = slopes(ahead, steps)
     scale = np.sqrt(np.abs(np.outer(np.diag(forward), np.diag(forward))))
     # In a large sample the steps are so short that one side serves, as a step back along all of them at once shows.
     lengths = steps.sum(axis=1)
-    if not (np.abs(change(-steps.sum(axis=0)) + lengths @ forward) < STRAIGHT * lengths * scale.diagonal()).all():
-        backward = slopes(-1)
+    if not (np.abs(back + lengths @ forward) < STRAIGHT * lengths * scale.diagonal()).all():
+        backward = slopes(changes_over(-steps), -steps)
     central = (forward + backward) / 2
     central = (central + central.T) / 2
     if not (np.abs(forward - backward) < MOST_BENDING * scale).all():  # as when either is not finite

@@ -191,9 +191,10 @@ class Kernel:
         return by_class.reshape(*by_class.shape[:2], -1)
 
     def run_units(self, inputs: Mapping[str, np.ndarray], points: Points | None, first: int, last: int) -> list[Array]:
-        """The outputs for some `units`, still in lanes. Blocks of draws that a person lacks are left undefined."""
+        """The outputs and then the scores of some `units`, still in lanes. Blocks that a person lacks are undefined."""
         arrays = self._call(inputs, points, first, last, padded=False)
-        return [arrays[name] for name in self.signature.ports if name.startswith("result")]
+        outputs = [arrays[name] for name in self.signature.ports if name.startswith("result")]
+        return outputs + [arrays[score_port(node.detail)] for node in self.signature.active]
 
     def unit_call(self, inputs: Mapping[str, np.ndarray], points: Points | None) -> UnitCall:
         """One thread's arguments for a kernel that has no gradient or trace."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,13 +12,29 @@ from choicelang.compiler.graph.node import Array
 from choicelang.compiler.passes.signature import score_port
 from choicelang.runtime.execution.addresses import aligned
 from choicelang.runtime.execution.chain_kernel import ChainKernel
+from choicelang.runtime.execution.kernel import Kernel
 from choicelang.runtime.execution.routines import Routine
+from choicelang.runtime.execution.threads import in_parts
 
 if TYPE_CHECKING:
     from choicelang.runtime.likelihood import Likelihood
 
 ROUTINE = Path(__file__).with_name("totals_routine.py")
+CACHED_NUMBERS = 2**19  # of data, which stay in the cache that cores share
 NOTHING, GRADIENT, OUTER_PRODUCT = 0, 1, 2  # each order includes those before it
+
+
+def gradients_in_one_pass(kernel: Kernel, thetas: Array, weights: Array) -> Array:
+    """The gradient of the total at each row of `thetas`. Each part of the data serves them all while it is cached."""
+    in_lanes, one_thread = kernel.in_lanes(weights), copy(kernel)
+    one_thread.threads = 1
+
+    def of_part(blocks: slice) -> list[Array]:
+        scores = (one_thread.run_units({"theta": theta}, None, blocks.start, blocks.stop)[-1] for theta in thetas)
+        return [np.einsum("bl,bql->q", in_lanes[blocks], each) for each in scores]
+
+    step = max(1, CACHED_NUMBERS * len(in_lanes) // sum(values.size for values in kernel.data_arrays.values()))
+    return np.sum(in_parts(of_part, len(in_lanes), step, kernel.threads), axis=0)
 
 
 class TotalsAtMany:
