@@ -10,6 +10,7 @@ from choicelang.runtime.estimation.kinks import along_kinks
 from choicelang.runtime.estimation.objective import Objective, Position
 from choicelang.runtime.estimation.optimiser import LocalModel, distance, maximise, scaled_gradient
 from choicelang.runtime.estimation.spectra import positive, spectrum
+from choicelang.runtime.estimation.valleys import valley_end
 from choicelang.runtime.integration import AnyPoints, Integration
 from choicelang.runtime.integration.sequences import Floats
 from choicelang.runtime.integration.transport import MovingPoints
@@ -136,6 +137,9 @@ def newton(objective: Objective, position: Position, model: LocalModel, toleranc
     fruitless = 0
     for _ in range(hessians):
         before, hessian = position, model.measure(objective, position)
+        if objective.has_still_draws and (end := valley_end(objective, position, hessian)):
+            position = end
+            continue
         concave = positive(hessian)
         model.hessian = concave if noisy else hessian
         position = maximise(objective, before, min(tolerance * aim, CONVERGED), model=model, iterations=steps)

@@ -7,18 +7,12 @@ import numpy as np
 from choicelang.compiler.models.parameters import Role
 from choicelang.dsl.diagnostics import listed
 from choicelang.runtime.estimation.ascent import Ascent, disagreement
-from choicelang.runtime.estimation.directions import (
-    LEVEL,
-    NIL,
-    PROBE,
-    Directions,
-    directions_at,
-    lost_directions,
-)
+from choicelang.runtime.estimation.directions import PROBE, Directions, directions_at, lost_directions
 from choicelang.runtime.estimation.limits import Plateau
 from choicelang.runtime.estimation.objective import Objective
 from choicelang.runtime.estimation.singular import idle_correlations
-from choicelang.runtime.estimation.spectra import spectrum
+from choicelang.runtime.estimation.spectra import NIL, spectrum
+from choicelang.runtime.estimation.valleys import LEVEL
 from choicelang.runtime.integration.sequences import Floats
 from choicelang.runtime.integration.transport import MovingPoints
 

@@ -9,15 +9,13 @@ from choicelang.runtime.estimation.ascent import Ascent
 from choicelang.runtime.estimation.coordinates import Coordinates
 from choicelang.runtime.estimation.covariance import outer_product_along
 from choicelang.runtime.estimation.objective import Objective
-from choicelang.runtime.estimation.spectra import spectrum
+from choicelang.runtime.estimation.spectra import NIL, spectrum
+from choicelang.runtime.estimation.valleys import RIPPLED
 from choicelang.runtime.integration.sequences import Floats
 from choicelang.runtime.integration.transport import MovingPoints
 
-NIL = 1e-12  # a share of some information that is only rounding
-LEVEL = 0.01  # a change of the log-likelihood that counts as none
-LEVEL_WITH_DRAWS = 0.1
+LEVEL_WITH_DRAWS = 0.1  # a change of the log-likelihood that counts as none on moving points
 UNSCORED = 0.02  # the scores' information over the Hessian's, which is near 1 at an ordinary maximum
-RIPPLED = 0.25  # the same ratio for one spread, under which its curvature may come from the draws
 FAR = 4.0  # times a spread, where ripples no longer matter
 PROBE = 0.3  # in standard errors
 QUADRATIC = 3.0  # the factor within which a probe must find the curvature that the Hessian gave
@@ -94,8 +92,6 @@ def lost_directions(ascent: Ascent, directions: Directions) -> np.ndarray:
             doubtful += batch.tolist()
     lost = np.zeros_like(unscored)
     lost[doubtful] = [not is_parabola(np.array([at])) for at in doubtful]
-    if lost.any() and not directions.undetermined(lost).any():
-        lost |= unscored & weak  # on still draws, a ripple from one of them can pass for a parabola in the same valley
     return lost
 
 

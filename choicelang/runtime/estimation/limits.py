@@ -7,9 +7,7 @@ import numpy as np
 from choicelang.runtime.estimation.ascent import Ascent
 from choicelang.runtime.estimation.directions import (
     COLLAPSED,
-    LEVEL,
     LEVEL_WITH_DRAWS,
-    NIL,
     Directions,
     held_still,
     neutral_point,
@@ -17,7 +15,8 @@ from choicelang.runtime.estimation.directions import (
 )
 from choicelang.runtime.estimation.objective import Position
 from choicelang.runtime.estimation.optimiser import maximise
-from choicelang.runtime.estimation.spectra import spectrum
+from choicelang.runtime.estimation.spectra import NIL, spectrum
+from choicelang.runtime.estimation.valleys import LEVEL
 from choicelang.runtime.integration.sequences import Floats
 from choicelang.runtime.integration.transport import MovingPoints
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from choicelang.compiler.models.parameters import Parameter, Parameters, Role
 from choicelang.runtime.estimation.ascent import Ascent
-from choicelang.runtime.estimation.directions import LEVEL
 from choicelang.runtime.estimation.estimates import SingularMatrix
+from choicelang.runtime.estimation.valleys import LEVEL
 from choicelang.runtime.integration.sequences import Floats
 from choicelang.runtime.integration.transport import MovingPoints
 

@@ -4,6 +4,8 @@ import numpy as np
 
 from choicelang.runtime.integration.sequences import Floats
 
+NIL = 1e-12  # a share of some information that is only rounding
+
 
 def spectrum(matrix: Floats) -> tuple[Floats, Floats, Floats]:
     """The scale of each coordinate, and the eigenvalues and vectors of `matrix` in those units."""
