@@ -20,6 +20,7 @@ from choicelang.runtime.estimation.estimates import Estimates
 from choicelang.runtime.estimation.interruption import BestSoFar, SearchInterrupted, unfinished
 from choicelang.runtime.estimation.objective import Objective, Position, silent
 from choicelang.runtime.estimation.optimiser import LocalModel
+from choicelang.runtime.estimation.products import beyond_infinity
 from choicelang.runtime.estimation.search import MapStarts, Search, from_start, search
 from choicelang.runtime.estimation.singular import singular_matrices, with_open_correlations, with_spreads_at_zero
 from choicelang.runtime.estimation.smoothing import chosen_smoothings, first_smoothings, penalised, smooths
@@ -95,6 +96,11 @@ def _fit(
         objective, found = _upright(objective, found)
     ascent = refine(objective, integration, found.x, found.model, progress)
     require_defined(objective, ascent.position)
+    if start is None and (beyond := beyond_infinity(objective, ascent.position)) is not None:
+        afresh = integration.restarted()
+        other = refine(objective, afresh, beyond, LocalModel(), progress)
+        if other.reported.value > ascent.reported.value:
+            ascent, integration = other, afresh
 
     if any(isinstance(penalty.smoothing, str) for penalty in penalties):
         progress("smoothing")

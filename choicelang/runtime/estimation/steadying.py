@@ -8,6 +8,7 @@ import numpy as np
 from choicelang.runtime.estimation.ascent import Ascent, allowed_disagreement, ascend, climb, disagreement
 from choicelang.runtime.estimation.objective import Objective, Position
 from choicelang.runtime.estimation.optimiser import LocalModel, scaled_gradient
+from choicelang.runtime.estimation.products import beyond_infinity
 from choicelang.runtime.estimation.replicates import ReplicatedPlace, Undefined
 from choicelang.runtime.estimation.secants import as_scored, by_secants, is_borne_out, principal_axes, scored_shares
 from choicelang.runtime.estimation.spectra import positive
@@ -19,6 +20,8 @@ AIM = 0.5  # of that, once draws must be raised
 TOLERATED = 1.5  # times that, once they have been
 BARELY_SCORED = 0.1  # the scores' information over the Hessian's
 MOST_HESSIANS = 2
+MOST_CLIMBS = 8
+SHORT_CLIMBS = 2  # in a row, that must follow a long one
 MOST_RETURNS = 2  # from the final points to the search
 HESSIAN_REACH = 0.3  # in squared standard errors
 ONE_STEP = 2.0  # likewise
@@ -56,6 +59,13 @@ def _may_have_edges(objective: Objective, position: Position, hessian: Floats) -
     shares = scored_shares(objective, position, axes)[0]
     by_chance = (1 - np.sqrt(len(shares) / likelihood.n_persons)) ** 2  # the least eigenvalue of a random matrix
     return objective.has_enough_people and bool(shares.min(initial=1) < BARELY_SCORED * by_chance)
+
+
+def _is_far(here: ReplicatedPlace, x: Floats) -> bool:
+    """Whether `x` is further off than fresh draws may put a maximum. It goes by BHHH, which has little noise."""
+    step, objective = x - here.position.x, here.objective
+    length = float(step @ objective.outer_product(here.mean) @ step) / objective.mean_importance
+    return length > allowed_disagreement(len(x))
 
 
 class _Steadying:
@@ -100,10 +110,31 @@ class _Steadying:
         for _ in range(MOST_HESSIANS):
             if here.gap < HESSIAN_REACH and not in_doubt:
                 break
-            here, in_doubt = self._climbed(here, in_doubt), False
+            before, here, in_doubt = here, self._climbed(here, in_doubt), False
             while self._raise_draws(here, TOLERATED):
                 here = self._climbed(here)
+            if self._has_edges and _is_far(before, here.position.x):
+                here = self._at_rest(here)
             here = self._measured(here)
+        return here
+
+    def _at_rest(self, here: ReplicatedPlace) -> ReplicatedPlace:
+        """Climb on fresh points until that no longer leads far.
+
+        Points miss the parts of posteriors that matter only further on, so they favour the place they were chosen at.
+        A gentle slope can then pass for a maximum, and it takes a climb with more of them to tell.
+        """
+        objective, integration = self._objective, self._integration
+        short = 0
+        for _ in range(MOST_CLIMBS):
+            if short == SHORT_CLIMBS or beyond_infinity(objective, here.mean) is not None:  # that way has no end
+                break
+            if not short:
+                integration.sharpen(here.position.inputs, here.variances()[1], 1 / AIM)
+            x = climb(objective, integration, here.position.x, LocalModel(self._scale))
+            short = 0 if _is_far(here, x) else short + 1
+            self._progress("checking on fresh draws")
+            here = ReplicatedPlace.fresh(objective, integration, x, here.hessian)
         return here
 
     def _measured(self, here: ReplicatedPlace) -> ReplicatedPlace:

@@ -47,3 +47,21 @@ def test_the_search_goes_on_where_the_final_points_disagree_with_all_of_its_own(
     with np.errstate(all="ignore"):
         ascent = refine(objective, MissingAPart(likelihood, Settings()), np.zeros(1), LocalModel(), silent)
     assert ascent.position.x[0] == pytest.approx(ANSWERS.mean(), abs=1e-3) and not ascent.reason
+
+
+class ShortSighted(Integration):
+    """Each set of points puts the maximum no more than 1.6 errors from the place where it was chosen."""
+
+    moves, disagreement = True, 0.3
+
+    def accurate(self, theta):
+        return min(theta[0] + 0.16 - ANSWERS.mean(), 0.0)
+
+
+def test_climbs_go_on_while_fresh_points_lead_further():
+    likelihood = Mean()
+    likelihood.curved = True
+    objective = Objective(likelihood, Coordinates(likelihood.parameters))
+    with np.errstate(all="ignore"):
+        ascent = refine(objective, ShortSighted(likelihood, Settings()), np.array([-2.0]), LocalModel(), silent)
+    assert ascent.position.x[0] == pytest.approx(ANSWERS.mean(), abs=1e-3) and not ascent.reason
