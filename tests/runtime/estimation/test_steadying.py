@@ -22,7 +22,7 @@ class Mean(StandIn):
         misses = ANSWERS + bias - theta[0]
         return -(misses**2) / 2, misses[:, None]
 
-    def hessian(self, theta, bias):
+    def hessian(self, theta, bias, held):
         return self.evaluate(theta, bias)[1].sum(axis=0), np.array([[-len(ANSWERS)]], float)
 
 
