@@ -45,7 +45,7 @@ class Compiled:
     run: native.Loaded  # takes the address of the arguments, `first` and `last`
 
 
-_recent: OrderedDict[str, Compiled] = OrderedDict()
+_recent: OrderedDict[tuple[str, str, native.Processor], Compiled] = OrderedDict()
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):  # a child must not inherit half a compilation and the locks that it holds
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
@@ -55,9 +55,10 @@ def cached_kernel(structure: str, generate: Callable[[], KernelSource]) -> Compi
     """The kernel for a structure. Only if it is new is `generate` asked for its source."""
     with _lock:
         processor = native.host_processor()
-        key = hashlib.sha256(json.dumps([structure, _toolchain(), processor]).encode()).hexdigest()[:40]
-        path = files.cache_folder() / "kernels" / f"{key}.kernel"
-        compiled = _recent.pop(key, None) or _read(path) or _compile(path, generate, processor)
+        if not (compiled := _recent.pop(key := (structure, _toolchain(), processor), None)):
+            name = hashlib.sha256(json.dumps(key).encode()).hexdigest()[:40]
+            path = files.cache_folder() / "kernels" / f"{name}.kernel"
+            compiled = _read(path) or _compile(path, generate, processor)
         _recent[key] = replace(compiled, compile_s=0.0)
         if len(_recent) > KEPT_IN_MEMORY:
             _recent.popitem(last=False)
