@@ -45,7 +45,7 @@ class Likelihood:
 
     def __init__(self, program: Program, sample: Sample, threads: int | None = None) -> None:
         self._loglik = program.loglik
-        self._sample = sample
+        self._sample, self._is_whole = sample, True
         self.threads = threads or available_cores()
         self.parameters, self.centred = program.parameters, program.centred
         self.n_persons, self.n_tasks = sample.panel.n_persons, sample.panel.n_tasks
@@ -102,6 +102,7 @@ class Likelihood:
         panel, tasks = whole.of_people(people)
         other.kernel = self.kernel.rebound(on_rows(whole, {PERSON: people, TASK: tasks}), panel)
         other.n_persons, other.n_tasks, other.tasks_per_person = panel.n_persons, panel.n_tasks, panel.lengths
+        other._is_whole = False
         other.weights, other.frequencies = self.weights[people], self.frequencies[people]
         return other
 
@@ -159,6 +160,7 @@ class Likelihood:
         Rows of fixed and of `held` ones may be anything. The points stay still, unless `motion` gives the shift and
         stretch of a `Transport` that starts here.
         """
+        assert self._is_whole, "only the kernel of the gradient was given part of the sample"
         # The Hessian's kernel shares no log-sums, and so would take far longer than the gradients do.
         if self._is_small() or self.kernel.shared and not points:
             free = [at for at, parameter in enumerate(self.parameters.items) if not parameter.fixed]

@@ -99,8 +99,11 @@ def _fit(
     if start is None and (beyond := beyond_infinity(objective, ascent.position)) is not None:
         afresh = integration.restarted()
         other = refine(objective, afresh, beyond, LocalModel(), progress)
-        if other.reported.value > ascent.reported.value:
-            ascent, integration = other, afresh
+        if (higher := other.reported.value) > ascent.reported.value:
+            if not judge(other).reason or judge(ascent).reason:
+                ascent, integration = other, afresh
+            else:
+                found = replace(found, doubt=f"another start rose to {higher:.2f} without reaching one")
 
     if any(isinstance(penalty.smoothing, str) for penalty in penalties):
         progress("smoothing")

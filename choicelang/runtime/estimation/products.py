@@ -7,10 +7,11 @@ import numpy as np
 
 from choicelang.compiler.models.parameters import Role
 from choicelang.runtime.estimation.objective import Objective, Position
-from choicelang.runtime.estimation.spectra import NIL
+from choicelang.runtime.estimation.spectra import NIL, spectrum
 from choicelang.runtime.integration.sequences import Floats
 
 ALIKE = 0.5  # the gap between the scores for two parameters' logs, as a share of them
+NEAR_ZERO = 2.0  # in standard errors
 
 
 def beyond_infinity(objective: Objective, position: Position) -> Floats | None:
@@ -27,10 +28,13 @@ def beyond_infinity(objective: Objective, position: Position) -> Floats | None:
     information = objective.outer_product(position) * np.outer(x, x)
     own = information.diagonal()
     gaps = np.sqrt(((own[:, None] + own - 2 * information) / own).clip(NIL))
-    pairs = np.argwhere(
-        (gaps < ALIKE) & np.outer(inside & unbounded & (coordinates.roles == Role.COEFFICIENT), spreads)
-    )
-    if not len(pairs):
+    are_alike = (gaps < ALIKE) & np.outer(inside & unbounded & (coordinates.roles == Role.COEFFICIENT), spreads)
+    if not are_alike.any():
+        return None
+    scale, values, vectors = spectrum(information[np.ix_(inside, inside)] / objective.mean_importance)
+    is_near_zero = np.zeros_like(inside)  # a latent variable's spread is also alike to its loading, but well known
+    is_near_zero[inside] = vectors**2 @ (1 / values.clip(NIL)) / scale**2 > 1 / NEAR_ZERO**2
+    if not len(pairs := np.argwhere(are_alike & is_near_zero)):
         return None
     coefficient, spread = pairs[0]
     gap = gaps[coefficient, spread]  # it shrinks with the spread, so it says how far back the two come apart

@@ -74,6 +74,7 @@ class TapePlayer:
     def __init__(
         self, tables: TapeTables, call: UnitCall, blocks: Integers, weights: Array, most_units: int, most_blocks: int
     ) -> None:
+        assert blocks.min() > 0  # the routine counts on it
         plan, first, later = tables.plan, tables.at_blocks, tables.after_draws
         self._tables, self._call = tables, call
         classes = entry_count(plan.mixture)

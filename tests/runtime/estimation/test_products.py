@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import choicelang
+from choicelang.runtime.estimation import products
 
 pytestmark = pytest.mark.filterwarnings("ignore::choicelang.ChoiceWarning")
 PEOPLE, TASKS = 300, 10
@@ -38,3 +39,23 @@ def test_a_product_changes_its_sign_through_infinity():
     near, beyond = fitted(0), fitted(10)
     assert beyond.converged and beyond.loglik == pytest.approx(near.loglik, abs=1e-3)
     assert beyond.parameters["gamma"].estimate < 0
+
+
+def test_a_well_known_spread_beside_its_loading_is_no_such_product(monkeypatch):
+    random = np.random.default_rng(8)
+    latent, people = random.normal(size=PEOPLE), np.arange(PEOPLE).repeat(TASKS)
+    x, answer = random.normal(size=len(people)), latent / 3 + random.normal(size=PEOPLE)
+    gap = (1.5 + latent[people]) * x + random.logistic(size=len(people))
+    data = pl.DataFrame({"id": people, "picked": np.where(gap > 0, "a", "b"), "x": x, "m": answer[people]})
+    model = choicelang.Model("""person id
+param p, loading
+latent attitude ~ normal(mean = 0)
+choice picked {
+  alternatives a, b
+  utility a = (p + loading * attitude) * x
+}
+measure m ~ normal(attitude)
+""")
+    evaluations = model.fit(data).result.search.evaluations
+    monkeypatch.setattr(products, "NEAR_ZERO", np.inf)
+    assert model.fit(data).result.search.evaluations > 2 * evaluations
