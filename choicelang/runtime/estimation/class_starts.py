@@ -28,6 +28,7 @@ REWEIGHTED_SHARE = 0.6
 JITTER = 0.5
 TURN = 0.4  # in radians, roughly
 SHARPENING = 4.0
+IDLE_MOVES = (4.0, -4.0, 2.0, -2.0)  # from the pooled model, in the parameter's natural steps
 TINY = 1e-12
 
 
@@ -52,6 +53,7 @@ class ClassStarts:
         self._random = random
         self._maxima = maxima
         self._sizes = cycle(SIZES)
+        self._idle_moves = cycle(IDLE_MOVES)
         self._table = class_table(objective)
         self._present = self._table >= 0
         self._pooled = (origin.x[self._table] * self._present).sum(axis=0) / self._present.sum(axis=0)
@@ -61,7 +63,8 @@ class ClassStarts:
         self._leanings = _of_unit_size(scores @ self._steps.T)  # where each person would take the pooled model
         items = enumerate(objective.coordinates.parameters.items)
         self._breakpoints = {at: one.breakpoint for at, one in items if one.breakpoint and one.places and not one.fixed}
-        self._changes = cycle((self._replace_least_missed, self._split, self._sharpen, self._replace_any, self._borrow))
+        changes = [self._replace_least_missed, self._split, self._sharpen, self._replace_any, self._borrow]
+        self._changes = cycle(changes + [self._move_idlest] * objective.likelihood.curved)
 
     def fresh(self) -> Floats:
         return self._start(self.origin.x, next(self._sizes) * self._noise(len(self._table)))
@@ -123,6 +126,18 @@ class ClassStarts:
         if (factors == 1).all():
             factors[self._any_class()] = SHARPENING
         return self._start(x, factors * tastes + JITTER * self._noise(len(tastes)))
+
+    def _move_idlest(self, x: Floats) -> Floats:
+        """Take the parameter that has kept least of its effect far to one side.
+
+        A power is idle in a class whose coefficient on it is near zero. No slope then leads to where it would matter.
+        """
+        kept = self.objective.at(x).effects / self.origin.effects
+        kept = np.where(self._present & np.isfinite(kept[self._table]), kept[self._table], np.inf)
+        label, stem = np.unravel_index(kept.argmin(), kept.shape)
+        x = x.copy()
+        x[self._table[label, stem]] = self._pooled[stem] + next(self._idle_moves) * np.linalg.norm(self._steps[:, stem])
+        return self._start(x, self._tastes(x))
 
     def _candidates(self) -> Floats:
         """Tastes at many distances: the first half in the direction of some person, and the rest in any."""

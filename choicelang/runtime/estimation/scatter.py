@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import cycle
+from itertools import chain, cycle
 
 import numpy as np
 
@@ -21,6 +21,9 @@ MOST_HALVINGS = 12
 SCALE_SPREAD = 0.9  # of its log
 MOST_LOSS = 4.0  # in squared natural steps, which is a log-likelihood of 1 for each task
 FADED = 1e-6  # of a parameter's effect
+EDGE_VISITS = 2  # to each end of a share's range: one to find a maximum, and one to confirm it
+EDGE = 1e-8  # how near to the end, as a part of the range
+EDGE_FACTORS = (6.0, 10.0)  # the least and the most by which scales grow there
 
 
 class Scatter:
@@ -44,6 +47,9 @@ class Scatter:
         self._moved = coordinates.free & (roles != Role.MEMBERSHIP) & (origin.effects > 0) & ~shaping
         self._steps = natural_steps(objective, origin.scores[:, self._moved])
         self._sizes = cycle(SIZES)
+        shares = np.flatnonzero(self._bounded & objective.likelihood.estimates_shares).tolist()
+        edges = [(at, side) for at in shares for side in (0, 1)] * EDGE_VISITS
+        self._edges = chain.from_iterable((edge, None) for edge in edges)  # they take turns with fresh starts
 
     def fresh(self) -> Floats:
         """A random start, brought nearer while it fits absurdly or a parameter has lost its effect there."""
@@ -70,8 +76,21 @@ class Scatter:
         return x
 
     def varied(self, end: End) -> Start:
-        """Without classes, one maximum says nothing of where another may lie."""
-        return Start(self.fresh())
+        """Without classes, one maximum says little of where another may lie, so most of these starts are fresh."""
+        edge = next(self._edges, None)
+        return Start(self.fresh() if edge is None else self._at_edge(end.x, *edge))
+
+    def _at_edge(self, x: Floats, at: int, side: int) -> Floats:
+        """`x` with one share next to its lower or upper bound, and with large scales.
+
+        A share acts through its power 1 / lambda. So under a lambda above 1 even a millionth counts, and there may be a
+        maximum among such shares, which starts from their whole range seldom reach.
+        """
+        coordinates = self.objective.coordinates
+        grown = self.origin.x * self._random.uniform(*EDGE_FACTORS, len(x))
+        x = np.where(self._scales, within_bounds(self.objective, self.origin.x, grown), x)
+        x[at] = coordinates.low[at] + abs(side - EDGE) * (coordinates.high[at] - coordinates.low[at])
+        return x
 
 
 def natural_steps(objective: Objective, scores: Floats) -> Floats:

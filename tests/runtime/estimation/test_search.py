@@ -111,3 +111,36 @@ def test_shares_that_are_written_out_get_many_starts_too(share):
     with warnings.catch_warnings(action="ignore"):
         fit = model.fit(pl.DataFrame({"picked": picked, **{f"x{at}": row for at, row in enumerate(x)}}))
     assert len(fit.search.start_logliks) > 40
+
+
+@pytest.mark.parametrize("seed", range(2, 5))
+def test_a_maximum_at_a_tiny_share_and_a_large_lambda_is_found(seed):
+    """Some pick the shared alternative whatever it is like. Only such a nest gives them a fair probability."""
+    random = np.random.default_rng(4)
+    x = random.normal(size=(3, 1000))
+    picked = (3 * x + random.gumbel(size=x.shape)).argmax(axis=0)
+    picked[random.random(1000) < 0.03] = 1
+    model = choicelang.Model(
+        "param b\nparam asc per alternative base 0\nchoice picked {\n  alternatives 0..2\n"
+        "  utility = asc + b * x{alt}\n  nest low = 0, 1\n  nest high = 1, 2\n}"
+    )
+    frame = pl.DataFrame({"picked": picked, **{f"x{at}": row for at, row in enumerate(x)}})
+    with warnings.catch_warnings(action="ignore"):
+        fit = model.fit(frame, seed=seed, starts=7)
+    assert fit.loglik == pytest.approx(-519.6, abs=0.1)  # other maxima are 10 lower
+
+
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_a_power_is_tried_far_out_in_a_class_where_it_has_little_effect(seed):
+    """The smaller class heeds `x` only where it is least, and has a lower maximum at a power near 2."""
+    random = np.random.default_rng(6)
+    x, person = random.uniform(0.2, 3, size=3000), np.arange(3000) // 10
+    utility = np.where(person % 3, 6 - 3 * x, -2 + 0.3 * (x - 1.5) + 3 * (x / 0.2) ** -8)
+    yes = utility + random.logistic(size=3000) > 0
+    model = choicelang.Model(
+        "person id\nclasses 2\nparam a, b per class\nparam power = 1 per class\n"
+        "choice yes {\n  alternatives 0, 1\n  utility 0 = 0\n  utility 1 = a + b * boxcox(x, power)\n}"
+    )
+    with warnings.catch_warnings(action="ignore"):
+        fit = model.fit(pl.DataFrame({"id": person, "x": x, "yes": yes.astype(int)}), seed=seed, starts=32)
+    assert fit.parameters["power[2]"].estimate < -4
