@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field
 from functools import cached_property
 
-from choicelang.compiler.graph.algebra import at_most, element, logsumexp, lookup, position, take
-from choicelang.compiler.graph.node import ONE, ZERO, Axis, Node, constant
+from choicelang.compiler.graph.algebra import at_most, barrier, element, logsumexp, lookup, position, take
+from choicelang.compiler.graph.node import ONE, ZERO, Axis, Node, add, constant, nodes
 from choicelang.frozen import frozen
 
 FEW = 16
@@ -162,5 +162,20 @@ class Situation:
             return self.at(x, slot) - self.logsum(x, mask)
         # Differences from the chosen alternative are formed in the data, and save one exponential.
         others = self.others(slot)
-        gaps = self.at(x, others) - self.at(x, slot)
-        return -logsumexp(alternatives.rivals, gaps, self.at(mask, others), plus_one=True)
+        return -logsumexp(alternatives.rivals, self._gap(x, others, slot), self.at(mask, others), plus_one=True)
+
+    def _gap(self, x: Node, others: Node, slot: Node) -> Node:
+        """`x` at `others` less `x` at `slot`, with each estimated power of an attribute taken from its like first.
+
+        Such a power can grow so large that it would round away the other terms, even where its two values cancel.
+        """
+        axis = self.alternatives.axis
+        inside = nodes(x, enter=lambda node: node.active and axis in node.axes)
+        if not any(node.op in ("exp", "power") and node.active and axis in node.axes for node in inside):
+            return self.at(x, others) - self.at(x, slot)
+        if x.op == "add":
+            return add(*(self._gap(term, others, slot) for term in x.args))
+        for common, own in (x.args, x.args[::-1]) if x.op == "multiply" else ():
+            if axis not in common.axes:
+                return common * self._gap(own, others, slot)
+        return barrier(self.at(x, others) - self.at(x, slot))
