@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import field, fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, ClassVar, NamedTuple, TypeVar, Union, dataclass_transform, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, TypeVar, Union, dataclass_transform, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -35,30 +35,18 @@ class Record(Mapping[str, Any]):
         frozen(eq=False)(cls)
 
     def __iter__(self) -> Iterator[str]:
-        return filter(self._has, _keys(type(self)))
-
-    def _has(self, key: str) -> bool:
-        found = _keys(type(self)).get(key)
-        return found is not None and (not found.is_optional or getattr(self, found.attribute) is not None)
+        for item in fields(self):
+            if not item.metadata.get("optional") or getattr(self, item.name) is not None:
+                yield _key(item.name)
+        yield from self.computed
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
     def __getitem__(self, key: str) -> Any:
-        if not self._has(key):
+        if key not in iter(self):
             raise KeyError(key)
-        return getattr(self, _keys(type(self))[key].attribute)
-
-
-class _Entry(NamedTuple):
-    attribute: str
-    is_optional: bool = False
-
-
-@cache
-def _keys(kind: type[Record]) -> dict[str, _Entry]:
-    entries = {_key(item.name): _Entry(item.name, "optional" in item.metadata) for item in fields(kind)}
-    return entries | {name: _Entry(name) for name in kind.computed}
+        return getattr(self, key if hasattr(self, key) else f"{key}_")
 
 
 def plain(value: object) -> Any:
