@@ -31,7 +31,7 @@ class Played(NamedTuple):
     outer_products: list[Array]  # of each class's scores
 
 
-class Source(NamedTuple):
+class SlotSource(NamedTuple):
     """An array whose entries fill some slots.
 
     One `by_block` holds the current unit's. Any other holds all units', or only the batch's if it is `in_lanes`.
@@ -52,15 +52,15 @@ class TapeTables:
         self.class_parameters = np.split(plan.class_scores.rows[by_class], self.class_starts)[1:]
         self.plan, self.draws, tape = plan, DRAW in plan.mixture, plan.tape
 
-        def source(output: Output, slot: int) -> Source:
+        def source(output: Output, slot: int) -> SlotSource:
             in_lanes = DRAW in output.axes or not self.draws
-            return Source(slot, entry_count(output.axes), by_block=in_lanes, in_lanes=in_lanes)
+            return SlotSource(slot, entry_count(output.axes), by_block=in_lanes, in_lanes=in_lanes)
 
         terms = [source(term, 0) for term in plan.terms]
         sources = [source(output, slot) for output, slot in tape.sources.items()]
         by_unit, by_point = np.concatenate([plan.score.slots, plan.own_rows.slots]), plan.class_scores.slots[by_class]
         first, *later = tracks(tape, plan.entries, by_unit, by_point, self.draws)
-        sums = Source(tape.size, first.by_unit.n_rows, by_block=False, in_lanes=True)
+        sums = SlotSource(tape.size, first.by_unit.n_rows, by_block=False, in_lanes=True)
         self.at_blocks = _TrackTables(first, terms, sources, tape)
         self.after_draws = _TrackTables(later[0], [], [*sources, sums], tape) if later else None
 
@@ -132,7 +132,7 @@ class TapePlayer:
 class _TrackTables:
     """One track, with the terms of the log integrand and those of the sources that it reads."""
 
-    def __init__(self, track: Track, terms: Sequence[Source], sources: Sequence[Source], tape: Tape) -> None:
+    def __init__(self, track: Track, terms: Sequence[SlotSource], sources: Sequence[SlotSource], tape: Tape) -> None:
         parts = [part.by_row() for part in (track.stored, track.entries, track.by_unit)]
         targets, lengths, factors = map(np.concatenate, zip(*parts, strict=True))
         self.n_by_unit = len(parts[2][0])

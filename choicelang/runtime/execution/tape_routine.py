@@ -50,7 +50,7 @@ def play(
     scale: Vectors,  # [block, class]: the square root of that
     # The tape. The sources start with the terms of the log integrand, which fill no slots.
     n_sources: int,
-    sources: Integers,  # [source]: its address, and then the fields of a `Source`
+    sources: Integers,  # [source]: its address, and then the fields of a `SlotSource`
     n_stored: int,
     n_entries: int,
     n_by_unit: int,
