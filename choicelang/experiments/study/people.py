@@ -48,7 +48,7 @@ def true_wtp(protocol: Protocol, simulated: Simulated) -> TrueWtp:
         values[name] = found
     owners = people.by_row(array(np.arange(people.panel.n_persons), (PERSON,))).astype(int)
     if protocol.wtp_by:
-        labels = as_table(simulated.frame.select(protocol.wtp_by)).labels(protocol.wtp_by)
+        labels = as_table(simulated.frame).labels(protocol.wtp_by)
         groups = Labels(labels.codes[people.sample.first_rows], labels.texts)
         if (groups.codes[owners] != labels.codes).any():
             raise error(

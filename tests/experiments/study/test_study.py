@@ -162,6 +162,11 @@ def test_classes_keep_their_true_labels(write):
     assert max(statistic(findings, "rmse", quantity=name)[0] for name in ("b[1]", "b[2]", "membership[1]")) < 0.3
 
 
+def test_a_mistyped_wtp_by_is_named(write):
+    with pytest.raises(ChoiceError, match="did you mean `town`"):
+        run(write('model = "tastes.choice"\nreplications = 1\nwtp_by = "towm"\nwtp.x = "-b / c"'))
+
+
 def test_each_persons_wtp_by_formula_and_by_price(write):
     text = """model = "tastes.choice"
         replications = 2
